@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void *array_add(void *address, size_t *count, size_t size)
+{
+	char **items = address;
+	const size_t n = *count;
+
+	if ((n & (n - 1)) == 0) {
+		char *grown = reallocarray(*items, n ? n * 2 : 1, size);
+
+		if (!grown)
+			return NULL;
+		*items = grown;
+	}
+	*count = n + 1;
+	return memset(*items + n * size, 0, size);
+}
+
+void array_remove(void *items, size_t *count, size_t size, size_t index)
+{
+	char *gap = (char *)items + index * size;
+
+	--*count;
+	memmove(gap, gap + size, (*count - index) * size);
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool reserve(struct buffer *buffer, size_t extra)
+{
+	const size_t needed = buffer->length + extra + 1;
+	size_t capacity = buffer->capacity ? buffer->capacity * 2 : 256;
+	char *data;
+
+	if (buffer->failed)
+		return false;
+	if (needed <= buffer->capacity)
+		return true;
+	if (capacity < needed)
+		capacity = needed;
+	data = realloc(buffer->data, capacity);
+	if (!data) {
+		buffer->failed = true;
+		return false;
+	}
+	buffer->data = data;
+	buffer->capacity = capacity;
+	return true;
+}
+
+void buffer_add(struct buffer *buffer, const void *bytes, size_t length)
+{
+	if (!reserve(buffer, length))
+		return;
+	if (length)
+		memcpy(buffer->data + buffer->length, bytes, length);
+	buffer->length += length;
+	buffer->data[buffer->length] = '\0';
+}
+
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+	buffer_add(buffer, text, strlen(text));
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+	CLEANUP(pointer_free) char *text = NULL;
+	va_list arguments;
+	int length;
+
+	va_start(arguments, format);
+	length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (length < 0) {
+		text = NULL;
+		buffer->failed = true;
+		return;
+	}
+	buffer_add(buffer, text, (size_t)length);
+}
+
+void buffer_consume(struct buffer *buffer, size_t length)
+{
+	if (length == 0)
+		return;
+	buffer->length -= length;
+	memmove(buffer->data, buffer->data + length, buffer->length + 1);
+}
+
+const char *buffer_text(const struct buffer *buffer)
+{
+	return buffer->data ? buffer->data : "";
+}
+
+void buffer_clear(struct buffer *buffer)
+{
+	free(buffer->data);
+	*buffer = (struct buffer){ 0 };
+}

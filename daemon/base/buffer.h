@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/cleanup.h"
+
+/* Growing bytes, always followed by a NUL. Start from zeroes. Running out of memory sticks in
+ * `failed`, so that a writer checks once, at the end. */
+struct buffer {
+	char *data;
+	size_t length;
+	size_t capacity;
+	bool failed;
+};
+
+void buffer_add(struct buffer *buffer, const void *bytes, size_t length);
+void buffer_add_text(struct buffer *buffer, const char *text);
+void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
+/* Removes bytes from the front. */
+void buffer_consume(struct buffer *buffer, size_t length);
+/* Never NULL. */
+const char *buffer_text(const struct buffer *buffer);
+void buffer_clear(struct buffer *buffer);

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/net.h"
+
+#define PCI_ADDRESS_SIZE 20
+#define DEVICE_ID_SIZE PCI_ADDRESS_SIZE
+#define DRIVER_NAME_SIZE 32
+
+/* What a network device is, as far as selectors and placement care. Unknown text is empty. */
+struct hardware {
+	char id[DEVICE_ID_SIZE]; /* the PCI address or, without one, the name on the host */
+	char pci[PCI_ADDRESS_SIZE]; /* "0000:41:10.0" */
+	uint16_t vendor;
+	uint16_t device;
+	char driver[DRIVER_NAME_SIZE]; /* without a PCI address, the link's kind, such as "veth" */
+	char name[LINK_NAME_SIZE]; /* on the host */
+	uint16_t link_type; /* ARPHRD_ETHER or ARPHRD_INFINIBAND; for a VF, that of its PF */
+	int32_t numa_node; /* -1: unknown */
+
+	bool is_vf;
+	uint32_t vf_index;
+	char pf_pci[PCI_ADDRESS_SIZE];
+	char pf_name[LINK_NAME_SIZE];
+};

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/labels.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+static struct label *find(const struct labels *labels, const char *key)
+{
+	for (size_t i = 0; i < labels->count; i++)
+		if (text_equal(labels->items[i].key, key))
+			return &labels->items[i];
+	return NULL;
+}
+
+int labels_set(struct labels *labels, const char *key, const char *value)
+{
+	CLEANUP(pointer_free) char *key_copy = NULL;
+	CLEANUP(pointer_free) char *value_copy = NULL;
+	struct label *label = find(labels, key);
+
+	if (label)
+		return text_replace(&label->value, value);
+	key_copy = strdup(key);
+	value_copy = strdup(value);
+	label = key_copy && value_copy ? ARRAY_ADD(labels->items, labels->count) : NULL;
+	if (!label)
+		return -ENOMEM;
+	label->key = TAKE_PTR(key_copy);
+	label->value = TAKE_PTR(value_copy);
+	return 0;
+}
+
+int labels_set_all(struct labels *labels, const struct labels *source)
+{
+	for (size_t i = 0; i < source->count; i++)
+		if (labels_set(labels, source->items[i].key, source->items[i].value) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+const char *labels_get(const struct labels *labels, const char *key)
+{
+	const struct label *label = find(labels, key);
+
+	return label ? label->value : NULL;
+}
+
+void labels_remove(struct labels *labels, const char *key)
+{
+	struct label *label = find(labels, key);
+
+	if (!label)
+		return;
+	free(label->key);
+	free(label->value);
+	ARRAY_REMOVE(labels->items, labels->count, (size_t)(label - labels->items));
+}
+
+void labels_clear(struct labels *labels)
+{
+	for (size_t i = 0; i < labels->count; i++) {
+		free(labels->items[i].key);
+		free(labels->items[i].value);
+	}
+	free(labels->items);
+	*labels = (struct labels){ 0 };
+}

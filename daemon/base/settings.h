@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/labels.h"
+#include "base/net.h"
+
+struct json;
+
+/* What one interface of a workload is to be: written by a policy, kept in a lease. */
+
+enum vf_setting {
+	VF_VLAN,
+	VF_VLAN_QOS,
+	VF_VLAN_PROTO, /* 0x8100 or 0x88a8, in host order */
+	VF_MIN_TX_RATE, /* Mbit/s */
+	VF_MAX_TX_RATE,
+	VF_SPOOF_CHECK,
+	VF_TRUST,
+	VF_LINK_STATE, /* the kernel's: 0 auto, 1 enable, 2 disable */
+	VF_SETTING_COUNT,
+};
+
+/* The PF's side of a VF. A setting that is not present is not touched, or not reported. */
+struct vf_settings {
+	bool present[VF_SETTING_COUNT];
+	uint32_t value[VF_SETTING_COUNT];
+};
+
+struct address {
+	struct prefix prefix;
+	struct ip gateway; /* from IPAM; may be none */
+};
+
+struct route {
+	struct prefix to;
+	struct ip via; /* none: the gateway of the family's first address that has one, else on-link
+			*/
+	uint32_t metric; /* 0: not written */
+};
+
+/* The arrays grow through ARRAY_ADD. */
+struct addressing {
+	struct address *addresses;
+	size_t address_count;
+	struct route *routes;
+	size_t route_count;
+};
+
+struct settings {
+	char name[LINK_NAME_SIZE]; /* empty: the lowest free netN */
+	struct hwaddr mac;
+	uint32_t mtu; /* 0: not written */
+	struct vf_settings vf;
+	struct addressing addressing;
+	/* Keys are "FAMILY/conf/KEY" or "FAMILY/neigh/KEY", as in "ipv4/conf/arp_ignore". */
+	struct labels sysctls;
+	bool source_routing;
+	char *ipam; /* a JSON object with a "type", or NULL */
+	char *network; /* what IPAM keys its leases by */
+};
+
+/* The config key, such as "maxTxRate". */
+const char *vf_setting_name(enum vf_setting setting);
+void vf_settings_to_json(const struct vf_settings *vf, struct json *object);
+int vf_settings_from_json(const struct json *object, struct vf_settings *ret);
+
+int addressing_add_all(struct addressing *addressing, const struct addressing *source);
+void addressing_to_json(const struct addressing *addressing, struct json *object);
+/* Appends; clear it after a failure too. */
+int addressing_from_json(const struct json *object, struct addressing *addressing);
+void addressing_clear(struct addressing *addressing);
+
+int settings_copy(const struct settings *source, struct settings *ret);
+void settings_to_json(const struct settings *settings, struct json *object);
+int settings_from_json(const struct json *object, struct settings *ret);
+void settings_clear(struct settings *settings);

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+struct buffer;
+
+/* These fill a char array, and return false if the text had to be cut. */
+#define TEXT_COPY(array, text) text_format(array, sizeof(array), "%s", text)
+#define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
+
+bool text_format(char *target, size_t size, const char *format, ...) PRINTF(3, 4);
+
+static inline bool text_equal(const char *a, const char *b)
+{
+	return strcmp(a, b) == 0;
+}
+
+/* What follows the prefix, or NULL. */
+const char *text_after(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* Replaces a malloc'ed string with a copy of `text`, which may be NULL. */
+int text_replace(char **target, const char *text);
+
+/* Digits only: no sign, space or suffix. -EINVAL or -ERANGE. */
+int text_to_u64(const char *text, int base, uint64_t max, uint64_t *ret);
+
+/* The length of the UTF-8 character at `text`, or 0 if the bytes are not one. */
+size_t text_utf8_length(const char *text);
+
+/* Appends text for a terminal or a log: control characters and broken UTF-8 become \xNN. */
+void text_add_printable(struct buffer *buffer, const char *text);
+/* Appends text as valid UTF-8: each broken byte becomes U+FFFD. */
+void text_add_utf8(struct buffer *buffer, const char *text);

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/hardware.h"
+#include "base/labels.h"
+#include "base/settings.h"
+#include "base/strv.h"
+
+struct error;
+
+enum pool_mode {
+	POOL_SRIOV,
+	POOL_HOST_DEVICE,
+};
+
+/* One entry of pfNames or rootDevices; "ens1#0-3,6" makes two. */
+struct pf_selector {
+	char pf[PCI_ADDRESS_SIZE]; /* a name, or a whole PCI address */
+	uint32_t first_vf;
+	uint32_t last_vf; /* 0 to UINT32_MAX where no range was written */
+};
+
+struct pf_selectors {
+	struct pf_selector *items;
+	size_t count;
+};
+
+/* An empty list is a key that was not written. Values are in one normal form. */
+struct selectors {
+	struct strv vendors; /* "15b3" */
+	struct strv devices;
+	struct strv drivers;
+	struct strv pci_addresses; /* "0000:41:10.0" */
+	struct strv link_types; /* "ether" or "infiniband" */
+	struct strv if_names; /* globs */
+	struct pf_selectors pf_names;
+	struct pf_selectors root_devices;
+};
+
+struct pool {
+	char *name;
+	enum pool_mode mode;
+	struct selectors selectors;
+	int32_t num_vfs; /* -1: use those that exist */
+	bool reset;
+	bool require_carrier;
+};
+
+enum placement {
+	PLACEMENT_SPREAD,
+	PLACEMENT_PACK,
+	PLACEMENT_ONE_PER_PF,
+};
+
+struct pod_request {
+	char *annotation; /* NULL: the interface takes no requests */
+	bool allow_mac;
+	bool allow_addresses;
+	bool allow_min_tx_rate;
+	bool allow_max_tx_rate;
+	uint32_t max_count; /* the interface's count, unless written */
+};
+
+struct interface {
+	char *pool;
+	uint32_t count;
+	enum placement placement;
+	struct settings settings; /* `network` is always set */
+	struct pod_request request;
+};
+
+enum label_operator {
+	LABEL_IN,
+	LABEL_NOT_IN,
+	LABEL_EXISTS,
+	LABEL_DOES_NOT_EXIST,
+};
+
+/* An entry of matchExpressions, or of matchLabels as LABEL_IN with one value. */
+struct requirement {
+	char *key;
+	enum label_operator op;
+	struct strv values;
+};
+
+struct policy {
+	char *name;
+	struct strv namespaces; /* globs */
+	struct requirement *requirements;
+	size_t requirement_count;
+	struct interface *interfaces;
+	size_t interface_count;
+};
+
+struct config {
+	struct strv metrics_listen; /* "HOST:PORT" with a numeric host, IPv6 in brackets */
+	char *nri_socket; /* NULL: off */
+	char *netns_dir; /* NULL: off */
+	struct strv netns_names; /* globs */
+	uint64_t attach_timeout_usec;
+	struct strv cni_path;
+	struct pool *pools;
+	size_t pool_count;
+	struct policy *policies;
+	size_t policy_count;
+	/* "file:line:column: text" for what loads but is probably not meant. */
+	struct strv warnings;
+};
+
+/* Loads the file and the conf.d beside it, for the node of that name, or for this host with NULL.
+ * The error reads "file:line:column: what is wrong; what is accepted". */
+int config_load(const char *path, const char *node, struct config **ret, struct error *error);
+void config_free(struct config **config);
+
+/* NULL if there is none. */
+const struct pool *config_pool(const struct config *config, const char *name);
+/* "sriov" or "hostDevice". */
+const char *pool_mode_name(enum pool_mode mode);

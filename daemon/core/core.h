@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/labels.h"
+
+struct error;
+struct strv;
+
+/* What the sources tell the core, and ask of it. Nothing here blocks. */
+struct core;
+
+enum source {
+	SOURCE_CONTROL,
+	SOURCE_HOOK,
+	SOURCE_NRI,
+	SOURCE_NAMED_NETNS,
+	SOURCE_COUNT,
+};
+
+struct sighting {
+	enum source source;
+	const char *id; /* unique within the source: a sandbox or container id, a name */
+	const char *namespace;
+	const char *name;
+	const char *netns_path; /* may be NULL if there is a pid */
+	pid_t pid; /* 0: unknown */
+	const struct labels *labels;
+	const struct labels *annotations;
+	/* The source can still stop it from starting. Otherwise a request that cannot be met is
+	 * kept as failed, and tried again. */
+	bool refusable;
+	bool late; /* it has containers already, so they will lack their environment */
+	const char *unsupported; /* why it can never have a device, or NULL */
+};
+
+/* "This workload exists". Repeating it changes nothing. Returns 1 if it has or is to get devices,
+ * 0 if it is none of our business (no policy matches, or it is a host-network pod), or an error to
+ * refuse it with. -ENOENT: its namespace is gone. */
+int core_workload_exists(struct core *core, const struct sighting *sighting, struct error *error);
+/* "This workload is gone". An unknown one is no error. */
+void core_workload_gone(struct core *core, enum source source, const char *id);
+/* Every workload of the source but these is gone. */
+void core_workloads_retain(struct core *core, enum source source, const struct strv *ids);
+void core_set_connected(struct core *core, enum source source, bool connected);
+
+enum milestone {
+	MILESTONE_RESERVED, /* its devices and names are chosen */
+	MILESTONE_ATTACHED,
+	MILESTONE_RELEASED,
+};
+
+struct waiter;
+
+/* Calls back once, never before returning: with 0, with -ETIMEDOUT, or with another error and its
+ * message. The waiter stays the caller's, to free then or sooner. */
+int core_wait(struct core *core, enum source source, const char *id, enum milestone milestone,
+	      uint64_t timeout_usec,
+	      void (*callback)(void *userdata, int result, const char *message), void *userdata,
+	      struct waiter **ret);
+void waiter_free(struct waiter **waiter);
+
+/* What a new container of a pod must be given. */
+struct briefing {
+	bool pending; /* hold it with the hook */
+	uint64_t timeout_usec; /* attachTimeout */
+	struct labels environment;
+	char *directory; /* to mount read-only at /run/vfplug; it has network-status.json */
+};
+
+/* Fails with the cause if the pod's attach has failed, and has the attach tried again. */
+int core_brief(struct core *core, enum source source, const char *id, struct briefing *ret,
+	       struct error *error);
+void briefing_clear(struct briefing *briefing);

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stddef.h>
+
+struct error;
+struct json;
+struct netlink;
+
+/* The addresses and routes that a link has on the host, which a move drops. What the kernel makes
+ * by itself (link-local and autoconfigured addresses, prefix routes) is not part of it. */
+struct host_addressing;
+
+int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addressing **ret,
+			 struct error *error);
+/* Adds what is missing. Tries everything, and returns the first error. */
+int host_addressing_restore(struct netlink *netlink, int ifindex,
+			    const struct host_addressing *addressing, struct error *error);
+/* -EUCLEAN: the error names the first that is missing. */
+int host_addressing_verify(struct netlink *netlink, int ifindex,
+			   const struct host_addressing *addressing, struct error *error);
+
+void host_addressing_to_json(const struct host_addressing *addressing, struct json *object);
+int host_addressing_from_json(const struct json *object, struct host_addressing **ret);
+void host_addressing_free(struct host_addressing **addressing);
+
+/* The ifindexes of a namespace's links that are in use. Both lists are malloc'ed. */
+struct link_usage {
+	int *default_route; /* in any table and family, through multipath and nexthop objects too */
+	size_t default_route_count;
+	int *addressed; /* with an address that is not link-local */
+	size_t addressed_count;
+};
+
+int link_usage_read(struct netlink *netlink, struct link_usage *ret, struct error *error);
+void link_usage_clear(struct link_usage *usage);

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct error;
+struct nl_msg;
+struct nlmsghdr;
+
+/* A netlink socket inside one network namespace. Calls block: they are for workers. */
+struct netlink;
+
+/* A descriptor of -1 means the host. It is borrowed for the life of the socket. */
+int netlink_open(int netns_fd, int protocol, struct netlink **ret);
+void netlink_free(struct netlink **netlink);
+/* The descriptor that it was opened with, for netns_run(). */
+int netlink_netns_fd(const struct netlink *netlink);
+
+/* A request with its fixed header, to be filled with nla_put(). NULL without memory. */
+struct nl_msg *netlink_message(uint16_t type, uint16_t flags, const void *header, size_t size);
+void netlink_message_free(struct nl_msg **message);
+
+/* Sends the request and reads to its ACK or the end of its dump. `reply` may be NULL; a negative
+ * result from it becomes the call's. Returns the kernel's own errno, with its text and the
+ * extended ACK as the error, for the caller to prefix. -EINTR: the dump changed while it was read,
+ * so discard the replies and call again. */
+int netlink_call(struct netlink *netlink, struct nl_msg *message,
+		 int (*reply)(struct nlmsghdr *message, void *userdata), void *userdata,
+		 struct error *error);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct error;
+
+bool pci_exists(const char *address);
+
+/* These block for as long as the driver takes. */
+
+/* Brings the PF's link up, and goes through 0 if it has another number of VFs. -EBUSY: that would
+ * remove a VF that is in use, which the error names. */
+int pci_set_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *error);
+
+/* Unbinds the device if it is bound, and binds it to the driver, or with "" to its default one.
+ * That destroys its link wherever it is, and makes a new one on the host, perhaps later. */
+int pci_rebind(const char *address, const char *driver, struct error *error);

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/hardware.h"
+#include "kernel/link.h"
+
+#define REFUSAL_SIZE 200
+
+/* A network device as the kernel has it now: a PCI network function or VF, wherever its link is,
+ * or a link on the host that has no PCI address. Loopback and representors are not devices. */
+struct surveyed {
+	struct hardware hardware;
+	int ifindex; /* 0: it has no link on the host, and hardware.name is empty */
+	char parent[LINK_PARENT_SIZE]; /* as in struct link */
+	bool settled; /* udev has finished with the link, or there is no udev to wait for */
+	/* Why it must not be given away, as in "it carries a default route". Empty: it may be. */
+	char refusal[REFUSAL_SIZE];
+	/* A VF whose PF is down or has no carrier, or another link that is up and has none. */
+	bool no_carrier;
+	/* Someone may be using it: its link is elsewhere, enslaved, under another or has an
+	 * address, or a driver without a link, such as vfio-pci, holds it. */
+	bool in_use;
+	int pf_ifindex; /* of a VF; 0: the PF has no link on the host */
+	char pf_driver[DRIVER_NAME_SIZE];
+	uint32_t total_vfs; /* of a PF */
+	uint32_t num_vfs;
+	bool switchdev;
+};
+
+struct survey {
+	struct surveyed *items; /* by id */
+	size_t count;
+};
+
+/* These block, so they are for workers. */
+int survey_take(struct survey *ret, struct error *error);
+void survey_clear(struct survey *survey);
+/* One device, by id. Its cost does not grow with the number of VFs or pods, and for that it does
+ * not look for uppers in other namespaces. -ENODEV: there is no such device. */
+int survey_one(const char *id, struct surveyed *ret, struct error *error);

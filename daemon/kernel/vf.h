@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/net.h"
+#include "base/settings.h"
+
+struct error;
+struct netlink;
+
+/* A VF as its PF sees it. The caller keeps other changes off the PF meanwhile. */
+struct vf {
+	struct netlink *host;
+	int pf_ifindex;
+	uint32_t index;
+	const char *pf_driver; /* for messages */
+};
+
+struct vf_state {
+	struct vf_settings settings; /* `present` where the driver reports it */
+	struct hwaddr admin_mac; /* none where the driver reports none */
+};
+
+/* -ENODEV: the PF has no such VF. */
+int vf_read(const struct vf *vf, struct vf_state *ret, struct error *error);
+
+/* Writes the settings that are present and differ, retries a busy driver, and reads them back.
+ * Tries them all, and returns the first error, which names the setting and the driver. */
+int vf_apply(const struct vf *vf, const struct vf_settings *settings, struct error *error);
+
+/* Brings the admin MAC (may be zero) and the MAC of the VF's link on the host to these values,
+ * in whichever order the driver accepts. Writes nothing that is right already. */
+int vf_set_macs(const struct vf *vf, int ifindex, const struct hwaddr *admin_mac,
+		const struct hwaddr *mac, struct error *error);
+
+/* -EADDRINUSE: another VF of the PF, or the PF itself, has this MAC. */
+int vf_check_mac_unused(const struct vf *vf, const struct hwaddr *mac, struct error *error);

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/hardware.h"
+#include "base/settings.h"
+#include "config/config.h"
+
+struct error;
+struct json;
+
+/* Planning is pure: values in, values out. Wherever there is a `trace`, it may be NULL, and else
+ * gets a line of reasons for each decision. */
+
+struct subject {
+	const char *namespace;
+	const struct labels *labels;
+	const struct labels *annotations;
+};
+
+/* One interface that a workload is to get. The pointers are borrowed from the config. */
+struct want {
+	const struct policy *policy;
+	const struct interface *interface; /* the wants of one interface are placed as a group */
+	struct settings settings; /* owned; with the pod's request applied */
+	size_t candidate; /* set by plan_choose() */
+};
+
+struct plan {
+	struct want *wants;
+	size_t count; /* 0: no policy matches */
+};
+
+/* What every matching policy asks for, in file order. -EPERM: the pod's request is not allowed.
+ * -EINVAL: it is malformed. -E2BIG: over the limit of interfaces. */
+int plan_match(const struct config *config, const struct subject *subject, struct strv *trace,
+	       struct plan *ret, struct error *error);
+
+/* Gives each unnamed want the lowest netN that is neither taken nor asked for by another.
+ * -EEXIST: a written name is taken, or asked for twice. */
+int plan_name(struct plan *plan, const struct strv *taken, struct error *error);
+
+enum availability {
+	CANDIDATE_FREE,
+	CANDIDATE_SOON, /* being released, or not yet settled: worth waiting for */
+	CANDIDATE_TAKEN,
+	CANDIDATE_UNAVAILABLE,
+};
+
+struct candidate {
+	const struct hardware *hardware;
+	const char *pool;
+	enum availability availability;
+	const char *holder; /* TAKEN: the workload */
+	const struct settings *held; /* TAKEN: what it has there */
+	const char *reason; /* UNAVAILABLE: why */
+};
+
+/* Chooses a device for every want, or for none. Free devices go before those that will be free
+ * soon, wherever the placement can be met with them. Ties go to the earlier candidate.
+ * -ENOSPC: the message names the pool, who holds it and what is unavailable.
+ * -EADDRINUSE: a MAC or static address has a holder in the pool, whom the message names. */
+int plan_choose(struct plan *plan, const struct candidate *candidates, size_t count,
+		struct strv *trace, struct error *error);
+
+void plan_clear(struct plan *plan);
+
+/* Whether two interfaces ask for the same MAC or the same static address. */
+bool plan_settings_clash(const struct settings *a, const struct settings *b);
+
+/* Appends each label key that some policy needs a workload to carry, once. */
+int plan_required_keys(const struct config *config, struct strv *keys);
+/* Whether any policy admits the namespace. */
+bool plan_admits(const struct config *config, const char *namespace);
+
+/* A dry run, into an object: "matched" and "satisfiable" (booleans), "reason" if it is not,
+ * "reasons" (the trace), and "interfaces" [{name, policy, pool, device}]. With NULL candidates it
+ * stops before devices, and leaves out "device". */
+int plan_explain(const struct config *config, const struct subject *subject,
+		 const struct candidate *candidates, size_t count, struct json *result);
