@@ -6,16 +6,18 @@ struct json;
 struct netlink;
 
 /* The XDP and tcx programs on a link, which follow it from one namespace to another. Our own
- * counters are not among them. */
+ * counters are not among them: they are known by the tcx links that are pinned under `bpf_dir`
+ * for the device `id` (see counters.h), never by name. These calls block. */
 struct programs;
 
-int programs_read(struct netlink *netlink, int ifindex, struct programs **ret, struct error *error);
-/* Removes those that are not in `keep`, however they were attached. */
-int programs_remove_others(struct netlink *netlink, int ifindex, const struct programs *keep,
-			   struct error *error);
+int programs_read(struct netlink *netlink, int ifindex, const char *bpf_dir, const char *id,
+		  struct programs **ret, struct error *error);
+/* Removes those that are not in `keep`, however they were attached. NULL keeps none. */
+int programs_remove_others(struct netlink *netlink, int ifindex, const char *bpf_dir,
+			   const char *id, const struct programs *keep, struct error *error);
 /* -EUCLEAN: there is one that is not in `keep`. */
-int programs_verify(struct netlink *netlink, int ifindex, const struct programs *keep,
-		    struct error *error);
+int programs_verify(struct netlink *netlink, int ifindex, const char *bpf_dir, const char *id,
+		    const struct programs *keep, struct error *error);
 
 void programs_to_json(const struct programs *programs, struct json *object);
 int programs_from_json(const struct json *object, struct programs **ret);
