@@ -51,7 +51,8 @@ int link_set_mtu(struct netlink *netlink, int ifindex, uint32_t mtu, struct erro
 int link_set_mac(struct netlink *netlink, int ifindex, const struct hwaddr *mac,
 		 struct error *error);
 int link_rename(struct netlink *netlink, int ifindex, const char *name, struct error *error);
-/* Moves and renames in one request. The ifindex may change. */
+/* Moves and renames in one request. The ifindex may change. A descriptor of -1 means the host.
+ * -EEXIST: a name is taken there, and the link may have moved all the same, under its old name. */
 int link_move(struct netlink *netlink, int ifindex, int netns_fd, const char *name,
 	      struct error *error);
 int link_add_altname(struct netlink *netlink, int ifindex, const char *name, struct error *error);

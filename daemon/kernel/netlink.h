@@ -28,3 +28,6 @@ void netlink_message_free(struct nl_msg **message);
 int netlink_call(struct netlink *netlink, struct nl_msg *message,
 		 int (*reply)(struct nlmsghdr *message, void *userdata), void *userdata,
 		 struct error *error);
+
+/* The errno of an NLMSG_ERROR or NLMSG_DONE message, worded as netlink_call() words it. */
+int netlink_parse_status(const struct nlmsghdr *message, struct error *error);
