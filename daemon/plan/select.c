@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "plan/select.h"
+
+#include <net/if_arp.h>
+
+#include "base/text.h"
+#include "config/config.h"
+
+static bool text_holds(const struct strv *accepted, const char *value)
+{
+	return accepted->count == 0 || (value[0] && strv_contains(accepted, value));
+}
+
+static bool glob_holds(const struct strv *globs, const char *value)
+{
+	return globs->count == 0 || (value[0] && strv_matches(globs, value));
+}
+
+static bool pci_id_holds(const struct strv *accepted, const struct hardware *hardware, uint16_t id)
+{
+	char text[sizeof("ffff")] = "";
+
+	if (hardware->pci[0])
+		TEXT_FORMAT(text, "%04x", id);
+	return text_holds(accepted, text);
+}
+
+/* With a NULL vf_index, any range will do. */
+static bool pf_holds(const struct pf_selectors *accepted, const char *pf, const uint32_t *vf_index)
+{
+	for (size_t i = 0; pf[0] && i < accepted->count; i++) {
+		const struct pf_selector *item = &accepted->items[i];
+
+		if (text_equal(item->pf, pf) &&
+		    (!vf_index || (*vf_index >= item->first_vf && *vf_index <= item->last_vf)))
+			return true;
+	}
+	return accepted->count == 0;
+}
+
+static const char *link_type_name(uint16_t link_type)
+{
+	if (link_type == ARPHRD_ETHER)
+		return "ether";
+	return link_type == ARPHRD_INFINIBAND ? "infiniband" : "";
+}
+
+static bool selectors_hold(const struct selectors *selectors, const struct hardware *hardware)
+{
+	const char *pf_name = hardware->is_vf ? hardware->pf_name : "";
+	const char *pf_pci = hardware->is_vf ? hardware->pf_pci : "";
+
+	return pf_holds(&selectors->pf_names, pf_name, &hardware->vf_index) &&
+	       pf_holds(&selectors->root_devices, pf_pci, &hardware->vf_index) &&
+	       text_holds(&selectors->drivers, hardware->driver) &&
+	       text_holds(&selectors->pci_addresses, hardware->pci) &&
+	       text_holds(&selectors->link_types, link_type_name(hardware->link_type)) &&
+	       glob_holds(&selectors->if_names, hardware->name) &&
+	       pci_id_holds(&selectors->vendors, hardware, hardware->vendor) &&
+	       pci_id_holds(&selectors->devices, hardware, hardware->device);
+}
+
+const struct pool *select_pool(const struct config *config, const struct hardware *hardware)
+{
+	for (size_t i = 0; i < config->pool_count; i++) {
+		const struct pool *pool = &config->pools[i];
+
+		if ((pool->mode == POOL_SRIOV) == hardware->is_vf &&
+		    selectors_hold(&pool->selectors, hardware))
+			return pool;
+	}
+	return NULL;
+}
+
+/* A VF has its PF's vendor and link type, so a pool that could never take the VFs makes none. The
+ * other selectors describe VFs that do not exist yet. */
+static bool names_pf(const struct selectors *selectors, const struct hardware *pf)
+{
+	return (selectors->pf_names.count || selectors->root_devices.count) &&
+	       pf_holds(&selectors->pf_names, pf->name, NULL) &&
+	       pf_holds(&selectors->root_devices, pf->pci, NULL) &&
+	       pci_id_holds(&selectors->vendors, pf, pf->vendor) &&
+	       text_holds(&selectors->link_types, link_type_name(pf->link_type));
+}
+
+int32_t select_num_vfs(const struct config *config, const struct hardware *pf)
+{
+	for (size_t i = 0; !pf->is_vf && i < config->pool_count; i++) {
+		const struct pool *pool = &config->pools[i];
+
+		if (pool->mode == POOL_SRIOV && pool->num_vfs >= 0 &&
+		    names_pf(&pool->selectors, pf))
+			return pool->num_vfs;
+	}
+	return -1;
+}
