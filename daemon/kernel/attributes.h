@@ -4,6 +4,7 @@
 struct error;
 struct json;
 struct netlink;
+struct nlmsghdr;
 
 /* What a tenant can change about a link and what then follows it home, apart from its names, its
  * MAC and whether it is up: alias, broadcast address, MTU, flags, queue length, group, link mode,
@@ -22,3 +23,6 @@ int attributes_verify(struct netlink *netlink, int ifindex, const struct attribu
 void attributes_to_json(const struct attributes *attributes, struct json *object);
 int attributes_from_json(const struct json *object, struct attributes **ret);
 void attributes_free(struct attributes **attributes);
+
+/* All but the features, from an RTM_NEWLINK message and without system calls. -EBADMSG. */
+int attributes_parse(const struct nlmsghdr *message, struct attributes **ret);

@@ -34,5 +34,10 @@ int vf_apply(const struct vf *vf, const struct vf_settings *settings, struct err
 int vf_set_macs(const struct vf *vf, int ifindex, const struct hwaddr *admin_mac,
 		const struct hwaddr *mac, struct error *error);
 
+/* Gives the VF this MAC as both, for a tenant. igb and ixgbe report a MAC that the VF chose as its
+ * admin MAC, but bind the VF only to one that was written. So unlike vf_set_macs(), which is right
+ * for restoring, this always writes the admin MAC. */
+int vf_assign_mac(const struct vf *vf, int ifindex, const struct hwaddr *mac, struct error *error);
+
 /* -EADDRINUSE: another VF of the PF, or the PF itself, has this MAC. */
 int vf_check_mac_unused(const struct vf *vf, const struct hwaddr *mac, struct error *error);
