@@ -26,3 +26,9 @@ int uppers_list(struct netlink *netlink, int skip_netns_fd, struct uppers *ret,
 /* Deletes those above one link. They would go on using it after it has left the namespace. */
 int uppers_remove(struct netlink *netlink, int skip_netns_fd, int ifindex, struct error *error);
 void uppers_clear(struct uppers *uppers);
+
+/* The two halves of uppers_list(), for a caller that has this namespace's links already. Both
+ * append; clear the list after a failure too. The first makes no system call. */
+int uppers_add_local(const struct links *links, struct uppers *uppers);
+int uppers_add_peers(struct netlink *netlink, int skip_netns_fd, struct uppers *uppers,
+		     struct error *error);

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct error;
+struct netlink;
+
+/* The ids by which a socket's namespace knows other namespaces, and perhaps itself. */
+struct nsids {
+	int32_t *items;
+	size_t count;
+};
+
+int nsids_list(struct netlink *netlink, struct nsids *ret, struct error *error);
+void nsids_clear(struct nsids *nsids);
+
+/* These give -1 for a namespace that has no id. */
+int nsid_of(struct netlink *netlink, int netns_fd, int32_t *ret, struct error *error);
+int nsid_of_own(struct netlink *netlink, int32_t *ret, struct error *error);
