@@ -16,6 +16,8 @@
 /* The label keys that some policy requires, one to a line, for a hook that gets no answer. It is
  * in the runtime directory, and in the state directory for the time between boot and start-up. */
 #define VFPLUG_LABEL_KEYS_FILE "label-keys"
+/* An empty file beside it, there while some policy admits the local namespace. */
+#define VFPLUG_LOCAL_POLICIES_FILE "local-policies"
 
 #define VFPLUG_PROTOCOL_VERSION 1
 #define VFPLUG_MESSAGE_MAX (4U * 1024 * 1024)

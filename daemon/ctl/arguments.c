@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ctl/arguments.h"
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "ctl/command.h"
+#include "ctl/spelling.h"
+#include "vfplug.h"
+
+enum option_type {
+	OPTION_SWITCH,
+	OPTION_TEXT,
+	OPTION_PAIR,
+};
+
+struct option_entry {
+	const char *name;
+	const char *value_name;
+	unsigned int flag; /* 0: every command takes it */
+	enum option_type type;
+	size_t offset;
+	const char *help;
+};
+
+#define FIELD(member) offsetof(struct ctl_arguments, member)
+
+static const struct option_entry options[] = {
+	{ "--config", "FILE", CTL_OPTION_CONFIG, OPTION_TEXT, FIELD(config),
+	  "use this file, and not the running daemon" },
+	{ "--node", "NAME", CTL_OPTION_NODE, OPTION_TEXT, FIELD(node),
+	  "load conf.d as on this node (this host)" },
+	{ "--netns", "PATH", CTL_OPTION_NETNS, OPTION_TEXT, FIELD(netns),
+	  "the network namespace, as in /run/netns/NAME" },
+	{ "--name", "NAME", CTL_OPTION_NAME, OPTION_TEXT, FIELD(name), "the workload's name" },
+	{ "--namespace", "NS", CTL_OPTION_NAMESPACE, OPTION_TEXT, FIELD(namespace),
+	  "the namespace that policies see (" VFPLUG_LOCAL_NAMESPACE ")" },
+	{ "--label", "KEY=VALUE", CTL_OPTION_LABEL, OPTION_PAIR, FIELD(labels),
+	  "a label of the workload; may be repeated" },
+	{ "--annotation", "KEY=VALUE", CTL_OPTION_ANNOTATION, OPTION_PAIR, FIELD(annotations),
+	  "an annotation of the workload; may be repeated" },
+	{ "--all", "", CTL_OPTION_ALL, OPTION_SWITCH, FIELD(all), "every workload" },
+	{ "--runtime-dir", "DIR", 0, OPTION_TEXT, FIELD(runtime_dir),
+	  "where the control socket is (" VFPLUG_RUNTIME_DIR ")" },
+	{ "--json", "", 0, OPTION_SWITCH, FIELD(json), "print the result as JSON" },
+	{ "--help", "", 0, OPTION_SWITCH, FIELD(help), "show this text" },
+	{ "--version", "", 0, OPTION_SWITCH, FIELD(version), "show the version" },
+};
+
+struct parser {
+	const char *const *next;
+	const char *const *end;
+	unsigned int given;
+	struct ctl_arguments *arguments;
+	struct error *error;
+};
+
+static int find_option(const char *word, const struct option_entry **ret, struct error *error)
+{
+	char name[64];
+	struct ctl_spelling spelling = { .typed = name };
+
+	if (text_equal(word, "-h"))
+		word = "--help";
+	TEXT_FORMAT(name, "%.*s", (int)strcspn(word, "="), word);
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		if (text_equal(name, options[i].name)) {
+			*ret = &options[i];
+			return 0;
+		}
+		ctl_spelling_consider(&spelling, options[i].name);
+	}
+	ctl_spelling_refuse(&spelling, "option", error);
+	return -EINVAL;
+}
+
+static int add_pair(const char *option, const char *pair, struct labels *labels,
+		    struct error *error)
+{
+	const char *equals = strchr(pair, '=');
+	CLEANUP(pointer_free) char *key = NULL;
+
+	if (!equals || equals == pair)
+		return error_set(error, -EINVAL, "%s takes KEY=VALUE, not '%s'", option, pair);
+	key = strndup(pair, (size_t)(equals - pair));
+	if (!key || labels_set(labels, key, equals + 1) < 0)
+		return error_no_memory(error);
+	if (labels->count > LABELS_MAX)
+		return error_set(error, -EINVAL, "%s is over the limit of %u", option, LABELS_MAX);
+	return 0;
+}
+
+static int take_option(struct parser *parser, const char *word)
+{
+	const struct option_entry *option = NULL;
+	const char *value = strchr(word, '=');
+	const int r = find_option(word, &option, parser->error);
+	void *target;
+
+	if (r < 0)
+		return r;
+	parser->given |= option->flag;
+	target = (char *)parser->arguments + option->offset;
+	if (option->type == OPTION_SWITCH) {
+		if (value)
+			return error_set(parser->error, -EINVAL, "%s takes no value", option->name);
+		*(bool *)target = true;
+		return 0;
+	}
+
+	/* A next word that is an option shows that the value was forgotten. */
+	if (value)
+		value++;
+	else if (parser->next < parser->end && !text_after(*parser->next, "--"))
+		value = *parser->next++;
+	if (!value || !value[0])
+		return error_set(parser->error, -EINVAL, "%s needs a value: %s", option->name,
+				 option->value_name);
+	if (option->type == OPTION_PAIR)
+		return add_pair(option->name, value, target, parser->error);
+	*(const char **)target = value;
+	return 0;
+}
+
+static int take_word(struct ctl_arguments *arguments, const char *word, struct error *error)
+{
+	if (!arguments->command && text_equal(word, "help")) {
+		arguments->help = true;
+		return 0;
+	}
+	if (!arguments->command)
+		return ctl_command_find(word, &arguments->command, error);
+	if (!arguments->command->takes_operand || arguments->operand)
+		return error_set(error, -EINVAL, "unexpected argument '%s'", word);
+	/* An unset shell variable must not turn into the default, such as "every device". */
+	if (!word[0])
+		return error_set(error, -EINVAL, "the argument of %s is empty",
+				 arguments->command->name);
+	arguments->operand = word;
+	return 0;
+}
+
+static int validate(const struct ctl_arguments *arguments, unsigned int given, struct error *error)
+{
+	const struct ctl_command *command = arguments->command;
+
+	if (!command)
+		return error_set(error, -EINVAL, "no command given");
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+		if (options[i].flag & given & ~command->options)
+			return error_set(error, -EINVAL, "%s does not take %s", command->name,
+					 options[i].name);
+	return command->validate ? command->validate(arguments, error) : 0;
+}
+
+int ctl_arguments_parse(int argc, const char *const argv[], struct ctl_arguments *arguments,
+			struct error *error)
+{
+	struct parser parser = { argv + 1, argv + argc, 0, arguments, error };
+	bool options_ended = false;
+	int r = 0;
+
+	arguments->runtime_dir = VFPLUG_RUNTIME_DIR;
+	while (r == 0 && parser.next < parser.end) {
+		const char *word = *parser.next++;
+
+		if (options_ended || word[0] != '-')
+			r = take_word(arguments, word, error);
+		else if (text_equal(word, "--"))
+			options_ended = true;
+		else
+			r = take_option(&parser, word);
+	}
+	if (r < 0 || arguments->help || arguments->version)
+		return r;
+	return validate(arguments, parser.given, error);
+}
+
+void ctl_arguments_clear(struct ctl_arguments *arguments)
+{
+	labels_clear(&arguments->labels);
+	labels_clear(&arguments->annotations);
+}
+
+void ctl_arguments_help(const struct ctl_command *command, struct buffer *output)
+{
+	if (command) {
+		buffer_printf(output, "Usage: vfplugctl %s%s%s\n\n%s.\n", command->name,
+			      command->synopsis[0] ? " " : "", command->synopsis, command->summary);
+	} else {
+		buffer_add_text(output, "Usage: vfplugctl [OPTION]... COMMAND\n\nCommands:\n");
+		for (size_t i = 0; ctl_command_at(i); i++)
+			buffer_printf(output, "  %-10s%s\n", ctl_command_at(i)->name,
+				      ctl_command_at(i)->summary);
+	}
+	buffer_add_text(output, "\nOptions:\n");
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		char usage[64];
+
+		if (options[i].flag && !(command && (command->options & options[i].flag)))
+			continue;
+		TEXT_FORMAT(usage, "%s %s", options[i].name, options[i].value_name);
+		buffer_printf(output, "  %-24s%s\n", usage, options[i].help);
+	}
+	if (!command)
+		buffer_add_text(output,
+				"\n'vfplugctl COMMAND --help' has the options of a command.\n");
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/labels.h"
+
+struct buffer;
+struct ctl_command;
+struct error;
+
+/* The options that only some commands take. */
+enum {
+	CTL_OPTION_CONFIG = 1U << 0,
+	CTL_OPTION_NODE = 1U << 1,
+	CTL_OPTION_NETNS = 1U << 2,
+	CTL_OPTION_NAME = 1U << 3,
+	CTL_OPTION_NAMESPACE = 1U << 4,
+	CTL_OPTION_LABEL = 1U << 5,
+	CTL_OPTION_ANNOTATION = 1U << 6,
+	CTL_OPTION_ALL = 1U << 7,
+};
+
+/* The command line. Text is borrowed from argv, and is NULL where it was not given. */
+struct ctl_arguments {
+	const struct ctl_command *command; /* may be NULL with `help` or `version` */
+	const char *operand;
+	const char *runtime_dir; /* never NULL */
+	bool json;
+	bool help;
+	bool version;
+
+	const char *config;
+	const char *node;
+	const char *netns;
+	const char *name;
+	const char *namespace;
+	struct labels labels;
+	struct labels annotations;
+	bool all;
+};
+
+/* Start from zeroes, and clear them after a failure too. -EINVAL: wrong usage. */
+int ctl_arguments_parse(int argc, const char *const argv[], struct ctl_arguments *arguments,
+			struct error *error);
+void ctl_arguments_clear(struct ctl_arguments *arguments);
+
+/* The help of a command or, with NULL, of the program. */
+void ctl_arguments_help(const struct ctl_command *command, struct buffer *output);

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/json.h"
+#include "ctl/arguments.h"
+#include "ctl/command.h"
+#include "ctl/path.h"
+#include "ctl/render.h"
+
+static const struct ctl_column columns[] = {
+	{ "INTERFACE", "name" }, { "DEVICE", "device" },
+	{ "POOL", "pool" },	 { "POLICY", "policy" },
+	{ "MAC", "mac" },	 { "MTU", "mtu" },
+	{ "VLAN", "vlan" },	 { "ADDRESSES", "addresses" },
+};
+
+static int validate_attach(const struct ctl_arguments *arguments, struct error *error)
+{
+	if (!arguments->netns)
+		return error_set(error, -EINVAL, "attach needs --netns PATH");
+	if (!arguments->name)
+		return error_set(error, -EINVAL, "attach needs --name NAME");
+	return 0;
+}
+
+static int fill_attach(const struct ctl_arguments *arguments, struct json *request,
+		       struct error *error)
+{
+	CLEANUP(buffer_clear) struct buffer path = { 0 };
+	const int r = ctl_path_for_daemon(arguments->netns, &path);
+
+	if (r < 0)
+		return error_errno(error, r, "cannot make %s absolute", arguments->netns);
+	json_add_text(request, "netns", buffer_text(&path));
+	json_add_text(request, "name", arguments->name);
+	json_add_text(request, "namespace", arguments->namespace);
+	json_add_labels(request, "labels", &arguments->labels);
+	json_add_labels(request, "annotations", &arguments->annotations);
+	return 0;
+}
+
+static void print_attach(const struct ctl_arguments *arguments, const struct json *result,
+			 struct buffer *output)
+{
+	const struct json *workload = json_get(result, "workload");
+	const char *reason = json_get_text(workload, "reason");
+
+	if (!workload) {
+		ctl_render_line(output, "No policy matches ", arguments->name,
+				", so nothing was attached; 'vfplugctl explain' says why.");
+		return;
+	}
+	ctl_render_value(output, json_get(workload, "name"));
+	buffer_add_text(output, " is ");
+	ctl_render_value(output, json_get(workload, "state"));
+	ctl_render_line(output, reason ? ": " : ".", reason, "");
+	ctl_render_table(output, json_get(workload, "interfaces"), columns, ARRAY_SIZE(columns));
+}
+
+const struct ctl_command ctl_attach = {
+	.name = "attach",
+	.synopsis = "--netns PATH --name NAME [--namespace NS] [--label KEY=VALUE]...",
+	.summary = "Give a network namespace its interfaces, and wait for them",
+	.options = CTL_OPTION_NETNS | CTL_OPTION_NAME | CTL_OPTION_NAMESPACE | CTL_OPTION_LABEL |
+		   CTL_OPTION_ANNOTATION,
+	.validate = validate_attach,
+	.fill = fill_attach,
+	.print = print_attach,
+};
+
+static int validate_detach(const struct ctl_arguments *arguments, struct error *error)
+{
+	if (arguments->all == (arguments->operand != NULL))
+		return error_set(error, -EINVAL, "detach needs either [NS/]NAME or --all");
+	return 0;
+}
+
+static int fill_detach(const struct ctl_arguments *arguments, struct json *request,
+		       struct error *error)
+{
+	(void)error;
+	json_add_text(request, "name", arguments->operand);
+	if (arguments->all)
+		json_add_bool(request, "all", true);
+	return 0;
+}
+
+static void print_detach(const struct ctl_arguments *arguments, const struct json *result,
+			 struct buffer *output)
+{
+	const struct json *workloads = json_get(result, "workloads");
+
+	(void)arguments;
+	ctl_render_lines(output, "Detached ", workloads, ".");
+	if (json_length(workloads) == 0)
+		buffer_add_text(output, "Nothing was attached.\n");
+}
+
+const struct ctl_command ctl_detach = {
+	.name = "detach",
+	.synopsis = "[NS/]NAME | --all",
+	.summary = "Take a workload's devices back, and wait for them",
+	.options = CTL_OPTION_ALL,
+	.takes_operand = true,
+	.validate = validate_detach,
+	.fill = fill_detach,
+	.print = print_detach,
+};

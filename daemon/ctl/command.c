@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ctl/command.h"
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "ctl/arguments.h"
+#include "ctl/client.h"
+#include "ctl/spelling.h"
+#include "vfplug.h"
+
+#define ANSWER_TIMEOUT_MSEC 10000
+
+static const struct ctl_command *const commands[] = {
+	&ctl_status, &ctl_check,  &ctl_explain, &ctl_attach,   &ctl_detach,
+	&ctl_reload, &ctl_repair, &ctl_cordon,	&ctl_uncordon,
+};
+
+const struct ctl_command *ctl_command_at(size_t index)
+{
+	return index < ARRAY_SIZE(commands) ? commands[index] : NULL;
+}
+
+int ctl_command_find(const char *name, const struct ctl_command **ret, struct error *error)
+{
+	struct ctl_spelling spelling = { .typed = name };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (text_equal(name, commands[i]->name)) {
+			*ret = commands[i];
+			return 0;
+		}
+		ctl_spelling_consider(&spelling, commands[i]->name);
+	}
+	return ctl_spelling_refuse(&spelling, "command", error);
+}
+
+int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *result,
+		     struct error *error)
+{
+	const struct ctl_command *command = arguments->command;
+	CLEANUP(json_free) struct json *request = json_new_object();
+	int r;
+
+	json_add_u64(request, "version", VFPLUG_PROTOCOL_VERSION);
+	json_add_text(request, "command", command->name);
+	r = command->fill ? command->fill(arguments, request, error) : 0;
+	if (r == 0)
+		r = ctl_client_call(arguments->runtime_dir, request, ANSWER_TIMEOUT_MSEC,
+				    &result->owner, error);
+	if (r < 0)
+		return r;
+	result->value = json_get(result->owner, "result");
+	if (!json_is_object(result->value))
+		result->value = json_add_object(result->owner, "result");
+	return result->value ? 0 : error_no_memory(error);
+}
+
+int ctl_command_run(const struct ctl_arguments *arguments, struct ctl_result *result,
+		    struct error *error)
+{
+	if (arguments->command->run)
+		return arguments->command->run(arguments, result, error);
+	return ctl_command_send(arguments, result, error);
+}
+
+void ctl_result_clear(struct ctl_result *result)
+{
+	json_free(&result->owner);
+	result->value = NULL;
+}

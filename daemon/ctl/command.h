@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct buffer;
+struct ctl_arguments;
+struct error;
+struct json;
+
+/* Start from zeroes. */
+struct ctl_result {
+	struct json *owner;
+	const struct json *value; /* the result object, which is `owner` or a part of it */
+	bool failed_in_file; /* the error starts with a place, which editors want first on the line
+			      */
+};
+
+/* One command of vfplugctl. To add one, define it and list it in command.c. */
+struct ctl_command {
+	const char *name;
+	const char *synopsis; /* what follows the name */
+	const char *summary;
+	unsigned int options; /* CTL_OPTION_* flags, besides the common ones */
+	bool takes_operand;
+	/* A failure here is wrong usage. May be NULL. */
+	int (*validate)(const struct ctl_arguments *arguments, struct error *error);
+	/* Adds the fields of the request to the daemon. May be NULL. */
+	int (*fill)(const struct ctl_arguments *arguments, struct json *request,
+		    struct error *error);
+	/* For what does not just ask the daemon. May be NULL. */
+	int (*run)(const struct ctl_arguments *arguments, struct ctl_result *result,
+		   struct error *error);
+	/* The result for people. */
+	void (*print)(const struct ctl_arguments *arguments, const struct json *result,
+		      struct buffer *output);
+};
+
+extern const struct ctl_command ctl_status, ctl_check, ctl_explain, ctl_attach, ctl_detach,
+	ctl_reload, ctl_repair, ctl_cordon, ctl_uncordon;
+
+/* In the order of the help text; NULL past the last. */
+const struct ctl_command *ctl_command_at(size_t index);
+int ctl_command_find(const char *name, const struct ctl_command **ret, struct error *error);
+
+/* Runs the command of the arguments. Clear the result after a failure too. */
+int ctl_command_run(const struct ctl_arguments *arguments, struct ctl_result *result,
+		    struct error *error);
+/* Sends it to the daemon, with the fields of its `fill`. */
+int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *result,
+		     struct error *error);
+void ctl_result_clear(struct ctl_result *result);

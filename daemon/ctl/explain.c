@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/json.h"
+#include "config/config.h"
+#include "ctl/arguments.h"
+#include "ctl/command.h"
+#include "ctl/render.h"
+#include "plan/plan.h"
+#include "vfplug.h"
+
+static const struct ctl_column columns[] = {
+	{ "INTERFACE", "name" },
+	{ "POLICY", "policy" },
+	{ "POOL", "pool" },
+	{ "DEVICE", "device" },
+};
+
+static int validate_explain(const struct ctl_arguments *arguments, struct error *error)
+{
+	if (arguments->node && !arguments->config)
+		return error_set(error, -EINVAL, "--node needs --config");
+	return 0;
+}
+
+static int fill_explain(const struct ctl_arguments *arguments, struct json *request,
+			struct error *error)
+{
+	(void)error;
+	json_add_text(request, "namespace", arguments->namespace);
+	json_add_labels(request, "labels", &arguments->labels);
+	json_add_labels(request, "annotations", &arguments->annotations);
+	return 0;
+}
+
+static int run_explain(const struct ctl_arguments *arguments, struct ctl_result *result,
+		       struct error *error)
+{
+	CLEANUP(config_free) struct config *config = NULL;
+	const struct subject subject = {
+		.namespace = arguments->namespace ? arguments->namespace : VFPLUG_LOCAL_NAMESPACE,
+		.labels = &arguments->labels,
+		.annotations = &arguments->annotations,
+	};
+	int r;
+
+	if (!arguments->config)
+		return ctl_command_send(arguments, result, error);
+	r = config_load(arguments->config, arguments->node, &config, error);
+	result->failed_in_file = r < 0;
+	if (r < 0)
+		return r;
+	result->value = result->owner = json_new_object();
+	r = result->owner ? plan_explain(config, &subject, NULL, 0, result->owner) : -ENOMEM;
+	return r < 0 ? error_errno(error, r, "cannot explain") : 0;
+}
+
+static void print_explain(const struct ctl_arguments *arguments, const struct json *result,
+			  struct buffer *output)
+{
+	const struct json *interfaces = json_get(result, "interfaces");
+	const char *reason = json_get_text(result, "reason");
+	const bool matched = json_is_true(json_get(result, "matched"));
+
+	ctl_render_lines(output, "", json_get(result, "reasons"), "");
+	if (output->length > 0)
+		buffer_add_text(output, "\n");
+	if (!matched) {
+		buffer_add_text(
+			output,
+			"No policy matches: the workload would start with no interfaces from vfplug.\n");
+	} else if (!json_is_true(json_get(result, "satisfiable"))) {
+		ctl_render_line(output, "The workload would be refused: ", reason, "");
+	} else {
+		buffer_add_text(output,
+				arguments->config
+					? "The workload would get, if there are free devices:\n"
+					: "The workload would get:\n");
+		ctl_render_table(output, interfaces, columns, ARRAY_SIZE(columns));
+	}
+}
+
+const struct ctl_command ctl_explain = {
+	.name = "explain",
+	.synopsis = "[--config FILE] [--namespace NS] [--label KEY=VALUE]...",
+	.summary = "Show what a workload would get, and why",
+	.options = CTL_OPTION_CONFIG | CTL_OPTION_NODE | CTL_OPTION_NAMESPACE | CTL_OPTION_LABEL |
+		   CTL_OPTION_ANNOTATION,
+	.validate = validate_explain,
+	.fill = fill_explain,
+	.run = run_explain,
+	.print = print_explain,
+};

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ctl/render.h"
+
+#include <assert.h>
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "base/text.h"
+
+#define GAP 2
+
+struct layout {
+	const struct ctl_column *columns;
+	size_t count; /* up to the last column that is shown */
+	size_t widths[CTL_COLUMNS_MAX]; /* 0: not shown */
+};
+
+static void render_scalar(struct buffer *output, const struct json *value)
+{
+	CLEANUP(buffer_clear) struct buffer written = { 0 };
+
+	if (!value || json_is_object(value) || json_is_array(value))
+		return;
+	if (json_text(value)) {
+		text_add_printable(output, json_text(value));
+		return;
+	}
+	if (json_format(value, false, &written) < 0)
+		output->failed = true;
+	else if (json_is_true(value))
+		buffer_add_text(output, "yes");
+	else if (text_equal(buffer_text(&written), "false"))
+		buffer_add_text(output, "no");
+	else
+		text_add_printable(output, buffer_text(&written));
+}
+
+void ctl_render_value(struct buffer *output, const struct json *value)
+{
+	render_scalar(output, value);
+	for (size_t i = 0; i < json_length(value); i++) {
+		if (i > 0)
+			buffer_add_text(output, ",");
+		render_scalar(output, json_at(value, i));
+	}
+}
+
+/* In characters, of what was appended since `start`. */
+static size_t width_since(const struct buffer *buffer, size_t start)
+{
+	size_t width = 0;
+
+	for (size_t i = start; i < buffer->length; i++)
+		width += (buffer->data[i] & 0xc0) != 0x80;
+	return width;
+}
+
+static size_t column_width(const struct json *rows, const struct ctl_column *column, bool *failed)
+{
+	CLEANUP(buffer_clear) struct buffer cells = { 0 };
+	size_t widest = 0;
+
+	for (size_t i = 0; i < json_length(rows); i++) {
+		const size_t start = cells.length;
+
+		ctl_render_value(&cells, json_get(json_at(rows, i), column->key));
+		if (width_since(&cells, start) > widest)
+			widest = width_since(&cells, start);
+	}
+	*failed |= cells.failed;
+	return widest > 0 && widest < strlen(column->title) ? strlen(column->title) : widest;
+}
+
+static void render_row(struct buffer *output, const struct layout *layout, const struct json *row,
+		       bool titles)
+{
+	for (size_t i = 0; i < layout->count; i++) {
+		const size_t start = output->length;
+
+		if (layout->widths[i] == 0)
+			continue;
+		if (titles)
+			buffer_add_text(output, layout->columns[i].title);
+		else
+			ctl_render_value(output, json_get(row, layout->columns[i].key));
+		if (output->length == start)
+			buffer_add_text(output, "-");
+		if (i + 1 < layout->count)
+			buffer_printf(output, "%*s",
+				      (int)(layout->widths[i] + GAP - width_since(output, start)),
+				      "");
+	}
+	buffer_add_text(output, "\n");
+}
+
+void ctl_render_table(struct buffer *output, const struct json *rows,
+		      const struct ctl_column *columns, size_t count)
+{
+	struct layout layout = { .columns = columns };
+
+	assert(count <= CTL_COLUMNS_MAX);
+	for (size_t i = 0; i < count; i++) {
+		layout.widths[i] = column_width(rows, &columns[i], &output->failed);
+		if (layout.widths[i] > 0)
+			layout.count = i + 1;
+	}
+	if (layout.count == 0 || output->failed)
+		return;
+	render_row(output, &layout, NULL, true);
+	for (size_t i = 0; i < json_length(rows); i++)
+		render_row(output, &layout, json_at(rows, i), false);
+}
+
+void ctl_render_line(struct buffer *output, const char *before, const char *text, const char *after)
+{
+	buffer_add_text(output, before);
+	if (text)
+		text_add_printable(output, text);
+	buffer_printf(output, "%s\n", after);
+}
+
+void ctl_render_lines(struct buffer *output, const char *before, const struct json *texts,
+		      const char *after)
+{
+	for (size_t i = 0; i < json_length(texts); i++)
+		ctl_render_line(output, before, json_text(json_at(texts, i)), after);
+}
+
+void ctl_render_json(struct buffer *output, const struct json *value)
+{
+	CLEANUP(buffer_clear) struct buffer written = { 0 };
+	const char *at;
+
+	if (json_format(value, true, &written) < 0)
+		output->failed = true;
+	for (at = buffer_text(&written); *at;) {
+		const size_t length = text_utf8_length(at);
+		const unsigned char *bytes = (const unsigned char *)at;
+
+		if (length == 0)
+			buffer_add_text(output, "\\ufffd");
+		else if (bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0))
+			buffer_printf(output, "\\u%04x", bytes[length - 1]);
+		else
+			buffer_add(output, at, length);
+		at += length ? length : 1;
+	}
+	buffer_add_text(output, "\n");
+}

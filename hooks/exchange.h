@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "slice.h"
+
+struct bytes;
+struct cause;
+struct listing;
+
+enum exchange_outcome {
+	EXCHANGE_ACCEPTED,
+	EXCHANGE_REFUSED, /* the cause is the daemon's own words */
+	EXCHANGE_UNANSWERED,
+	EXCHANGE_ABANDONED, /* it said `pending`, and then gave no answer */
+};
+
+struct exchange_request {
+	const char *engine;
+	const char *stage;
+	struct slice state;
+	const struct listing *listing;
+	const char *labels_error; /* may be NULL */
+};
+
+/* Appends the request as one line. -EMSGSIZE: it is over the daemon's limit. */
+int exchange_format(const struct exchange_request *request, struct bytes *line,
+		    struct cause *cause);
+
+/* Sends the line to the control socket, and waits for the answer. The daemon has `timeout_msec`
+ * for its first line, and after `pending` what it asked for. */
+enum exchange_outcome exchange_run(const char *runtime_dir, const struct bytes *line,
+				   uint64_t timeout_msec, struct cause *cause);
+/* The reading half of that, on a connection that is open. */
+enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct cause *cause);

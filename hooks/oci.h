@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "slice.h"
+
+struct cause;
+
+/* The state that a runtime gives a hook, borrowed from its text. */
+struct oci_state {
+	struct slice whole;
+	struct slice annotations;
+	char id[129]; /* empty unless it is letters and digits, and so safe in a command or URL */
+	bool stopped;
+	bool in_kubernetes; /* its annotations are a pod author's, and never count as labels */
+	bool from_podman;
+};
+
+int oci_state_parse(const char *text, size_t length, struct oci_state *ret, struct cause *cause);

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "stage.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "cause.h"
+#include "docker.h"
+#include "exchange.h"
+#include "hints.h"
+#include "invocation.h"
+#include "listing.h"
+#include "oci.h"
+#include "podman.h"
+#include "vfplug.h"
+
+#define ANSWER_TIMEOUT_MSEC 2000
+
+static void load_hints(const struct invocation *invocation, struct hints *hints)
+{
+	/* The default state directory belongs to the daemon of the default runtime directory. */
+	const bool is_default = strcmp(invocation->runtime_dir, VFPLUG_RUNTIME_DIR) == 0;
+	const int r =
+		hints_load(hints, invocation->runtime_dir, is_default ? VFPLUG_STATE_DIR : NULL);
+
+	if (r < 0)
+		cause_report("warning: cannot read the file " VFPLUG_LABEL_KEYS_FILE ": %s",
+			     strerror(-r));
+}
+
+/* Leaves the listing empty where there is no engine to ask. */
+static int look_up(const struct invocation *invocation, const struct oci_state *state,
+		   struct listing *listing, struct cause *cause)
+{
+	if (state->in_kubernetes ||
+	    (!state->from_podman && strcmp(invocation->engine, "docker") != 0))
+		return 0;
+	if (!state->id[0])
+		return cause_set(cause, -EINVAL, "the container's id is not letters and digits");
+	if (state->from_podman)
+		return podman_look_up(invocation->podman, state->id,
+				      invocation->lookup_timeout_msec, listing, cause);
+	return docker_look_up(invocation->docker_socket, state->id, invocation->lookup_timeout_msec,
+			      listing, cause);
+}
+
+static enum exchange_outcome ask(const struct invocation *invocation,
+				 const struct exchange_request *request, struct cause *cause)
+{
+	CLEANUP(bytes_clear) struct bytes line = { 0 };
+	enum exchange_outcome outcome;
+
+	if (exchange_format(request, &line, cause) < 0)
+		return EXCHANGE_REFUSED;
+	outcome = exchange_run(invocation->runtime_dir, &line, ANSWER_TIMEOUT_MSEC, cause);
+	if (outcome == EXCHANGE_UNANSWERED || outcome == EXCHANGE_ABANDONED)
+		cause_write(cause, "no answer from vfplugd at %s/" VFPLUG_CONTROL_SOCKET ": %s",
+			    invocation->runtime_dir, cause->text);
+	return outcome;
+}
+
+static bool may_start_unanswered(const struct oci_state *state, const struct hints *hints,
+				 const struct listing *listing, const struct cause *cause)
+{
+	struct slice key = hints_required_key(hints, listing_labels(listing));
+	char text[512];
+
+	if (!key.start && !state->in_kubernetes)
+		key = hints_required_key(hints, state->annotations);
+	if (!key.start)
+		return true;
+	slice_copy(key, text, sizeof(text));
+	cause_report("%s; the container has the label '%s', so it may need interfaces", cause->text,
+		     text);
+	return false;
+}
+
+bool stage_create_runtime(const struct invocation *invocation, const struct oci_state *state)
+{
+	CLEANUP(hints_clear) struct hints hints = { 0 };
+	CLEANUP(listing_clear) struct listing listing = { 0 };
+	struct exchange_request request = {
+		.engine = invocation->engine,
+		.stage = invocation_stage_name(INVOCATION_CREATE_RUNTIME),
+		.state = state->whole,
+		.listing = &listing,
+	};
+	struct cause lookup_cause, cause;
+	enum exchange_outcome outcome;
+
+	load_hints(invocation, &hints);
+	if (hints.local_policies && look_up(invocation, state, &listing, &lookup_cause) < 0) {
+		cause_report("warning: going on without the container's labels: %s",
+			     lookup_cause.text);
+		request.labels_error = lookup_cause.text;
+	}
+
+	outcome = ask(invocation, &request, &cause);
+	if (outcome == EXCHANGE_ACCEPTED)
+		return true;
+	if (outcome == EXCHANGE_REFUSED) {
+		cause_report("%s", cause.text);
+		return false;
+	}
+	/* Through NRI, the daemon gives this hook only to containers that must wait. */
+	if (outcome == EXCHANGE_ABANDONED || strcmp(invocation->engine, "nri") == 0) {
+		cause_report("%s; the container's interfaces may not be ready", cause.text);
+		return false;
+	}
+	return may_start_unanswered(state, &hints, &listing, &cause);
+}
+
+void stage_poststop(const struct invocation *invocation, const struct oci_state *state)
+{
+	const struct listing none = { 0 };
+	const struct exchange_request request = {
+		.engine = invocation->engine,
+		.stage = invocation_stage_name(INVOCATION_POSTSTOP),
+		.state = state->whole,
+		.listing = &none,
+	};
+	struct cause cause;
+	const enum exchange_outcome outcome = ask(invocation, &request, &cause);
+
+	/* A daemon that is down finds out by itself that the container has gone. */
+	if (outcome == EXCHANGE_REFUSED || outcome == EXCHANGE_ABANDONED)
+		cause_report("warning: %s", cause.text);
+}

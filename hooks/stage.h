@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+
+struct invocation;
+struct oci_state;
+
+/* Each tells the daemon of the container, and reports on stderr what went wrong. */
+
+/* Returns whether the container may start. */
+bool stage_create_runtime(const struct invocation *invocation, const struct oci_state *state);
+void stage_poststop(const struct invocation *invocation, const struct oci_state *state);
