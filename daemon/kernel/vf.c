@@ -250,6 +250,7 @@ int vf_apply(const struct vf *vf, const struct vf_settings *settings, struct err
 struct macs {
 	struct hwaddr admin;
 	struct hwaddr link;
+	bool trusted;
 };
 
 static int read_macs(const struct vf *vf, int ifindex, struct macs *ret, struct error *error)
@@ -263,7 +264,9 @@ static int read_macs(const struct vf *vf, int ifindex, struct macs *ret, struct 
 		r = link_get(vf->host, ifindex, &link, error);
 	if (r < 0)
 		return r;
-	*ret = (struct macs){ .admin = state.admin_mac, .link = link.mac };
+	*ret = (struct macs){ .admin = state.admin_mac,
+			      .link = link.mac,
+			      .trusted = state.settings.value[VF_TRUST] };
 	return 0;
 }
 
@@ -306,10 +309,16 @@ static void offer_link_mac(const struct vf *vf, int ifindex, const struct macs *
 			   const struct macs *wanted, bool *bind)
 {
 	const struct hwaddr zero = { .length = now->admin.length };
-	const int r = write_link_mac(vf, ifindex, &wanted->link, NULL);
+	const bool has_admin = !hwaddr_is_zero(&now->admin);
 
-	if (r >= 0 || is_busy(r) || hwaddr_is_zero(&now->admin) ||
-	    write_admin_mac(vf, &zero, NULL) < 0)
+	/* A trusted VF takes the MAC in spite of an admin MAC, but would stay bound afterwards. */
+	if (!(has_admin && now->trusted && !admin_is_right(now, wanted))) {
+		const int r = write_link_mac(vf, ifindex, &wanted->link, NULL);
+
+		if (r >= 0 || is_busy(r) || !has_admin)
+			return;
+	}
+	if (write_admin_mac(vf, &zero, NULL) < 0)
 		return;
 	/* An admin MAC that was only in the way must bind the VF again. */
 	if (admin_is_right(now, wanted))
