@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The input is the payload of a netlink message, which every parser of link replies is given. */
+#include <linux/rtnetlink.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "kernel/attributes.h"
+#include "kernel/link.h"
+#include "kernel/link_message.h"
+#include "kernel/netlink.h"
+#include "kernel/vf_message.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Whatever is read from the kernel must load again once it is stored. */
+static void check_attributes(const struct nlmsghdr *message)
+{
+	CLEANUP(attributes_free) struct attributes *parsed = NULL;
+	CLEANUP(attributes_free) struct attributes *loaded = NULL;
+	CLEANUP(json_free) struct json *json = NULL;
+
+	if (attributes_parse(message, &parsed) < 0)
+		return;
+	json = json_new_object();
+	attributes_to_json(parsed, json);
+	if (attributes_from_json(json, &loaded) < 0)
+		abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(pointer_free) struct nlmsghdr *message = malloc(NLMSG_LENGTH(size));
+	CLEANUP(vf_list_clear) struct vf_list list = { 0 };
+	CLEANUP(link_clear) struct link link = { 0 };
+	struct error error;
+
+	if (!message)
+		return 0;
+	*message = (struct nlmsghdr){ .nlmsg_len = NLMSG_LENGTH(size), .nlmsg_type = RTM_NEWLINK };
+	memcpy(NLMSG_DATA(message), data, size);
+
+	if (link_parse(message, &link) == 0 && strlen(link.name) >= sizeof(link.name))
+		abort();
+	if (vf_list_parse(message, &list) == 0 && list.count > list.total)
+		abort();
+	check_attributes(message);
+
+	message->nlmsg_flags = NLM_F_ACK_TLVS | (size % 2 ? NLM_F_CAPPED : 0);
+	for (int type = NLMSG_ERROR; type <= NLMSG_DONE; type++) {
+		message->nlmsg_type = type;
+		if (netlink_parse_status(message, &error) > 0)
+			abort();
+	}
+	return 0;
+}

@@ -1,0 +1,385 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A fake PF stands in for the netlink module, and a counter for the clock module. */
+#include "link_reply.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "kernel/netlink.h"
+
+#define PF_IFINDEX 2
+#define VF_IFINDEX 3
+
+enum mac_rule {
+	MAC_INDEPENDENT, /* mlx5: neither MAC follows the other */
+	MAC_IGB, /* the VF's choice shows as the admin MAC; one that was written binds it */
+	MAC_ADMIN_ONLY, /* the link takes the admin MAC and no other */
+};
+
+struct netlink {
+	uint32_t values[VF_SETTING_COUNT];
+	struct hwaddr admin;
+	struct hwaddr link;
+	enum mac_rule rule;
+	bool bound;
+	bool like_igb; /* refuses 802.1ad, a minimum rate and the link state */
+	bool forgetful; /* accepts settings and drops them */
+	bool neighbour_hidden;
+	int reset_calls; /* how many calls the reset after a write lasts */
+	int busy_calls;
+	int busy_code;
+	int writes;
+	int last_type;
+};
+
+static struct netlink pf;
+static uint64_t now_usec;
+static struct error error;
+static const struct vf vf = {
+	.host = &pf, .pf_ifindex = PF_IFINDEX, .index = 1, .pf_driver = "igb"
+};
+
+uint64_t clock_now_usec(void)
+{
+	return now_usec;
+}
+
+bool clock_pause_before(uint64_t deadline_usec)
+{
+	now_usec += 100 * USEC_PER_MSEC;
+	return now_usec < deadline_usec;
+}
+
+struct nl_msg *netlink_message(uint16_t type, uint16_t flags, const void *header, size_t size)
+{
+	struct nl_msg *message = nlmsg_alloc_simple(type, flags);
+
+	nlmsg_append(message, (void *)header, size, NLMSG_ALIGNTO);
+	return message;
+}
+
+void netlink_message_free(struct nl_msg **message)
+{
+	nlmsg_free(TAKE_PTR(*message));
+}
+
+static struct nl_msg *describe_link(int ifindex, bool resetting)
+{
+	struct nl_msg *reply = reply_new(ifindex, ARPHRD_ETHER, 0);
+	struct nlattr *list;
+
+	nla_put(reply, IFLA_ADDRESS, 6, ifindex == VF_IFINDEX ? pf.link.bytes : MAC(0xf0).bytes);
+	if (ifindex == VF_IFINDEX)
+		return reply;
+	nla_put_u32(reply, IFLA_NUM_VF, 2);
+	list = nla_nest_start(reply, IFLA_VFINFO_LIST);
+	if (!pf.neighbour_hidden)
+		reply_add_vf(reply, 0, &MAC(0xf1), (uint32_t[VF_SETTING_COUNT]){ 77 });
+	if (!resetting)
+		reply_add_vf(reply, 1, &pf.admin, pf.values);
+	reply_end_nest(reply, list);
+	return reply;
+}
+
+static int set_link_mac(const struct nlattr *attribute)
+{
+	struct hwaddr mac = ZERO_MAC;
+
+	memcpy(mac.bytes, nla_data(attribute), 6);
+	if (pf.rule == MAC_IGB && pf.bound && !pf.values[VF_TRUST])
+		return -EADDRNOTAVAIL;
+	if (pf.rule == MAC_ADMIN_ONLY && !hwaddr_equal(&mac, &pf.admin))
+		return -EPERM;
+	pf.link = mac;
+	if (pf.rule == MAC_IGB)
+		pf.admin = mac;
+	return 0;
+}
+
+static int set_vf(const struct nlattr *attribute)
+{
+	const int type = nla_type(attribute);
+	const uint32_t *words =
+		nla_data(type == IFLA_VF_VLAN_LIST ? nla_data(attribute) : attribute);
+
+	assert_int_equal(words[0], 1);
+	pf.last_type = type;
+	if (pf.like_igb && (type == IFLA_VF_VLAN_LIST || type == IFLA_VF_LINK_STATE ||
+			    (type == IFLA_VF_RATE && words[1] > 0)))
+		return -EOPNOTSUPP;
+	if (pf.forgetful)
+		return 0;
+	switch (type) {
+	case IFLA_VF_MAC:
+		memcpy(pf.admin.bytes, &words[1], 6);
+		pf.bound = !hwaddr_is_zero(&pf.admin);
+		break;
+	case IFLA_VF_VLAN:
+	case IFLA_VF_VLAN_LIST:
+		memcpy(&pf.values[VF_VLAN], &words[1], 8);
+		pf.values[VF_VLAN_PROTO] =
+			type == IFLA_VF_VLAN ? 0x8100 : ntohs(*(const uint16_t *)&words[3]);
+		break;
+	case IFLA_VF_RATE:
+		memcpy(&pf.values[VF_MIN_TX_RATE], &words[1], 8);
+		break;
+	case IFLA_VF_TX_RATE:
+		pf.values[VF_MAX_TX_RATE] = words[1];
+		break;
+	case IFLA_VF_SPOOFCHK:
+		pf.values[VF_SPOOF_CHECK] = words[1];
+		break;
+	case IFLA_VF_TRUST:
+		pf.values[VF_TRUST] = words[1];
+		break;
+	default:
+		pf.values[VF_LINK_STATE] = words[1];
+	}
+	return 0;
+}
+
+static int take_write(const struct nlattr *attribute, bool resetting)
+{
+	if (resetting)
+		return pf.busy_code;
+	pf.writes++;
+	pf.busy_calls = pf.reset_calls;
+	return nla_type(attribute) == IFLA_ADDRESS ? set_link_mac(attribute)
+						   : set_vf(nla_data(nla_data(attribute)));
+}
+
+int netlink_call(struct netlink *netlink, struct nl_msg *message,
+		 int (*reply)(struct nlmsghdr *message, void *userdata), void *userdata,
+		 struct error *cause)
+{
+	const struct nlmsghdr *request = nlmsg_hdr(message);
+	const struct ifinfomsg *header = nlmsg_data(request);
+	CLEANUP(netlink_message_free) struct nl_msg *answer = NULL;
+	const bool resetting = netlink->busy_calls-- > 0;
+	int r;
+
+	if (request->nlmsg_type == RTM_GETLINK) {
+		/* A driver is either busy to writes, or leaves the VF out of its list. */
+		answer = describe_link(header->ifi_index, resetting && !pf.busy_code);
+		return reply(nlmsg_hdr(answer), userdata);
+	}
+	r = take_write(nlmsg_attrdata(request, sizeof(*header)), resetting && pf.busy_code);
+	return r < 0 ? error_set(cause, r, "%s", strerror(-r)) : 0;
+}
+
+static int set_up(void **state)
+{
+	(void)state;
+	pf = (struct netlink){
+		.values = { [VF_VLAN_PROTO] = 0x8100, [VF_SPOOF_CHECK] = 1 },
+		.admin = ZERO_MAC,
+		.link = MAC(0xb0),
+	};
+	return 0;
+}
+
+static int apply_one(enum vf_setting setting, uint32_t value)
+{
+	struct vf_settings settings = { 0 };
+
+	settings.present[setting] = true;
+	settings.value[setting] = value;
+	return vf_apply(&vf, &settings, &error);
+}
+
+static struct vf_settings all_of(const uint32_t *values)
+{
+	struct vf_settings settings;
+
+	memset(settings.present, true, sizeof(settings.present));
+	memcpy(settings.value, values, sizeof(settings.value));
+	return settings;
+}
+
+static void reach_macs(struct hwaddr admin, struct hwaddr link)
+{
+	assert_int_equal(vf_set_macs(&vf, VF_IFINDEX, &admin, &link, &error), 0);
+	assert_true(hwaddr_equal(&pf.admin, &admin));
+	assert_true(hwaddr_equal(&pf.link, &link));
+}
+
+static void test_nothing_that_is_right_is_written(void **state)
+{
+	const struct vf_settings settings = all_of(pf.values);
+
+	(void)state;
+	assert_int_equal(vf_apply(&vf, &settings, &error), 0);
+	reach_macs(pf.admin, pf.link);
+	assert_int_equal(pf.writes, 0);
+}
+
+static void test_vlan_0_is_never_sent_unasked(void **state)
+{
+	(void)state;
+	assert_int_equal(apply_one(VF_VLAN_PROTO, VF_PROTO_8021AD), 0);
+	assert_int_equal(apply_one(VF_TRUST, 1), 0);
+	assert_int_equal(pf.writes, 1);
+	assert_int_equal(pf.last_type, IFLA_VF_TRUST);
+}
+
+static void test_unwritten_part_of_an_attribute_keeps_its_value(void **state)
+{
+	const uint32_t expected[] = { 100, 5, VF_PROTO_8021AD, 10, 900, 1, 0, 0 };
+
+	(void)state;
+	assert_int_equal(apply_one(VF_VLAN, 100), 0);
+	assert_int_equal(apply_one(VF_VLAN_PROTO, VF_PROTO_8021AD), 0);
+	assert_int_equal(apply_one(VF_VLAN_QOS, 5), 0);
+	assert_int_equal(apply_one(VF_MAX_TX_RATE, 900), 0);
+	assert_int_equal(pf.last_type, IFLA_VF_TX_RATE);
+	assert_int_equal(apply_one(VF_MIN_TX_RATE, 10), 0);
+	assert_memory_equal(pf.values, expected, sizeof(expected));
+}
+
+static void test_refusal_names_setting_and_driver(void **state)
+{
+	(void)state;
+	pf.like_igb = true;
+	assert_int_equal(apply_one(VF_LINK_STATE, 2), -EOPNOTSUPP);
+	assert_string_equal(error.message,
+			    "driver igb refused linkState=disable: Operation not supported");
+}
+
+static void test_all_are_tried_and_the_baseline_comes_back_on_igb(void **state)
+{
+	const struct vf_settings wanted = all_of((uint32_t[]){ 9, 1, 0x8100, 10, 50, 0, 1, 2 });
+	struct vf_state baseline;
+
+	(void)state;
+	pf.like_igb = true;
+	assert_int_equal(vf_read(&vf, &baseline, &error), 0);
+	assert_int_equal(vf_apply(&vf, &wanted, &error), -EOPNOTSUPP);
+	assert_contains(error.message, "refused minTxRate=10 maxTxRate=50");
+	assert_int_equal(pf.values[VF_TRUST], 1);
+	assert_int_equal(vf_apply(&vf, &baseline.settings, &error), 0);
+	assert_memory_equal(pf.values, baseline.settings.value, sizeof(pf.values));
+}
+
+static void test_reset_in_the_background_is_waited_for(void **state)
+{
+	static const int codes[] = { -EBUSY, -EAGAIN, 0 };
+	const struct vf_settings wanted = all_of((uint32_t[]){ 9, 1, 0x88a8, 10, 50, 0, 1, 2 });
+
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++) {
+		set_up(state);
+		pf.reset_calls = 6;
+		pf.busy_code = codes[i];
+		assert_int_equal(vf_apply(&vf, &wanted, &error), 0);
+		assert_memory_equal(pf.values, wanted.value, sizeof(pf.values));
+		assert_int_equal(pf.writes, 5);
+		reach_macs(MAC(1), MAC(1));
+	}
+}
+
+static void test_driver_that_stays_busy_fails_at_the_deadline(void **state)
+{
+	(void)state;
+	pf.busy_calls = INT32_MAX;
+	pf.busy_code = -EBUSY;
+	assert_int_equal(apply_one(VF_TRUST, 1), -EBUSY);
+	assert_contains(error.message, "trust=on");
+}
+
+static void test_write_that_does_not_read_back_fails(void **state)
+{
+	(void)state;
+	pf.forgetful = true;
+	assert_int_equal(apply_one(VF_VLAN, 100), -EIO);
+	assert_string_equal(error.message, "driver igb accepted vlan=100 but reports vlan=0");
+	assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(1), &error), -EIO);
+}
+
+static void test_missing_vf_is_no_device(void **state)
+{
+	const struct vf other = { .host = &pf, .pf_ifindex = PF_IFINDEX, .index = 2 };
+	struct vf_state unused;
+
+	(void)state;
+	assert_int_equal(vf_read(&other, &unused, &error), -ENODEV);
+}
+
+static void test_both_macs_are_set_whichever_order_the_driver_needs(void **state)
+{
+	for (enum mac_rule rule = MAC_INDEPENDENT; rule <= MAC_ADMIN_ONLY; rule++) {
+		set_up(state);
+		pf.rule = rule;
+		reach_macs(MAC(1), MAC(1));
+		assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(2), &error), 0);
+		reach_macs(MAC(1), MAC(1));
+		if (rule != MAC_ADMIN_ONLY)
+			reach_macs(ZERO_MAC, MAC(0xb0));
+	}
+}
+
+static void test_assigning_binds_the_vf_and_restoring_frees_it(void **state)
+{
+	(void)state;
+	pf.rule = MAC_IGB;
+	for (uint32_t trust = 0; trust <= 1; trust++) {
+		pf.values[VF_TRUST] = trust;
+		assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(1), &error), 0);
+		assert_true(pf.bound);
+		reach_macs(MAC(0xb0), MAC(0xb0));
+		assert_false(pf.bound);
+	}
+}
+
+static void test_admin_mac_that_was_in_the_way_binds_again(void **state)
+{
+	(void)state;
+	pf.rule = MAC_IGB;
+	pf.admin = MAC(1);
+	pf.bound = true;
+	reach_macs(MAC(1), MAC(1));
+	assert_true(pf.bound);
+}
+
+static void test_mac_of_the_pf_or_another_vf_is_in_use(void **state)
+{
+	(void)state;
+	pf.admin = MAC(1);
+	assert_int_equal(vf_check_mac_unused(&vf, &MAC(1), &error), 0);
+	assert_int_equal(vf_check_mac_unused(&vf, &MAC(0xf0), &error), -EADDRINUSE);
+	assert_int_equal(vf_check_mac_unused(&vf, &MAC(0xf1), &error), -EADDRINUSE);
+	assert_contains(error.message, "VF 0");
+}
+
+static void test_short_list_cannot_show_that_a_mac_is_unused(void **state)
+{
+	struct vf_state own;
+
+	(void)state;
+	pf.neighbour_hidden = true;
+	assert_int_equal(vf_read(&vf, &own, &error), 0);
+	assert_int_equal(own.settings.value[VF_VLAN], 0);
+	assert_int_equal(vf_check_mac_unused(&vf, &MAC(0xf1), &error), -EAGAIN);
+	assert_contains(error.message, "lists only 1 of 2");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(test_nothing_that_is_right_is_written, set_up),
+		cmocka_unit_test_setup(test_vlan_0_is_never_sent_unasked, set_up),
+		cmocka_unit_test_setup(test_unwritten_part_of_an_attribute_keeps_its_value, set_up),
+		cmocka_unit_test_setup(test_refusal_names_setting_and_driver, set_up),
+		cmocka_unit_test_setup(test_all_are_tried_and_the_baseline_comes_back_on_igb,
+				       set_up),
+		cmocka_unit_test_setup(test_reset_in_the_background_is_waited_for, set_up),
+		cmocka_unit_test_setup(test_driver_that_stays_busy_fails_at_the_deadline, set_up),
+		cmocka_unit_test_setup(test_write_that_does_not_read_back_fails, set_up),
+		cmocka_unit_test_setup(test_missing_vf_is_no_device, set_up),
+		cmocka_unit_test_setup(test_both_macs_are_set_whichever_order_the_driver_needs,
+				       set_up),
+		cmocka_unit_test_setup(test_assigning_binds_the_vf_and_restoring_frees_it, set_up),
+		cmocka_unit_test_setup(test_admin_mac_that_was_in_the_way_binds_again, set_up),
+		cmocka_unit_test_setup(test_mac_of_the_pf_or_another_vf_is_in_use, set_up),
+		cmocka_unit_test_setup(test_short_list_cannot_show_that_a_mac_is_unused, set_up),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
