@@ -33,7 +33,7 @@ struct netlink {
 
 static struct netlink pf;
 static uint64_t now_usec;
-static struct error error;
+static struct error failure;
 static const struct vf vf = {
 	.host = &pf, .pf_ifindex = PF_IFINDEX, .index = 1, .pf_driver = "igb"
 };
@@ -149,7 +149,7 @@ static int take_write(const struct nlattr *attribute, bool resetting)
 
 int netlink_call(struct netlink *netlink, struct nl_msg *message,
 		 int (*reply)(struct nlmsghdr *message, void *userdata), void *userdata,
-		 struct error *cause)
+		 struct error *error)
 {
 	const struct nlmsghdr *request = nlmsg_hdr(message);
 	const struct ifinfomsg *header = nlmsg_data(request);
@@ -163,7 +163,7 @@ int netlink_call(struct netlink *netlink, struct nl_msg *message,
 		return reply(nlmsg_hdr(answer), userdata);
 	}
 	r = take_write(nlmsg_attrdata(request, sizeof(*header)), resetting && pf.busy_code);
-	return r < 0 ? error_set(cause, r, "%s", strerror(-r)) : 0;
+	return r < 0 ? error_set(error, r, "%s", strerror(-r)) : 0;
 }
 
 static int set_up(void **state)
@@ -183,7 +183,7 @@ static int apply_one(enum vf_setting setting, uint32_t value)
 
 	settings.present[setting] = true;
 	settings.value[setting] = value;
-	return vf_apply(&vf, &settings, &error);
+	return vf_apply(&vf, &settings, &failure);
 }
 
 static struct vf_settings all_of(const uint32_t *values)
@@ -197,7 +197,7 @@ static struct vf_settings all_of(const uint32_t *values)
 
 static void reach_macs(struct hwaddr admin, struct hwaddr link)
 {
-	assert_int_equal(vf_set_macs(&vf, VF_IFINDEX, &admin, &link, &error), 0);
+	assert_int_equal(vf_set_macs(&vf, VF_IFINDEX, &admin, &link, &failure), 0);
 	assert_true(hwaddr_equal(&pf.admin, &admin));
 	assert_true(hwaddr_equal(&pf.link, &link));
 }
@@ -207,7 +207,7 @@ static void test_nothing_that_is_right_is_written(void **state)
 	const struct vf_settings settings = all_of(pf.values);
 
 	(void)state;
-	assert_int_equal(vf_apply(&vf, &settings, &error), 0);
+	assert_int_equal(vf_apply(&vf, &settings, &failure), 0);
 	reach_macs(pf.admin, pf.link);
 	assert_int_equal(pf.writes, 0);
 }
@@ -240,7 +240,7 @@ static void test_refusal_names_setting_and_driver(void **state)
 	(void)state;
 	pf.like_igb = true;
 	assert_int_equal(apply_one(VF_LINK_STATE, 2), -EOPNOTSUPP);
-	assert_string_equal(error.message,
+	assert_string_equal(failure.message,
 			    "driver igb refused linkState=disable: Operation not supported");
 }
 
@@ -251,11 +251,11 @@ static void test_all_are_tried_and_the_baseline_comes_back_on_igb(void **state)
 
 	(void)state;
 	pf.like_igb = true;
-	assert_int_equal(vf_read(&vf, &baseline, &error), 0);
-	assert_int_equal(vf_apply(&vf, &wanted, &error), -EOPNOTSUPP);
-	assert_contains(error.message, "refused minTxRate=10 maxTxRate=50");
+	assert_int_equal(vf_read(&vf, &baseline, &failure), 0);
+	assert_int_equal(vf_apply(&vf, &wanted, &failure), -EOPNOTSUPP);
+	assert_contains(failure.message, "refused minTxRate=10 maxTxRate=50");
 	assert_int_equal(pf.values[VF_TRUST], 1);
-	assert_int_equal(vf_apply(&vf, &baseline.settings, &error), 0);
+	assert_int_equal(vf_apply(&vf, &baseline.settings, &failure), 0);
 	assert_memory_equal(pf.values, baseline.settings.value, sizeof(pf.values));
 }
 
@@ -268,7 +268,7 @@ static void test_reset_in_the_background_is_waited_for(void **state)
 		set_up(state);
 		pf.reset_calls = 6;
 		pf.busy_code = codes[i];
-		assert_int_equal(vf_apply(&vf, &wanted, &error), 0);
+		assert_int_equal(vf_apply(&vf, &wanted, &failure), 0);
 		assert_memory_equal(pf.values, wanted.value, sizeof(pf.values));
 		assert_int_equal(pf.writes, 5);
 		reach_macs(MAC(1), MAC(1));
@@ -281,7 +281,7 @@ static void test_driver_that_stays_busy_fails_at_the_deadline(void **state)
 	pf.busy_calls = INT32_MAX;
 	pf.busy_code = -EBUSY;
 	assert_int_equal(apply_one(VF_TRUST, 1), -EBUSY);
-	assert_contains(error.message, "trust=on");
+	assert_contains(failure.message, "trust=on");
 }
 
 static void test_write_that_does_not_read_back_fails(void **state)
@@ -289,8 +289,8 @@ static void test_write_that_does_not_read_back_fails(void **state)
 	(void)state;
 	pf.forgetful = true;
 	assert_int_equal(apply_one(VF_VLAN, 100), -EIO);
-	assert_string_equal(error.message, "driver igb accepted vlan=100 but reports vlan=0");
-	assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(1), &error), -EIO);
+	assert_string_equal(failure.message, "driver igb accepted vlan=100 but reports vlan=0");
+	assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(1), &failure), -EIO);
 }
 
 static void test_missing_vf_is_no_device(void **state)
@@ -299,7 +299,7 @@ static void test_missing_vf_is_no_device(void **state)
 	struct vf_state unused;
 
 	(void)state;
-	assert_int_equal(vf_read(&other, &unused, &error), -ENODEV);
+	assert_int_equal(vf_read(&other, &unused, &failure), -ENODEV);
 }
 
 static void test_both_macs_are_set_whichever_order_the_driver_needs(void **state)
@@ -308,7 +308,7 @@ static void test_both_macs_are_set_whichever_order_the_driver_needs(void **state
 		set_up(state);
 		pf.rule = rule;
 		reach_macs(MAC(1), MAC(1));
-		assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(2), &error), 0);
+		assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(2), &failure), 0);
 		reach_macs(MAC(1), MAC(1));
 		if (rule != MAC_ADMIN_ONLY)
 			reach_macs(ZERO_MAC, MAC(0xb0));
@@ -321,7 +321,7 @@ static void test_assigning_binds_the_vf_and_restoring_frees_it(void **state)
 	pf.rule = MAC_IGB;
 	for (uint32_t trust = 0; trust <= 1; trust++) {
 		pf.values[VF_TRUST] = trust;
-		assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(1), &error), 0);
+		assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(1), &failure), 0);
 		assert_true(pf.bound);
 		reach_macs(MAC(0xb0), MAC(0xb0));
 		assert_false(pf.bound);
@@ -342,10 +342,10 @@ static void test_mac_of_the_pf_or_another_vf_is_in_use(void **state)
 {
 	(void)state;
 	pf.admin = MAC(1);
-	assert_int_equal(vf_check_mac_unused(&vf, &MAC(1), &error), 0);
-	assert_int_equal(vf_check_mac_unused(&vf, &MAC(0xf0), &error), -EADDRINUSE);
-	assert_int_equal(vf_check_mac_unused(&vf, &MAC(0xf1), &error), -EADDRINUSE);
-	assert_contains(error.message, "VF 0");
+	assert_int_equal(vf_check_mac_unused(&vf, &MAC(1), &failure), 0);
+	assert_int_equal(vf_check_mac_unused(&vf, &MAC(0xf0), &failure), -EADDRINUSE);
+	assert_int_equal(vf_check_mac_unused(&vf, &MAC(0xf1), &failure), -EADDRINUSE);
+	assert_contains(failure.message, "VF 0");
 }
 
 static void test_short_list_cannot_show_that_a_mac_is_unused(void **state)
@@ -354,10 +354,10 @@ static void test_short_list_cannot_show_that_a_mac_is_unused(void **state)
 
 	(void)state;
 	pf.neighbour_hidden = true;
-	assert_int_equal(vf_read(&vf, &own, &error), 0);
+	assert_int_equal(vf_read(&vf, &own, &failure), 0);
 	assert_int_equal(own.settings.value[VF_VLAN], 0);
-	assert_int_equal(vf_check_mac_unused(&vf, &MAC(0xf1), &error), -EAGAIN);
-	assert_contains(error.message, "lists only 1 of 2");
+	assert_int_equal(vf_check_mac_unused(&vf, &MAC(0xf1), &failure), -EAGAIN);
+	assert_contains(failure.message, "lists only 1 of 2");
 }
 
 int main(void)
