@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "kernel/cni_result.h"
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/json.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "kernel/ip_message.h"
+
+#define ENTRIES_MAX 1024U
+
+static int refuse(const struct json *item, const char *key, const char *expected,
+		  struct error *error)
+{
+	CLEANUP(buffer_clear) struct buffer value = { 0 };
+	const char *text = json_get_text(item, key);
+
+	if (!text)
+		return error_set(error, -EBADMSG, "\"%s\" is not %s", key, expected);
+	text_add_printable(&value, text);
+	return error_set(error, -EBADMSG, "\"%s\": \"%.100s\" is not %s", key, buffer_text(&value),
+			 expected);
+}
+
+/* An address and a route are each a prefix with an optional gateway. */
+static int read_entry(const struct json *item, const char *prefix_key, struct prefix *prefix,
+		      const char *gateway_key, struct ip *gateway, struct error *error)
+{
+	const char *text = json_get_text(item, prefix_key);
+
+	if (!text || prefix_parse(text, prefix) < 0)
+		return refuse(item, prefix_key, "an address with a prefix length", error);
+	text = json_get_text(item, gateway_key);
+	if (!json_get(item, gateway_key) || (text && !text[0]))
+		return 0;
+	if (!text || ip_parse(text, gateway) < 0 || gateway->family != prefix->ip.family)
+		return refuse(item, gateway_key, "an address of the same family", error);
+	return 0;
+}
+
+static int read_address(const struct json *item, struct addressing *addressing, struct error *error)
+{
+	struct address *address = ARRAY_ADD(addressing->addresses, addressing->address_count);
+	int r;
+
+	if (!address)
+		return error_no_memory(error);
+	r = read_entry(item, "address", &address->prefix, "gateway", &address->gateway, error);
+	if (r < 0)
+		return r;
+	if (ip_is_unspecified(&address->prefix.ip))
+		return refuse(item, "address", "an address that a link can have", error);
+	if (ip_is_unspecified(&address->gateway))
+		address->gateway = (struct ip){ 0 };
+	return 0;
+}
+
+static int read_route(const struct json *item, struct addressing *addressing, struct error *error)
+{
+	struct route *route = ARRAY_ADD(addressing->routes, addressing->route_count);
+	const struct json *priority = json_get(item, "priority");
+
+	if (!route)
+		return error_no_memory(error);
+	if (priority && json_to_u32(priority, &route->metric) < 0)
+		return refuse(item, "priority", "a metric", error);
+	return read_entry(item, "dst", &route->to, "gw", &route->via, error);
+}
+
+int cni_result_parse(const char *text, size_t length, struct addressing *ret, struct error *error)
+{
+	CLEANUP(json_free) struct json *result = NULL;
+	struct addressing addressing = { 0 };
+	const struct json *ips, *routes;
+	int r = json_parse(text, length, &result, error);
+
+	if (r < 0)
+		return r;
+	ips = json_get(result, "ips");
+	routes = json_get(result, "routes");
+	if (json_length(ips) == 0)
+		return error_set(error, -EBADMSG, "it has no address");
+	if (routes && !json_is_array(routes))
+		return refuse(result, "routes", "a list", error);
+	if (json_length(ips) + json_length(routes) > ENTRIES_MAX)
+		return error_set(error, -EBADMSG, "it has more than %u addresses and routes",
+				 ENTRIES_MAX);
+
+	for (size_t i = 0; r == 0 && i < json_length(ips); i++)
+		r = read_address(json_at(ips, i), &addressing, error);
+	for (size_t i = 0; r == 0 && i < json_length(routes); i++)
+		r = read_route(json_at(routes, i), &addressing, error);
+	if (r < 0) {
+		addressing_clear(&addressing);
+		return r;
+	}
+	*ret = addressing;
+	return 0;
+}
+
+bool cni_result_message(const char *text, size_t length, struct buffer *message)
+{
+	CLEANUP(json_free) struct json *result = NULL;
+	const char *summary, *details;
+
+	if (json_parse(text, length, &result, NULL) < 0)
+		return false;
+	summary = json_get_text(result, "msg");
+	details = json_get_text(result, "details");
+	if (!summary || !summary[0])
+		return false;
+	text_add_printable(message, summary);
+	if (details && details[0]) {
+		buffer_add_text(message, ": ");
+		text_add_printable(message, details);
+	}
+	return true;
+}

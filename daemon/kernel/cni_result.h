@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct addressing;
+struct buffer;
+struct error;
+
+/* What a CNI IPAM plugin prints. */
+
+/* -EBADMSG: not a result, or one without an address. */
+int cni_result_parse(const char *text, size_t length, struct addressing *ret, struct error *error);
+/* Appends the message of an error object, made printable. False if the text is not one. */
+bool cni_result_message(const char *text, size_t length, struct buffer *message);

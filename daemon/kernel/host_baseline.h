@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "kernel/ip_address.h"
+#include "kernel/ip_route.h"
+
+/* The inside of host_addressing.h, for the file that records it and the one that puts it back. */
+
+/* Stands for the link's own ifindex in the hops, since a move may change it. */
+#define HOST_OWN_LINK 0
+
+struct host_addressing {
+	struct ip_addresses addresses; /* in the order to add them */
+	struct ip_routes routes;
+};
+
+/* False for routes that come and go with a routing protocol, or that cannot be made again. */
+bool host_route_is_lasting(const struct ip_route *route);

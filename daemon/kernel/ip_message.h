@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct error;
+struct ip;
+struct netlink;
+struct nl_msg;
+struct nlattr;
+struct nlmsghdr;
+
+/* What the address, route, rule and nexthop messages share. */
+
+struct ip_dump {
+	uint16_t type;
+	const void *header;
+	size_t header_size;
+	/* For routes: a socket with strict checking gets only this link's. 0: all. */
+	int ifindex;
+	int (*reply)(struct nlmsghdr *message, void *userdata);
+	/* Discards the replies so far, when the dump has to start again. */
+	void (*restart)(void *userdata);
+	void *userdata;
+};
+
+/* Starts again, a few times, if the table changes meanwhile. */
+int ip_message_dump(struct netlink *netlink, const struct ip_dump *dump, struct error *error);
+
+/* Fills `attributes`, which has max + 1 entries. -EBADMSG: the fixed header is cut short.
+ * -ENOMSG: the message is of another type. */
+int ip_message_parse(struct nlmsghdr *message, uint16_t type, size_t header_size,
+		     struct nlattr **attributes, int max);
+
+/* These leave the output alone for a NULL attribute, and return false for one of the wrong size. */
+bool ip_message_get(const struct nlattr *attribute, void *value, size_t size);
+bool ip_message_get_ip(const struct nlattr *attribute, uint8_t family, struct ip *ip);
+bool ip_message_get_text(const struct nlattr *attribute, char *text, size_t size);
+
+/* These leave out a value that is none or 0, and return false if the message is full. */
+bool ip_message_put_ip(struct nl_msg *message, int type, const struct ip *ip);
+bool ip_message_put_u32(struct nl_msg *message, int type, uint32_t value);
+
+/* Lifetimes are kept as deadlines, in seconds of CLOCK_MONOTONIC, so that they run on while a
+ * link is away. */
+#define IP_FOREVER UINT64_MAX
+
+uint64_t ip_deadline_after(uint32_t lifetime_sec);
+/* UINT32_MAX is for ever, as in the kernel. */
+uint32_t ip_lifetime_until(uint64_t deadline_sec);
+
+bool ip_is_link_local(const struct ip *ip);
+/* None, 0.0.0.0 or ::. */
+bool ip_is_unspecified(const struct ip *ip);
