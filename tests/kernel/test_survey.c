@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <net/if.h>
+#include <net/if_arp.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "fresh_host.h"
+#include "kernel/survey.h"
+#include "kernel/switchdev.h"
+
+#define ADD_VETH "ip link add v0 type veth peer name v1"
+
+static bool find(const char *id, struct surveyed *ret)
+{
+	CLEANUP(survey_clear) struct survey survey = { 0 };
+	struct error error;
+
+	if (survey_take(&survey, &error) < 0)
+		fail_msg("%s", error.message);
+	for (size_t i = 0; i < survey.count; i++)
+		if (text_equal(survey.items[i].hardware.id, id)) {
+			*ret = survey.items[i];
+			return true;
+		}
+	return false;
+}
+
+/* The whole survey and the single one must agree. */
+static struct surveyed device(const char *id)
+{
+	struct surveyed whole = { 0 }, one = { 0 };
+
+	assert_true(find(id, &whole));
+	assert_int_equal(survey_one(id, &one, NULL), 0);
+	assert_string_equal(one.refusal, whole.refusal);
+	assert_string_equal(one.hardware.name, whole.hardware.name);
+	assert_int_equal(one.ifindex, whole.ifindex);
+	assert_int_equal(one.in_use, whole.in_use);
+	assert_int_equal(one.no_carrier, whole.no_carrier);
+	return whole;
+}
+
+static void assert_verdict(const char *id, const char *refusal, bool in_use)
+{
+	const struct surveyed found = device(id);
+
+	assert_string_equal(found.refusal, refusal);
+	assert_int_equal(found.in_use, in_use);
+}
+
+static void test_link_without_pci_goes_by_its_name(void **state)
+{
+	struct surveyed found;
+
+	(void)state;
+	shell(ADD_VETH);
+	found = device("v0");
+	assert_int_equal(found.ifindex, if_nametoindex("v0"));
+	assert_string_equal(found.hardware.driver, "veth");
+	assert_string_equal(found.hardware.pci, "");
+	assert_int_equal(found.hardware.link_type, ARPHRD_ETHER);
+	assert_true(found.settled);
+	assert_false(found.no_carrier);
+	shell("ip link set v0 up");
+	assert_true(device("v0").no_carrier);
+}
+
+static void test_other_names_are_no_devices(void **state)
+{
+	static const char *const ids[] = {
+		"lo", "alt", "absent", "", "..", "v0/.", "ffff:ff:1f.7", "a-name-that-is-too-long"
+	};
+	struct surveyed found;
+
+	(void)state;
+	shell(ADD_VETH " && ip link property add dev v0 altname alt");
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+		assert_false(find(ids[i], &found));
+		assert_int_equal(survey_one(ids[i], &found, NULL), -ENODEV);
+	}
+}
+
+static void test_only_an_address_beyond_link_local_means_use(void **state)
+{
+	(void)state;
+	shell(ADD_VETH
+	      " && ip link set v0 up && ip link set v1 up && ip addr add fe80::1/64 dev v0");
+	assert_verdict("v0", "", false);
+	shell("ip addr add 192.0.2.1/24 dev v0");
+	assert_verdict("v0", "", true);
+}
+
+static void test_default_route_in_any_table_or_family_is_refused(void **state)
+{
+	(void)state;
+	shell(ADD_VETH " && ip link set v0 up && ip link set v1 up");
+	shell("ip route add default dev v0 table 100 && ip -6 route add default dev v1");
+	assert_verdict("v0", "it carries a default route", true);
+	assert_verdict("v1", "it carries a default route", true);
+}
+
+static void test_bridge_and_its_port_are_refused(void **state)
+{
+	(void)state;
+	shell(ADD_VETH " && ip link add br0 type bridge");
+	assert_verdict("br0", "it cannot move to another namespace", false);
+	shell("ip link set v0 master br0");
+	assert_verdict("v0", "it is enslaved to br0", true);
+	assert_verdict("br0", "it is the master of v0", true);
+	assert_verdict("v1", "", false);
+}
+
+static void test_macvlan_above_is_refused_wherever_it_is(void **state)
+{
+	struct surveyed found = { 0 };
+
+	(void)state;
+	shell(ADD_VETH " && ip link add mv0 link v0 type macvlan");
+	assert_verdict("v0", "it has the macvlan mv0 above it", true);
+	shell("ip netns add pod && ip link set mv0 netns pod");
+	assert_true(find("v0", &found));
+	assert_string_equal(found.refusal, "it has the macvlan mv0 above it, in another namespace");
+	assert_verdict("v1", "", false);
+}
+
+static void test_sysfs_of_another_namespace_does_not_mislead(void **state)
+{
+	struct surveyed found;
+
+	(void)state;
+	shell(ADD_VETH " && ip link add old type bridge && ip netns add keep");
+	shell("mount --bind /proc/self/ns/net /run/netns/keep");
+	assert_int_equal(unshare(CLONE_NEWNET), 0);
+	shell(ADD_VETH " && ip link add mv0 link v0 type macvlan");
+	assert_verdict("v0", "it has the macvlan mv0 above it", true);
+	assert_false(find("old", &found));
+	assert_int_equal(survey_one("old", &found, NULL), -ENODEV);
+}
+
+static void test_device_unknown_to_devlink_is_not_switchdev(void **state)
+{
+	bool switchdev = true;
+
+	(void)state;
+	assert_int_equal(switchdev_read("ffff:ff:1f.7", &switchdev, NULL), 0);
+	assert_false(switchdev);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		FRESH_TEST(test_link_without_pci_goes_by_its_name),
+		FRESH_TEST(test_other_names_are_no_devices),
+		FRESH_TEST(test_only_an_address_beyond_link_local_means_use),
+		FRESH_TEST(test_default_route_in_any_table_or_family_is_refused),
+		FRESH_TEST(test_bridge_and_its_port_are_refused),
+		FRESH_TEST(test_macvlan_above_is_refused_wherever_it_is),
+		FRESH_TEST(test_sysfs_of_another_namespace_does_not_mislead),
+		FRESH_TEST(test_device_unknown_to_devlink_is_not_switchdev),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
