@@ -239,8 +239,8 @@ int pci_functions_read(const char *sysfs, struct pci_functions *ret)
 			return -ENOMEM;
 		*added = function;
 	}
-	*ret = functions;
-	functions = (struct pci_functions){ 0 };
+	ret->items = TAKE_PTR(functions.items);
+	ret->count = functions.count;
 	return 0;
 }
 
