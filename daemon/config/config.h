@@ -113,6 +113,9 @@ struct config {
 /* Loads the file and the conf.d beside it, for the node of that name, or for this host with NULL.
  * The error reads "file:line:column: what is wrong; what is accepted". */
 int config_load(const char *path, const char *node, struct config **ret, struct error *error);
+/* The same for the bytes of one file, without a conf.d. `name` stands for the file in messages. */
+int config_load_text(const char *name, const char *bytes, size_t length, struct config **ret,
+		     struct error *error);
 void config_free(struct config **config);
 
 /* NULL if there is none. */

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "config/config.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <sys/utsname.h>
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "config/document.h"
+#include "config/draft.h"
+#include "config/input.h"
+#include "config/node.h"
+#include "config/policy.h"
+#include "config/pool.h"
+#include "config/top.h"
+
+struct loader {
+	struct draft draft;
+	/* The files that went into the draft, which points at their nodes. */
+	struct document *documents;
+	size_t document_count;
+	const char *host;
+	struct error *error;
+};
+
+static void loader_clear(struct loader *loader)
+{
+	draft_clear(&loader->draft);
+	for (size_t i = 0; i < loader->document_count; i++)
+		document_clear(&loader->documents[i]);
+	free(loader->documents);
+}
+
+static int begin_draft(struct draft *draft, struct error *error)
+{
+	draft->config = calloc(1, sizeof(*draft->config));
+	if (!draft->config || config_set_defaults(draft->config) < 0)
+		return error_no_memory(error);
+	return 0;
+}
+
+static bool host_matches(const struct strv *globs, const char *host)
+{
+	char short_name[NAME_MAX + 1];
+
+	TEXT_FORMAT(short_name, "%.*s", (int)strcspn(host, "."), host);
+	for (size_t i = 0; i < globs->count; i++)
+		if (fnmatch(globs->items[i], host, FNM_CASEFOLD) == 0 ||
+		    fnmatch(globs->items[i], short_name, FNM_CASEFOLD) == 0)
+			return true;
+	return false;
+}
+
+/* A mistake in another node's file shows wherever the folder is checked. */
+static int check_foreign(const struct node *root, struct error *error)
+{
+	CLEANUP(draft_clear) struct draft draft = { 0 };
+	int r = begin_draft(&draft, error);
+
+	if (r == 0)
+		r = config_read_top(&draft, root, error);
+	return r < 0 ? r : draft_check_conflicts(&draft, error);
+}
+
+static int load_bytes(struct loader *loader, const char *file, const char *bytes, size_t length)
+{
+	CLEANUP(document_clear) struct document document = { 0 };
+	CLEANUP(strv_clear) struct strv globs = { 0 };
+	const struct node_pair *nodes;
+	struct document *kept;
+	int r = document_parse(&document, file, bytes, length, loader->error);
+
+	if (r < 0)
+		return r;
+	nodes = document.root ? node_find(document.root, "nodes") : NULL;
+	if (nodes && loader->document_count == 0)
+		return place_refuse(
+			nodes->key->place, loader->error,
+			"nodes is not allowed in the main file; use it in a file in conf.d, and check the main file to have that read");
+	if (nodes) {
+		r = config_read_nodes(nodes->value, &globs, loader->error);
+		if (r < 0)
+			return r;
+		if (!host_matches(&globs, loader->host))
+			return check_foreign(document.root, loader->error);
+	}
+
+	kept = ARRAY_ADD(loader->documents, loader->document_count);
+	if (!kept)
+		return error_no_memory(loader->error);
+	*kept = document;
+	document = (struct document){ 0 };
+	return config_read_top(&loader->draft, kept->root, loader->error);
+}
+
+static int load_file(struct loader *loader, const char *path)
+{
+	CLEANUP(buffer_clear) struct buffer bytes = { 0 };
+	const int r = input_read(path, &bytes, loader->error);
+
+	return r < 0 ? r : load_bytes(loader, path, buffer_text(&bytes), bytes.length);
+}
+
+static int load_conf_d(struct loader *loader, const char *main_path)
+{
+	CLEANUP(strv_clear) struct strv names = { 0 };
+	const char *slash = strrchr(main_path, '/');
+	char directory[PATH_MAX];
+	int r = TEXT_FORMAT(directory, "%.*sconf.d", slash ? (int)(slash + 1 - main_path) : 0,
+			    main_path)
+			? directory_list(directory, &names)
+			: -ENAMETOOLONG;
+
+	if (r == -ENOENT)
+		return 0;
+	if (r < 0)
+		return error_errno(loader->error, r, "%s: cannot read the directory", directory);
+	for (size_t i = 0; r == 0 && i < names.count; i++) {
+		const char *name = names.items[i];
+		char path[PATH_MAX + NAME_MAX + 1];
+
+		if (name[0] == '.' ||
+		    !(text_ends_with(name, ".yaml") || text_ends_with(name, ".yml")))
+			continue;
+		TEXT_FORMAT(path, "%s/%s", directory, name);
+		r = load_file(loader, path);
+	}
+	return r;
+}
+
+static int finish(struct loader *loader, struct config **ret)
+{
+	int r = draft_check_conflicts(&loader->draft, loader->error);
+
+	if (r == 0)
+		r = draft_check_references(&loader->draft, loader->error);
+	if (r == 0)
+		*ret = TAKE_PTR(loader->draft.config);
+	return r;
+}
+
+int config_load(const char *path, const char *node, struct config **ret, struct error *error)
+{
+	struct utsname system;
+	CLEANUP(loader_clear) struct loader loader = { .error = error };
+	int r;
+
+	if (!node && uname(&system) < 0)
+		return error_errno(error, -errno, "cannot read the host name");
+	loader.host = node ? node : system.nodename;
+	r = begin_draft(&loader.draft, error);
+	if (r == 0)
+		r = load_file(&loader, path);
+	if (r == 0)
+		r = load_conf_d(&loader, path);
+	return r < 0 ? r : finish(&loader, ret);
+}
+
+int config_load_text(const char *name, const char *bytes, size_t length, struct config **ret,
+		     struct error *error)
+{
+	CLEANUP(loader_clear) struct loader loader = { .host = "", .error = error };
+	int r = begin_draft(&loader.draft, error);
+
+	if (r == 0)
+		r = load_bytes(&loader, name, bytes, length);
+	return r < 0 ? r : finish(&loader, ret);
+}
+
+void config_free(struct config **config)
+{
+	struct config *old = TAKE_PTR(*config);
+
+	if (!old)
+		return;
+	for (size_t i = 0; i < old->pool_count; i++)
+		config_clear_pool(&old->pools[i]);
+	for (size_t i = 0; i < old->policy_count; i++)
+		config_clear_policy(&old->policies[i]);
+	strv_clear(&old->metrics_listen);
+	free(old->nri_socket);
+	free(old->netns_dir);
+	strv_clear(&old->netns_names);
+	strv_clear(&old->cni_path);
+	free(old->pools);
+	free(old->policies);
+	strv_clear(&old->warnings);
+	free(old);
+}
+
+const struct pool *config_pool(const struct config *config, const char *name)
+{
+	for (size_t i = 0; i < config->pool_count; i++)
+		if (text_equal(config->pools[i].name, name))
+			return &config->pools[i];
+	return NULL;
+}

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "config/draft.h"
+
+#include <ctype.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "config/lookup.h"
+#include "config/node.h"
+#include "config/pool.h"
+#include "config/suggestion.h"
+
+#define POOLS_LISTED_MAX 10U
+
+/* For keys that the schema has already found. */
+static const struct node *child(const struct node *map, const char *key)
+{
+	return node_find(map, key)->value;
+}
+
+static int claim_name(struct lookup *names, const char *what, const char *identity,
+		      const struct node *name, struct error *error)
+{
+	const struct node *earlier = lookup_get(names, identity);
+
+	if (!earlier)
+		return lookup_set(names, identity, name) < 0 ? error_no_memory(error) : 0;
+	if (text_equal(earlier->text, name->text))
+		return place_refuse(name->place, error,
+				    "the %s %s is already defined at " PLACE_FORMAT
+				    "; each needs a name of its own",
+				    what, QUOTED(name->text), PLACE_ARGUMENTS(earlier->place));
+	return place_refuse(name->place, error,
+			    "the %s %s would share its PCIDEVICE variable with %s at " PLACE_FORMAT
+			    "; names must differ in more than case and punctuation",
+			    what, QUOTED(name->text), QUOTED(earlier->text),
+			    PLACE_ARGUMENTS(earlier->place));
+}
+
+static int check_names(const struct draft *draft, struct error *error)
+{
+	CLEANUP(lookup_clear) struct lookup pools = { 0 };
+	CLEANUP(lookup_clear) struct lookup policies = { 0 };
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < draft->pool_count; i++) {
+		const struct node *name = child(draft->pools[i], "name");
+		char variable[POOL_NAME_MAX + 1];
+
+		TEXT_COPY(variable, name->text);
+		for (char *c = variable; *c; c++)
+			*c = isalnum((unsigned char)*c) ? (char)toupper((unsigned char)*c) : '_';
+		r = claim_name(&pools, "pool", variable, name, error);
+	}
+	for (size_t i = 0; r == 0 && i < draft->policy_count; i++) {
+		const struct node *name = child(draft->policies[i], "name");
+
+		r = claim_name(&policies, "policy", name->text, name, error);
+	}
+	return r;
+}
+
+static int32_t num_vfs(const struct draft *draft, const struct draft_pf *pf)
+{
+	return draft->config->pools[pf->pool].num_vfs;
+}
+
+static struct place num_vfs_place(const struct draft *draft, const struct draft_pf *pf)
+{
+	return child(draft->pools[pf->pool], "numVfs")->place;
+}
+
+static int check_pf(const struct draft *draft, const struct draft_pf *pf,
+		    const struct draft_pf *creator, struct error *error)
+{
+	const int32_t count = num_vfs(draft, creator);
+	const struct place place = num_vfs_place(draft, creator);
+
+	if (num_vfs(draft, pf) >= 0 && num_vfs(draft, pf) != count)
+		return place_refuse(num_vfs_place(draft, pf), error,
+				    "numVfs for %s is %d here and %d at " PLACE_FORMAT
+				    "; a PF has one number of VFs",
+				    pf->selector.pf, num_vfs(draft, pf), count,
+				    PLACE_ARGUMENTS(place));
+	if (pf->selector.last_vf != UINT32_MAX && pf->selector.last_vf >= (uint32_t)count)
+		return place_refuse(pf->node->place, error,
+				    "%s has no VF %u, as numVfs is %d at " PLACE_FORMAT
+				    "; VFs count from 0, so a range must end below numVfs",
+				    pf->selector.pf, pf->selector.last_vf, count,
+				    PLACE_ARGUMENTS(place));
+	return 0;
+}
+
+static int check_num_vfs(const struct draft *draft, struct error *error)
+{
+	CLEANUP(lookup_clear) struct lookup creators = { 0 };
+	int r = 0;
+
+	/* Backwards, so that the first pool to give a number is the one that stays. */
+	for (size_t i = draft->pf_count; i-- > 0;)
+		if (num_vfs(draft, &draft->pfs[i]) >= 0 &&
+		    lookup_set(&creators, draft->pfs[i].selector.pf, &draft->pfs[i]) < 0)
+			return error_no_memory(error);
+	for (size_t i = 0; r == 0 && i < draft->pf_count; i++) {
+		const struct draft_pf *creator = lookup_get(&creators, draft->pfs[i].selector.pf);
+
+		if (creator)
+			r = check_pf(draft, &draft->pfs[i], creator, error);
+	}
+	return r;
+}
+
+int draft_check_conflicts(const struct draft *draft, struct error *error)
+{
+	const int r = check_names(draft, error);
+
+	return r < 0 ? r : check_num_vfs(draft, error);
+}
+
+static int refuse_missing_pool(const struct config *config, const struct node *name,
+			       struct error *error)
+{
+	CLEANUP(buffer_clear) struct buffer names = { 0 };
+	struct suggestion suggestion = { .typed = name->text };
+
+	for (size_t i = 0; i < config->pool_count; i++) {
+		suggestion_consider(&suggestion, config->pools[i].name);
+		if (i <= POOLS_LISTED_MAX)
+			buffer_printf(&names, "%s%s", i ? ", " : "the pools are ",
+				      i < POOLS_LISTED_MAX ? config->pools[i].name : "...");
+	}
+	return place_refuse(name->place, error, "there is no pool %s%s; %s", QUOTED(name->text),
+			    suggestion_text(&suggestion).text,
+			    names.length ? names.data
+					 : "define it under pools, as this node has none");
+}
+
+static int check_host_device(const struct interface *interface, const struct node *map,
+			     struct error *error)
+{
+	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
+		if (interface->settings.vf.present[i])
+			return place_refuse(
+				node_find(map, vf_setting_name(i))->key->place, error,
+				"%s is a VF setting, and %s is a hostDevice pool; remove it, or use an sriov pool",
+				vf_setting_name(i), QUOTED(interface->pool));
+	if (interface->request.allow_min_tx_rate || interface->request.allow_max_tx_rate)
+		return place_refuse(
+			child(child(map, "podRequest"), "allow")->place, error,
+			"rates are VF settings, and %s is a hostDevice pool; allow only mac and addresses",
+			QUOTED(interface->pool));
+	return 0;
+}
+
+int draft_check_references(const struct draft *draft, struct error *error)
+{
+	CLEANUP(lookup_clear) struct lookup pools = { 0 };
+	const struct config *config = draft->config;
+	int r = 0;
+
+	for (size_t i = 0; i < config->pool_count; i++)
+		if (lookup_set(&pools, config->pools[i].name, &config->pools[i]) < 0)
+			return error_no_memory(error);
+	for (size_t i = 0; i < draft->policy_count; i++)
+		for (size_t j = 0; r == 0 && j < config->policies[i].interface_count; j++) {
+			const struct interface *interface = &config->policies[i].interfaces[j];
+			const struct node *map =
+				node_at(child(draft->policies[i], "interfaces"), j);
+			const struct pool *pool = lookup_get(&pools, interface->pool);
+
+			if (!pool)
+				r = refuse_missing_pool(config, child(map, "pool"), error);
+			else if (pool->mode == POOL_HOST_DEVICE)
+				r = check_host_device(interface, map, error);
+		}
+	return r;
+}
+
+void draft_clear(struct draft *draft)
+{
+	config_free(&draft->config);
+	free(draft->pools);
+	free(draft->policies);
+	free(draft->pfs);
+	*draft = (struct draft){ 0 };
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "config/node.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+
+bool node_is_null(const struct node *node)
+{
+	static const char *const spellings[] = { "", "~", "null", "Null", "NULL" };
+
+	for (size_t i = 0; node->plain && i < ARRAY_SIZE(spellings); i++)
+		if (text_equal(node->text, spellings[i]))
+			return true;
+	return false;
+}
+
+bool node_words_match(const char *a, const char *b)
+{
+	/* A leading '-' is a sign, or a list's dash that lacks its space. */
+	if (*a == '-' || *b == '-')
+		return false;
+	for (;; a++, b++) {
+		a += strspn(a, "_-");
+		b += strspn(b, "_-");
+		if (tolower((unsigned char)*a) != tolower((unsigned char)*b))
+			return false;
+		if (!*a)
+			return true;
+	}
+}
+
+const struct node_pair *node_find(const struct node *map, const char *key)
+{
+	for (size_t i = 0; i < map->pair_count; i++)
+		if (node_words_match(map->pairs[i].key->text, key))
+			return &map->pairs[i];
+	return NULL;
+}
+
+size_t node_length(const struct node *node)
+{
+	return node->kind == NODE_LIST ? node->item_count : !node_is_null(node);
+}
+
+const struct node *node_at(const struct node *node, size_t index)
+{
+	return node->kind == NODE_LIST ? node->items[index] : node;
+}
+
+struct quoted node_describe(const struct node *node)
+{
+	if (node->kind == NODE_LIST)
+		return (struct quoted){ "a list" };
+	if (node->kind == NODE_MAP)
+		return (struct quoted){ "a map" };
+	return node_is_null(node) ? (struct quoted){ "nothing" } : place_quote(node->text);
+}

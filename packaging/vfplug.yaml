@@ -1,0 +1,34 @@
+# vfplug's configuration. As it stands it selects no device and matches no workload.
+# conf.d/*.yaml beside this file is read after it, in name order.
+#
+#   vfplugctl check /etc/vfplug/vfplug.yaml    finds mistakes
+#   vfplugctl reload                           applies a change
+#
+# docs/configuration.md describes every key.
+
+# These are the defaults.
+#metrics:
+#  listen: ["127.0.0.1:9809"]    # besides metrics.sock; [] turns TCP off
+#sources:
+#  nri: {socket: /var/run/nri/nri.sock}    # Kubernetes pods; false turns it off
+#  namedNetns: false             # or {names: ["lab-*"]}, for "ip netns add lab-1"
+#attachTimeout: 60s
+#cniPath: [/opt/cni/bin, /usr/lib/cni, /usr/libexec/cni]
+
+# Pools say what this node offers.
+pools:
+#  - name: fast
+#    selectors:
+#      pfNames: [ens1f0]
+#    numVfs: 8                   # creates the VFs; leave it out to use those that exist
+
+# Policies say who gets it.
+policies:
+#  - name: fast
+#    match:
+#      namespaces: [default, _local]    # _local is for workloads outside Kubernetes
+#      matchLabels: {network: fast}
+#    interfaces:
+#      - pool: fast
+#        vlan: 100
+#        ipam: {type: host-local, ranges: [[{subnet: 192.0.2.0/24}]]}
