@@ -19,7 +19,7 @@ static bool add_once(int **ifindexes, size_t *count, int ifindex)
 	for (size_t i = *count; i > 0; i--)
 		if ((*ifindexes)[i - 1] == ifindex)
 			return true;
-	slot = ARRAY_ADD(*ifindexes, *count);
+	slot = array_add(ifindexes, count, sizeof(*slot));
 	if (slot)
 		*slot = ifindex;
 	return slot;
