@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/settings.h"
+#include "kernel/cni_result.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(addressing_clear) struct addressing addressing = { 0 };
+	CLEANUP(buffer_clear) struct buffer message = { 0 };
+	struct error error;
+	const int r = cni_result_parse((const char *)data, size, &addressing, &error);
+
+	if ((r == 0) != (addressing.address_count > 0))
+		abort();
+	cni_result_message((const char *)data, size, &message);
+	return 0;
+}
