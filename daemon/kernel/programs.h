@@ -12,7 +12,9 @@ struct programs;
 
 int programs_read(struct netlink *netlink, int ifindex, const char *bpf_dir, const char *id,
 		  struct programs **ret, struct error *error);
-/* Removes those that are not in `keep`, however they were attached. NULL keeps none. */
+/* Removes those that are not in `keep`, however they were attached. NULL keeps none. Tries them
+ * all and returns the first error. -ENOTUNIQ: an XDP link was left alone, because one in another
+ * namespace has the same program and ifindex; a move to another ifindex or a rebind helps. */
 int programs_remove_others(struct netlink *netlink, int ifindex, const char *bpf_dir,
 			   const char *id, const struct programs *keep, struct error *error);
 /* -EUCLEAN: there is one that is not in `keep`. */

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Copyright (c) The vfplug authors */
+
+/* Counts one device's frames as they are on the wire, from the Ethernet header through the
+ * payload. It reads only struct __sk_buff and the packet, so it needs no relocations, and libbpf
+ * loads it without parsing the kernel's BTF. */
+#include <linux/bpf.h>
+#include <linux/if_ether.h>
+#include <linux/in.h>
+#include <linux/in6.h>
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <linux/pkt_cls.h>
+#include <linux/udp.h>
+
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#include "counters_map.h"
+
+#define VLAN_TAG_SIZE 4
+#define VLAN_TAGS_MAX 4
+#define IPV6_EXTENSIONS_MAX 4
+#define JUMBO_HEADER_SIZE 8
+#define TCP_DATA_OFFSET 12
+#define TUNNEL_HEADER_SIZE 8
+#define PORT_VXLAN 4789
+#define PORT_VXLAN_LINUX 8472
+#define PORT_GENEVE 6081
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct counters_value);
+} vfplug_counters SEC(".maps");
+
+/* A walk through the headers that each segment repeats. */
+struct walk {
+	__u32 offset;
+	__u32 unsent; /* header bytes that exist only in the large packet */
+	__u32 end; /* where the last IP header says that its packet ends */
+	__u16 port; /* the destination of the last header, if that was UDP */
+};
+
+/* A read past the end gives zeroes, which end the walk. */
+static __always_inline __u8 load_u8(struct __sk_buff *skb, __u32 offset)
+{
+	__u8 value = 0;
+
+	bpf_skb_load_bytes(skb, offset, &value, sizeof(value));
+	return value;
+}
+
+static __always_inline __u16 load_u16(struct __sk_buff *skb, __u32 offset)
+{
+	__be16 value = 0;
+
+	bpf_skb_load_bytes(skb, offset, &value, sizeof(value));
+	return bpf_ntohs(value);
+}
+
+/* Each of these steps over one layer and returns the protocol of the next. */
+
+static __always_inline __u16 walk_ethernet(struct __sk_buff *skb, struct walk *walk)
+{
+	__u16 type = load_u16(skb, walk->offset + 2 * ETH_ALEN);
+
+	walk->offset += ETH_HLEN;
+	for (int i = 0; i < VLAN_TAGS_MAX && (type == ETH_P_8021Q || type == ETH_P_8021AD); i++) {
+		type = load_u16(skb, walk->offset + 2);
+		walk->offset += VLAN_TAG_SIZE;
+	}
+	return type;
+}
+
+static __always_inline __u8 walk_ipv4(struct __sk_buff *skb, struct walk *walk)
+{
+	struct iphdr header;
+
+	if (bpf_skb_load_bytes(skb, walk->offset, &header, sizeof(header)) < 0)
+		return IPPROTO_NONE;
+	/* Packets of over 64 KiB have a length of 0. */
+	walk->end = header.tot_len ? walk->offset + bpf_ntohs(header.tot_len) : skb->len;
+	walk->offset += header.ihl * 4;
+	return header.protocol;
+}
+
+static __always_inline __u8 walk_ipv6(struct __sk_buff *skb, struct walk *walk)
+{
+	const __u16 length = load_u16(skb, walk->offset + offsetof(struct ipv6hdr, payload_len));
+	__u8 next = load_u8(skb, walk->offset + offsetof(struct ipv6hdr, nexthdr));
+
+	walk->offset += sizeof(struct ipv6hdr);
+	walk->end = length ? walk->offset + length : skb->len;
+	/* BIG TCP keeps the length in a jumbo option, which segmentation takes out. */
+	if (length == 0 && next == IPPROTO_HOPOPTS)
+		walk->unsent += JUMBO_HEADER_SIZE;
+	for (int i = 0; i < IPV6_EXTENSIONS_MAX; i++) {
+		if (next != IPPROTO_HOPOPTS && next != IPPROTO_ROUTING && next != IPPROTO_DSTOPTS)
+			break;
+		next = load_u8(skb, walk->offset);
+		walk->offset += (load_u8(skb, walk->offset + 1) + 1) * 8;
+	}
+	return next;
+}
+
+/* Steps over a frame's headers. Returns whether they ended in TCP or UDP. */
+static __noinline int walk_frame(struct __sk_buff *skb, struct walk *walk)
+{
+	const __u16 type = walk_ethernet(skb, walk);
+	__u8 protocol = IPPROTO_NONE;
+
+	if (type == ETH_P_IP)
+		protocol = walk_ipv4(skb, walk);
+	else if (type == ETH_P_IPV6)
+		protocol = walk_ipv6(skb, walk);
+
+	if (protocol == IPPROTO_TCP) {
+		walk->offset += (load_u8(skb, walk->offset + TCP_DATA_OFFSET) >> 4) * 4;
+	} else if (protocol == IPPROTO_UDP) {
+		walk->port = load_u16(skb, walk->offset + offsetof(struct udphdr, dest));
+		walk->offset += sizeof(struct udphdr);
+	}
+	return protocol == IPPROTO_TCP || protocol == IPPROTO_UDP;
+}
+
+/* In a tunnel it is the inner packet that is cut up, so its headers repeat too. A batch of whole
+ * datagrams to a tunnel's port differs in that its first inner packet ends early. */
+static __always_inline void walk_tunnel(struct __sk_buff *skb, struct walk *walk)
+{
+	struct walk inner = { .offset = walk->offset + TUNNEL_HEADER_SIZE, .unsent = walk->unsent };
+
+	if (walk->port == PORT_GENEVE)
+		inner.offset += (load_u8(skb, walk->offset) & 0x3f) * 4;
+	else if (walk->port != PORT_VXLAN && walk->port != PORT_VXLAN_LINUX)
+		return;
+	if (walk_frame(skb, &inner) && inner.end == skb->len) {
+		walk->offset = inner.offset;
+		walk->unsent = inner.unsent;
+	}
+}
+
+/* The kernel keeps the outer VLAN tag beside the packet, where `len` does not cover it. */
+static __always_inline __u32 outer_tag_size(const struct __sk_buff *skb)
+{
+	return skb->vlan_present * VLAN_TAG_SIZE;
+}
+
+/* Not inlined, so that ordinary packets do not pay for its registers and stack. */
+static __noinline int count_segments(struct __sk_buff *skb, struct counters_flow *flow)
+{
+	struct walk walk = { 0 };
+	__u32 segments = skb->gso_segs;
+	__u32 payload;
+
+	if (walk_frame(skb, &walk))
+		walk_tunnel(skb, &walk);
+	if (walk.offset > skb->len)
+		walk = (struct walk){ 0 };
+	payload = skb->len - walk.offset;
+
+	/* Packets from a tap, a packet socket or virtio come without a count. */
+	if (segments == 0)
+		segments = payload ? (payload - 1) / skb->gso_size + 1 : 1;
+	flow->packets += segments;
+	flow->bytes +=
+		payload + (__u64)segments * (walk.offset - walk.unsent + outer_tag_size(skb));
+	return TC_ACT_UNSPEC;
+}
+
+/* TC_ACT_UNSPEC, which tcx calls TCX_NEXT, lets the next program run. */
+static __always_inline int count(struct __sk_buff *skb, struct counters_flow *flow)
+{
+	if (__builtin_expect(skb->gso_size != 0, 0))
+		return count_segments(skb, flow);
+	flow->packets++;
+	flow->bytes += skb->len + outer_tag_size(skb);
+	return TC_ACT_UNSPEC;
+}
+
+static __always_inline struct counters_value *this_cpu(void)
+{
+	const __u32 key = 0;
+
+	return bpf_map_lookup_elem(&vfplug_counters, &key);
+}
+
+SEC("tc")
+int vfplug_receive(struct __sk_buff *skb)
+{
+	struct counters_value *value = this_cpu();
+
+	return value ? count(skb, &value->receive) : TC_ACT_UNSPEC;
+}
+
+SEC("tc")
+int vfplug_transmit(struct __sk_buff *skb)
+{
+	struct counters_value *value = this_cpu();
+
+	return value ? count(skb, &value->transmit) : TC_ACT_UNSPEC;
+}
+
+char licence[] SEC("license") = "Dual BSD/GPL";

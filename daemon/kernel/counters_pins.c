@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "kernel/counters_pins.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/strv.h"
+#include "base/text.h"
+#include "counters_map.h"
+
+#define INSTANCES "counters"
+#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:_-"
+
+static int encode(const char *id, char name[static NAME_MAX + 1])
+{
+	size_t length = 0;
+
+	if (!id[0])
+		return -EINVAL;
+	for (; *id; id++) {
+		if (length + 3 > NAME_MAX)
+			return -ENAMETOOLONG;
+		if (strchr(PLAIN, *id)) {
+			name[length++] = *id;
+		} else {
+			text_format(name + length, 4, "%%%02X", (unsigned char)*id);
+			length += 3;
+		}
+	}
+	name[length] = '\0';
+	return 0;
+}
+
+static int decode(const char *name, char id[static NAME_MAX + 1])
+{
+	size_t length = 0;
+
+	while (*name && length < NAME_MAX) {
+		uint64_t byte = (unsigned char)*name++;
+
+		if (byte == '%') {
+			char digits[3];
+
+			TEXT_COPY(digits, name);
+			if (strlen(digits) != 2 || text_to_u64(digits, 16, UINT8_MAX, &byte) < 0 ||
+			    byte == 0)
+				return -EINVAL;
+			name += 2;
+		}
+		id[length++] = (char)byte;
+	}
+	id[length] = '\0';
+	return 0;
+}
+
+int pins_locate(const char *bpf_dir, const char *id, struct pins *ret)
+{
+	char name[NAME_MAX + 1];
+	const int r = encode(id, name);
+
+	if (r < 0)
+		return r;
+	if (!TEXT_FORMAT(ret->folder, "%s/" INSTANCES "/%s", bpf_dir, name) ||
+	    !TEXT_FORMAT(ret->map, "%s/map", ret->folder))
+		return -ENAMETOOLONG;
+	for (enum tc_side side = 0; side < TC_SIDE_COUNT; side++)
+		if (!TEXT_FORMAT(ret->links[side], "%s/%s", ret->folder, tc_side_name(side)))
+			return -ENAMETOOLONG;
+	return 0;
+}
+
+int pins_list(const char *bpf_dir, struct strv *ids)
+{
+	CLEANUP(strv_clear) struct strv names = { 0 };
+	char path[PATH_MAX];
+	int r;
+
+	if (!TEXT_FORMAT(path, "%s/" INSTANCES, bpf_dir))
+		return -ENAMETOOLONG;
+	r = directory_list(path, &names);
+	if (r == -ENOENT)
+		return 0;
+	for (size_t i = 0; r == 0 && i < names.count; i++) {
+		char id[NAME_MAX + 1];
+
+		if (decode(names.items[i], id) == 0)
+			r = strv_add(ids, id);
+	}
+	return r;
+}
+
+int pins_open_map(const struct pins *pins, uint32_t *ret_id)
+{
+	CLEANUP(fd_close) int fd = bpf_obj_get(pins->map);
+	struct bpf_map_info info = { 0 };
+	uint32_t size = sizeof(info);
+	const int r = fd < 0 ? fd : bpf_obj_get_info_by_fd(fd, &info, &size);
+
+	if (r < 0)
+		return r;
+	if (info.type != BPF_MAP_TYPE_PERCPU_ARRAY || info.max_entries != 1 ||
+	    info.value_size != sizeof(struct counters_value))
+		return -ENOENT;
+	if (ret_id)
+		*ret_id = info.id;
+	return TAKE_FD(fd);
+}
+
+int pins_link_id(const struct pins *pins, enum tc_side side, uint32_t *ret)
+{
+	CLEANUP(fd_close) int fd = bpf_obj_get(pins->links[side]);
+	struct bpf_link_info info = { 0 };
+	uint32_t size = sizeof(info);
+	const int r = fd < 0 ? fd : bpf_obj_get_info_by_fd(fd, &info, &size);
+
+	if (r < 0 && r != -ENOENT)
+		return r;
+	*ret = info.id;
+	return 0;
+}
+
+int pins_remove_link(const struct pins *pins, enum tc_side side)
+{
+	CLEANUP(fd_close) int fd = bpf_obj_get(pins->links[side]);
+	/* Unpinning alone detaches some time later, and only if nobody holds the link open. */
+	const int r = fd < 0 ? fd : bpf_link_detach(fd);
+
+	/* -EINVAL: what is pinned there is no link. */
+	if (r < 0 && r != -ENOENT && r != -EINVAL)
+		return r;
+	return file_remove(pins->links[side]);
+}
+
+int pins_remove(const struct pins *pins)
+{
+	for (enum tc_side side = 0; side < TC_SIDE_COUNT; side++) {
+		const int r = pins_remove_link(pins, side);
+
+		if (r < 0)
+			return r;
+	}
+	return directory_remove(pins->folder);
+}
