@@ -52,7 +52,11 @@ static const struct field fields[] = {
 	{ "deviceType", scalar_check_choice, .choices = device_types },
 	{ "isRdma", .read = check_is_rdma },
 	{ .key = "rdmaHcaMax" },
+	{ .key = "rdmaLimits" },
 	{ .key = "needVhostNet" },
+	{ .key = "rateGuarantee" },
+	{ .key = "bandwidthUnit" },
+	{ .key = "requireRequest" },
 	{ 0 },
 };
 

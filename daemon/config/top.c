@@ -79,6 +79,8 @@ static int read_listen(const struct value *value, void *target)
 
 static const struct field metrics_fields[] = {
 	{ "listen", read_listen, AT(metrics_listen) },
+	{ .key = "podLabels" },
+	{ .key = "sriovExporterNames" },
 	{ .key = "tls" },
 	{ 0 },
 };
