@@ -4,8 +4,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "config/suggestion.h"
 #include "ctl/command.h"
-#include "ctl/spelling.h"
 #include "vfplug.h"
 
 enum option_type {
@@ -58,7 +58,7 @@ struct parser {
 static int find_option(const char *word, const struct option_entry **ret, struct error *error)
 {
 	char name[64];
-	struct ctl_spelling spelling = { .typed = name };
+	struct suggestion suggestion = { .typed = name };
 
 	if (text_equal(word, "-h"))
 		word = "--help";
@@ -68,10 +68,10 @@ static int find_option(const char *word, const struct option_entry **ret, struct
 			*ret = &options[i];
 			return 0;
 		}
-		ctl_spelling_consider(&spelling, options[i].name);
+		suggestion_consider(&suggestion, options[i].name);
 	}
-	ctl_spelling_refuse(&spelling, "option", error);
-	return -EINVAL;
+	return error_set(error, -EINVAL, "unknown option '%s'%s", name,
+			 suggestion_text(&suggestion).text);
 }
 
 static int add_pair(const char *option, const char *pair, struct labels *labels,

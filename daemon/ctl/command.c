@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "config/suggestion.h"
 #include "ctl/arguments.h"
 #include "ctl/client.h"
-#include "ctl/spelling.h"
 #include "vfplug.h"
 
 #define ANSWER_TIMEOUT_MSEC 10000
@@ -23,16 +23,17 @@ const struct ctl_command *ctl_command_at(size_t index)
 
 int ctl_command_find(const char *name, const struct ctl_command **ret, struct error *error)
 {
-	struct ctl_spelling spelling = { .typed = name };
+	struct suggestion suggestion = { .typed = name };
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		if (text_equal(name, commands[i]->name)) {
 			*ret = commands[i];
 			return 0;
 		}
-		ctl_spelling_consider(&spelling, commands[i]->name);
+		suggestion_consider(&suggestion, commands[i]->name);
 	}
-	return ctl_spelling_refuse(&spelling, "command", error);
+	return error_set(error, -EINVAL, "unknown command '%s'%s", name,
+			 suggestion_text(&suggestion).text);
 }
 
 int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *result,

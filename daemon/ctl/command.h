@@ -13,8 +13,8 @@ struct json;
 struct ctl_result {
 	struct json *owner;
 	const struct json *value; /* the result object, which is `owner` or a part of it */
-	bool failed_in_file; /* the error starts with a place, which editors want first on the line
-			      */
+	/* The error starts with a place, which editors want first on the line. */
+	bool failed_in_file;
 };
 
 /* One command of vfplugctl. To add one, define it and list it in command.c. */

@@ -1,0 +1,125 @@
+vfplug-hook(1)
+
+# NAME
+
+vfplug-hook - tell vfplugd of a container, and hold it until it is ready
+
+# SYNOPSIS
+
+*vfplug-hook* *--engine* _NAME_ [_OPTION_]... _STAGE_
+
+# DESCRIPTION
+
+A container runtime runs *vfplug-hook* as an OCI hook, with the container's
+state on stdin. The hook passes that to *vfplugd*(8) and waits for the answer.
+The state must be one JSON object of at most 4 MiB and 32 levels, and end within
+5 seconds.
+
+podman and CRI-O find the hook through its _hooks.d_ file. Docker runs it for
+containers that have *--device vfplug.io/hook=attach*, if CDI is on.
+
+Under a rootless engine, that is, when it is not root or not in the initial user
+namespace, the hook succeeds and does nothing.
+
+# STAGES
+
+*createRuntime*
+	Returns when the container has its interfaces. If the daemon refuses, the
+	hook prints the cause and fails, and the container does not start. runc
+	shows that text. crun drops it, unless the container has the annotation
+	*run.oci.hooks.stderr=*_FILE_. The daemon's log has it too.
+
+*poststop*
+	Says that the container has ended. It never fails.
+
+*auto*
+	*poststop* if the state's _status_ is _stopped_, and else *createRuntime*.
+	It is for _hooks.d_, where one command line serves all stages.
+
+# OPTIONS
+
+*--engine* _NAME_
+	Who runs the hook. Any name is passed on to the daemon. *docker* makes the
+	hook ask Docker for labels. *nri* is for the daemon's own use.
+
+*--runtime-dir* _DIR_
+	The directory that holds _control.sock_. The default is _/run/vfplug_.
+
+*--docker-socket* _PATH_
+	Docker's API socket. The default is _/var/run/docker.sock_.
+
+*--podman* _PATH_
+	The podman program. The default is the first one in _/usr/local/bin_,
+	_/usr/bin_ and _/bin_.
+
+*--lookup-timeout* _SECONDS_
+	How long an engine has for each question, from 1 to 60. The default is 10.
+
+*-h*, *--help*
+	Show the usage.
+
+*--version*
+	Show the version.
+
+# LABELS
+
+The state has annotations, which count as labels, but not the engine's own
+labels. At *createRuntime* the hook asks the engine for those and for the
+container's name, as long as some policy admits the namespace *\_local*.
+
+*podman*
+	The hook runs *podman generate spec*, which reads podman's database. If
+	that fails, as it does for a podman with another *--root*, it looks for
+	the container's _create_ event, which is there only while the event log is
+	on and reaches back that far. A pod's labels are those of its infra
+	container, which is named after the pod if the log has the pod's _create_
+	event. *podman kube play* puts them on the pod's other containers instead.
+	Of the hook's environment, podman gets *HOME*, *CONTAINERS_CONF*,
+	*CONTAINERS_CONF_OVERRIDE* and *CONTAINERS_STORAGE_CONF*.
+
+*Docker*
+	The hook asks for the list of containers, filtered by the id.
+
+If the look-up fails, the hook warns, tells the daemon the cause and goes on
+with the annotations alone.
+
+The annotations of a container in Kubernetes never count as labels. Such a
+container has _io.container.manager=cri-o_ or _io.kubernetes.cri.container-type_.
+
+# WITHOUT AN ANSWER
+
+The daemon has 2 seconds to reply. For an attach it then names a time limit, and
+the hook waits for that long and 2 seconds more. If the daemon is down, is
+silent, hangs up or sends anything else, *createRuntime* fails when:
+
+- the container has a label whose key some policy requires,
+- the daemon had already begun to attach, or
+- the engine is *nri*.
+
+Every other container starts.
+
+# FILES
+
+_/run/vfplug/label-keys_
+	The label keys that some policy requires, one to a line. The daemon writes
+	it. Until it has done so after a boot, the hook reads the copy in
+	_/var/lib/vfplug_, unless *--runtime-dir* names another directory.
+
+_local-policies_
+	An empty file beside _label-keys_, there while some policy admits
+	*\_local*. Without both files the hook asks no engine for labels.
+
+# EXIT STATUS
+
+*0*
+	The container may go on.
+
+*1*
+	It must not start.
+
+*2*
+	Wrong usage.
+
+# SEE ALSO
+
+*vfplugd*(8), *vfplugctl*(1), *oci-hooks*(5)
