@@ -42,18 +42,18 @@ static void instance_clear(struct instance *instance)
 PRINTF(2, 0)
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-	CLEANUP(pointer_free) char *text = NULL;
-	char *rest, *line;
+	char *text, *rest, *line;
 
 	/* Its own debug level has a hundred lines for each load. */
 	if (level == LIBBPF_DEBUG)
 		return 0;
-	if (vasprintf(&rest, format, arguments) < 0)
+	if (vasprintf(&text, format, arguments) < 0)
 		return 0;
-	text = rest;
+	rest = text;
 	while ((line = strsep(&rest, "\n")))
 		if (line[0])
 			log_debug("%s", line);
+	free(text);
 	return 0;
 }
 

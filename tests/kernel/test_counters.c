@@ -267,6 +267,8 @@ static void test_gro_packets_count_as_their_segments(void **state)
 	attach_either(*state);
 	/* veth merges only what its peer could not send in one piece. */
 	shell("ip netns exec far ethtool -K peer tso off >/dev/null && ethtool -K vf0 gro on");
+	/* More in flight would overflow veth's ring, where packets are lost before they count. */
+	shell("ip netns exec far sysctl -qw net.ipv4.tcp_wmem='4096 65536 65536'");
 	assert_bulk_tcp(*state, "10.0.0.1", "10.0.0.2", TCP4_HEADERS);
 }
 
