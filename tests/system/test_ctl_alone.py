@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 CTL = ROOT / os.environ.get("VFPLUG_BUILD", "build") / "vfplugctl"
 DEADLINE = 60
-COMMANDS = ["status", "check", "explain", "attach", "detach", "reload", "repair", "cordon", "uncordon"]
+COMMANDS = "status check explain attach detach reload repair cordon uncordon".split()
 PENDING = b'{"version":1,"pending":true,"timeout_ms":1}\n'
 
 CONFIG = """\
@@ -29,7 +29,9 @@ WORKLOAD = {
     "name": "ml/a",
     "source": "nri",
     "state": "ready",
-    "interfaces": [{"name": "net1", "device": "v0", "addresses": ["192.0.2.1/24", "2001:db8::1/64"]}],
+    "interfaces": [
+        {"name": "net1", "device": "v0", "addresses": ["192.0.2.1/24", "2001:db8::1/64"]}
+    ],
 }
 
 STATUS = {
@@ -243,7 +245,8 @@ def test_a_failed_write_to_stdout_is_a_failure():
 
 def test_check_sums_up_a_good_file():
     done = Run("check vfplug.yaml")
-    assert (done.status, done.stdout) == (0, "vfplug.yaml is valid: 1 pool, 1 policy, 0 warnings.\n")
+    assert done.status == 0
+    assert done.stdout == "vfplug.yaml is valid: 1 pool, 1 policy, 0 warnings.\n"
     result = json.loads(Run("check vfplug.yaml --json").stdout)
     assert result == {"file": "vfplug.yaml", "pools": 1, "policies": 1, "warnings": []}
 
