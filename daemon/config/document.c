@@ -66,6 +66,31 @@ static const char *syntax_advice(const char *context)
 	return "line up the keys of a map, put a space after each : and -, and quote text that has \": \" or starts with [";
 }
 
+/* Pasted text often breaks the syntax only some way on, so this looks two lines back. */
+static int refuse_pasted(const struct parser *parser, uint32_t line)
+{
+	static const struct {
+		const char *text;
+		const char *message;
+	} leftovers[] = {
+		{ "\xc2\xa0", "this is a no-break space; replace it with a plain one" },
+		{ "```", "this is a Markdown fence; remove the line" },
+		{ "// ", "// does not start a comment; use #" },
+	};
+	const char *start = input_line(parser->text, line > 2 ? line - 2 : 1);
+	const char *end = input_line(parser->text, (size_t)line + 1);
+
+	for (size_t i = 0; i < ARRAY_SIZE(leftovers); i++) {
+		const char *found = strstr(start, leftovers[i].text);
+
+		if (found && found < end)
+			return place_refuse(input_place(parser->document->file, parser->text,
+							(size_t)(found - parser->text)),
+					    parser->error, "%s", leftovers[i].message);
+	}
+	return 0;
+}
+
 static int refuse_syntax(const struct parser *parser)
 {
 	const yaml_parser_t *yaml = &parser->yaml;
@@ -81,6 +106,8 @@ static int refuse_syntax(const struct parser *parser)
 	    input_has_tab(parser->text, place))
 		return place_refuse(place, parser->error,
 				    "a tab is not allowed here; indent with spaces");
+	if (refuse_pasted(parser, place.line) < 0)
+		return -EINVAL;
 	if (!yaml->context)
 		return place_refuse(place, parser->error, "not valid YAML: %s; %s", yaml->problem,
 				    syntax_advice(""));
@@ -317,6 +344,21 @@ static int parse_node(struct parser *parser, uint32_t depth, const struct node *
 	return 0;
 }
 
+/* libyaml takes quadratic time over these before it gives an event, and no own tag is of use. */
+static int refuse_tag_directives(const struct parser *parser)
+{
+	const char *text = parser->text;
+
+	/* YAML also has line breaks outside ASCII. */
+	for (const char *at = text; (at = strchr(at, '%')); at++)
+		if (text_after(at, "%TAG") &&
+		    (at == text || at[-1] == '\n' || (unsigned char)at[-1] >= 0x80))
+			return place_refuse(
+				input_place(parser->document->file, text, (size_t)(at - text)),
+				parser->error, "%%TAG is not supported; remove the line");
+	return 0;
+}
+
 static int parse_stream(struct parser *parser)
 {
 	int r;
@@ -353,7 +395,7 @@ int document_parse(struct document *document, const char *file, const char *byte
 		return error_no_memory(error);
 	parser.text = buffer_text(&text);
 	yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)parser.text, text.length);
-	return parse_stream(&parser);
+	return refuse_tag_directives(&parser) < 0 ? -EINVAL : parse_stream(&parser);
 }
 
 void document_clear(struct document *document)

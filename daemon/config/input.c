@@ -51,10 +51,16 @@ struct place input_place(const char *file, const char *text, size_t offset)
 	return place;
 }
 
+const char *input_line(const char *text, size_t number)
+{
+	for (size_t line = 1; line < number && *text; text++)
+		line += *text == '\n';
+	return text;
+}
+
 bool input_has_tab(const char *text, struct place place)
 {
-	for (uint32_t line = 1; line < place.line && *text; text++)
-		line += *text == '\n';
+	text = input_line(text, place.line);
 	if (text[strspn(text, " ")] == '\t')
 		return true;
 	for (uint32_t column = 1; column < place.column && *text; text++)

@@ -19,5 +19,7 @@ int input_decode(const char *file, const char *bytes, size_t length, struct buff
 
 /* The place of a byte of decoded text. */
 struct place input_place(const char *file, const char *text, size_t offset);
+/* The text from the start of that line on. */
+const char *input_line(const char *text, size_t number);
 /* Whether there is a tab at the place, or in the indentation of its line. */
 bool input_has_tab(const char *text, struct place place);

@@ -96,19 +96,6 @@ int scalar_check_choice(const struct value *value, void *target)
 	return choose(value, value->field->choices, &number);
 }
 
-int scalar_read_number(const struct value *value, void *target)
-{
-	const char *text = value_text(value);
-	const int base = strncasecmp(text, "0x", 2) == 0 ? 16 : 10;
-	uint64_t number;
-
-	if (text_to_u64(text, base, value->field->max, &number) < 0 || number < value->field->min)
-		return value_expected(value, "a whole number from %u to %u", value->field->min,
-				      value->field->max);
-	*(uint32_t *)target = (uint32_t)number;
-	return 0;
-}
-
 /* Takes a decimal and the spaces after it from the front of the text, in millionths. */
 static bool take_decimal(const char **text, uint64_t *ret)
 {
@@ -130,6 +117,34 @@ static bool take_decimal(const char **text, uint64_t *ret)
 	*text = next + strspn(next, " ");
 	*ret = number;
 	return true;
+}
+
+/* Tools that keep every number as a float write 8 as 8.0. */
+static bool parse_whole(const char *text, uint64_t *ret)
+{
+	uint64_t number;
+
+	if (strncasecmp(text, "0x", 2) == 0)
+		return text_to_u64(text, 16, UINT32_MAX, ret) == 0;
+	/* "9.000" may be meant as nine thousand. */
+	if (strchr(text, '.') && !text_ends_with(text, ".0"))
+		return false;
+	if (!take_decimal(&text, &number) || *text)
+		return false;
+	*ret = number / ONE;
+	return true;
+}
+
+int scalar_read_number(const struct value *value, void *target)
+{
+	uint64_t number;
+
+	if (!parse_whole(value_text(value), &number) || number < value->field->min ||
+	    number > value->field->max)
+		return value_expected(value, "a whole number from %u to %u", value->field->min,
+				      value->field->max);
+	*(uint32_t *)target = (uint32_t)number;
+	return 0;
 }
 
 /* In Mbit/s, or 0. A capital B would be bytes. */

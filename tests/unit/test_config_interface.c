@@ -19,7 +19,7 @@ static void test_unwritten_settings_are_absent(void **state)
 static void test_link_and_vf_settings_are_read(void **state)
 {
 	CONFIG config = load(INTERFACE(
-		"name: fast0, mac: 02-AB-00-00-00-01, mtu: 9000, placement: one_per_pf, vlan: 0100,"
+		"name: fast0, mac: 02-AB-00-00-00-01, mtu: 9000.0, placement: one_per_pf, vlan: 0100,"
 		"vlanqos: 5, vlanProto: 802.1AD, min_tx_rate: 1G, max-tx-rate: 2G, spoofchk: Off,"
 		"trust: 'on', link_state: disable, network: blue"));
 	const struct settings *settings = &first_interface(config)->settings;
@@ -156,6 +156,7 @@ static void test_wrong_values_are_refused(void **state)
 		{ INTERFACE("vlan: 5000"),
 		  "f:4:30: vlan cannot be \"5000\"; expected a whole number from 0 to 4094" },
 		{ INTERFACE("vlan: [1, 2]"), "vlan cannot be a list" },
+		{ INTERFACE("vlan: 1.000"), "a whole number" },
 		{ INTERFACE("vlan: -1"), "from 0 to 4094" },
 		{ INTERFACE("vlan: 1, vlanQoS: 8"), "from 0 to 7" },
 		{ INTERFACE("count: 0"), "from 1 to 64" },
