@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "nri_api.pb-c.h"
+
+struct briefing;
+struct nri_options;
+struct rpc;
+
+/* Answers CreateContainer with what the briefing holds, less what the container, which may be NULL,
+ * sets itself. An empty briefing gives an empty adjustment. */
+void nri_adjust_answer(struct rpc *rpc, uint32_t stream_id, const struct nri_options *options,
+		       const Nri__Container *container, const struct briefing *briefing);

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "sources/nri/nri_backlog.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/strv.h"
+#include "base/text.h"
+#include "core/core.h"
+#include "sources/nri/nri_pod.h"
+#include "sources/nri/nri_rpc.h"
+
+#define PODS_PER_TURN 4
+#define LIST_SIZE_MAX (128U * 1024 * 1024)
+#define LIST_ITEMS_MAX 131072U
+
+struct list {
+	Nri__SyncRequest **parts;
+	size_t part_count;
+	size_t size;
+	size_t item_count; /* parts, pods, containers and overtaken ids */
+	bool complete;
+	size_t next_part;
+	size_t next_pod;
+	struct strv overtaken;
+};
+
+struct backlog {
+	struct core *core;
+	struct watch *turn;
+	struct list list;
+};
+
+static void list_clear(struct list *list)
+{
+	for (size_t i = 0; i < list->part_count; i++)
+		rpc_message_free(&list->parts[i]);
+	free(list->parts);
+	strv_clear(&list->overtaken);
+	*list = (struct list){ 0 };
+}
+
+static const Nri__Pod *list_next(struct list *list)
+{
+	for (; list->next_part < list->part_count; list->next_part++, list->next_pod = 0)
+		if (list->next_pod < list->parts[list->next_part]->n_pods)
+			return list->parts[list->next_part]->pods[list->next_pod++];
+	return NULL;
+}
+
+bool backlog_has_containers(const struct backlog *backlog, const char *pod_id)
+{
+	for (size_t i = 0; i < backlog->list.part_count; i++) {
+		const Nri__SyncRequest *part = backlog->list.parts[i];
+
+		for (size_t j = 0; j < part->n_containers; j++)
+			if (text_equal(part->containers[j]->pod_id, pod_id))
+				return true;
+	}
+	return false;
+}
+
+static void report(const struct backlog *backlog, const Nri__Pod *pod)
+{
+	const bool running = backlog_has_containers(backlog, pod->id);
+	struct error error = { "" };
+	char name[320];
+	const int r =
+		nri_pod_report(backlog->core, pod, running ? POD_RUNNING : POD_STARTED, &error);
+
+	if (r >= 0)
+		return;
+	/* The list has stopped sandboxes too, whose namespaces are gone. */
+	TEXT_FORMAT(name, "%s/%s", pod->kube_namespace, pod->name);
+	log_about(r == -ENOENT ? LOG_DEBUG : LOG_WARNING, name, NULL,
+		  "Cannot take on a pod that the runtime listed: %s", error.message);
+}
+
+static void take_turn(void *userdata)
+{
+	struct backlog *backlog = userdata;
+
+	for (int i = 0; i < PODS_PER_TURN; i++) {
+		const Nri__Pod *pod = list_next(&backlog->list);
+
+		if (!pod) {
+			list_clear(&backlog->list);
+			return;
+		}
+		if (!strv_contains(&backlog->list.overtaken, pod->id))
+			report(backlog, pod);
+	}
+	watch_arm(backlog->turn, 0);
+}
+
+static int retain_listed(const struct backlog *backlog)
+{
+	CLEANUP(strv_clear) struct strv ids = { 0 };
+	const struct list *list = &backlog->list;
+	/* A pod that started between two parts is in none of them. */
+	int r = strv_add_all(&ids, &list->overtaken);
+
+	for (size_t i = 0; i < list->part_count; i++)
+		for (size_t j = 0; r == 0 && j < list->parts[i]->n_pods; j++)
+			r = strv_add(&ids, list->parts[i]->pods[j]->id);
+	if (r == 0)
+		core_workloads_retain(backlog->core, SOURCE_NRI, &ids);
+	return r;
+}
+
+int backlog_add(struct backlog *backlog, Nri__SyncRequest **part, size_t size)
+{
+	struct list *list = &backlog->list;
+	Nri__SyncRequest **slot;
+	int r;
+
+	if (list->complete) {
+		watch_stop(backlog->turn);
+		list_clear(list);
+	}
+	list->size += size;
+	list->item_count += 1 + (*part)->n_pods + (*part)->n_containers;
+	if (list->size > LIST_SIZE_MAX || list->item_count > LIST_ITEMS_MAX)
+		return -E2BIG;
+	slot = ARRAY_ADD(list->parts, list->part_count);
+	if (!slot)
+		return -ENOMEM;
+	*slot = TAKE_PTR(*part);
+	if ((*slot)->more)
+		return 0;
+
+	r = retain_listed(backlog);
+	if (r < 0)
+		return r;
+	list->complete = true;
+	watch_arm(backlog->turn, 0);
+	return 0;
+}
+
+int backlog_overtake(struct backlog *backlog, const char *pod_id)
+{
+	struct list *list = &backlog->list;
+
+	if (list->part_count == 0 || strv_contains(&list->overtaken, pod_id))
+		return 0;
+	list->size += strlen(pod_id);
+	if (list->size > LIST_SIZE_MAX || ++list->item_count > LIST_ITEMS_MAX)
+		return -E2BIG;
+	return strv_add(&list->overtaken, pod_id);
+}
+
+int backlog_new(struct loop *loop, struct core *core, struct backlog **ret)
+{
+	CLEANUP(backlog_free) struct backlog *backlog = calloc(1, sizeof(*backlog));
+	const int r = backlog ? watch_new_timer(loop, take_turn, backlog, &backlog->turn) : -ENOMEM;
+
+	if (r < 0)
+		return r;
+	backlog->core = core;
+	*ret = TAKE_PTR(backlog);
+	return 0;
+}
+
+void backlog_free(struct backlog **backlog)
+{
+	if (!*backlog)
+		return;
+	watch_free(&(*backlog)->turn);
+	list_clear(&(*backlog)->list);
+	pointer_free(backlog);
+}
