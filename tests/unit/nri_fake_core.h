@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* Stands in for the core, for one program to include once. It notes each call as a line of text. */
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/strv.h"
+#include "base/text.h"
+#include "core/core.h"
+
+struct core {
+	struct buffer calls;
+	bool connected;
+	int exists_result;
+	int wait_result;
+	int brief_result;
+	bool pending;
+	const char *message; /* of any error */
+
+	size_t sighting_count;
+	size_t last_annotations_size;
+	struct error last_unsupported;
+	struct waiter **waiters;
+	size_t waiter_count;
+};
+
+struct waiter {
+	struct core *core;
+	void (*callback)(void *userdata, int result, const char *message);
+	void *userdata;
+};
+
+static inline void fake_note_labels(struct core *core, const char *mark,
+				    const struct labels *labels)
+{
+	for (size_t i = 0; i < labels->count && i < 4; i++)
+		buffer_printf(&core->calls, " %s%.32s=%.32s", mark, labels->items[i].key,
+			      labels->items[i].value);
+}
+
+static inline void fake_check_source(enum source source)
+{
+	if (source != SOURCE_NRI)
+		abort();
+}
+
+int core_workload_exists(struct core *core, const struct sighting *sighting, struct error *error)
+{
+	fake_check_source(sighting->source);
+	buffer_printf(&core->calls, "exists %s %s/%s %s %d", sighting->id, sighting->namespace,
+		      sighting->name, sighting->netns_path ? sighting->netns_path : "-",
+		      sighting->pid);
+	fake_note_labels(core, "", sighting->labels);
+	fake_note_labels(core, "@", sighting->annotations);
+	buffer_printf(&core->calls, "%s%s\n", sighting->refusable ? " refusable" : "",
+		      sighting->late ? " late" : "");
+	core->sighting_count++;
+	core->last_annotations_size = 0;
+	for (size_t i = 0; i < sighting->annotations->count; i++)
+		core->last_annotations_size += strlen(sighting->annotations->items[i].value);
+	TEXT_COPY(core->last_unsupported.message,
+		  sighting->unsupported ? sighting->unsupported : "");
+	if (core->exists_result < 0)
+		return error_set(error, core->exists_result, "%s", core->message);
+	return core->exists_result;
+}
+
+void core_workload_gone(struct core *core, enum source source, const char *id)
+{
+	fake_check_source(source);
+	buffer_printf(&core->calls, "gone %s\n", id);
+}
+
+void core_workloads_retain(struct core *core, enum source source, const struct strv *ids)
+{
+	fake_check_source(source);
+	buffer_add_text(&core->calls, "retain");
+	for (size_t i = 0; i < ids->count; i++)
+		buffer_printf(&core->calls, " %s", ids->items[i]);
+	buffer_add_text(&core->calls, "\n");
+}
+
+void core_set_connected(struct core *core, enum source source, bool connected)
+{
+	fake_check_source(source);
+	core->connected = connected;
+}
+
+int core_wait(struct core *core, enum source source, const char *id, enum milestone milestone,
+	      uint64_t timeout_usec,
+	      void (*callback)(void *userdata, int result, const char *message), void *userdata,
+	      struct waiter **ret)
+{
+	struct waiter **slot;
+
+	fake_check_source(source);
+	if (core->wait_result < 0)
+		return core->wait_result;
+	buffer_printf(&core->calls, "wait %s %llums\n", id,
+		      (unsigned long long)timeout_usec / 1000);
+	slot = ARRAY_ADD(core->waiters, core->waiter_count);
+	*ret = malloc(sizeof(**ret));
+	if (!slot || !*ret || milestone != MILESTONE_RESERVED)
+		abort();
+	**ret = (struct waiter){ core, callback, userdata };
+	*slot = *ret;
+	return 0;
+}
+
+void waiter_free(struct waiter **waiter)
+{
+	struct core *core = *waiter ? (*waiter)->core : NULL;
+
+	for (size_t i = 0; core && i < core->waiter_count; i++)
+		if (core->waiters[i] == *waiter)
+			ARRAY_REMOVE(core->waiters, core->waiter_count, i);
+	pointer_free(waiter);
+}
+
+int core_brief(struct core *core, enum source source, const char *id, struct briefing *ret,
+	       struct error *error)
+{
+	fake_check_source(source);
+	buffer_printf(&core->calls, "brief %s\n", id);
+	if (core->brief_result < 0)
+		return error_set(error, core->brief_result, "%s", core->message);
+	*ret = (struct briefing){ .pending = core->pending,
+				  .timeout_usec = 60000000,
+				  .directory = strdup("/state/pod") };
+	labels_set(&ret->environment, "PCIDEVICE_FAST", "0000:41:10.0");
+	labels_set(&ret->environment, "VFPLUG_NET1_PCI", "0000:41:10.0");
+	return 0;
+}
+
+void briefing_clear(struct briefing *briefing)
+{
+	labels_clear(&briefing->environment);
+	pointer_free(&briefing->directory);
+}
+
+/* Ends the wait at that place among those that are open. */
+static inline void fake_core_wake(struct core *core, size_t index, int result)
+{
+	const struct waiter *waiter = core->waiters[index];
+
+	waiter->callback(waiter->userdata, result, result < 0 ? core->message : NULL);
+}
+
+static inline void fake_core_clear(struct core *core)
+{
+	buffer_clear(&core->calls);
+	pointer_free(&core->waiters);
+}
