@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: Apache-2.0
+# make install and make uninstall, with DESTDIR and PREFIX; and the manual pages.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+MANDIR ?= $(PREFIX)/share/man
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
+UDEVRULESDIR ?= $(PREFIX)/lib/udev/rules.d
+
+# The daemon, podman and Docker read fixed paths. Any other prefix keeps everything under itself.
+ifneq ($(filter /usr /usr/local,$(PREFIX:/=)),)
+SYSCONFDIR ?= /etc
+OCIHOOKSDIR ?= /usr/share/containers/oci/hooks.d
+else
+SYSCONFDIR ?= $(PREFIX)/etc
+OCIHOOKSDIR ?= $(PREFIX)/share/containers/oci/hooks.d
+endif
+CDIDIR ?= $(SYSCONFDIR)/cdi
+
+INSTALL ?= install
+SCDOC ?= scdoc
+
+# Each is SOURCE:DESTINATION.
+DATA_FILES := \
+	packaging/systemd/vfplug.service.in:$(UNITDIR)/vfplug.service \
+	packaging/systemd/vfplug-metrics.socket:$(UNITDIR)/vfplug-metrics.socket \
+	packaging/systemd/vfplug.sysusers:$(SYSUSERSDIR)/vfplug.conf \
+	packaging/udev/70-vfplug.rules:$(UDEVRULESDIR)/70-vfplug.rules \
+	hooks/vfplug.json.in:$(OCIHOOKSDIR)/vfplug.json \
+	hooks/vfplug-cdi.json.in:$(CDIDIR)/vfplug.json
+CONFIG_FILE := $(SYSCONFDIR)/vfplug/vfplug.yaml
+MAN_PAGES := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
+
+source_of = $(firstword $(subst :, ,$(1)))
+destination_of = $(lastword $(subst :, ,$(1)))
+man_path = $(MANDIR)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+have = $(shell command -v $(firstword $(1)))
+
+define newline
+
+
+endef
+
+# install(1) unlinks the destination first, so a running program can be replaced.
+install_file = $(if $(V),,@echo '  INSTALL $(DESTDIR)$(3)';) \
+	$(if $(filter %.in,$(2)), \
+		text=$$(sed 's|@BINDIR@|$(BINDIR)|g' $(2)) && printf '%s\n' "$$text" | \
+			$(INSTALL) -D -m $(1) /dev/stdin, \
+		$(INSTALL) -D -m $(1) $(2)) '$(DESTDIR)$(3)'$(newline)
+
+.PHONY: install uninstall man
+
+man: $(MAN_PAGES)
+
+all: $(if $(call have,$(SCDOC)),man)
+
+$(BUILD)/man/%: docs/man/%.scd
+	$(call say,MAN) $(SCDOC) < $< > $@
+
+# A machine that lacks the build's tools installs what another machine built.
+install: $(if $(and $(call have,$(CC)),$(call have,$(PKG_CONFIG))),all)
+	@for program in $(PROGRAMS); do \
+		test -x $$program || { echo "$$program is missing: run make first" >&2; exit 1; }; \
+	done
+	$(foreach f,$(PROGRAMS),$(call install_file,755,$f,$(BINDIR)/$(notdir $f)))
+	$(foreach f,$(DATA_FILES),$(call install_file,644,$(call source_of,$f),$(call destination_of,$f)))
+	$(foreach f,$(shell ls $(MAN_PAGES) 2>/dev/null),$(call install_file,644,$f,$(call man_path,$f)))
+	$(if $(shell ls -d '$(DESTDIR)$(CONFIG_FILE)' 2>/dev/null), \
+		@echo '  KEEP    $(DESTDIR)$(CONFIG_FILE)', \
+		$(call install_file,644,packaging/vfplug.yaml,$(CONFIG_FILE)))
+
+INSTALLED := $(addprefix $(BINDIR)/,$(notdir $(PROGRAMS))) \
+	$(foreach f,$(DATA_FILES),$(call destination_of,$f)) \
+	$(foreach f,$(MAN_PAGES),$(call man_path,$f))
+
+# The configuration stays.
+uninstall:
+	@rm -fv $(foreach f,$(INSTALLED),'$(DESTDIR)$f')
