@@ -67,13 +67,18 @@ static int find_incomplete(struct json_object *value, int flags, struct json_obj
 	return is_incomplete(value) ? JSON_C_VISIT_RETURN_ERROR : JSON_C_VISIT_RETURN_CONTINUE;
 }
 
+bool json_is_complete(const struct json *json)
+{
+	return json && json_c_visit(raw(json), 0, find_incomplete, NULL) == 0;
+}
+
 int json_format(const struct json *json, bool pretty, struct buffer *buffer)
 {
 	const int flags = JSON_C_TO_STRING_NOSLASHESCAPE |
 			  (pretty ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : 0);
 	const char *text;
 
-	if (!json || json_c_visit(raw(json), 0, find_incomplete, NULL) < 0)
+	if (!json_is_complete(json))
 		return -ENOMEM;
 	text = json_object_to_json_string_ext(raw(json), flags);
 	if (!text)

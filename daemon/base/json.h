@@ -17,6 +17,8 @@ struct json;
 int json_parse(const char *text, size_t length, struct json **ret, struct error *error);
 /* Appends the value on one line, or indented. -ENOMEM if anything could not be added to it. */
 int json_format(const struct json *json, bool pretty, struct buffer *buffer);
+/* Whether all that was added to it is there. */
+bool json_is_complete(const struct json *json);
 void json_free(struct json **json);
 
 /* Building. With a NULL key these append to an array. Running out of memory is remembered in the

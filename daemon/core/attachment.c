@@ -1,0 +1,375 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/attachment.h"
+
+#include <fcntl.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "core/anchor.h"
+#include "core/debts.h"
+#include "core/inventory.h"
+#include "core/progress.h"
+#include "core/store/journal.h"
+#include "core/transfer/transfer.h"
+#include "core/waiter.h"
+#include "core/workers.h"
+
+#define CHECK_USEC (30 * USEC_PER_SEC)
+#define CARRIER_POLL_MIN_USEC (50 * USEC_PER_MSEC)
+#define RETRY_MIN_USEC (2 * USEC_PER_SEC)
+#define QUARANTINE_RETRY_MAX_USEC (300 * USEC_PER_SEC)
+
+struct attachment_job {
+	struct job job;
+	struct attachment *attachment;
+	int (*work)(struct transfer *transfer, struct error *error);
+	struct transfer transfer;
+	int result;
+	struct error error;
+};
+
+#define log_lease(priority, lease, ...) \
+	log_about(priority, owner_title(&(lease)->owner).text, (lease)->hardware.id, __VA_ARGS__)
+
+struct attachment *attachment_new(struct core *core, struct device *device,
+				  struct workload *workload, struct lease **lease)
+{
+	struct attachment *attachment = malloc(sizeof(*attachment));
+
+	if (!attachment ||
+	    (workload && !ARRAY_ADD(workload->attachments, workload->attachment_count))) {
+		free(attachment);
+		lease_free(lease);
+		return NULL;
+	}
+	*attachment = (struct attachment){
+		.core = core,
+		.device = device,
+		.workload = workload,
+		.lease = TAKE_PTR(*lease),
+		.counters_fd = -1,
+	};
+	if (workload)
+		workload->attachments[workload->attachment_count - 1] = attachment;
+	*(device->attachment ? &device->next : &device->attachment) = attachment;
+	core_poke(core);
+	return attachment;
+}
+
+static void leave_workload(struct attachment *attachment)
+{
+	struct workload *workload = TAKE_PTR(attachment->workload);
+
+	for (size_t i = 0; workload && i < workload->attachment_count; i++)
+		if (workload->attachments[i] == attachment)
+			ARRAY_REMOVE(workload->attachments, workload->attachment_count, i);
+}
+
+void attachment_free(struct attachment *attachment)
+{
+	struct device *device;
+
+	if (!attachment)
+		return;
+	device = attachment->device;
+	if (device->attachment == attachment)
+		device->attachment = device->next;
+	device->next = NULL;
+	leave_workload(attachment);
+	lease_free(&attachment->lease);
+	fd_close(&attachment->counters_fd);
+	free(attachment->trouble);
+	free(attachment);
+}
+
+static void open_counters(struct attachment *attachment)
+{
+	fd_close(&attachment->counters_fd);
+	if (attachment->lease->counted)
+		attachment->counters_fd =
+			counters_open(attachment->core->paths.bpf_dir, attachment->device->id);
+}
+
+void attachment_adopt(struct attachment *attachment)
+{
+	attachment->state = ATTACHMENT_ATTACHED;
+	open_counters(attachment);
+}
+
+void attachment_release(struct attachment *attachment)
+{
+	core_poke(attachment->core);
+	if (attachment->state == ATTACHMENT_RESERVED) {
+		attachment_free(attachment);
+		return;
+	}
+	attachment->release_wanted = true;
+	if (attachment->transfer)
+		attachment->transfer->cancelled = true;
+	attachment->state = ATTACHMENT_RELEASING;
+}
+
+void attachment_hint(struct attachment *attachment)
+{
+	attachment->due_usec = 0;
+}
+
+/* A hint that came during the job has zeroed due_usec, and stands. */
+static void schedule(struct attachment *attachment, uint64_t min_usec, uint64_t max_usec)
+{
+	const uint64_t due_usec = backoff_next(&attachment->backoff_usec, min_usec, max_usec);
+
+	if (attachment->due_usec)
+		attachment->due_usec = due_usec;
+}
+
+static void schedule_check(struct attachment *attachment)
+{
+	schedule(attachment, attachment->lease->announced ? CHECK_USEC : CARRIER_POLL_MIN_USEC,
+		 CHECK_USEC);
+}
+
+/* Returns whether that is news. */
+static bool set_trouble(struct attachment *attachment, const char *message)
+{
+	if (attachment->trouble && text_equal(attachment->trouble, message))
+		return false;
+	text_replace(&attachment->trouble, message);
+	return true;
+}
+
+static void note_delivery(struct attachment *attachment)
+{
+	struct device *device = attachment->device;
+
+	device->facts.ifindex = 0;
+	device->present = device->present && device->facts.hardware.pci[0];
+	device->stale_through = attachment->core->surveys_started;
+	open_counters(attachment);
+	attachment->backoff_usec = 0;
+	attachment->due_usec = UINT64_MAX;
+}
+
+static void finish_attach(struct attachment *attachment, struct attachment_job *own)
+{
+	struct workload *workload = attachment->workload;
+	const struct lease *lease = attachment->lease;
+	const bool abandoned = attachment->release_wanted;
+
+	if (own->result == 0) {
+		if (!abandoned)
+			attachment->state = ATTACHMENT_ATTACHED;
+		note_delivery(attachment);
+		schedule_check(attachment);
+		log_lease(LOG_INFO, lease, "attached as %s", lease->settings.name);
+		return;
+	}
+	error_prefix(&own->error, 0, "cannot attach %s from pool %s as %s", lease->hardware.id,
+		     lease->pool, lease->settings.name);
+	if (!lease->baseline)
+		attachment_free(attachment);
+	if (!abandoned)
+		progress_fail(workload, own->result, own->error.message, own->transfer.unfit);
+}
+
+static void finish_check(struct attachment *attachment, const struct attachment_job *own)
+{
+	const struct lease *lease = attachment->lease;
+
+	if (attachment->release_wanted)
+		return;
+	if (own->result < 0) {
+		if (!attachment->trouble)
+			attachment->backoff_usec = 0;
+		if (set_trouble(attachment, own->error.message))
+			log_lease(LOG_WARNING, lease, "%s is lost: %s", lease->settings.name,
+				  own->error.message);
+		schedule(attachment, RETRY_MIN_USEC, CHECK_USEC);
+		return;
+	}
+	if (own->transfer.put_back)
+		note_delivery(attachment);
+	if (own->transfer.put_back || attachment->trouble)
+		log_lease(LOG_INFO, lease, "%s is back", lease->settings.name);
+	pointer_free(&attachment->trouble);
+	schedule_check(attachment);
+}
+
+static void quarantine(struct attachment *attachment, const struct attachment_job *own)
+{
+	struct workload *workload = attachment->workload;
+	struct error error;
+
+	if (attachment->state != ATTACHMENT_QUARANTINED) {
+		pointer_free(&attachment->trouble);
+		attachment->backoff_usec = 0;
+	}
+	attachment->state = ATTACHMENT_QUARANTINED;
+	if (set_trouble(attachment, own->error.message))
+		log_lease(LOG_ERR, attachment->lease, "quarantined: %s", own->error.message);
+	/* Our own moves are hints too, and must not undo the backoff. */
+	attachment->due_usec =
+		backoff_next(&attachment->backoff_usec, RETRY_MIN_USEC, QUARANTINE_RETRY_MAX_USEC);
+	error_set(&error, 0, "%s is quarantined: %s", attachment->device->id, own->error.message);
+	if (workload)
+		text_replace(&workload->leftover, error.message);
+	leave_workload(attachment);
+	if (!attachment->repair_wanted)
+		waiters_resolve(attachment->core, attachment->device, MILESTONE_RELEASED,
+				own->result, error.message);
+}
+
+static void finish_release(struct attachment *attachment, const struct attachment_job *own)
+{
+	struct device *device = attachment->device;
+	struct core *core = attachment->core;
+
+	if (own->result < 0) {
+		quarantine(attachment, own);
+		return;
+	}
+	log_lease(LOG_INFO, attachment->lease,
+		  own->transfer.gone ? "released; the device no longer exists" : "released");
+	attachment_free(attachment);
+	device->counted_ifindex = 0;
+	inventory_update(core, device, own->transfer.surveyed ? &own->transfer.facts : NULL);
+	waiters_resolve(core, device, MILESTONE_RELEASED, 0, NULL);
+	progress_retry_failed(core, true);
+}
+
+static void run(struct job *job)
+{
+	struct attachment_job *own = (struct attachment_job *)job;
+
+	own->result = own->work(&own->transfer, &own->error);
+}
+
+static void done(struct job *job)
+{
+	CLEANUP(pointer_free) struct attachment_job *own = (struct attachment_job *)job;
+	struct attachment *attachment = own->attachment;
+	struct core *core = attachment->core;
+
+	attachment->transfer = NULL;
+	lease_free(&attachment->lease);
+	attachment->lease = TAKE_PTR(own->transfer.lease);
+	attachment->device->pinned = core->counters_usable;
+	if (own->work == transfer_attach)
+		finish_attach(attachment, own);
+	else if (own->work == transfer_check)
+		finish_check(attachment, own);
+	else
+		finish_release(attachment, own);
+	if (own->transfer.debt_left)
+		debts_request(core);
+	transfer_clear(&own->transfer);
+	core_poke(core);
+}
+
+static int prepare(const struct attachment *attachment, struct transfer *transfer)
+{
+	const struct workload *workload = attachment->workload;
+	const struct core *core = attachment->core;
+	const uint64_t timeout_usec = core->config->attach_timeout_usec;
+
+	transfer->paths = &core->paths;
+	transfer->host_netns_fd = core->host.fd;
+	transfer->netns_fd = transfer->elsewhere_fd = -1;
+	transfer->deadline_usec = workload && workload->phase == WORKLOAD_ATTACHING
+					  ? workload->deadline_usec
+					  : clock_now_usec() + timeout_usec;
+	transfer->ipam_del_timeout_usec = debts_del_timeout_usec(core);
+	transfer->may_rebind =
+		attachment->lease->phase != LEASE_QUARANTINED || attachment->repair_wanted;
+	if (workload) {
+		transfer->netns_fd = fcntl(workload->netns.fd, F_DUPFD_CLOEXEC, 3);
+		if (transfer->netns_fd < 0)
+			return -errno;
+	}
+	if (text_replace(&transfer->netns_path, workload ? anchor_path(workload).text : "") < 0 ||
+	    strv_add_all(&transfer->cni_path, &core->config->cni_path) < 0)
+		return -ENOMEM;
+	return lease_copy(attachment->lease, &transfer->lease);
+}
+
+/* After a failure, a later pass of the reconciler comes back to it. */
+static void start(struct attachment *attachment,
+		  int (*work)(struct transfer *transfer, struct error *error))
+{
+	struct attachment_job *own = calloc(1, sizeof(*own));
+
+	if (!own)
+		return;
+	if (prepare(attachment, &own->transfer) < 0) {
+		transfer_clear(&own->transfer);
+		free(own);
+		return;
+	}
+	own->job = (struct job){ .run = run, .done = done };
+	own->attachment = attachment;
+	own->work = work;
+	attachment->transfer = &own->transfer;
+	attachment->repair_wanted = false;
+	attachment->due_usec = UINT64_MAX;
+	if (work == transfer_attach)
+		attachment->state = ATTACHMENT_ATTACHING;
+	workers_submit(attachment->core->workers, &own->job);
+}
+
+/* A pod that replaces another may ask for the MAC or address that is still on its way back. */
+static bool clashes_with_a_release(const struct attachment *attachment)
+{
+	const struct core *core = attachment->core;
+
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct attachment *other = core->devices[i]->attachment;
+
+		if (other && other->state == ATTACHMENT_RELEASING &&
+		    plan_settings_clash(&attachment->lease->settings, &other->lease->settings))
+			return true;
+	}
+	return false;
+}
+
+static void save_owner(struct attachment *attachment)
+{
+	struct lease *lease = attachment->lease;
+
+	if (owner_assign(&lease->owner, &attachment->workload->owner) == 0 &&
+	    (!lease->baseline ||
+	     journal_save(attachment->core->paths.runtime_dir, lease, NULL) == 0))
+		attachment->save_wanted = false;
+}
+
+void attachment_advance(struct device *device)
+{
+	struct attachment *attachment = device->attachment;
+
+	if (!attachment || attachment->transfer || device->busy)
+		return;
+	if (attachment->save_wanted && !attachment->release_wanted)
+		save_owner(attachment);
+
+	switch (attachment->state) {
+	case ATTACHMENT_RESERVED:
+		if (!device_is_settling(device) && !clashes_with_a_release(attachment))
+			start(attachment, transfer_attach);
+		break;
+	case ATTACHMENT_ATTACHING:
+		break;
+	case ATTACHMENT_ATTACHED:
+		if (!device_is_settling(device) &&
+		    core_is_due(attachment->core, attachment->due_usec))
+			start(attachment, transfer_check);
+		break;
+	case ATTACHMENT_RELEASING:
+		start(attachment, transfer_release);
+		break;
+	case ATTACHMENT_QUARANTINED:
+		if (attachment->repair_wanted ||
+		    core_is_due(attachment->core, attachment->due_usec))
+			start(attachment, transfer_release);
+		break;
+	}
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "core/state.h"
+#include "plan/plan.h"
+
+/* What a device's fields add up to. */
+
+enum device_state {
+	DEVICE_FREE,
+	DEVICE_ATTACHING,
+	DEVICE_ATTACHED,
+	DEVICE_RELEASING,
+	DEVICE_QUARANTINED,
+	DEVICE_UNAVAILABLE,
+	DEVICE_STATE_COUNT,
+};
+
+const char *device_state_name(enum device_state state);
+/* `ret_reason` gets NULL if all is well. */
+enum device_state device_state(const struct core *core, const struct device *device,
+			       const char **ret_reason);
+/* NULL: the device is none of our business. */
+const char *device_pool_name(const struct device *device);
+const struct hardware *device_hardware(const struct device *device);
+bool device_is_settling(const struct device *device);
+
+/* Every pool's devices, for the planner. They are good until the loop turns. */
+struct candidates {
+	struct candidate *items;
+	struct device **devices;
+	struct strv holders;
+	size_t count;
+};
+
+int candidates_list(const struct core *core, struct candidates *candidates);
+void candidates_clear(struct candidates *candidates);

@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/lifecycle.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/text.h"
+#include "core/anchor.h"
+#include "core/attachment.h"
+#include "core/counting.h"
+#include "core/debts.h"
+#include "core/inventory.h"
+#include "core/label_keys.h"
+#include "core/num_vfs.h"
+#include "core/progress.h"
+#include "core/recover.h"
+#include "core/repair.h"
+#include "core/workers.h"
+#include "core/workload.h"
+
+/* The slow timer, which makes up for lost events. */
+#define TICK_USEC (5 * USEC_PER_SEC)
+#define TICKS_PER_SURVEY 4
+
+void core_poke(struct core *core)
+{
+	watch_arm_within(core->reconcile_timer, 0);
+}
+
+bool core_is_due(struct core *core, uint64_t due_usec)
+{
+	const uint64_t now_usec = clock_now_usec();
+
+	if (due_usec <= now_usec)
+		return true;
+	/* The tick comes first otherwise. */
+	if (due_usec - now_usec < TICK_USEC)
+		watch_arm_within(core->reconcile_timer, due_usec - now_usec);
+	return false;
+}
+
+uint64_t backoff_next(uint64_t *backoff_usec, uint64_t min_usec, uint64_t max_usec)
+{
+	*backoff_usec = *backoff_usec < min_usec ? min_usec : *backoff_usec * 2;
+	if (*backoff_usec > max_usec)
+		*backoff_usec = max_usec;
+	return clock_now_usec() + *backoff_usec;
+}
+
+static void reconcile(void *userdata)
+{
+	struct core *core = userdata;
+
+	for (size_t i = 0; i < core->workload_count;)
+		if (progress_advance(core->workloads[i]))
+			i++;
+	for (size_t i = 0; i < core->device_count; i++) {
+		struct device *device = core->devices[i];
+
+		num_vfs_advance(core, device);
+		repair_advance(core, device);
+		attachment_advance(device);
+		counting_advance(core, device);
+	}
+	inventory_prune(core);
+	debts_advance(core);
+}
+
+static void tick(void *userdata)
+{
+	struct core *core = userdata;
+
+	watch_arm(core->tick_timer, TICK_USEC);
+	if (++core->ticks % TICKS_PER_SURVEY == 0)
+		inventory_request_survey(core, false);
+	if (core->label_keys_stale)
+		label_keys_publish(core);
+	core_poke(core);
+}
+
+static int load_cordons(struct core *core, struct error *error)
+{
+	const int r = cordons_load(core->paths.state_dir, &core->cordons, error);
+
+	if (r != -EBADMSG)
+		return r;
+	log_error("%s", error->message);
+	return 0;
+}
+
+int core_new(struct loop *loop, const struct paths *paths, const struct config *config,
+	     struct core **ret, struct error *error)
+{
+	CLEANUP(core_free) struct core *core = malloc(sizeof(*core));
+	int r;
+
+	if (!core)
+		return error_no_memory(error);
+	*core = (struct core){
+		.loop = loop, .paths = *paths, .config = config, .host = NETNS_NONE
+	};
+	r = netns_open("/proc/self/ns/net", &core->host);
+	if (r < 0)
+		return error_errno(
+			error, r,
+			"cannot enter network namespaces, which takes root and Linux 5.14");
+	r = file_read_value(core->boot_id, sizeof(core->boot_id),
+			    "/proc/sys/kernel/random/boot_id");
+	if (r < 0)
+		return error_errno(error, r, "cannot read the boot id");
+	r = workers_new(loop, &core->workers);
+	if (r == 0)
+		r = watch_new_timer(loop, reconcile, core, &core->reconcile_timer);
+	if (r == 0)
+		r = watch_new_timer(loop, tick, core, &core->tick_timer);
+	if (r < 0)
+		return error_errno(error, r, "cannot set up the event loop");
+
+	r = load_cordons(core, error);
+	if (r == 0)
+		r = inventory_start(core, error);
+	if (r == 0)
+		r = recover_leases(core, error);
+	if (r < 0)
+		return r;
+	counting_start(core);
+	label_keys_publish(core);
+	debts_request(core);
+	watch_arm(core->tick_timer, TICK_USEC);
+	core_poke(core);
+	*ret = TAKE_PTR(core);
+	return 0;
+}
+
+void core_free(struct core **pointer)
+{
+	struct core *core = TAKE_PTR(*pointer);
+
+	if (!core)
+		return;
+	workers_free(&core->workers);
+	inventory_clear(core);
+	while (core->workload_count > 0)
+		workload_free(core->workloads[core->workload_count - 1]);
+	free(core->workloads);
+	free(core->waiters);
+	watch_free(&core->reconcile_timer);
+	watch_free(&core->tick_timer);
+	cordons_clear(&core->cordons);
+	netns_close(&core->host);
+	free(core->reload_error);
+	free(core);
+}
+
+void core_set_config(struct core *core, const struct config *config)
+{
+	core->config = config;
+	for (size_t i = 0; i < core->device_count; i++) {
+		pointer_free(&core->devices[i]->num_vfs_error);
+		core->devices[i]->num_vfs_retry_usec = 0;
+	}
+	inventory_assign_pools(core);
+	label_keys_publish(core);
+	progress_retry_failed(core, false);
+}
+
+void core_set_reload_error(struct core *core, const char *message)
+{
+	text_replace(&core->reload_error, message);
+}
+
+void core_set_connected(struct core *core, enum source source, bool connected)
+{
+	core->connected[source] = connected;
+}
+
+bool core_is_settled(const struct core *core)
+{
+	if (num_vfs_is_changing(core))
+		return false;
+	for (size_t i = 0; i < core->device_count; i++)
+		if (core->devices[i]->pool && device_is_settling(core->devices[i]))
+			return false;
+	return true;
+}
+
+bool core_is_idle(const struct core *core)
+{
+	for (size_t i = 0; i < core->workload_count; i++) {
+		const enum workload_phase phase = core->workloads[i]->phase;
+
+		if (phase == WORKLOAD_ATTACHING || phase == WORKLOAD_ROLLING_BACK ||
+		    phase == WORKLOAD_RELEASING)
+			return false;
+	}
+	return workers_are_idle(core->workers);
+}
+
+void core_devices_changed(struct core *core)
+{
+	inventory_request_survey(core, false);
+}
+
+void core_check_anchors(struct core *core)
+{
+	anchors_check(core);
+}

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/num_vfs.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "core/inventory.h"
+#include "core/workers.h"
+#include "kernel/pci.h"
+#include "plan/select.h"
+
+#define RETRY_USEC (30 * USEC_PER_SEC)
+
+struct num_vfs_job {
+	struct job job;
+	struct core *core;
+	struct device *pf;
+	char address[PCI_ADDRESS_SIZE];
+	uint32_t wanted;
+	int result;
+	struct error error;
+};
+
+/* The number to change to, or -1. */
+static int32_t wanted_change(const struct core *core, const struct device *pf)
+{
+	int32_t wanted;
+
+	if (!pf->present || !pf->facts.ifindex || pf->facts.hardware.is_vf ||
+	    !pf->facts.hardware.pci[0])
+		return -1;
+	wanted = select_num_vfs(core->config, &pf->facts.hardware);
+	return wanted == (int32_t)pf->facts.num_vfs ? -1 : wanted;
+}
+
+static const struct device *first_in_use(const struct core *core, const struct device *pf)
+{
+	if (pf->attachment)
+		return pf;
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct device *vf = core->devices[i];
+
+		if (vf->present && text_equal(vf->facts.hardware.pf_pci, pf->id) &&
+		    (vf->attachment || vf->damage || vf->facts.in_use))
+			return vf;
+	}
+	return NULL;
+}
+
+static void report(struct device *pf, uint32_t wanted, const char *cause)
+{
+	struct error error;
+
+	error_set(&error, 0, "%s has %u VFs, not %u: %s", pf->facts.hardware.name,
+		  pf->facts.num_vfs, wanted, cause);
+	if (pf->num_vfs_error && text_equal(pf->num_vfs_error, error.message))
+		return;
+	text_replace(&pf->num_vfs_error, error.message);
+	log_about(LOG_WARNING, NULL, pf->id, "%s", error.message);
+}
+
+static void run(struct job *job)
+{
+	struct num_vfs_job *own = (struct num_vfs_job *)job;
+
+	own->result = pci_set_num_vfs(own->address, own->wanted, &own->error);
+}
+
+static void done(struct job *job)
+{
+	CLEANUP(pointer_free) struct num_vfs_job *own = (struct num_vfs_job *)job;
+	struct core *core = own->core;
+	struct device *pf = own->pf;
+
+	pf->busy = false;
+	core->num_vfs_jobs--;
+	core->num_vfs_stale_through = core->surveys_started;
+	inventory_request_survey(core, true);
+	if (own->result < 0) {
+		pf->num_vfs_retry_usec = clock_now_usec() + RETRY_USEC;
+		report(pf, own->wanted, own->error.message);
+		return;
+	}
+	pointer_free(&pf->num_vfs_error);
+	log_about(LOG_INFO, NULL, pf->id, "%s now has %u VFs", pf->facts.hardware.name,
+		  own->wanted);
+}
+
+void num_vfs_advance(struct core *core, struct device *pf)
+{
+	const int32_t wanted = wanted_change(core, pf);
+	const struct device *user;
+	struct num_vfs_job *own;
+
+	if (wanted < 0) {
+		pointer_free(&pf->num_vfs_error);
+		return;
+	}
+	if (pf->busy || core->surveys_done <= core->num_vfs_stale_through ||
+	    device_is_settling(pf) || !core_is_due(core, pf->num_vfs_retry_usec))
+		return;
+	user = first_in_use(core, pf);
+	if (user) {
+		char cause[64];
+
+		TEXT_FORMAT(cause, "%s is in use", user->id);
+		report(pf, (uint32_t)wanted, cause);
+		return;
+	}
+	own = malloc(sizeof(*own));
+	if (!own)
+		return;
+	*own = (struct num_vfs_job){
+		.job = { .run = run, .done = done },
+		.core = core,
+		.pf = pf,
+		.wanted = (uint32_t)wanted,
+	};
+	TEXT_COPY(own->address, pf->id);
+	pf->busy = true;
+	core->num_vfs_jobs++;
+	workers_submit(core->workers, &own->job);
+}
+
+bool num_vfs_is_changing(const struct core *core)
+{
+	if (core->num_vfs_jobs > 0 || core->surveys_done <= core->num_vfs_stale_through)
+		return true;
+	for (size_t i = 0; i < core->device_count; i++)
+		if (!core->devices[i]->num_vfs_error && wanted_change(core, core->devices[i]) >= 0)
+			return true;
+	return false;
+}
+
+static bool names_pf(const struct pf_selectors *selectors, const char *pf)
+{
+	for (size_t i = 0; i < selectors->count; i++)
+		if (text_equal(selectors->items[i].pf, pf))
+			return true;
+	return false;
+}
+
+const char *num_vfs_trouble(const struct core *core, const struct pool *pool)
+{
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct device *pf = core->devices[i];
+
+		if (pf->num_vfs_error &&
+		    (names_pf(&pool->selectors.pf_names, pf->facts.hardware.name) ||
+		     names_pf(&pool->selectors.root_devices, pf->id)))
+			return pf->num_vfs_error;
+	}
+	return NULL;
+}

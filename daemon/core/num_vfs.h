@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "core/state.h"
+
+/* Gives each PF the number of VFs that the config asks for, but never while one is in use. */
+
+void num_vfs_advance(struct core *core, struct device *pf);
+/* Whether VFs are coming or going that no survey has shown yet. */
+bool num_vfs_is_changing(const struct core *core);
+/* What is wrong with a PF of the pool, or NULL. */
+const char *num_vfs_trouble(const struct core *core, const struct pool *pool);

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+/* The daemon's directories. They never change, so workers share them. */
+struct paths {
+	const char *runtime_dir;
+	const char *state_dir;
+	const char *bpf_dir;
+};

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/progress.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "core/anchor.h"
+#include "core/attachment.h"
+#include "core/briefing.h"
+#include "core/inventory.h"
+#include "core/num_vfs.h"
+#include "core/reserve.h"
+#include "core/transfer/transfer.h"
+#include "core/waiter.h"
+#include "core/workload.h"
+
+#define REPLANS_MAX 3
+#define RETRY_MIN_USEC USEC_PER_SEC
+#define RETRY_MAX_USEC (60 * USEC_PER_SEC)
+
+/* A pod or a named namespace is there whatever we answer, so it is remembered and tried again. */
+static bool outlasts_its_request(const struct workload *workload)
+{
+	return workload->owner.source == SOURCE_NRI || workload->owner.source == SOURCE_NAMED_NETNS;
+}
+
+static bool is_for_lack(int code)
+{
+	return code == -ENOSPC || code == -EADDRINUSE;
+}
+
+static void enter(struct workload *workload, enum workload_phase phase)
+{
+	workload->phase = phase;
+	waiters_update(workload);
+	core_poke(workload->core);
+}
+
+static void release_attachments(struct workload *workload)
+{
+	for (size_t i = workload->attachment_count; i-- > 0;)
+		attachment_release(workload->attachments[i]);
+}
+
+void progress_fail(struct workload *workload, int code, const char *message, bool replan)
+{
+	workload->replan = replan && !workload->briefed && workload->replans++ < REPLANS_MAX;
+	if (!workload->replan) {
+		if (!workload->reason || !text_equal(workload->reason, message))
+			log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL, "%s",
+				  message);
+		workload->failure = code;
+		text_replace(&workload->reason, message);
+	}
+	release_attachments(workload);
+	enter(workload, WORKLOAD_ROLLING_BACK);
+}
+
+void progress_end(struct workload *workload, bool stays_known)
+{
+	if (workload_is_ending(workload))
+		return;
+	workload->stays_known = stays_known && outlasts_its_request(workload);
+	if (workload->phase != WORKLOAD_RELEASING)
+		pointer_free(&workload->leftover);
+	release_attachments(workload);
+	enter(workload, WORKLOAD_RELEASING);
+}
+
+void progress_retry_failed(struct core *core, bool only_for_lack)
+{
+	for (size_t i = 0; i < core->workload_count; i++) {
+		struct workload *workload = core->workloads[i];
+
+		if (workload->phase == WORKLOAD_FAILED &&
+		    (!only_for_lack || workload->lacks_devices))
+			workload->deadline_usec = 0;
+	}
+	core_poke(core);
+}
+
+/* Its names and rules are not free until then. */
+static bool waits_for_predecessor(const struct workload *workload)
+{
+	const struct core *core = workload->core;
+	const uint64_t cookie = workload->owner.netns_cookie;
+
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct attachment *attachment = core->devices[i]->attachment;
+
+		if (attachment && attachment->state == ATTACHMENT_RELEASING &&
+		    attachment->lease->owner.netns_cookie == cookie)
+			return true;
+	}
+	return false;
+}
+
+static bool survey_is_fresh(struct workload *workload)
+{
+	struct core *core = workload->core;
+
+	if (core->surveys_started <= workload->plan_after)
+		inventory_request_survey(core, true);
+	return core->surveys_done > workload->plan_after;
+}
+
+static void become_idle(struct workload *workload)
+{
+	pointer_free(&workload->reason);
+	enter(workload, WORKLOAD_IDLE);
+	if (!outlasts_its_request(workload)) {
+		progress_end(workload, false);
+		return;
+	}
+	workload->stays_known = false;
+	netns_close(&workload->netns);
+	labels_clear(&workload->labels);
+	labels_clear(&workload->annotations);
+}
+
+static void advance_planning(struct workload *workload)
+{
+	struct core *core = workload->core;
+	const bool overdue = core_is_due(core, workload->deadline_usec);
+	struct error error;
+	int r;
+
+	if (waits_for_predecessor(workload)) {
+		if (overdue)
+			progress_fail(
+				workload, -ETIME,
+				"the devices that its namespace had before are still being released",
+				false);
+		return;
+	}
+	if (workload->replan && !survey_is_fresh(workload) && !overdue)
+		return;
+	r = reserve_devices(workload, &error);
+	/* The event for a device that has just appeared may not have been read yet. */
+	if (r == -ENOSPC && !overdue && (!survey_is_fresh(workload) || num_vfs_is_changing(core)))
+		return;
+	workload->lacks_devices = is_for_lack(r);
+	if (r < 0)
+		progress_fail(workload, r, error.message, false);
+	else if (workload->attachment_count == 0)
+		become_idle(workload);
+	else
+		enter(workload, WORKLOAD_ATTACHING);
+}
+
+static void plan_again(struct workload *workload)
+{
+	workload->plan_after = workload->core->surveys_started;
+	workload->briefed = false;
+	enter(workload, WORKLOAD_PLANNING);
+	advance_planning(workload);
+}
+
+void progress_begin(struct workload *workload)
+{
+	workload->deadline_usec = clock_now_usec() + workload->core->config->attach_timeout_usec;
+	workload->replans = 0;
+	plan_again(workload);
+}
+
+static void time_out(struct workload *workload, const struct attachment *pending)
+{
+	const char *step = pending->transfer ? pending->transfer->step_name : NULL;
+	struct error error;
+
+	error_set(&error, 0,
+		  "cannot attach %s from pool %s as %s within attachTimeout (%g s): %s%s",
+		  pending->device->id, pending->lease->pool, pending->lease->settings.name,
+		  (double)workload->core->config->attach_timeout_usec / USEC_PER_SEC,
+		  step ? "it timed out in the step " : "it timed out waiting for the device",
+		  step ? step : "");
+	progress_fail(workload, -ETIME, error.message, false);
+}
+
+static void advance_attaching(struct workload *workload)
+{
+	const struct attachment *pending = NULL;
+	struct error error;
+	int r;
+
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct attachment *attachment = workload->attachments[i];
+		const struct attachment *ahead = attachment->device->attachment;
+
+		if (ahead->state == ATTACHMENT_QUARANTINED) {
+			error_set(&error, 0, "%s, which it was waiting for, is quarantined: %s",
+				  ahead->device->id, ahead->trouble);
+			progress_fail(workload, -EIO, error.message, true);
+			return;
+		}
+		if (attachment->state != ATTACHMENT_ATTACHED)
+			pending = attachment;
+	}
+	if (pending) {
+		/* A plugin that is killed at the deadline gets to give its own message. */
+		if (core_is_due(workload->core, workload->deadline_usec + PROGRESS_GRACE_USEC))
+			time_out(workload, pending);
+		return;
+	}
+	r = briefing_publish(workload, &error);
+	if (r < 0) {
+		progress_fail(workload, r, error.message, false);
+		return;
+	}
+	pointer_free(&workload->reason);
+	enter(workload, WORKLOAD_READY);
+}
+
+static void finish_rollback(struct workload *workload)
+{
+	if (workload->replan) {
+		plan_again(workload);
+		return;
+	}
+	enter(workload, WORKLOAD_FAILED);
+	if (outlasts_its_request(workload))
+		workload->deadline_usec =
+			backoff_next(&workload->backoff_usec, RETRY_MIN_USEC, RETRY_MAX_USEC);
+	else
+		progress_end(workload, false);
+}
+
+static bool finish_release(struct workload *workload)
+{
+	waiters_resolve(workload->core, workload, MILESTONE_RELEASED, workload->leftover ? -EIO : 0,
+			workload->leftover);
+	if (workload->stays_known) {
+		become_idle(workload);
+		return true;
+	}
+	briefing_withdraw(workload);
+	workload_free(workload);
+	return false;
+}
+
+bool progress_advance(struct workload *workload)
+{
+	switch (workload->phase) {
+	case WORKLOAD_PLANNING:
+		advance_planning(workload);
+		break;
+	case WORKLOAD_ATTACHING:
+		advance_attaching(workload);
+		break;
+	case WORKLOAD_ROLLING_BACK:
+		if (workload->attachment_count == 0)
+			finish_rollback(workload);
+		break;
+	case WORKLOAD_FAILED:
+		if (core_is_due(workload->core, workload->deadline_usec))
+			progress_begin(workload);
+		break;
+	case WORKLOAD_RELEASING:
+		return workload->attachment_count > 0 || finish_release(workload);
+	case WORKLOAD_IDLE:
+	case WORKLOAD_READY:
+		break;
+	}
+	return true;
+}

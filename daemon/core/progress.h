@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "core/state.h"
+
+/* A workload's way through its phases:
+ *
+ *   planning -> attaching -> ready -> releasing
+ *       |           |
+ *       +-----> rolling back -> failed -> planning, if its source cannot refuse it
+ */
+
+/* An attach is given up this long after attachTimeout. */
+#define PROGRESS_GRACE_USEC (500 * USEC_PER_MSEC)
+
+/* Starts an attach, and reserves its devices at once if it can. */
+void progress_begin(struct workload *workload);
+/* Rolls an attach back. With `replan`, other devices may do, and are tried first. */
+void progress_fail(struct workload *workload, int code, const char *message, bool replan);
+/* Releases everything. With `stays_known` it is then idle, so that its source does not bring it
+ * back. The workload is freed on a later turn of the loop. */
+void progress_end(struct workload *workload, bool stays_known);
+
+/* Has failed workloads tried again now: all, or those that lacked devices. */
+void progress_retry_failed(struct core *core, bool only_for_lack);
+
+/* Returns false if it has freed the workload. */
+bool progress_advance(struct workload *workload);

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/recover.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "core/anchor.h"
+#include "core/attachment.h"
+#include "core/briefing.h"
+#include "core/inventory.h"
+#include "core/progress.h"
+#include "core/store/journal.h"
+#include "core/workload.h"
+
+static int take_damaged(struct core *core, struct device *device, const struct journal_entry *entry)
+{
+	struct error reason;
+
+	/* A lease that reads is the later one: the device was repaired and lent again. */
+	if (device->attachment || device->damage)
+		return 0;
+	error_set(&reason, 0, "%s; run vfplugctl repair once its workload has ended",
+		  entry->damage.message);
+	log_about(LOG_ERR, NULL, device->id, "quarantined: %s", reason.message);
+	device->damage_cookie = entry->netns_cookie;
+	core_poke(core);
+	return text_replace(&device->damage, reason.message);
+}
+
+/* Gives NULL if it has ended. */
+static int revive(struct core *core, const struct owner *owner, struct workload **ret)
+{
+	struct workload *workload = workload_in_netns(core, owner->netns_cookie);
+	int r;
+
+	if (workload) {
+		*ret = text_equal(workload->owner.id, owner->id) ? workload : NULL;
+		return 0;
+	}
+	workload = workload_new(core);
+	if (!workload)
+		return -ENOMEM;
+	r = owner_assign(&workload->owner, owner);
+	if (r == 0)
+		r = anchor_resume(workload);
+	if (r < 0) {
+		workload_free(workload);
+		*ret = NULL;
+		return r == -ESRCH ? 0 : r;
+	}
+	workload->phase = WORKLOAD_READY;
+	*ret = workload;
+	return 0;
+}
+
+static int take_entry(struct journal_entry *entry, void *userdata)
+{
+	struct core *core = userdata;
+	struct device *device = inventory_ensure(core, entry->id);
+	const struct lease *lease = entry->lease;
+	struct workload *workload = NULL;
+	struct attachment *attachment;
+	int r = 0;
+
+	if (!device)
+		return -ENOMEM;
+	if (!lease)
+		return take_damaged(core, device, entry);
+	if (device->attachment) {
+		log_about(LOG_ERR, NULL, device->id, "it has two leases; the second is left alone");
+		return 0;
+	}
+	pointer_free(&device->damage);
+	if (lease->delivered && (lease->phase == LEASE_ATTACHED || lease->phase == LEASE_ATTACHING))
+		r = revive(core, &lease->owner, &workload);
+	if (r < 0)
+		return r;
+	attachment = attachment_new(core, device, workload, &entry->lease);
+	if (!attachment)
+		return -ENOMEM;
+	attachment_adopt(attachment);
+	if (!workload)
+		attachment_release(attachment);
+	if (lease->phase != LEASE_QUARANTINED)
+		return 0;
+	attachment->state = ATTACHMENT_QUARANTINED;
+	return text_replace(&attachment->trouble,
+			    "it was before the restart, and is being tried again");
+}
+
+static int compare_position(const void *a, const void *b)
+{
+	const uint32_t first = (*(struct attachment *const *)a)->lease->position;
+	const uint32_t second = (*(struct attachment *const *)b)->lease->position;
+
+	return (first > second) - (first < second);
+}
+
+static bool is_whole(const struct workload *workload)
+{
+	const struct owner *owner = &workload->owner;
+
+	return workload->attachment_count >= owner->interface_count ||
+	       workload_damaged_device(workload->core, owner->netns_cookie,
+				       owner->interface_count - workload->attachment_count - 1);
+}
+
+int recover_leases(struct core *core, struct error *error)
+{
+	const int r = journal_load(core->paths.runtime_dir, core->boot_id, take_entry, core, error);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < core->workload_count; i++) {
+		struct workload *workload = core->workloads[i];
+
+		qsort(workload->attachments, workload->attachment_count,
+		      sizeof(*workload->attachments), compare_position);
+		if (is_whole(workload))
+			continue;
+		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,
+			  "it has only some of its interfaces; releasing those");
+		progress_end(workload, false);
+	}
+	inventory_assign_pools(core);
+	briefing_prune(core);
+	return 0;
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "core/state.h"
+
+/* Ending a quarantine at the operator's word, and the quarantine of a damaged lease. */
+
+/* The device's waiters get MILESTONE_RELEASED with the outcome. */
+void repair_request(struct core *core, struct device *device);
+void repair_advance(struct core *core, struct device *device);

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/reserve.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "core/attachment.h"
+#include "core/device.h"
+#include "core/num_vfs.h"
+
+static int make_lease(const struct workload *workload, const struct want *want,
+		      const struct device *device, struct lease **ret)
+{
+	CLEANUP(lease_free) struct lease *lease = calloc(1, sizeof(*lease));
+	uint64_t token;
+
+	if (!lease)
+		return -ENOMEM;
+	/* It has to be unique and no more, so it does not wait for entropy. */
+	if (getrandom(&token, sizeof(token), GRND_INSECURE) < 0)
+		return -errno;
+	TEXT_FORMAT(lease->token, "%016" PRIx64, token);
+	TEXT_COPY(lease->boot_id, workload->core->boot_id);
+	lease->position = (uint32_t)workload->attachment_count;
+	lease->hardware = *device_hardware(device);
+	lease->reset = device->pool->reset;
+	if (text_replace(&lease->pool, device->pool->name) < 0 ||
+	    text_replace(&lease->policy, want->policy->name) < 0 ||
+	    owner_assign(&lease->owner, &workload->owner) < 0 ||
+	    settings_copy(&want->settings, &lease->settings) < 0)
+		return -ENOMEM;
+	*ret = TAKE_PTR(lease);
+	return 0;
+}
+
+static int reserve_all(struct workload *workload, const struct plan *plan,
+		       const struct candidates *candidates)
+{
+	int r = 0;
+
+	workload->owner.interface_count = (uint32_t)plan->count;
+	for (size_t i = 0; r == 0 && i < plan->count; i++) {
+		struct device *device = candidates->devices[plan->wants[i].candidate];
+		struct lease *lease = NULL;
+
+		r = make_lease(workload, &plan->wants[i], device, &lease);
+		if (r == 0 && !attachment_new(workload->core, device, workload, &lease))
+			r = -ENOMEM;
+	}
+	while (r < 0 && workload->attachment_count > 0)
+		attachment_free(workload->attachments[0]);
+	return r;
+}
+
+static void add_pf_trouble(const struct core *core, const struct plan *plan, struct error *error)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct pool *pool = config_pool(core->config, plan->wants[i].interface->pool);
+		const char *trouble = num_vfs_trouble(core, pool);
+
+		if (trouble) {
+			error_set(error, 0, "%s; %s", error->message, trouble);
+			return;
+		}
+	}
+}
+
+int reserve_devices(struct workload *workload, struct error *error)
+{
+	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
+	CLEANUP(strv_clear) struct strv taken = { 0 };
+	CLEANUP(plan_clear) struct plan plan = { 0 };
+	const struct core *core = workload->core;
+	const struct subject subject = { workload->owner.namespace, &workload->labels,
+					 &workload->annotations };
+	int r = plan_match(core->config, &subject, NULL, &plan, error);
+
+	if (r < 0 || plan.count == 0)
+		return r;
+	if (workload->unsupported)
+		return error_set(error, -EOPNOTSUPP, "%s", workload->unsupported);
+	r = netns_link_names(&workload->netns, &taken);
+	if (r < 0)
+		return error_errno(error, r, "cannot list the workload's links");
+	r = plan_name(&plan, &taken, error);
+	if (r < 0)
+		return r;
+	if (candidates_list(core, &candidates) < 0)
+		return error_no_memory(error);
+	r = plan_choose(&plan, candidates.items, candidates.count, NULL, error);
+	if (r == -ENOSPC)
+		add_pf_trouble(core, &plan, error);
+	if (r < 0)
+		return r;
+	r = reserve_all(workload, &plan, &candidates);
+	return r < 0 ? error_errno(error, r, "cannot reserve the devices") : 0;
+}

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "base/clock.h"
+#include "core/core.h"
+#include "core/paths.h"
+#include "core/store/cordons.h"
+#include "core/store/lease.h"
+#include "kernel/netns.h"
+#include "kernel/survey.h"
+
+/* All that the daemon knows. The loop's thread owns it. Events change a few fields and call
+ * core_poke(); the reconciler then starts whatever work the state calls for. */
+
+struct device {
+	char id[DEVICE_ID_SIZE];
+	struct surveyed facts;
+	bool present; /* in the last survey */
+	const struct pool *pool; /* by the config; a lent device counts in its lease's */
+	uint64_t stale_through; /* surveys up to this one began before our last change to it */
+	uint64_t settling_until_usec; /* it is new: its link, or udev's work, may be yet to come */
+
+	struct attachment *attachment; /* its lease */
+	struct attachment *next; /* reserved for when that has been released */
+	bool busy; /* with a job that is not its attachment's */
+
+	bool pinned; /* it may have counters */
+	int counted_ifindex; /* the link that they were put on */
+
+	/* Set while its lease is unreadable. */
+	char *damage;
+	uint64_t damage_cookie;
+	bool repair_wanted;
+	uint64_t damage_check_usec;
+
+	/* Of a PF. */
+	char *num_vfs_error;
+	uint64_t num_vfs_retry_usec;
+};
+
+enum attachment_state {
+	ATTACHMENT_RESERVED,
+	ATTACHMENT_ATTACHING,
+	ATTACHMENT_ATTACHED,
+	ATTACHMENT_RELEASING,
+	ATTACHMENT_QUARANTINED,
+};
+
+/* A lease and the work on it. */
+struct attachment {
+	struct core *core;
+	struct device *device;
+	struct workload *workload; /* NULL: quarantined, or left over from before a restart */
+	struct lease *lease;
+	enum attachment_state state;
+	struct transfer *transfer; /* running, on a copy of the lease */
+	bool release_wanted;
+	bool repair_wanted;
+	bool save_wanted; /* its owner has changed */
+	uint64_t due_usec; /* of the next check or retry */
+	uint64_t backoff_usec;
+	char *trouble; /* why it is quarantined, or not in its workload */
+	int counters_fd;
+};
+
+enum workload_phase {
+	WORKLOAD_IDLE, /* known, and to get nothing */
+	WORKLOAD_PLANNING,
+	WORKLOAD_ATTACHING,
+	WORKLOAD_READY,
+	WORKLOAD_ROLLING_BACK,
+	WORKLOAD_FAILED, /* until it is tried again */
+	WORKLOAD_RELEASING,
+};
+
+struct workload {
+	struct core *core;
+	struct owner owner;
+	struct netns netns; /* held open, except while idle */
+	struct labels labels;
+	struct labels annotations;
+	char *unsupported;
+	struct member_watch **member_watches;
+	size_t member_watch_count;
+
+	enum workload_phase phase;
+	struct attachment **attachments;
+	size_t attachment_count;
+	bool stays_known; /* it becomes idle after this release */
+	bool briefed; /* a container has been told its devices */
+	bool replan; /* this rollback is for another choice of devices, and no failure */
+	unsigned replans;
+	uint64_t plan_after; /* a refusal needs a survey later than this one */
+	uint64_t deadline_usec; /* of the attach, or for the next try */
+	uint64_t backoff_usec;
+	bool lacks_devices; /* so a device that comes free is a reason to try again */
+	int failure; /* a negative errno */
+	char *reason; /* the last failure, until it is ready */
+	char *leftover; /* a device that its release could not restore */
+};
+
+struct core {
+	struct loop *loop;
+	struct workers *workers;
+	struct paths paths;
+	const struct config *config;
+	char *reload_error;
+	struct netns host;
+	char boot_id[BOOT_ID_SIZE];
+	struct cordons cordons;
+	bool connected[SOURCE_COUNT];
+
+	struct device **devices; /* by id */
+	size_t device_count;
+	struct workload **workloads; /* oldest first */
+	size_t workload_count;
+	struct waiter **waiters;
+	size_t waiter_count;
+
+	struct watch *reconcile_timer;
+	struct watch *tick_timer;
+	uint64_t ticks;
+	bool label_keys_stale;
+
+	struct watch *survey_timer;
+	uint64_t surveys_started;
+	uint64_t surveys_done;
+	uint64_t survey_cost_usec;
+	bool survey_wanted;
+	uint64_t survey_error_logged_usec;
+	unsigned num_vfs_jobs;
+	uint64_t num_vfs_stale_through;
+
+	bool counters_usable;
+	unsigned counter_jobs;
+
+	bool collecting_debts;
+	uint64_t debts_due_usec; /* 0: none are known of */
+	uint64_t debts_backoff_usec;
+};
+
+/* Has the reconciler run, on a later turn of the loop. */
+void core_poke(struct core *core);
+/* Whether the time has come. If not, has the reconciler run when it does. */
+bool core_is_due(struct core *core, uint64_t due_usec);
+/* Doubles a delay, between the bounds, and returns the time when it ends. */
+uint64_t backoff_next(uint64_t *backoff_usec, uint64_t min_usec, uint64_t max_usec);

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/status.h"
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "core/num_vfs.h"
+#include "core/workload.h"
+
+static void add_unless_empty(struct json *object, const char *key, const char *text)
+{
+	if (text && text[0])
+		json_add_text(object, key, text);
+}
+
+static void device_to_json(const struct core *core, const struct device *device,
+			   struct json *object)
+{
+	const struct hardware *hardware = device_hardware(device);
+	const struct attachment *attachment = device->attachment;
+	const char *reason;
+	const enum device_state state = device_state(core, device, &reason);
+
+	json_add_text(object, "id", device->id);
+	json_add_text(object, "pool", device_pool_name(device));
+	json_add_text(object, "state", device_state_name(state));
+	add_unless_empty(object, "reason", reason);
+	if (attachment && state != DEVICE_QUARANTINED) {
+		json_add_text(object, "workload", owner_title(&attachment->lease->owner).text);
+		json_add_text(object, "interface", attachment->lease->settings.name);
+	}
+	add_unless_empty(object, "host_name", hardware->name);
+	add_unless_empty(object, "driver", hardware->driver);
+	if (hardware->is_vf) {
+		json_add_text(object, "pf",
+			      hardware->pf_name[0] ? hardware->pf_name : hardware->pf_pci);
+		json_add_u64(object, "vf", hardware->vf_index);
+	}
+	if (hardware->numa_node >= 0)
+		json_add_i64(object, "numa_node", hardware->numa_node);
+}
+
+void status_count_devices(const struct core *core, const char *pool,
+			  size_t counts[DEVICE_STATE_COUNT])
+{
+	memset(counts, 0, DEVICE_STATE_COUNT * sizeof(*counts));
+	for (size_t i = 0; i < core->device_count; i++) {
+		const char *name = device_pool_name(core->devices[i]), *reason;
+
+		if (name && text_equal(name, pool))
+			counts[device_state(core, core->devices[i], &reason)]++;
+	}
+}
+
+static void pool_to_json(const struct core *core, const struct pool *pool, struct json *object)
+{
+	const char *reason = num_vfs_trouble(core, pool);
+	size_t counts[DEVICE_STATE_COUNT], total = 0;
+
+	status_count_devices(core, pool->name, counts);
+	for (enum device_state i = 0; i < DEVICE_STATE_COUNT; i++)
+		total += counts[i];
+	json_add_text(object, "name", pool->name);
+	json_add_text(object, "mode", pool_mode_name(pool->mode));
+	json_add_u64(object, "total", total);
+	json_add_u64(object, "free", counts[DEVICE_FREE]);
+	json_add_bool(object, "cordoned", strv_contains(&core->cordons.pools, pool->name));
+	add_unless_empty(object, "reason", !reason && total == 0 ? "it selects no device" : reason);
+}
+
+static void interface_to_json(const struct lease *lease, struct json *object)
+{
+	struct json *addresses;
+
+	json_add_text(object, "name", lease->settings.name);
+	json_add_text(object, "device", lease->hardware.id);
+	json_add_text(object, "pool", lease->pool);
+	json_add_text(object, "policy", lease->policy);
+	if (lease->delivered) {
+		json_add_text(object, "mac", hwaddr_text(&lease->pod_mac).text);
+		json_add_u64(object, "mtu", lease->pod_mtu);
+	}
+	if (lease->settings.vf.present[VF_VLAN])
+		json_add_u64(object, "vlan", lease->settings.vf.value[VF_VLAN]);
+	addresses = json_add_array(object, "addresses");
+	for (size_t i = 0; i < lease->assigned.address_count; i++)
+		json_add_text(addresses, NULL,
+			      prefix_text(&lease->assigned.addresses[i].prefix).text);
+}
+
+void status_workload_to_json(const struct workload *workload, struct json *object)
+{
+	struct json *interfaces;
+	struct error reason;
+
+	json_add_text(object, "name", owner_title(&workload->owner).text);
+	json_add_text(object, "source", source_name(workload->owner.source));
+	json_add_text(object, "state", workload_state_name(workload_state(workload, &reason)));
+	add_unless_empty(object, "reason", reason.message);
+	interfaces = json_add_array(object, "interfaces");
+	for (size_t i = 0; i < workload->attachment_count; i++)
+		interface_to_json(workload->attachments[i]->lease,
+				  json_add_object(interfaces, NULL));
+}
+
+bool status_source_is_on(const struct core *core, enum source source)
+{
+	return (source == SOURCE_NRI && core->config->nri_socket) ||
+	       (source == SOURCE_NAMED_NETNS && core->config->netns_dir);
+}
+
+void status_to_json(const struct core *core, struct json *object)
+{
+	struct json *devices = json_add_array(object, "devices");
+	struct json *pools = json_add_array(object, "pools");
+	struct json *workloads = json_add_array(object, "workloads");
+	struct json *sources = json_add_array(object, "sources");
+	struct json *config = json_add_object(object, "config");
+
+	for (size_t i = 0; i < core->device_count; i++)
+		if (device_pool_name(core->devices[i]))
+			device_to_json(core, core->devices[i], json_add_object(devices, NULL));
+	for (size_t i = 0; i < core->config->pool_count; i++)
+		pool_to_json(core, &core->config->pools[i], json_add_object(pools, NULL));
+	for (size_t i = 0; i < core->workload_count; i++)
+		if (workload_is_listed(core->workloads[i]))
+			status_workload_to_json(core->workloads[i],
+						json_add_object(workloads, NULL));
+	for (enum source i = 0; i < SOURCE_COUNT; i++)
+		if (status_source_is_on(core, i)) {
+			struct json *source = json_add_object(sources, NULL);
+
+			json_add_text(source, "name", source_name(i));
+			json_add_bool(source, "connected", core->connected[i]);
+		}
+	json_add_bool(config, "ok", !core->reload_error);
+	add_unless_empty(config, "reason", core->reload_error);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "core/transfer/transfer.h"
+
+/* Finding a lent link. A PCI device is known by its address. Nothing identifies any other link
+ * for good, so it carries a marker: an altname with the lease's token. */
+
+struct marker {
+	char text[32];
+};
+
+/* Empty for a PCI device. */
+struct marker marker_of(const struct lease *lease);
+bool marker_is_one(const char *altname);
+
+/* Each of these sets `at` and `link`. -ENODEV: it is not there. */
+int locate_in_pod(struct transfer *transfer, struct error *error);
+int locate_on_host(struct transfer *transfer, struct error *error);
+
+/* Finds the link wherever it has got to, with a rebind as the last resort. Sets `gone`, and
+ * succeeds, if there is no such device any more. */
+int locate_anywhere(struct transfer *transfer, struct error *error);
+
+/* Rebinds the driver and waits for the new link. */
+int locate_after_rebind(struct transfer *transfer, struct error *error);
+
+/* Waits for a PCI device to have a link on the host, and then for udev to finish with it. */
+int locate_wait_for_link(const char *id, struct surveyed *ret, struct error *error);
+
+/* Reads `link` again. */
+int locate_refresh(struct transfer *transfer, struct error *error);

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/transfer/scrub.h"
+
+#include <linux/netlink.h>
+
+#include "base/text.h"
+#include "core/transfer/locate.h"
+#include "core/transfer/steps.h"
+#include "kernel/netlink.h"
+#include "kernel/netns.h"
+#include "kernel/pci.h"
+
+static int has_cookie(int netns_fd, void *userdata)
+{
+	CLEANUP(netns_close) struct netns netns = NETNS_NONE;
+	const uint64_t *cookie = userdata;
+	char path[64];
+
+	TEXT_FORMAT(path, "/proc/self/fd/%d", netns_fd);
+	return netns_open(path, &netns) < 0 || netns.cookie == *cookie;
+}
+
+bool scrub_namespace_lives(uint64_t netns_cookie)
+{
+	return netns_each_visible(has_cookie, &netns_cookie) != 0;
+}
+
+static int clear_vf(const struct paths *paths, struct netlink *host, const struct surveyed *facts,
+		    struct error *error)
+{
+	static const uint32_t defaults[VF_SETTING_COUNT] = {
+		[VF_VLAN_PROTO] = 0x8100,
+		[VF_SPOOF_CHECK] = 1,
+	};
+	const struct vf vf = { host, facts->pf_ifindex, facts->hardware.vf_index,
+			       facts->pf_driver };
+	CLEANUP(fd_close) int lock = pf_lock(paths, facts->hardware.pf_pci, error);
+	struct vf_state state;
+	int r = lock < 0 ? lock : vf_read(&vf, &state, error);
+
+	if (r < 0)
+		return r;
+	memcpy(state.settings.value, defaults, sizeof(defaults));
+	r = vf_apply(&vf, &state.settings, error);
+	if (r < 0)
+		return r;
+	/* The link's own MAC comes from the rebind. */
+	memset(state.admin_mac.bytes, 0, sizeof(state.admin_mac.bytes));
+	return vf_set_macs(&vf, facts->ifindex, &state.admin_mac, &(struct hwaddr){ 0 }, error);
+}
+
+static int remove_markers(struct netlink *host, int ifindex, struct error *error)
+{
+	CLEANUP(link_clear) struct link link = { 0 };
+	int r = link_get(host, ifindex, &link, error);
+
+	for (size_t i = 0; r == 0 && i < link.altnames.count; i++)
+		if (marker_is_one(link.altnames.items[i]))
+			r = link_remove_altname(host, ifindex, link.altnames.items[i], error);
+	return r;
+}
+
+static int rebind(const char *id, struct surveyed *facts, struct error *error)
+{
+	const struct hardware hardware = facts->hardware;
+	const int r = pci_rebind(id, hardware.driver, error);
+
+	return r < 0 ? r : locate_wait_for_link(id, facts, error);
+}
+
+int scrub_device(const struct paths *paths, const char *id, uint64_t netns_cookie,
+		 struct error *error)
+{
+	CLEANUP(netlink_free) struct netlink *host = NULL;
+	struct surveyed facts = { 0 };
+	int r = survey_one(id, &facts, error);
+
+	if (r < 0 && r != -ENODEV)
+		return r;
+	if ((r < 0 || !facts.ifindex) && scrub_namespace_lives(netns_cookie))
+		return error_set(error, -EBUSY, "its workload still runs; end that first");
+	if (r < 0)
+		return 0;
+	if (facts.refusal[0] && facts.hardware.pci[0])
+		return error_set(error, -EBUSY, "%s", facts.refusal);
+
+	r = netlink_open(-1, NETLINK_ROUTE, &host);
+	if (r < 0)
+		return error_errno(error, r, "cannot open a netlink socket");
+	if (!facts.hardware.pci[0])
+		return remove_markers(host, facts.ifindex, error);
+	if (facts.hardware.is_vf && !facts.ifindex)
+		r = rebind(id, &facts, error);
+	if (r == 0 && facts.hardware.is_vf)
+		r = clear_vf(paths, host, &facts, error);
+	return r < 0 ? r : rebind(id, &facts, error);
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Getting the addresses, from the policy or from a CNI plugin, and giving them back. */
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "core/store/debt.h"
+#include "core/transfer/steps.h"
+#include "kernel/cni.h"
+
+bool ipam_follows_link(const struct lease *lease)
+{
+	CLEANUP(json_free) struct json *json = NULL;
+	const char *ipam = lease->settings.ipam, *type;
+
+	if (!ipam || json_parse(ipam, strlen(ipam), &json, NULL) < 0)
+		return false;
+	type = json_get_text(json, "type");
+	return type && text_equal(type, "dhcp");
+}
+
+static int ask_plugin(struct transfer *transfer, struct error *error)
+{
+	CLEANUP(debt_clear) struct debt debt = { 0 };
+	const char *state_dir = transfer->paths->state_dir;
+	struct cni_call call;
+	uint64_t now_usec;
+	int r;
+
+	if (debt_from_lease(transfer->lease, &debt) < 0)
+		return error_no_memory(error);
+	r = debt_save(state_dir, &debt, error);
+	if (r < 0)
+		return r;
+	now_usec = clock_now_usec();
+	call = debt_call(&debt, &transfer->cni_path, transfer->netns_path,
+			 transfer->deadline_usec > now_usec ? transfer->deadline_usec - now_usec
+							    : 1);
+	r = cni_add(&call, &transfer->lease->assigned, error);
+	if (r == -ENOENT)
+		debt_remove(state_dir, debt.token);
+	return r;
+}
+
+static int assign(struct transfer *transfer, struct error *error)
+{
+	struct lease *lease = transfer->lease;
+	int r;
+
+	if (transfer->keep_address)
+		return 0;
+	addressing_clear(&lease->assigned);
+	r = lease->settings.ipam ? ask_plugin(transfer, error) : 0;
+	if (r == 0 && addressing_add_all(&lease->assigned, &lease->settings.addressing) < 0)
+		return error_no_memory(error);
+	return r;
+}
+
+/* A plugin that fails keeps no device back: the debt stays on disk, and is collected later. */
+static int give_back(struct transfer *transfer, struct error *error)
+{
+	CLEANUP(debt_clear) struct debt debt = { 0 };
+	const char *state_dir = transfer->paths->state_dir;
+	struct lease *lease = transfer->lease;
+	const bool owed = lease->assigned.address_count > 0 || debt_exists(state_dir, lease->token);
+	struct cni_call call;
+	int r = 0;
+
+	if (!lease->settings.ipam || transfer->keep_address || transfer->debt_left)
+		return 0;
+	if (owed) {
+		r = debt_from_lease(lease, &debt) < 0 ? error_no_memory(error) : 0;
+		call = debt_call(&debt, &transfer->cni_path, transfer->netns_path,
+				 transfer->ipam_del_timeout_usec);
+		if (r == 0)
+			r = cni_del(&call, error);
+	}
+	addressing_clear(&lease->assigned);
+	transfer->debt_left = r < 0 || debt_remove(state_dir, lease->token) < 0;
+	if (r < 0)
+		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
+			  "its address is not free yet: %s", error->message);
+	return 0;
+}
+
+/* After the move and before the move back, since dhcp works on the link in the workload. */
+const struct step step_ipam = { "ipam", assign, give_back, UNDO_ANYWHERE };

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The link's own state on the host. Most of it only a tenant changes, so most steps only undo. */
+#include <net/if.h>
+
+#include "base/text.h"
+#include "core/transfer/locate.h"
+#include "core/transfer/steps.h"
+#include "kernel/attributes.h"
+#include "kernel/host_addressing.h"
+#include "kernel/programs.h"
+
+static int restore_host_addresses(struct transfer *transfer, struct error *error)
+{
+	const struct baseline *baseline = transfer->lease->baseline;
+	const struct link *link = &transfer->link;
+	int r = locate_refresh(transfer, error);
+
+	if (r == 0 && (bool)(link->flags & IFF_UP) != baseline->up)
+		r = link_set_up(transfer->host, link->ifindex, baseline->up, error);
+	if (r < 0)
+		return r;
+	return host_addressing_restore(transfer->host, link->ifindex, baseline->addressing, error);
+}
+
+const struct step step_host_addresses = { "host-addresses", NULL, restore_host_addresses,
+					  UNDO_HOME };
+
+/* Altnames go first: udev gives a link that comes home by itself its old name as one. */
+static int restore_names(struct transfer *transfer, struct error *error)
+{
+	const struct baseline *baseline = transfer->lease->baseline;
+	const struct marker marker = marker_of(transfer->lease);
+	const struct link *link = &transfer->link;
+	int r = locate_refresh(transfer, error);
+
+	for (size_t i = 0; r == 0 && i < link->altnames.count; i++) {
+		const char *altname = link->altnames.items[i];
+
+		if (!strv_contains(&baseline->altnames, altname) &&
+		    !text_equal(altname, marker.text))
+			r = link_remove_altname(transfer->host, link->ifindex, altname, error);
+	}
+	if (r == 0 && !text_equal(link->name, baseline->name)) {
+		if (link->flags & IFF_UP)
+			r = link_set_up(transfer->host, link->ifindex, false, error);
+		if (r == 0)
+			r = link_rename(transfer->host, link->ifindex, baseline->name, error);
+		if (r == -EEXIST)
+			error_set(error, r, "another link on the host has taken its name, %s",
+				  baseline->name);
+	}
+	for (size_t i = 0; r == 0 && i < baseline->altnames.count; i++)
+		if (!strv_contains(&link->altnames, baseline->altnames.items[i]))
+			r = link_add_altname(transfer->host, link->ifindex,
+					     baseline->altnames.items[i], error);
+	return r;
+}
+
+const struct step step_names = { "names", NULL, restore_names, UNDO_HOME };
+
+static int set_mtu(struct transfer *transfer, struct error *error)
+{
+	const struct lease *lease = transfer->lease;
+	int r;
+
+	if (!lease->settings.mtu || lease->settings.mtu == transfer->link.mtu)
+		return 0;
+	r = link_set_mtu(transfer->host, transfer->link.ifindex, lease->settings.mtu, error);
+	if (r < 0)
+		error_prefix(error, r, "driver %s refused mtu=%u", lease->hardware.driver,
+			     lease->settings.mtu);
+	return r;
+}
+
+static int restore_attributes(struct transfer *transfer, struct error *error)
+{
+	return attributes_restore(transfer->host, transfer->link.ifindex,
+				  transfer->lease->baseline->attributes, error);
+}
+
+const struct step step_attributes = { "attributes", set_mtu, restore_attributes, UNDO_HOME };
+
+/* Undone before the attributes: an XDP program can limit the MTU and the features. */
+static int remove_programs(struct transfer *transfer, struct error *error)
+{
+	return programs_remove_others(transfer->host, transfer->link.ifindex,
+				      transfer->paths->bpf_dir, transfer->lease->hardware.id,
+				      transfer->lease->baseline->programs, error);
+}
+
+const struct step step_programs = { "programs", NULL, remove_programs, UNDO_HOME };

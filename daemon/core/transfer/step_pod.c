@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The steps inside the workload. The move out drops their work, so few need an undo. */
+#include "base/log.h"
+#include "core/transfer/steps.h"
+#include "kernel/pod_addressing.h"
+
+#define FIRST_ROUTING_TABLE 1000
+
+static int start_counting(struct transfer *transfer, struct error *error)
+{
+	CLEANUP(fd_close) int fd = -1;
+	const char *bpf_dir = transfer->paths->bpf_dir;
+	struct lease *lease = transfer->lease;
+	const char *id = lease->hardware.id;
+	const int ifindex = transfer->link.ifindex;
+	int r = counters_attach(bpf_dir, id, transfer->netns_fd, ifindex, error);
+
+	if (r == -EOPNOTSUPP)
+		r = counters_attach_clsact(bpf_dir, id, transfer->netns_fd, ifindex, error);
+	if (r == 0 && !lease->counted) {
+		fd = counters_open(bpf_dir, id);
+		r = fd < 0 ? fd : counters_read(fd, &lease->counted_from);
+		if (r < 0)
+			error_errno(error, r, "cannot read the counters");
+	}
+	/* A workload needs its link more than its metrics. */
+	if (r < 0)
+		log_about(LOG_WARNING, owner_title(&lease->owner).text, id,
+			  "its traffic is not counted: %s", error->message);
+	lease->counted = r == 0;
+	return 0;
+}
+
+/* While the link is still down, so that the count starts from exactly zero. */
+const struct step step_counters = { "counters", start_counting, NULL, UNDO_AWAY };
+
+static int apply_sysctls(struct transfer *transfer, struct error *error)
+{
+	const struct settings *settings = &transfer->lease->settings;
+
+	if (settings->sysctls.count == 0)
+		return 0;
+	return pod_sysctls_apply(transfer->pod, settings->name, &settings->sysctls, error);
+}
+
+const struct step step_sysctls = { "sysctls", apply_sysctls, NULL, UNDO_AWAY };
+
+static int bring_up(struct transfer *transfer, struct error *error)
+{
+	return link_set_up(transfer->pod, transfer->link.ifindex, true, error);
+}
+
+const struct step step_up = { "up", bring_up, NULL, UNDO_AWAY };
+
+static int add_addresses(struct transfer *transfer, struct error *error)
+{
+	return pod_addresses_add(transfer->pod, transfer->link.ifindex, &transfer->lease->assigned,
+				 error);
+}
+
+/* The link must stop answering for an address before IPAM can hand that out again. */
+static int flush_addresses(struct transfer *transfer, struct error *error)
+{
+	if (!transfer->lease->settings.ipam)
+		return 0;
+	return pod_addresses_flush(transfer->at, transfer->link.ifindex, error);
+}
+
+const struct step step_addresses = { "addresses", add_addresses, flush_addresses, UNDO_AWAY };
+
+static uint32_t routing_table(const struct lease *lease)
+{
+	return lease->settings.source_routing ? FIRST_ROUTING_TABLE + lease->position : 0;
+}
+
+static int add_routes(struct transfer *transfer, struct error *error)
+{
+	return pod_routes_add(transfer->pod, transfer->link.ifindex, &transfer->lease->assigned,
+			      routing_table(transfer->lease), error);
+}
+
+static int remove_rules(struct transfer *transfer, struct error *error)
+{
+	const uint32_t table = routing_table(transfer->lease);
+
+	return table && transfer->pod ? pod_rules_remove(transfer->pod, table, error) : 0;
+}
+
+const struct step step_routes = { "routes", add_routes, remove_rules, UNDO_ANYWHERE };
+
+/* The attach does not wait for carrier. Later checks come back to this until there is one. */
+static int announce(struct transfer *transfer, struct error *error)
+{
+	struct lease *lease = transfer->lease;
+	int r = 0;
+
+	if (lease->assigned.address_count > 0)
+		r = pod_announce(transfer->pod, transfer->link.ifindex, &lease->assigned, error);
+	lease->announced = r != -ENOLINK;
+	if (r < 0 && lease->announced)
+		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id, "%s",
+			  error->message);
+	return 0;
+}
+
+const struct step step_announce = { "announce", announce, NULL, UNDO_AWAY };

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "core/transfer/transfer.h"
+
+/* Where the link must be for an undo to apply. */
+enum undo_place {
+	UNDO_ANYWHERE, /* also when the device is gone */
+	UNDO_AWAY,
+	UNDO_HOME,
+};
+
+/* An undo does not know how far the attach came, or what the tenant did since: it brings its part
+ * to the baseline from any state. Either function may be NULL. */
+struct step {
+	const char *name;
+	int (*apply)(struct transfer *transfer, struct error *error);
+	int (*undo)(struct transfer *transfer, struct error *error);
+	enum undo_place undo_place;
+};
+
+/* step_record.c */
+extern const struct step step_record, step_mark, step_commit;
+/* step_link.c */
+extern const struct step step_names, step_host_addresses, step_attributes, step_programs;
+/* step_vf.c */
+extern const struct step step_vf, step_mac;
+/* step_move.c */
+extern const struct step step_move;
+/* step_pod.c */
+extern const struct step step_counters, step_sysctls, step_up, step_addresses, step_routes,
+	step_announce;
+/* step_ipam.c */
+extern const struct step step_ipam;
+
+/* The steps in the order of an attach, ending in NULL. */
+extern const struct step *const steps[];
+
+/* The last of a release: takes the marker off and removes the lease. */
+int record_close(struct transfer *transfer, struct error *error);
+
+/* The VF, by what locate_on_host() last saw. */
+struct vf transfer_vf(const struct transfer *transfer);
+/* Returns a descriptor that keeps other changes off the PF until it is closed. */
+int pf_lock(const struct paths *paths, const char *pf_pci, struct error *error);
+
+/* Whether the plugin's lease is tied to the link, and so must be taken anew for a new one. */
+bool ipam_follows_link(const struct lease *lease);

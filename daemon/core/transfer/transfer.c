@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/transfer/transfer.h"
+
+#include <linux/netlink.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "core/store/journal.h"
+#include "core/transfer/faults.h"
+#include "core/transfer/locate.h"
+#include "core/transfer/steps.h"
+#include "kernel/netlink.h"
+
+const struct step *const steps[] = {
+	&step_record,	&step_mark,	  &step_host_addresses,
+	&step_names,	&step_attributes, &step_programs,
+	&step_vf,	&step_mac,	  &step_move,
+	&step_counters, &step_sysctls,	  &step_up,
+	&step_ipam,	&step_addresses,  &step_routes,
+	&step_announce, &step_commit,	  NULL,
+};
+
+static int open_sockets(struct transfer *transfer, struct error *error)
+{
+	int r = netlink_open(-1, NETLINK_ROUTE, &transfer->host);
+
+	if (r == 0 && transfer->netns_fd >= 0)
+		r = netlink_open(transfer->netns_fd, NETLINK_ROUTE, &transfer->pod);
+	return r < 0 ? error_errno(error, r, "cannot open a netlink socket") : 0;
+}
+
+static int run(struct transfer *transfer, const char *direction, const char *name,
+	       int (*function)(struct transfer *transfer, struct error *error), struct error *error)
+{
+	const int r = fault_point(transfer->paths->runtime_dir, direction, name, error);
+
+	transfer->step_name = name;
+	if (r != 0 || !function)
+		return r < 0 ? r : 0;
+	return function(transfer, error);
+}
+
+static int apply_all(struct transfer *transfer, struct error *error)
+{
+	for (size_t i = 0; steps[i]; i++) {
+		int r;
+
+		if (transfer->cancelled)
+			return error_set(error, -ECANCELED, "cancelled");
+		r = run(transfer, "attach", steps[i]->name, steps[i]->apply, error);
+		if (r < 0)
+			return r;
+	}
+	return run(transfer, "attach", "end", NULL, error);
+}
+
+static bool undo_applies(const struct transfer *transfer, const struct step *step)
+{
+	if (step->undo_place == UNDO_ANYWHERE)
+		return true;
+	return transfer->at && (transfer->at == transfer->host) == (step->undo_place == UNDO_HOME);
+}
+
+/* Tries every undo. The last one reads the baseline back, and decides; if it fails, the error is
+ * the first one met, which is nearer the cause. */
+static int undo_all(struct transfer *transfer, struct error *error)
+{
+	int first = 0, r = locate_anywhere(transfer, error);
+
+	/* A link that cannot be found may still be using its address. */
+	if (r < 0)
+		return r;
+	for (size_t i = ARRAY_SIZE(steps) - 1; i-- > 0;) {
+		struct error own = { "" };
+
+		r = run(transfer, "release", steps[i]->name,
+			undo_applies(transfer, steps[i]) ? steps[i]->undo : NULL, &own);
+		if (r < 0 && first == 0) {
+			first = r;
+			*error = own;
+		}
+	}
+	return r < 0 ? first : 0;
+}
+
+static int restore(struct transfer *transfer, struct error *error)
+{
+	const struct lease *lease = transfer->lease;
+	struct error rebind_error;
+	int r = undo_all(transfer, error);
+
+	/* udev, or a tenant that still runs, may have changed something behind us. */
+	if (r < 0 && transfer->at)
+		r = undo_all(transfer, error);
+	if ((r == 0 && !lease->reset) || !lease->hardware.pci[0] || transfer->gone ||
+	    !transfer->may_rebind || transfer->rebound)
+		return r;
+
+	if (r < 0)
+		log_about(LOG_WARNING, NULL, lease->hardware.id, "%s; rebinding the driver",
+			  error->message);
+	if (locate_after_rebind(transfer, &rebind_error) == 0)
+		return undo_all(transfer, error);
+	if (r < 0)
+		return error_set(error, r, "%s; %s", error->message, rebind_error.message);
+	return error_set(error, -EIO, "%s", rebind_error.message);
+}
+
+int transfer_attach(struct transfer *transfer, struct error *error)
+{
+	const int r = open_sockets(transfer, error);
+
+	return r < 0 ? r : apply_all(transfer, error);
+}
+
+int transfer_release(struct transfer *transfer, struct error *error)
+{
+	const char *runtime_dir = transfer->paths->runtime_dir;
+	struct lease *lease = transfer->lease;
+	int r;
+
+	/* A full disk must not stop a release. The old record is enough to finish it from. */
+	if (lease->phase != LEASE_QUARANTINED) {
+		lease->phase = LEASE_RELEASING;
+		journal_save(runtime_dir, lease, NULL);
+	}
+	r = open_sockets(transfer, error);
+	if (r < 0)
+		return r;
+	r = restore(transfer, error);
+	if (r == 0)
+		r = run(transfer, "release", "close", record_close, error);
+	if (r < 0) {
+		lease->phase = LEASE_QUARANTINED;
+		journal_save(runtime_dir, lease, NULL);
+		return r;
+	}
+	run(transfer, "release", "end", NULL, error);
+	transfer->surveyed = survey_one(lease->hardware.id, &transfer->facts, NULL) == 0;
+	return 0;
+}
+
+static int put_back(struct transfer *transfer, struct error *error)
+{
+	struct lease *lease = transfer->lease;
+	struct error ignored;
+	int r;
+
+	transfer->keep_address = !ipam_follows_link(lease);
+	lease->phase = LEASE_ATTACHING;
+	r = journal_save(transfer->paths->runtime_dir, lease, error);
+	if (r == 0)
+		r = undo_all(transfer, error);
+	if (r < 0)
+		return r;
+	transfer->gone = false;
+	r = apply_all(transfer, error);
+	if (r < 0)
+		undo_all(transfer, &ignored);
+	transfer->put_back = r == 0;
+	return r;
+}
+
+int transfer_check(struct transfer *transfer, struct error *error)
+{
+	struct lease *lease = transfer->lease;
+	int r = open_sockets(transfer, error);
+
+	if (r == 0)
+		r = locate_in_pod(transfer, error);
+	if (r == 0 && lease->phase == LEASE_ATTACHED) {
+		if (lease->announced)
+			return 0;
+		step_announce.apply(transfer, error);
+		if (lease->announced)
+			journal_save(transfer->paths->runtime_dir, lease, NULL);
+		return 0;
+	}
+	if (r == -ENODEV) {
+		r = survey_one(lease->hardware.id, &transfer->facts, error);
+		if (r == -ENODEV)
+			return error_set(error, r, "the device has disappeared");
+		if (r == 0 && !transfer->facts.ifindex)
+			return error_set(error, -ENODEV, "its link has left the workload");
+		if (r == 0 && transfer->facts.refusal[0])
+			return error_set(error, -EBUSY, "its link is on the host, where %s",
+					 transfer->facts.refusal);
+	}
+	if (r < 0)
+		return r;
+	r = put_back(transfer, error);
+	return r < 0 ? error_prefix(error, r, "cannot put it back") : 0;
+}
+
+void transfer_clear(struct transfer *transfer)
+{
+	lease_free(&transfer->lease);
+	link_clear(&transfer->link);
+	netlink_free(&transfer->host);
+	netlink_free(&transfer->pod);
+	netlink_free(&transfer->elsewhere);
+	fd_close(&transfer->elsewhere_fd);
+	fd_close(&transfer->netns_fd);
+	pointer_free(&transfer->netns_path);
+	strv_clear(&transfer->cni_path);
+}

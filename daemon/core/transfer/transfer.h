@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/error.h"
+#include "core/paths.h"
+#include "core/store/lease.h"
+#include "kernel/survey.h"
+
+/* Moving one device into a workload or back, on a worker. It touches nothing but this struct, the
+ * lease's files and the kernel. */
+
+/* The name of a link without a PCI address whose own name was taken while it was away. */
+#define TRANSFER_STRAY_PREFIX "vfplug"
+#define TRANSFER_STRAY_DIGITS 8
+
+struct transfer {
+	/* Given. All but `paths` and `host_netns_fd` is owned. */
+	struct lease *lease;
+	const struct paths *paths;
+	int host_netns_fd;
+	int netns_fd; /* -1: the workload's namespace is gone */
+	char *netns_path;
+	struct strv cni_path;
+	uint64_t deadline_usec; /* of an attach */
+	uint64_t ipam_del_timeout_usec;
+	bool may_rebind;
+
+	/* Shared with the loop while it runs. */
+	atomic_bool cancelled;
+	_Atomic(const char *) step_name;
+
+	/* Results. */
+	bool unfit; /* the attach failed because the device is not what the survey said */
+	bool debt_left; /* an IPAM DEL failed */
+	bool gone; /* the device does not exist any more */
+	bool put_back; /* a check found it on the host, and attached it again */
+	bool surveyed;
+	struct surveyed facts;
+
+	/* Where the link is now: `at` is one of the three sockets, or NULL. */
+	struct netlink *host;
+	struct netlink *pod;
+	struct netlink *elsewhere;
+	int elsewhere_fd;
+	struct netlink *at;
+	struct link link;
+	bool rebound;
+	bool keep_address;
+};
+
+/* After a failure the lease is still to be released, unless it has no baseline. */
+int transfer_attach(struct transfer *transfer, struct error *error);
+
+/* Succeeds once the device reads back as its baseline, or is gone, and removes the lease. */
+int transfer_release(struct transfer *transfer, struct error *error);
+
+/* Succeeds if the link is in its workload, after putting it back if it has turned up on the host.
+ */
+int transfer_check(struct transfer *transfer, struct error *error);
+
+void transfer_clear(struct transfer *transfer);

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/waiter.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "base/loop.h"
+#include "base/text.h"
+#include "core/workload.h"
+
+struct waiter {
+	struct core *core;
+	const void *subject; /* NULL once resolved */
+	const struct workload *workload; /* the subject, if it is one */
+	enum milestone milestone;
+	struct watch *timer;
+	void (*callback)(void *userdata, int result, const char *message);
+	void *userdata;
+	int result;
+	char *message;
+};
+
+static void fire(void *userdata)
+{
+	struct waiter *waiter = userdata;
+	CLEANUP(pointer_free) char *message = TAKE_PTR(waiter->message);
+
+	if (waiter->subject) {
+		const struct workload *workload = waiter->workload;
+		const bool has_cause =
+			workload && workload->reason && waiter->milestone != MILESTONE_RELEASED;
+
+		waiter->result = -ETIMEDOUT;
+		text_replace(&message,
+			     has_cause ? workload->reason
+				       : "timed out; the work goes on, see vfplugctl status");
+		waiter->subject = NULL;
+	}
+	waiter->callback(waiter->userdata, waiter->result, message ? message : "out of memory");
+}
+
+int waiter_new(struct core *core, const void *subject, enum milestone milestone,
+	       uint64_t timeout_usec,
+	       void (*callback)(void *userdata, int result, const char *message), void *userdata,
+	       struct waiter **ret)
+{
+	CLEANUP(waiter_free) struct waiter *waiter = malloc(sizeof(*waiter));
+	int r;
+
+	if (!waiter)
+		return -ENOMEM;
+	*waiter = (struct waiter){
+		.core = core,
+		.subject = subject,
+		.milestone = milestone,
+		.callback = callback,
+		.userdata = userdata,
+	};
+	r = watch_new_timer(core->loop, fire, waiter, &waiter->timer);
+	if (r < 0)
+		return r;
+	if (!ARRAY_ADD(core->waiters, core->waiter_count))
+		return -ENOMEM;
+	core->waiters[core->waiter_count - 1] = waiter;
+	watch_arm(waiter->timer, subject ? timeout_usec : 0);
+	*ret = TAKE_PTR(waiter);
+	return 0;
+}
+
+int waiter_new_for_workload(struct workload *workload, enum milestone milestone,
+			    uint64_t timeout_usec,
+			    void (*callback)(void *userdata, int result, const char *message),
+			    void *userdata, struct waiter **ret)
+{
+	const int r = waiter_new(workload->core, workload, milestone, timeout_usec, callback,
+				 userdata, ret);
+
+	if (r < 0)
+		return r;
+	(*ret)->workload = workload;
+	waiters_update(workload);
+	return 0;
+}
+
+int core_wait(struct core *core, enum source source, const char *id, enum milestone milestone,
+	      uint64_t timeout_usec,
+	      void (*callback)(void *userdata, int result, const char *message), void *userdata,
+	      struct waiter **ret)
+{
+	struct workload *workload = workload_find(core, source, id);
+
+	if (!workload)
+		return waiter_new(core, NULL, milestone, timeout_usec, callback, userdata, ret);
+	return waiter_new_for_workload(workload, milestone, timeout_usec, callback, userdata, ret);
+}
+
+void waiter_free(struct waiter **pointer)
+{
+	struct waiter *waiter = TAKE_PTR(*pointer);
+	struct core *core;
+
+	if (!waiter)
+		return;
+	core = waiter->core;
+	for (size_t i = 0; i < core->waiter_count; i++)
+		if (core->waiters[i] == waiter)
+			ARRAY_REMOVE(core->waiters, core->waiter_count, i);
+	watch_free(&waiter->timer);
+	free(waiter->message);
+	free(waiter);
+}
+
+void waiters_resolve(struct core *core, const void *subject, enum milestone milestone, int result,
+		     const char *message)
+{
+	for (size_t i = 0; i < core->waiter_count; i++) {
+		struct waiter *waiter = core->waiters[i];
+
+		if (waiter->subject != subject || waiter->milestone != milestone)
+			continue;
+		waiter->subject = NULL;
+		waiter->result = result;
+		text_replace(&waiter->message, message);
+		watch_arm(waiter->timer, 0);
+	}
+}
+
+static void resolve_attach(struct workload *workload, int result, const char *message)
+{
+	waiters_resolve(workload->core, workload, MILESTONE_RESERVED, result, message);
+	waiters_resolve(workload->core, workload, MILESTONE_ATTACHED, result, message);
+}
+
+void waiters_update(struct workload *workload)
+{
+	switch (workload->phase) {
+	case WORKLOAD_IDLE:
+	case WORKLOAD_READY:
+		resolve_attach(workload, 0, NULL);
+		break;
+	case WORKLOAD_ATTACHING:
+		waiters_resolve(workload->core, workload, MILESTONE_RESERVED, 0, NULL);
+		break;
+	case WORKLOAD_FAILED:
+		resolve_attach(workload, workload->failure, workload->reason);
+		break;
+	case WORKLOAD_RELEASING:
+		resolve_attach(workload, -ECANCELED,
+			       "the workload ended or was detached meanwhile");
+		break;
+	case WORKLOAD_PLANNING:
+	case WORKLOAD_ROLLING_BACK:
+		break;
+	}
+}

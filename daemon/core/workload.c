@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/workload.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "core/anchor.h"
+
+struct workload *workload_new(struct core *core)
+{
+	struct workload *workload = malloc(sizeof(*workload));
+
+	if (!workload || !ARRAY_ADD(core->workloads, core->workload_count)) {
+		free(workload);
+		return NULL;
+	}
+	*workload = (struct workload){ .core = core, .netns = NETNS_NONE };
+	core->workloads[core->workload_count - 1] = workload;
+	return workload;
+}
+
+void workload_free(struct workload *workload)
+{
+	struct core *core = workload->core;
+
+	for (size_t i = core->workload_count; i-- > 0;)
+		if (core->workloads[i] == workload) {
+			ARRAY_REMOVE(core->workloads, core->workload_count, i);
+			break;
+		}
+	anchor_clear(workload);
+	netns_close(&workload->netns);
+	owner_clear(&workload->owner);
+	labels_clear(&workload->labels);
+	labels_clear(&workload->annotations);
+	free(workload->attachments);
+	free(workload->unsupported);
+	free(workload->reason);
+	free(workload->leftover);
+	free(workload);
+}
+
+bool workload_is_ending(const struct workload *workload)
+{
+	return workload->phase == WORKLOAD_RELEASING && !workload->stays_known;
+}
+
+bool workload_is_listed(const struct workload *workload)
+{
+	if (workload->phase == WORKLOAD_RELEASING)
+		return workload->attachment_count > 0;
+	return workload->phase != WORKLOAD_IDLE;
+}
+
+struct workload *workload_find(const struct core *core, enum source source, const char *id)
+{
+	struct workload *ending = NULL;
+
+	for (size_t i = 0; i < core->workload_count; i++) {
+		struct workload *workload = core->workloads[i];
+		const struct owner *owner = &workload->owner;
+
+		if (owner->source != source ||
+		    !(source == SOURCE_HOOK ? anchor_has_member(owner, id)
+					    : text_equal(owner->id, id)))
+			continue;
+		if (!workload_is_ending(workload))
+			return workload;
+		ending = workload;
+	}
+	return ending;
+}
+
+struct workload *workload_in_netns(const struct core *core, uint64_t cookie)
+{
+	for (size_t i = 0; i < core->workload_count; i++) {
+		struct workload *workload = core->workloads[i];
+
+		if (workload->owner.netns_cookie == cookie && !workload_is_ending(workload))
+			return workload;
+	}
+	return NULL;
+}
+
+const struct device *workload_damaged_device(const struct core *core, uint64_t cookie, size_t n)
+{
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct device *device = core->devices[i];
+
+		if (device->damage && device->damage_cookie == cookie && n-- == 0)
+			return device;
+	}
+	return NULL;
+}
+
+const char *workload_state_name(enum workload_state state)
+{
+	static const char *const names[WORKLOAD_STATE_COUNT] = {
+		[WORKLOAD_STATE_ATTACHING] = "attaching", [WORKLOAD_STATE_READY] = "ready",
+		[WORKLOAD_STATE_DEGRADED] = "degraded",	  [WORKLOAD_STATE_FAILED] = "failed",
+		[WORKLOAD_STATE_RELEASING] = "releasing",
+	};
+
+	return names[state];
+}
+
+static enum workload_state state_when_ready(const struct workload *workload, struct error *reason)
+{
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct attachment *attachment = workload->attachments[i];
+
+		if (attachment->trouble)
+			return error_set(reason, WORKLOAD_STATE_DEGRADED, "%s is lost: %s",
+					 attachment->lease->settings.name, attachment->trouble);
+	}
+	if (workload->attachment_count < workload->owner.interface_count)
+		return error_set(reason, WORKLOAD_STATE_DEGRADED,
+				 "the lease of one of its devices is damaged");
+	if (workload->owner.late)
+		return error_set(
+			reason, WORKLOAD_STATE_DEGRADED,
+			"it got its interfaces late: its first containers started without them, and lack their variables and network-status.json");
+	return WORKLOAD_STATE_READY;
+}
+
+enum workload_state workload_state(const struct workload *workload, struct error *reason)
+{
+	reason->message[0] = '\0';
+	if (workload->phase == WORKLOAD_RELEASING)
+		return WORKLOAD_STATE_RELEASING;
+	if (workload->phase == WORKLOAD_READY)
+		return state_when_ready(workload, reason);
+	/* It stays failed while it is tried again. */
+	if (workload->reason)
+		return error_set(reason, WORKLOAD_STATE_FAILED, "%s", workload->reason);
+	return WORKLOAD_STATE_ATTACHING;
+}

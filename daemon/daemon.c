@@ -1,0 +1,288 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/file.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/text.h"
+#include "config/config.h"
+#include "core/lifecycle.h"
+#include "metrics/metrics.h"
+#include "sources/control.h"
+#include "sources/hints.h"
+#include "sources/named_netns.h"
+#include "sources/nri.h"
+
+#include "vfplug.h"
+
+#define POLL_USEC (10 * USEC_PER_MSEC)
+#define READY_MAX_USEC (60 * USEC_PER_SEC)
+#define DRAIN_MAX_USEC (10 * USEC_PER_SEC)
+
+struct daemon {
+	const char *config_file;
+	struct paths paths;
+	char runtime_dir[PATH_MAX];
+	char hook_path[PATH_MAX];
+	int locks[2];
+	struct loop *loop;
+	struct watch *signals[3];
+	struct watch *phase_timer; /* waits for readiness, and later for the work to end */
+	uint64_t phase_deadline_usec;
+	bool stopping;
+
+	struct config *config;
+	struct core *core;
+	struct hints *hints;
+	struct metrics *metrics;
+	struct control *control;
+	struct nri *nri;
+};
+
+static void daemon_clear(struct daemon *daemon)
+{
+	nri_free(&daemon->nri);
+	control_free(&daemon->control);
+	metrics_free(&daemon->metrics);
+	hints_free(&daemon->hints);
+	core_free(&daemon->core);
+	config_free(&daemon->config);
+	watch_free(&daemon->phase_timer);
+	for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++)
+		watch_free(&daemon->signals[i]);
+	loop_free(&daemon->loop);
+	for (size_t i = 0; i < ARRAY_SIZE(daemon->locks); i++)
+		fd_close(&daemon->locks[i]);
+}
+
+static int lock_directory(const char *directory, const char *name, mode_t mode, int *ret_fd,
+			  struct error *error)
+{
+	char path[PATH_MAX];
+	const int r = directory_make(directory, mode);
+
+	if (r < 0)
+		return error_errno(error, r, "cannot make %s", directory);
+	TEXT_FORMAT(path, "%s/%s", directory, name);
+	*ret_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (*ret_fd >= 0 && flock(*ret_fd, LOCK_EX | LOCK_NB) == 0)
+		return 0;
+	if (errno == EWOULDBLOCK)
+		return error_set(error, -EBUSY, "another vfplugd is already running with %s",
+				 directory);
+	return error_errno(error, -errno, "cannot lock %s", path);
+}
+
+static int claim_directories(struct daemon *daemon, struct error *error)
+{
+	int r = lock_directory(daemon->paths.runtime_dir, "runtime.lock", 0755, &daemon->locks[0],
+			       error);
+
+	if (r < 0)
+		return r;
+	/* The container runtime is given paths in it. */
+	if (!realpath(daemon->paths.runtime_dir, daemon->runtime_dir))
+		return error_errno(error, -errno, "cannot resolve %s", daemon->paths.runtime_dir);
+	daemon->paths.runtime_dir = daemon->runtime_dir;
+
+	r = lock_directory(daemon->paths.state_dir, "state.lock", 0700, &daemon->locks[1], error);
+	if (r != -ENOSPC && r != -EDQUOT)
+		return r;
+	/* Devices can be served and released without it. */
+	log_warning("%s", error->message);
+	return 0;
+}
+
+/* The hook is installed beside the daemon. */
+static int find_hook(struct daemon *daemon, struct error *error)
+{
+	char program[PATH_MAX] = "";
+
+	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
+		return error_errno(error, -errno, "cannot read /proc/self/exe");
+	TEXT_FORMAT(daemon->hook_path, "%s/vfplug-hook", dirname(program));
+	return 0;
+}
+
+static int open_nri(const struct daemon *daemon, const struct config *config, struct nri **ret,
+		    struct error *error)
+{
+	const struct nri_options options = { config->nri_socket, daemon->hook_path,
+					     daemon->paths.runtime_dir };
+	const int r = config->nri_socket ? nri_new(daemon->loop, daemon->core, &options, ret) : 0;
+
+	return r < 0 ? error_errno(error, r, "sources.nri: cannot use %s", config->nri_socket) : 0;
+}
+
+static int load_config(const struct daemon *daemon, struct config **ret, struct error *error)
+{
+	const int r = config_load(daemon->config_file, NULL, ret, error);
+
+	for (size_t i = 0; r == 0 && i < (*ret)->warnings.count; i++)
+		log_warning("%s", (*ret)->warnings.items[i]);
+	return r;
+}
+
+static void scan_named_namespaces(void *userdata)
+{
+	const struct daemon *daemon = userdata;
+
+	if (!daemon->stopping)
+		named_netns_scan(daemon->core, daemon->config);
+}
+
+/* All that can fail comes before anything changes. */
+static int apply_new_config(struct daemon *daemon, struct error *error)
+{
+	CLEANUP(config_free) struct config *config = NULL;
+	CLEANUP(nri_free) struct nri *nri = NULL;
+	const char *old_socket = daemon->config->nri_socket;
+	int r = load_config(daemon, &config, error);
+	bool same_nri;
+
+	if (r < 0)
+		return r;
+	same_nri = old_socket && config->nri_socket && text_equal(old_socket, config->nri_socket);
+	r = same_nri ? 0 : open_nri(daemon, config, &nri, error);
+	if (r == 0)
+		r = metrics_listen(daemon->metrics, &config->metrics_listen, error);
+	if (r < 0)
+		return r;
+
+	if (!same_nri) {
+		nri_free(&daemon->nri);
+		daemon->nri = TAKE_PTR(nri);
+	}
+	core_set_config(daemon->core, config);
+	config_free(&daemon->config);
+	daemon->config = TAKE_PTR(config);
+	scan_named_namespaces(daemon);
+	return 0;
+}
+
+static int reload(void *userdata, struct error *error)
+{
+	struct daemon *daemon = userdata;
+	const int r = apply_new_config(daemon, error);
+
+	core_set_reload_error(daemon->core, r < 0 ? error->message : NULL);
+	if (r < 0)
+		log_error("keeping the old configuration: %s", error->message);
+	else
+		log_info("reloaded %s", daemon->config_file);
+	return r;
+}
+
+static void on_hangup(void *userdata)
+{
+	struct error error;
+
+	reload(userdata, &error);
+}
+
+static void on_terminate(void *userdata)
+{
+	struct daemon *daemon = userdata;
+
+	if (daemon->stopping)
+		return;
+	daemon->stopping = true;
+	service_notify("STOPPING=1");
+	control_stop_listening(daemon->control);
+	nri_free(&daemon->nri);
+	daemon->phase_deadline_usec = clock_now_usec() + DRAIN_MAX_USEC;
+	watch_arm(daemon->phase_timer, 0);
+}
+
+static void poll_phase(void *userdata)
+{
+	struct daemon *daemon = userdata;
+	const bool reached =
+		daemon->stopping ? core_is_idle(daemon->core) && !control_is_busy(daemon->control)
+				 : core_is_settled(daemon->core);
+
+	if (!reached && clock_now_usec() < daemon->phase_deadline_usec) {
+		watch_arm(daemon->phase_timer, POLL_USEC);
+	} else if (daemon->stopping) {
+		loop_exit(daemon->loop);
+	} else {
+		log_info("vfplugd " VFPLUG_VERSION " is ready");
+		service_notify("READY=1");
+	}
+}
+
+static int set_up_loop(struct daemon *daemon, struct error *error)
+{
+	static const int numbers[] = { SIGHUP, SIGTERM, SIGINT };
+	int r = loop_new(&daemon->loop);
+
+	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(numbers); i++)
+		r = watch_new_signal(daemon->loop, numbers[i],
+				     numbers[i] == SIGHUP ? on_hangup : on_terminate, daemon,
+				     &daemon->signals[i]);
+	if (r == 0)
+		r = watch_new_timer(daemon->loop, poll_phase, daemon, &daemon->phase_timer);
+	return r < 0 ? error_errno(error, r, "cannot set up the event loop") : 0;
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+	struct control_options control = { .reload = reload, .userdata = daemon };
+	int r = set_up_loop(daemon, error);
+
+	if (r == 0)
+		r = load_config(daemon, &daemon->config, error);
+	if (r == 0)
+		r = claim_directories(daemon, error);
+	if (r == 0)
+		r = find_hook(daemon, error);
+	if (r == 0)
+		r = hints_new(daemon->loop, scan_named_namespaces, daemon, &daemon->hints, error);
+	if (r == 0)
+		r = core_new(daemon->loop, &daemon->paths, daemon->config, &daemon->core, error);
+	if (r == 0)
+		r = metrics_new(daemon->loop, daemon->core, daemon->runtime_dir, &daemon->metrics,
+				error);
+	if (r == 0)
+		r = metrics_listen(daemon->metrics, &daemon->config->metrics_listen, error);
+	if (r == 0)
+		r = open_nri(daemon, daemon->config, &daemon->nri, error);
+	control.runtime_dir = daemon->runtime_dir;
+	if (r == 0)
+		r = control_new(daemon->loop, daemon->core, &control, &daemon->control, error);
+	if (r < 0)
+		return r;
+	hints_deliver_to(daemon->hints, daemon->core);
+	daemon->phase_deadline_usec = clock_now_usec() + READY_MAX_USEC;
+	watch_arm(daemon->phase_timer, 0);
+	return 0;
+}
+
+int daemon_run(const struct daemon_options *options, bool *ret_busy, struct error *error)
+{
+	/* Static, since workers that are still busy at the end point into it. */
+	static struct daemon daemon;
+	int r;
+
+	daemon = (struct daemon){ .config_file = options->config_file,
+				  .paths = options->paths,
+				  .locks = { -1, -1 } };
+	r = start(&daemon, error);
+	if (r == 0) {
+		r = loop_run(daemon.loop);
+		if (r < 0)
+			error_errno(error, r, "the event loop failed");
+		*ret_busy = !core_is_idle(daemon.core);
+	}
+	if (!*ret_busy)
+		daemon_clear(&daemon);
+	return r;
+}

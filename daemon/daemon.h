@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+
+#include "core/paths.h"
+
+struct error;
+
+/* The parts wired together: start, reload and stop. */
+
+struct daemon_options {
+	const char *config_file;
+	struct paths paths;
+};
+
+/* Runs until SIGTERM or SIGINT. `ret_busy`: workers are still in the kernel, so nothing has been
+ * freed and the process must end with _exit(). */
+int daemon_run(const struct daemon_options *options, bool *ret_busy, struct error *error);

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Returns a pidfd, which turns readable when the process ends. A pid is reused, so a process is its
+ * pid and its start time: with *start_ticks at 0 that is filled in, and otherwise it must match.
+ * -ESRCH: that process has ended. */
+int process_open(pid_t pid, uint64_t *start_ticks);
+
+/* The pid in a path under /proc/PID/, or 0. */
+pid_t process_of_path(const char *path);

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What vfplug-hook reports. */
+#include "base/log.h"
+#include "base/text.h"
+#include "core/admit.h"
+#include "core/workload.h"
+#include "sources/control_call.h"
+
+#include "vfplug.h"
+
+#define SHORT_ID_LENGTH 12
+
+/* A pod's author can forge these, but only to lose by it. */
+static bool says_it_is_in_a_pod(const struct control_request *request)
+{
+	const char *manager = labels_get(&request->annotations, "io.container.manager");
+
+	return text_equal(request->engine, "nri") || (manager && text_equal(manager, "cri-o")) ||
+	       labels_get(&request->annotations, "io.kubernetes.cri.container-type");
+}
+
+static int wait_for_pod(struct control_call *call)
+{
+	struct workload *pod = admit_find_pod(call->core, call->request.pid);
+
+	if (pod && pod->phase != WORKLOAD_IDLE && pod->phase != WORKLOAD_RELEASING)
+		return control_call_wait_workload(call, pod, MILESTONE_ATTACHED);
+	/* It was injected for an attach that a restart or a detach has since undone. */
+	if (text_equal(call->request.engine, "nri"))
+		return error_set(
+			&call->error, -ENOENT,
+			"the attach that this container was to wait for has been given up");
+	return 0;
+}
+
+static int start_container(struct control_call *call)
+{
+	CLEANUP(labels_clear) struct labels labels = { 0 };
+	const struct control_request *request = &call->request;
+	char short_id[SHORT_ID_LENGTH + 1];
+	const struct sighting sighting = {
+		.source = SOURCE_HOOK,
+		.id = request->container_id,
+		.namespace = VFPLUG_LOCAL_NAMESPACE,
+		.name = request->name && request->name[0] ? request->name : short_id,
+		.pid = request->pid,
+		.labels = &labels,
+		.annotations = &labels,
+		.refusable = true,
+	};
+	struct workload *workload;
+	char title[2 * OWNER_TEXT_SIZE];
+	int r;
+
+	TEXT_COPY(short_id, request->container_id);
+	TEXT_FORMAT(title, "%s/%s", sighting.namespace, sighting.name);
+	if (request->labels_error)
+		log_about(LOG_WARNING, title, NULL, "only its annotations count as labels: %s",
+			  request->labels_error);
+	if (labels_set_all(&labels, &request->annotations) < 0 ||
+	    labels_set_all(&labels, &request->labels) < 0)
+		return error_no_memory(&call->error);
+	r = admit_workload(call->core, &sighting, &workload, &call->error);
+	/* crun does not show what a hook prints. */
+	if (r < 0)
+		log_about(LOG_WARNING, title, NULL, "refused: %s", call->error.message);
+	if (r < 0 || !workload || workload->phase == WORKLOAD_IDLE ||
+	    workload->phase == WORKLOAD_RELEASING || workload->phase == WORKLOAD_READY)
+		return r;
+	return control_call_wait_workload(call, workload, MILESTONE_ATTACHED);
+}
+
+static int stop_container(struct control_call *call)
+{
+	const char *id = call->request.container_id;
+	struct workload *workload = workload_find(call->core, SOURCE_HOOK, id);
+
+	core_workload_gone(call->core, SOURCE_HOOK, id);
+	if (!workload || !workload_is_ending(workload) || !call->may_wait)
+		return 0;
+	return control_call_wait_workload(call, workload, MILESTONE_RELEASED);
+}
+
+int control_run_hook(struct control_call *call)
+{
+	if (call->request.poststop)
+		return stop_container(call);
+	return says_it_is_in_a_pod(&call->request) ? wait_for_pod(call) : start_container(call);
+}
