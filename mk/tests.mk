@@ -12,6 +12,9 @@ TEST_HELPERS := $(filter-out $(CMOCKA_SOURCES),$(wildcard tests/unit/*.c tests/k
 # Archives, so that a test can define a module's functions in its place.
 TEST_ARCHIVES := $(BUILD)/tests/parts.a $(MODULES)
 
+# The guest has the checkout at another path.
+relative_build = $(patsubst $(CURDIR)/%,%,$(BUILD))
+
 .PHONY: check test test-lab test-kubernetes soak fuzz demo lab-demo
 .PHONY: checked-tests c-tests fuzz-runs
 
@@ -37,8 +40,8 @@ test:
 
 soak:
 	$(call need,$(TEST_PACKAGES))
-	@$(MAKE) $(parallel) all faults checked
-	@tests/soak/run
+	@$(MAKE) $(parallel) all faults
+	@tests/soak/run --build $(relative_build)/faults $(SOAK_OPTIONS)
 
 demo:
 	$(call need,$(DEMO_PACKAGES))
@@ -48,7 +51,7 @@ demo:
 lab-demo:
 	$(call need)
 	@$(MAKE) $(parallel) programs
-	@tests/lab/run demo/run --build $(patsubst $(CURDIR)/%,%,$(BUILD)) --vfs
+	@tests/lab/run demo/run --build $(relative_build) --vfs
 
 fuzz:
 	$(call need,$(FUZZ_PACKAGES))
