@@ -22,7 +22,7 @@ SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(GENERATED)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS) $(VARIANT_FLAGS)
 LINK = $(CC) -pthread $(CFLAGS) $(VARIANT_FLAGS) $(LDFLAGS) -Wl,--as-needed
 BPF_FLAGS = -target bpf -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -Iinclude \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 say = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$@';) mkdir -p $(@D);
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -57,11 +57,12 @@ void progress_fail(struct workload *workload, int code, const char *message, boo
 	enter(workload, WORKLOAD_ROLLING_BACK);
 }
 
-void progress_end(struct workload *workload, bool stays_known)
+void progress_end(struct workload *workload, bool detached)
 {
 	if (workload_is_ending(workload))
 		return;
-	workload->stays_known = stays_known && outlasts_its_request(workload);
+	workload->detached |= detached;
+	workload->stays_known = detached && outlasts_its_request(workload);
 	if (workload->phase != WORKLOAD_RELEASING)
 		pointer_free(&workload->leftover);
 	release_attachments(workload);

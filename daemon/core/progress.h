@@ -17,9 +17,9 @@
 void progress_begin(struct workload *workload);
 /* Rolls an attach back. With `replan`, other devices may do, and are tried first. */
 void progress_fail(struct workload *workload, int code, const char *message, bool replan);
-/* Releases everything. With `stays_known` it is then idle, so that its source does not bring it
- * back. The workload is freed on a later turn of the loop. */
-void progress_end(struct workload *workload, bool stays_known);
+/* Releases everything. A pod or named namespace that is `detached` is then idle, so that its source
+ * does not bring it back. The workload is freed on a later turn of the loop. */
+void progress_end(struct workload *workload, bool detached);
 
 /* Has failed workloads tried again now: all, or those that lacked devices. */
 void progress_retry_failed(struct core *core, bool only_for_lack);

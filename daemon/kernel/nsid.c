@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "kernel/netlink.h"
+#include "kernel/netns.h"
 
 static int take_nsid(struct nlmsghdr *message, void *userdata)
 {
@@ -87,4 +88,25 @@ int nsid_of_own(struct netlink *netlink, int32_t *ret, struct error *error)
 	if (host_fd < 0)
 		return error_errno(error, -errno, "cannot open the host's namespace");
 	return nsid_of(netlink, host_fd, ret, error);
+}
+
+/* It fails for one that has an id already, or has just ended. */
+static int assign_nsid(int netns_fd, void *userdata)
+{
+	const struct rtgenmsg header = { .rtgen_family = AF_UNSPEC };
+	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
+
+	message = netlink_message(RTM_NEWNSID, 0, &header, sizeof(header));
+	if (!message || nla_put_u32(message, NETNSA_FD, (uint32_t)netns_fd) < 0 ||
+	    nla_put_s32(message, NETNSA_NSID, NETNSA_NSID_NOT_ASSIGNED) < 0)
+		return -ENOMEM;
+	netlink_call(userdata, message, NULL, NULL, NULL);
+	return 0;
+}
+
+int nsids_assign_visible(struct netlink *netlink, struct error *error)
+{
+	const int r = netns_each_visible(assign_nsid, netlink);
+
+	return r < 0 ? error_errno(error, r, "cannot look through the namespaces") : 0;
 }

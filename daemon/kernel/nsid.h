@@ -19,3 +19,7 @@ void nsids_clear(struct nsids *nsids);
 /* These give -1 for a namespace that has no id. */
 int nsid_of(struct netlink *netlink, int netns_fd, int32_t *ret, struct error *error);
 int nsid_of_own(struct netlink *netlink, int32_t *ret, struct error *error);
+
+/* Gives an id to every namespace that a process or a mount shows, so that its links can be listed
+ * from here. The kernel gives one only to a namespace that a link here leads to. */
+int nsids_assign_visible(struct netlink *netlink, struct error *error);

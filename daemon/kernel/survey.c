@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/netlink.h"
+#include "kernel/nsid.h"
 #include "kernel/survey_join.h"
 #include "kernel/survey_near.h"
 #include "kernel/switchdev.h"
@@ -85,7 +86,9 @@ int survey_take(struct survey *ret, struct error *error)
 	r = read_all_functions(&facts.functions, error);
 	if (r < 0)
 		return r;
-	r = uppers_add_peers(netlink, -1, &facts.uppers, error);
+	r = nsids_assign_visible(netlink, error);
+	if (r == 0)
+		r = uppers_add_peers(netlink, -1, &facts.uppers, error);
 	if (r < 0)
 		return r;
 	r = conclude(netlink, &facts, ret, error);

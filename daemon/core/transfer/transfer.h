@@ -26,6 +26,7 @@ struct transfer {
 	uint64_t deadline_usec; /* of an attach */
 	uint64_t ipam_del_timeout_usec;
 	bool may_rebind;
+	bool tenant_lives; /* it is detached while its processes may still run */
 
 	/* Shared with the loop while it runs. */
 	atomic_bool cancelled;
