@@ -1,0 +1,121 @@
+vfplugd(8)
+
+# NAME
+
+vfplugd - give pods and containers the network devices that their labels ask for
+
+# SYNOPSIS
+
+*vfplugd* [_OPTION_]...
+
+# DESCRIPTION
+
+*vfplugd* keeps pools of SR-IOV virtual functions (VFs) and whole links. When a
+workload matches a policy, it sets up a device and moves it into the workload's
+network namespace. When the workload ends, it puts the device back as it was.
+It counts each device's traffic with eBPF, and serves the counts to Prometheus.
+
+It learns of workloads from containerd and CRI-O through NRI, from
+*vfplug-hook*(1), from *vfplugctl*(1) and from named network namespaces.
+
+It runs as root, stays in the foreground and needs Linux 5.14 or later. The host
+is the network namespace that it runs in. Workloads keep their devices, and the
+counters keep counting, while it is not running. A second daemon with the same
+runtime or state directory refuses to start.
+
+# OPTIONS
+
+*--config* _FILE_
+	The configuration. The default is _/etc/vfplug/vfplug.yaml_. The files in
+	_conf.d_ beside it are read after it, in name order.
+
+*--runtime-dir* _DIR_
+	For sockets and leases. It must outlive the daemon, but not a reboot. The
+	default is _/run/vfplug_.
+
+*--state-dir* _DIR_
+	For what must outlive a reboot. The default is _/var/lib/vfplug_.
+
+*--bpf-dir* _DIR_
+	A directory on a BPF file system, for the pinned counters. The default is
+	_/sys/fs/bpf/vfplug_.
+
+*--debug*
+	Log more.
+
+*-h*, *--help*
+	Show the usage.
+
+*--version*
+	Show the version.
+
+# SIGNALS
+
+*SIGHUP*
+	Load the configuration again. If it is bad, the old one holds and the log
+	says why. Running workloads keep their devices either way.
+
+*SIGTERM*, *SIGINT*
+	Stop taking requests, let running jobs finish for up to 10 seconds, and
+	exit. No device is taken back. The next start takes up unfinished work.
+
+# SYSTEMD
+
+*vfplug.service*
+	Is ready once the daemon has made the VFs, and after 60 seconds at the
+	latest. It starts before the container runtimes. systemd restarts a daemon
+	that exits, or that is silent for 30 seconds. *systemctl reload* fails if
+	the configuration is bad.
+
+*vfplug-metrics.socket*
+	Keeps _metrics.sock_ open while the service restarts. A connection to it
+	starts a stopped service, so stop both units to keep the daemon down.
+
+The service and its IPAM plugins see a read-only file system, apart from sysfs,
+_/proc_, the daemon's directories and _/var/lib/cni_. They have their own _/tmp_
+and no home directories. Add *ReadWritePaths=* with *systemctl edit* for a plugin
+that writes elsewhere.
+
+A journal entry about a workload or a device has the field *VFPLUG_WORKLOAD* or
+*VFPLUG_DEVICE*:
+
+```
+journalctl VFPLUG_WORKLOAD=ml/trainer-0
+```
+
+# FILES
+
+_/run/vfplug/control.sock_
+	For *vfplugctl* and *vfplug-hook*. Only root may use it.
+
+_/run/vfplug/metrics.sock_
+	Serves _/metrics_ over HTTP to root and the group *vfplug*. By default
+	127.0.0.1:9809 serves it too.
+
+_/run/vfplug/leases/_
+	One file for each device that is lent, with what to restore. Do not remove
+	these.
+
+_/var/lib/vfplug/ipam/_
+	The addresses that are still to be given back to IPAM plugins.
+
+_/var/lib/vfplug/cordons.json_
+	The pools and devices that are cordoned.
+
+# EXIT STATUS
+
+*0*
+	Stopped by a signal.
+
+*1*
+	Failed, as when the configuration is bad at the start.
+
+*2*
+	Wrong usage.
+
+# SEE ALSO
+
+*vfplugctl*(1), *vfplug-hook*(1)
+
+_docs/configuration.md_ in the source describes every key, and _docs/security.md_
+the sandbox.
