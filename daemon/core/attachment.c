@@ -283,7 +283,6 @@ static int prepare(const struct attachment *attachment, struct transfer *transfe
 	transfer->may_rebind =
 		attachment->lease->phase != LEASE_QUARANTINED || attachment->repair_wanted;
 	if (workload) {
-		transfer->tenant_lives = workload->detached;
 		transfer->netns_fd = fcntl(workload->netns.fd, F_DUPFD_CLOEXEC, 3);
 		if (transfer->netns_fd < 0)
 			return -errno;

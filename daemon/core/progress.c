@@ -61,7 +61,6 @@ void progress_end(struct workload *workload, bool detached)
 {
 	if (workload_is_ending(workload))
 		return;
-	workload->detached |= detached;
 	workload->stays_known = detached && outlasts_its_request(workload);
 	if (workload->phase != WORKLOAD_RELEASING)
 		pointer_free(&workload->leftover);
@@ -232,6 +231,8 @@ static bool finish_release(struct workload *workload)
 	waiters_resolve(workload->core, workload, MILESTONE_RELEASED, workload->leftover ? -EIO : 0,
 			workload->leftover);
 	if (workload->stays_known) {
+		/* Its containers still see the file, which now lists nothing. */
+		briefing_publish(workload, NULL);
 		become_idle(workload);
 		return true;
 	}

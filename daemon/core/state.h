@@ -86,7 +86,6 @@ struct workload {
 	enum workload_phase phase;
 	struct attachment **attachments;
 	size_t attachment_count;
-	bool detached; /* by the operator, and not by its own end */
 	bool stays_known; /* it becomes idle after this release */
 	bool briefed; /* a container has been told its devices */
 	bool replan; /* this rollback is for another choice of devices, and no failure */

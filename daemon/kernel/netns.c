@@ -191,3 +191,30 @@ int netns_each_visible(int (*function)(int netns_fd, void *userdata), void *user
 	}
 	return r;
 }
+
+struct search {
+	uint64_t cookie;
+	struct netns found;
+};
+
+static int compare_cookie(int netns_fd, void *userdata)
+{
+	struct search *search = userdata;
+	const int r = netns_run(netns_fd, identify, &search->found);
+
+	if (r == 0 && search->found.cookie == search->cookie)
+		return 1;
+	netns_close(&search->found);
+	return r;
+}
+
+int netns_find(uint64_t cookie, struct netns *ret)
+{
+	struct search search = { .cookie = cookie, .found = NETNS_NONE };
+	const int r = netns_each_visible(compare_cookie, &search);
+
+	if (r <= 0)
+		return r < 0 ? r : -ESRCH;
+	*ret = search.found;
+	return 0;
+}

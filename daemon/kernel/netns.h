@@ -33,3 +33,5 @@ void netns_close(struct netns *netns);
 /* Calls the function for each namespace that a process or a mount shows, until it returns other
  * than 0, and returns that. For workers. */
 int netns_each_visible(int (*function)(int netns_fd, void *userdata), void *userdata);
+/* Opens the visible namespace that has this cookie. -ESRCH: there is none. For workers. */
+int netns_find(uint64_t cookie, struct netns *ret);

@@ -3,12 +3,16 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "core/store/record.h"
+
+/* A mode takes no space: a lease file with this one is being released, whatever it says. */
+#define RELEASING_MODE 0400
 
 struct path {
 	char text[PATH_MAX];
@@ -31,6 +35,13 @@ int journal_save(const char *runtime_dir, const struct lease *lease, struct erro
 	CLEANUP(json_free) struct json *json = lease_to_json(lease);
 
 	return record_write(path.text, json, false, error);
+}
+
+void journal_save_releasing(const char *runtime_dir, const struct lease *lease)
+{
+	if (journal_save(runtime_dir, lease, NULL) < 0)
+		chmod(path_of(runtime_dir, lease->hardware.id, lease->owner.netns_cookie, "").text,
+		      RELEASING_MODE);
 }
 
 int journal_remove(const char *runtime_dir, const struct lease *lease, struct error *error)
@@ -68,6 +79,7 @@ static int read_lease(const char *path, struct journal_entry *entry)
 	CLEANUP(json_free) struct json *json = NULL;
 	CLEANUP(lease_free) struct lease *lease = NULL;
 	int r = record_read(path, LEASE_VERSION, &json, &entry->damage);
+	struct stat status;
 
 	if (r == 0)
 		r = lease_from_json(json, &lease, &entry->damage);
@@ -76,6 +88,8 @@ static int read_lease(const char *path, struct journal_entry *entry)
 	if (!lease->baseline || !text_equal(lease->hardware.id, entry->id) ||
 	    lease->owner.netns_cookie != entry->netns_cookie)
 		return error_set(&entry->damage, -EBADMSG, "it is incomplete or another device's");
+	if (stat(path, &status) == 0 && (status.st_mode & 0777) == RELEASING_MODE)
+		lease->phase = LEASE_RELEASING;
 	entry->lease = TAKE_PTR(lease);
 	return 0;
 }

@@ -8,6 +8,8 @@
  * device is in which namespace, for when the contents are lost. */
 
 int journal_save(const char *runtime_dir, const struct lease *lease, struct error *error);
+/* Records that the release has begun, even on a full disk, which must not stop one. */
+void journal_save_releasing(const char *runtime_dir, const struct lease *lease);
 int journal_remove(const char *runtime_dir, const struct lease *lease, struct error *error);
 
 struct journal_entry {

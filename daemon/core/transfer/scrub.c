@@ -10,19 +10,11 @@
 #include "kernel/netns.h"
 #include "kernel/pci.h"
 
-static int has_cookie(int netns_fd, void *userdata)
-{
-	CLEANUP(netns_close) struct netns netns = NETNS_NONE;
-	const uint64_t *cookie = userdata;
-	char path[64];
-
-	TEXT_FORMAT(path, "/proc/self/fd/%d", netns_fd);
-	return netns_open(path, &netns) < 0 || netns.cookie == *cookie;
-}
-
 bool scrub_namespace_lives(uint64_t netns_cookie)
 {
-	return netns_each_visible(has_cookie, &netns_cookie) != 0;
+	CLEANUP(netns_close) struct netns netns = NETNS_NONE;
+
+	return netns_find(netns_cookie, &netns) != -ESRCH;
 }
 
 static int clear_vf(const struct paths *paths, struct netlink *host, const struct surveyed *facts,

@@ -60,25 +60,14 @@ static int strip_altnames(const struct transfer *transfer, struct error *error)
 	return r;
 }
 
-/* Those in a tenant's own namespaces die with it, so the long search is for a tenant that lives
- * on, or that has moved the link. */
-static int remove_uppers(const struct transfer *transfer, struct error *error)
-{
-	if (transfer->tenant_lives || transfer->at != transfer->pod) {
-		const int r = nsids_assign_visible(transfer->at, error);
-
-		if (r < 0)
-			return r;
-	}
-	return uppers_remove(transfer->at, transfer->host_netns_fd, transfer->link.ifindex, error);
-}
-
 static int move_out(struct transfer *transfer, struct error *error)
 {
 	const struct link *link = &transfer->link;
 	char name[LINK_NAME_SIZE];
-	int r = remove_uppers(transfer, error);
+	int r = nsids_assign_visible(transfer->at, error);
 
+	if (r == 0)
+		r = uppers_remove(transfer->at, transfer->host_netns_fd, link->ifindex, error);
 	if (r == 0 && (link->flags & IFF_UP))
 		r = link_set_up(transfer->at, link->ifindex, false, error);
 	if (r == 0)

@@ -8,7 +8,24 @@
 #include "core/transfer/steps.h"
 #include "kernel/attributes.h"
 #include "kernel/host_addressing.h"
+#include "kernel/nsid.h"
 #include "kernel/programs.h"
+#include "kernel/uppers.h"
+
+/* A macvlan that is made directly in another namespace raises no event here. */
+static int refuse_if_under_another(const struct transfer *transfer, struct error *error)
+{
+	CLEANUP(uppers_clear) struct uppers uppers = { 0 };
+	int r = nsids_assign_visible(transfer->host, error);
+
+	if (r == 0)
+		r = uppers_add_peers(transfer->host, -1, &uppers, error);
+	for (size_t i = 0; r == 0 && i < uppers.count; i++)
+		if (uppers.items[i].lower == transfer->facts.ifindex)
+			r = error_set(error, -EBUSY, "the %s %s in another namespace is above it",
+				      uppers.items[i].kind, uppers.items[i].name);
+	return r;
+}
 
 /* The survey that the plan used may be seconds old. */
 static int find_fit_device(struct transfer *transfer, struct error *error)
@@ -20,6 +37,8 @@ static int find_fit_device(struct transfer *transfer, struct error *error)
 		r = error_set(error, -ENODEV, "it has no link on the host");
 	if (r == 0 && facts->refusal[0])
 		r = error_set(error, -EBUSY, "%s", facts->refusal);
+	if (r == 0)
+		r = refuse_if_under_another(transfer, error);
 	if (r == 0) {
 		link_clear(&transfer->link);
 		r = link_get(transfer->host, facts->ifindex, &transfer->link, error);

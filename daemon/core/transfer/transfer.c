@@ -5,11 +5,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "core/store/journal.h"
 #include "core/transfer/faults.h"
 #include "core/transfer/locate.h"
 #include "core/transfer/steps.h"
 #include "kernel/netlink.h"
+#include "kernel/netns.h"
 
 const struct step *const steps[] = {
 	&step_record,	&step_mark,	  &step_host_addresses,
@@ -89,8 +91,8 @@ static int restore(struct transfer *transfer, struct error *error)
 	struct error rebind_error;
 	int r = undo_all(transfer, error);
 
-	/* udev, or a tenant that still runs, may have changed something behind us. */
-	if (r < 0 && transfer->at)
+	/* udev or a tenant may have changed something behind us, or the device may have gone. */
+	if (r < 0 && (transfer->at || r == -ENODEV))
 		r = undo_all(transfer, error);
 	if ((r == 0 && !lease->reset) || !lease->hardware.pci[0] || transfer->gone ||
 	    !transfer->may_rebind || transfer->rebound)
@@ -113,17 +115,31 @@ int transfer_attach(struct transfer *transfer, struct error *error)
 	return r < 0 ? r : apply_all(transfer, error);
 }
 
+/* After a restart or in quarantine nobody holds it, but it may live on, with our rules in it. */
+static void find_namespace(struct transfer *transfer)
+{
+	struct netns netns;
+	char path[64];
+
+	if (netns_find(transfer->lease->owner.netns_cookie, &netns) < 0)
+		return;
+	transfer->netns_fd = netns.fd;
+	TEXT_FORMAT(path, "/proc/%d/fd/%d", getpid(), netns.fd);
+	text_replace(&transfer->netns_path, path);
+}
+
 int transfer_release(struct transfer *transfer, struct error *error)
 {
 	const char *runtime_dir = transfer->paths->runtime_dir;
 	struct lease *lease = transfer->lease;
 	int r;
 
-	/* A full disk must not stop a release. The old record is enough to finish it from. */
 	if (lease->phase != LEASE_QUARANTINED) {
 		lease->phase = LEASE_RELEASING;
-		journal_save(runtime_dir, lease, NULL);
+		journal_save_releasing(runtime_dir, lease);
 	}
+	if (transfer->netns_fd < 0)
+		find_namespace(transfer);
 	r = open_sockets(transfer, error);
 	if (r < 0)
 		return r;

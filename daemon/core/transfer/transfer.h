@@ -20,13 +20,12 @@ struct transfer {
 	struct lease *lease;
 	const struct paths *paths;
 	int host_netns_fd;
-	int netns_fd; /* -1: the workload's namespace is gone */
+	int netns_fd; /* -1: the workload's namespace is not held */
 	char *netns_path;
 	struct strv cni_path;
 	uint64_t deadline_usec; /* of an attach */
 	uint64_t ipam_del_timeout_usec;
 	bool may_rebind;
-	bool tenant_lives; /* it is detached while its processes may still run */
 
 	/* Shared with the loop while it runs. */
 	atomic_bool cancelled;
