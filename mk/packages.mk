@@ -7,8 +7,8 @@ BUILD_PACKAGES := gcc libc6-dev clang bpftool pkgconf protobuf-c-compiler scdoc 
 	libprotobuf-c-dev
 DEMO_PACKAGES := iproute2 mount runc busybox-static containernetworking-plugins curl
 # gcc depends on its own sanitizer runtimes. clang does not.
-TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3 python3-pytest crun ethtool procps \
-	iputils-ping dnsmasq-base strace
+TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3 python3-pytest ethtool procps \
+	iputils-ping dnsmasq-base
 FUZZ_PACKAGES := libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev python3-pytest
 
