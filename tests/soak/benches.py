@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The two kinds of device that the soak runs on."""
+import socket
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from harness import lab
+from harness.net import Json
+from harness.shell import wait_for
+from soak import Finding, kernel
+
+
+class Bench(ABC):
+    pool: Json
+    # Whether a device is destroyed along with a namespace that nobody holds open.
+    mortal: bool
+    # About how long an attach takes, so that a kill can be aimed into one.
+    attach_seconds: float
+    identities: set[str]
+
+    def settings(self, edition: int) -> Json:
+        """What every interface gets under this edition of the config."""
+        return {"mtu": 1400 + edition}
+
+    def pf_side(self, links: list[kernel.Link]) -> dict[str, Json]:
+        """What the PFs among the links say of each VF."""
+        return {}
+
+    @abstractmethod
+    def replace(self, identity: str) -> str:
+        """Plugs in a new device for one that is being destroyed, and returns its identity."""
+
+    def close(self) -> None:
+        pass
+
+
+class VethBench(Bench):
+    """Every other device is up and has an address on the host."""
+
+    COUNT = 16
+    pool = {"name": "soak", "mode": "hostDevice", "selectors": {"ifNames": ["dev*"]}}
+    mortal = True
+    attach_seconds = 0.06
+
+    def __init__(self, home: Path) -> None:
+        self.wire = home / "wire"
+        self.numbers: dict[str, int] = {}
+        self.identities = set()
+        self.last_index = 1000
+        kernel.mount_new_netns(self.wire)
+        for number in range(self.COUNT):
+            self.plug(number)
+
+    def plug(self, number: int) -> str:
+        self.last_index += 2
+        identity = f"peer{self.last_index}"
+        name = f"dev{number}"
+        commands = [f"link add {name} index {self.last_index + 1} type veth "
+                    f"peer name port{number} index {self.last_index} netns {self.wire}",
+                    f"link set {name} alias spare"]
+        if number % 2:
+            commands += [f"address add 198.51.100.{number}/32 dev {name}", f"link set {name} up"]
+        kernel.ip_batch(*commands)
+        with kernel.in_netns(self.wire):
+            kernel.ip_batch(f"link set port{number} up")
+        self.numbers[identity] = number
+        self.identities.add(identity)
+        return identity
+
+    def replace(self, identity: str) -> str:
+        def destroyed() -> bool:
+            with kernel.in_netns(self.wire):
+                return port not in dict(socket.if_nameindex()).values()
+
+        number = self.numbers.pop(identity)
+        port = f"port{number}"
+        wait_for(destroyed, f"dev{number} to be on the host or destroyed", interval=0.005)
+        self.identities.remove(identity)
+        return self.plug(number)
+
+    def close(self) -> None:
+        kernel.unmount_netns(self.wire)
+
+
+class VfBench(Bench):
+    PER_PF = 4
+    pool = {"name": "soak", "selectors": {"pfNames": [pf.name for pf in lab.PFS]}}
+    mortal = False
+    attach_seconds = 1.0
+
+    def __init__(self) -> None:
+        self.places = {(vf.pf.name, vf.index): vf.address for vf in lab.ensure_vfs(self.PER_PF)}
+        self.identities = set(self.places.values())
+
+    def settings(self, edition: int) -> Json:
+        return {**super().settings(edition), "vlan": 100 + edition, "trust": True,
+                "spoofChk": False, "maxTxRate": 100}
+
+    def pf_side(self, links: list[kernel.Link]) -> dict[str, Json]:
+        return {self.places[link.name, vf["vf"]]: vf for link in links
+                for vf in link.shown.get("vfinfo_list", []) if (link.name, vf["vf"]) in self.places}
+
+    def replace(self, identity: str) -> str:
+        raise Finding(f"leaked device: {identity} has not come back")

@@ -1,0 +1,175 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Holds "nothing leaks" against the kernel and the IPAM store.
+
+The daemon's status says when to look, and can fail a run. It never passes one.
+"""
+from typing import Iterable
+
+from harness.net import Json
+from harness.shell import wait_for
+from soak import kernel, require
+from soak.benches import Bench
+from soak.pods import Holding, Pod
+from soak.subject import Subject
+
+# What an attach changes. The rest must reach a pod as it was before the first tenant.
+SET_BY_ATTACH = {"ifname", "altnames", "flags", "mtu", "address", "addresses"}
+SETTLE_SECONDS = 90
+
+
+def differences(state: Json, wanted: Json) -> str:
+    return ", ".join(f"{key} is {state.get(key)}, not {wanted.get(key)}"
+                     for key in sorted({*state, *wanted}) if state.get(key) != wanted.get(key))
+
+
+class Checker:
+    def __init__(self, daemon: Subject, bench: Bench) -> None:
+        self.daemon = daemon
+        self.bench = bench
+        self.pods: list[Pod] = []
+        self.replaced = 0
+        host = kernel.list_links()
+        self.baselines = {identity: link.state for identity, link in self.devices(host).items()}
+        self.pf_baselines = bench.pf_side(host)
+        self.pf_wanted: dict[str, list[Json]] = {}
+
+    def devices(self, links: list[kernel.Link]) -> dict[str, kernel.Link]:
+        found = {link.identity: link for link in links
+                 if link.identity and link.identity in self.bench.identities}
+        for link in found.values():
+            link.read_state()
+        return found
+
+    def devices_in(self, pod: Pod) -> dict[str, kernel.Link]:
+        found = {}
+        for netns in pod.namespaces():
+            with kernel.in_netns(netns):
+                found.update(self.devices(kernel.list_links()))
+        return found
+
+    def free_count(self) -> int:
+        return len(self.bench.identities) - sum(pod.count for pod in self.pods)
+
+    def wait_at_rest(self, undecided: Iterable[Pod] = ()) -> None:
+        """Until the daemon has nothing under way, and lists no workload that has ended."""
+        names = {f"_local/{pod.name}" for pod in (*self.pods, *undecided)}
+
+        def at_rest() -> bool:
+            status = self.daemon.status()
+            for device in status["devices"]:
+                require(device["state"] != "quarantined", "quarantine", str(device))
+            return (all(device["state"] not in ("attaching", "releasing")
+                        for device in status["devices"])
+                    and all(workload["name"] in names and workload["state"] in ("ready", "degraded")
+                            for workload in status["workloads"]))
+        wait_for(at_rest, "the daemon to come to rest", SETTLE_SECONDS,
+                 interval=self.bench.attach_seconds / 15)
+
+    def wait_offered(self) -> None:
+        """A device that is clean but never offered again has leaked too."""
+        def offered() -> bool:
+            return bool(self.daemon.status()["pools"][0]["free"] == self.free_count())
+        wait_for(offered, f"{self.free_count()} devices to be offered", SETTLE_SECONDS,
+                 interval=self.bench.attach_seconds / 15)
+
+    def admit(self, pod: Pod, found: dict[str, kernel.Link], editions: set[int]) -> None:
+        """Checks what a pod has been given, and from now on expects it to keep that."""
+        by_name = sorted(found.items(), key=lambda item: item[1].name)
+        names = [link.name for _, link in by_name]
+        require(names == [f"net{index + 1}" for index in range(pod.count)], "incomplete pod",
+                f"{pod.name} asked for {pod.count} interfaces and has {names}")
+        allowed = [self.bench.settings(edition) for edition in editions]
+        for index, (identity, link) in enumerate(by_name):
+            baseline = self.baselines[identity]
+            wanted = {**baseline, **{key: link.state.get(key) for key in SET_BY_ATTACH},
+                      "flags": sorted({*baseline["flags"], "UP"}),
+                      "address": pod.macs[index] if pod.macs else baseline["address"]}
+            require(link.state == wanted, "dirty device",
+                    f"{identity} in {pod.name}: {differences(link.state, wanted)}")
+            require(len(link.addresses) == 1
+                    and link.state["mtu"] in [settings["mtu"] for settings in allowed],
+                    "incomplete pod", f"{pod.name} has {link.state}")
+            pod.holdings.append(Holding(identity, link.addresses[0]))
+            self.pf_wanted[identity] = allowed
+        self.pods.append(pod)
+
+    def check_pod(self, pod: Pod, found: dict[str, kernel.Link]) -> None:
+        held = sorted(holding.identity for holding in pod.holdings)
+        require(sorted(found) == held, "robbed pod", f"{pod.name} has {sorted(found)}, not {held}")
+        for holding in [] if pod.vandalised else pod.holdings:
+            link = found[holding.identity]
+            require(link.addresses == [holding.address] and "UP" in link.state["flags"],
+                    "robbed pod", f"{pod.name} had {holding}, and now has {link.state}")
+
+    def check_emptied(self, pod: Pod) -> None:
+        for netns in pod.namespaces():
+            with kernel.in_netns(netns):
+                for link in kernel.list_links():
+                    require(link.identity not in self.bench.identities, "leaked device",
+                            f"{link.identity} is still in {pod.name}")
+                    require(link.kind != "macvlan", "dirty device",
+                            f"{pod.name} still has a macvlan on a device that it has given back")
+
+    def check_pods(self) -> None:
+        for pod in self.pods:
+            self.check_pod(pod, self.devices_in(pod))
+
+    def owners(self) -> dict[str, str]:
+        """The pod for each device and each address that is lent."""
+        owners: dict[str, str] = {}
+        for pod in self.pods:
+            for holding in pod.holdings:
+                for thing in (holding.identity, holding.address.partition("/")[0]):
+                    require(thing not in owners, "double owner",
+                            f"{thing} went to {owners.get(thing)} and {pod.name}")
+                    owners[thing] = pod.name
+        return owners
+
+    def replace_destroyed(self, doomed: set[str]) -> None:
+        """Plugs in new devices for those of `doomed` that died with their namespace."""
+        missing = doomed - self.owners().keys() - {link.identity for link in kernel.list_links()}
+        fresh = [self.bench.replace(identity) for identity in sorted(missing)]
+        if fresh:
+            on_host = self.devices(kernel.list_links())
+            self.baselines.update({identity: on_host[identity].state for identity in fresh})
+            self.replaced += len(fresh)
+
+    def check_host(self) -> None:
+        """Each device and address is with its one pod, or back as it was."""
+        owners = self.owners()
+        host = kernel.list_links()
+        on_host = self.devices(host)
+        for identity in sorted(self.bench.identities):
+            if identity in owners:
+                require(identity not in on_host, "robbed pod",
+                        f"{identity} of {owners[identity]} is on the host")
+                continue
+            require(identity in on_host, "leaked device", f"{identity} has not come back")
+            state, baseline = on_host[identity].state, self.baselines[identity]
+            require(state == baseline, "dirty device",
+                    f"{identity}: {differences(state, baseline)}")
+        self.check_pfs(host, owners)
+        self.check_stores(owners)
+
+    def check_pfs(self, host: list[kernel.Link], owners: dict[str, str]) -> None:
+        for identity, vf in self.bench.pf_side(host).items():
+            if identity in owners:
+                vlans = [entry["vlan"] for entry in vf["vlan_list"] if "vlan" in entry]
+                require(vlans in [[settings["vlan"]] for settings in self.pf_wanted[identity]],
+                        "robbed pod", f"the PF has {vf} for {owners[identity]}")
+            else:
+                require(vf == self.pf_baselines[identity], "dirty device",
+                        f"{identity} on its PF: {differences(vf, self.pf_baselines[identity])}")
+
+    def check_stores(self, owners: dict[str, str]) -> None:
+        reserved = self.daemon.reserved_addresses()
+        for address, container in reserved.items():
+            require(address in owners, "leaked address", f"{address} is kept for {container!r}")
+        for address in owners.keys() - self.bench.identities:
+            require(owners[address] in reserved.get(address, "").split("-"), "double owner",
+                    f"{owners[address]} has {address}, which is kept for {reserved.get(address)}")
+        lent = len(reserved)
+        for directory in (self.daemon.runtime_dir / "leases", self.daemon.state_dir / "ipam"):
+            names = sorted(path.name for path in directory.glob("*"))
+            require(len(names) == lent, "leaked file",
+                    f"{lent} devices are lent, and {directory} has {names}")

@@ -1,0 +1,275 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The random mix: rounds of a few operations at once, each with something done to the daemon.
+
+Every choice comes from the seed and none from the daemon's timing: what a kill leaves undone is
+checked, and then finished, within the round.
+"""
+import os
+import random
+import signal
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Callable, Optional, Sequence
+
+from harness.net import Json
+from soak import require
+from soak.checker import Checker
+from soak.pods import MountedPod, Pod, ProcessPod
+from soak.subject import EDITIONS, Call
+from soak.vandal import vandalise
+
+ROUNDS_PER_FULL_CHECK = 20
+
+
+@dataclass
+class Round:
+    creates: list[Pod] = field(default_factory=list)
+    detaches: list[Pod] = field(default_factory=list)
+    poststops: list[ProcessPod] = field(default_factory=list)
+    vanishes: list[Pod] = field(default_factory=list)
+    calls: dict[Pod, Call] = field(default_factory=dict)
+    editions: set[int] = field(default_factory=set)
+
+    def leavers(self) -> list[Pod]:
+        return [*self.detaches, *self.poststops, *self.vanishes]
+
+    def __str__(self) -> str:
+        kinds: dict[str, Sequence[Pod]] = {"create": self.creates, "detach": self.detaches,
+                                           "poststop": self.poststops, "vanish": self.vanishes}
+        return ", ".join(f"{kind} {pod.name}" for kind, pods in kinds.items() for pod in pods)
+
+
+class Mix:
+    def __init__(self, checker: Checker, seed: int, home: Path, width: int) -> None:
+        self.checker = checker
+        self.daemon = checker.daemon
+        self.random = random.Random(seed)
+        self.home = home
+        self.width = width
+        self.tally: Counter[str] = Counter()
+        self.history: list[str] = []
+        self.started: list[Pod] = []
+        self.pod_count = 0
+        self.edition = 0
+
+    @property
+    def operations(self) -> int:
+        return sum(self.tally.values())
+
+    def new_pod(self, count: int) -> Pod:
+        self.pod_count += 1
+        kind = ProcessPod if self.random.random() < 0.5 else MountedPod
+        return kind(self.pod_count, count, own_macs=self.random.random() < 0.5)
+
+    def add_delete(self, plan: Round, pod: Pod, silently: bool) -> None:
+        self.checker.pods.remove(pod)
+        if silently or self.random.random() < 0.3:
+            plan.vanishes.append(pod)
+        elif isinstance(pod, ProcessPod):
+            plan.poststops.append(pod)
+        else:
+            plan.detaches.append(pod)
+
+    def draw(self, creates: bool = True, silently: bool = False) -> Round:
+        """New pods count only on devices that are free already, so none may be refused."""
+        plan = Round(editions={self.edition})
+        free = self.checker.free_count()
+        for _ in range(self.random.randint(1, self.width)):
+            pods = self.checker.pods
+            if creates and free and (not pods or self.random.random() < 0.5):
+                plan.creates.append(self.new_pod(min(free, self.random.choice((1, 1, 2)))))
+                free -= plan.creates[-1].count
+            elif pods:
+                self.add_delete(plan, self.random.choice(pods), silently)
+        return plan
+
+    def end(self, pod: Pod) -> None:
+        self.started.remove(pod)
+        pod.vanish()
+
+    def launch(self, plan: Round, what: str) -> None:
+        """Sets all of it going, and waits for nothing."""
+        self.history.append(f"{what}: {plan}")
+        self.tally.update({"creates": len(plan.creates), "lost events": len(plan.vanishes),
+                           "deletes": len(plan.detaches) + len(plan.poststops)})
+        for pod in plan.creates:
+            pod.start(self.home)
+            self.started.append(pod)
+        for pod in (*plan.vanishes, *plan.poststops):
+            self.end(pod)
+        for pod in plan.detaches:
+            plan.calls[pod] = self.daemon.call("detach", name=pod.name)
+        for stopped in plan.poststops:
+            plan.calls[stopped] = stopped.poststop(self.daemon)
+        for pod in plan.creates:
+            plan.calls[pod] = pod.announce(self.daemon)
+
+    def require_success(self, pod: Pod, answer: Optional[Json]) -> None:
+        require(answer and answer["ok"], "refusal", f"the answer for {pod.name} is {answer}")
+
+    def finish(self, plan: Round) -> None:
+        for pod, call in plan.calls.items():
+            self.require_success(pod, call.answer())
+        for pod in plan.detaches:
+            self.checker.check_emptied(pod)
+            self.end(pod)
+        for pod in plan.creates:
+            self.checker.admit(pod, self.checker.devices_in(pod), plan.editions)
+        self.checker.wait_at_rest()
+        # The daemon does not hold a nested namespace open.
+        self.replace_destroyed([pod for pod in (*plan.poststops, *plan.vanishes) if pod.nested])
+        self.checker.check_host()
+        self.checker.wait_offered()
+
+    def recover(self, plan: Round) -> None:
+        """After a kill, a pod has all of its interfaces or none, and an answer still holds."""
+        checker = self.checker
+        answers = {pod: call.answer() for pod, call in plan.calls.items()}
+        self.daemon.inject()
+        self.daemon.start()
+        if self.random.random() < 0.2:
+            self.tally["kills"] += 1
+            self.daemon.kill()
+            self.daemon.start()
+        checker.wait_at_rest(undecided=plan.creates + plan.detaches)
+        checker.check_pods()
+        again = Round(editions=plan.editions)
+        for pod, answer in answers.items():
+            if answer:
+                self.require_success(pod, answer)
+        for pod in plan.creates:
+            found = checker.devices_in(pod)
+            if found or answers[pod]:
+                checker.admit(pod, found, plan.editions)
+            else:
+                again.creates.append(pod)
+        for pod in plan.detaches:
+            found = checker.devices_in(pod)
+            if found and not answers[pod]:
+                checker.check_pod(pod, found)
+                self.require_success(pod, self.daemon.call("detach", name=pod.name).answer())
+            again.detaches.append(pod)
+        self.replace_destroyed([*plan.poststops, *plan.vanishes])
+        again.calls = {pod: pod.announce(self.daemon) for pod in again.creates}
+        self.finish(again)
+        checker.pods.sort(key=lambda pod: pod.number)
+
+    def replace_destroyed(self, ended: list[Pod]) -> None:
+        if self.checker.bench.mortal and ended:
+            self.checker.replace_destroyed(
+                {holding.identity for pod in ended for holding in pod.holdings})
+
+    def undisturbed(self) -> None:
+        plan = self.draw()
+        self.launch(plan, "undisturbed")
+        self.daemon.metrics()
+        self.finish(plan)
+
+    def reloaded(self) -> None:
+        plan = self.draw()
+        good = self.random.random() < 0.8
+        if good:
+            self.edition = (self.edition + 1) % EDITIONS
+            self.daemon.write_config(self.checker.bench, self.edition)
+            plan.editions.add(self.edition)
+        else:
+            self.daemon.config_file.write_text("pools: [{name: soak, vlan: ")
+        self.tally["reloads"] += 1
+        self.launch(plan, "reloaded")
+        answer = self.daemon.call("reload").answer()
+        require(answer and answer["ok"] == good, "reload", f"the answer is {answer}")
+        self.daemon.write_config(self.checker.bench, self.edition)
+        self.finish(plan)
+
+    def stopped(self) -> None:
+        assert self.daemon.process
+        plan = self.draw(silently=True)
+        self.daemon.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.daemon.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        self.launch(plan, "stopped")
+        self.daemon.process.send_signal(signal.SIGCONT)
+        self.finish(plan)
+
+    def down(self) -> None:
+        plan = self.draw(creates=False, silently=True)
+        self.tally["kills"] += 1
+        self.random.choice((self.daemon.kill, self.daemon.stop))()
+        self.launch(plan, "down")
+        self.recover(plan)
+
+    def killed(self) -> None:
+        plan = self.draw()
+        delay = self.random.random() * self.checker.bench.attach_seconds
+        self.tally["kills"] += 1
+        self.launch(plan, f"killed after {delay:.3f} s")
+        time.sleep(delay)
+        self.daemon.kill()
+        self.recover(plan)
+
+    def killed_at_point(self) -> None:
+        plan = self.draw()
+        directions = {"attach": plan.creates, "release": plan.leavers()}
+        point = self.random.choice([point for point in self.daemon.points
+                                    if directions[point.partition("/")[0]]])
+        self.tally["kills"] += 1
+        self.daemon.inject(f"kill {point}")
+        self.launch(plan, f"killed at {point}")
+        require(self.daemon.wait_exit() == -signal.SIGKILL, "crash", "it ended by itself")
+        self.recover(plan)
+
+    def rolled_back(self) -> None:
+        """An attach fails at some step, or asks for more than is left."""
+        pod = self.new_pod(2)
+        cause = "too few devices"
+        if self.checker.free_count() >= pod.count:
+            if not self.daemon.points:
+                return
+            cause = "fail " + self.random.choice(
+                [point for point in self.daemon.points if point.startswith("attach/")])
+            self.daemon.inject(cause)
+        plan = Round(creates=[pod])
+        self.launch(plan, cause)
+        answer = plan.calls[pod].answer()
+        require(answer and not answer["ok"], "no refusal", f"the answer is {answer}")
+        self.checker.wait_at_rest()
+        self.daemon.inject()
+        self.finish(Round(detaches=[pod]))
+
+    def vandalised(self) -> None:
+        intact = [pod for pod in self.checker.pods if not pod.vandalised]
+        if intact:
+            pod = self.random.choice(intact)
+            self.tally["vandalisms"] += 1
+            commands = vandalise(pod, self.random, self.home)
+            self.history.append(f"vandalised {pod.name}: {'; '.join(commands)}")
+
+    def run_until(self, operations: int, kills: bool) -> None:
+        weights: dict[Callable[[], None], int] = {
+            self.undisturbed: 40, self.vandalised: 30, self.reloaded: 8, self.stopped: 5,
+            self.rolled_back: 4}
+        if kills:
+            weights.update({self.down: 3, self.killed: 8,
+                            self.killed_at_point: 8 if self.daemon.points else 0})
+        while self.operations < operations:
+            self.random.choices(list(weights), list(weights.values()))[0]()
+            if len(self.history) % ROUNDS_PER_FULL_CHECK == 0:
+                self.checker.check_pods()
+
+    def fill_and_drain(self) -> None:
+        """Shows that every device can still be had, and leaves none lent."""
+        fill = Round([self.new_pod(1) for _ in range(self.checker.free_count())],
+                     editions={self.edition})
+        self.launch(fill, "fill")
+        self.finish(fill)
+        self.checker.check_pods()
+        drain = Round()
+        for pod in list(self.checker.pods):
+            self.add_delete(drain, pod, silently=False)
+        self.launch(drain, "drain")
+        self.finish(drain)
+
+    def close(self) -> None:
+        while self.started:
+            self.end(self.started[-1])
