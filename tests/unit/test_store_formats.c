@@ -1,0 +1,276 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The samples in tests/formats are never edited, and these values never change. */
+#include "base/buffer.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "core/store/cordons.h"
+#include "core/store/debt.h"
+#include "core/store/journal.h"
+#include "hints.h"
+#include "unit.h"
+
+#define VETH_BOOT "8be5e022-562d-4590-b642-dfb423d982f5"
+#define VETH_TOKEN "fa4096c41fc4e3aa"
+#define VETH_LEASE "veth/leases/dev0@2766.json"
+#define VF_BOOT "9855c987-c464-4bc0-902b-2c83decbb884"
+
+/* Loading may rename or remove a file, so each test has a copy. */
+struct copy {
+	char root[32];
+	char state_dir[48];
+	struct journal_entry entry;
+	unsigned entry_count;
+};
+
+static int copy_samples(void **state)
+{
+	struct copy *copy = calloc(1, sizeof(*copy));
+
+	*state = copy;
+	if (!copy || !TEXT_COPY(copy->root, "/tmp/vfplug-test-XXXXXX") || !mkdtemp(copy->root))
+		return -1;
+	TEXT_FORMAT(copy->state_dir, "%s/state", copy->root);
+	shell("cp -r tests/formats/1/* %s", copy->root);
+	return 0;
+}
+
+static int remove_copy(void **state)
+{
+	struct copy *copy = *state;
+
+	shell("rm -rf %s", copy->root);
+	lease_free(&copy->entry.lease);
+	free(copy);
+	return 0;
+}
+
+static int keep_entry(struct journal_entry *entry, void *userdata)
+{
+	struct copy *copy = userdata;
+
+	lease_free(&copy->entry.lease);
+	copy->entry = *entry;
+	entry->lease = NULL;
+	copy->entry_count++;
+	return 0;
+}
+
+static const struct lease *load(struct copy *copy, const char *folder, const char *boot_id)
+{
+	char path[64];
+
+	TEXT_FORMAT(path, "%s/%s", copy->root, folder);
+	assert_int_equal(journal_load(path, boot_id, keep_entry, copy, NULL), 0);
+	return copy->entry.lease;
+}
+
+/* Parts of a baseline are opaque, and show their values only by being stored again. */
+static void assert_baseline_has(const struct lease *lease, const char *part)
+{
+	CLEANUP(json_free) struct json *json = json_new_object();
+	CLEANUP(buffer_clear) struct buffer text = { 0 };
+
+	baseline_to_json(lease->baseline, json);
+	assert_int_equal(json_format(json, false, &text), 0);
+	assert_contains(text.data, part);
+}
+
+static void assert_vf_settings(const struct settings *settings)
+{
+	static const uint32_t wanted[][2] = {
+		{ VF_VLAN, 100 },	 { VF_VLAN_QOS, 3 },	{ VF_VLAN_PROTO, 0x8100 },
+		{ VF_MAX_TX_RATE, 500 }, { VF_SPOOF_CHECK, 0 }, { VF_TRUST, 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+		assert_true(settings->vf.present[wanted[i][0]]);
+		assert_int_equal(settings->vf.value[wanted[i][0]], wanted[i][1]);
+	}
+	assert_false(settings->vf.present[VF_MIN_TX_RATE]);
+	assert_string_equal(settings->name, "rail0");
+	assert_string_equal(hwaddr_text(&settings->mac).text, "02:00:00:00:00:10");
+	assert_int_equal(settings->mtu, 1400);
+	assert_string_equal(labels_get(&settings->sysctls, "ipv4/conf/arp_ignore"), "1");
+	assert_true(settings->source_routing);
+	assert_contains(settings->ipam, "\"type\":\"host-local\"");
+	assert_string_equal(settings->network, "backend");
+}
+
+static void test_a_vf_lease_says_who_has_what(void **state)
+{
+	const struct lease *lease = load(*state, "vf", VF_BOOT);
+
+	assert_non_null(lease);
+	assert_int_equal(lease->phase, LEASE_ATTACHED);
+	assert_true(lease->delivered && lease->reset && lease->counted);
+	assert_string_equal(lease->pool, "rails");
+	assert_string_equal(lease->policy, "training");
+	assert_int_equal(lease->owner.source, SOURCE_CONTROL);
+	assert_string_equal(owner_title(&lease->owner).text, "ml/trainer-0");
+	assert_string_equal(lease->owner.anchor_path, "/run/netns/trainer");
+	assert_int_equal(lease->owner.interface_count, 1);
+	assert_vf_settings(&lease->settings);
+	assert_string_equal(hwaddr_text(&lease->pod_mac).text, "02:00:00:00:00:10");
+	assert_int_equal(lease->assigned.address_count, 2);
+	assert_string_equal(prefix_text(&lease->assigned.addresses[1].prefix).text,
+			    "2001:db8::2/64");
+	assert_string_equal(ip_text(&lease->assigned.addresses[0].gateway).text, "192.0.2.1");
+	assert_int_equal(lease->assigned.route_count, 1);
+	assert_string_equal(prefix_text(&lease->assigned.routes[0].to).text, "203.0.113.0/24");
+	assert_int_equal(lease->assigned.routes[0].metric, 50);
+}
+
+static void test_a_vf_lease_says_what_to_restore(void **state)
+{
+	const struct lease *lease = load(*state, "vf", VF_BOOT);
+
+	assert_non_null(lease);
+	assert_string_equal(lease->hardware.pci, "0000:81:10.2");
+	assert_string_equal(lease->hardware.pf_pci, "0000:81:00.0");
+	assert_string_equal(lease->hardware.driver, "igbvf");
+	assert_true(lease->hardware.is_vf);
+	assert_int_equal(lease->hardware.vf_index, 1);
+	assert_int_equal(lease->hardware.vendor, 0x8086);
+	assert_int_equal(lease->hardware.numa_node, 1);
+	assert_string_equal(lease->baseline->name, "ens2v1");
+	assert_string_equal(hwaddr_text(&lease->baseline->mac).text, "d2:78:25:79:8c:2a");
+	assert_string_equal(hwaddr_text(&lease->baseline->vf.admin_mac).text, "d2:78:25:79:8c:2a");
+	assert_true(lease->baseline->vf.settings.present[VF_VLAN]);
+	assert_int_equal(lease->baseline->vf.settings.value[VF_VLAN], 0);
+	assert_int_equal(lease->baseline->vf.settings.value[VF_SPOOF_CHECK], 1);
+	assert_false(lease->baseline->up);
+	assert_baseline_has(lease, "\"mtu\":1500");
+}
+
+static void test_a_host_device_lease_has_its_process_and_its_addresses(void **state)
+{
+	const struct lease *lease = load(*state, "veth", VETH_BOOT);
+
+	assert_non_null(lease);
+	assert_string_equal(lease->token, VETH_TOKEN);
+	assert_int_equal(lease->owner.source, SOURCE_HOOK);
+	assert_int_equal(lease->owner.netns_cookie, 2766);
+	assert_null(lease->owner.anchor_path);
+	assert_int_equal(lease->owner.member_count, 1);
+	assert_string_equal(lease->owner.members[0].id, "0123456789abcdef");
+	assert_int_equal(lease->owner.members[0].pid, 2825);
+	assert_int_equal(lease->owner.members[0].start_ticks, 460372);
+	assert_false(lease->hardware.is_vf);
+	assert_int_equal(lease->pod_ifindex, 2);
+	assert_int_equal(lease->counted_from.receive_bytes, 86);
+	assert_true(lease->baseline->up);
+	assert_string_equal(lease->baseline->kind, "veth");
+	assert_true(strv_contains(&lease->baseline->altnames, "spare0"));
+	assert_baseline_has(lease, "\"tx_queue_length\":500");
+	assert_baseline_has(lease, "\"alias\":\"uplink\"");
+	assert_baseline_has(lease, "\"wanted_off\":[\"rx-gro\",");
+	assert_baseline_has(lease, "\"198.51.100.7/24\"");
+	assert_baseline_has(lease, "\"2001:db8:1::7/64\"");
+	assert_baseline_has(lease, "\"gateway\":\"198.51.100.1\"");
+}
+
+static void test_a_debt_has_all_that_a_del_needs(void **state)
+{
+	CLEANUP(strv_clear) struct strv tokens = { 0 };
+	CLEANUP(debt_clear) struct debt debt = { 0 };
+	const struct copy *copy = *state;
+
+	assert_int_equal(debt_list(copy->state_dir, &tokens), 0);
+	assert_true(strv_contains(&tokens, VETH_TOKEN));
+	assert_int_equal(debt_load(copy->state_dir, VETH_TOKEN, &debt, NULL), 0);
+	assert_string_equal(debt.boot_id, VETH_BOOT);
+	assert_string_equal(debt.device, "dev0");
+	assert_int_equal(debt.netns_cookie, 2766);
+	assert_string_equal(debt.container_id, "0123456789abcdef-" VETH_TOKEN);
+	assert_string_equal(debt.interface, "net1");
+	assert_string_equal(debt.network, "fast");
+	assert_string_equal(debt.namespace, "_local");
+	assert_string_equal(debt.name, "0123456789ab");
+	assert_contains(debt.ipam, "\"subnet\":\"192.0.2.0/24\"");
+}
+
+/* A release works the id out from the lease, and the plugin knows the address only by that id. */
+static void test_a_lease_still_gives_the_container_id_that_its_plugin_was_told(void **state)
+{
+	const struct lease *lease = load(*state, "veth", VETH_BOOT);
+	CLEANUP(debt_clear) struct debt debt = { 0 };
+
+	assert_non_null(lease);
+	assert_int_equal(debt_from_lease(lease, &debt), 0);
+	assert_string_equal(debt.container_id, "0123456789abcdef-" VETH_TOKEN);
+}
+
+static void test_cordons_name_a_pool_and_a_device(void **state)
+{
+	CLEANUP(cordons_clear) struct cordons cordons = { 0 };
+	const struct copy *copy = *state;
+
+	assert_int_equal(cordons_load(copy->state_dir, &cordons, NULL), 0);
+	assert_int_equal(cordons.pools.count + cordons.devices.count, 2);
+	assert_true(strv_contains(&cordons.pools, "spare"));
+	assert_true(strv_contains(&cordons.devices, "dev1"));
+}
+
+static void test_the_hook_finds_the_required_label_keys(void **state)
+{
+	static const char text[] = "{\"other\": \"1\", \"example.com/tier\": \"any\"}";
+	CLEANUP(hints_clear) struct hints hints = { 0 };
+	const struct copy *copy = *state;
+	struct slice labels;
+
+	assert_int_equal(hints_load(&hints, copy->root, copy->state_dir), 0);
+	assert_true(hints.local_policies);
+	assert_int_equal(slice_parse(text, strlen(text), &labels), 0);
+	assert_true(slice_equals(hints_required_key(&hints, labels), "example.com/tier"));
+}
+
+static void test_a_lease_of_another_boot_is_dropped(void **state)
+{
+	struct copy *copy = *state;
+
+	assert_null(load(copy, "veth", "another"));
+	assert_int_equal(copy->entry_count, 0);
+	assert_false(file_exists("%s/" VETH_LEASE, copy->root));
+}
+
+static void test_a_cut_lease_is_set_aside_and_still_names_its_device(void **state)
+{
+	struct copy *copy = *state;
+
+	shell("truncate -s 1000 %s/" VETH_LEASE, copy->root);
+	assert_null(load(copy, "veth", VETH_BOOT));
+	assert_string_equal(copy->entry.id, "dev0");
+	assert_int_equal(copy->entry.netns_cookie, 2766);
+	assert_true(file_exists("%s/" VETH_LEASE ".damaged", copy->root));
+}
+
+static void test_a_lease_of_a_later_release_is_left_as_it_is(void **state)
+{
+	struct copy *copy = *state;
+
+	shell("sed -i 's/\"version\":1/\"version\":999/' %s/" VETH_LEASE, copy->root);
+	assert_null(load(copy, "veth", VETH_BOOT));
+	assert_contains(copy->entry.damage.message, "format version 999");
+	assert_true(file_exists("%s/" VETH_LEASE, copy->root));
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, copy_samples, remove_copy)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_a_vf_lease_says_who_has_what),
+		TEST(test_a_vf_lease_says_what_to_restore),
+		TEST(test_a_host_device_lease_has_its_process_and_its_addresses),
+		TEST(test_a_debt_has_all_that_a_del_needs),
+		TEST(test_a_lease_still_gives_the_container_id_that_its_plugin_was_told),
+		TEST(test_cordons_name_a_pool_and_a_device),
+		TEST(test_the_hook_finds_the_required_label_keys),
+		TEST(test_a_lease_of_another_boot_is_dropped),
+		TEST(test_a_cut_lease_is_set_aside_and_still_names_its_device),
+		TEST(test_a_lease_of_a_later_release_is_left_as_it_is),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
