@@ -40,8 +40,6 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=random.randrange(10 ** 6))
     parser.add_argument("--build", default=os.environ.get("VFPLUG_BUILD", "build/faults"),
                         help="the directory of vfplugd, in the checkout (default: %(default)s)")
-    parser.add_argument("--width", type=int, default=10,
-                        help="the most operations at once (default: %(default)s)")
     parser.add_argument("--no-kills", action="store_true", help="keep one daemon throughout")
     parser.add_argument("--fault", action="append", default=[], metavar="'ACTION POINT'",
                         help="break the daemon on purpose, to test the checker")
@@ -49,8 +47,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if not (ROOT / options.build / "vfplugd").exists():
         parser.error(f"there is no {options.build}/vfplugd")
-    if options.width < 1 or (options.count is not None and options.count < 1):
-        parser.error("--width and --count must be at least 1")
+    if options.count is not None and options.count < 1:
+        parser.error("--count must be at least 1")
     if options.inside and not os.environ.get("VFPLUG_SANDBOX") and not Path("/run/lab").is_dir():
         parser.error("--inside is for the sandbox and the lab")
     return options
@@ -116,7 +114,7 @@ def run_inside(options: argparse.Namespace) -> bool:
         stack.callback(bench.close)
         daemon = Subject(home, options.fault)
         stack.callback(close_quietly, daemon)
-        mix = Mix(Checker(daemon, bench), options.seed, home, options.width)
+        mix = Mix(Checker(daemon, bench), options.seed, home)
         stack.callback(mix.close)
         try:
             assert daemon.points or not options.fault, "--fault needs a build with the fault hooks"

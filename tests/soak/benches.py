@@ -14,8 +14,8 @@ class Bench(ABC):
     pool: Json
     # Whether a device is destroyed along with a namespace that nobody holds open.
     mortal: bool
-    # About how long an attach takes, so that a kill can be aimed into one.
-    attach_seconds: float
+    # About how long a round takes, so that a kill can be aimed into one.
+    round_seconds: float
     identities: set[str]
 
     def settings(self, edition: int) -> Json:
@@ -27,8 +27,8 @@ class Bench(ABC):
         return {}
 
     @abstractmethod
-    def replace(self, identity: str) -> str:
-        """Plugs in a new device for one that is being destroyed, and returns its identity."""
+    def replace(self, identities: set[str]) -> list[str]:
+        """Plugs in new devices for some that are being destroyed, and returns their identities."""
 
     def close(self) -> None:
         pass
@@ -37,10 +37,10 @@ class Bench(ABC):
 class VethBench(Bench):
     """Every other device is up and has an address on the host."""
 
-    COUNT = 16
+    COUNT = 32
     pool = {"name": "soak", "mode": "hostDevice", "selectors": {"ifNames": ["dev*"]}}
     mortal = True
-    attach_seconds = 0.06
+    round_seconds = 0.15
 
     def __init__(self, home: Path) -> None:
         self.wire = home / "wire"
@@ -48,35 +48,38 @@ class VethBench(Bench):
         self.identities = set()
         self.last_index = 1000
         kernel.mount_new_netns(self.wire)
-        for number in range(self.COUNT):
-            self.plug(number)
+        self.plug(list(range(self.COUNT)))
 
-    def plug(self, number: int) -> str:
-        self.last_index += 2
-        identity = f"peer{self.last_index}"
-        name = f"dev{number}"
-        commands = [f"link add {name} index {self.last_index + 1} type veth "
-                    f"peer name port{number} index {self.last_index} netns {self.wire}",
-                    f"link set {name} alias spare"]
-        if number % 2:
-            commands += [f"address add 198.51.100.{number}/32 dev {name}", f"link set {name} up"]
+    def plug(self, numbers: list[int]) -> list[str]:
+        commands, fresh = [], []
+        for number in numbers:
+            name = f"dev{number}"
+            self.last_index += 2
+            commands += [f"link add {name} index {self.last_index + 1} type veth "
+                         f"peer name port{number} index {self.last_index} netns {self.wire}",
+                         f"link set {name} alias spare"]
+            if number % 2:
+                commands += [f"address add 198.51.100.{number}/32 dev {name}",
+                             f"link set {name} up"]
+            fresh.append(f"peer{self.last_index}")
         kernel.ip_batch(*commands)
         with kernel.in_netns(self.wire):
-            kernel.ip_batch(f"link set port{number} up")
-        self.numbers[identity] = number
-        self.identities.add(identity)
-        return identity
+            kernel.ip_batch(*(f"link set port{number} up" for number in numbers))
+        self.numbers.update(zip(fresh, numbers))
+        self.identities.update(fresh)
+        return fresh
 
-    def replace(self, identity: str) -> str:
+    def replace(self, identities: set[str]) -> list[str]:
+        numbers = sorted(self.numbers.pop(identity) for identity in identities)
+
         def destroyed() -> bool:
             with kernel.in_netns(self.wire):
-                return port not in dict(socket.if_nameindex()).values()
-
-        number = self.numbers.pop(identity)
-        port = f"port{number}"
-        wait_for(destroyed, f"dev{number} to be on the host or destroyed", interval=0.005)
-        self.identities.remove(identity)
-        return self.plug(number)
+                ports = {name for _, name in socket.if_nameindex()}
+            return not any(f"port{number}" in ports for number in numbers)
+        wait_for(destroyed, f"{identities}, which are not on the host, to be destroyed",
+                 interval=0.005)
+        self.identities -= identities
+        return self.plug(numbers)
 
     def close(self) -> None:
         kernel.unmount_netns(self.wire)
@@ -86,7 +89,7 @@ class VfBench(Bench):
     PER_PF = 4
     pool = {"name": "soak", "selectors": {"pfNames": [pf.name for pf in lab.PFS]}}
     mortal = False
-    attach_seconds = 1.0
+    round_seconds = 2.0
 
     def __init__(self) -> None:
         self.places = {(vf.pf.name, vf.index): vf.address for vf in lab.ensure_vfs(self.PER_PF)}
@@ -100,5 +103,5 @@ class VfBench(Bench):
         return {self.places[link.name, vf["vf"]]: vf for link in links
                 for vf in link.shown.get("vfinfo_list", []) if (link.name, vf["vf"]) in self.places}
 
-    def replace(self, identity: str) -> str:
-        raise Finding(f"leaked device: {identity} has not come back")
+    def replace(self, identities: set[str]) -> list[str]:
+        raise Finding(f"leaked device: {identities} have not come back")

@@ -63,14 +63,14 @@ class Checker:
                     and all(workload["name"] in names and workload["state"] in ("ready", "degraded")
                             for workload in status["workloads"]))
         wait_for(at_rest, "the daemon to come to rest", SETTLE_SECONDS,
-                 interval=self.bench.attach_seconds / 15)
+                 interval=self.bench.round_seconds / 30)
 
     def wait_offered(self) -> None:
         """A device that is clean but never offered again has leaked too."""
         def offered() -> bool:
             return bool(self.daemon.status()["pools"][0]["free"] == self.free_count())
         wait_for(offered, f"{self.free_count()} devices to be offered", SETTLE_SECONDS,
-                 interval=self.bench.attach_seconds / 15)
+                 interval=self.bench.round_seconds / 30)
 
     def admit(self, pod: Pod, found: dict[str, kernel.Link], editions: set[int]) -> None:
         """Checks what a pod has been given, and from now on expects it to keep that."""
@@ -128,8 +128,8 @@ class Checker:
     def replace_destroyed(self, doomed: set[str]) -> None:
         """Plugs in new devices for those of `doomed` that died with their namespace."""
         missing = doomed - self.owners().keys() - {link.identity for link in kernel.list_links()}
-        fresh = [self.bench.replace(identity) for identity in sorted(missing)]
-        if fresh:
+        if missing:
+            fresh = self.bench.replace(missing)
             on_host = self.devices(kernel.list_links())
             self.baselines.update({identity: on_host[identity].state for identity in fresh})
             self.replaced += len(fresh)

@@ -42,12 +42,13 @@ class Round:
 
 
 class Mix:
-    def __init__(self, checker: Checker, seed: int, home: Path, width: int) -> None:
+    def __init__(self, checker: Checker, seed: int, home: Path) -> None:
         self.checker = checker
         self.daemon = checker.daemon
         self.random = random.Random(seed)
         self.home = home
-        self.width = width
+        # The most operations in a round. Much of a move is waiting, which they share.
+        self.width = len(checker.bench.identities)
         self.tally: Counter[str] = Counter()
         self.history: list[str] = []
         self.started: list[Pod] = []
@@ -201,7 +202,7 @@ class Mix:
 
     def killed(self) -> None:
         plan = self.draw()
-        delay = self.random.random() * self.checker.bench.attach_seconds
+        delay = self.random.random() * self.checker.bench.round_seconds
         self.tally["kills"] += 1
         self.launch(plan, f"killed after {delay:.3f} s")
         time.sleep(delay)
@@ -239,19 +240,18 @@ class Mix:
 
     def vandalised(self) -> None:
         intact = [pod for pod in self.checker.pods if not pod.vandalised]
-        if intact:
-            pod = self.random.choice(intact)
+        for pod in self.random.sample(intact, min(len(intact), 1 + self.width // 8)):
             self.tally["vandalisms"] += 1
             commands = vandalise(pod, self.random, self.home)
             self.history.append(f"vandalised {pod.name}: {'; '.join(commands)}")
 
     def run_until(self, operations: int, kills: bool) -> None:
         weights: dict[Callable[[], None], int] = {
-            self.undisturbed: 40, self.vandalised: 30, self.reloaded: 8, self.stopped: 5,
-            self.rolled_back: 4}
+            self.undisturbed: 30, self.vandalised: 30, self.reloaded: 10, self.stopped: 5,
+            self.rolled_back: 6}
         if kills:
-            weights.update({self.down: 3, self.killed: 8,
-                            self.killed_at_point: 8 if self.daemon.points else 0})
+            weights.update({self.down: 6, self.killed: 18,
+                            self.killed_at_point: 30 if self.daemon.points else 0})
         while self.operations < operations:
             self.random.choices(list(weights), list(weights.values()))[0]()
             if len(self.history) % ROUNDS_PER_FULL_CHECK == 0:

@@ -23,7 +23,7 @@ def test_nothing_leaks_in_a_short_soak() -> None:
 
 
 def test_the_workers_do_not_race() -> None:
-    result = soak("tsan", "--count=200", "--width=16", "--no-kills")
+    result = soak("tsan", "--count=200", "--no-kills")
     assert result.returncode == 0, result.stdout + result.stderr
     assert "PASSED" in result.stdout
 
