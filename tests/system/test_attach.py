@@ -197,7 +197,7 @@ def test_what_is_not_a_workloads_namespace_is_refused(daemon, wire):
     os.mkfifo(daemon.home / "fifo")
 
     for path, cause in (("/proc/self/ns/net", "the daemon's own"),
-                        ("/proc/self/ns/mnt", "not a network namespace"),
+                        (f"/proc/{os.getpid()}/ns/mnt", "not a network namespace"),
                         (daemon.config_file, "not a network namespace"),
                         (daemon.home, "not a network namespace"),
                         (daemon.home / "fifo", "not a network namespace"),
@@ -208,9 +208,23 @@ def test_what_is_not_a_workloads_namespace_is_refused(daemon, wire):
     assert daemon.workloads() == {}
 
 
-def test_detaching_an_unknown_workload_fails(daemon):
+def test_a_namespace_that_would_end_with_the_command_is_refused(daemon, wire):
+    wire.plug()
     daemon.start(config())
-    assert "nobody" in refusal(daemon, "detach", "nobody")
+    result = run("unshare", "--net", *daemon.ctl_words(
+        "attach", "--netns=/proc/self/ns/net", "--name=a", "--label=net=fast"), check=False)
+    assert result.returncode == 1 and "only as long as this command" in result.stderr
+    assert list(links()) == ["dev0"]
+
+
+def test_a_bare_name_detaches_no_workload_of_another_namespace(daemon, wire, namespaces):
+    wire.plug()
+    daemon.start(config())
+    daemon.ctl("attach", "--netns", f"/run/netns/{namespaces.add('a')}", "--name=a",
+               "--namespace=ml", "--label=net=fast")
+    assert "did you mean ml/a?" in refusal(daemon, "detach", "a")
+    assert "no workload nobody" in refusal(daemon, "detach", "nobody")
+    assert list(links("a")) == ["net1"]
 
 
 def test_the_device_comes_back_when_the_mount_goes(daemon, wire, namespaces):

@@ -9,7 +9,8 @@ import pytest
 
 from harness.control import (Request, begin_attach, connect, encode, paused, refused_attach, send,
                              wait_paused)
-from harness.net import ip_json, links
+from harness.net import ip, ip_json, links
+from harness.shell import run
 from harness.veth import config, policy
 
 NOBODY = 65534
@@ -168,8 +169,23 @@ def test_a_crowd_of_clients_does_not_stop_an_attach(daemon, wire, namespaces, do
         assert len(os.listdir(f"/proc/{daemon.process.pid}/fd")) < CROWD
 
 
-def test_a_workload_may_have_64_interfaces_and_no_more(daemon, wire, namespaces):
-    wire.plug_many(65)
+@pytest.fixture
+def hundred_devices(isolated):
+    """Made and removed in one go, which is much quicker than plugging each into the wire."""
+    try:
+        run("ip", "-batch", "-", stdin="".join(
+            f"link add dev{number} type veth peer name far{number} group 8\n"
+            for number in range(100)))
+        yield
+    finally:
+        ip("link delete group 8", check=False)
+
+
+def macs_at_home():
+    return sorted(link["address"] for name, link in links().items() if name.startswith("dev"))
+
+
+def test_a_workload_may_have_64_interfaces_and_no_more(daemon, hundred_devices, namespaces):
     one_more = {**policy("more"), "match": {"namespaces": "*", "matchLabels": {"more": "yes"}}}
     daemon.start(config(policy(count=64), one_more))
 
@@ -180,9 +196,8 @@ def test_a_workload_may_have_64_interfaces_and_no_more(daemon, wire, namespaces)
     assert set(links("a")) == {f"net{number}" for number in range(1, 65)}
 
 
-def test_a_burst_of_attaches_gives_each_device_to_one_workload(daemon, wire, namespaces):
-    wire.plug_many(100)
-    macs = sorted(link["address"] for link in links().values())
+def test_a_burst_of_attaches_gives_each_device_to_one_workload(daemon, hundred_devices, namespaces):
+    macs = macs_at_home()
     names = [namespaces.add(f"pod{number}") for number in range(101)]
     daemon.start(config())
 
@@ -194,5 +209,5 @@ def test_a_burst_of_attaches_gives_each_device_to_one_workload(daemon, wire, nam
     assert sorted(ip_json("link show net1", name)[0]["address"]
                   for name in names if answers[name]["ok"]) == macs
     daemon.ctl("detach", "--all")
-    assert sorted(link["address"] for link in links().values()) == macs
+    assert macs_at_home() == macs
     assert daemon.leases() == []

@@ -2,9 +2,8 @@
 """Which links become devices, and which of those are offered."""
 import pytest
 
-from harness.control import refused_attach
+from harness.control import begin_attach, paused, refused_attach, wait_paused
 from harness.net import fingerprint, ip, links
-from harness.shell import wait_for
 from harness.veth import POOL, config, policy
 
 
@@ -60,16 +59,18 @@ def test_a_link_that_the_host_uses_is_not_given_away(daemon, wire, namespaces, t
     daemon.start(config())
     namespaces.add("a")
     try:
-        for command in ties:
-            ip(command)
-        tied = fingerprint("dev0")
+        # The tie comes after the device was chosen, so only the last look can see it.
+        with paused(daemon, "attach/record"):
+            attach = begin_attach(daemon, "a")
+            wait_paused(daemon)
+            for command in ties:
+                ip(command)
+            tied = fingerprint("dev0")
 
-        # At once: the daemon may not have heard of the tie yet.
-        assert reason in refused_attach(daemon, "a", "net=fast")
-
+        assert reason in attach.answer().get("error", "")
         assert reason in daemon.wait_device("dev0", "unavailable")["reason"]
         assert links("a") == {}
-        assert fingerprint("dev0")["flags"] == tied["flags"]
+        assert fingerprint("dev0") == tied
     finally:
         ip(untie, check=False)
     daemon.attach("a", "net=fast")
@@ -112,5 +113,5 @@ def test_links_outside_the_pools_are_not_touched(daemon, wire, namespaces):
 
     assert list(daemon.devices()) == ["dev0"]
     assert (fingerprint(other), links()[other]["ifindex"]) == before
-    pins = wait_for(lambda: [str(path) for path in daemon.bpf_dir.rglob("*")], "the pins")
-    assert not any(other in pin.removeprefix(str(daemon.bpf_dir)) for pin in pins)
+    pins = " ".join(str(path.relative_to(daemon.bpf_dir)) for path in daemon.bpf_dir.rglob("*"))
+    assert "dev0" in pins and other not in pins

@@ -152,10 +152,12 @@ def test_a_hanging_plugin_is_killed_at_the_timeout(daemon, wire, namespaces):
     start_wrapped(daemon, "if [ $CNI_COMMAND = ADD ]; then echo $$ >pid; exec sleep 100; fi",
                   attachTimeout="2s")
 
-    assert "wrapped did not finish" in refused_attach(daemon, namespaces.add("a"), "net=fast")
+    message = refused_attach(daemon, namespaces.add("a"), "net=fast")
 
-    assert not Path("/proc", (daemon.home / "pid").read_text().strip()).exists()
+    # On a busy machine, the daemon's own deadline can come before the worker's report.
+    assert "wrapped did not finish" in message or "timed out in the step ipam" in message
     daemon.wait_all_free(1)
+    assert not Path("/proc", (daemon.home / "pid").read_text().strip()).exists()
     assert fingerprint("dev0") == baseline
     assert debts(daemon) == []
 

@@ -23,7 +23,7 @@ SILENT = policy(sysctls={"ipv6.disable_ipv6": 1})
 
 @pytest.fixture
 def quiet_wire(wire):
-    """One device, to which the bridge sends nothing by itself."""
+    """One device, whose peer is off the bridge and sends nothing by itself."""
     run("ip", "netns", "exec", wire.NETNS, "sh", "-c",
         "echo 1 | tee /proc/sys/net/ipv6/conf/*/disable_ipv6")
     wire.plug()
@@ -184,6 +184,7 @@ def test_every_family_that_is_served_is_described_and_documented(daemon, wire, n
     daemon.wait_device("dev1", "quarantined")
 
     text = daemon.metrics()
+    daemon.set_faults()
 
     served = {family for family, _, _ in SAMPLE.findall(text)}
     assert served >= {*FAMILIES, "vfplug_device_quarantined", "vfplug_source_connected"}
