@@ -2,6 +2,7 @@
 """vfplug as an operator has it: `make install`, and the systemd unit. For the lab's guest only."""
 import json
 import shutil
+import time
 from pathlib import Path
 from typing import Optional
 
@@ -20,7 +21,7 @@ class Service(Client):
         self.config_file = Path("/etc/vfplug/vfplug.yaml")
         self.state_dir = Path("/var/lib/vfplug")
         self.bpf_dir = Path("/sys/fs/bpf/vfplug")
-        self.cursor = ""
+        self.journal_start = time.time()
 
     def install(self) -> None:
         """Installs build/, which the host has built: the guest has no compiler."""
@@ -28,7 +29,6 @@ class Service(Client):
         run("make", "-C", ROOT, "install")
         run("systemd-sysusers", "vfplug.conf")
         run("systemctl", "daemon-reload")
-        self.mark_journal()
 
     def configure(self, config: Json) -> None:
         """Writes the config. What it leaves out has its default, so TCP metrics and NRI are on."""
@@ -62,15 +62,13 @@ class Service(Client):
 
     def mark_journal(self) -> None:
         """Makes journal() start here."""
-        run("journalctl", "--sync")
-        last = run("journalctl", "--lines=1", "--output=json").stdout
-        self.cursor = json.loads(last)["__CURSOR"]
+        self.journal_start = time.time()
 
     def journal(self) -> str:
         """What the daemon has logged, and systemd about it, since the last mark or reset."""
         run("journalctl", "--sync")
         return run("journalctl", "--quiet", "--output=short-precise", "--no-hostname", "--unit",
-                   UNIT, "--unit", SOCKET_UNIT, f"--after-cursor={self.cursor}").stdout
+                   UNIT, "--unit", SOCKET_UNIT, f"--since=@{self.journal_start:.6f}").stdout
 
     def reset(self) -> None:
         """Back to just installed, with every device given back. Prints the journal."""
@@ -80,9 +78,8 @@ class Service(Client):
         run("systemctl", "stop", SOCKET_UNIT, UNIT, check=False)
         for directory in (self.runtime_dir, self.state_dir, self.bpf_dir):
             shutil.rmtree(directory, ignore_errors=True)
-        if self.cursor:
-            print(self.journal())
-            self.mark_journal()
+        print(self.journal())
+        self.mark_journal()
 
     def close(self) -> None:
         """Leaves nothing of vfplug in the guest."""

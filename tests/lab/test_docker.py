@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Docker reaches the hook through the installed CDI device."""
+import re
+from typing import Iterator
+
+import pytest
+
+from harness import lab
+from harness.containers import SHOW_AND_STAY, Engine, local_policy
+from harness.net import ip
+from harness.service import Service
+from harness.shell import run
+
+
+@pytest.fixture
+def docker(service: Service) -> Iterator[Engine]:
+    had_containerd = run("systemctl", "is-active", "containerd", check=False).returncode == 0
+    try:
+        engine = Engine("docker")
+        yield engine
+        engine.close()
+    finally:
+        run("systemctl", "stop", "docker.socket", "docker",
+            *([] if had_containerd else ["containerd"]))
+        # Docker leaves these behind, and the second would cut off the pods of later tests.
+        ip("link delete docker0", check=False)
+        run("iptables", "--policy", "FORWARD", "ACCEPT")
+
+
+def test_a_labelled_container_with_the_device_gets_a_vf(service: Service, docker: Engine) -> None:
+    lab.ensure_vfs(2)
+    baseline = lab.fingerprints()
+    service.start({
+        "pools": [{"name": "fast", "selectors": {"pfNames": ["ens1"]}}],
+        "policies": [local_policy("fast", pool="fast", vlan=100, addresses=["192.0.2.1/24"])]})
+
+    docker.make("run", "web", "--detach", "--device", "vfplug.io/hook=attach",
+                "--label", "net=fast", command=SHOW_AND_STAY)
+    output = docker.shown("web")
+    assert re.search(r"net1 +inet 192\.0\.2\.1/24 ", output), output
+    assert re.search(r"eth0 +inet ", output), output
+    vf = lab.all_vfs()[service.workloads()["_local/web"]["interfaces"][0]["device"]]
+    assert vf.host_name() is None
+    assert vf.settings()["vlan_list"] == [{"vlan": 100}]
+
+    docker("stop", "web")
+    service.wait_all_free(2)
+    assert lab.fingerprints() == baseline
