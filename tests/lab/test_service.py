@@ -151,7 +151,8 @@ def test_every_setting_that_igb_takes_is_read_back_from_the_pf(
     vf = vf_of(service, "tuned")
     assert vf.settings() == {
         **baseline[vf.address]["settings"], "address": mac, "spoofchk": False, "trust": True,
-        "vlan_list": [{"vlan": 123, "qos": 5}], "rate": {"max_tx": 200, "min_tx": 0}}
+        "vlan_list": [{"vlan": 123, "qos": 5}],
+        "rate": {"max_tx": 200, "min_tx": 0}, "tx_rate": 200}
     link = links("tuned")["wan0"]
     assert (link["address"], link["mtu"]) == (mac, 1400)
     service.ctl("detach", "tuned")
