@@ -271,7 +271,7 @@ int json_to_chars(const struct json *json, char *target, size_t size)
 {
 	const char *text = json_text(json);
 
-	if (!text || strlen(text) >= size)
+	if (!text || strlen(text) >= size || !text_is_utf8(text))
 		return -EINVAL;
 	memcpy(target, text, strlen(text) + 1);
 	return 0;

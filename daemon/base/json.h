@@ -51,7 +51,7 @@ const char *json_text(const struct json *json);
 bool json_is_true(const struct json *json);
 int json_to_u64(const struct json *json, uint64_t max, uint64_t *ret);
 int json_to_u32(const struct json *json, uint32_t *ret);
-/* Copies a string into a char array. -EINVAL also if it does not fit. */
+/* Copies a string into a char array. -EINVAL also if it does not fit, or is not UTF-8. */
 int json_to_chars(const struct json *json, char *target, size_t size);
 /* These append, and read an absent value as empty. -E2BIG: more than LABELS_MAX labels. */
 int json_to_strv(const struct json *array, struct strv *strv);

@@ -84,6 +84,18 @@ size_t text_utf8_length(const char *text)
 	return length;
 }
 
+bool text_is_utf8(const char *text)
+{
+	while (*text) {
+		const size_t length = text_utf8_length(text);
+
+		if (length == 0)
+			return false;
+		text += length;
+	}
+	return true;
+}
+
 void text_add_printable(struct buffer *buffer, const char *text)
 {
 	while (*text) {

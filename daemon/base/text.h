@@ -33,6 +33,7 @@ int text_to_u64(const char *text, int base, uint64_t max, uint64_t *ret);
 
 /* The length of the UTF-8 character at `text`, or 0 if the bytes are not one. */
 size_t text_utf8_length(const char *text);
+bool text_is_utf8(const char *text);
 
 /* Appends text for a terminal or a log: control characters and broken UTF-8 become \xNN. */
 void text_add_printable(struct buffer *buffer, const char *text);

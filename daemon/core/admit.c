@@ -73,11 +73,23 @@ static int open_namespace(struct arrival *arrival, struct error *error)
 	return 0;
 }
 
+static bool will_have_policy(const struct workload *workload, const char *policy)
+{
+	const struct subject subject = { workload->owner.namespace, &workload->labels,
+					 &workload->annotations };
+	CLEANUP(plan_clear) struct plan plan = { 0 };
+
+	plan_match(workload->core->config, &subject, NULL, &plan, NULL);
+	for (size_t i = 0; i < plan.count; i++)
+		if (text_equal(plan.wants[i].policy->name, policy))
+			return true;
+	return false;
+}
+
 static bool has_policy(const struct workload *workload, const char *policy)
 {
-	/* Until it has leases, there is nothing to hold the newcomer's policies against. */
 	if (workload->phase == WORKLOAD_PLANNING || workload->phase == WORKLOAD_ROLLING_BACK)
-		return true;
+		return will_have_policy(workload, policy);
 	for (size_t i = 0; i < workload->attachment_count; i++)
 		if (text_equal(workload->attachments[i]->lease->policy, policy))
 			return true;
@@ -104,7 +116,7 @@ static int join(struct workload *workload, const struct arrival *arrival, struct
 	if (workload->owner.source != SOURCE_HOOK ||
 	    anchor_has_member(&workload->owner, sighting->id))
 		return 0;
-	r = anchor_add_member(workload, sighting->id, sighting->pid);
+	r = anchor_add_member(workload, sighting->id, sighting->pid, sighting->bundle);
 	return r < 0 ? error_errno(error, r, "cannot watch process %d", sighting->pid) : 0;
 }
 
@@ -129,7 +141,7 @@ static int fill(struct workload *workload, struct arrival *arrival)
 	    text_replace(&owner->anchor_path, by_process ? NULL : arrival->path.text) < 0 ||
 	    text_replace(&workload->unsupported, sighting->unsupported) < 0)
 		return -ENOMEM;
-	return pid ? anchor_add_member(workload, sighting->id, pid) : 0;
+	return pid ? anchor_add_member(workload, sighting->id, pid, sighting->bundle) : 0;
 }
 
 static int create(struct core *core, struct arrival *arrival, struct workload **ret,
@@ -214,7 +226,8 @@ int admit_workload(struct core *core, const struct sighting *sighting, struct wo
 	int r;
 
 	*ret = NULL;
-	if (known && workload_is_ending(known))
+	/* Containers of two runtime roots can share an id. Their processes tell when they end. */
+	if (known && (workload_is_ending(known) || sighting->source == SOURCE_HOOK))
 		known = NULL;
 	if (known && sighting->source == SOURCE_NRI) {
 		*ret = known;
@@ -262,9 +275,7 @@ void core_workload_gone(struct core *core, enum source source, const char *id)
 {
 	struct workload *workload = workload_find(core, source, id);
 
-	if (workload && source == SOURCE_HOOK)
-		anchor_drop_member(workload, id);
-	else if (workload)
+	if (workload)
 		progress_end(workload, false);
 }
 

@@ -52,13 +52,15 @@ static void member_watch_free(struct member_watch **watch)
 	pointer_free(watch);
 }
 
+static void drop_member(struct workload *workload, const char *id);
+
 static void member_ended(void *userdata, uint32_t events)
 {
 	const struct member_watch *watch = userdata;
 	const struct member member = watch->member;
 
 	(void)events;
-	anchor_drop_member(watch->workload, member.id);
+	drop_member(watch->workload, member.id);
 }
 
 static int watch_member(struct workload *workload, struct member *member)
@@ -90,7 +92,19 @@ static void owner_changed(struct workload *workload)
 	core_poke(workload->core);
 }
 
-int anchor_add_member(struct workload *workload, const char *id, pid_t pid)
+/* FNV-1a. */
+static uint32_t hash_of(const char *bundle)
+{
+	uint32_t hash = 2166136261U;
+
+	if (!bundle || !bundle[0])
+		return 0;
+	for (; *bundle; bundle++)
+		hash = (hash ^ (unsigned char)*bundle) * 16777619U;
+	return hash;
+}
+
+int anchor_add_member(struct workload *workload, const char *id, pid_t pid, const char *bundle)
 {
 	struct owner *owner = &workload->owner;
 	struct member *member = ARRAY_ADD(owner->members, owner->member_count);
@@ -100,6 +114,7 @@ int anchor_add_member(struct workload *workload, const char *id, pid_t pid)
 		return -ENOMEM;
 	TEXT_COPY(member->id, id);
 	member->pid = pid;
+	member->bundle_hash = hash_of(bundle);
 	r = watch_member(workload, member);
 	if (r < 0) {
 		owner->member_count--;
@@ -117,7 +132,7 @@ bool anchor_has_member(const struct owner *owner, const char *id)
 	return false;
 }
 
-void anchor_drop_member(struct workload *workload, const char *id)
+static void drop_member(struct workload *workload, const char *id)
 {
 	struct owner *owner = &workload->owner;
 
@@ -135,6 +150,24 @@ void anchor_drop_member(struct workload *workload, const char *id)
 		if (text_equal(owner->members[i].id, id))
 			ARRAY_REMOVE(owner->members, owner->member_count, i);
 	owner_changed(workload);
+}
+
+bool anchor_stop_member(struct workload *workload, const char *id, const char *bundle)
+{
+	const uint32_t hash = hash_of(bundle);
+
+	if (!anchor_has_member(&workload->owner, id))
+		return false;
+	for (size_t i = 0; i < workload->member_watch_count; i++) {
+		const struct member_watch *watch = workload->member_watches[i];
+		const uint32_t own_hash = watch->member.bundle_hash;
+
+		if (text_equal(watch->member.id, id) && hash && own_hash && hash != own_hash &&
+		    !process_has_ended(watch->pidfd))
+			return false;
+	}
+	drop_member(workload, id);
+	return true;
 }
 
 static int reopen(struct workload *workload, const char *path)

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/anchor.h"
+#include "core/briefing.h"
 #include "core/debts.h"
 #include "core/inventory.h"
 #include "core/progress.h"
@@ -188,8 +189,10 @@ static void finish_check(struct attachment *attachment, const struct attachment_
 		schedule(attachment, RETRY_MIN_USEC, CHECK_USEC);
 		return;
 	}
-	if (own->transfer.put_back)
+	if (own->transfer.put_back) {
 		note_delivery(attachment);
+		briefing_publish(attachment->workload, NULL);
+	}
 	if (own->transfer.put_back || attachment->trouble)
 		log_lease(LOG_INFO, lease, "%s is back", lease->settings.name);
 	pointer_free(&attachment->trouble);
@@ -206,6 +209,7 @@ static void quarantine(struct attachment *attachment, const struct attachment_jo
 		attachment->backoff_usec = 0;
 	}
 	attachment->state = ATTACHMENT_QUARANTINED;
+	attachment->disowned = own->transfer.disowned;
 	if (set_trouble(attachment, own->error.message))
 		log_lease(LOG_ERR, attachment->lease, "quarantined: %s", own->error.message);
 	/* Our own moves are hints too, and must not undo the backoff. */
@@ -317,19 +321,28 @@ static void start(struct attachment *attachment,
 	workers_submit(attachment->core->workers, &own->job);
 }
 
-/* A pod that replaces another may ask for the MAC or address that is still on its way back. */
-static bool clashes_with_a_release(const struct attachment *attachment)
+static bool may_still_answer(const struct attachment *other, const char *pool)
 {
+	return other->state == ATTACHMENT_RELEASING ||
+	       (other->state == ATTACHMENT_QUARANTINED && !other->disowned &&
+		text_equal(other->lease->pool, pool));
+}
+
+const struct attachment *attachment_obstacle(const struct attachment *attachment)
+{
+	const struct lease *lease = attachment->lease;
 	const struct core *core = attachment->core;
 
+	if (attachment->device->attachment != attachment)
+		return attachment->device->attachment;
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct attachment *other = core->devices[i]->attachment;
 
-		if (other && other->state == ATTACHMENT_RELEASING &&
-		    plan_settings_clash(&attachment->lease->settings, &other->lease->settings))
-			return true;
+		if (other && may_still_answer(other, lease->pool) &&
+		    plan_settings_clash(&lease->settings, &other->lease->settings))
+			return other;
 	}
-	return false;
+	return NULL;
 }
 
 static void save_owner(struct attachment *attachment)
@@ -353,7 +366,7 @@ void attachment_advance(struct device *device)
 
 	switch (attachment->state) {
 	case ATTACHMENT_RESERVED:
-		if (!device_is_settling(device) && !clashes_with_a_release(attachment))
+		if (!device_is_settling(device) && !attachment_obstacle(attachment))
 			start(attachment, transfer_attach);
 		break;
 	case ATTACHMENT_ATTACHING:

@@ -171,6 +171,10 @@ int core_brief(struct core *core, enum source source, const char *id, struct bri
 	struct briefing briefing = { 0 };
 	int r = 0;
 
+	if (workload && workload->phase == WORKLOAD_IDLE) {
+		*ret = briefing;
+		return 0;
+	}
 	if (!workload || workload->phase == WORKLOAD_RELEASING)
 		return error_set(error, -ECANCELED, "the pod's devices are being released");
 	if (workload->phase == WORKLOAD_FAILED) {

@@ -28,6 +28,7 @@ struct sighting {
 	const char *name;
 	const char *netns_path; /* may be NULL if there is a pid */
 	pid_t pid; /* 0: unknown */
+	const char *bundle; /* of a container, or NULL */
 	const struct labels *labels;
 	const struct labels *annotations;
 	/* The source can still stop it from starting. Otherwise a request that cannot be met is

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "core/attachment.h"
 #include "core/progress.h"
-#include "core/transfer/transfer.h"
+#include "core/transfer/locate.h"
 #include "core/workers.h"
 #include "plan/select.h"
 
@@ -129,13 +129,15 @@ void inventory_assign_pools(struct core *core)
 	core_poke(core);
 }
 
-/* A lease is JSON, which could not give such a name back. */
-static bool is_utf8(const char *text)
+/* A lent link that has come home under another name is not a device of its own. */
+static void hint_lender(const struct core *core, const char *marker)
 {
-	for (size_t length; *text; text += length)
-		if ((length = text_utf8_length(text)) == 0)
-			return false;
-	return true;
+	for (size_t i = 0; i < core->device_count; i++) {
+		struct attachment *attachment = core->devices[i]->attachment;
+
+		if (attachment && text_equal(marker_of(attachment->lease).text, marker))
+			attachment_hint(attachment);
+	}
 }
 
 static void take_facts(struct core *core, struct device *device, const struct surveyed *facts)
@@ -151,7 +153,15 @@ static void take_facts(struct core *core, struct device *device, const struct su
 		attachment_hint(device->attachment);
 	device->facts = *facts;
 	device->present = true;
-	if (!is_utf8(facts->hardware.name))
+	if (facts->marker[0] && !device->attachment) {
+		TEXT_FORMAT(device->facts.refusal,
+			    "it has the altname %s, so it is lent under another name",
+			    facts->marker);
+		if (new_link)
+			hint_lender(core, facts->marker);
+	}
+	/* A lease is JSON, which could not give such a name back. */
+	if (!text_is_utf8(facts->hardware.name))
 		TEXT_COPY(device->facts.refusal, "its name is not UTF-8");
 }
 

@@ -159,6 +159,7 @@ void core_set_config(struct core *core, const struct config *config)
 	for (size_t i = 0; i < core->device_count; i++) {
 		pointer_free(&core->devices[i]->num_vfs_error);
 		core->devices[i]->num_vfs_retry_usec = 0;
+		core->devices[i]->num_vfs_written = false;
 	}
 	inventory_assign_pools(core);
 	label_keys_publish(core);

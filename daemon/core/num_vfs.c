@@ -82,6 +82,7 @@ static void done(struct job *job)
 		return;
 	}
 	pointer_free(&pf->num_vfs_error);
+	pf->num_vfs_written = true;
 	log_about(LOG_INFO, NULL, pf->id, "%s now has %u VFs", pf->facts.hardware.name,
 		  own->wanted);
 }
@@ -93,12 +94,18 @@ void num_vfs_advance(struct core *core, struct device *pf)
 	struct num_vfs_job *own;
 
 	if (wanted < 0) {
+		pf->num_vfs_written = false;
 		pointer_free(&pf->num_vfs_error);
 		return;
 	}
 	if (pf->busy || core->surveys_done <= core->num_vfs_stale_through ||
 	    device_is_settling(pf) || !core_is_due(core, pf->num_vfs_retry_usec))
 		return;
+	/* Asking again would only destroy and remake them, for ever. */
+	if (pf->num_vfs_written && pf->facts.num_vfs > 0) {
+		report(pf, (uint32_t)wanted, "its driver made another number");
+		return;
+	}
 	user = first_in_use(core, pf);
 	if (user) {
 		char cause[64];

@@ -186,12 +186,17 @@ static void advance_attaching(struct workload *workload)
 
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct attachment *attachment = workload->attachments[i];
-		const struct attachment *ahead = attachment->device->attachment;
+		const struct attachment *ahead = attachment->state == ATTACHMENT_RESERVED
+							 ? attachment_obstacle(attachment)
+							 : NULL;
 
-		if (ahead->state == ATTACHMENT_QUARANTINED) {
-			error_set(&error, 0, "%s, which it was waiting for, is quarantined: %s",
-				  ahead->device->id, ahead->trouble);
-			progress_fail(workload, -EIO, error.message, true);
+		if (ahead && ahead->state == ATTACHMENT_QUARANTINED) {
+			const bool same = ahead->device == attachment->device;
+
+			error_set(&error, 0, "%s, which %s, is quarantined: %s", ahead->device->id,
+				  same ? "it was waiting for" : "may still have its MAC or address",
+				  ahead->trouble);
+			progress_fail(workload, -EIO, error.message, same);
 			return;
 		}
 		if (attachment->state != ATTACHMENT_ATTACHED)

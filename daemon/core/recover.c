@@ -115,8 +115,12 @@ int recover_leases(struct core *core, struct error *error)
 
 		qsort(workload->attachments, workload->attachment_count,
 		      sizeof(*workload->attachments), compare_position);
-		if (is_whole(workload))
+		if (is_whole(workload)) {
+			workload->briefed = true;
+			if (workload->attachment_count >= workload->owner.interface_count)
+				briefing_publish(workload, NULL);
 			continue;
+		}
 		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,
 			  "it has only some of its interfaces; releasing those");
 		progress_end(workload, false);

@@ -36,6 +36,7 @@ struct device {
 	/* Of a PF. */
 	char *num_vfs_error;
 	uint64_t num_vfs_retry_usec;
+	bool num_vfs_written; /* and not yet seen to hold */
 };
 
 enum attachment_state {
@@ -56,6 +57,7 @@ struct attachment {
 	struct transfer *transfer; /* running, on a copy of the lease */
 	bool release_wanted;
 	bool repair_wanted;
+	bool disowned; /* quarantined, but its MAC and addresses are free for others */
 	bool save_wanted; /* its owner has changed */
 	uint64_t due_usec; /* of the next check or retry */
 	uint64_t backoff_usec;

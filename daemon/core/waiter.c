@@ -148,8 +148,13 @@ void waiters_update(struct workload *workload)
 		resolve_attach(workload, -ECANCELED,
 			       "the workload ended or was detached meanwhile");
 		break;
-	case WORKLOAD_PLANNING:
 	case WORKLOAD_ROLLING_BACK:
+		/* A plugin that hangs would use up the runtime's patience, and the cause be lost.
+		 */
+		if (workload->owner.source == SOURCE_NRI && !workload->replan)
+			resolve_attach(workload, workload->failure, workload->reason);
+		break;
+	case WORKLOAD_PLANNING:
 		break;
 	}
 }

@@ -60,9 +60,7 @@ struct workload *workload_find(const struct core *core, enum source source, cons
 		struct workload *workload = core->workloads[i];
 		const struct owner *owner = &workload->owner;
 
-		if (owner->source != source ||
-		    !(source == SOURCE_HOOK ? anchor_has_member(owner, id)
-					    : text_equal(owner->id, id)))
+		if (owner->source != source || !text_equal(owner->id, id))
 			continue;
 		if (!workload_is_ending(workload))
 			return workload;
@@ -119,7 +117,7 @@ static enum workload_state state_when_ready(const struct workload *workload, str
 	if (workload->owner.late)
 		return error_set(
 			reason, WORKLOAD_STATE_DEGRADED,
-			"it got its interfaces late: its first containers started without them, and lack their variables and network-status.json");
+			"it got its interfaces late: its first containers may have started without them, and lack their variables and network-status.json");
 	return WORKLOAD_STATE_READY;
 }
 

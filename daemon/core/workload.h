@@ -10,7 +10,7 @@ struct workload *workload_new(struct core *core);
 /* It must have no attachments left. */
 void workload_free(struct workload *workload);
 
-/* By its id, or for the hook by a member's. One that is ending is found only if no other is. */
+/* One that is ending is found only if no other is. */
 struct workload *workload_find(const struct core *core, enum source source, const char *id);
 /* The workload in that namespace, unless it is ending. */
 struct workload *workload_in_netns(const struct core *core, uint64_t cookie);

@@ -90,8 +90,8 @@ int nsid_of_own(struct netlink *netlink, int32_t *ret, struct error *error)
 	return nsid_of(netlink, host_fd, ret, error);
 }
 
-/* It fails for one that has an id already, or has just ended. */
-static int assign_nsid(int netns_fd, void *userdata)
+/* The kernel refuses one that has an id already, or has just ended. */
+int nsid_assign(struct netlink *netlink, int netns_fd)
 {
 	const struct rtgenmsg header = { .rtgen_family = AF_UNSPEC };
 	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
@@ -100,8 +100,13 @@ static int assign_nsid(int netns_fd, void *userdata)
 	if (!message || nla_put_u32(message, NETNSA_FD, (uint32_t)netns_fd) < 0 ||
 	    nla_put_s32(message, NETNSA_NSID, NETNSA_NSID_NOT_ASSIGNED) < 0)
 		return -ENOMEM;
-	netlink_call(userdata, message, NULL, NULL, NULL);
+	netlink_call(netlink, message, NULL, NULL, NULL);
 	return 0;
+}
+
+static int assign_nsid(int netns_fd, void *userdata)
+{
+	return nsid_assign(userdata, netns_fd);
 }
 
 int nsids_assign_visible(struct netlink *netlink, struct error *error)

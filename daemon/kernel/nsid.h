@@ -21,5 +21,7 @@ int nsid_of(struct netlink *netlink, int netns_fd, int32_t *ret, struct error *e
 int nsid_of_own(struct netlink *netlink, int32_t *ret, struct error *error);
 
 /* Gives an id to every namespace that a process or a mount shows, so that its links can be listed
- * from here. The kernel gives one only to a namespace that a link here leads to. */
+ * from here. The kernel gives one only to a namespace that a link here leads to. For the host
+ * only: see uppers.h. */
 int nsids_assign_visible(struct netlink *netlink, struct error *error);
+int nsid_assign(struct netlink *netlink, int netns_fd);

@@ -29,10 +29,16 @@ static int read_start_ticks(pid_t pid, uint64_t *ret)
 	return 0;
 }
 
+bool process_has_ended(int pidfd)
+{
+	struct pollfd ended = { .fd = pidfd, .events = POLLIN };
+
+	return poll(&ended, 1, 0) > 0;
+}
+
 int process_open(pid_t pid, uint64_t *start_ticks)
 {
 	CLEANUP(fd_close) int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-	struct pollfd ended = { .fd = fd, .events = POLLIN };
 	uint64_t ticks = 0;
 	int r;
 
@@ -42,7 +48,7 @@ int process_open(pid_t pid, uint64_t *start_ticks)
 	r = read_start_ticks(pid, &ticks);
 	if (r < 0)
 		return r;
-	if ((*start_ticks && ticks != *start_ticks) || poll(&ended, 1, 0) > 0)
+	if ((*start_ticks && ticks != *start_ticks) || process_has_ended(fd))
 		return -ESRCH;
 	*start_ticks = ticks;
 	return TAKE_FD(fd);

@@ -8,6 +8,9 @@
 #include "kernel/link.h"
 
 #define REFUSAL_SIZE 200
+/* An altname that starts so marks a link as lent. */
+#define MARKER_PREFIX "vfplug-lease-"
+#define MARKER_SIZE 32
 
 /* A network device as the kernel has it now: a PCI network function or VF, wherever its link is,
  * or a link on the host that has no PCI address. Loopback and representors are not devices. */
@@ -15,6 +18,7 @@ struct surveyed {
 	struct hardware hardware;
 	int ifindex; /* 0: it has no link on the host, and hardware.name is empty */
 	char parent[LINK_PARENT_SIZE]; /* as in struct link */
+	char marker[MARKER_SIZE]; /* of a link without a PCI address, or empty */
 	bool settled; /* udev has finished with the link, or there is no udev to wait for */
 	/* Why it must not be given away, as in "it carries a default route". Empty: it may be. */
 	char refusal[REFUSAL_SIZE];

@@ -193,6 +193,9 @@ static void add_plain_link(struct join *join, const struct host_link *host)
 	device = add_device(join, link->name, host);
 	TEXT_COPY(device->hardware.driver, link->kind);
 	TEXT_COPY(device->parent, link->parent);
+	for (size_t i = 0; i < link->altnames.count; i++)
+		if (text_after(link->altnames.items[i], MARKER_PREFIX))
+			TEXT_COPY(device->marker, link->altnames.items[i]);
 	refusal_decide(device, &host->tied);
 }
 

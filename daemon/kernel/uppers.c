@@ -178,6 +178,28 @@ int uppers_remove(struct netlink *netlink, int skip_netns_fd, int ifindex, struc
 	return error_set(error, -EBUSY, "links keep appearing above link %d", ifindex);
 }
 
+int uppers_remove_from_afar(struct netlink *host, int netns_fd, int ifindex, struct error *error)
+{
+	CLEANUP(uppers_clear) struct uppers uppers = { 0 };
+	CLEANUP(nsids_clear) struct nsids nsids = { 0 };
+	int32_t lower_nsid = -1;
+	int r = nsid_assign(host, netns_fd) < 0 ? error_no_memory(error) : 0;
+
+	if (r == 0)
+		r = nsids_assign_visible(host, error);
+	if (r == 0)
+		r = nsid_of(host, netns_fd, &lower_nsid, error);
+	if (r == 0 && lower_nsid >= 0)
+		r = nsids_list(host, &nsids, error);
+	for (size_t i = 0; r == 0 && i < nsids.count; i++)
+		if (nsids.items[i] != lower_nsid)
+			r = add_peer(host, nsids.items[i], &lower_nsid, &uppers, error);
+	for (size_t i = 0; r == 0 && i < uppers.count; i++)
+		if (uppers.items[i].lower == ifindex)
+			r = delete_upper(host, &uppers.items[i], error);
+	return r;
+}
+
 void uppers_clear(struct uppers *uppers)
 {
 	free(uppers->items);

@@ -32,3 +32,8 @@ void uppers_clear(struct uppers *uppers);
 int uppers_add_local(const struct links *links, struct uppers *uppers);
 int uppers_add_peers(struct netlink *netlink, int skip_netns_fd, struct uppers *uppers,
 		     struct error *error);
+
+/* Deletes those above a link of the namespace behind `netns_fd` that are in any other visible
+ * namespace. It looks from the host: an id for another namespace is a handle on that one's links,
+ * so a tenant's namespace must never be given any. */
+int uppers_remove_from_afar(struct netlink *host, int netns_fd, int ifindex, struct error *error);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/admit.h"
+#include "core/anchor.h"
 #include "core/workload.h"
 #include "sources/control_call.h"
 
@@ -22,15 +23,19 @@ static bool says_it_is_in_a_pod(const struct control_request *request)
 static int wait_for_pod(struct control_call *call)
 {
 	struct workload *pod = admit_find_pod(call->core, call->request.pid);
+	const bool wanted = pod && pod->phase != WORKLOAD_IDLE && pod->phase != WORKLOAD_RELEASING;
 
-	if (pod && pod->phase != WORKLOAD_IDLE && pod->phase != WORKLOAD_RELEASING)
-		return control_call_wait_workload(call, pod, MILESTONE_ATTACHED);
-	/* It was injected for an attach that a restart or a detach has since undone. */
-	if (text_equal(call->request.engine, "nri"))
+	/* An injected hook comes with the variables of one attempt. Another may have other devices.
+	 */
+	if (text_equal(call->request.engine, "nri") && !(wanted && pod->briefed))
 		return error_set(
-			&call->error, -ENOENT,
-			"the attach that this container was to wait for has been given up");
-	return 0;
+			&call->error, -ENOENT, "%s",
+			wanted && pod->reason
+				? pod->reason
+				: "the attach that this container was to wait for has been given up");
+	if (!wanted || pod->phase == WORKLOAD_READY)
+		return 0;
+	return control_call_wait_workload(call, pod, MILESTONE_ATTACHED);
 }
 
 static int start_container(struct control_call *call)
@@ -44,6 +49,7 @@ static int start_container(struct control_call *call)
 		.namespace = VFPLUG_LOCAL_NAMESPACE,
 		.name = request->name && request->name[0] ? request->name : short_id,
 		.pid = request->pid,
+		.bundle = request->bundle,
 		.labels = &labels,
 		.annotations = &labels,
 		.refusable = true,
@@ -61,6 +67,10 @@ static int start_container(struct control_call *call)
 	    labels_set_all(&labels, &request->labels) < 0)
 		return error_no_memory(&call->error);
 	r = admit_workload(call->core, &sighting, &workload, &call->error);
+	/* Under Docker the hook is there only if the user has asked for it. */
+	if (r == 0 && !workload && request->labels_error && text_equal(request->engine, "docker"))
+		r = error_set(&call->error, -EIO, "cannot read the container's labels: %s",
+			      request->labels_error);
 	/* crun does not show what a hook prints. */
 	if (r < 0)
 		log_about(LOG_WARNING, title, NULL, "refused: %s", call->error.message);
@@ -72,13 +82,19 @@ static int start_container(struct control_call *call)
 
 static int stop_container(struct control_call *call)
 {
-	const char *id = call->request.container_id;
-	struct workload *workload = workload_find(call->core, SOURCE_HOOK, id);
+	const struct control_request *request = &call->request;
+	const struct core *core = call->core;
+	int r = 0;
 
-	core_workload_gone(call->core, SOURCE_HOOK, id);
-	if (!workload || !workload_is_ending(workload) || !call->may_wait)
-		return 0;
-	return control_call_wait_workload(call, workload, MILESTONE_RELEASED);
+	for (size_t i = 0; r == 0 && i < core->workload_count; i++) {
+		struct workload *workload = core->workloads[i];
+
+		if (workload->owner.source == SOURCE_HOOK &&
+		    anchor_stop_member(workload, request->container_id, request->bundle) &&
+		    workload_is_ending(workload) && call->may_wait)
+			r = control_call_wait_workload(call, workload, MILESTONE_RELEASED);
+	}
+	return r;
 }
 
 int control_run_hook(struct control_call *call)

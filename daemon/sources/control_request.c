@@ -104,6 +104,7 @@ static int read_hook(struct control_request *request, struct error *error)
 		r = read_text(state, "id", true, &request->container_id, error);
 	if (r < 0)
 		return r;
+	request->bundle = json_get_text(state, "bundle");
 	request->poststop = text_equal(stage, "poststop");
 	if (request->poststop)
 		return 0;

@@ -39,6 +39,7 @@ struct control_request {
 	/* Of a hook. */
 	const char *engine;
 	const char *container_id;
+	const char *bundle;
 	const char *labels_error;
 	bool poststop;
 	pid_t pid;

@@ -229,8 +229,14 @@ static void test_container_of_another_pod_is_left_alone(void **state)
 
 	runtime->core.exists_result = 0;
 	expect_answer(runtime, create(runtime, "a", NOTHING), NESTED(1, NOTHING));
+}
+
+static void test_container_is_refused_if_its_matched_pod_cannot_be_entered(void **state)
+{
+	struct runtime *runtime = connected(state);
+
 	runtime->core.exists_result = -ENOENT;
-	expect_answer(runtime, create(runtime, "a", NOTHING), NESTED(1, NOTHING));
+	expect_refusal(runtime, create(runtime, "a", NOTHING), 2, "vfplug: cut \xef\xbf\xbd");
 }
 
 static void test_failed_attach_refuses_the_container_and_keeps_the_pod(void **state)
@@ -335,6 +341,7 @@ int main(void)
 		RUNTIME_TEST(test_pending_attach_holds_the_container_with_the_hook),
 		RUNTIME_TEST(test_container_keeps_its_own_variable_and_mount),
 		RUNTIME_TEST(test_container_of_another_pod_is_left_alone),
+		RUNTIME_TEST(test_container_is_refused_if_its_matched_pod_cannot_be_entered),
 		RUNTIME_TEST(test_failed_attach_refuses_the_container_and_keeps_the_pod),
 		RUNTIME_TEST(test_split_list_counts_only_once_it_is_whole),
 		RUNTIME_TEST(test_half_a_list_is_forgotten_with_its_connection),

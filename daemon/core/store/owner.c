@@ -62,6 +62,8 @@ void owner_to_json(const struct owner *owner, struct json *object)
 		json_add_text(member, "id", owner->members[i].id);
 		json_add_i64(member, "pid", owner->members[i].pid);
 		json_add_u64(member, "start_ticks", owner->members[i].start_ticks);
+		if (owner->members[i].bundle_hash)
+			json_add_u64(member, "bundle_hash", owner->members[i].bundle_hash);
 	}
 }
 
@@ -80,6 +82,7 @@ static int read_members(const struct json *members, struct owner *owner)
 			    0)
 			return -EINVAL;
 		member->pid = (pid_t)pid;
+		json_to_u32(json_get(item, "bundle_hash"), &member->bundle_hash);
 	}
 	return 0;
 }

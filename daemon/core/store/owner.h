@@ -16,6 +16,7 @@ struct member {
 	char id[OWNER_TEXT_SIZE];
 	pid_t pid;
 	uint64_t start_ticks;
+	uint32_t bundle_hash; /* 0: unknown */
 };
 
 /* Who a workload is and how to find it again. Each of its leases has a copy. */

@@ -11,7 +11,6 @@
 #include "kernel/netns.h"
 #include "kernel/pci.h"
 
-#define MARKER_PREFIX "vfplug-lease-"
 /* The kernel empties a dead namespace some time after its last user has gone. */
 #define HOMECOMING_USEC (3 * USEC_PER_SEC)
 #define NEW_LINK_USEC (30 * USEC_PER_SEC)

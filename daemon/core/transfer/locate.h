@@ -7,7 +7,7 @@
  * for good, so it carries a marker: an altname with the lease's token. */
 
 struct marker {
-	char text[32];
+	char text[MARKER_SIZE];
 };
 
 /* Empty for a PCI device. */

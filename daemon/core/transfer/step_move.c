@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "core/transfer/locate.h"
 #include "core/transfer/steps.h"
-#include "kernel/nsid.h"
+#include "kernel/netlink.h"
 #include "kernel/uppers.h"
 
 static bool name_is_taken(struct netlink *netlink, const char *name)
@@ -64,7 +64,8 @@ static int move_out(struct transfer *transfer, struct error *error)
 {
 	const struct link *link = &transfer->link;
 	char name[LINK_NAME_SIZE];
-	int r = nsids_assign_visible(transfer->at, error);
+	int r = uppers_remove_from_afar(transfer->host, netlink_netns_fd(transfer->at),
+					link->ifindex, error);
 
 	if (r == 0)
 		r = uppers_remove(transfer->at, transfer->host_netns_fd, link->ifindex, error);

@@ -37,6 +37,8 @@ static int find_fit_device(struct transfer *transfer, struct error *error)
 		r = error_set(error, -ENODEV, "it has no link on the host");
 	if (r == 0 && facts->refusal[0])
 		r = error_set(error, -EBUSY, "%s", facts->refusal);
+	if (r == 0 && facts->marker[0])
+		r = error_set(error, -EBUSY, "it is lent already, as %s", facts->marker);
 	if (r == 0)
 		r = refuse_if_under_another(transfer, error);
 	if (r == 0) {

@@ -94,8 +94,8 @@ static int restore(struct transfer *transfer, struct error *error)
 	/* udev or a tenant may have changed something behind us, or the device may have gone. */
 	if (r < 0 && (transfer->at || r == -ENODEV))
 		r = undo_all(transfer, error);
-	if ((r == 0 && !lease->reset) || !lease->hardware.pci[0] || transfer->gone ||
-	    !transfer->may_rebind || transfer->rebound)
+	if (!lease->hardware.pci[0] || transfer->gone || transfer->rebound ||
+	    !(r == 0 ? lease->reset : transfer->may_rebind))
 		return r;
 
 	if (r < 0)
@@ -115,7 +115,8 @@ int transfer_attach(struct transfer *transfer, struct error *error)
 	return r < 0 ? r : apply_all(transfer, error);
 }
 
-/* After a restart or in quarantine nobody holds it, but it may live on, with our rules in it. */
+/* After a restart nobody holds it, but it may live on, with our rules in it. Not for a retry in
+ * quarantine: by then the rules may be those of its next device. */
 static void find_namespace(struct transfer *transfer)
 {
 	struct netns netns;
@@ -137,9 +138,9 @@ int transfer_release(struct transfer *transfer, struct error *error)
 	if (lease->phase != LEASE_QUARANTINED) {
 		lease->phase = LEASE_RELEASING;
 		journal_save_releasing(runtime_dir, lease);
+		if (transfer->netns_fd < 0)
+			find_namespace(transfer);
 	}
-	if (transfer->netns_fd < 0)
-		find_namespace(transfer);
 	r = open_sockets(transfer, error);
 	if (r < 0)
 		return r;
@@ -149,6 +150,8 @@ int transfer_release(struct transfer *transfer, struct error *error)
 	if (r < 0) {
 		lease->phase = LEASE_QUARANTINED;
 		journal_save(runtime_dir, lease, NULL);
+		transfer->disowned = locate_on_host(transfer, NULL) == 0 &&
+				     !hwaddr_equal(&transfer->link.mac, &lease->settings.mac);
 		return r;
 	}
 	run(transfer, "release", "end", NULL, error);
@@ -193,7 +196,11 @@ int transfer_check(struct transfer *transfer, struct error *error)
 		return 0;
 	}
 	if (r == -ENODEV) {
-		r = survey_one(lease->hardware.id, &transfer->facts, error);
+		/* A link without a PCI address goes by the name that it has come home under. */
+		const bool renamed = !lease->hardware.pci[0] && locate_on_host(transfer, NULL) == 0;
+
+		r = survey_one(renamed ? transfer->link.name : lease->hardware.id, &transfer->facts,
+			       error);
 		if (r == -ENODEV)
 			return error_set(error, r, "the device has disappeared");
 		if (r == 0 && !transfer->facts.ifindex)

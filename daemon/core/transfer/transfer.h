@@ -35,6 +35,7 @@ struct transfer {
 	bool unfit; /* the attach failed because the device is not what the survey said */
 	bool debt_left; /* an IPAM DEL failed */
 	bool gone; /* the device does not exist any more */
+	bool disowned; /* a release failed, but the link is home and without its tenant's MAC */
 	bool put_back; /* a check found it on the host, and attached it again */
 	bool surveyed;
 	struct surveyed facts;

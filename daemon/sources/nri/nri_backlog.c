@@ -73,7 +73,7 @@ static void report(const struct backlog *backlog, const Nri__Pod *pod)
 		return;
 	/* The list has stopped sandboxes too, whose namespaces are gone. */
 	TEXT_FORMAT(name, "%s/%s", pod->kube_namespace, pod->name);
-	log_about(r == -ENOENT ? LOG_DEBUG : LOG_WARNING, name, NULL,
+	log_about(r == -ENOENT && !(running && pod->pid) ? LOG_DEBUG : LOG_WARNING, name, NULL,
 		  "Cannot take on a pod that the runtime listed: %s", error.message);
 }
 
