@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What belongs to one workload stays its own, whatever another does."""
+from contextlib import closing
+
+from harness.daemon import Daemon
+from harness.net import Namespaces, ip, ip_json, links
+from harness.runc import Runc
+from harness.shell import wait_for
+from harness.veth import Wire, config, policy
+
+
+def quarantine(daemon: Daemon, name: str, fault: str) -> None:
+    daemon.set_faults(fault)
+    assert "quarantined" in daemon.ctl("detach", name, check=False).stderr
+
+
+def test_release_gives_the_tenant_no_id_for_another_namespace(
+        wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
+    wire.plug()
+    daemon.start(config())
+    namespaces.add("bystander")
+    daemon.attach(namespaces.add("a"), "net=fast")
+    daemon.ctl("detach", "a")
+    assert "bystander" not in ip("netns list-id", "a")
+
+
+def test_retry_in_quarantine_leaves_the_next_devices_rules(
+        wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
+    wire.plug_many(2)
+    daemon.start(config(policy(mtu=1400, addresses=["192.0.2.5/24"], sourceRouting=True)))
+    daemon.attach(namespaces.add("a"), "net=fast")
+    quarantine(daemon, "a", "skip release/attributes")
+    daemon.attach("a", "net=fast")
+    daemon.set_faults()
+    daemon.ctl("repair")
+    assert daemon.devices()["dev0"]["state"] == "free"
+    assert "192.0.2.5" in [rule.get("src") for rule in ip_json("rule show", "a")]
+
+
+def test_mac_that_a_quarantined_device_still_has_is_not_handed_out(
+        wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
+    mac = "02:00:00:00:00:42"
+    wire.plug_many(2)
+    daemon.start(config(policy(mac=mac)))
+    daemon.attach(namespaces.add("a"), "net=fast")
+    quarantine(daemon, "a", "skip release/mac")
+    assert links()["dev0"]["address"] == mac
+    assert "dev0" in daemon.attach(namespaces.add("b"), "net=fast", check=False).stderr
+    assert not links("b")
+    daemon.set_faults()
+    daemon.ctl("repair")
+    daemon.attach("b", "net=fast")
+    assert links("b")["net1"]["address"] == mac
+
+
+def test_container_with_the_same_id_in_another_root_takes_nothing(
+        wire: Wire, daemon: Daemon) -> None:
+    wire.plug_many(2)
+    daemon.start(config())
+    with closing(Runc(daemon)) as first, closing(Runc(daemon)) as second:
+        first.start("web", {"net": "fast"})
+        second.run("web", "exit 0")
+        assert "net1" in second.run("web", "ip link", {"net": "fast"}).stdout
+        assert [device["state"] for device in daemon.devices().values()] == ["attached", "free"]
+        assert first.link_names("web") == ["net1"]
+
+
+def test_lent_link_that_comes_home_renamed_goes_back_to_its_owner(
+        wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
+    wire.plug()
+    daemon.start(config())
+    daemon.attach(namespaces.add("a"), "net=fast")
+    assert daemon.process
+    ip(f"link set net1 netns {daemon.process.pid} name dev7", "a")
+    assert daemon.attach(namespaces.add("b"), "net=fast", check=False).returncode == 1
+    wait_for(lambda: "net1" in links("a"), "the link to be put back")
+    assert not links("b")
