@@ -164,10 +164,11 @@ class Bench:
         """The daemon sees nothing of the block until that has ended."""
         process = self.daemon.process
         assert process
+        threads = Path(f"/proc/{process.pid}/task")
         process.send_signal(signal.SIGSTOP)
         try:
-            wait_for(lambda: all("T (stopped)" in status.read_text() for status in
-                                 Path(f"/proc/{process.pid}/task").glob("*/status")), "the stop")
+            wait_for(lambda: all("T (stopped)" in status.read_text()
+                                 for status in threads.glob("*/status")), "the stop")
             yield
         finally:
             process.send_signal(signal.SIGCONT)
