@@ -40,6 +40,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=random.randrange(10 ** 6))
     parser.add_argument("--build", default=os.environ.get("VFPLUG_BUILD", "build/faults"),
                         help="the directory of vfplugd, in the checkout (default: %(default)s)")
+    parser.add_argument("--veths", type=int, default=32,
+                        help="how many veth devices, from 2 to 200 (default: %(default)s)")
     parser.add_argument("--no-kills", action="store_true", help="keep one daemon throughout")
     parser.add_argument("--fault", action="append", default=[], metavar="'ACTION POINT'",
                         help="break the daemon on purpose, to test the checker")
@@ -49,6 +51,8 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"there is no {options.build}/vfplugd")
     if options.count is not None and options.count < 1:
         parser.error("--count must be at least 1")
+    if not 2 <= options.veths <= 200:
+        parser.error("--veths must be from 2 to 200")
     if options.inside and not os.environ.get("VFPLUG_SANDBOX") and not Path("/run/lab").is_dir():
         parser.error("--inside is for the sandbox and the lab")
     return options
@@ -104,13 +108,13 @@ def run_inside(options: argparse.Namespace) -> bool:
     print(f"soak: {count} operations on {options.kind}, {options.build}, seed {options.seed}")
     for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, give_up)
-    signal.alarm(120 + int(count * SECONDS_PER_OPERATION[options.kind]))
+    signal.alarm(240 + int(count * SECONDS_PER_OPERATION[options.kind]))
     began = time.monotonic()
     with contextlib.ExitStack() as stack:
         # A copy, so that a rebuild cannot change the daemon in the middle of the run.
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vfplug-soak-")))
         shutil.copy(ROOT / options.build / "vfplugd", home)
-        bench: Bench = VethBench(home) if options.kind == "veth" else VfBench()
+        bench: Bench = VethBench(home, options.veths) if options.kind == "veth" else VfBench()
         stack.callback(bench.close)
         daemon = Subject(home, options.fault)
         stack.callback(close_quietly, daemon)

@@ -37,18 +37,17 @@ class Bench(ABC):
 class VethBench(Bench):
     """Every other device is up and has an address on the host."""
 
-    COUNT = 32
     pool = {"name": "soak", "mode": "hostDevice", "selectors": {"ifNames": ["dev*"]}}
     mortal = True
     round_seconds = 0.15
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, count: int) -> None:
         self.wire = home / "wire"
         self.numbers: dict[str, int] = {}
         self.identities = set()
         self.last_index = 1000
         kernel.mount_new_netns(self.wire)
-        self.plug(list(range(self.COUNT)))
+        self.plug(list(range(count)))
 
     def plug(self, numbers: list[int]) -> list[str]:
         commands, fresh = [], []

@@ -108,7 +108,8 @@ class Mix:
             plan.calls[pod] = pod.announce(self.daemon)
 
     def require_success(self, pod: Pod, answer: Optional[Json]) -> None:
-        require(answer and answer["ok"], "refusal", f"the answer for {pod.name} is {answer}")
+        kind = "quarantine" if "quarantined" in str(answer) else "refusal"
+        require(answer and answer["ok"], kind, f"the answer for {pod.name} is {answer}")
 
     def finish(self, plan: Round) -> None:
         for pod, call in plan.calls.items():

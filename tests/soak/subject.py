@@ -47,6 +47,8 @@ class Subject(Daemon):
         self.standing_faults = standing_faults
         program = (build / "vfplugd").read_bytes()
         self.sanitized = b"__asan_init" in program or b"__tsan_init" in program
+        # ThreadSanitizer has a thread of its own.
+        self.idle_threads = 2 if b"__tsan_init" in program else 1
         # A build without the hooks would not list them, but start as a daemon.
         self.points = fault_points(build) if b"VFPLUG_LIST_FAULT_POINTS" in program else []
 

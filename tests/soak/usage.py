@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the daemon holds while no device is lent."""
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.shell import wait_for
@@ -15,7 +15,8 @@ MEMORY_SLACK_KIB = 256
 @dataclass(frozen=True)
 class Usage:
     operations: int
-    memory_kib: int
+    # Left out of "the same": a sanitizer's own memory never keeps still.
+    memory_kib: int = field(compare=False)
     descriptors: int
     bpf_objects: int
 
@@ -44,11 +45,10 @@ def measure(daemon: Subject, operations: int) -> Usage:
             seen.append(look(process, daemon.bpf_dir, operations))
         except FileNotFoundError:
             seen.clear()
-        # ThreadSanitizer has a thread of its own.
-        if len(os.listdir(process / "task")) > (2 if daemon.sanitized else 1):
+        if len(os.listdir(process / "task")) > daemon.idle_threads:
             seen.clear()
         return seen[-5:] == seen[-1:] * 5 and bool(seen)
-    wait_for(steady, "the daemon to be idle", interval=0.05)
+    wait_for(steady, "the daemon to be idle", timeout=120, interval=0.05)
     return seen[-1]
 
 

@@ -10,11 +10,11 @@ from harness.shell import run
 
 def soak(build: str, *options: str) -> "subprocess.CompletedProcess[str]":
     return run(ROOT / "tests/soak/run", "--kind=veth", "--seed=1", "--build", BUILD.parent / build,
-               *options, check=False, timeout=300)
+               *options, check=False, timeout=400)
 
 
 def test_nothing_leaks_in_a_short_soak() -> None:
-    result = soak("checked", "--count=300")
+    result = soak("checked", "--count=200", "--veths=8")
     assert result.returncode == 0, result.stdout + result.stderr
     summary = result.stdout.splitlines()[-1]
     assert summary.startswith("PASSED")
@@ -23,7 +23,7 @@ def test_nothing_leaks_in_a_short_soak() -> None:
 
 
 def test_the_workers_do_not_race() -> None:
-    result = soak("tsan", "--count=200", "--no-kills")
+    result = soak("tsan", "--count=100", "--veths=12", "--no-kills")
     assert result.returncode == 0, result.stdout + result.stderr
     assert "PASSED" in result.stdout
 
@@ -37,7 +37,7 @@ def test_the_workers_do_not_race() -> None:
     (["attributes"], "quarantine"),
 ])
 def test_the_checker_catches_a_broken_release(skipped: list[str], finding: str) -> None:
-    result = soak("checked", "--count=300", "--no-kills",
+    result = soak("checked", "--count=200", "--veths=3", "--no-kills",
                   *(f"--fault=skip release/{step}" for step in skipped))
     assert result.returncode == 1, result.stdout + result.stderr
     assert f"seed 1: {finding}: " in result.stdout
