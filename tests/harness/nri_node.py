@@ -46,9 +46,9 @@ class Hook:
                     and "State:\tS" in (home / "status").read_text())
         return False
 
-    def result(self) -> tuple[int, str]:
+    def result(self, timeout: float = 30) -> tuple[int, str]:
         assert self.process.stderr
-        return self.process.wait(timeout=30), self.process.stderr.read()
+        return self.process.wait(timeout), self.process.stderr.read()
 
 
 class Node:

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """A pod's life as NRI tells it, from RunPodSandbox to its end."""
-import json
 import os
-import socket
 from contextlib import closing
 from dataclasses import replace
 from typing import Iterator, Optional
@@ -81,34 +79,20 @@ def test_held_container_fails_with_the_cause_when_the_attach_does(node: Node) ->
 
 
 def test_held_container_fails_after_attach_timeout(node: Node) -> None:
-    node.start(attachTimeout="2s")
+    node.start(attachTimeout="2900ms")
     node.daemon.set_faults("pause attach/routes")
     pod = node.pod("a")
     node.runtime.run_pod(pod)
-    code, message = node.injected_hook(pod, node.runtime.create_container(pod)).result()
+    adjustment = node.runtime.create_container(pod)
+    # The runtime kills the hook after the timeout in its entry, and the cause is lost with it.
+    killed_after_sec = adjustment.hooks[0].message(4).number(1)
+
+    code, message = node.injected_hook(pod, adjustment).result(killed_after_sec)
     assert code == 1
-    assert "within attachTimeout (2 s)" in message
+    assert "within attachTimeout (2.9 s)" in message
     node.runtime.stop_pod(pod)
     node.daemon.set_faults()
     node.wait_clean()
-
-
-def test_runtime_gives_the_hook_longer_than_the_daemon_may_take(node: Node) -> None:
-    node.start(attachTimeout="30900ms")
-    node.daemon.set_faults("pause attach/routes")
-    pod = node.pod("a")
-    node.runtime.run_pod(pod)
-    hook, = node.runtime.create_container(pod).hooks
-    killed_after_sec = hook.message(4).number(1)
-
-    request = {"version": 1, "command": "hook", "engine": "nri", "stage": "createRuntime",
-               "state": node.container(pod)}
-    with socket.socket(socket.AF_UNIX) as peer, peer.makefile() as answers:
-        peer.settimeout(30)
-        peer.connect(str(node.daemon.runtime_dir / "control.sock"))
-        peer.sendall(json.dumps(request).encode() + b"\n")
-        # A hook that is killed leaves no cause in the pod's events.
-        assert json.loads(answers.readline())["timeout_ms"] < killed_after_sec * 1000
 
 
 def test_held_container_fails_when_the_daemon_dies(node: Node) -> None:
