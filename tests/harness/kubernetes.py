@@ -83,9 +83,12 @@ class Pod:
                  PATIENCE_SEC)
         return Report(self.output(name, attempt))
 
+    def phase(self) -> str:
+        return str(self.api.request("GET", self.path)["status"]["phase"])
+
     def wait_running(self) -> None:
-        wait_for(lambda: self.api.request("GET", self.path)["status"]["phase"] == "Running",
-                 f"{self.title} to be Running", PATIENCE_SEC, interval=0.5)
+        wait_for(lambda: self.phase() == "Running", f"{self.title} to be Running", PATIENCE_SEC,
+                 interval=0.5)
 
     def warnings(self) -> list[str]:
         """From the events that `kubectl describe pod` shows."""
