@@ -22,7 +22,7 @@ from soak.benches import Bench, VethBench, VfBench
 from soak.checker import Checker
 from soak.mix import Mix
 from soak.subject import Subject
-from soak.usage import measure, require_no_growth
+from soak.usage import EXACT_HEAP, measure, require_no_growth
 
 COUNTS = {"veth": 10000, "vf": 1000}
 LAUNCHERS = {"veth": "tests/system/sandbox", "vf": "tests/lab/run"}
@@ -109,6 +109,7 @@ def run_inside(options: argparse.Namespace) -> bool:
     for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, give_up)
     signal.alarm(240 + int(count * SECONDS_PER_OPERATION[options.kind]))
+    os.environ.update(EXACT_HEAP)
     began = time.monotonic()
     with contextlib.ExitStack() as stack:
         # A copy, so that a rebuild cannot change the daemon in the middle of the run.

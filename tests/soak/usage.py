@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the daemon holds while no device is lent."""
 import os
+import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,8 +9,12 @@ from harness.shell import wait_for
 from soak import require
 from soak.subject import Subject
 
-# The heap is not handed back page for page, and the stacks of ended threads are kept for reuse.
-MEMORY_SLACK_KIB = 256
+# Arrays keep the size that they once needed.
+HEAP_SLACK_BYTES = 16384
+# Pages follow the busiest moment so far: freed heap and the stacks of ended threads are kept.
+MEMORY_SLACK_KIB = 2048
+# Without its caches, what the allocator marks as in use is what the daemon has not freed.
+EXACT_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"}
 
 
 @dataclass(frozen=True)
@@ -17,20 +22,38 @@ class Usage:
     operations: int
     # Left out of "the same": a sanitizer's own memory never keeps still.
     memory_kib: int = field(compare=False)
+    heap_bytes: int
     descriptors: int
     bpf_objects: int
 
     def __str__(self) -> str:
-        return (f"after {self.operations}: {self.memory_kib} KiB, {self.descriptors} descriptors, "
-                f"{self.bpf_objects} BPF objects")
+        return (f"after {self.operations}: {self.memory_kib} KiB, {self.heap_bytes} bytes "
+                f"allocated, {self.descriptors} descriptors, {self.bpf_objects} BPF objects")
 
 
-def look(process: Path, bpf_dir: Path, operations: int) -> Usage:
+def heap_in_use(process: Path) -> int:
+    """Walks glibc's main arena, which is the daemon's only one."""
+    bounds = [int(bound, 16) for line in (process / "maps").read_text().splitlines()
+              if line.endswith("[heap]") for bound in line.split()[0].split("-")]
+    with (process / "mem").open("rb", buffering=0) as memory:
+        heap = os.pread(memory.fileno(), max(bounds) - min(bounds), min(bounds))
+    total = offset = size = 0
+    while offset + 16 <= len(heap):
+        # The lowest bit of a chunk's size says whether the chunk before it is in use.
+        word, = struct.unpack_from("=Q", heap, offset + 8)
+        total += size * (word & 1)
+        size = word & ~7
+        offset += size or len(heap)
+    return total
+
+
+def look(process: Path, daemon: Subject, operations: int) -> Usage:
     """A BPF object that is neither pinned, open nor on a link is freed, so these are all it has."""
     held = [os.readlink(entry) for entry in (process / "fd").iterdir()]
-    pins = [path for path in bpf_dir.rglob("*") if not path.is_dir()]
+    pins = [path for path in daemon.bpf_dir.rglob("*") if not path.is_dir()]
     memory = (process / "smaps_rollup").read_text().partition("Anonymous:")[2].split()[0]
-    return Usage(operations, int(memory), len(held),
+    heap = 0 if daemon.sanitized else heap_in_use(process)
+    return Usage(operations, int(memory), heap, len(held),
                  len(pins) + sum("anon_inode:bpf" in target for target in held))
 
 
@@ -42,7 +65,7 @@ def measure(daemon: Subject, operations: int) -> Usage:
 
     def steady() -> bool:
         try:
-            seen.append(look(process, daemon.bpf_dir, operations))
+            seen.append(look(process, daemon, operations))
         except FileNotFoundError:
             seen.clear()
         if len(os.listdir(process / "task")) > daemon.idle_threads:
@@ -57,5 +80,7 @@ def require_no_growth(first: Usage, stretch: list[Usage], judge_memory: bool) ->
     for usage in stretch:
         require(usage.descriptors <= first.descriptors and usage.bpf_objects <= first.bpf_objects,
                 "growth", f"{first}; {usage}")
-    require(not judge_memory or stretch[-1].memory_kib <= stretch[0].memory_kib + MEMORY_SLACK_KIB,
-            "growth", f"{stretch[0]}; {stretch[-1]}")
+    early, late = stretch[0], stretch[-1]
+    require(not judge_memory or (late.heap_bytes <= early.heap_bytes + HEAP_SLACK_BYTES
+                                 and late.memory_kib <= early.memory_kib + MEMORY_SLACK_KIB),
+            "growth", f"{early}; {late}")
