@@ -107,6 +107,11 @@ bool stage_create_runtime(const struct invocation *invocation, const struct oci_
 		cause_report("%s; the container's interfaces may not be ready", cause.text);
 		return false;
 	}
+	/* Under Docker the hook is there only if the user has asked for it. */
+	if (request.labels_error && strcmp(invocation->engine, "docker") == 0) {
+		cause_report("%s; the container may need interfaces", cause.text);
+		return false;
+	}
 	return may_start_unanswered(state, &hints, &listing, &cause);
 }
 

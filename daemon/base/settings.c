@@ -67,6 +67,15 @@ int addressing_add_all(struct addressing *addressing, const struct addressing *s
 	return 0;
 }
 
+const struct ip *addressing_shared(const struct addressing *a, const struct addressing *b)
+{
+	for (size_t i = 0; i < a->address_count; i++)
+		for (size_t k = 0; k < b->address_count; k++)
+			if (ip_equal(&a->addresses[i].prefix.ip, &b->addresses[k].prefix.ip))
+				return &a->addresses[i].prefix.ip;
+	return NULL;
+}
+
 static struct json *add_hop(struct json *array, const char *prefix_key, const struct prefix *prefix,
 			    const char *ip_key, const struct ip *ip)
 {

@@ -68,6 +68,8 @@ void vf_settings_to_json(const struct vf_settings *vf, struct json *object);
 int vf_settings_from_json(const struct json *object, struct vf_settings *ret);
 
 int addressing_add_all(struct addressing *addressing, const struct addressing *source);
+/* An address that both have, or NULL. */
+const struct ip *addressing_shared(const struct addressing *a, const struct addressing *b);
 void addressing_to_json(const struct addressing *addressing, struct json *object);
 /* Appends; clear it after a failure too. */
 int addressing_from_json(const struct json *object, struct addressing *addressing);

@@ -28,6 +28,8 @@ static int read_match_labels(const struct value *value, void *target)
 
 	if (value->node->kind != NODE_MAP && node_length(value->node) > 0)
 		return value_expected(value, "a map of labels, such as {network: fast}");
+	if (value->node->pair_count == 0)
+		return value_warn(value, "matchLabels is empty, so it rules out no workload");
 	for (size_t i = 0; r == 0 && i < value->node->pair_count; i++) {
 		const struct value key = value_with(value, value->node->pairs[i].key);
 		const struct value text = value_with(value, value->node->pairs[i].value);

@@ -152,7 +152,8 @@ static void drop_member(struct workload *workload, const char *id)
 	owner_changed(workload);
 }
 
-bool anchor_stop_member(struct workload *workload, const char *id, const char *bundle)
+bool anchor_stop_member(struct workload *workload, const char *id, const char *bundle,
+			bool ambiguous)
 {
 	const uint32_t hash = hash_of(bundle);
 
@@ -162,7 +163,8 @@ bool anchor_stop_member(struct workload *workload, const char *id, const char *b
 		const struct member_watch *watch = workload->member_watches[i];
 		const uint32_t own_hash = watch->member.bundle_hash;
 
-		if (text_equal(watch->member.id, id) && hash && own_hash && hash != own_hash &&
+		if (text_equal(watch->member.id, id) &&
+		    (ambiguous || (hash && own_hash && hash != own_hash)) &&
 		    !process_has_ended(watch->pidfd))
 			return false;
 	}

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "core/addresses.h"
 #include "core/anchor.h"
 #include "core/briefing.h"
 #include "core/debts.h"
@@ -158,6 +159,11 @@ static void finish_attach(struct attachment *attachment, struct attachment_job *
 	const struct lease *lease = attachment->lease;
 	const bool abandoned = attachment->release_wanted;
 
+	/* Two attaches at once do not see each other's addresses. */
+	if (own->result == 0 && addresses_check(attachment, &lease->assigned, &own->error) < 0) {
+		own->result = -EADDRINUSE;
+		own->transfer.unfit = lease->settings.ipam;
+	}
 	if (own->result == 0) {
 		if (!abandoned)
 			attachment->state = ATTACHMENT_ATTACHED;
@@ -293,6 +299,9 @@ static int prepare(const struct attachment *attachment, struct transfer *transfe
 	}
 	if (text_replace(&transfer->netns_path, workload ? anchor_path(workload).text : "") < 0 ||
 	    strv_add_all(&transfer->cni_path, &core->config->cni_path) < 0)
+		return -ENOMEM;
+	if (attachment->state == ATTACHMENT_RESERVED && attachment->lease->settings.ipam &&
+	    addresses_of_others(attachment, &transfer->taken) < 0)
 		return -ENOMEM;
 	return lease_copy(attachment->lease, &transfer->lease);
 }

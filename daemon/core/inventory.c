@@ -154,9 +154,10 @@ static void take_facts(struct core *core, struct device *device, const struct su
 	device->facts = *facts;
 	device->present = true;
 	if (facts->marker[0] && !device->attachment) {
-		TEXT_FORMAT(device->facts.refusal,
-			    "it has the altname %s, so it is lent under another name",
-			    facts->marker);
+		TEXT_FORMAT(
+			device->facts.refusal,
+			"it is lent under another name; if that lease is lost, restore the link and remove its altname %s",
+			facts->marker);
 		if (new_link)
 			hint_lender(core, facts->marker);
 	}

@@ -14,7 +14,7 @@ struct paths;
 int core_new(struct loop *loop, const struct paths *paths, const struct config *config,
 	     struct core **ret, struct error *error);
 /* Only when idle. Workloads keep their devices. */
-void core_free(struct core **core);
+void core_free(struct core **pointer);
 
 void core_set_config(struct core *core, const struct config *config);
 /* Why the last reload failed, or NULL. */

@@ -21,6 +21,9 @@ static int take_damaged(struct core *core, struct device *device, const struct j
 	error_set(&reason, 0, "%s; run vfplugctl repair once its workload has ended",
 		  entry->damage.message);
 	log_about(LOG_ERR, NULL, device->id, "quarantined: %s", reason.message);
+	/* Without a PCI address its id is its name, by which its pool may select it. */
+	if (!device->present)
+		TEXT_COPY(device->facts.hardware.name, device->id);
 	device->damage_cookie = entry->netns_cookie;
 	core_poke(core);
 	return text_replace(&device->damage, reason.message);

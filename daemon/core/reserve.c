@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "core/addresses.h"
 #include "core/attachment.h"
 #include "core/device.h"
 #include "core/num_vfs.h"
@@ -36,7 +37,7 @@ static int make_lease(const struct workload *workload, const struct want *want,
 }
 
 static int reserve_all(struct workload *workload, const struct plan *plan,
-		       const struct candidates *candidates)
+		       const struct candidates *candidates, struct error *error)
 {
 	int r = 0;
 
@@ -48,6 +49,11 @@ static int reserve_all(struct workload *workload, const struct plan *plan,
 		r = make_lease(workload, &plan->wants[i], device, &lease);
 		if (r == 0 && !attachment_new(workload->core, device, workload, &lease))
 			r = -ENOMEM;
+		if (r < 0)
+			error_errno(error, r, "cannot reserve the devices");
+		else
+			r = addresses_check(workload->attachments[i],
+					    &plan->wants[i].settings.addressing, error);
 	}
 	while (r < 0 && workload->attachment_count > 0)
 		attachment_free(workload->attachments[0]);
@@ -94,6 +100,5 @@ int reserve_devices(struct workload *workload, struct error *error)
 		add_pf_trouble(core, &plan, error);
 	if (r < 0)
 		return r;
-	r = reserve_all(workload, &plan, &candidates);
-	return r < 0 ? error_errno(error, r, "cannot reserve the devices") : 0;
+	return reserve_all(workload, &plan, &candidates, error);
 }

@@ -94,20 +94,20 @@ int core_wait(struct core *core, enum source source, const char *id, enum milest
 	return waiter_new_for_workload(workload, milestone, timeout_usec, callback, userdata, ret);
 }
 
-void waiter_free(struct waiter **pointer)
+void waiter_free(struct waiter **waiter)
 {
-	struct waiter *waiter = TAKE_PTR(*pointer);
+	struct waiter *old = TAKE_PTR(*waiter);
 	struct core *core;
 
-	if (!waiter)
+	if (!old)
 		return;
-	core = waiter->core;
+	core = old->core;
 	for (size_t i = 0; i < core->waiter_count; i++)
-		if (core->waiters[i] == waiter)
+		if (core->waiters[i] == old)
 			ARRAY_REMOVE(core->waiters, core->waiter_count, i);
-	watch_free(&waiter->timer);
-	free(waiter->message);
-	free(waiter);
+	watch_free(&old->timer);
+	free(old->message);
+	free(old);
 }
 
 void waiters_resolve(struct core *core, const void *subject, enum milestone milestone, int result,

@@ -14,4 +14,4 @@ int metrics_new(struct loop *loop, const struct core *core, const char *runtime_
 		struct metrics **ret, struct error *error);
 /* Listens on just these addresses. After a failure it listens where it did before. */
 int metrics_listen(struct metrics *metrics, const struct strv *addresses, struct error *error);
-void metrics_free(struct metrics **metrics);
+void metrics_free(struct metrics **pointer);

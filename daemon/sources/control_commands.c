@@ -67,6 +67,8 @@ static bool is_named(const struct workload *workload, const char *name)
 {
 	const struct owner *owner = &workload->owner;
 
+	if (owner->source == SOURCE_HOOK && text_equal(owner->id, name))
+		return true;
 	if (strchr(name, '/'))
 		return text_equal(owner_title(owner).text, name);
 	return text_equal(owner->namespace, VFPLUG_LOCAL_NAMESPACE) &&
@@ -90,15 +92,53 @@ static int refuse_unknown_name(struct control_call *call)
 	return error_set(&call->error, -ENOENT, "there is no workload %s", name);
 }
 
+/* Containers are named by the start of their id, which need not be unique. */
+static int refuse_ambiguous_name(struct control_call *call)
+{
+	const struct workload *first = NULL;
+	const struct core *core = call->core;
+
+	for (size_t i = 0; i < core->workload_count; i++) {
+		const struct workload *workload = core->workloads[i];
+
+		if (!workload_is_listed(workload) || workload->phase == WORKLOAD_RELEASING ||
+		    !is_named(workload, call->request.name))
+			continue;
+		if (first && workload->owner.source == SOURCE_HOOK &&
+		    !text_equal(first->owner.id, workload->owner.id))
+			return error_set(
+				&call->error, -ENOTUNIQ,
+				"%s names more than one container; give a whole id, such as %s or %s",
+				call->request.name, first->owner.id, workload->owner.id);
+		if (workload->owner.source == SOURCE_HOOK)
+			first = workload;
+	}
+	return 0;
+}
+
+static void complete_detach_all(struct control_call *call)
+{
+	for (size_t i = 0; i < call->core->device_count && call->failure == 0; i++) {
+		const struct device *device = call->core->devices[i];
+
+		if (device->damage && !device->facts.ifindex)
+			call->failure =
+				error_set(&call->error, -EBUSY, "%s is still in a workload: %s",
+					  device->id, device->damage);
+	}
+}
+
 static int run_detach(struct control_call *call)
 {
 	struct json *names = json_add_array(call->result, "workloads");
 	const struct control_request *request = &call->request;
 	const struct core *core = call->core;
+	int r = request->all ? 0 : refuse_ambiguous_name(call);
 
+	if (r < 0)
+		return r;
 	for (size_t i = 0; i < core->workload_count; i++) {
 		struct workload *workload = core->workloads[i];
-		int r;
 
 		if (!workload_is_listed(workload) ||
 		    !(request->all || is_named(workload, request->name)))
@@ -109,7 +149,12 @@ static int run_detach(struct control_call *call)
 		json_add_text(names, NULL, owner_title(&workload->owner).text);
 		progress_end(workload, true);
 	}
-	return call->pending || request->all ? 0 : refuse_unknown_name(call);
+	if (!request->all)
+		return call->pending ? 0 : refuse_unknown_name(call);
+	call->complete = complete_detach_all;
+	if (call->pending == 0)
+		complete_detach_all(call);
+	return call->failure;
 }
 
 static int run_explain(struct control_call *call)

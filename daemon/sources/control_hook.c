@@ -84,13 +84,17 @@ static int stop_container(struct control_call *call)
 {
 	const struct control_request *request = &call->request;
 	const struct core *core = call->core;
+	size_t namesakes = 0;
 	int r = 0;
 
+	for (size_t i = 0; i < core->workload_count; i++)
+		namesakes += anchor_has_member(&core->workloads[i]->owner, request->container_id);
 	for (size_t i = 0; r == 0 && i < core->workload_count; i++) {
 		struct workload *workload = core->workloads[i];
 
 		if (workload->owner.source == SOURCE_HOOK &&
-		    anchor_stop_member(workload, request->container_id, request->bundle) &&
+		    anchor_stop_member(workload, request->container_id, request->bundle,
+				       namesakes > 1) &&
 		    workload_is_ending(workload) && call->may_wait)
 			r = control_call_wait_workload(call, workload, MILESTONE_RELEASED);
 	}

@@ -13,4 +13,4 @@ int hints_new(struct loop *loop, void (*look)(void *userdata), void *userdata, s
 	      struct error *error);
 /* Hints are queued from hints_new() on, so that none falls between the first survey and this. */
 void hints_deliver_to(struct hints *hints, struct core *core);
-void hints_free(struct hints **hints);
+void hints_free(struct hints **pointer);

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """What belongs to one workload stays its own, whatever another does."""
+import json
+import os
 from contextlib import closing
 
 from harness.daemon import Daemon
-from harness.net import Namespaces, ip, ip_json, links
+from harness.net import Namespaces, addresses, ip, ip_json, links
 from harness.runc import Runc
-from harness.shell import wait_for
+from harness.shell import run, wait_for
 from harness.veth import Wire, config, policy
 
 
@@ -75,3 +77,65 @@ def test_lent_link_that_comes_home_renamed_goes_back_to_its_owner(
     assert daemon.attach(namespaces.add("b"), "net=fast", check=False).returncode == 1
     wait_for(lambda: "net1" in links("a"), "the link to be put back")
     assert not links("b")
+
+
+def test_container_from_the_same_bundle_in_another_root_takes_nothing(
+        wire: Wire, daemon: Daemon) -> None:
+    wire.plug_many(2)
+    daemon.start(config())
+    with closing(Runc(daemon)) as runc:
+        runc.start("web", {"net": "fast"})
+        bundle = runc.home / "bundles" / "web"
+        spec = json.loads((bundle / "config.json").read_text())
+        spec["process"]["args"] = ["sh", "-c", "exit 0"]
+        spec["linux"]["cgroupsPath"] += "-twin"
+        (bundle / "config.json").write_text(json.dumps(spec))
+        run("runc", "--root", runc.home / "twin", "run", "--bundle", bundle, "web")
+        assert runc.link_names("web") == ["net1"]
+
+
+def test_name_that_two_containers_share_detaches_neither(wire: Wire, daemon: Daemon) -> None:
+    wire.plug_many(2)
+    daemon.start(config())
+    with closing(Runc(daemon)) as runc:
+        for name in ("web-frontend-1", "web-frontend-2"):
+            runc.start(name, {"net": "fast"})
+        assert "web-frontend-2" in daemon.ctl("detach", "web-frontend", check=False).stderr
+        daemon.ctl("detach", "web-frontend-2")
+        assert runc.link_names("web-frontend-1") == ["net1"]
+        assert runc.link_names("web-frontend-2") == []
+
+
+def test_ipam_and_static_addresses_never_meet(
+        wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
+    ipam = {"type": "host-local", "dataDir": str(daemon.home / "store"),
+            "ranges": [[{"subnet": "192.0.2.0/24"}]]}
+    wire.plug_many(3)
+    daemon.start(config(policy(ipam=ipam), policy("two", addresses=["192.0.2.2/24"]),
+                        policy("three", addresses=["192.0.2.3/24"])))
+    daemon.attach(namespaces.add("a"), "net=two")
+    daemon.attach(namespaces.add("b"), "net=fast")
+    assert addresses(links("b")["net1"]) == ["192.0.2.3/24"]
+    assert "_local/b" in daemon.attach(namespaces.add("c"), "net=three", check=False).stderr
+    assert not links("c")
+
+
+def test_ipam_config_that_the_plugin_rejects_leaves_no_debt(
+        wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
+    wire.plug()
+    daemon.start(config(policy(ipam={"type": "host-local", "ranges": "wrong"})))
+    assert "host-local" in daemon.attach(namespaces.add("a"), "net=fast", check=False).stderr
+    assert not list((daemon.state_dir / "ipam").iterdir())
+
+
+def test_detach_all_tells_of_a_device_whose_lease_is_damaged(
+        wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
+    wire.plug()
+    daemon.start(config())
+    daemon.attach(namespaces.add("a"), "net=fast")
+    daemon.stop()
+    daemon.leases()[0].write_text("")
+    daemon.start()
+    assert "dev0" in daemon.ctl("detach", "--all", check=False).stderr
+    assert daemon.devices()["dev0"]["pool"] == "fast"
+    assert str(os.stat("/run/netns/a").st_ino) in daemon.ctl("repair", check=False).stderr

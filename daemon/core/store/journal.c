@@ -81,7 +81,7 @@ static int read_lease(const char *path, struct journal_entry *entry)
 	int r = record_read(path, LEASE_VERSION, &json, &entry->damage);
 	struct stat status;
 
-	if (r == 0)
+	if (r >= 0)
 		r = lease_from_json(json, &lease, &entry->damage);
 	if (r < 0)
 		return r == -EINVAL ? -EBADMSG : r;

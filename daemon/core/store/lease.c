@@ -79,6 +79,8 @@ static void delivery_to_json(const struct lease *lease, struct json *object)
 	json_add_text(object, "mac", hwaddr_text(&lease->pod_mac).text);
 	json_add_u64(object, "mtu", lease->pod_mtu);
 	json_add_bool(object, "announced", lease->announced);
+	if (lease->ipam_refused)
+		json_add_bool(object, "ipam_refused", true);
 	if (!lease->counted)
 		return;
 	start = json_add_object(object, "counted_from");
@@ -104,6 +106,7 @@ static int delivery_from_json(const struct json *object, struct lease *lease)
 	    json_to_u32(json_get(object, "mtu"), &lease->pod_mtu) < 0)
 		return -EINVAL;
 	lease->announced = json_is_true(json_get(object, "announced"));
+	lease->ipam_refused = json_is_true(json_get(object, "ipam_refused"));
 	lease->counted = start;
 	if (start && !(read_count(start, "receive_bytes", &from->receive_bytes) &&
 		       read_count(start, "receive_packets", &from->receive_packets) &&

@@ -35,6 +35,7 @@ struct lease {
 
 	struct baseline *baseline; /* NULL: nothing has been changed */
 	struct addressing assigned; /* static or from IPAM, with the policy's routes */
+	bool ipam_refused; /* the plugin answered ADD with an error */
 	uint32_t pod_ifindex;
 	struct hwaddr pod_mac;
 	uint32_t pod_mtu;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/transfer/scrub.h"
 
+#include <inttypes.h>
 #include <linux/netlink.h>
 
 #include "base/text.h"
@@ -64,13 +65,18 @@ int scrub_device(const struct paths *paths, const char *id, uint64_t netns_cooki
 		 struct error *error)
 {
 	CLEANUP(netlink_free) struct netlink *host = NULL;
+	CLEANUP(netns_close) struct netns netns = NETNS_NONE;
 	struct surveyed facts = { 0 };
 	int r = survey_one(id, &facts, error);
 
 	if (r < 0 && r != -ENODEV)
 		return r;
-	if ((r < 0 || !facts.ifindex) && scrub_namespace_lives(netns_cookie))
-		return error_set(error, -EBUSY, "its workload still runs; end that first");
+	if ((r < 0 || !facts.ifindex) && netns_find(netns_cookie, &netns) != -ESRCH)
+		return error_set(
+			error, -EBUSY,
+			"its workload still runs, in the network namespace that lsns lists as %" PRIu64
+			"; end that first",
+			netns.inode);
 	if (r < 0)
 		return 0;
 	if (facts.refusal[0] && facts.hardware.pci[0])

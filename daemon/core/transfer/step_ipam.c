@@ -19,11 +19,18 @@ bool ipam_follows_link(const struct lease *lease)
 	return type && text_equal(type, "dhcp");
 }
 
+/* The plugin ran to its end and said no, or could not be run. */
+static bool is_refusal(int code)
+{
+	return code == -EREMOTEIO || code == -ENOEXEC;
+}
+
 static int ask_plugin(struct transfer *transfer, struct error *error)
 {
 	CLEANUP(debt_clear) struct debt debt = { 0 };
 	const char *state_dir = transfer->paths->state_dir;
 	struct cni_call call;
+	const struct ip *shared;
 	uint64_t now_usec;
 	int r;
 
@@ -39,7 +46,13 @@ static int ask_plugin(struct transfer *transfer, struct error *error)
 	r = cni_add(&call, &transfer->lease->assigned, error);
 	if (r == -ENOENT)
 		debt_remove(state_dir, debt.token);
-	return r;
+	transfer->lease->ipam_refused = is_refusal(r);
+	shared = r == 0 ? addressing_shared(&transfer->lease->assigned, &transfer->taken) : NULL;
+	if (!shared)
+		return r;
+	transfer->unfit = true;
+	return error_set(error, -EADDRINUSE, "IPAM gave %s, which another workload has",
+			 ip_text(shared).text);
 }
 
 static int assign(struct transfer *transfer, struct error *error)
@@ -75,6 +88,10 @@ static int give_back(struct transfer *transfer, struct error *error)
 		if (r == 0)
 			r = cni_del(&call, error);
 	}
+	/* Refusing both is what a plugin does with a config that it cannot read, and always will.
+	 */
+	if (lease->ipam_refused && is_refusal(r))
+		r = 0;
 	addressing_clear(&lease->assigned);
 	transfer->debt_left = r < 0 || debt_remove(state_dir, lease->token) < 0;
 	if (r < 0)

@@ -202,7 +202,9 @@ int transfer_check(struct transfer *transfer, struct error *error)
 		r = survey_one(renamed ? transfer->link.name : lease->hardware.id, &transfer->facts,
 			       error);
 		if (r == -ENODEV)
-			return error_set(error, r, "the device has disappeared");
+			return error_set(error, r, "the device has disappeared%s",
+					 lease->hardware.pci[0] ? ""
+								: ", or has left the workload");
 		if (r == 0 && !transfer->facts.ifindex)
 			return error_set(error, -ENODEV, "its link has left the workload");
 		if (r == 0 && transfer->facts.refusal[0])
@@ -226,4 +228,5 @@ void transfer_clear(struct transfer *transfer)
 	fd_close(&transfer->netns_fd);
 	pointer_free(&transfer->netns_path);
 	strv_clear(&transfer->cni_path);
+	addressing_clear(&transfer->taken);
 }

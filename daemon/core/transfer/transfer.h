@@ -23,6 +23,7 @@ struct transfer {
 	int netns_fd; /* -1: the workload's namespace is not held */
 	char *netns_path;
 	struct strv cni_path;
+	struct addressing taken; /* what IPAM must not give */
 	uint64_t deadline_usec; /* of an attach */
 	uint64_t ipam_del_timeout_usec;
 	bool may_rebind;
@@ -32,7 +33,7 @@ struct transfer {
 	_Atomic(const char *) step_name;
 
 	/* Results. */
-	bool unfit; /* the attach failed because the device is not what the survey said */
+	bool unfit; /* the attach failed, and another device or address may do */
 	bool debt_left; /* an IPAM DEL failed */
 	bool gone; /* the device does not exist any more */
 	bool disowned; /* a release failed, but the link is home and without its tenant's MAC */
