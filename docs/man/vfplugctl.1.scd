@@ -55,6 +55,7 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	with *--config* the answer comes from the file alone, and has no devices.
 	The exit status is 0 also when nothing matches or the workload would be
 	refused: scripts read _matched_ and _satisfiable_ from the JSON result.
+	A container's annotations count as labels, so give those with *--label*.
 
 *attach* *--netns* _PATH_ *--name* _NAME_ [_WORKLOAD OPTION_]...
 	Give the network namespace at _PATH_ the interfaces of every matching
@@ -64,7 +65,8 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 
 *detach* [_NS_/]_NAME_ | *--all*
 	Take back the devices of one workload or of all, and return when they are
-	released.
+	released. A container's whole id serves as _NAME_ too. *--all* fails if a
+	device with a damaged lease is still in a workload.
 
 *reload*
 	Make the daemon load its configuration again, and print the warnings. If
