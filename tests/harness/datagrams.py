@@ -1,17 +1,15 @@
 # SPDX-License-Identifier: Apache-2.0
 """UDP traffic between two workloads, of which every packet and byte is known."""
-import ctypes
 import json
 import socket
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, Optional
 
 from harness.daemon import Client, sample
 from harness.net import Json, addresses
+from harness.netns_socket import socket_in
 from harness.shell import run, wait_for
 
-CLONE_NEWNET = 0x40000000
 PAYLOAD = 200
 FRAME = 14 + 20 + 8 + PAYLOAD
 # For a policy whose interface is to send nothing by itself.
@@ -50,16 +48,6 @@ def ip_in(netns: Path, command: str) -> list[Json]:
     return found
 
 
-def socket_in(netns: Path) -> socket.socket:
-    def enter() -> socket.socket:
-        with netns.open() as handle:
-            if ctypes.CDLL(None, use_errno=True).setns(handle.fileno(), CLONE_NEWNET) != 0:
-                raise OSError(ctypes.get_errno(), f"cannot enter {netns}")
-        return socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(enter).result()
-
-
 class Flow:
     """From net1 of one namespace to net1 of another, with static neighbours and so no ARP."""
 
@@ -70,10 +58,10 @@ class Flow:
         for netns, peer in ((source, 1), (destination, 0)):
             ip_in(netns, f"neighbour replace {ips[peer]} lladdr {ends[peer]['address']} "
                          "dev net1 nud permanent")
-        self.receiver = socket_in(destination)
+        self.receiver = socket_in(destination, socket.AF_INET, socket.SOCK_DGRAM)
         self.receiver.settimeout(20)
         self.receiver.bind((ips[1], 0))
-        self.sender = socket_in(source)
+        self.sender = socket_in(source, socket.AF_INET, socket.SOCK_DGRAM)
         self.sender.connect(self.receiver.getsockname())
 
     def send(self, count: int = 1) -> None:

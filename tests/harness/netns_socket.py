@@ -4,13 +4,15 @@ import ctypes
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 CLONE_NEWNET = 0x40000000
 
 
-def socket_in(netns: str, family: int, kind: int, protocol: int = 0) -> socket.socket:
+def socket_in(netns: str | Path, family: int, kind: int, protocol: int = 0) -> socket.socket:
+    """`netns` is a name or an absolute path."""
     def make() -> socket.socket:
-        with open(f"/run/netns/{netns}", "rb") as handle:
+        with Path("/run/netns", netns).open("rb") as handle:
             if ctypes.CDLL(None, use_errno=True).setns(handle.fileno(), CLONE_NEWNET) != 0:
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         return socket.socket(family, kind, protocol)
