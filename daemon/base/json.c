@@ -25,7 +25,8 @@ static void tokener_free(struct json_tokener **tokener)
 		json_tokener_free(*tokener);
 }
 
-int json_parse(const char *text, size_t length, struct json **ret, struct error *error)
+static int tokenize(const char *text, size_t length, int flags, struct json **ret,
+		    struct error *error)
 {
 	CLEANUP(tokener_free) struct json_tokener *tokener = json_tokener_new_ex(DEPTH_MAX);
 	CLEANUP(json_free) struct json *json = NULL;
@@ -36,7 +37,7 @@ int json_parse(const char *text, size_t length, struct json **ret, struct error 
 		return error_no_memory(error);
 	if (length > INT_MAX)
 		return error_set(error, -EBADMSG, "not valid JSON: too long");
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+	json_tokener_set_flags(tokener, flags);
 	json = (struct json *)json_tokener_parse_ex(tokener, text, (int)length);
 	status = json_tokener_get_error(tokener);
 	end = json_tokener_get_parse_end(tokener);
@@ -50,6 +51,34 @@ int json_parse(const char *text, size_t length, struct json **ret, struct error 
 		return error_set(error, -EBADMSG, "not a JSON object or array");
 	*ret = TAKE_PTR(json);
 	return 0;
+}
+
+static bool is_ascii(const char *text, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		if ((unsigned char)text[i] >= 0x80)
+			return false;
+	return true;
+}
+
+/* The strict mode of json-c 0.18 takes every byte above ASCII for a control character. So a copy
+ * without them is held to the grammar, and the text itself is then read leniently. */
+int json_parse(const char *text, size_t length, struct json **ret, struct error *error)
+{
+	CLEANUP(pointer_free) char *masked = NULL;
+	CLEANUP(json_free) struct json *trial = NULL;
+	int r;
+
+	if (is_ascii(text, length))
+		return tokenize(text, length, JSON_TOKENER_STRICT, ret, error);
+	masked = malloc(length);
+	if (!masked)
+		return error_no_memory(error);
+	for (size_t i = 0; i < length; i++)
+		masked[i] = (unsigned char)text[i] < 0x80 ? text[i] : '~';
+	r = tokenize(masked, length, JSON_TOKENER_STRICT, &trial, error);
+	json_free(&trial);
+	return r < 0 ? r : tokenize(text, length, 0, ret, error);
 }
 
 static bool is_incomplete(struct json_object *value)

@@ -29,6 +29,18 @@ static void test_only_one_whole_object_or_array_parses(void **state)
 	assert_int_equal(json_parse("{}\0{}", 5, &json, NULL), -EBADMSG);
 }
 
+static void test_text_beyond_ascii_parses_as_strictly_as_any(void **state)
+{
+	static const char *const wrong[] = { "[\"é\",]", "[é]", "[\"\\é\"]", "[\"é\"] x" };
+	CLEANUP(json_free) struct json *json = parsed("{\"größe\":\"日本\"}");
+	struct json *other = NULL;
+
+	(void)state;
+	assert_string_equal(json_get_text(json, "größe"), "日本");
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
+		assert_int_equal(json_parse(wrong[i], strlen(wrong[i]), &other, NULL), -EBADMSG);
+}
+
 static void test_deep_nesting_is_refused(void **state)
 {
 	struct json *json = NULL;
@@ -110,6 +122,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_only_one_whole_object_or_array_parses),
+		cmocka_unit_test(test_text_beyond_ascii_parses_as_strictly_as_any),
 		cmocka_unit_test(test_deep_nesting_is_refused),
 		cmocka_unit_test(test_a_value_of_another_type_is_never_converted),
 		cmocka_unit_test(test_a_string_is_never_cut),
