@@ -236,7 +236,7 @@ static void test_container_is_refused_if_its_matched_pod_cannot_be_entered(void 
 	struct runtime *runtime = connected(state);
 
 	runtime->core.exists_result = -ENOENT;
-	expect_refusal(runtime, create(runtime, "a", NOTHING), 2, "vfplug: cut \xef\xbf\xbd");
+	expect_refusal(runtime, create(runtime, "a", NOTHING), 2, "vfplug: no luck");
 }
 
 static void test_failed_attach_refuses_the_container_and_keeps_the_pod(void **state)
