@@ -9,7 +9,8 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PROTOC_C ?= protoc-c
 
-LIBRARIES := libsystemd libudev libnl-3.0 libbpf yaml-0.1 json-c libmicrohttpd libprotobuf-c
+LIBRARIES := libsystemd libudev libnl-3.0 libbpf libibverbs yaml-0.1 json-c libmicrohttpd zlib \
+	libprotobuf-c libnghttp2
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wmissing-prototypes -Wstrict-prototypes \
 	$(if $(WERROR),-Werror)
 GENERATED := $(BUILD)/generated
@@ -27,7 +28,7 @@ BPF_FLAGS = -target bpf -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -Iinclude \
 say = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$@';) mkdir -p $(@D);
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-CTL_SOURCES := $(wildcard daemon/ctl/*.c)
+CTL_SOURCES := $(wildcard daemon/ctl/*.c daemon/ctl/*/*.c)
 HOOK_SOURCES := $(wildcard hooks/*.c)
 MODULE_SOURCES := $(filter-out $(CTL_SOURCES),$(wildcard daemon/*/*.c daemon/*/*/*.c))
 PROTOS := $(wildcard daemon/sources/*/*.proto)
@@ -62,8 +63,8 @@ $(BUILD)/obj/%.o: %.c | $(SKELETONS) $(PROTO_SOURCES)
 	$(call say,CC) $(COMPILE) -c -o $@ $<
 
 # Generated headers count as system headers, which -MMD leaves out.
-$(call objects,$(wildcard daemon/kernel/counters*.c)): $(SKELETONS)
-$(call objects,$(wildcard daemon/sources/*/*.c tests/*/*nri*.c)): $(PROTO_SOURCES)
+$(call objects,$(wildcard daemon/kernel/counters*.c daemon/kernel/drops*.c)): $(SKELETONS)
+$(call objects,$(wildcard daemon/sources/*/*.c tests/*/*nri*.c tests/*/*kubelet*.c)): $(PROTO_SOURCES)
 
 $(GENERATED)/%.pb-c.o: $(GENERATED)/%.pb-c.c | $(PROTO_SOURCES)
 	$(call say,CC) $(COMPILE) -c -o $@ $<

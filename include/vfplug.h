@@ -30,4 +30,7 @@
 /* Set by the named-namespace source alone. */
 #define VFPLUG_NETNS_LABEL "vfplug.io/netns"
 
+/* Put on a container together with its variables and device nodes. */
+#define VFPLUG_RECEIPT_ANNOTATION "vfplug.io/receipt"
+
 #define VFPLUG_EXIT_USAGE 2

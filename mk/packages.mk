@@ -4,11 +4,11 @@
 
 BUILD_PACKAGES := gcc libc6-dev clang bpftool pkgconf protobuf-c-compiler scdoc libsystemd-dev \
 	libudev-dev libnl-3-dev libbpf-dev libyaml-dev libjson-c-dev libmicrohttpd-dev \
-	libprotobuf-c-dev
+	libprotobuf-c-dev libibverbs-dev libnghttp2-dev zlib1g-dev
 DEMO_PACKAGES := iproute2 mount runc busybox-static containernetworking-plugins curl
 # gcc depends on its own sanitizer runtimes. clang does not.
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3 python3-pytest ethtool procps \
-	iputils-ping dnsmasq-base
+	iputils-ping dnsmasq-base openssl python3-yaml python3-h2
 FUZZ_PACKAGES := libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev python3-pytest
 

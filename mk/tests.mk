@@ -26,7 +26,7 @@ check:
 test-lab:
 	$(call need,python3)
 	@$(MAKE) $(parallel) all faults
-	@tests/run --build $(BUILD) lab scenarios no-tcx
+	@tests/run --build $(BUILD) lab scenarios no-tcx rdma
 
 test-kubernetes:
 	$(call need,python3)

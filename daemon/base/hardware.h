@@ -7,7 +7,8 @@
 #include "base/net.h"
 
 #define PCI_ADDRESS_SIZE 20
-#define DEVICE_ID_SIZE PCI_ADDRESS_SIZE
+/* Has room for a share's number after a PCI address. */
+#define DEVICE_ID_SIZE 24
 #define DRIVER_NAME_SIZE 32
 
 /* What a network device is, as far as selectors and placement care. Unknown text is empty. */
@@ -26,3 +27,13 @@ struct hardware {
 	char pf_pci[PCI_ADDRESS_SIZE];
 	char pf_name[LINK_NAME_SIZE];
 };
+
+/* A character device that a container needs. An empty path means none. */
+struct device_node {
+	char path[32];
+	uint32_t major;
+	uint32_t minor;
+};
+
+/* A set of NUMA nodes has one bit for each. Zero means unknown. */
+#define NUMA_NODES_MAX 64

@@ -58,6 +58,15 @@ bool hwaddr_is_unicast_mac(const struct hwaddr *hwaddr)
 	return hwaddr->length == 6 && !(hwaddr->bytes[0] & 1) && !hwaddr_is_zero(hwaddr);
 }
 
+struct net_text guid_text(uint64_t guid)
+{
+	struct hwaddr bytes = { .length = sizeof(guid) };
+
+	for (size_t i = 0; i < sizeof(guid); i++)
+		bytes.bytes[i] = (uint8_t)(guid >> (56 - 8 * i));
+	return hwaddr_text(&bytes);
+}
+
 int ip_parse(const char *text, struct ip *ret)
 {
 	struct ip ip = { .family = strchr(text, ':') ? AF_INET6 : AF_INET };

@@ -38,6 +38,9 @@ bool hwaddr_is_zero(const struct hwaddr *hwaddr);
 /* Six bytes, neither zero nor multicast. */
 bool hwaddr_is_unicast_mac(const struct hwaddr *hwaddr);
 
+/* Eight hex pairs joined by ':'. */
+struct net_text guid_text(uint64_t guid);
+
 int ip_parse(const char *text, struct ip *ret);
 struct net_text ip_text(const struct ip *ip);
 size_t ip_size(const struct ip *ip);

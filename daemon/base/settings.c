@@ -174,6 +174,8 @@ void settings_to_json(const struct settings *settings, struct json *object)
 {
 	json_add_text(object, "name", settings->name);
 	json_add_text(object, "mac", hwaddr_text(&settings->mac).text);
+	if (settings->guid)
+		json_add_u64(object, "guid", settings->guid);
 	json_add_u64(object, "mtu", settings->mtu);
 	vf_settings_to_json(&settings->vf, json_add_object(object, "vf"));
 	addressing_to_json(&settings->addressing, object);
@@ -193,6 +195,7 @@ static int read_settings(const struct json *object, struct settings *settings)
 	    json_to_u32(json_get(object, "mtu"), &settings->mtu) < 0 ||
 	    vf_settings_from_json(json_get(object, "vf"), &settings->vf) < 0)
 		return -EINVAL;
+	json_to_u64(json_get(object, "guid"), UINT64_MAX, &settings->guid);
 	settings->source_routing = json_is_true(json_get(object, "source_routing"));
 	r = addressing_from_json(object, &settings->addressing);
 	if (r == 0)

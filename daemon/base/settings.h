@@ -52,6 +52,7 @@ struct addressing {
 struct settings {
 	char name[LINK_NAME_SIZE]; /* empty: the lowest free netN */
 	struct hwaddr mac;
+	uint64_t guid; /* node and port GUID of an InfiniBand VF; 0: not written */
 	uint32_t mtu; /* 0: not written */
 	struct vf_settings vf;
 	struct addressing addressing;

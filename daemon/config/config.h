@@ -14,6 +14,23 @@ struct error;
 enum pool_mode {
 	POOL_SRIOV,
 	POOL_HOST_DEVICE,
+	POOL_SHARED,
+};
+
+enum device_type {
+	DEVICE_TYPE_NETDEVICE,
+	DEVICE_TYPE_VFIO,
+};
+
+enum rate_guarantee {
+	RATE_BY_HARDWARE,
+	RATE_BY_ADMISSION, /* minTxRate is booked, and not written to the PF */
+};
+
+/* For each container's rdma.max. 0: no limit. */
+struct rdma_limits {
+	uint32_t hca_handles;
+	uint32_t hca_objects;
 };
 
 /* One entry of pfNames or rootDevices; "ens1#0-3,6" makes two. */
@@ -47,6 +64,22 @@ struct pool {
 	int32_t num_vfs; /* -1: use those that exist */
 	bool reset;
 	bool require_carrier;
+	enum device_type device_type;
+	bool is_rdma; /* always true in a shared pool */
+	uint32_t rdma_hca_max; /* of a shared pool: the shares of each HCA */
+	struct rdma_limits rdma_limits;
+	bool need_vhost_net;
+	enum rate_guarantee rate_guarantee;
+
+	char *resource_prefix; /* always set: the pool's own, or that of sources.kubelet */
+	uint32_t bandwidth_unit_mbps;
+	bool require_request;
+};
+
+enum numa_policy {
+	NUMA_PREFER,
+	NUMA_REQUIRE,
+	NUMA_IGNORE,
 };
 
 enum placement {
@@ -68,6 +101,7 @@ struct interface {
 	char *pool;
 	uint32_t count;
 	enum placement placement;
+	enum numa_policy numa;
 	struct settings settings; /* `network` is always set */
 	struct pod_request request;
 };
@@ -95,8 +129,21 @@ struct policy {
 	size_t interface_count;
 };
 
+/* For the listeners that are not on loopback. The texts are absolute paths. */
+struct metrics_tls {
+	char *cert_file; /* NULL: no TLS */
+	char *key_file;
+	char *bearer_token_file; /* NULL: no token is asked for */
+};
+
 struct config {
 	struct strv metrics_listen; /* "HOST:PORT" with a numeric host, IPv6 in brackets */
+	struct metrics_tls metrics_tls;
+	struct strv metrics_pod_labels; /* label keys, as written */
+	bool metrics_exporter_names;
+	bool metrics_packet_sizes;
+	char *kubelet_dir; /* NULL: off */
+	char *resource_prefix; /* always set; "vfplug.io" unless sources.kubelet has one */
 	char *nri_socket; /* NULL: off */
 	char *netns_dir; /* NULL: off */
 	struct strv netns_names; /* globs */
@@ -120,5 +167,5 @@ void config_free(struct config **config);
 
 /* NULL if there is none. */
 const struct pool *config_pool(const struct config *config, const char *name);
-/* "sriov" or "hostDevice". */
+/* "sriov", "hostDevice" or "shared". */
 const char *pool_mode_name(enum pool_mode mode);

@@ -39,8 +39,9 @@ static bool is_matched(const struct arrival *arrival)
 static int match(const struct core *core, struct arrival *arrival)
 {
 	const struct sighting *sighting = arrival->sighting;
-	const struct subject subject = { sighting->namespace, &arrival->labels,
-					 &arrival->annotations };
+	const struct subject subject = { .namespace = sighting->namespace,
+					 .labels = &arrival->labels,
+					 .annotations = &arrival->annotations };
 
 	if ((sighting->labels && labels_set_all(&arrival->labels, sighting->labels) < 0) ||
 	    (sighting->annotations &&
@@ -75,8 +76,9 @@ static int open_namespace(struct arrival *arrival, struct error *error)
 
 static bool will_have_policy(const struct workload *workload, const char *policy)
 {
-	const struct subject subject = { workload->owner.namespace, &workload->labels,
-					 &workload->annotations };
+	const struct subject subject = { .namespace = workload->owner.namespace,
+					 .labels = &workload->labels,
+					 .annotations = &workload->annotations };
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 
 	plan_match(workload->core->config, &subject, NULL, &plan, NULL);

@@ -9,6 +9,7 @@
 #include "core/addresses.h"
 #include "core/anchor.h"
 #include "core/briefing.h"
+#include "core/counting.h"
 #include "core/debts.h"
 #include "core/inventory.h"
 #include "core/progress.h"
@@ -79,24 +80,16 @@ void attachment_free(struct attachment *attachment)
 		device->attachment = device->next;
 	device->next = NULL;
 	leave_workload(attachment);
+	counting_close(attachment);
 	lease_free(&attachment->lease);
-	fd_close(&attachment->counters_fd);
 	free(attachment->trouble);
 	free(attachment);
-}
-
-static void open_counters(struct attachment *attachment)
-{
-	fd_close(&attachment->counters_fd);
-	if (attachment->lease->counted)
-		attachment->counters_fd =
-			counters_open(attachment->core->paths.bpf_dir, attachment->device->id);
 }
 
 void attachment_adopt(struct attachment *attachment)
 {
 	attachment->state = ATTACHMENT_ATTACHED;
-	open_counters(attachment);
+	counting_open(attachment);
 }
 
 void attachment_release(struct attachment *attachment)
@@ -148,7 +141,7 @@ static void note_delivery(struct attachment *attachment)
 	device->facts.ifindex = 0;
 	device->present = device->present && device->facts.hardware.pci[0];
 	device->stale_through = attachment->core->surveys_started;
-	open_counters(attachment);
+	counting_open(attachment);
 	attachment->backoff_usec = 0;
 	attachment->due_usec = UINT64_MAX;
 }

@@ -164,9 +164,10 @@ static int fill(const struct workload *workload, struct briefing *briefing)
 	return text_replace(&briefing->directory, directory);
 }
 
-int core_brief(struct core *core, enum source source, const char *id, struct briefing *ret,
-	       struct error *error)
+int core_brief(struct core *core, enum source source, const char *id, const char *container,
+	       struct briefing *ret, struct error *error)
 {
+	(void)container;
 	struct workload *workload = workload_find(core, source, id);
 	struct briefing briefing = { 0 };
 	int r = 0;

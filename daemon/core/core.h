@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/hardware.h"
 #include "base/labels.h"
 
 struct error;
@@ -18,6 +19,7 @@ enum source {
 	SOURCE_HOOK,
 	SOURCE_NRI,
 	SOURCE_NAMED_NETNS,
+	SOURCE_KUBELET, /* tells of no workloads, only of what they hold: see core/slots.h */
 	SOURCE_COUNT,
 };
 
@@ -66,13 +68,23 @@ void waiter_free(struct waiter **waiter);
 
 /* What a new container of a pod must be given. */
 struct briefing {
-	bool pending; /* hold it with the hook */
+	bool pending; /* it needs the hook: to wait for the attach, or to get its limits */
 	uint64_t timeout_usec; /* attachTimeout */
 	struct labels environment;
 	char *directory; /* to mount read-only at /run/vfplug; it has network-status.json */
+	struct device_node *nodes; /* each once; to be readable and writable by every user */
+	size_t node_count;
+	bool unlimited_memlock;
+	/* For the annotation VFPLUG_RECEIPT_ANNOTATION, by which the hook's request shows what the
+	 * container was given. Empty: nothing. */
+	char receipt[40];
 };
 
 /* Fails with the cause if the pod's attach has failed, and has the attach tried again. */
-int core_brief(struct core *core, enum source source, const char *id, struct briefing *ret,
-	       struct error *error);
+int core_brief(struct core *core, enum source source, const char *id, const char *container,
+	       struct briefing *ret, struct error *error);
+/* A container of that name runs in the pod, and was never briefed. If the pod's devices have nodes,
+ * it is degraded until a container of that name is. */
+void core_container_is_bare(struct core *core, enum source source, const char *id,
+			    const char *container);
 void briefing_clear(struct briefing *briefing);

@@ -21,8 +21,11 @@ struct counting_job {
 
 static bool is_to_have_counters(const struct device *device)
 {
-	return device->attachment || device->damage ||
-	       (device->pool && device->facts.ifindex && !device->facts.refusal[0]);
+	if (device->attachment || device->damage)
+		return true;
+	return device->pool && device->pool->mode != POOL_SHARED &&
+	       device->pool->device_type == DEVICE_TYPE_NETDEVICE && device->facts.ifindex &&
+	       !device->facts.refusal[0];
 }
 
 void counting_start(struct core *core)
@@ -43,6 +46,29 @@ void counting_start(struct core *core)
 			return;
 	}
 	counters_retain(core->paths.bpf_dir, &ids);
+}
+
+void counting_reconfigure(struct core *core)
+{
+	core_poke(core);
+}
+
+void counting_stop(struct core *core)
+{
+	core->counters_usable = false;
+}
+
+void counting_open(struct attachment *attachment)
+{
+	counting_close(attachment);
+	if (attachment->lease->counted)
+		attachment->counters_fd =
+			counters_open(attachment->core->paths.bpf_dir, attachment->device->id);
+}
+
+void counting_close(struct attachment *attachment)
+{
+	fd_close(&attachment->counters_fd);
 }
 
 static void run(struct job *job)

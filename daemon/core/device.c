@@ -34,6 +34,12 @@ const char *device_pool_name(const struct device *device)
 	return device->damage ? "" : NULL;
 }
 
+bool device_is_hca(const struct device *device)
+{
+	return device->pool && device->pool->mode == POOL_SHARED && !device->share_of[0] &&
+	       !device->attachment && !device->damage;
+}
+
 const struct hardware *device_hardware(const struct device *device)
 {
 	return device->attachment ? &device->attachment->lease->hardware : &device->facts.hardware;

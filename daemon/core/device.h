@@ -22,6 +22,8 @@ enum device_state device_state(const struct core *core, const struct device *dev
 			       const char **ret_reason);
 /* NULL: the device is none of our business. */
 const char *device_pool_name(const struct device *device);
+/* The HCA of a shared pool. It has that pool, but only its shares count in it. */
+bool device_is_hca(const struct device *device);
 const struct hardware *device_hardware(const struct device *device);
 bool device_is_settling(const struct device *device);
 

@@ -141,6 +141,7 @@ void core_free(struct core **pointer)
 		return;
 	workers_free(&core->workers);
 	inventory_clear(core);
+	counting_stop(core);
 	while (core->workload_count > 0)
 		workload_free(core->workloads[core->workload_count - 1]);
 	free(core->workloads);
@@ -162,6 +163,7 @@ void core_set_config(struct core *core, const struct config *config)
 		core->devices[i]->num_vfs_written = false;
 	}
 	inventory_assign_pools(core);
+	counting_reconfigure(core);
 	label_keys_publish(core);
 	progress_retry_failed(core, false);
 }

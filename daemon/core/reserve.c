@@ -79,8 +79,9 @@ int reserve_devices(struct workload *workload, struct error *error)
 	CLEANUP(strv_clear) struct strv taken = { 0 };
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 	const struct core *core = workload->core;
-	const struct subject subject = { workload->owner.namespace, &workload->labels,
-					 &workload->annotations };
+	const struct subject subject = { .namespace = workload->owner.namespace,
+					 .labels = &workload->labels,
+					 .annotations = &workload->annotations };
 	int r = plan_match(core->config, &subject, NULL, &plan, error);
 
 	if (r < 0 || plan.count == 0)

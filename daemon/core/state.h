@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "core/core.h"
 #include "core/paths.h"
+#include "core/statistics.h"
 #include "core/store/cordons.h"
 #include "core/store/lease.h"
 #include "kernel/netns.h"
@@ -17,6 +18,9 @@ struct device {
 	struct surveyed facts;
 	bool present; /* in the last survey */
 	const struct pool *pool; /* by the config; a lent device counts in its lease's */
+	/* Set for a share, which has a copy of that device's facts. The HCA itself is never lent.
+	 */
+	char share_of[DEVICE_ID_SIZE];
 	uint64_t stale_through; /* surveys up to this one began before our last change to it */
 	uint64_t settling_until_usec; /* it is new: its link, or udev's work, may be yet to come */
 
@@ -63,6 +67,7 @@ struct attachment {
 	uint64_t backoff_usec;
 	char *trouble; /* why it is quarantined, or not in its workload */
 	int counters_fd;
+	struct meter *meter; /* core/counting.h */
 };
 
 enum workload_phase {
@@ -82,6 +87,8 @@ struct workload {
 	struct labels labels;
 	struct labels annotations;
 	char *unsupported;
+	uint64_t numa_nodes; /* of a container's CPUs; 0: unknown */
+	struct claim *claim; /* core/slots.h */
 	struct member_watch **member_watches;
 	size_t member_watch_count;
 
@@ -111,6 +118,9 @@ struct core {
 	char boot_id[BOOT_ID_SIZE];
 	struct cordons cordons;
 	bool connected[SOURCE_COUNT];
+	enum rdma_mode rdma_mode; /* read only while a pool has RDMA */
+	struct statistics statistics;
+	struct slots *slots; /* core/slots.h */
 
 	struct device **devices; /* by id */
 	size_t device_count;
@@ -135,6 +145,7 @@ struct core {
 
 	bool counters_usable;
 	unsigned counter_jobs;
+	struct counting *counting; /* core/counting.h */
 
 	bool collecting_debts;
 	uint64_t debts_due_usec; /* 0: none are known of */

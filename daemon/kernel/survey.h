@@ -6,6 +6,8 @@
 
 #include "base/hardware.h"
 #include "kernel/link.h"
+#include "kernel/rdma.h"
+#include "kernel/vfio.h"
 
 #define REFUSAL_SIZE 200
 /* An altname that starts so marks a link as lent. */
@@ -32,6 +34,13 @@ struct surveyed {
 	uint32_t total_vfs; /* of a PF */
 	uint32_t num_vfs;
 	bool switchdev;
+	bool up;
+	bool enslaved;
+	/* Of its link or, for a VF, of its PF's. Only PFs with VFs are asked. 0: unknown. */
+	uint32_t speed_mbps;
+	struct vfio_group group; /* of a VF */
+	/* Filled in by survey_add_rdma() alone. */
+	struct rdma_device rdma;
 };
 
 struct survey {
@@ -45,3 +54,5 @@ void survey_clear(struct survey *survey);
 /* One device, by id. Its cost does not grow with the number of VFs or pods, and for that it does
  * not look for uppers in other namespaces. -ENODEV: there is no such device. */
 int survey_one(const char *id, struct surveyed *ret, struct error *error);
+/* Gives each device its RDMA port on the host, if it has one. */
+int survey_add_rdma(struct surveyed *devices, size_t count, struct error *error);

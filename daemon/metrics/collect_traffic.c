@@ -4,6 +4,7 @@
 #include "core/state.h"
 #include "metrics/collect.h"
 #include "metrics/exposition.h"
+#include "metrics/identity.h"
 
 static const struct {
 	const char *name;
@@ -16,27 +17,6 @@ static const struct {
 };
 
 #define FAMILY_COUNT ARRAY_SIZE(families)
-
-static void add_labels(const struct lease *lease, struct buffer *labels)
-{
-	const struct hardware *hardware = &lease->hardware;
-	char number[16];
-
-	exposition_label(labels, "namespace", lease->owner.namespace);
-	exposition_label(labels, "pod", lease->owner.name);
-	exposition_label(labels, "interface", lease->settings.name);
-	exposition_label(labels, "pool", lease->pool);
-	exposition_label(labels, "device", hardware->id);
-	if (hardware->is_vf) {
-		exposition_label(labels, "pf", hardware->pf_name);
-		TEXT_FORMAT(number, "%u", hardware->vf_index);
-		exposition_label(labels, "vf", number);
-	}
-	if (hardware->numa_node >= 0) {
-		TEXT_FORMAT(number, "%d", hardware->numa_node);
-		exposition_label(labels, "numa_node", number);
-	}
-}
 
 static void add_attachment(const struct attachment *attachment, struct buffer samples[FAMILY_COUNT])
 {
@@ -60,7 +40,7 @@ static void add_attachment(const struct attachment *attachment, struct buffer sa
 		now.transmit_packets - from->transmit_packets,
 	};
 
-	add_labels(attachment->lease, &labels);
+	identity_labels(attachment, &labels);
 	for (size_t i = 0; i < FAMILY_COUNT; i++)
 		exposition_sample(&samples[i], families[i].name, &labels, values[i]);
 }

@@ -25,7 +25,7 @@ struct listener {
 
 struct metrics {
 	struct loop *loop;
-	const struct core *core;
+	struct collector *collector;
 	struct http_server *local;
 	char own_path[PATH_MAX]; /* empty if the socket is the service manager's */
 	struct listener *listeners;
@@ -36,8 +36,7 @@ static void render(void *userdata, struct buffer *body)
 {
 	const struct metrics *metrics = userdata;
 
-	collect_traffic(metrics->core, body);
-	collect_daemon(metrics->core, body);
+	collector_render(metrics->collector, body);
 }
 
 int metrics_new(struct loop *loop, const struct core *core, const char *runtime_dir,
@@ -48,7 +47,10 @@ int metrics_new(struct loop *loop, const struct core *core, const char *runtime_
 
 	if (!metrics)
 		return error_no_memory(error);
-	*metrics = (struct metrics){ .loop = loop, .core = core };
+	*metrics = (struct metrics){ .loop = loop };
+	r = collector_new(loop, core, &metrics->collector);
+	if (r < 0)
+		return error_errno(error, r, "cannot set up the metrics");
 	fd = service_take_socket();
 	if (fd < 0) {
 		const struct group *group = getgrnam(METRICS_GROUP);
@@ -127,6 +129,7 @@ void metrics_free(struct metrics **pointer)
 	http_server_free(&metrics->local);
 	if (metrics->own_path[0])
 		unlink(metrics->own_path);
+	collector_free(&metrics->collector);
 	free(metrics->listeners);
 	free(metrics);
 }

@@ -18,6 +18,9 @@ struct subject {
 	const char *namespace;
 	const struct labels *labels;
 	const struct labels *annotations;
+	uint64_t numa_nodes; /* those of its CPUs; 0: unknown */
+	/* Why they are unknown, for the refusal under `numa: require`. May be NULL. */
+	const char *numa_unknown;
 };
 
 /* One interface that a workload is to get. The pointers are borrowed from the config. */
@@ -25,6 +28,11 @@ struct want {
 	const struct policy *policy;
 	const struct interface *interface; /* the wants of one interface are placed as a group */
 	struct settings settings; /* owned; with the pod's request applied */
+	/* The interface's and the subject's, for the caller to narrow before plan_choose(). A
+	 * device whose node is unknown counts as on every node. */
+	enum numa_policy numa;
+	uint64_t numa_nodes;
+	const char *numa_unknown;
 	size_t candidate; /* set by plan_choose() */
 };
 
@@ -56,11 +64,21 @@ struct candidate {
 	const char *holder; /* TAKEN: the workload */
 	const struct settings *held; /* TAKEN: what it has there */
 	const char *reason; /* UNAVAILABLE: why */
+	/* The shares of one HCA have its id here, and count as one PF. Otherwise NULL. */
+	const char *share_of;
+	uint32_t pf_speed_mbps; /* 0: unknown */
+	/* The minTxRate that its holder, or its quarantined lease, has booked on the PF. */
+	uint32_t booked_mbps;
+	/* Higher is nearer to one of the workload's GPUs. It weighs less than the NUMA node. */
+	uint8_t nearness;
 };
 
 /* Chooses a device for every want, or for none. Free devices go before those that will be free
  * soon, wherever the placement can be met with them. Ties go to the earlier candidate.
+ * The minTxRates on a PF, over all pools, never add up to more than its speed. A workload gets at
+ * most one share of an HCA from each interface. A candidate without a pool is never chosen.
  * -ENOSPC: the message names the pool, who holds it and what is unavailable.
+ * -ENODATA: `numa: require`, and the workload's nodes are unknown.
  * -EADDRINUSE: a MAC or static address has a holder in the pool, whom the message names. */
 int plan_choose(struct plan *plan, const struct candidate *candidates, size_t count,
 		struct strv *trace, struct error *error);

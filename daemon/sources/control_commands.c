@@ -161,8 +161,9 @@ static int run_explain(struct control_call *call)
 {
 	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
 	const struct control_request *request = &call->request;
-	const struct subject subject = { request->namespace, &request->labels,
-					 &request->annotations };
+	const struct subject subject = { .namespace = request->namespace,
+					 .labels = &request->labels,
+					 .annotations = &request->annotations };
 
 	if (candidates_list(call->core, &candidates) < 0 ||
 	    plan_explain(call->core->config, &subject, candidates.items, candidates.count,

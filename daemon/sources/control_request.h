@@ -34,11 +34,13 @@ struct control_request {
 	const char *target; /* also the device to repair */
 	bool all;
 	struct labels labels;
-	struct labels annotations;
+	struct labels annotations; /* of a hook: the state's or the spec's */
+	const char *cpus; /* for explain */
 
 	/* Of a hook. */
 	const char *engine;
-	const char *container_id;
+	const char *container_id; /* may be NULL with a spec */
+	const struct json *spec; /* set for precreate alone */
 	const char *bundle;
 	const char *labels_error;
 	bool poststop;

@@ -118,9 +118,10 @@ void waiter_free(struct waiter **waiter)
 	pointer_free(waiter);
 }
 
-int core_brief(struct core *core, enum source source, const char *id, struct briefing *ret,
-	       struct error *error)
+int core_brief(struct core *core, enum source source, const char *id, const char *container,
+	       struct briefing *ret, struct error *error)
 {
+	(void)container;
 	fake_check_source(source);
 	buffer_printf(&core->calls, "brief %s\n", id);
 	if (core->brief_result < 0)

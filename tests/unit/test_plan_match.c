@@ -36,7 +36,9 @@ static int set_up(void **state)
 						      .interface_count = 1 };
 	}
 	world->config = (struct config){ .policies = world->policies, .policy_count = 1 };
-	world->subject = (struct subject){ "ml", &world->labels, &world->annotations };
+	world->subject = (struct subject){ .namespace = "ml",
+					   .labels = &world->labels,
+					   .annotations = &world->annotations };
 	*state = world;
 	return 0;
 }

@@ -3,9 +3,12 @@
 
 #include "base/hardware.h"
 #include "base/settings.h"
+#include "config/config.h"
 #include "core/store/baseline.h"
 #include "core/store/owner.h"
 #include "kernel/counters.h"
+#include "kernel/rdma.h"
+#include "kernel/verbs.h"
 
 #define LEASE_VERSION 1
 #define LEASE_TOKEN_SIZE 17
@@ -19,6 +22,23 @@ enum lease_phase {
 	LEASE_PHASE_COUNT,
 };
 
+/* What the workload gets. */
+enum lease_kind {
+	LEASE_LINK, /* the device's own link */
+	LEASE_VFIO, /* its VFIO group */
+	LEASE_MACVLAN, /* a share of an Ethernet HCA, with a macvlan above its link */
+	LEASE_HCA, /* a share of any other HCA */
+	LEASE_KIND_COUNT,
+};
+
+struct lease_rdma {
+	struct rdma_device device; /* as last seen; without a name if the lease has no RDMA */
+	bool moved; /* it is in the workload's namespace, and else in the host's */
+	bool needs_active_port;
+	struct rdma_limits limits;
+	struct verbs_port port;
+};
+
 /* Binds a device to a workload. It holds all that a release needs, with no config at hand. */
 struct lease {
 	char token[LEASE_TOKEN_SIZE]; /* random hex; names its IPAM lease and its marker */
@@ -27,11 +47,17 @@ struct lease {
 	bool delivered; /* has been attached; with LEASE_ATTACHING, it is being put back */
 	struct owner owner;
 	uint32_t position; /* among the owner's interfaces */
-	struct hardware hardware;
+	enum lease_kind kind;
+	struct hardware hardware; /* of a share: its HCA's, but with the id "HCA:NUMBER" */
 	char *pool;
 	char *policy;
 	bool reset;
+	bool rate_in_books; /* minTxRate is not written to the PF */
+	bool vhost_net;
 	struct settings settings;
+	struct labels labels; /* the workload's, for metrics; of very many or long ones, not all */
+	struct lease_rdma rdma;
+	struct device_node group_node; /* of LEASE_VFIO */
 
 	struct baseline *baseline; /* NULL: nothing has been changed */
 	struct addressing assigned; /* static or from IPAM, with the policy's routes */
@@ -43,6 +69,21 @@ struct lease {
 	bool counted;
 	struct traffic counted_from;
 };
+
+static inline bool lease_has_link(const struct lease *lease)
+{
+	return lease->kind == LEASE_LINK || lease->kind == LEASE_MACVLAN;
+}
+
+static inline bool lease_is_share(const struct lease *lease)
+{
+	return lease->kind == LEASE_MACVLAN || lease->kind == LEASE_HCA;
+}
+
+static inline bool lease_has_rdma(const struct lease *lease)
+{
+	return lease->rdma.device.name[0];
+}
 
 /* NULL, or incomplete, without memory. */
 struct json *lease_to_json(const struct lease *lease);

@@ -11,10 +11,9 @@
 const char *source_name(enum source source)
 {
 	static const char *const names[SOURCE_COUNT] = {
-		[SOURCE_CONTROL] = "control",
-		[SOURCE_HOOK] = "hook",
-		[SOURCE_NRI] = "nri",
-		[SOURCE_NAMED_NETNS] = "namedNetns",
+		[SOURCE_CONTROL] = "control", [SOURCE_HOOK] = "hook",
+		[SOURCE_NRI] = "nri",	      [SOURCE_NAMED_NETNS] = "namedNetns",
+		[SOURCE_KUBELET] = "kubelet",
 	};
 
 	return names[source];

@@ -28,7 +28,8 @@ struct owner {
 	char *anchor_path; /* NULL: its members are its only anchor */
 	struct member *members;
 	size_t member_count;
-	uint64_t netns_cookie;
+	uint64_t netns_cookie; /* 0 while a container's devices are reserved ahead of its start */
+	uint64_t reservation; /* names such a reservation; 0: there was none */
 	uint32_t interface_count;
 	bool late;
 };

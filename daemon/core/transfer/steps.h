@@ -27,9 +27,10 @@ extern const struct step step_names, step_host_addresses, step_attributes, step_
 extern const struct step step_vf, step_mac;
 /* step_move.c */
 extern const struct step step_move;
+/* step_counters.c */
+extern const struct step step_counters;
 /* step_pod.c */
-extern const struct step step_counters, step_sysctls, step_up, step_addresses, step_routes,
-	step_announce;
+extern const struct step step_sysctls, step_up, step_addresses, step_routes, step_announce;
 /* step_ipam.c */
 extern const struct step step_ipam;
 

@@ -27,6 +27,7 @@ struct transfer {
 	uint64_t deadline_usec; /* of an attach */
 	uint64_t ipam_del_timeout_usec;
 	bool may_rebind;
+	bool packet_sizes; /* count them */
 
 	/* Shared with the loop while it runs. */
 	atomic_bool cancelled;

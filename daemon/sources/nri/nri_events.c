@@ -38,7 +38,8 @@ static void brief_container(const struct pod_events *events, uint32_t stream_id,
 	CLEANUP(briefing_clear) struct briefing briefing = { 0 };
 	struct error error = { "" };
 
-	if (core_brief(events->core, SOURCE_NRI, request->pod->id, &briefing, &error) < 0)
+	if (core_brief(events->core, SOURCE_NRI, request->pod->id,
+		       request->container ? request->container->name : "", &briefing, &error) < 0)
 		rpc_refuse(events->rpc, stream_id, RPC_UNKNOWN, error.message);
 	else
 		nri_adjust_answer(events->rpc, stream_id, events->options, request->container,

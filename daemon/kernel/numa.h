@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The NUMA nodes of CPUs, as a set. A machine without NUMA has node 0. These do not block. */
+
+/* From a list such as "0-3,8". -EINVAL: it is not one, or none of them exists. */
+int numa_nodes_of_cpus(const char *list, uint64_t *ret);
+/* Those that the process may run on. */
+int numa_nodes_of_process(pid_t pid, uint64_t *ret);

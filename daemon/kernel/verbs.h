@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/strv.h"
+
+struct error;
+struct rdma_device;
+
+/* An RDMA port as an application sees it, through libibverbs. */
+struct verbs_port {
+	uint64_t guid;
+	char state[16]; /* "active", "down", "init", "armed" */
+	struct strv gids; /* as IPv6 addresses, each once */
+};
+
+#define VERBS_ACTIVE "active"
+
+/* Opens the device inside the namespace (-1: the host), and blocks. With an ifindex, the GIDs are
+ * those of that link there. -ENODEV: libibverbs does not list it, and the error says which package
+ * has the providers. Safe from several workers at once. */
+int verbs_probe(int netns_fd, const struct rdma_device *device, int ifindex, struct verbs_port *ret,
+		struct error *error);
+void verbs_port_clear(struct verbs_port *port);
