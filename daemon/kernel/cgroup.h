@@ -11,3 +11,6 @@ struct error;
  * own. The error says what the host lacks. Blocks. */
 int cgroup_limit_rdma(pid_t pid, const char *device, uint32_t hca_handles, uint32_t hca_objects,
 		      struct error *error);
+/* The same with other mounts of procfs and the cgroup hierarchy. */
+int cgroup_limit_rdma_under(const char *proc, const char *mount, pid_t pid, const char *device,
+			    uint32_t hca_handles, uint32_t hca_objects, struct error *error);

@@ -45,20 +45,42 @@ static int make_socket(void *userdata)
 }
 
 /* The ioctl goes by name, and udev may be renaming a link that has just appeared. */
-static int run_command(const struct feature_table *table, void *command)
+static int run_on_link(int fd, int ifindex, void *command)
 {
 	for (int attempt = 0; attempt < RENAME_ATTEMPTS; attempt++) {
-		struct ifreq request = { .ifr_ifindex = table->ifindex };
+		struct ifreq request = { .ifr_ifindex = ifindex };
 
-		if (ioctl(table->fd, SIOCGIFNAME, &request) < 0)
+		if (ioctl(fd, SIOCGIFNAME, &request) < 0)
 			return -errno;
 		request.ifr_data = command;
-		if (ioctl(table->fd, SIOCETHTOOL, &request) >= 0)
+		if (ioctl(fd, SIOCETHTOOL, &request) >= 0)
 			return 0;
 		if (errno != ENODEV)
 			return -errno;
 	}
 	return -ENODEV;
+}
+
+static int run_command(const struct feature_table *table, void *command)
+{
+	return run_on_link(table->fd, table->ifindex, command);
+}
+
+int link_speed_read(int ifindex, uint32_t *ret_mbps)
+{
+	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
+	CLEANUP(fd_close) int fd = -1;
+	uint32_t speed;
+	int r = make_socket(&fd);
+
+	if (r == 0)
+		r = run_on_link(fd, ifindex, &settings);
+	if (r < 0)
+		return r;
+	speed = (uint32_t)settings.speed_hi << 16 | settings.speed;
+	/* Some drivers cut SPEED_UNKNOWN to 16 bits. */
+	*ret_mbps = speed == (uint32_t)SPEED_UNKNOWN || speed == UINT16_MAX ? 0 : speed;
+	return 0;
 }
 
 static uint32_t block_count(const struct feature_table *table)

@@ -8,5 +8,7 @@
 
 /* From a list such as "0-3,8". -EINVAL: it is not one, or none of them exists. */
 int numa_nodes_of_cpus(const char *list, uint64_t *ret);
-/* Those that the process may run on. */
+/* The same under another sysfs root. */
+int numa_nodes_of_cpus_under(const char *sysfs, const char *list, uint64_t *ret);
+/* Those that the process may run on. -ESRCH: there is no such process. */
 int numa_nodes_of_process(pid_t pid, uint64_t *ret);

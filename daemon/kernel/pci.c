@@ -10,6 +10,7 @@
 #include "kernel/pci_function.h"
 #include "kernel/survey.h"
 #include "kernel/switchdev.h"
+#include "kernel/vfio.h"
 
 #define DRIVER_PATH "%s/bus/pci/drivers/%s"
 
@@ -112,16 +113,10 @@ int pci_set_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *erro
 	return num_vfs > 0 ? write_num_vfs(&pf, num_vfs, error) : 0;
 }
 
-/* Vendors have variants, such as mlx5_vfio_pci. */
-static bool is_vfio(const char *driver)
-{
-	return text_ends_with(driver, "vfio-pci") || text_ends_with(driver, "vfio_pci");
-}
-
 static int check_rebind(const char *sysfs, const struct pci_function *function, const char *driver,
-			struct error *error)
+			bool seized, struct error *error)
 {
-	if (is_vfio(function->driver))
+	if (!seized && vfio_is_driver(function->driver))
 		return error_set(error, -EBUSY,
 				 "%s holds %s, and would not let go while a process uses it",
 				 function->driver, function->address);
@@ -182,15 +177,15 @@ static int bind_driver(const char *sysfs, const char *address, const char *drive
 	return 0;
 }
 
-int pci_rebind_under(const char *sysfs, const char *address, const char *driver,
-		     struct error *error)
+static int rebind(const char *sysfs, const char *address, const char *driver, bool seized,
+		  struct error *error)
 {
 	struct pci_function function;
 	int r = pci_function_read(sysfs, address, &function);
 
 	if (r < 0)
 		return error_errno(error, r, "cannot read the PCI device %s", address);
-	r = check_rebind(sysfs, &function, driver, error);
+	r = check_rebind(sysfs, &function, driver, seized, error);
 	if (r < 0)
 		return r;
 	r = set_override(sysfs, address, "");
@@ -209,6 +204,17 @@ int pci_rebind_under(const char *sysfs, const char *address, const char *driver,
 	if (r < 0 && function.driver[0] && !text_equal(function.driver, driver))
 		bind_named(sysfs, address, function.driver);
 	return r;
+}
+
+int pci_rebind_under(const char *sysfs, const char *address, const char *driver,
+		     struct error *error)
+{
+	return rebind(sysfs, address, driver, false, error);
+}
+
+int pci_rebind_seized(const char *address, const char *driver, struct error *error)
+{
+	return rebind(PCI_SYSFS, address, driver, true, error);
 }
 
 int pci_rebind(const char *address, const char *driver, struct error *error)

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "kernel/ethtool.h"
 #include "kernel/netlink.h"
 #include "kernel/nsid.h"
 #include "kernel/survey_join.h"
@@ -46,6 +47,29 @@ static void read_eswitch_modes(struct pci_functions *functions)
 	}
 }
 
+/* A speed that a driver cannot tell stays unknown. */
+static void read_speeds(struct survey *survey)
+{
+	for (size_t i = 0; i < survey->count; i++) {
+		struct surveyed *pf = &survey->items[i];
+
+		if (pf->num_vfs == 0 || pf->ifindex == 0 ||
+		    link_speed_read(pf->ifindex, &pf->speed_mbps) < 0)
+			continue;
+		for (size_t k = 0; k < survey->count; k++)
+			if (survey->items[k].pf_ifindex == pf->ifindex)
+				survey->items[k].speed_mbps = pf->speed_mbps;
+	}
+}
+
+/* A VF that is going has no group, and its removal brings another survey. */
+static void read_groups(struct survey *survey)
+{
+	for (size_t i = 0; i < survey->count; i++)
+		if (survey->items[i].hardware.is_vf)
+			vfio_group_read(survey->items[i].hardware.pci, &survey->items[i].group);
+}
+
 /* Reads what is still missing once the functions and the links are there, and joins it all. */
 static int conclude(struct netlink *netlink, struct survey_facts *facts, struct survey *ret,
 		    struct error *error)
@@ -57,6 +81,8 @@ static int conclude(struct netlink *netlink, struct survey_facts *facts, struct 
 	read_eswitch_modes(&facts->functions);
 	if (uppers_add_local(&facts->links, &facts->uppers) < 0 || survey_join(facts, ret) < 0)
 		return error_no_memory(error);
+	read_speeds(ret);
+	read_groups(ret);
 	return 0;
 }
 

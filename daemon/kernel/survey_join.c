@@ -168,12 +168,15 @@ static struct surveyed *add_device(struct join *join, const char *id, const stru
 
 	TEXT_COPY(device->hardware.id, id);
 	device->hardware.numa_node = -1;
+	device->group.number = -1;
 	device->settled = true;
 	if (host) {
 		const struct link *link = host->tied.link;
 
 		device->ifindex = link->ifindex;
-		device->no_carrier = (link->flags & IFF_UP) && !link->carrier;
+		device->up = link->flags & IFF_UP;
+		device->enslaved = link->master != 0;
+		device->no_carrier = device->up && !link->carrier;
 		device->hardware.link_type = link->type;
 		TEXT_COPY(device->hardware.name, link->name);
 	}
