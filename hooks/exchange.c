@@ -13,6 +13,7 @@ struct conversation {
 	uint64_t deadline_msec;
 	struct bytes received;
 	size_t line_start;
+	struct bytes *spec;
 };
 
 static void add_field(struct bytes *line, const char *key, const char *text)
@@ -41,14 +42,28 @@ int exchange_format(const struct exchange_request *request, struct bytes *line, 
 		bytes_add_text(line, ",\"labels\":");
 		slice_append(labels, line);
 	}
-	bytes_add_text(line, ",\"state\":");
-	slice_append(request->state, line);
+	if (request->spec.start && request->id[0])
+		add_field(line, "id", request->id);
+	bytes_add_text(line, request->spec.start ? ",\"spec\":" : ",\"state\":");
+	slice_append(request->spec.start ? request->spec : request->state, line);
 	bytes_add_text(line, "}\n");
 	if (line->failed)
 		return cause_set(cause, -ENOMEM, "out of memory");
 	if (line->length > VFPLUG_MESSAGE_MAX)
 		return cause_set(cause, -EMSGSIZE, "the request is over the limit of 4 MiB");
 	return 0;
+}
+
+static int take_spec(struct slice message, struct bytes *target)
+{
+	const struct slice spec = slice_get(slice_get(message, "result"), "spec");
+
+	if (!target || !spec.start)
+		return 0;
+	if (!slice_is_object(spec))
+		return -EBADMSG;
+	slice_append(spec, target);
+	return target->failed ? -ENOMEM : 0;
 }
 
 /* Returns 1 if the line is the answer, and 0 if more is to come. */
@@ -62,6 +77,10 @@ static int take_line(struct conversation *conversation, const char *text, size_t
 		return -EBADMSG;
 	ok = slice_get(message, "ok");
 	if (slice_is(ok, "true")) {
+		const int r = take_spec(message, conversation->spec);
+
+		if (r < 0)
+			return r;
 		conversation->outcome = EXCHANGE_ACCEPTED;
 		return 1;
 	}
@@ -124,10 +143,12 @@ static const char *describe(int code)
 	}
 }
 
-enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct cause *cause)
+enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct bytes *spec,
+				       struct cause *cause)
 {
 	struct conversation conversation = { .outcome = EXCHANGE_UNANSWERED,
-					     .deadline_msec = deadline_msec };
+					     .deadline_msec = deadline_msec,
+					     .spec = spec };
 	const int r = converse(&conversation, fd, cause);
 
 	bytes_clear(&conversation.received);
@@ -137,7 +158,7 @@ enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct ca
 }
 
 enum exchange_outcome exchange_run(const char *runtime_dir, const struct bytes *line,
-				   uint64_t timeout_msec, struct cause *cause)
+				   uint64_t timeout_msec, struct bytes *spec, struct cause *cause)
 {
 	const uint64_t deadline_msec = stream_now_msec() + timeout_msec;
 	CLEANUP(fd_close) int fd = -ENAMETOOLONG;
@@ -150,5 +171,5 @@ enum exchange_outcome exchange_run(const char *runtime_dir, const struct bytes *
 	r = fd < 0 ? fd : stream_send(fd, line->data, line->length, deadline_msec);
 	if (r < 0)
 		return cause_set(cause, EXCHANGE_UNANSWERED, "%s", describe(r));
-	return exchange_receive(fd, deadline_msec, cause);
+	return exchange_receive(fd, deadline_msec, spec, cause);
 }

@@ -23,6 +23,8 @@ struct exchange_request {
 	struct slice state;
 	const struct listing *listing;
 	const char *labels_error; /* may be NULL */
+	struct slice spec; /* if present, it goes in place of the state */
+	const char *id; /* goes with a spec, unless it is empty */
 };
 
 /* Appends the request as one line. -EMSGSIZE: it is over the daemon's limit. */
@@ -30,8 +32,10 @@ int exchange_format(const struct exchange_request *request, struct bytes *line,
 		    struct cause *cause);
 
 /* Sends the line to the control socket, and waits for the answer. The daemon has `timeout_msec`
- * for its first line, and after `pending` what it asked for. */
+ * for its first line, and after `pending` what it asked for. A spec in the answer is appended to
+ * `spec`, which may be NULL. */
 enum exchange_outcome exchange_run(const char *runtime_dir, const struct bytes *line,
-				   uint64_t timeout_msec, struct cause *cause);
+				   uint64_t timeout_msec, struct bytes *spec, struct cause *cause);
 /* The reading half of that, on a connection that is open. */
-enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct cause *cause);
+enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct bytes *spec,
+				       struct cause *cause);

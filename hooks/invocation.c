@@ -11,8 +11,10 @@
 #define DOCKER_SOCKET "/var/run/docker.sock"
 #define LOOKUP_TIMEOUT_SEC "10"
 #define LOOKUP_TIMEOUT_MAX_SEC 60
+#define STAGES "precreate, createRuntime, poststop or auto"
 
 static const char *const stage_names[] = {
+	[INVOCATION_PRECREATE] = "precreate",
 	[INVOCATION_CREATE_RUNTIME] = "createRuntime",
 	[INVOCATION_POSTSTOP] = "poststop",
 	[INVOCATION_AUTO] = "auto",
@@ -29,6 +31,7 @@ const char *invocation_help(void)
 	       "\n"
 	       "The OCI hook of vfplug. It passes the container state on stdin to vfplugd.\n"
 	       "STAGE is createRuntime, poststop, or auto to go by the state's status.\n"
+	       "With the stage precreate it reads the container's spec, and prints the one to use.\n"
 	       "\n"
 	       "  --engine NAME             who runs the hook: oci, runc, docker, nri, ...\n"
 	       "  --runtime-dir DIR         where the control socket is (" VFPLUG_RUNTIME_DIR ")\n"
@@ -85,14 +88,13 @@ static int finish(struct invocation *invocation, const char *stage, const char *
 				 LOOKUP_TIMEOUT_MAX_SEC, timeout);
 	invocation->lookup_timeout_msec = seconds * 1000;
 	if (!stage)
-		return cause_set(cause, -EINVAL, "no stage; give createRuntime, poststop or auto");
+		return cause_set(cause, -EINVAL, "no stage; give " STAGES);
 	for (size_t i = 0; i < ARRAY_SIZE(stage_names); i++)
 		if (strcmp(stage, stage_names[i]) == 0) {
 			invocation->stage = (enum invocation_stage)i;
 			return 0;
 		}
-	return cause_set(cause, -EINVAL, "unknown stage '%s'; give createRuntime, poststop or auto",
-			 stage);
+	return cause_set(cause, -EINVAL, "unknown stage '%s'; give " STAGES, stage);
 }
 
 int invocation_parse(int argc, const char *const argv[], struct invocation *ret,

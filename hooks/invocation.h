@@ -7,6 +7,7 @@
 struct cause;
 
 enum invocation_stage {
+	INVOCATION_PRECREATE,
 	INVOCATION_CREATE_RUNTIME,
 	INVOCATION_POSTSTOP,
 	/* By the state's status. An entry of hooks.d has one argv for all its stages. */

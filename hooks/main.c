@@ -12,6 +12,10 @@
 #include "vfplug.h"
 
 #define STDIN_TIMEOUT_SEC 5
+#define MIB (1024 * 1024)
+/* More than the daemon takes, since a container that is none of its business needs its spec back.
+ */
+#define SPEC_SIZE_MAX (64U * MIB)
 /* The kernel gives the first user namespace this fixed number. */
 #define INITIAL_USER_NAMESPACE_INODE 0xeffffffdU
 
@@ -23,19 +27,27 @@ static bool is_rootless(void)
 				  namespace.st_ino != INITIAL_USER_NAMESPACE_INODE);
 }
 
-static int read_state(struct bytes *input, struct oci_state *ret, struct cause *cause)
+static int read_input(struct bytes *input, const char *noun, unsigned max, struct cause *cause)
 {
-	const int r = bytes_read_all(input, STDIN_FILENO, VFPLUG_MESSAGE_MAX,
+	const int r = bytes_read_all(input, STDIN_FILENO, max,
 				     stream_now_msec() + STDIN_TIMEOUT_SEC * 1000);
 
 	if (r == -EFBIG)
-		return cause_set(cause, r, "the state on stdin is over the limit of 4 MiB");
+		return cause_set(cause, r, "the %s on stdin is over the limit of %u MiB", noun,
+				 max / MIB);
 	if (r == -ETIMEDOUT)
-		return cause_set(cause, r, "the state on stdin did not end within %d seconds",
+		return cause_set(cause, r, "the %s on stdin did not end within %d seconds", noun,
 				 STDIN_TIMEOUT_SEC);
 	if (r < 0)
-		return cause_set(cause, r, "cannot read the state on stdin: %s", strerror(-r));
-	return oci_state_parse(bytes_text(input), input->length, ret, cause);
+		return cause_set(cause, r, "cannot read the %s on stdin: %s", noun, strerror(-r));
+	return 0;
+}
+
+static int read_state(struct bytes *input, struct oci_state *ret, struct cause *cause)
+{
+	const int r = read_input(input, "state", VFPLUG_MESSAGE_MAX, cause);
+
+	return r < 0 ? r : oci_state_parse(bytes_text(input), input->length, ret, cause);
 }
 
 static int run(const struct invocation *invocation)
@@ -68,6 +80,26 @@ static int print(const char *text)
 	return EXIT_FAILURE;
 }
 
+static int run_precreate(const struct invocation *invocation)
+{
+	CLEANUP(bytes_clear) struct bytes input = { 0 };
+	CLEANUP(bytes_clear) struct bytes edited = { 0 };
+	char directory[PATH_MAX];
+	struct oci_state spec;
+	struct cause cause;
+
+	if (!getcwd(directory, sizeof(directory)))
+		directory[0] = '\0';
+	if (read_input(&input, "spec", SPEC_SIZE_MAX, &cause) < 0 ||
+	    oci_spec_parse(bytes_text(&input), input.length, directory, &spec, &cause) < 0) {
+		cause_report("%s", cause.text);
+		return EXIT_FAILURE;
+	}
+	if (!is_rootless() && !stage_precreate(invocation, &spec, &edited))
+		return EXIT_FAILURE;
+	return print(bytes_text(edited.length > 0 ? &edited : &input));
+}
+
 int main(int argc, char *argv[])
 {
 	struct invocation invocation;
@@ -85,5 +117,6 @@ int main(int argc, char *argv[])
 		return print(invocation_help());
 	if (invocation.version)
 		return print("vfplug-hook " VFPLUG_VERSION "\n");
-	return run(&invocation);
+	return invocation.stage == INVOCATION_PRECREATE ? run_precreate(&invocation)
+							: run(&invocation);
 }

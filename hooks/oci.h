@@ -8,7 +8,7 @@
 
 struct cause;
 
-/* The state that a runtime gives a hook, borrowed from its text. */
+/* The state that a runtime gives a hook, or the spec that podman does, borrowed from its text. */
 struct oci_state {
 	struct slice whole;
 	struct slice annotations;
@@ -19,3 +19,6 @@ struct oci_state {
 };
 
 int oci_state_parse(const char *text, size_t length, struct oci_state *ret, struct cause *cause);
+/* A spec has no id. podman's is found in `directory`, the hook's own, or in the cgroup's path. */
+int oci_spec_parse(const char *text, size_t length, const char *directory, struct oci_state *ret,
+		   struct cause *cause);

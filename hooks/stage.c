@@ -36,7 +36,8 @@ static int look_up(const struct invocation *invocation, const struct oci_state *
 	    (!state->from_podman && strcmp(invocation->engine, "docker") != 0))
 		return 0;
 	if (!state->id[0])
-		return cause_set(cause, -EINVAL, "the container's id is not letters and digits");
+		return cause_set(cause, -EINVAL,
+				 "the container's id is missing, or not letters and digits");
 	if (state->from_podman)
 		return podman_look_up(invocation->podman, state->id,
 				      invocation->lookup_timeout_msec, listing, cause);
@@ -44,15 +45,29 @@ static int look_up(const struct invocation *invocation, const struct oci_state *
 			      listing, cause);
 }
 
+/* The request borrows the listing, and the cause of a failure. */
+static void add_listing(const struct invocation *invocation, const struct oci_state *state,
+			struct listing *listing, struct exchange_request *request,
+			struct cause *cause)
+{
+	if (look_up(invocation, state, listing, cause) == 0)
+		return;
+	cause_report("warning: going on without the container's labels: %s", cause->text);
+	request->labels_error = cause->text;
+}
+
 static enum exchange_outcome ask(const struct invocation *invocation,
-				 const struct exchange_request *request, struct cause *cause)
+				 const struct exchange_request *request, struct bytes *spec,
+				 struct cause *cause)
 {
 	CLEANUP(bytes_clear) struct bytes line = { 0 };
 	enum exchange_outcome outcome;
 
+	/* A spec holds the whole environment. Its size must not stop a container that wants
+	 * nothing. */
 	if (exchange_format(request, &line, cause) < 0)
-		return EXCHANGE_REFUSED;
-	outcome = exchange_run(invocation->runtime_dir, &line, ANSWER_TIMEOUT_MSEC, cause);
+		return spec ? EXCHANGE_UNANSWERED : EXCHANGE_REFUSED;
+	outcome = exchange_run(invocation->runtime_dir, &line, ANSWER_TIMEOUT_MSEC, spec, cause);
 	if (outcome == EXCHANGE_UNANSWERED || outcome == EXCHANGE_ABANDONED)
 		cause_write(cause, "no answer from vfplugd at %s/" VFPLUG_CONTROL_SOCKET ": %s",
 			    invocation->runtime_dir, cause->text);
@@ -75,6 +90,38 @@ static bool may_start_unanswered(const struct oci_state *state, const struct hin
 	return false;
 }
 
+bool stage_precreate(const struct invocation *invocation, const struct oci_state *spec,
+		     struct bytes *edited)
+{
+	CLEANUP(hints_clear) struct hints hints = { 0 };
+	CLEANUP(listing_clear) struct listing listing = { 0 };
+	struct exchange_request request = {
+		.engine = invocation->engine,
+		.stage = invocation_stage_name(INVOCATION_PRECREATE),
+		.spec = spec->whole,
+		.id = spec->id,
+		.listing = &listing,
+	};
+	struct cause lookup_cause, cause;
+	enum exchange_outcome outcome;
+
+	/* NRI does this for a pod's containers. */
+	if (spec->in_kubernetes)
+		return true;
+	load_hints(invocation, &hints);
+	if (hints.local_policies)
+		add_listing(invocation, spec, &listing, &request, &lookup_cause);
+
+	outcome = ask(invocation, &request, edited, &cause);
+	if (outcome == EXCHANGE_ACCEPTED)
+		return true;
+	bytes_clear(edited);
+	if (outcome == EXCHANGE_UNANSWERED)
+		return may_start_unanswered(spec, &hints, &listing, &cause);
+	cause_report("%s", cause.text);
+	return false;
+}
+
 bool stage_create_runtime(const struct invocation *invocation, const struct oci_state *state)
 {
 	CLEANUP(hints_clear) struct hints hints = { 0 };
@@ -89,13 +136,10 @@ bool stage_create_runtime(const struct invocation *invocation, const struct oci_
 	enum exchange_outcome outcome;
 
 	load_hints(invocation, &hints);
-	if (hints.local_policies && look_up(invocation, state, &listing, &lookup_cause) < 0) {
-		cause_report("warning: going on without the container's labels: %s",
-			     lookup_cause.text);
-		request.labels_error = lookup_cause.text;
-	}
+	if (hints.local_policies)
+		add_listing(invocation, state, &listing, &request, &lookup_cause);
 
-	outcome = ask(invocation, &request, &cause);
+	outcome = ask(invocation, &request, NULL, &cause);
 	if (outcome == EXCHANGE_ACCEPTED)
 		return true;
 	if (outcome == EXCHANGE_REFUSED) {
@@ -125,7 +169,7 @@ void stage_poststop(const struct invocation *invocation, const struct oci_state 
 		.listing = &none,
 	};
 	struct cause cause;
-	const enum exchange_outcome outcome = ask(invocation, &request, &cause);
+	const enum exchange_outcome outcome = ask(invocation, &request, NULL, &cause);
 
 	/* A daemon that is down finds out by itself that the container has gone. */
 	if (outcome == EXCHANGE_REFUSED || outcome == EXCHANGE_ABANDONED)

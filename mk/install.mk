@@ -4,6 +4,7 @@
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
+PKGDATADIR ?= $(PREFIX)/share/vfplug
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 UDEVRULESDIR ?= $(PREFIX)/lib/udev/rules.d
@@ -21,13 +22,16 @@ CDIDIR ?= $(SYSCONFDIR)/cdi
 INSTALL ?= install
 SCDOC ?= scdoc
 
-# Each is SOURCE:DESTINATION.
+# Each is SOURCE:DESTINATION. CRI-O reads OCIHOOKSDIR too, and does not start if it finds a
+# precreate hook there.
 DATA_FILES := \
 	packaging/systemd/vfplug.service.in:$(UNITDIR)/vfplug.service \
 	packaging/systemd/vfplug-metrics.socket:$(UNITDIR)/vfplug-metrics.socket \
 	packaging/systemd/vfplug.sysusers:$(SYSUSERSDIR)/vfplug.conf \
 	packaging/udev/70-vfplug.rules:$(UDEVRULESDIR)/70-vfplug.rules \
 	hooks/vfplug.json.in:$(OCIHOOKSDIR)/vfplug.json \
+	hooks/vfplug-precreate.json.in:$(PKGDATADIR)/hooks.d/vfplug-precreate.json \
+	hooks/containers.conf.in:$(PKGDATADIR)/containers.conf \
 	hooks/vfplug-cdi.json.in:$(CDIDIR)/vfplug.json
 CONFIG_FILE := $(SYSCONFDIR)/vfplug/vfplug.yaml
 MAN_PAGES := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
@@ -45,7 +49,8 @@ endef
 # install(1) unlinks the destination first, so a running program can be replaced.
 install_file = $(if $(V),,@echo '  INSTALL $(DESTDIR)$(3)';) \
 	$(if $(filter %.in,$(2)), \
-		text=$$(sed 's|@BINDIR@|$(BINDIR)|g' $(2)) && printf '%s\n' "$$text" | \
+		text=$$(sed $(foreach v,BINDIR OCIHOOKSDIR PKGDATADIR,-e 's|@$v@|$($v)|g') $(2)) && \
+			printf '%s\n' "$$text" | \
 			$(INSTALL) -D -m $(1) /dev/stdin, \
 		$(INSTALL) -D -m $(1) $(2)) '$(DESTDIR)$(3)'$(newline)
 

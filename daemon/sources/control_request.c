@@ -91,6 +91,29 @@ static int read_engine_labels(const struct json *object, const char *key, struct
 	return refuse_labels(r, key, error);
 }
 
+/* `holder` is the state or the spec. */
+static int read_container(struct control_request *request, const struct json *holder,
+			  struct error *error)
+{
+	const int r = read_engine_labels(holder, "annotations", &request->annotations, error);
+
+	request->name = json_get_text(request->json, "name");
+	request->labels_error = json_get_text(request->json, "labels_error");
+	return r < 0 ? r : read_engine_labels(request->json, "labels", &request->labels, error);
+}
+
+static int read_precreate(struct control_request *request, struct error *error)
+{
+	const int r = read_text(request->json, "id", false, &request->container_id, error);
+
+	if (r < 0)
+		return r;
+	request->spec = json_get(request->json, "spec");
+	if (!json_is_object(request->spec))
+		return error_set(error, -EINVAL, "\"spec\" must be an object");
+	return read_container(request, request->spec, error);
+}
+
 static int read_hook(struct control_request *request, struct error *error)
 {
 	const struct json *json = request->json, *state = json_get(json, "state");
@@ -100,6 +123,8 @@ static int read_hook(struct control_request *request, struct error *error)
 
 	if (r == 0)
 		r = read_text(json, "stage", true, &stage, error);
+	if (r == 0 && text_equal(stage, "precreate"))
+		return read_precreate(request, error);
 	if (r == 0)
 		r = read_text(state, "id", true, &request->container_id, error);
 	if (r < 0)
@@ -109,14 +134,19 @@ static int read_hook(struct control_request *request, struct error *error)
 	if (request->poststop)
 		return 0;
 	if (!text_equal(stage, "createRuntime"))
-		return error_set(error, -EINVAL, "the stage must be createRuntime or poststop");
+		return error_set(error, -EINVAL,
+				 "the stage must be precreate, createRuntime or poststop");
 	if (json_to_u64(json_get(state, "pid"), INT_MAX, &pid) < 0 || pid == 0)
 		return error_set(error, -EINVAL, "the container's state has no \"pid\"");
 	request->pid = (pid_t)pid;
-	request->name = json_get_text(json, "name");
-	request->labels_error = json_get_text(json, "labels_error");
-	r = read_engine_labels(state, "annotations", &request->annotations, error);
-	return r < 0 ? r : read_engine_labels(json, "labels", &request->labels, error);
+	return read_container(request, state, error);
+}
+
+static int read_explain(struct control_request *request, struct error *error)
+{
+	const int r = read_text(request->json, "cpus", false, &request->cpus, error);
+
+	return r < 0 ? r : read_subject(request, error);
 }
 
 static int read_fields(struct control_request *request, struct error *error)
@@ -132,7 +162,7 @@ static int read_fields(struct control_request *request, struct error *error)
 			return error_set(error, -EINVAL, "give either \"name\" or \"all\"");
 		return read_text(json, "name", !request->all, &request->name, error);
 	case CONTROL_EXPLAIN:
-		return read_subject(request, error);
+		return read_explain(request, error);
 	case CONTROL_REPAIR:
 		return read_text(json, "device", false, &request->target, error);
 	case CONTROL_CORDON:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct briefing;
 struct error;
@@ -14,6 +15,7 @@ struct oci_wishes {
 	bool own_network; /* false: it is in the host's network namespace */
 	const char *netns_path; /* NULL with own_network: the runtime makes the namespace */
 	const char *cpus; /* its cpuset, such as "0-3" */
+	bool user_namespace; /* the runtime then binds the host's nodes, with the host's modes */
 };
 
 struct oci_wishes oci_spec_wishes(const struct json *spec);
@@ -22,3 +24,15 @@ struct oci_wishes oci_spec_wishes(const struct json *spec);
  * receipt. Variables and mounts that the spec sets itself stay. */
 int oci_spec_brief(const struct json *spec, const struct briefing *briefing, struct json **ret,
 		   struct error *error);
+
+/* What holds for NRI's adjustments too, which end up in a spec. */
+
+#define OCI_MOUNT_POINT "/run/vfplug"
+#define OCI_NODE_MODE 0666
+#define OCI_MEMLOCK "RLIMIT_MEMLOCK"
+#define OCI_UNLIMITED UINT64_MAX
+
+/* Whether an entry of the environment, which may be NULL, is that variable's. */
+bool oci_sets_variable(const char *entry, const char *name);
+/* Whether a mount of the container's own is at OCI_MOUNT_POINT or below it. Accepts NULL. */
+bool oci_takes_mount_point(const char *destination);

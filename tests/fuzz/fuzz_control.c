@@ -4,7 +4,13 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "core/core.h"
 #include "sources/control_request.h"
+#include "sources/oci_spec.h"
+
+#include "vfplug.h"
 
 /* The input is a request line. One that is refused has a reason, and one that is accepted has all
  * that its command will use. */
@@ -21,6 +27,28 @@ static bool is_name(const char *text)
 	return is_filled(text) && !strchr(text, '/');
 }
 
+/* A spec is either refused with a reason, or comes back with the receipt and the same wishes. */
+static bool takes_briefing(const struct json *spec)
+{
+	struct label variable = { "NCCL_IB_HCA", "=rxe0:1" };
+	struct device_node node = { "/dev/vfio/7", 240, 0 };
+	const struct briefing briefing = { .environment = { &variable, 1 },
+					   .directory = "/run/vfplug/pods/1",
+					   .nodes = &node,
+					   .node_count = 1,
+					   .unlimited_memlock = true,
+					   .receipt = "r" };
+	CLEANUP(json_free) struct json *edited = NULL;
+	struct error error = { "" };
+	const char *receipt;
+
+	if (oci_spec_brief(spec, &briefing, &edited, &error) < 0)
+		return error.message[0] != '\0';
+	receipt = json_get_text(json_get(edited, "annotations"), VFPLUG_RECEIPT_ANNOTATION);
+	return receipt && text_equal(receipt, "r") &&
+	       oci_spec_wishes(edited).own_network == oci_spec_wishes(spec).own_network;
+}
+
 static bool is_complete(const struct control_request *request)
 {
 	switch (request->command) {
@@ -33,6 +61,9 @@ static bool is_complete(const struct control_request *request)
 	case CONTROL_UNCORDON:
 		return is_filled(request->target);
 	case CONTROL_HOOK:
+		if (request->spec)
+			return is_filled(request->engine) && !request->poststop &&
+			       takes_briefing(request->spec);
 		return is_filled(request->engine) && is_filled(request->container_id) &&
 		       (request->poststop || request->pid > 0);
 	default:

@@ -387,7 +387,7 @@ def test_only_an_infra_container_is_named_after_its_pod(node, container, pod_eve
         "",
         "createRuntime",
         "--engine runc",
-        "--engine runc precreate",
+        "--engine runc prestart",
         "--engine runc poststop more",
         "--engine runc --what poststop",
         "--engine runc --lookup-timeout 0 poststop",

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,8 @@ def test_files_go_where_their_readers_look(tmp_path: Path, options: list[str], p
     unit = f"{prefix}/lib/systemd/system/vfplug.service"
     oci_hook = f"{share}/containers/oci/hooks.d/vfplug.json"
     cdi = f"{etc}/cdi/vfplug.json"
+    precreate = f"{prefix}/share/vfplug/hooks.d/vfplug-precreate.json"
+    drop_in = f"{prefix}/share/vfplug/containers.conf"
     pages = [page.name for page in (RELEASE / "man").iterdir()]
 
     assert make("install", f"DESTDIR={tmp_path}", *options).stderr == ""
@@ -45,13 +48,15 @@ def test_files_go_where_their_readers_look(tmp_path: Path, options: list[str], p
     assert files(tmp_path) == {
         **{f"{prefix}/bin/{program}": 0o755 for program in PROGRAMS},
         **{f"{prefix}/share/man/man{page[-1]}/{page}": 0o644 for page in pages},
-        **dict.fromkeys([unit, oci_hook, cdi, f"{etc}/vfplug/vfplug.yaml",
+        **dict.fromkeys([unit, oci_hook, precreate, drop_in, cdi, f"{etc}/vfplug/vfplug.yaml",
                          f"{prefix}/lib/systemd/system/vfplug-metrics.socket",
                          f"{prefix}/lib/sysusers.d/vfplug.conf",
                          f"{prefix}/lib/udev/rules.d/70-vfplug.rules"], 0o644)}
     assert f"\nExecStart=/{prefix}/bin/vfplugd" in (tmp_path / unit).read_text()
     device, = json.loads((tmp_path / cdi).read_text())["devices"]
-    hooks = [json.loads((tmp_path / oci_hook).read_text())["hook"],
+    hooks_dirs = tomllib.loads((tmp_path / drop_in).read_text())["engine"]["hooks_dir"]
+    assert {str(Path("/", file).parent) for file in (oci_hook, precreate)} <= set(hooks_dirs)
+    hooks = [*(json.loads((tmp_path / file).read_text())["hook"] for file in (oci_hook, precreate)),
              *device["containerEdits"]["hooks"]]
     assert {hook["path"] for hook in hooks} == {f"/{prefix}/bin/vfplug-hook"}
 

@@ -16,6 +16,8 @@ struct core {
 	int wait_result;
 	int brief_result;
 	bool pending;
+	bool has_nodes;
+	bool slots_awaited;
 	const char *message; /* of any error */
 
 	size_t sighting_count;
@@ -131,11 +133,39 @@ int core_brief(struct core *core, enum source source, const char *id, const char
 				  .directory = strdup("/state/pod") };
 	labels_set(&ret->environment, "PCIDEVICE_FAST", "0000:41:10.0");
 	labels_set(&ret->environment, "VFPLUG_NET1_PCI", "0000:41:10.0");
+	if (!core->has_nodes)
+		return 0;
+	ret->nodes = calloc(2, sizeof(*ret->nodes));
+	if (!ret->nodes)
+		abort();
+	ret->nodes[ret->node_count++] = (struct device_node){ "/dev/vfio/vfio", 10, 196 };
+	ret->nodes[ret->node_count++] = (struct device_node){ "/dev/vfio/7", 240, 1 };
+	ret->unlimited_memlock = true;
+	TEXT_COPY(ret->receipt, "paid");
 	return 0;
+}
+
+bool slots_are_awaited(const struct core *core, enum source source, const char *id);
+
+bool slots_are_awaited(const struct core *core, enum source source, const char *id)
+{
+	(void)id;
+	fake_check_source(source);
+	return core->slots_awaited;
+}
+
+/* As in the core, it means nothing without nodes. */
+void core_container_is_bare(struct core *core, enum source source, const char *id,
+			    const char *container)
+{
+	fake_check_source(source);
+	if (core->has_nodes)
+		buffer_printf(&core->calls, "bare %s %s\n", id, container);
 }
 
 void briefing_clear(struct briefing *briefing)
 {
+	pointer_free(&briefing->nodes);
 	labels_clear(&briefing->environment);
 	pointer_free(&briefing->directory);
 }
