@@ -12,9 +12,11 @@
 #include "config/document.h"
 #include "config/draft.h"
 #include "config/input.h"
+#include "config/metrics.h"
 #include "config/node.h"
 #include "config/policy.h"
 #include "config/pool.h"
+#include "config/resource.h"
 #include "config/top.h"
 
 struct loader {
@@ -133,8 +135,12 @@ static int load_conf_d(struct loader *loader, const char *main_path)
 
 static int finish(struct loader *loader, struct config **ret)
 {
-	int r = draft_check_conflicts(&loader->draft, loader->error);
+	int r = resource_inherit_prefix(&loader->draft, loader->error);
 
+	if (r == 0)
+		r = draft_check_conflicts(&loader->draft, loader->error);
+	if (r == 0)
+		r = resource_check_names(&loader->draft, loader->error);
 	if (r == 0)
 		r = draft_check_references(&loader->draft, loader->error);
 	if (r == 0)
@@ -180,7 +186,9 @@ void config_free(struct config **config)
 		config_clear_pool(&old->pools[i]);
 	for (size_t i = 0; i < old->policy_count; i++)
 		config_clear_policy(&old->policies[i]);
-	strv_clear(&old->metrics_listen);
+	config_clear_metrics(old);
+	free(old->kubelet_dir);
+	free(old->resource_prefix);
 	free(old->nri_socket);
 	free(old->netns_dir);
 	strv_clear(&old->netns_names);

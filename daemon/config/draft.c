@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "config/draft.h"
 
-#include <ctype.h>
-
 #include "base/buffer.h"
 #include "base/text.h"
 #include "config/lookup.h"
 #include "config/node.h"
-#include "config/pool.h"
+#include "config/resource.h"
 #include "config/suggestion.h"
 
 #define POOLS_LISTED_MAX 10U
@@ -18,46 +16,25 @@ static const struct node *child(const struct node *map, const char *key)
 	return node_find(map, key)->value;
 }
 
-static int claim_name(struct lookup *names, const char *what, const char *identity,
-		      const struct node *name, struct error *error)
+static int check_names(const struct node *const *maps, size_t count, const char *what,
+		       struct error *error)
 {
-	const struct node *earlier = lookup_get(names, identity);
+	CLEANUP(lookup_clear) struct lookup names = { 0 };
 
-	if (!earlier)
-		return lookup_set(names, identity, name) < 0 ? error_no_memory(error) : 0;
-	if (text_equal(earlier->text, name->text))
-		return place_refuse(name->place, error,
-				    "the %s %s is already defined at " PLACE_FORMAT
-				    "; each needs a name of its own",
-				    what, QUOTED(name->text), PLACE_ARGUMENTS(earlier->place));
-	return place_refuse(name->place, error,
-			    "the %s %s would share its PCIDEVICE variable with %s at " PLACE_FORMAT
-			    "; names must differ in more than case and punctuation",
-			    what, QUOTED(name->text), QUOTED(earlier->text),
-			    PLACE_ARGUMENTS(earlier->place));
-}
+	for (size_t i = 0; i < count; i++) {
+		const struct node *name = child(maps[i], "name");
+		const struct node *earlier = lookup_get(&names, name->text);
 
-static int check_names(const struct draft *draft, struct error *error)
-{
-	CLEANUP(lookup_clear) struct lookup pools = { 0 };
-	CLEANUP(lookup_clear) struct lookup policies = { 0 };
-	int r = 0;
-
-	for (size_t i = 0; r == 0 && i < draft->pool_count; i++) {
-		const struct node *name = child(draft->pools[i], "name");
-		char variable[POOL_NAME_MAX + 1];
-
-		TEXT_COPY(variable, name->text);
-		for (char *c = variable; *c; c++)
-			*c = isalnum((unsigned char)*c) ? (char)toupper((unsigned char)*c) : '_';
-		r = claim_name(&pools, "pool", variable, name, error);
+		if (earlier)
+			return place_refuse(name->place, error,
+					    "the %s %s is already defined at " PLACE_FORMAT
+					    "; each needs a name of its own",
+					    what, QUOTED(name->text),
+					    PLACE_ARGUMENTS(earlier->place));
+		if (lookup_set(&names, name->text, name) < 0)
+			return error_no_memory(error);
 	}
-	for (size_t i = 0; r == 0 && i < draft->policy_count; i++) {
-		const struct node *name = child(draft->policies[i], "name");
-
-		r = claim_name(&policies, "policy", name->text, name, error);
-	}
-	return r;
+	return 0;
 }
 
 static int32_t num_vfs(const struct draft *draft, const struct draft_pf *pf)
@@ -112,8 +89,12 @@ static int check_num_vfs(const struct draft *draft, struct error *error)
 
 int draft_check_conflicts(const struct draft *draft, struct error *error)
 {
-	const int r = check_names(draft, error);
+	int r = check_names(draft->pools, draft->pool_count, "pool", error);
 
+	if (r == 0)
+		r = check_names(draft->policies, draft->policy_count, "policy", error);
+	if (r == 0)
+		r = resource_check_variables(draft, error);
 	return r < 0 ? r : check_num_vfs(draft, error);
 }
 
@@ -135,21 +116,43 @@ static int refuse_missing_pool(const struct config *config, const struct node *n
 					 : "define it under pools, as this node has none");
 }
 
-static int check_host_device(const struct interface *interface, const struct node *map,
-			     struct error *error)
+static int check_without_vfs(const struct interface *interface, const struct pool *pool,
+			     const struct node *map, struct error *error)
 {
-	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
+	const char *key = interface->settings.guid ? "guid" : NULL;
+
+	for (enum vf_setting i = 0; !key && i < VF_SETTING_COUNT; i++)
 		if (interface->settings.vf.present[i])
-			return place_refuse(
-				node_find(map, vf_setting_name(i))->key->place, error,
-				"%s is a VF setting, and %s is a hostDevice pool; remove it, or use an sriov pool",
-				vf_setting_name(i), QUOTED(interface->pool));
+			key = vf_setting_name(i);
+	if (key)
+		return place_refuse(
+			node_find(map, key)->key->place, error,
+			"%s is a VF setting, and %s is a %s pool; remove it, or use an sriov pool",
+			key, QUOTED(pool->name), pool_mode_name(pool->mode));
 	if (interface->request.allow_min_tx_rate || interface->request.allow_max_tx_rate)
 		return place_refuse(
 			child(child(map, "podRequest"), "allow")->place, error,
-			"rates are VF settings, and %s is a hostDevice pool; allow only mac and addresses",
-			QUOTED(interface->pool));
+			"rates are VF settings, and %s is a %s pool; allow only mac and addresses",
+			QUOTED(pool->name), pool_mode_name(pool->mode));
 	return 0;
+}
+
+static int check_without_link(const struct interface *interface, const struct node *map,
+			      struct error *error)
+{
+	const struct settings *settings = &interface->settings;
+	const char *key = settings->mtu			     ? "mtu"
+			  : settings->sysctls.count	     ? "sysctls"
+			  : settings->addressing.route_count ? "routes"
+			  : settings->source_routing	     ? "sourceRouting"
+							     : NULL;
+
+	if (!key)
+		return 0;
+	return place_refuse(
+		node_find(map, key)->key->place, error,
+		"%s needs a kernel interface, and the VFs of %s are bound to vfio-pci; remove it, and set it in the application",
+		key, QUOTED(interface->pool));
 }
 
 int draft_check_references(const struct draft *draft, struct error *error)
@@ -170,8 +173,10 @@ int draft_check_references(const struct draft *draft, struct error *error)
 
 			if (!pool)
 				r = refuse_missing_pool(config, child(map, "pool"), error);
-			else if (pool->mode == POOL_HOST_DEVICE)
-				r = check_host_device(interface, map, error);
+			else if (pool->mode != POOL_SRIOV)
+				r = check_without_vfs(interface, pool, map, error);
+			else if (pool->device_type == DEVICE_TYPE_VFIO)
+				r = check_without_link(interface, map, error);
 		}
 	return r;
 }

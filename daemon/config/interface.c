@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "config/interface.h"
 
+#include <ctype.h>
 #include <linux/if_ether.h>
 #include <linux/if_link.h>
 #include <sys/socket.h>
@@ -49,6 +50,39 @@ static int read_mac(const struct value *value, void *target)
 	return 0;
 }
 
+/* As ip-link, sysfs and ibstat print one: in pairs of digits, in fours, or as one number. */
+static bool parse_guid(const char *text, uint64_t *ret)
+{
+	char digits[2 * sizeof(*ret) + 1] = "";
+	size_t group;
+
+	if (strncasecmp(text, "0x", 2) == 0)
+		text += 2;
+	group = strcspn(text, ":-");
+	if (group != 2 && group != 4 && group != sizeof(digits) - 1)
+		return false;
+	for (size_t i = 0; i < sizeof(digits) - 1; i++) {
+		if (i > 0 && i % group == 0 && (*text == ':' || *text == '-'))
+			text++;
+		if (!isxdigit((unsigned char)*text))
+			return false;
+		digits[i] = *text++;
+	}
+	return !*text && text_to_u64(digits, 16, UINT64_MAX, ret) == 0;
+}
+
+static int read_guid(const struct value *value, void *target)
+{
+	uint64_t *guid = target;
+
+	if (!parse_guid(value_text(value), guid))
+		return value_expected(value, "eight bytes in hex, such as 02:00:00:00:00:00:00:01");
+	if (*guid == 0 || *guid == UINT64_MAX)
+		return value_expected(
+			value, "a GUID that is neither all zeros nor all ones, which mean none");
+	return 0;
+}
+
 /* The number is the offset of the flag. */
 static const struct choice requestable[] = {
 	{ "mac", offsetof(struct pod_request, allow_mac), CHOICE_LISTED },
@@ -91,6 +125,13 @@ static const struct choice placements[] = {
 	{ 0 },
 };
 
+static const struct choice numa_policies[] = {
+	{ "prefer", NUMA_PREFER, CHOICE_LISTED },
+	{ "require", NUMA_REQUIRE, CHOICE_LISTED },
+	{ "ignore", NUMA_IGNORE, CHOICE_LISTED },
+	{ 0 },
+};
+
 static const struct choice vlan_protocols[] = {
 	{ "802.1q", ETH_P_8021Q, CHOICE_LISTED },
 	{ "802.1ad", ETH_P_8021AD, CHOICE_LISTED },
@@ -115,7 +156,9 @@ static const struct field fields[] = {
 	{ "count", scalar_read_number, AT(count), .min = 1, .max = VFPLUG_INTERFACES_MAX },
 	{ "name", read_link_name, AT(settings.name) },
 	{ "placement", scalar_read_choice, AT(placement), .choices = placements },
+	{ "numa", scalar_read_choice, AT(numa), .choices = numa_policies },
 	{ "mac", read_mac, AT(settings.mac) },
+	{ "guid", read_guid, AT(settings.guid) },
 	{ "mtu", scalar_read_number, AT(settings.mtu), .min = ETH_MIN_MTU, .max = ETH_MAX_MTU },
 	{ "vlan", scalar_read_number, VF(VF_VLAN), .max = VLAN_MAX },
 	{ "vlanQoS", scalar_read_number, VF(VF_VLAN_QOS), .max = VLAN_QOS_MAX },
@@ -132,8 +175,6 @@ static const struct field fields[] = {
 	{ "sysctls", config_read_sysctls, AT(settings) },
 	{ "sourceRouting", scalar_read_bool, AT(settings.source_routing) },
 	{ "podRequest", read_request, AT(request) },
-	{ .key = "numa" },
-	{ .key = "guid" },
 	{ 0 },
 };
 
@@ -142,6 +183,7 @@ static int check_count(const struct value *value, const struct interface *interf
 	const struct settings *settings = &interface->settings;
 	const char *single = settings->name[0]			  ? "name"
 			     : settings->mac.length		  ? "mac"
+			     : settings->guid			  ? "guid"
 			     : settings->addressing.address_count ? "addresses"
 								  : NULL;
 

@@ -3,20 +3,30 @@
 
 #include "base/array.h"
 #include "config/draft.h"
+#include "config/resource.h"
 #include "config/scalar.h"
 #include "config/selectors.h"
 #include "vfplug.h"
 
+#define DEFAULT_BANDWIDTH_UNIT_MBPS 1000U
+
 static const struct choice modes[] = {
 	[POOL_SRIOV] = { "sriov", POOL_SRIOV, CHOICE_LISTED },
 	[POOL_HOST_DEVICE] = { "hostDevice", POOL_HOST_DEVICE, CHOICE_LISTED },
-	{ "shared", 0, CHOICE_UNSUPPORTED },
+	[POOL_SHARED] = { "shared", POOL_SHARED, CHOICE_LISTED },
 	{ 0 },
 };
 
 static const struct choice device_types[] = {
-	{ "netdevice", 0, CHOICE_LISTED },
-	{ "vfio-pci", 0, CHOICE_UNSUPPORTED },
+	{ "netdevice", DEVICE_TYPE_NETDEVICE, CHOICE_LISTED },
+	{ "vfio-pci", DEVICE_TYPE_VFIO, CHOICE_LISTED },
+	{ "vfio", DEVICE_TYPE_VFIO, CHOICE_ALIAS },
+	{ 0 },
+};
+
+static const struct choice rate_guarantees[] = {
+	{ "hardware", RATE_BY_HARDWARE, CHOICE_LISTED },
+	{ "admission", RATE_BY_ADMISSION, CHOICE_LISTED },
 	{ 0 },
 };
 
@@ -25,20 +35,25 @@ const char *pool_mode_name(enum pool_mode mode)
 	return modes[mode].name;
 }
 
-static int check_is_rdma(const struct value *value, void *target)
+static int read_bandwidth_unit(const struct value *value, void *target)
 {
-	bool is_rdma = false;
-	const int r = scalar_read_bool(value, &is_rdma);
+	const int r = scalar_read_rate(value, target);
 
-	(void)target;
-	if (is_rdma)
-		return value_refuse(
-			value,
-			"this version of vfplug does not support isRdma: true; expected false");
+	if (r == 0 && *(uint32_t *)target == 0)
+		return value_expected(value, "a rate above zero, such as 1G or 100M");
 	return r;
 }
 
 #define AT(member) .offset = offsetof(struct pool, member)
+
+/* The kernel keeps these limits in an int. */
+static const struct field rdma_limit_fields[] = {
+	{ "hcaHandles", scalar_read_number, AT(rdma_limits.hca_handles), .min = 1,
+	  .max = INT32_MAX },
+	{ "hcaObjects", scalar_read_number, AT(rdma_limits.hca_objects), .min = 1,
+	  .max = INT32_MAX },
+	{ 0 },
+};
 
 static const struct field fields[] = {
 	{ "name", scalar_read_name, AT(name), .max = POOL_NAME_MAX,
@@ -49,18 +64,19 @@ static const struct field fields[] = {
 	{ "numVfs", scalar_read_number, AT(num_vfs), .max = VFPLUG_DEVICES_MAX },
 	{ "reset", scalar_read_bool, AT(reset) },
 	{ "requireCarrier", scalar_read_bool, AT(require_carrier) },
-	{ "deviceType", scalar_check_choice, .choices = device_types },
-	{ "isRdma", .read = check_is_rdma },
-	{ .key = "rdmaHcaMax" },
-	{ .key = "rdmaLimits" },
-	{ .key = "needVhostNet" },
-	{ .key = "rateGuarantee" },
-	{ .key = "bandwidthUnit" },
-	{ .key = "requireRequest" },
+	{ "deviceType", scalar_read_choice, AT(device_type), .choices = device_types },
+	{ "isRdma", scalar_read_bool, AT(is_rdma) },
+	{ "rdmaHcaMax", scalar_read_number, AT(rdma_hca_max), .min = 1, .max = VFPLUG_DEVICES_MAX },
+	{ "rdmaLimits", schema_read_section, .fields = rdma_limit_fields },
+	{ "needVhostNet", scalar_read_bool, AT(need_vhost_net) },
+	{ "rateGuarantee", scalar_read_choice, AT(rate_guarantee), .choices = rate_guarantees },
+	{ "resourcePrefix", config_read_resource_prefix, AT(resource_prefix) },
+	{ "bandwidthUnit", read_bandwidth_unit, AT(bandwidth_unit_mbps) },
+	{ "requireRequest", scalar_read_bool, AT(require_request) },
 	{ 0 },
 };
 
-static int check_pool(const struct value *value, const struct pool *pool)
+static int check_vfs(const struct value *value, const struct pool *pool)
 {
 	const struct value selectors =
 		value_with(value, node_find(value->node, "selectors")->value);
@@ -73,15 +89,77 @@ static int check_pool(const struct value *value, const struct pool *pool)
 			&selectors, pf_key,
 			"%s selects VFs, and a hostDevice pool has none; use ifNames or pciAddresses, or mode: sriov",
 			pf_key);
-	if (pool->mode == POOL_HOST_DEVICE && pool->num_vfs >= 0)
+	if (pool->mode != POOL_SRIOV && pool->num_vfs >= 0)
 		return value_refuse_key(
-			value, "numVfs",
-			"a hostDevice pool has no VFs; remove numVfs, or use mode: sriov");
+			value, "numVfs", "a %s pool %s no VFs; remove numVfs, or use mode: sriov",
+			pool_mode_name(pool->mode), pool->mode == POOL_SHARED ? "creates" : "has");
 	if (pool->num_vfs >= 0 && !pf_key)
 		return value_refuse_key(
 			value, "numVfs",
 			"numVfs does not know which PFs are meant; add pfNames or rootDevices to the selectors");
+	if (pool->mode != POOL_SRIOV && pool->rate_guarantee == RATE_BY_ADMISSION)
+		return value_refuse_key(
+			value, "rateGuarantee",
+			"rateGuarantee is about minTxRate, which a %s pool does not take; remove it, or use mode: sriov",
+			pool_mode_name(pool->mode));
 	return 0;
+}
+
+static int check_vfio(const struct value *value, const struct pool *pool)
+{
+	if (pool->device_type != DEVICE_TYPE_VFIO)
+		return 0;
+	if (pool->mode != POOL_SRIOV)
+		return value_refuse_key(
+			value, "deviceType",
+			"only VFs are bound to vfio-pci, and this is a %s pool; remove deviceType, or use mode: sriov",
+			pool_mode_name(pool->mode));
+	if (pool->is_rdma)
+		return value_refuse_key(
+			value, "isRdma",
+			"a VF bound to vfio-pci has no RDMA device; remove isRdma, or for DPDK on mlx5, which keeps the kernel driver, use deviceType: netdevice with isRdma: true");
+	return 0;
+}
+
+static int check_sharing(const struct value *value, const struct pool *pool)
+{
+	if (pool->mode != POOL_SHARED && pool->rdma_hca_max)
+		return value_refuse_key(
+			value, "rdmaHcaMax",
+			"rdmaHcaMax counts the workloads that share an HCA, and this pool's mode is %s; remove it, or use mode: shared",
+			pool_mode_name(pool->mode));
+	if (pool->mode != POOL_SHARED)
+		return 0;
+	if (!pool->rdma_hca_max)
+		return value_refuse_key(
+			value, "mode",
+			"rdmaHcaMax is missing in a shared pool; expected how many workloads may share each HCA, from 1 to %u",
+			VFPLUG_DEVICES_MAX);
+	if (!pool->is_rdma)
+		return value_refuse_key(
+			value, "isRdma",
+			"a shared pool always shares an RDMA device; remove isRdma, or use another mode");
+	if (pool->reset)
+		return value_refuse_key(
+			value, "reset",
+			"a shared HCA is not reset, since others are using it; remove reset");
+	return 0;
+}
+
+static int check_pool(const struct value *value, const struct pool *pool)
+{
+	int r = check_vfs(value, pool);
+
+	if (r == 0)
+		r = check_vfio(value, pool);
+	if (r == 0)
+		r = check_sharing(value, pool);
+	if (r == 0 && !pool->is_rdma &&
+	    (pool->rdma_limits.hca_handles || pool->rdma_limits.hca_objects))
+		return value_refuse_key(
+			value, "rdmaLimits",
+			"rdmaLimits has no RDMA device to limit; add isRdma: true, or remove it");
+	return r;
 }
 
 int config_add_pool(const struct value *value, void *target)
@@ -94,13 +172,19 @@ int config_add_pool(const struct value *value, void *target)
 	if (!pool || !origin)
 		return error_no_memory(value->error);
 	*origin = value->node;
-	*pool = (struct pool){ .mode = POOL_SRIOV, .num_vfs = -1, .require_carrier = true };
+	*pool = (struct pool){ .mode = POOL_SRIOV,
+			       .num_vfs = -1,
+			       .require_carrier = true,
+			       .bandwidth_unit_mbps = DEFAULT_BANDWIDTH_UNIT_MBPS };
 	r = schema_read(value, fields, pool);
+	if (pool->mode == POOL_SHARED && !node_find(value->node, "isRdma"))
+		pool->is_rdma = true;
 	return r < 0 ? r : check_pool(value, pool);
 }
 
 void config_clear_pool(struct pool *pool)
 {
 	free(pool->name);
+	free(pool->resource_prefix);
 	config_clear_selectors(&pool->selectors);
 }

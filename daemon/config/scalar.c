@@ -43,7 +43,7 @@ static int choose(const struct value *value, const struct choice *choices, uint3
 	struct suggestion suggestion = { .typed = value_text(value) };
 	CLEANUP(buffer_clear) struct buffer names = { 0 };
 
-	if (found && found->kind != CHOICE_UNSUPPORTED) {
+	if (found) {
 		*ret = found->number;
 		return 0;
 	}
@@ -56,10 +56,6 @@ static int choose(const struct value *value, const struct choice *choices, uint3
 			buffer_add_text(&names, choice->name);
 			suggestion_consider(&suggestion, choice->name);
 		}
-	if (found)
-		return value_refuse(value,
-				    "this version of vfplug does not support %s: %s; expected %s",
-				    value->field->key, found->name, buffer_text(&names));
 	return value_expected(value, "%s%s", buffer_text(&names),
 			      suggestion_text(&suggestion).text);
 }
@@ -86,14 +82,6 @@ int scalar_read_bool(const struct value *value, void *target)
 int scalar_read_choice(const struct value *value, void *target)
 {
 	return choose(value, value->field->choices, target);
-}
-
-int scalar_check_choice(const struct value *value, void *target)
-{
-	uint32_t number;
-
-	(void)target;
-	return choose(value, value->field->choices, &number);
 }
 
 /* Takes a decimal and the spaces after it from the front of the text, in millionths. */

@@ -20,8 +20,6 @@ bool scalar_has_control_character(const char *text);
 int scalar_read_bool(const struct value *value, void *target);
 /* uint32_t or an enum, from the field's choices. */
 int scalar_read_choice(const struct value *value, void *target);
-/* Checks against the field's choices, and keeps nothing. */
-int scalar_check_choice(const struct value *value, void *target);
 /* uint32_t, within the field's bounds. */
 int scalar_read_number(const struct value *value, void *target);
 /* uint32_t, in Mbit/s. */

@@ -59,8 +59,7 @@ int value_warn(const struct value *value, const char *format, ...)
 static const char *list_keys(const struct field *fields, struct buffer *keys)
 {
 	for (const struct field *field = fields; field->key; field++)
-		if (field->read)
-			buffer_printf(keys, "%s%s", keys->length ? ", " : "", field->key);
+		buffer_printf(keys, "%s%s", keys->length ? ", " : "", field->key);
 	return buffer_text(keys);
 }
 
@@ -71,8 +70,7 @@ static int refuse_unknown(const struct value *value, const struct field *fields,
 	struct suggestion suggestion = { .typed = key->text };
 
 	for (const struct field *field = fields; field->key; field++)
-		if (field->read)
-			suggestion_consider(&suggestion, field->key);
+		suggestion_consider(&suggestion, field->key);
 	return place_refuse(key->place, value->error, "unknown key %s in %s%s; the keys are %s",
 			    QUOTED(key->text), value->field->key, suggestion_text(&suggestion).text,
 			    list_keys(fields, &keys));
@@ -88,10 +86,6 @@ static int check_key(const struct value *value, const struct field *fields,
 		field++;
 	if (!field->key)
 		return refuse_unknown(value, fields, pair->key);
-	if (!field->read)
-		return place_refuse(pair->key->place, value->error,
-				    "this version of vfplug does not support %s; remove the key",
-				    field->key);
 	/* Across maps, the other spelling overrides a merged key. */
 	first = node_find(value->node, field->key);
 	if (first != pair && first->origin == pair->origin)
@@ -111,7 +105,7 @@ static int read_field(const struct value *map, const struct field *field, void *
 		return value_refuse_key(map, field->key, "%s is %s in %s; expected %s", field->key,
 					pair ? "empty" : "missing", map->field->key,
 					field->required);
-	if (!pair || !field->read)
+	if (!pair)
 		return 0;
 	value = (struct value){ pair->value, field, map->draft, map->error };
 	target = (char *)target + field->offset;

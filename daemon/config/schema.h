@@ -22,7 +22,6 @@ struct value {
 enum choice_kind {
 	CHOICE_LISTED,
 	CHOICE_ALIAS, /* accepted, but not named in messages */
-	CHOICE_UNSUPPORTED,
 };
 
 /* A table of these ends with a NULL name. */
@@ -36,7 +35,6 @@ struct choice {
  * file's, so a reader may rely on the rows above it. */
 struct field {
 	const char *key;
-	/* NULL: this version does not support the key. */
 	int (*read)(const struct value *value, void *target);
 	size_t offset; /* of the reader's target in the struct */
 	bool each; /* a list: the reader is called for each entry */

@@ -2,22 +2,24 @@
 #include "config/top.h"
 
 #include <limits.h>
-#include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "config/draft.h"
+#include "config/metrics.h"
 #include "config/policy.h"
 #include "config/pool.h"
+#include "config/resource.h"
 #include "config/scalar.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:9809"
 #define DEFAULT_NRI_SOCKET "/var/run/nri/nri.sock"
 #define DEFAULT_NETNS_DIR "/run/netns"
+#define DEFAULT_KUBELET_DIR "/var/lib/kubelet"
+#define DEFAULT_RESOURCE_PREFIX "vfplug.io"
 #define DEFAULT_ATTACH_TIMEOUT_USEC (60 * USEC_PER_SEC)
 
-#define LISTEN_MAX 64U
 #define SOCKET_PATH_MAX (sizeof((struct sockaddr_un){ 0 }.sun_path) - 1)
 /* Leaves room for a file's name. */
 #define DIRECTORY_MAX (PATH_MAX - NAME_MAX - 2)
@@ -30,60 +32,13 @@ int config_set_defaults(struct config *config)
 						"/usr/libexec/cni" };
 	int r = text_replace(&config->nri_socket, DEFAULT_NRI_SOCKET);
 
+	if (r == 0)
+		r = text_replace(&config->resource_prefix, DEFAULT_RESOURCE_PREFIX);
 	config->attach_timeout_usec = DEFAULT_ATTACH_TIMEOUT_USEC;
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(cni_path); i++)
 		r = strv_add(&config->cni_path, cni_path[i]);
 	return r < 0 ? r : strv_add(&config->metrics_listen, DEFAULT_LISTEN);
 }
-
-static bool parse_host(const char *text, size_t length, struct ip *ret)
-{
-	const bool bracketed = length >= 2 && text[0] == '[' && text[length - 1] == ']';
-	struct net_text host;
-
-	if (length == 0)
-		return ip_parse("0.0.0.0", ret) == 0;
-	if (!TEXT_FORMAT(host.text, "%.*s", (int)(bracketed ? length - 2 : length),
-			 text + bracketed))
-		return false;
-	return ip_parse(strcasecmp(host.text, "localhost") == 0 ? "127.0.0.1" : host.text, ret) ==
-		       0 &&
-	       bracketed == (ret->family == AF_INET6);
-}
-
-static int add_listen(const struct value *value, void *target)
-{
-	const char *text = value_text(value), *colon = strrchr(text, ':');
-	struct net_text normal;
-	uint64_t port;
-	struct ip ip;
-
-	if (!colon || !parse_host(text, (size_t)(colon - text), &ip) ||
-	    text_to_u64(colon + 1, 10, UINT16_MAX, &port) < 0 || port == 0)
-		return value_expected(
-			value,
-			"an IP address and a port, such as 127.0.0.1:9809, \"[::1]:9809\" or \":9809\", or [] for none");
-	TEXT_FORMAT(normal.text, ip.family == AF_INET6 ? "[%s]:%u" : "%s:%u", ip_text(&ip).text,
-		    (unsigned int)port);
-	return strv_contains(target, normal.text) ? 0 : scalar_append(value, normal.text, target);
-}
-
-static int read_listen(const struct value *value, void *target)
-{
-	if (node_length(value->node) > LISTEN_MAX)
-		return value_refuse(value, "too many addresses to listen on; the limit is %u",
-				    LISTEN_MAX);
-	strv_clear(target);
-	return schema_read_each(value, add_listen, target);
-}
-
-static const struct field metrics_fields[] = {
-	{ "listen", read_listen, AT(metrics_listen) },
-	{ .key = "podLabels" },
-	{ .key = "sriovExporterNames" },
-	{ .key = "tls" },
-	{ 0 },
-};
 
 /* A source is a map of its fields, or a boolean. `path` is NULL while it is off. */
 static int read_source(const struct value *value, const char *default_path, char **path)
@@ -115,6 +70,14 @@ static int read_named_netns(const struct value *value, void *target)
 	return read_source(value, DEFAULT_NETNS_DIR, &config->netns_dir);
 }
 
+static int read_kubelet(const struct value *value, void *target)
+{
+	struct config *config = target;
+	const int r = scalar_store(value, DEFAULT_RESOURCE_PREFIX, &config->resource_prefix);
+
+	return r < 0 ? r : read_source(value, DEFAULT_KUBELET_DIR, &config->kubelet_dir);
+}
+
 static const struct field nri_fields[] = {
 	{ "socket", scalar_read_path, AT(nri_socket), .max = SOCKET_PATH_MAX },
 	{ 0 },
@@ -127,10 +90,16 @@ static const struct field named_netns_fields[] = {
 	{ 0 },
 };
 
+static const struct field kubelet_fields[] = {
+	{ "dir", scalar_read_path, AT(kubelet_dir), .max = DIRECTORY_MAX },
+	{ "resourcePrefix", config_read_resource_prefix, AT(resource_prefix) },
+	{ 0 },
+};
+
 static const struct field sources_fields[] = {
 	{ "nri", read_nri, AT(nri_socket), .fields = nri_fields },
 	{ "namedNetns", read_named_netns, .fields = named_netns_fields },
-	{ .key = "kubelet" },
+	{ "kubelet", read_kubelet, .fields = kubelet_fields },
 	{ 0 },
 };
 
@@ -162,7 +131,7 @@ static int skip_nodes(const struct value *value, void *target)
 }
 
 static const struct field fields[] = {
-	{ "metrics", schema_read_section, .fields = metrics_fields },
+	{ "metrics", .read = config_read_metrics },
 	{ "sources", schema_read_section, .fields = sources_fields },
 	{ "attachTimeout", scalar_read_duration, AT(attach_timeout_usec) },
 	{ "cniPath", read_cni_path, AT(cni_path), .max = DIRECTORY_MAX },

@@ -194,9 +194,11 @@ int plan_choose(struct plan *plan, const struct candidate *candidates, size_t co
 					   chosen, error);
 	if (r < 0)
 		return r;
+	plan->waits = false;
 	for (size_t i = 0; i < plan->count; i++) {
 		struct want *want = &plan->wants[i];
 
+		plan->waits |= chosen[i]->availability == CANDIDATE_SOON;
 		want->candidate = (size_t)(chosen[i] - candidates);
 		trace_choice(trace, want, &candidates[want->candidate]);
 	}

@@ -16,6 +16,10 @@ static bool find_clash(const struct settings *a, const struct settings *b, struc
 		*ret = (struct clash){ "MAC", hwaddr_text(&a->mac) };
 		return true;
 	}
+	if (a->guid && a->guid == b->guid) {
+		*ret = (struct clash){ "GUID", guid_text(a->guid) };
+		return true;
+	}
 	for (size_t i = 0; i < a->addressing.address_count; i++) {
 		const struct ip *ip = &a->addressing.addresses[i].prefix.ip;
 
@@ -57,7 +61,8 @@ static int check_holders(const struct want *want, const struct candidate *candid
 	const char *pool = want->interface->pool;
 	struct clash clash;
 
-	if (!want->settings.mac.length && !want->settings.addressing.address_count)
+	if (!want->settings.mac.length && !want->settings.guid &&
+	    !want->settings.addressing.address_count)
 		return 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct candidate *other = &candidates[i];

@@ -24,6 +24,7 @@ static int add_wants(struct plan *plan, const struct policy *policy,
 			return error_no_memory(error);
 		want->policy = policy;
 		want->interface = interface;
+		want->numa = interface->numa;
 	}
 	return 0;
 }
@@ -93,6 +94,10 @@ int plan_match(const struct config *config, const struct subject *subject, struc
 			if (r < 0)
 				return r;
 		}
+	}
+	for (size_t i = 0; i < plan.count; i++) {
+		plan.wants[i].numa_nodes = subject->numa_nodes;
+		plan.wants[i].numa_unknown = subject->numa_unknown;
 	}
 	*ret = plan;
 	plan = (struct plan){ 0 };

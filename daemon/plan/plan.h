@@ -39,6 +39,9 @@ struct want {
 struct plan {
 	struct want *wants;
 	size_t count; /* 0: no policy matches */
+	/* Set by plan_choose(): the choice counts on a device, or on bandwidth, that a
+	 * CANDIDATE_SOON has yet to give up. Take nothing, and choose again after a change. */
+	bool waits;
 };
 
 /* What every matching policy asks for, in file order. -EPERM: the pod's request is not allowed.
@@ -67,7 +70,8 @@ struct candidate {
 	/* The shares of one HCA have its id here, and count as one PF. Otherwise NULL. */
 	const char *share_of;
 	uint32_t pf_speed_mbps; /* 0: unknown */
-	/* The minTxRate that its holder, or its quarantined lease, has booked on the PF. */
+	/* The minTxRate that its holder, or its quarantined lease, has booked on the PF. That of a
+	 * CANDIDATE_SOON is worth waiting for. Candidates without a pool count too. */
 	uint32_t booked_mbps;
 	/* Higher is nearer to one of the workload's GPUs. It weighs less than the NUMA node. */
 	uint8_t nearness;
@@ -79,13 +83,13 @@ struct candidate {
  * most one share of an HCA from each interface. A candidate without a pool is never chosen.
  * -ENOSPC: the message names the pool, who holds it and what is unavailable.
  * -ENODATA: `numa: require`, and the workload's nodes are unknown.
- * -EADDRINUSE: a MAC or static address has a holder in the pool, whom the message names. */
+ * -EADDRINUSE: a MAC, GUID or static address has a holder in the pool, whom the message names. */
 int plan_choose(struct plan *plan, const struct candidate *candidates, size_t count,
 		struct strv *trace, struct error *error);
 
 void plan_clear(struct plan *plan);
 
-/* Whether two interfaces ask for the same MAC or the same static address. */
+/* Whether two interfaces ask for the same MAC, GUID or static address. */
 bool plan_settings_clash(const struct settings *a, const struct settings *b);
 
 /* Appends each label key that some policy needs a workload to carry, once. */

@@ -65,7 +65,7 @@ const struct pool *select_pool(const struct config *config, const struct hardwar
 	for (size_t i = 0; i < config->pool_count; i++) {
 		const struct pool *pool = &config->pools[i];
 
-		if ((pool->mode == POOL_SRIOV) == hardware->is_vf &&
+		if ((pool->mode == POOL_SHARED || (pool->mode == POOL_SRIOV) == hardware->is_vf) &&
 		    selectors_hold(&pool->selectors, hardware))
 			return pool;
 	}

@@ -76,23 +76,6 @@ static void test_wrong_daemon_settings_are_refused(void **state)
 	assert_all_refused(cases);
 }
 
-static void test_later_features_are_refused_as_unsupported(void **state)
-{
-	static const char *const texts[] = {
-		"sources: {kubelet: {}}",
-		POOL("mode: shared"),
-		POOL("rdmaHcaMax: 63"),
-		POOL("selectors: {pfNames: a}, deviceType: vfio-pci"),
-		POOL("selectors: {pfNames: a}, isRdma: yes"),
-		INTERFACE("numa: prefer"),
-		INTERFACE("guid: x"),
-	};
-
-	(void)state;
-	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-		assert_refused(texts[i], "this version of vfplug does not support");
-}
-
 static void test_selectors_are_normalised(void **state)
 {
 	CONFIG config = load(SELECTORS(
@@ -241,7 +224,6 @@ int main(void)
 		cmocka_unit_test(test_daemon_settings_are_normalised),
 		cmocka_unit_test(test_durations_and_rates_take_units),
 		cmocka_unit_test(test_wrong_daemon_settings_are_refused),
-		cmocka_unit_test(test_later_features_are_refused_as_unsupported),
 		cmocka_unit_test(test_selectors_are_normalised),
 		cmocka_unit_test(test_pools_have_defaults_and_take_their_keys),
 		cmocka_unit_test(test_wrong_pools_are_refused),
