@@ -50,7 +50,7 @@ int macvlan_add(struct netlink *host, int lower_ifindex, int netns_fd, const cha
 	    (mtu > 0 && nla_put_u32(message, IFLA_MTU, mtu) < 0) || !put_kind(message))
 		return error_no_memory(error);
 	r = netlink_call(host, message, NULL, NULL, error);
-	/* Before Linux 6.15, a link of that name on the host is in the way too, unless the request
+	/* On older kernels, a link of that name on the host is in the way too, unless the request
 	 * has an ifindex to look for instead. */
 	if (r == -EEXIST) {
 		struct ifinfomsg *header = nlmsg_data(nlmsg_hdr(message));

@@ -97,7 +97,14 @@ static void read_settled(struct surveyed *devices, size_t count)
 	}
 }
 
-int survey_take(struct survey *ret, struct error *error)
+static int read_far_uppers(struct netlink *netlink, struct uppers *uppers, struct error *error)
+{
+	const int r = nsids_assign_visible(netlink, error);
+
+	return r < 0 ? r : uppers_add_peers(netlink, -1, uppers, error);
+}
+
+static int survey_all(bool far_uppers, struct survey *ret, struct error *error)
 {
 	CLEANUP(survey_facts_clear) struct survey_facts facts = { 0 };
 	CLEANUP(netlink_free) struct netlink *netlink = NULL;
@@ -110,11 +117,8 @@ int survey_take(struct survey *ret, struct error *error)
 	if (r < 0)
 		return r;
 	r = read_all_functions(&facts.functions, error);
-	if (r < 0)
-		return r;
-	r = nsids_assign_visible(netlink, error);
-	if (r == 0)
-		r = uppers_add_peers(netlink, -1, &facts.uppers, error);
+	if (r == 0 && far_uppers)
+		r = read_far_uppers(netlink, &facts.uppers, error);
 	if (r < 0)
 		return r;
 	r = conclude(netlink, &facts, ret, error);
@@ -123,6 +127,16 @@ int survey_take(struct survey *ret, struct error *error)
 	if (udevd_serves_host())
 		read_settled(ret->items, ret->count);
 	return 0;
+}
+
+int survey_take(struct survey *ret, struct error *error)
+{
+	return survey_all(true, ret, error);
+}
+
+int survey_look(struct survey *ret, struct error *error)
+{
+	return survey_all(false, ret, error);
 }
 
 void survey_clear(struct survey *survey)

@@ -50,6 +50,8 @@ struct survey {
 
 /* These block, so they are for workers. */
 int survey_take(struct survey *ret, struct error *error);
+/* Without looking for uppers in other namespaces, so it changes nothing and needs no privilege. */
+int survey_look(struct survey *ret, struct error *error);
 void survey_clear(struct survey *survey);
 /* One device, by id. Its cost does not grow with the number of VFs or pods, and for that it does
  * not look for uppers in other namespaces. -ENODEV: there is no such device. */

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "fresh_host.h"
+#include "kernel/ethtool.h"
 #include "kernel/survey.h"
 #include "kernel/switchdev.h"
 
@@ -37,6 +38,8 @@ static struct surveyed device(const char *id)
 	assert_int_equal(one.ifindex, whole.ifindex);
 	assert_int_equal(one.in_use, whole.in_use);
 	assert_int_equal(one.no_carrier, whole.no_carrier);
+	assert_int_equal(one.up, whole.up);
+	assert_int_equal(one.enslaved, whole.enslaved);
 	return whole;
 }
 
@@ -61,7 +64,10 @@ static void test_link_without_pci_goes_by_its_name(void **state)
 	assert_int_equal(found.hardware.link_type, ARPHRD_ETHER);
 	assert_true(found.settled);
 	assert_false(found.no_carrier);
+	assert_false(found.up);
+	assert_int_equal(found.group.number, -1);
 	shell("ip link set v0 up");
+	assert_true(device("v0").up);
 	assert_true(device("v0").no_carrier);
 }
 
@@ -107,6 +113,8 @@ static void test_bridge_and_its_port_are_refused(void **state)
 	shell("ip link set v0 master br0");
 	assert_verdict("v0", "it is enslaved to br0", true);
 	assert_verdict("br0", "it is the master of v0", true);
+	assert_true(device("v0").enslaved);
+	assert_false(device("br0").enslaved);
 	assert_verdict("v1", "", false);
 }
 
@@ -137,6 +145,32 @@ static void test_sysfs_of_another_namespace_does_not_mislead(void **state)
 	assert_int_equal(survey_one("old", &found, NULL), -ENODEV);
 }
 
+static void test_a_look_gives_no_namespace_an_id(void **state)
+{
+	CLEANUP(survey_clear) struct survey survey = { 0 };
+
+	(void)state;
+	shell(ADD_VETH " && ip netns add pod");
+	assert_int_equal(survey_look(&survey, NULL), 0);
+	assert_true(survey.count >= 2);
+	shell("test -z \"$(ip netns list-id)\"");
+	device("v0");
+	shell("test -n \"$(ip netns list-id)\"");
+}
+
+static void test_speed_is_the_drivers_or_unknown(void **state)
+{
+	uint32_t speed_mbps = 1;
+
+	(void)state;
+	shell(ADD_VETH " && ip link add br0 type bridge");
+	assert_int_equal(link_speed_read((int)if_nametoindex("v0"), &speed_mbps), 0);
+	assert_int_equal(speed_mbps, 10000);
+	assert_int_equal(link_speed_read((int)if_nametoindex("br0"), &speed_mbps), 0);
+	assert_int_equal(speed_mbps, 0);
+	assert_int_equal(link_speed_read(9999, &speed_mbps), -ENODEV);
+}
+
 static void test_device_unknown_to_devlink_is_not_switchdev(void **state)
 {
 	bool switchdev = true;
@@ -156,6 +190,8 @@ int main(void)
 		FRESH_TEST(test_bridge_and_its_port_are_refused),
 		FRESH_TEST(test_macvlan_above_is_refused_wherever_it_is),
 		FRESH_TEST(test_sysfs_of_another_namespace_does_not_mislead),
+		FRESH_TEST(test_a_look_gives_no_namespace_an_id),
+		FRESH_TEST(test_speed_is_the_drivers_or_unknown),
 		FRESH_TEST(test_device_unknown_to_devlink_is_not_switchdev),
 	};
 

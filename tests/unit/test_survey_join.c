@@ -143,6 +143,23 @@ static void test_idle_vf_is_free_and_knows_its_pf(void **state)
 	assert_verdict(*state, PF, "it is a PF with 1 VF", false);
 }
 
+static void test_vf_on_vfio_has_its_pfs_link_type_and_carrier(void **state)
+{
+	struct scene *scene = *state;
+	struct surveyed vf;
+
+	scene->facts.links.count--;
+	TEXT_COPY(scene->facts.functions.items[1].driver, "vfio-pci");
+	pf_link(scene)->type = ARPHRD_INFINIBAND;
+	vf = device(scene, VF);
+	assert_int_equal(vf.hardware.link_type, ARPHRD_INFINIBAND);
+	assert_int_equal(vf.pf_ifindex, PF_IFINDEX);
+	assert_false(vf.no_carrier);
+	assert_verdict(scene, VF, "", true);
+	pf_link(scene)->carrier = false;
+	assert_true(device(scene, VF).no_carrier);
+}
+
 static void test_vf_in_a_pod_stays_listed(void **state)
 {
 	struct scene *scene = *state;
@@ -327,6 +344,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(test_idle_vf_is_free_and_knows_its_pf),
+		TEST(test_vf_on_vfio_has_its_pfs_link_type_and_carrier),
 		TEST(test_vf_in_a_pod_stays_listed),
 		TEST(test_address_means_use_and_default_route_refusal),
 		TEST(test_port_and_master_are_both_refused),
