@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cause.h"
@@ -40,19 +40,6 @@ static int parse(const char *text, size_t length, const char *noun, struct oci_s
 	return 0;
 }
 
-int oci_state_parse(const char *text, size_t length, struct oci_state *ret, struct cause *cause)
-{
-	const int r = parse(text, length, "state", ret, cause);
-
-	if (r < 0)
-		return r;
-	if (!slice_copy(slice_get(ret->whole, "id"), ret->id, sizeof(ret->id)) ||
-	    !is_alphanumeric(ret->id))
-		ret->id[0] = '\0';
-	ret->stopped = slice_equals(slice_get(ret->whole, "status"), "stopped");
-	return 0;
-}
-
 /* Takes the id from a path that ends in `before`, an id and `after`. */
 static bool take_id(const char *path, const char *before, const char *after, char *id)
 {
@@ -71,6 +58,28 @@ static bool take_id(const char *path, const char *before, const char *after, cha
 	return true;
 }
 
+static bool take_bundle_id(const char *bundle, char *id)
+{
+	return take_id(bundle, "/", "/userdata", id);
+}
+
+int oci_state_parse(const char *text, size_t length, struct oci_state *ret, struct cause *cause)
+{
+	const int r = parse(text, length, "state", ret, cause);
+	char bundle_id[PODMAN_ID_LENGTH + 1];
+
+	if (r < 0)
+		return r;
+	if (!slice_copy(slice_get(ret->whole, "id"), ret->id, sizeof(ret->id)) ||
+	    !is_alphanumeric(ret->id))
+		ret->id[0] = '\0';
+	if (!slice_copy(slice_get(ret->whole, "bundle"), ret->bundle, sizeof(ret->bundle)) ||
+	    !take_bundle_id(ret->bundle, bundle_id) || strcmp(bundle_id, ret->id) != 0)
+		ret->bundle[0] = '\0';
+	ret->stopped = slice_equals(slice_get(ret->whole, "status"), "stopped");
+	return 0;
+}
+
 int oci_spec_parse(const char *text, size_t length, const char *directory, struct oci_state *ret,
 		   struct cause *cause)
 {
@@ -79,9 +88,12 @@ int oci_spec_parse(const char *text, size_t length, const char *directory, struc
 
 	if (r < 0)
 		return r;
+	if (take_bundle_id(directory, ret->id)) {
+		snprintf(ret->bundle, sizeof(ret->bundle), "%s", directory);
+		return 0;
+	}
 	/* Older versions of podman do not run the hook in the bundle. */
-	if (!take_id(directory, "/", "/userdata", ret->id) &&
-	    slice_copy(slice_get(slice_get(ret->whole, "linux"), "cgroupsPath"), cgroup,
+	if (slice_copy(slice_get(slice_get(ret->whole, "linux"), "cgroupsPath"), cgroup,
 		       sizeof(cgroup)) &&
 	    !take_id(cgroup, ":libpod:", "", ret->id))
 		take_id(cgroup, "/libpod-", "", ret->id);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -13,6 +14,7 @@ struct oci_state {
 	struct slice whole;
 	struct slice annotations;
 	char id[129]; /* empty unless it is letters and digits, and so safe in a command or URL */
+	char bundle[PATH_MAX]; /* empty unless it is podman's for that id */
 	bool stopped;
 	bool in_kubernetes; /* its annotations are a pod author's, and never count as labels */
 	bool from_podman;

@@ -10,6 +10,7 @@
 #include "hints.h"
 #include "invocation.h"
 #include "listing.h"
+#include "memo.h"
 #include "oci.h"
 #include "podman.h"
 #include "vfplug.h"
@@ -111,6 +112,7 @@ bool stage_precreate(const struct invocation *invocation, const struct oci_state
 	load_hints(invocation, &hints);
 	if (hints.local_policies)
 		add_listing(invocation, spec, &listing, &request, &lookup_cause);
+	memo_leave(spec->bundle, &listing);
 
 	outcome = ask(invocation, &request, edited, &cause);
 	if (outcome == EXCHANGE_ACCEPTED)
@@ -136,7 +138,7 @@ bool stage_create_runtime(const struct invocation *invocation, const struct oci_
 	enum exchange_outcome outcome;
 
 	load_hints(invocation, &hints);
-	if (hints.local_policies)
+	if (hints.local_policies && !(state->from_podman && memo_take(state->bundle, &listing)))
 		add_listing(invocation, state, &listing, &request, &lookup_cause);
 
 	outcome = ask(invocation, &request, NULL, &cause);

@@ -116,6 +116,15 @@ class Node:
             stage,
         ]
 
+    def bundle(self):
+        path = self.folder / ID / "userdata"
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def precreate(self, text, cwd=None):
+        command = self.command("precreate", "podman")
+        return run(command, input=text, env={}, cwd=cwd or self.bundle())
+
     def hook(self, text=None, *options, stage="createRuntime", engine="runc", under=(), env=None):
         command = [*under, *self.command(stage, engine), *options]
         return run(command, input=state() if text is None else text, env=env or {})
@@ -130,6 +139,11 @@ def run(command, **options):
 def state(annotations=None, status="creating"):
     fields = {"id": ID, "status": status, "pid": 4242, "annotations": annotations or {}}
     return json.dumps(fields, indent=2) + "\n"
+
+
+def spec(annotations=None, **members):
+    fields = {"annotations": {**PODMAN, **(annotations or {})}, "big": 2**64 - 1, "é": "😀"}
+    return json.dumps({**fields, **members}, indent=2, ensure_ascii=False)
 
 
 def docker_list(labels):
@@ -289,6 +303,8 @@ def test_under_a_rootless_engine_it_does_nothing(node, mapping):
     daemon = node.daemon(REFUSAL)
     done = node.hook(state({"net": "a"}), under=under)
     assert (done.returncode, done.stderr, daemon.lines) == (0, "", [])
+    done = node.hook(spec({"net": "a"}), stage="precreate", under=under)
+    assert (done.returncode, done.stdout, daemon.lines) == (0, spec({"net": "a"}), [])
 
 
 def test_a_runtime_directory_may_be_longer_than_a_socket_address(node):
@@ -419,3 +435,98 @@ def test_the_shipped_entries_reach_both_stages(node):
         assert run([*node.command()[:-1], *hook["args"][1:]], input=text).returncode == 0
     stages = [json.loads(line)["stage"] for line in daemon.lines]
     assert stages == ["createRuntime", "poststop"] * 2
+
+
+def test_precreate_sends_the_spec_with_id_and_labels_and_prints_the_edited_one(node):
+    edited = {"edited": 2**64 - 1}
+    answer = json.dumps({"ok": True, "result": {"spec": edited}}).encode() + b"\n"
+    daemon = node.daemon(PENDING % 30000, answer)
+    node.podman(spec={"name": "web", "labels": {"net": "a"}})
+    done = node.precreate(spec())
+    assert (done.returncode, json.loads(done.stdout), done.stderr) == (0, edited, "")
+    assert daemon.request == {
+        "version": 1, "command": "hook", "engine": "podman", "stage": "precreate", "id": ID,
+        "name": "web", "labels": {"net": "a"}, "spec": json.loads(spec()),
+    }
+
+
+@pytest.mark.parametrize(
+    ("cgroup", "found"),
+    [(f"machine.slice:libpod:{ID}", ID), (f"/libpod_parent/libpod-{ID}", ID), (ID, None),
+     (f"/libpod-{ID[:-1]};", None)],
+)
+def test_outside_the_bundle_the_id_comes_from_the_cgroup(node, cgroup, found):
+    daemon = node.daemon(OK)
+    node.podman(spec={})
+    assert node.precreate(spec(linux={"cgroupsPath": cgroup}), cwd=node.folder).returncode == 0
+    assert daemon.request.get("id") == found
+    assert ("labels_error" in daemon.request) == (found is None)
+    assert not list(node.folder.rglob("vfplug-labels.json"))
+
+
+@pytest.mark.parametrize(
+    "script", [(OK,), None, (), (b'{"ok":true,"result":{"spec":[]}}\n',)], ids=str
+)
+def test_precreate_prints_the_same_bytes_unless_it_is_given_a_spec(node, script):
+    if script is not None:
+        node.daemon(*script)
+    node.podman(spec={"labels": {"other": "key"}})
+    done = node.precreate(spec())
+    assert (done.returncode, done.stdout) == (0, spec())
+
+
+@pytest.mark.parametrize(
+    ("script", "labels", "cause"),
+    [(None, {"net": "a"}, "not running"), ((REFUSAL,), {}, "pool fast is empty"),
+     ((PENDING % 1,), {}, "hung up")],
+)
+def test_a_failed_precreate_prints_no_spec(node, script, labels, cause):
+    if script is not None:
+        node.daemon(*script)
+    node.podman(spec={"labels": labels})
+    done = node.precreate(spec())
+    assert (done.returncode, done.stdout) == (1, "")
+    assert cause in done.stderr
+
+
+def test_a_spec_that_the_daemon_cannot_take_stops_only_labelled_containers(node):
+    daemon = node.daemon(OK)
+    node.podman(spec={})
+    large = "x" * 5 * 2**20
+    assert node.precreate(spec(large=large)).stdout == spec(large=large)
+    labelled = node.precreate(spec({"net": "a"}, large=large))
+    assert (labelled.returncode, labelled.stdout, daemon.lines) == (1, "", [])
+    assert "over the limit of 4 MiB" in labelled.stderr
+
+
+def test_precreate_leaves_a_pods_container_to_nri(node):
+    daemon = node.daemon(REFUSAL)
+    text = spec({"io.container.manager": "cri-o", "net": "a"})
+    done = node.precreate(text)
+    assert (done.returncode, done.stdout, daemon.lines) == (0, text, [])
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"a":'])
+def test_precreate_refuses_what_is_no_spec(node, text):
+    done = node.precreate(text)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "the spec on stdin is not one JSON object" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("spoil", "name"),
+    [(lambda memo: None, "first"), (lambda memo: os.chown(memo, 1000, 1000), "second"),
+     (lambda memo: memo.write_text('{"name":"x"'), "second")],
+    ids=["intact", "not-roots", "cut"],
+)
+def test_podman_is_asked_once_for_both_stages(node, spoil, name):
+    daemon = node.daemon(OK)
+    node.podman(spec={"name": "first", "labels": {"net": "first"}})
+    node.precreate(spec())
+    (memo,) = node.bundle().iterdir()
+    spoil(memo)
+    node.podman(spec={"name": "second", "labels": {"net": "second"}})
+    node.hook(json.dumps({**json.loads(state(PODMAN)), "bundle": str(node.bundle())}))
+    request = json.loads(daemon.lines[1])
+    assert (request["name"], request["labels"]) == (name, {"net": name})
+    assert not memo.exists()

@@ -6,6 +6,10 @@
 #define ADJUST_MOUNT                                                              \
 	NESTED(3, TEXT(1, "/run/vfplug"), TEXT(2, "bind"), TEXT(3, "/state/pod"), \
 	       TEXT(4, "rbind"), TEXT(4, "ro"))
+#define ADJUST_RECEIPT PAIR(2, "vfplug.io/receipt", "paid")
+#define ADJUST_NODE(path, major, minor)                                            \
+	NESTED(1, TEXT(1, path), TEXT(2, "c"), NUMBER(3, major), NUMBER(4, minor), \
+	       NESTED(5, NUMBER(1, 0666)))
 
 static struct runtime *connected(void **state)
 {
@@ -223,6 +227,33 @@ static void test_container_keeps_its_own_variable_and_mount(void **state)
 		      NESTED(1, PAIR(4, "VFPLUG_NET1_PCI", "0000:41:10.0")));
 }
 
+static void test_container_gets_nodes_memlock_and_receipt(void **state)
+{
+	struct runtime *runtime = connected(state);
+	const struct bytes nodes = NESTED(6, ADJUST_NODE("/dev/vfio/vfio", 10, 196),
+					  ADJUST_NODE("/dev/vfio/7", 240, 1));
+	const struct bytes limit =
+		NESTED(7, TEXT(1, "RLIMIT_MEMLOCK"), NUMBER(2, UINT64_MAX), NUMBER(3, UINT64_MAX));
+
+	runtime->core.has_nodes = true;
+	expect_answer(runtime, after_wait(runtime, create(runtime, "a", NOTHING), 0),
+		      NESTED(1, ADJUST_RECEIPT, ADJUST_MOUNT, ADJUST_ENV, nodes, limit));
+}
+
+static void test_nothing_clashes_with_what_another_plugin_added(void **state)
+{
+	struct runtime *runtime = connected(state);
+	const struct bytes container = JOIN(NESTED(11, NESTED(2, TEXT(1, "/dev/vfio/vfio"))),
+					    NESTED(13, TEXT(1, "RLIMIT_MEMLOCK"), NUMBER(2, 4096)));
+	const struct bytes nodes =
+		NESTED(6, NESTED(1, TEXT(1, "-/dev/vfio/vfio")),
+		       ADJUST_NODE("/dev/vfio/vfio", 10, 196), ADJUST_NODE("/dev/vfio/7", 240, 1));
+
+	runtime->core.has_nodes = true;
+	expect_answer(runtime, after_wait(runtime, create(runtime, "a", container), 0),
+		      NESTED(1, ADJUST_RECEIPT, ADJUST_MOUNT, ADJUST_ENV, nodes));
+}
+
 static void test_container_of_another_pod_is_left_alone(void **state)
 {
 	struct runtime *runtime = connected(state);
@@ -340,6 +371,8 @@ int main(void)
 		RUNTIME_TEST(test_container_gets_variables_and_mount),
 		RUNTIME_TEST(test_pending_attach_holds_the_container_with_the_hook),
 		RUNTIME_TEST(test_container_keeps_its_own_variable_and_mount),
+		RUNTIME_TEST(test_container_gets_nodes_memlock_and_receipt),
+		RUNTIME_TEST(test_nothing_clashes_with_what_another_plugin_added),
 		RUNTIME_TEST(test_container_of_another_pod_is_left_alone),
 		RUNTIME_TEST(test_container_is_refused_if_its_matched_pod_cannot_be_entered),
 		RUNTIME_TEST(test_failed_attach_refuses_the_container_and_keeps_the_pod),
