@@ -24,7 +24,7 @@ struct loader {
 	/* The files that went into the draft, which points at their nodes. */
 	struct document *documents;
 	size_t document_count;
-	const char *host;
+	const char *host; /* NULL: every node */
 	struct error *error;
 };
 
@@ -67,6 +67,43 @@ static int check_foreign(const struct node *root, struct error *error)
 	return r < 0 ? r : draft_check_conflicts(&draft, error);
 }
 
+static const struct node *find_kubelet(const struct node *root)
+{
+	const struct node_pair *pair = root ? node_find(root, "sources") : NULL;
+
+	pair = pair ? node_find(pair->value, "kubelet") : NULL;
+	return pair ? pair->key : NULL;
+}
+
+/* One node's file must not undo the kubelet source of the others. */
+static int read_for_all_nodes(struct draft *draft, const struct node *root, struct error *error)
+{
+	struct config *config = draft->config;
+	const struct node *kubelet = find_kubelet(root);
+	CLEANUP(pointer_free) char *dir = NULL;
+	CLEANUP(pointer_free) char *prefix = NULL;
+	int r = check_foreign(root, error);
+
+	if (r < 0)
+		return r;
+	if (kubelet && config->kubelet_dir) {
+		dir = TAKE_PTR(config->kubelet_dir);
+		prefix = TAKE_PTR(config->resource_prefix);
+	}
+	r = config_read_top(draft, root, error);
+	if (r < 0 || !dir)
+		return r;
+	if (config->kubelet_dir && !text_equal(prefix, config->resource_prefix))
+		return place_refuse(
+			kubelet->place, error,
+			"resourcePrefix is %s here and %s in an earlier file; a cluster needs one, so set it on the pools that differ",
+			QUOTED(config->resource_prefix), QUOTED(prefix));
+	if (text_replace(&config->kubelet_dir, dir) < 0 ||
+	    text_replace(&config->resource_prefix, prefix) < 0)
+		return error_no_memory(error);
+	return 0;
+}
+
 static int load_bytes(struct loader *loader, const char *file, const char *bytes, size_t length)
 {
 	CLEANUP(document_clear) struct document document = { 0 };
@@ -86,7 +123,7 @@ static int load_bytes(struct loader *loader, const char *file, const char *bytes
 		r = config_read_nodes(nodes->value, &globs, loader->error);
 		if (r < 0)
 			return r;
-		if (!host_matches(&globs, loader->host))
+		if (loader->host && !host_matches(&globs, loader->host))
 			return check_foreign(document.root, loader->error);
 	}
 
@@ -95,6 +132,8 @@ static int load_bytes(struct loader *loader, const char *file, const char *bytes
 		return error_no_memory(loader->error);
 	*kept = document;
 	document = (struct document){ 0 };
+	if (!loader->host)
+		return read_for_all_nodes(&loader->draft, kept->root, loader->error);
 	return config_read_top(&loader->draft, kept->root, loader->error);
 }
 
@@ -133,6 +172,15 @@ static int load_conf_d(struct loader *loader, const char *main_path)
 	return r;
 }
 
+static int load_files(struct loader *loader, const char *main_path)
+{
+	int r = begin_draft(&loader->draft, loader->error);
+
+	if (r == 0)
+		r = load_file(loader, main_path);
+	return r < 0 ? r : load_conf_d(loader, main_path);
+}
+
 static int finish(struct loader *loader, struct config **ret)
 {
 	int r = resource_inherit_prefix(&loader->draft, loader->error);
@@ -157,12 +205,20 @@ int config_load(const char *path, const char *node, struct config **ret, struct 
 	if (!node && uname(&system) < 0)
 		return error_errno(error, -errno, "cannot read the host name");
 	loader.host = node ? node : system.nodename;
-	r = begin_draft(&loader.draft, error);
-	if (r == 0)
-		r = load_file(&loader, path);
-	if (r == 0)
-		r = load_conf_d(&loader, path);
+	r = load_files(&loader, path);
 	return r < 0 ? r : finish(&loader, ret);
+}
+
+int config_load_all_nodes(const char *path, struct config **ret, struct error *error)
+{
+	CLEANUP(loader_clear) struct loader loader = { .error = error };
+	int r = load_files(&loader, path);
+
+	if (r == 0)
+		r = resource_inherit_prefix(&loader.draft, error);
+	if (r == 0)
+		*ret = TAKE_PTR(loader.draft.config);
+	return r;
 }
 
 int config_load_text(const char *name, const char *bytes, size_t length, struct config **ret,

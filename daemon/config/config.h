@@ -160,7 +160,12 @@ struct config {
 /* Loads the file and the conf.d beside it, for the node of that name, or for this host with NULL.
  * The error reads "file:line:column: what is wrong; what is accepted". */
 int config_load(const char *path, const char *node, struct config **ret, struct error *error);
-/* The same for the bytes of one file, without a conf.d. `name` stands for the file in messages. */
+/* Loads the files of all nodes into one config, to describe a cluster and never to run a daemon.
+ * Each file is checked alone, so names may repeat and an interface's pool may be missing. The
+ * kubelet source is on if any file turns it on, and those files must agree on resourcePrefix. */
+int config_load_all_nodes(const char *path, struct config **ret, struct error *error);
+/* As config_load(), for the bytes of one file, without a conf.d. `name` stands for the file in
+ * messages. */
 int config_load_text(const char *name, const char *bytes, size_t length, struct config **ret,
 		     struct error *error);
 void config_free(struct config **config);
