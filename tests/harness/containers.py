@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """Containers of podman or Docker in the lab's guest."""
+import contextlib
 import subprocess
 from pathlib import Path
+from typing import Iterator
 
 from harness.shell import run, wait_for
 
@@ -9,6 +11,7 @@ IMAGE = "localhost/busybox:lab"
 # A first process that shows the links that it finds, and stays until it is told to stop.
 SHOW_AND_STAY = ("sh", "-c", "ip -o address; ip -o link; trap exit TERM; echo shown; "
                              "sleep 3600 & wait")
+DROP_IN = Path("/etc/containers/containers.conf.d/50-vfplug.conf")
 SHOW = ("sh", "-c", "ip -o address; ip -o link")
 
 
@@ -52,6 +55,17 @@ class Engine:
         if self.containers:
             self("rm", *at_once, *self.containers, check=False)
         self.pods, self.containers = [], []
+
+
+@contextlib.contextmanager
+def podman_precreate() -> Iterator[None]:
+    """Has podman run the installed precreate hook, in the way that docs/containers.md gives."""
+    DROP_IN.parent.mkdir(exist_ok=True)
+    DROP_IN.symlink_to("/usr/local/share/vfplug/containers.conf")
+    try:
+        yield
+    finally:
+        DROP_IN.unlink()
 
 
 def local_policy(name: str, /, **interface: object) -> dict[str, object]:

@@ -13,6 +13,7 @@ from harness.shell import run, wait_for
 
 # As a container's `network`: the namespace that runc runs in.
 HOST = "host"
+IDLE = "exec sleep 600"
 
 
 class Runc:
@@ -26,7 +27,7 @@ class Runc:
         assert busybox, "busybox-static is not installed"
         (self.rootfs / "bin").mkdir(parents=True)
         shutil.copy(busybox, self.rootfs / "bin")
-        for applet in ("sh", "ip", "ping", "sleep"):
+        for applet in ("sh", "ip", "ping", "sleep", "cat"):
             (self.rootfs / "bin" / applet).symlink_to("busybox")
 
     def words(self, *words: object) -> list[str]:
@@ -37,13 +38,14 @@ class Runc:
                  "args": ["vfplug-hook", "--engine", "runc", "--runtime-dir",
                           str(self.daemon.runtime_dir), stage]}]
 
-    def _bundle(self, name: str, script: str, annotations: Optional[dict[str, str]],
-                network: Optional[str]) -> Path:
+    def bundle(self, name: str, script: str = IDLE, annotations: Optional[dict[str, str]] = None,
+               network: Optional[str] = None) -> Path:
+        """Its path is like podman's, so precreate finds the id if the name has 64 hex digits."""
         namespaces = [{"type": "pid"}, {"type": "mount"}]
         if network != HOST:
             namespaces.append({"type": "network", **({"path": network} if network else {})})
         capabilities = {kind: ["CAP_NET_RAW"] for kind in ("bounding", "effective", "permitted")}
-        bundle = self.home / "bundles" / name
+        bundle = self.home / "bundles" / name / "userdata"
         bundle.mkdir(parents=True, exist_ok=True)
         (bundle / "config.json").write_text(json.dumps({
             "ociVersion": "1.0.2",
@@ -59,23 +61,36 @@ class Runc:
         }))
         return bundle
 
+    def precreate(self, bundle: Path) -> Json:
+        """Passes config.json through the hook, as podman does, and gives the new one."""
+        file = bundle / "config.json"
+        file.write_text(run("env", "-C", bundle, self.daemon.build / "vfplug-hook", "--engine",
+                            "podman", "--runtime-dir", self.daemon.runtime_dir, "precreate",
+                            stdin=file.read_text()).stdout)
+        spec: Json = json.loads(file.read_text())
+        return spec
+
+    def run_bundle(self, bundle: Path, check: bool = True) -> "subprocess.CompletedProcess[str]":
+        return run(*self.words("run", "--bundle", bundle, bundle.parent.name), check=check)
+
+    def start_bundle(self, bundle: Path) -> None:
+        words = self.words("run", "--detach", "--bundle", bundle, bundle.parent.name)
+        # The container inherits this, so a pipe would never end.
+        with (bundle / "output").open("w") as output:
+            result = subprocess.run(words, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                                    timeout=120)
+        assert result.returncode == 0, (bundle / "output").read_text()
+
     def run(self, name: str, script: str, annotations: Optional[dict[str, str]] = None,
             network: Optional[str] = None,
             check: bool = True) -> "subprocess.CompletedProcess[str]":
         """Runs a script to its end, and then poststop. `network` is HOST, or a path to join."""
-        bundle = self._bundle(name, script, annotations, network)
-        return run(*self.words("run", "--bundle", bundle, name), check=check)
+        return self.run_bundle(self.bundle(name, script, annotations, network), check)
 
     def start(self, name: str, annotations: Optional[dict[str, str]] = None,
               network: Optional[str] = None) -> None:
         """Starts a container that idles."""
-        bundle = self._bundle(name, "exec sleep 600", annotations, network)
-        # The container inherits this, so a pipe would never end.
-        with (bundle / "output").open("w") as output:
-            result = subprocess.run(self.words("run", "--detach", "--bundle", bundle, name),
-                                    stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                                    timeout=120)
-        assert result.returncode == 0, (bundle / "output").read_text()
+        self.start_bundle(self.bundle(name, IDLE, annotations, network))
 
     def state(self, name: str) -> Json:
         state: Json = json.loads(run(*self.words("state", name)).stdout)
