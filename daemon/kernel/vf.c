@@ -41,7 +41,7 @@ static bool is_busy(int r)
 	return r == -EBUSY || r == -EAGAIN;
 }
 
-static const char *driver_name(const struct vf *vf)
+const char *vf_driver_name(const struct vf *vf)
 {
 	return vf->pf_driver && vf->pf_driver[0] ? vf->pf_driver : "of the PF";
 }
@@ -72,7 +72,7 @@ static int read_list(const struct vf *vf, bool whole, struct vf_list *list, stru
 			return error_set(error, -ENODEV, "the PF has no VF %u", vf->index);
 		if (whole ? list->count == list->total : vf_list_find(list, vf->index) != NULL)
 			return 0;
-		r = error_set(error, -EAGAIN, "driver %s lists only %zu of %u", driver_name(vf),
+		r = error_set(error, -EAGAIN, "driver %s lists only %zu of %u", vf_driver_name(vf),
 			      list->count, list->total);
 	} while (is_busy(r) && clock_pause_before(deadline));
 	return error_prefix(error, r, "cannot read the PF's VFs");
@@ -89,8 +89,7 @@ int vf_read(const struct vf *vf, struct vf_state *ret, struct error *error)
 	return 0;
 }
 
-/* Frees the request, which may be NULL for lack of memory. */
-static int write_pf(const struct vf *vf, struct nl_msg *request, struct error *error)
+int vf_send(const struct vf *vf, struct nl_msg *request, struct error *error)
 {
 	CLEANUP(netlink_message_free) struct nl_msg *message = request;
 	const uint64_t deadline = settle_deadline();
@@ -209,20 +208,21 @@ static int apply_group(const struct vf *vf, const struct group *group,
 
 	if (!has_changes(group, &changes))
 		return 0;
-	r = write_pf(vf, group_request(vf, group, &changes), error);
+	r = vf_send(vf, group_request(vf, group, &changes), error);
 	if (r < 0)
-		return error_prefix(error, r, "driver %s refused %s", driver_name(vf), asked.text);
+		return error_prefix(error, r, "driver %s refused %s", vf_driver_name(vf),
+				    asked.text);
 
 	deadline = settle_deadline();
 	do {
 		r = vf_read(vf, state, error);
 		if (r < 0)
 			return error_prefix(error, r, "driver %s did not confirm %s",
-					    driver_name(vf), asked.text);
+					    vf_driver_name(vf), asked.text);
 		if (has_arrived(group, &changes, &state->settings))
 			return 0;
 	} while (clock_pause_before(deadline));
-	return error_set(error, -EIO, "driver %s accepted %s but reports %s", driver_name(vf),
+	return error_set(error, -EIO, "driver %s accepted %s but reports %s", vf_driver_name(vf),
 			 asked.text, describe(group, &changes, state->settings.value).text);
 }
 
@@ -283,10 +283,10 @@ static bool link_is_right(const struct macs *now, const struct macs *wanted)
 
 static int write_admin_mac(const struct vf *vf, const struct hwaddr *mac, struct error *error)
 {
-	const int r = write_pf(vf, vf_request_mac(vf, mac), error);
+	const int r = vf_send(vf, vf_request_mac(vf, mac), error);
 
 	if (r < 0)
-		return error_prefix(error, r, "driver %s refused mac=%s", driver_name(vf),
+		return error_prefix(error, r, "driver %s refused mac=%s", vf_driver_name(vf),
 				    hwaddr_text(mac).text);
 	return 0;
 }
@@ -343,12 +343,13 @@ static int settle_macs(const struct vf *vf, int ifindex, const struct macs *want
 	} while (clock_pause_before(deadline));
 
 	if (r < 0)
-		return error_prefix(error, r, "the VF of driver %s refused mac=%s", driver_name(vf),
-				    hwaddr_text(&wanted->link).text);
-	return error_set(
-		error, -EIO, "driver %s accepted mac=%s with admin MAC %s but reports %s with %s",
-		driver_name(vf), hwaddr_text(&wanted->link).text, hwaddr_text(&wanted->admin).text,
-		hwaddr_text(&now.link).text, hwaddr_text(&now.admin).text);
+		return error_prefix(error, r, "the VF of driver %s refused mac=%s",
+				    vf_driver_name(vf), hwaddr_text(&wanted->link).text);
+	return error_set(error, -EIO,
+			 "driver %s accepted mac=%s with admin MAC %s but reports %s with %s",
+			 vf_driver_name(vf), hwaddr_text(&wanted->link).text,
+			 hwaddr_text(&wanted->admin).text, hwaddr_text(&now.link).text,
+			 hwaddr_text(&now.admin).text);
 }
 
 static int change_macs(const struct vf *vf, int ifindex, const struct macs *wanted, bool bind,

@@ -5,9 +5,11 @@
 
 #include "base/net.h"
 #include "base/settings.h"
+#include "kernel/vf_guid.h"
 
 struct error;
 struct netlink;
+struct nl_msg;
 
 /* A VF as its PF sees it. The caller keeps other changes off the PF meanwhile. */
 struct vf {
@@ -20,7 +22,14 @@ struct vf {
 struct vf_state {
 	struct vf_settings settings; /* `present` where the driver reports it */
 	struct hwaddr admin_mac; /* none where the driver reports none */
+	struct vf_guids guids;
 };
+
+/* The PF's driver, to follow the word "driver" in a message. */
+const char *vf_driver_name(const struct vf *vf);
+/* Sends a request to the PF, and retries a busy driver. Frees the request, which may be NULL for
+ * lack of memory. */
+int vf_send(const struct vf *vf, struct nl_msg *request, struct error *error);
 
 /* -ENODEV: the PF has no such VF. */
 int vf_read(const struct vf *vf, struct vf_state *ret, struct error *error);

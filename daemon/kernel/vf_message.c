@@ -31,6 +31,14 @@ static const struct nla_policy vf_policy[IFLA_VF_MAX + 1] = {
 	[IFLA_VF_SPOOFCHK] = { .minlen = sizeof(struct vf_number) },
 	[IFLA_VF_TRUST] = { .minlen = sizeof(struct vf_number) },
 	[IFLA_VF_LINK_STATE] = { .minlen = sizeof(struct vf_number) },
+	[IFLA_VF_IB_NODE_GUID] = { .minlen = sizeof(struct ifla_vf_guid) },
+	[IFLA_VF_IB_PORT_GUID] = { .minlen = sizeof(struct ifla_vf_guid) },
+};
+
+static const int counter_types[VF_COUNTER_COUNT] = {
+	[VF_RX_BYTES] = IFLA_VF_STATS_RX_BYTES,	    [VF_TX_BYTES] = IFLA_VF_STATS_TX_BYTES,
+	[VF_RX_PACKETS] = IFLA_VF_STATS_RX_PACKETS, [VF_TX_PACKETS] = IFLA_VF_STATS_TX_PACKETS,
+	[VF_RX_DROPPED] = IFLA_VF_STATS_RX_DROPPED, [VF_TX_DROPPED] = IFLA_VF_STATS_TX_DROPPED,
 };
 
 static void note(struct vf_settings *settings, enum vf_setting setting, uint32_t value)
@@ -68,6 +76,43 @@ static int parse_vlan(struct nlattr *const *table, struct vf_settings *settings)
 	return 0;
 }
 
+/* An attribute is aligned to 4 bytes only. */
+static uint64_t guid_of(const struct nlattr *attribute)
+{
+	struct ifla_vf_guid payload;
+
+	memcpy(&payload, nla_data(attribute), sizeof(payload));
+	return payload.guid;
+}
+
+static struct vf_guids parse_guids(const struct nlattr *node, const struct nlattr *port)
+{
+	if (!node || !port)
+		return (struct vf_guids){ 0 };
+	return (struct vf_guids){ .present = true, .node = guid_of(node), .port = guid_of(port) };
+}
+
+static int parse_counters(const struct nlattr *nest, struct vf_counters *counters)
+{
+	bool counts = false;
+
+	for (enum vf_counter i = 0; nest && i < VF_COUNTER_COUNT; i++) {
+		const struct nlattr *value =
+			nla_find(nla_data(nest), nla_len(nest), counter_types[i]);
+
+		if (!value)
+			continue;
+		if (nla_len(value) < (int)sizeof(uint64_t))
+			return -EBADMSG;
+		counters->present[i] = true;
+		counters->value[i] = nla_get_u64(value);
+		counts = counts || counters->value[i] > 0;
+	}
+	if (!counts)
+		memset(counters->present, 0, sizeof(counters->present));
+	return 0;
+}
+
 static int add_entry(struct nlattr *info, bool ethernet, struct vf_list *list)
 {
 	struct nlattr *table[IFLA_VF_MAX + 1];
@@ -84,7 +129,10 @@ static int add_entry(struct nlattr *info, bool ethernet, struct vf_list *list)
 	if (!entry)
 		return -ENOMEM;
 
-	entry->index = mac->vf;
+	entry->index = entry->counters.index = mac->vf;
+	if (parse_counters(table[IFLA_VF_STATS], &entry->counters) < 0)
+		return -EBADMSG;
+	entry->state.guids = parse_guids(table[IFLA_VF_IB_NODE_GUID], table[IFLA_VF_IB_PORT_GUID]);
 	if (ethernet) {
 		entry->state.admin_mac.length = ETH_ALEN;
 		memcpy(entry->state.admin_mac.bytes, mac->mac, ETH_ALEN);
@@ -235,6 +283,16 @@ struct nl_msg *vf_request_number(const struct vf *vf, int type, uint32_t value)
 	const struct vf_number number = { .vf = vf->index, .value = value };
 
 	return request(vf, type, &number, sizeof(number));
+}
+
+struct nl_msg *vf_request_guid(const struct vf *vf, int type, uint64_t guid)
+{
+	struct ifla_vf_guid payload;
+
+	memset(&payload, 0, sizeof(payload));
+	payload.vf = vf->index;
+	payload.guid = guid;
+	return request(vf, type, &payload, sizeof(payload));
 }
 
 struct nl_msg *vf_request_mac(const struct vf *vf, const struct hwaddr *mac)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "kernel/vf.h"
+#include "kernel/vf_statistics.h"
 
 struct nl_msg;
 struct nlmsghdr;
@@ -20,6 +21,7 @@ struct vf_list {
 	struct vf_entry {
 		uint32_t index;
 		struct vf_state state;
+		struct vf_counters counters; /* none unless the request asked for statistics */
 	} * items;
 	size_t count;
 };
@@ -37,3 +39,5 @@ struct nl_msg *vf_request_rates(const struct vf *vf, const uint32_t *values);
 /* For the IFLA_VF_* attributes that hold one number. */
 struct nl_msg *vf_request_number(const struct vf *vf, int type, uint32_t value);
 struct nl_msg *vf_request_mac(const struct vf *vf, const struct hwaddr *mac);
+/* For IFLA_VF_IB_NODE_GUID and IFLA_VF_IB_PORT_GUID. */
+struct nl_msg *vf_request_guid(const struct vf *vf, int type, uint64_t guid);
