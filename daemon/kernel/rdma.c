@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
+#include <pthread.h>
 #include <rdma/rdma_netlink.h>
 
 #include "base/array.h"
@@ -30,6 +31,10 @@ struct port_list {
 	const struct rdma_device *device;
 	struct rdma_devices *devices;
 };
+
+/* A move gives up the device's nodes and takes the lowest free numbers. Two at once could swap
+ * theirs, after a container has been promised them. */
+static pthread_mutex_t move_lock = PTHREAD_MUTEX_INITIALIZER;
 
 int rdma_mode_read(enum rdma_mode *ret, struct error *error)
 {
@@ -226,7 +231,9 @@ int rdma_move(int netns_fd, uint32_t index, int target_netns_fd, struct error *e
 			return error_errno(error, -errno, "cannot open the host's namespace");
 		target = (uint32_t)host;
 	}
+	pthread_mutex_lock(&move_lock);
 	r = change(netns_fd, index, RDMA_NLDEV_NET_NS_FD, &target, sizeof(target), error);
+	pthread_mutex_unlock(&move_lock);
 	if (r == -EOPNOTSUPP)
 		return error_set(
 			error, r,

@@ -57,6 +57,6 @@ const struct rdma_device *rdma_of_link(const struct rdma_devices *devices, int i
 				       const char *pci);
 
 /* Only in exclusive mode. It ends every use of the device, and may change its name and nodes.
- * The error says so if the driver or the kernel cannot move it. */
+ * The error says so if the driver or the kernel cannot move it. -ENODEV: it is not there. */
 int rdma_move(int netns_fd, uint32_t index, int target_netns_fd, struct error *error);
 int rdma_rename(int netns_fd, uint32_t index, const char *name, struct error *error);

@@ -5,6 +5,7 @@
 #include <infiniband/verbs.h>
 #include <linux/netlink.h>
 #include <pthread.h>
+#include <sys/socket.h>
 
 #include "base/error.h"
 #include "base/text.h"

@@ -260,7 +260,7 @@ static int read_macs(const struct vf *vf, int ifindex, struct macs *ret, struct 
 	int r;
 
 	r = vf_read(vf, &state, error);
-	if (r >= 0)
+	if (r >= 0 && ifindex > 0)
 		r = link_get(vf->host, ifindex, &link, error);
 	if (r < 0)
 		return r;
@@ -372,17 +372,22 @@ static int change_macs(const struct vf *vf, int ifindex, const struct macs *want
 	return r < 0 ? r : settle_macs(vf, ifindex, wanted, error);
 }
 
+static struct hwaddr link_mac(int ifindex, const struct hwaddr *mac)
+{
+	return ifindex > 0 ? *mac : (struct hwaddr){ 0 };
+}
+
 int vf_set_macs(const struct vf *vf, int ifindex, const struct hwaddr *admin_mac,
 		const struct hwaddr *mac, struct error *error)
 {
-	const struct macs wanted = { .admin = *admin_mac, .link = *mac };
+	const struct macs wanted = { .admin = *admin_mac, .link = link_mac(ifindex, mac) };
 
 	return change_macs(vf, ifindex, &wanted, false, error);
 }
 
 int vf_assign_mac(const struct vf *vf, int ifindex, const struct hwaddr *mac, struct error *error)
 {
-	const struct macs wanted = { .admin = *mac, .link = *mac };
+	const struct macs wanted = { .admin = *mac, .link = link_mac(ifindex, mac) };
 
 	return change_macs(vf, ifindex, &wanted, true, error);
 }

@@ -39,7 +39,8 @@ int vf_read(const struct vf *vf, struct vf_state *ret, struct error *error);
 int vf_apply(const struct vf *vf, const struct vf_settings *settings, struct error *error);
 
 /* Brings the admin MAC (may be zero) and the MAC of the VF's link on the host to these values,
- * in whichever order the driver accepts. Writes nothing that is right already. */
+ * in whichever order the driver accepts. Writes nothing that is right already. Here and below, an
+ * ifindex of 0 means that the VF has no link, and only the admin MAC is written. */
 int vf_set_macs(const struct vf *vf, int ifindex, const struct hwaddr *admin_mac,
 		const struct hwaddr *mac, struct error *error);
 
