@@ -85,7 +85,7 @@ def test_container_from_the_same_bundle_in_another_root_takes_nothing(
     daemon.start(config())
     with closing(Runc(daemon)) as runc:
         runc.start("web", {"net": "fast"})
-        bundle = runc.home / "bundles" / "web"
+        bundle = runc.home / "bundles" / "web" / "userdata"
         spec = json.loads((bundle / "config.json").read_text())
         spec["process"]["args"] = ["sh", "-c", "exit 0"]
         spec["linux"]["cgroupsPath"] += "-twin"
