@@ -144,7 +144,7 @@ int vfio_group_check(const char *address, const struct vfio_group *group, struct
 int vfio_bind_under(const char *sysfs, const char *address, struct vfio_group *ret,
 		    struct error *error)
 {
-	struct vfio_group group;
+	struct vfio_group group = { 0 };
 	int r = read_group(sysfs, address, &group, error);
 
 	if (r == 0)
@@ -224,7 +224,7 @@ int vfio_explain_busy(const char *path, struct error *error)
 int vfio_seize(const char *address, struct error *error)
 {
 	CLEANUP(fd_close) int fd = -1;
-	struct vfio_group group;
+	struct vfio_group group = { 0 };
 	struct stat status;
 	const int r = read_group(PCI_SYSFS, address, &group, error);
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The systemd units: supervision, the metrics socket, and that the sandbox is wide enough."""
 import grp
+import os
 import re
 import shutil
 import stat
@@ -38,6 +39,19 @@ def running(*words: str) -> Iterator["subprocess.Popen[bytes]"]:
             process.kill()
 
 
+@contextmanager
+def drop_in(settings: str) -> Iterator[None]:
+    directory = Path(f"/run/systemd/system/{UNIT}.d")
+    directory.mkdir()
+    try:
+        (directory / "test.conf").write_text(f"[Service]\n{settings}\n")
+        run("systemctl", "daemon-reload")
+        yield
+    finally:
+        shutil.rmtree(directory)
+        run("systemctl", "daemon-reload")
+
+
 def vf_of(service: Service, workload: str) -> lab.Vf:
     return lab.all_vfs()[service.workloads()[f"_local/{workload}"]["interfaces"][0]["device"]]
 
@@ -66,6 +80,27 @@ def test_the_units_are_valid_and_the_exposure_is_at_most_4_5(installed: Service)
 def test_the_service_comes_before_the_runtimes(installed: Service) -> None:
     assert {"containerd.service", "crio.service", "docker.service",
             "podman-restart.service"} <= set(installed.show("Before").split())
+
+
+def test_the_sandbox_has_vfio_cgroups_and_a_later_kubelet_but_no_disk(service: Service) -> None:
+    """The unit's reload command stands in for the daemon. It has the same device policy, but a
+    mount namespace of its own, so the files are tried through the daemon's root."""
+    plugins = Path("/var/lib/kubelet/vfplug-test")
+    disk = run("findmnt", "--noheadings", "--output=SOURCE", "/").stdout.strip()
+    script = ("true </dev/vfio/vfio && true </dev/vhost-net && "
+              f"test -b {disk} && ! head -c1 {disk}")
+    with ExitStack() as stack:
+        stack.enter_context(drop_in(f"ExecReload=\nExecReload=/bin/sh -c '{script}'"))
+        service.start(config())
+        assert Path("/sys/bus/pci/drivers/vfio-pci").is_dir()
+        plugins.mkdir()
+        stack.callback(shutil.rmtree, plugins)
+        service.reload()
+        root = f"/proc/{service.show('MainPID')}/root"
+        Path(f"{root}{plugins}/socket").touch()
+        assert (plugins / "socket").exists()
+        assert os.access(f"{root}/sys/fs/cgroup/cgroup.subtree_control", os.W_OK)
+        assert not os.access(f"{root}/var/lib", os.W_OK)
 
 
 def scrapes_as_nobody(service: Service, *groups: int) -> bool:
@@ -120,14 +155,9 @@ def test_a_reload_applies_a_good_file_and_fails_on_a_bad_one(service: Service) -
 
 @pytest.fixture
 def short_watchdog(service: Service) -> Iterator[None]:
-    directory = Path(f"/run/systemd/system/{UNIT}.d")
     assert service.show("WatchdogUSec") != "0"
-    directory.mkdir()
-    (directory / "watchdog.conf").write_text("[Service]\nWatchdogSec=8\n")
-    run("systemctl", "daemon-reload")
-    yield
-    shutil.rmtree(directory)
-    run("systemctl", "daemon-reload")
+    with drop_in("WatchdogSec=8"):
+        yield
 
 
 def test_the_watchdog_is_fed(service: Service, short_watchdog: None) -> None:

@@ -156,6 +156,7 @@ static void test_the_holder_of_a_node_is_named_as_plain_text(void **state)
 
 	TEXT_FORMAT(path, "%s/12", (const char *)*state);
 	fd = open(path, O_CREAT | O_RDONLY | O_CLOEXEC, 0600);
+	assert_true(fd >= 0);
 	assert_int_equal(prctl(PR_SET_NAME, "a\033[2J\nb"), 0);
 	TEXT_FORMAT(expected, "process %d (a?[2J?b) still has", getpid());
 	assert_int_equal(vfio_explain_busy(path, &error), -EBUSY);
