@@ -19,6 +19,8 @@ struct netlink {
 	uint32_t values[VF_SETTING_COUNT];
 	struct hwaddr admin;
 	struct hwaddr link;
+	struct vf_guids guids;
+	bool no_guids; /* refuses them, as on Ethernet */
 	enum mac_rule rule;
 	bool bound;
 	bool like_igb; /* refuses 802.1ad, a minimum rate and the link state */
@@ -62,6 +64,18 @@ void netlink_message_free(struct nl_msg **message)
 	nlmsg_free(TAKE_PTR(*message));
 }
 
+static void describe_own_vf(struct nl_msg *reply)
+{
+	struct nlattr *info = nlmsg_tail(nlmsg_hdr(reply));
+
+	reply_add_vf(reply, 1, &pf.admin, pf.values);
+	if (!pf.guids.present)
+		return;
+	nla_put(reply, IFLA_VF_IB_NODE_GUID, 16, &(struct ifla_vf_guid){ 1, pf.guids.node });
+	nla_put(reply, IFLA_VF_IB_PORT_GUID, 16, &(struct ifla_vf_guid){ 1, pf.guids.port });
+	reply_end_nest(reply, info);
+}
+
 static struct nl_msg *describe_link(int ifindex, bool resetting)
 {
 	struct nl_msg *reply = reply_new(ifindex, ARPHRD_ETHER, 0);
@@ -75,7 +89,7 @@ static struct nl_msg *describe_link(int ifindex, bool resetting)
 	if (!pf.neighbour_hidden)
 		reply_add_vf(reply, 0, &MAC(0xf1), (uint32_t[VF_SETTING_COUNT]){ 77 });
 	if (!resetting)
-		reply_add_vf(reply, 1, &pf.admin, pf.values);
+		describe_own_vf(reply);
 	reply_end_nest(reply, list);
 	return reply;
 }
@@ -106,9 +120,17 @@ static int set_vf(const struct nlattr *attribute)
 	if (pf.like_igb && (type == IFLA_VF_VLAN_LIST || type == IFLA_VF_LINK_STATE ||
 			    (type == IFLA_VF_RATE && words[1] > 0)))
 		return -EOPNOTSUPP;
+	if (pf.no_guids && type == IFLA_VF_IB_NODE_GUID)
+		return -EOPNOTSUPP;
 	if (pf.forgetful)
 		return 0;
 	switch (type) {
+	case IFLA_VF_IB_NODE_GUID:
+		memcpy(&pf.guids.node, &words[2], 8);
+		break;
+	case IFLA_VF_IB_PORT_GUID:
+		memcpy(&pf.guids.port, &words[2], 8);
+		break;
 	case IFLA_VF_MAC:
 		memcpy(pf.admin.bytes, &words[1], 6);
 		pf.bound = !hwaddr_is_zero(&pf.admin);
@@ -360,9 +382,42 @@ static void test_short_list_cannot_show_that_a_mac_is_unused(void **state)
 	assert_contains(failure.message, "lists only 1 of 2");
 }
 
+static void test_vf_without_a_link_gets_only_its_admin_mac(void **state)
+{
+	(void)state;
+	assert_int_equal(vf_assign_mac(&vf, 0, &MAC(7), &failure), 0);
+	assert_true(hwaddr_equal(&pf.admin, &MAC(7)));
+	assert_int_equal(vf_set_macs(&vf, 0, &ZERO_MAC, &MAC(8), &failure), 0);
+	assert_true(hwaddr_is_zero(&pf.admin));
+	assert_int_equal(pf.writes, 2);
+}
+
+static void test_guids_are_written_and_read_back(void **state)
+{
+	const struct vf_guids wanted = { .node = 0x0211223344556677, .port = 0x02112233445566ff };
+	struct vf_guids now;
+
+	(void)state;
+	assert_int_equal(vf_guids_write(&vf, &wanted, &failure), 0);
+	assert_int_equal(vf_guids_read(&vf, &now, &failure), 0);
+	assert_false(now.present);
+	pf.guids.present = true;
+	assert_int_equal(vf_guids_read(&vf, &now, &failure), 0);
+	assert_true(now.present && now.node == wanted.node && now.port == wanted.port);
+
+	pf.forgetful = true;
+	assert_int_equal(vf_guids_write(&vf, &(struct vf_guids){ 0 }, &failure), -EIO);
+	assert_contains(failure.message, "reports 02:11:22:33:44:55:66:77 for the node");
+	pf.no_guids = true;
+	assert_int_equal(vf_guids_write(&vf, &wanted, &failure), -EOPNOTSUPP);
+	assert_contains(failure.message, "driver igb refused guid=02:11:22:33:44:55:66:77");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(test_vf_without_a_link_gets_only_its_admin_mac, set_up),
+		cmocka_unit_test_setup(test_guids_are_written_and_read_back, set_up),
 		cmocka_unit_test_setup(test_nothing_that_is_right_is_written, set_up),
 		cmocka_unit_test_setup(test_vlan_0_is_never_sent_unasked, set_up),
 		cmocka_unit_test_setup(test_unwritten_part_of_an_attribute_keeps_its_value, set_up),
