@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/netlink.h"
+#include "kernel/netns.h"
 #include "kernel/pci_function.h"
 #include "kernel/rdma_message.h"
 #include "kernel/rdma_socket.h"
@@ -30,6 +31,12 @@ struct adapters {
 struct port_list {
 	const struct rdma_device *device;
 	struct rdma_devices *devices;
+};
+
+struct change {
+	uint32_t index;
+	struct nl_msg *message;
+	struct error *error;
 };
 
 /* A move gives up the device's nodes and takes the lowest free numbers. Two at once could swap
@@ -200,23 +207,31 @@ const struct rdma_device *rdma_of_link(const struct rdma_devices *devices, int i
 	return NULL;
 }
 
+static int change_here(void *userdata)
+{
+	CLEANUP(netlink_free) struct netlink *netlink = NULL;
+	const struct change *change = userdata;
+	int r = rdma_socket_open(-1, &netlink, change->error);
+
+	if (r < 0)
+		return r;
+	r = netlink_call(netlink, change->message, NULL, NULL, change->error);
+	if (r == -EINVAL && rdma_socket_lacks(netlink, change->index))
+		return error_set(change->error, -ENODEV, "it is not there");
+	return r;
+}
+
+/* The kernel moves a device out of the sending thread's namespace, whichever the socket is in. */
 static int change(int netns_fd, uint32_t index, int type, const void *value, size_t size,
 		  struct error *error)
 {
 	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-	CLEANUP(netlink_free) struct netlink *netlink = NULL;
-	int r;
 
 	message = rdma_device_request(RDMA_NLDEV_CMD_SET, 0, index);
 	if (!message || nla_put(message, type, (int)size, value) < 0)
 		return error_no_memory(error);
-	r = rdma_socket_open(netns_fd, &netlink, error);
-	if (r < 0)
-		return r;
-	r = netlink_call(netlink, message, NULL, NULL, error);
-	if (r == -EINVAL && rdma_socket_lacks(netlink, index))
-		return error_set(error, -ENODEV, "it is not there");
-	return r;
+	error_write(error, 0, "cannot enter its namespace");
+	return netns_run(netns_fd, change_here, &(struct change){ index, message, error });
 }
 
 int rdma_move(int netns_fd, uint32_t index, int target_netns_fd, struct error *error)

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/netlink.h"
+#include "kernel/netns.h"
 #include "kernel/rdma.h"
 #include "kernel/rdma_counters.h"
 #include "kernel/rdma_message.h"
@@ -39,7 +40,7 @@ struct card {
 	bool gone; /* but still in the list */
 	bool without_uverbs;
 	bool immovable;
-	int moved_to;
+	int moved_from, moved_to;
 };
 
 struct netlink {
@@ -49,7 +50,7 @@ struct netlink {
 static struct {
 	struct card cards[CARD_COUNT];
 	bool loaded, umad, exclusive;
-	int sockets, umad_requests;
+	int sockets, umad_requests, thread_netns;
 	char counters_from[32];
 } kernel;
 static struct error failure;
@@ -87,6 +88,12 @@ int rdma_sysfs_open(int netns_fd)
 {
 	assert_int_equal(netns_fd, POD);
 	return dup(STDERR_FILENO);
+}
+
+int netns_run(int netns_fd, int (*function)(void *userdata), void *userdata)
+{
+	kernel.thread_netns = netns_fd;
+	return function(userdata);
 }
 
 int netlink_open(int netns_fd, int protocol, struct netlink **ret)
@@ -233,6 +240,7 @@ static struct nl_msg *describe_objects(int list_type, int entry_type, uint32_t f
 
 static int change_card(struct nlattr *const *asked, struct card *card)
 {
+	card->moved_from = kernel.thread_netns;
 	if (asked[RDMA_NLDEV_ATTR_DEV_NAME])
 		TEXT_COPY(card->name, (const char *)nla_data(asked[RDMA_NLDEV_ATTR_DEV_NAME]));
 	else if (card->immovable)
@@ -438,6 +446,8 @@ static void test_move_and_rename_reach_the_device(void **state)
 	(void)state;
 	assert_int_equal(rdma_move(-1, IWARP, POD, &failure), 0);
 	assert_int_equal(card->moved_to, POD);
+	assert_int_equal(rdma_move(POD, IWARP, -1, &failure), 0);
+	assert_int_equal(card->moved_from, POD);
 	assert_int_equal(rdma_rename(POD, IWARP, "other", &failure), 0);
 	assert_string_equal(card->name, "other");
 	card->immovable = true;
