@@ -81,7 +81,8 @@ struct candidate {
  * soon, wherever the placement can be met with them. Ties go to the earlier candidate.
  * The minTxRates on a PF, over all pools, never add up to more than its speed. A workload gets at
  * most one share of an HCA from each interface. A candidate without a pool is never chosen.
- * -ENOSPC: the message names the pool, who holds it and what is unavailable.
+ * -ENOSPC: the message names the pool, what it lacks (devices, devices on the NUMA node, shares or
+ * bandwidth), who holds it and what is unavailable; or says that the search reached its bound.
  * -ENODATA: `numa: require`, and the workload's nodes are unknown.
  * -EADDRINUSE: a MAC, GUID or static address has a holder in the pool, whom the message names. */
 int plan_choose(struct plan *plan, const struct candidate *candidates, size_t count,

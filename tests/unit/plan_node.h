@@ -62,6 +62,25 @@ static inline void node_want(struct node *node, const char *pool, enum placement
 								 .candidate = SIZE_MAX };
 }
 
+/* These apply to the wants of the last interface. */
+static inline void node_want_rate(struct node *node, uint32_t rate_mbps)
+{
+	for (size_t i = 1; i <= node->groups[node->group_count - 1].count; i++) {
+		struct vf_settings *vf = &node->wants[node->plan.count - i].settings.vf;
+
+		vf->present[VF_MIN_TX_RATE] = true;
+		vf->value[VF_MIN_TX_RATE] = rate_mbps;
+	}
+}
+
+static inline void node_want_numa(struct node *node, enum numa_policy numa, uint64_t nodes)
+{
+	for (size_t i = 1; i <= node->groups[node->group_count - 1].count; i++) {
+		node->wants[node->plan.count - i].numa = numa;
+		node->wants[node->plan.count - i].numa_nodes = nodes;
+	}
+}
+
 static inline int node_choose(struct node *node)
 {
 	return plan_choose(&node->plan, node->candidates, node->count, NULL, &node->error);

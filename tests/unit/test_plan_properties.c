@@ -5,6 +5,7 @@
 
 #define ROUNDS 20000
 #define DEVICES_MAX 12
+#define PFS_MAX 5
 
 static const char *const pools[] = { "fast", "slow" };
 
@@ -16,7 +17,7 @@ static unsigned int below(unsigned int *seed, unsigned int limit)
 /* Mostly one pool and onePerPf, where the hard cases are. */
 static void invent(struct node *node, unsigned int *seed)
 {
-	const unsigned int pf_count = 1 + below(seed, 5);
+	const unsigned int pf_count = 1 + below(seed, PFS_MAX);
 
 	node_reset(node);
 	for (unsigned int n = below(seed, DEVICES_MAX + 1); n > 0; n--) {
@@ -36,85 +37,213 @@ static void invent(struct node *node, unsigned int *seed)
 	}
 }
 
+/* Adds NUMA nodes, GPUs, rates and shares. Values are few, so that PFs often look alike. */
+static void embellish(struct node *node, unsigned int *seed)
+{
+	const bool has_shares = below(seed, 4) == 0, has_nodes = below(seed, 3);
+	struct candidate pfs[PFS_MAX];
+	int32_t nodes[PFS_MAX];
+
+	for (size_t i = 0; i < PFS_MAX; i++) {
+		pfs[i].pf_speed_mbps = below(seed, 12) ? 6 + 3 * below(seed, 2) : 0;
+		pfs[i].nearness = below(seed, 4) == 0;
+		nodes[i] = has_nodes ? (int32_t)below(seed, 4) - 1 : -1;
+	}
+	for (size_t i = 0; i < node->count; i++) {
+		struct candidate *candidate = &node->candidates[i];
+		struct hardware *hardware = &node->hardware[i];
+		const int pf = hardware->pf_pci[0] - '0';
+
+		candidate->pf_speed_mbps = pfs[pf].pf_speed_mbps;
+		candidate->nearness = pfs[pf].nearness;
+		hardware->numa_node = below(seed, 30) ? nodes[pf] : 0;
+		if (candidate->availability != CANDIDATE_FREE)
+			candidate->booked_mbps = below(seed, 5);
+		if (has_shares && candidate->pool == pools[1])
+			candidate->share_of = hardware->pf_pci;
+		if (below(seed, 20) == 0)
+			candidate->pool = NULL;
+	}
+	for (size_t i = 0; i < node->plan.count; i++) {
+		struct want *want = &node->wants[i];
+
+		if (i > 0 && want->interface == want[-1].interface && below(seed, 3)) {
+			*want = want[-1];
+			continue;
+		}
+		want->numa = below(seed, 3);
+		want->numa_nodes = want->numa == NUMA_REQUIRE ? 1 + below(seed, 7) : below(seed, 8);
+		want->settings.vf.present[VF_MIN_TX_RATE] = true;
+		want->settings.vf.value[VF_MIN_TX_RATE] = below(seed, 3) ? below(seed, 7) : 0;
+	}
+}
+
+/* Few enough wants for the devices that rates and nodes often decide. */
+static void invent_rich(struct node *node, unsigned int *seed)
+{
+	const unsigned int pf_count = 2 + below(seed, PFS_MAX - 1);
+
+	node_reset(node);
+	for (unsigned int n = DEVICES_MAX - below(seed, 5); n > 0; n--) {
+		const char *pool = pools[below(seed, 4) == 0];
+		const unsigned int pf = below(seed, pf_count);
+
+		node_add(node, pool, pf, below(seed, 3) ? CANDIDATE_FREE : below(seed, 4));
+	}
+	for (unsigned int n = 1 + below(seed, 3); n > 0; n--) {
+		const bool rare = below(seed, 5) == 0;
+		const enum placement placement = below(seed, 3);
+
+		node_want(node, pools[rare], placement, 1 + below(seed, 2));
+	}
+	embellish(node, seed);
+}
+
+/* What an answer may use. */
+struct terms {
+	enum availability worst;
+	bool local; /* `prefer` is met too */
+	bool any_rate;
+	bool any_node;
+};
+
 static bool share_pf(const struct node *node, size_t a, size_t b)
 {
 	return a == b || (node->hardware[a].is_vf && node->hardware[b].is_vf &&
 			  text_equal(node->hardware[a].pf_pci, node->hardware[b].pf_pci));
 }
 
+static uint32_t rate_of(const struct want *want)
+{
+	return want->settings.vf.value[VF_MIN_TX_RATE];
+}
+
+static bool has_bandwidth(const struct node *node, const size_t *picks, size_t want,
+			  enum availability worst)
+{
+	uint32_t sum = 0;
+
+	for (size_t i = 0; i < node->count; i++)
+		if (share_pf(node, i, picks[want]) && node->candidates[i].availability > worst)
+			sum += node->candidates[i].booked_mbps;
+	for (size_t i = 0; i <= want; i++)
+		if (share_pf(node, picks[i], picks[want]))
+			sum += rate_of(&node->wants[i]);
+	return sum <= node->candidates[picks[want]].pf_speed_mbps;
+}
+
+static bool is_on_node(const struct want *want, const struct hardware *hardware, bool local)
+{
+	const bool binding = want->numa == NUMA_REQUIRE || (local && want->numa == NUMA_PREFER);
+
+	return !binding || !want->numa_nodes || hardware->numa_node < 0 ||
+	       (want->numa_nodes >> hardware->numa_node & 1);
+}
+
 /* Whether the want's pick breaks no rule, given the picks before it. */
-static bool is_legal(const struct node *node, const size_t *picks, size_t want,
-		     enum availability worst)
+static bool is_legal(const struct node *node, const size_t *picks, size_t want, struct terms terms)
 {
 	const struct interface *group = node->wants[want].interface;
 	const size_t pick = picks[want];
+	const struct candidate *candidate = &node->candidates[pick];
 
-	if (pick >= node->count || node->candidates[pick].availability > worst ||
-	    !text_equal(node->candidates[pick].pool, group->pool))
+	if (candidate->availability > terms.worst || candidate->pool != group->pool)
 		return false;
 	for (size_t i = 0; i < want; i++)
 		if (picks[i] == pick ||
 		    (node->wants[i].interface == group &&
-		     group->placement == PLACEMENT_ONE_PER_PF && share_pf(node, picks[i], pick)))
+		     (group->placement == PLACEMENT_ONE_PER_PF || candidate->share_of) &&
+		     share_pf(node, picks[i], pick)))
 			return false;
-	return true;
+	return (terms.any_node ||
+		is_on_node(&node->wants[want], candidate->hardware, terms.local)) &&
+	       (terms.any_rate || !rate_of(&node->wants[want]) ||
+		has_bandwidth(node, picks, want, terms.worst));
 }
 
-static bool brute_force(const struct node *node, size_t *picks, size_t want,
-			enum availability worst)
+static bool ask_the_same(const struct want *a, const struct want *b)
+{
+	return a->interface == b->interface && rate_of(a) == rate_of(b) && a->numa == b->numa &&
+	       a->numa_nodes == b->numa_nodes;
+}
+
+static bool brute_force(const struct node *node, size_t *picks, size_t want, struct terms terms)
 {
 	bool follows;
 
 	if (want == node->plan.count)
 		return true;
-	follows = want > 0 && node->wants[want - 1].interface == node->wants[want].interface;
+	follows = want > 0 && ask_the_same(&node->wants[want - 1], &node->wants[want]);
 	for (picks[want] = follows ? picks[want - 1] + 1 : 0; picks[want] < node->count;
 	     picks[want]++)
-		if (is_legal(node, picks, want, worst) && brute_force(node, picks, want + 1, worst))
+		if (is_legal(node, picks, want, terms) && brute_force(node, picks, want + 1, terms))
 			return true;
 	return false;
 }
 
-static bool has_answer(const struct node *node, enum availability worst)
+static bool has_answer(const struct node *node, struct terms terms)
 {
 	size_t picks[VFPLUG_INTERFACES_MAX];
 
-	return brute_force(node, picks, 0, worst);
+	return brute_force(node, picks, 0, terms);
 }
 
 static void check_choice(struct node *node)
 {
-	const enum availability worst =
-		has_answer(node, CANDIDATE_FREE) ? CANDIDATE_FREE : CANDIDATE_SOON;
+	CLEANUP(strv_clear) struct strv trace = { 0 };
+	struct terms terms = { .worst = CANDIDATE_FREE, .local = true };
 	size_t picks[VFPLUG_INTERFACES_MAX] = { 0 };
 
+	terms.local = has_answer(node, terms);
+	if (!has_answer(node, terms))
+		terms.worst = CANDIDATE_SOON;
+	assert_int_equal(node->plan.waits, terms.worst == CANDIDATE_SOON);
 	for (size_t i = 0; i < node->plan.count; i++) {
 		picks[i] = node->wants[i].candidate;
-		assert_true(is_legal(node, picks, i, worst));
+		assert_true(picks[i] < node->count && is_legal(node, picks, i, terms));
 	}
-	assert_int_equal(node_choose(node), 0);
+	assert_int_equal(plan_choose(&node->plan, node->candidates, node->count, &trace, NULL), 0);
 	for (size_t i = 0; i < node->plan.count; i++)
 		assert_int_equal(node->wants[i].candidate, picks[i]);
+}
+
+/* Lifting the rule that a refusal blames must be what helps. Pools are refused one by one, so with
+ * two, the other may have a cause of its own. */
+static void check_cause(const struct node *node)
+{
+	struct terms terms = { .worst = CANDIDATE_SOON, .any_rate = true };
+
+	for (size_t i = 0; i < node->group_count; i++)
+		if (node->groups[i].pool != node->groups[0].pool)
+			return;
+	assert_int_equal(strstr(node->error.message, "bandwidth") != NULL, has_answer(node, terms));
+	if (has_answer(node, terms))
+		return;
+	terms.any_node = true;
+	if (has_answer(node, terms))
+		assert_contains(node->error.message, "NUMA node");
 }
 
 static void check_refusal(struct node *node)
 {
 	const struct error first = node->error;
 
-	assert_false(has_answer(node, CANDIDATE_SOON));
+	assert_false(has_answer(node, (struct terms){ .worst = CANDIDATE_SOON }));
+	check_cause(node);
 	for (size_t i = 0; i < node->plan.count; i++)
 		assert_int_equal(node->wants[i].candidate, SIZE_MAX);
 	assert_int_equal(node_choose(node), -ENOSPC);
 	assert_string_equal(node->error.message, first.message);
 }
 
-static void test_choice_is_legal_and_found_whenever_there_is_one(void **state)
+static void check_against_brute_force(void (*make)(struct node *, unsigned int *),
+				      unsigned int *seed)
 {
 	CLEANUP(pointer_free) struct node *node = calloc(1, sizeof(*node));
 	int refusals = 0;
 
 	for (int round = 0; round < ROUNDS; round++) {
-		invent(node, *state);
+		make(node, seed);
 		if (node_choose(node) == 0) {
 			check_choice(node);
 		} else {
@@ -123,6 +252,16 @@ static void test_choice_is_legal_and_found_whenever_there_is_one(void **state)
 		}
 	}
 	assert_in_range(refusals, ROUNDS / 10, ROUNDS - ROUNDS / 10);
+}
+
+static void test_choice_is_legal_and_found_whenever_there_is_one(void **state)
+{
+	check_against_brute_force(invent, *state);
+}
+
+static void test_so_it_is_with_numa_nodes_bandwidth_and_shares(void **state)
+{
+	check_against_brute_force(invent_rich, *state);
 }
 
 /* The fewest and the most PFs among all ways to take that many devices. */
@@ -178,12 +317,14 @@ int main(void)
 {
 	const char *text = getenv("VFPLUG_TEST_SEED");
 	const unsigned int seed = text ? strtoul(text, NULL, 10) : (unsigned int)time(NULL);
-	unsigned int seeds[] = { seed, seed };
+	unsigned int seeds[] = { seed, seed, seed };
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_prestate(test_choice_is_legal_and_found_whenever_there_is_one,
 					  &seeds[0]),
 		cmocka_unit_test_prestate(test_pack_uses_the_fewest_pfs_and_spread_the_most,
 					  &seeds[1]),
+		cmocka_unit_test_prestate(test_so_it_is_with_numa_nodes_bandwidth_and_shares,
+					  &seeds[2]),
 	};
 
 	print_message("VFPLUG_TEST_SEED=%u\n", seed);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdint.h>
+
+struct demand;
+struct rules;
+
+enum search_result {
+	SEARCH_PLACED,
+	SEARCH_IMPOSSIBLE,
+	SEARCH_GAVE_UP, /* at its bound; there may be a way */
+};
+
+/* Places a set of wants, each where the rules like it best, and goes back on earlier choices only
+ * when a later want has nowhere to go. Unless all are placed, nothing is changed. */
+enum search_result search_place(struct demand *demand, uint64_t wants, const struct rules *rules);
+/* Whether they could be placed. */
+enum search_result search_probe(struct demand *demand, uint64_t wants, const struct rules *rules);
