@@ -18,6 +18,7 @@
 #include "metrics/metrics.h"
 #include "sources/control.h"
 #include "sources/hints.h"
+#include "sources/kubelet.h"
 #include "sources/named_netns.h"
 #include "sources/nri.h"
 
@@ -45,10 +46,12 @@ struct daemon {
 	struct metrics *metrics;
 	struct control *control;
 	struct nri *nri;
+	struct kubelet *kubelet;
 };
 
 static void daemon_clear(struct daemon *daemon)
 {
+	kubelet_free(&daemon->kubelet);
 	nri_free(&daemon->nri);
 	control_free(&daemon->control);
 	metrics_free(&daemon->metrics);
@@ -122,6 +125,20 @@ static int open_nri(const struct daemon *daemon, const struct config *config, st
 	return r < 0 ? error_errno(error, r, "sources.nri: cannot use %s", config->nri_socket) : 0;
 }
 
+static int open_kubelet(const struct daemon *daemon, const struct config *config,
+			struct kubelet **ret, struct error *error)
+{
+	const char *directory = config->kubelet_dir;
+	const int r = directory ? kubelet_new(daemon->loop, daemon->core, directory, ret) : 0;
+
+	return r < 0 ? error_errno(error, r, "sources.kubelet: cannot use %s", directory) : 0;
+}
+
+static bool is_same_path(const char *a, const char *b)
+{
+	return a && b && text_equal(a, b);
+}
+
 static int load_config(const struct daemon *daemon, struct config **ret, struct error *error)
 {
 	const int r = config_load(daemon->config_file, NULL, ret, error);
@@ -144,14 +161,17 @@ static int apply_new_config(struct daemon *daemon, struct error *error)
 {
 	CLEANUP(config_free) struct config *config = NULL;
 	CLEANUP(nri_free) struct nri *nri = NULL;
-	const char *old_socket = daemon->config->nri_socket;
+	CLEANUP(kubelet_free) struct kubelet *kubelet = NULL;
 	int r = load_config(daemon, &config, error);
-	bool same_nri;
+	bool same_nri, same_kubelet;
 
 	if (r < 0)
 		return r;
-	same_nri = old_socket && config->nri_socket && text_equal(old_socket, config->nri_socket);
+	same_nri = is_same_path(daemon->config->nri_socket, config->nri_socket);
+	same_kubelet = is_same_path(daemon->config->kubelet_dir, config->kubelet_dir);
 	r = same_nri ? 0 : open_nri(daemon, config, &nri, error);
+	if (r == 0 && !same_kubelet)
+		r = open_kubelet(daemon, config, &kubelet, error);
 	if (r == 0)
 		r = metrics_listen(daemon->metrics, &config->metrics_listen, error);
 	if (r < 0)
@@ -160,6 +180,10 @@ static int apply_new_config(struct daemon *daemon, struct error *error)
 	if (!same_nri) {
 		nri_free(&daemon->nri);
 		daemon->nri = TAKE_PTR(nri);
+	}
+	if (!same_kubelet) {
+		kubelet_free(&daemon->kubelet);
+		daemon->kubelet = TAKE_PTR(kubelet);
 	}
 	core_set_config(daemon->core, config);
 	config_free(&daemon->config);
@@ -198,6 +222,7 @@ static void on_terminate(void *userdata)
 	service_notify("STOPPING=1");
 	control_stop_listening(daemon->control);
 	nri_free(&daemon->nri);
+	kubelet_free(&daemon->kubelet);
 	daemon->phase_deadline_usec = clock_now_usec() + DRAIN_MAX_USEC;
 	watch_arm(daemon->phase_timer, 0);
 }
@@ -255,6 +280,8 @@ static int start(struct daemon *daemon, struct error *error)
 		r = metrics_listen(daemon->metrics, &daemon->config->metrics_listen, error);
 	if (r == 0)
 		r = open_nri(daemon, daemon->config, &daemon->nri, error);
+	if (r == 0)
+		r = open_kubelet(daemon, daemon->config, &daemon->kubelet, error);
 	control.runtime_dir = daemon->runtime_dir;
 	if (r == 0)
 		r = control_new(daemon->loop, daemon->core, &control, &daemon->control, error);

@@ -28,6 +28,14 @@ struct hardware {
 	char pf_name[LINK_NAME_SIZE];
 };
 
+/* Returned by value. */
+struct device_id {
+	char text[DEVICE_ID_SIZE];
+};
+
+/* A share of an HCA has the id "HCA:NUMBER". For any other id, the result is empty. */
+struct device_id hardware_hca_of(const char *id);
+
 /* A character device that a container needs. An empty path means none. */
 struct device_node {
 	char path[32];

@@ -44,6 +44,13 @@ int text_replace(char **target, const char *text)
 	return 0;
 }
 
+uint32_t text_hash(uint32_t hash, const char *text)
+{
+	for (; *text; text++)
+		hash = (hash ^ (unsigned char)*text) * 16777619U;
+	return hash;
+}
+
 int text_to_u64(const char *text, int base, uint64_t max, uint64_t *ret)
 {
 	unsigned long long value;

@@ -28,6 +28,10 @@ bool text_ends_with(const char *text, const char *suffix);
 /* Replaces a malloc'ed string with a copy of `text`, which may be NULL. */
 int text_replace(char **target, const char *text);
 
+/* FNV-1a, continued from `hash`. Leases store it. */
+#define TEXT_HASH_START 2166136261U
+uint32_t text_hash(uint32_t hash, const char *text);
+
 /* Digits only: no sign, space or suffix. -EINVAL or -ERANGE. */
 int text_to_u64(const char *text, int base, uint64_t max, uint64_t *ret);
 

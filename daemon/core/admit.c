@@ -3,9 +3,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "core/ahead.h"
 #include "core/anchor.h"
 #include "core/progress.h"
 #include "core/workload.h"
+#include "kernel/numa.h"
 #include "kernel/process.h"
 #include "plan/plan.h"
 
@@ -76,9 +78,7 @@ static int open_namespace(struct arrival *arrival, struct error *error)
 
 static bool will_have_policy(const struct workload *workload, const char *policy)
 {
-	const struct subject subject = { .namespace = workload->owner.namespace,
-					 .labels = &workload->labels,
-					 .annotations = &workload->annotations };
+	const struct subject subject = workload_subject(workload);
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 
 	plan_match(workload->core->config, &subject, NULL, &plan, NULL);
@@ -134,6 +134,11 @@ static int fill(struct workload *workload, struct arrival *arrival)
 	owner->late = sighting->late;
 	workload->netns = arrival->netns;
 	arrival->netns.fd = -1;
+	workload->nodeless = by_process && !owner->reservation;
+	if (pid && sighting->source != SOURCE_NRI)
+		numa_nodes_of_process(pid, &workload->numa_nodes);
+	labels_clear(&workload->labels);
+	labels_clear(&workload->annotations);
 	workload->labels = arrival->labels;
 	workload->annotations = arrival->annotations;
 	arrival->labels = arrival->annotations = (struct labels){ 0 };
@@ -151,7 +156,7 @@ static int create(struct core *core, struct arrival *arrival, struct workload **
 {
 	const struct sighting *sighting = arrival->sighting;
 	const bool damaged = workload_damaged_device(core, arrival->netns.cookie, 0);
-	struct workload *workload;
+	struct workload *workload, *reserved = ahead_for(core, sighting);
 	int r;
 
 	if (strlen(sighting->id) >= OWNER_TEXT_SIZE || strlen(sighting->name) >= OWNER_TEXT_SIZE ||
@@ -161,15 +166,19 @@ static int create(struct core *core, struct arrival *arrival, struct workload **
 				 OWNER_TEXT_SIZE - 1);
 	if (sighting->refusable && arrival->plan_result < 0)
 		return error_set(error, arrival->plan_result, "%s", arrival->plan_error.message);
-	workload = workload_new(core);
+	workload = reserved ? reserved : workload_new(core);
 	r = workload ? fill(workload, arrival) : -ENOMEM;
 	if (r < 0) {
-		if (workload)
+		if (reserved)
+			progress_end(reserved, false);
+		else if (workload)
 			workload_free(workload);
 		return error_errno(error, r == -ESRCH ? -ENOENT : r, "cannot follow the workload");
 	}
-	/* It still has the device whose lease was lost, and must not get a second. */
-	if (damaged) {
+	if (reserved) {
+		progress_restart_clock(workload);
+	} else if (damaged) {
+		/* It still has the device whose lease was lost, and must not get a second. */
 		workload->phase = WORKLOAD_READY;
 		workload->owner.interface_count = 1;
 	} else {
@@ -249,17 +258,6 @@ int admit_workload(struct core *core, const struct sighting *sighting, struct wo
 		r = place(core, &arrival, known, ret, error);
 	/* What matches no policy is never blocked. */
 	return is_matched(&arrival) || sighting->source == SOURCE_CONTROL ? r : 0;
-}
-
-struct workload *admit_find_pod(const struct core *core, pid_t pid)
-{
-	CLEANUP(netns_close) struct netns netns = NETNS_NONE;
-	struct workload *workload;
-	char path[64];
-
-	TEXT_FORMAT(path, "/proc/%d/ns/net", pid);
-	workload = netns_open(path, &netns) == 0 ? workload_in_netns(core, netns.cookie) : NULL;
-	return workload && workload->owner.source == SOURCE_NRI ? workload : NULL;
 }
 
 int core_workload_exists(struct core *core, const struct sighting *sighting, struct error *error)

@@ -9,6 +9,3 @@
  * namespace it shares, or NULL. */
 int admit_workload(struct core *core, const struct sighting *sighting, struct workload **ret,
 		   struct error *error);
-
-/* The pod that a process is in, or NULL. */
-struct workload *admit_find_pod(const struct core *core, pid_t pid);

@@ -92,16 +92,9 @@ static void owner_changed(struct workload *workload)
 	core_poke(workload->core);
 }
 
-/* FNV-1a. */
 static uint32_t hash_of(const char *bundle)
 {
-	uint32_t hash = 2166136261U;
-
-	if (!bundle || !bundle[0])
-		return 0;
-	for (; *bundle; bundle++)
-		hash = (hash ^ (unsigned char)*bundle) * 16777619U;
-	return hash;
+	return bundle && bundle[0] ? text_hash(TEXT_HASH_START, bundle) : 0;
 }
 
 int anchor_add_member(struct workload *workload, const char *id, pid_t pid, const char *bundle)

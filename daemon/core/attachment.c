@@ -12,14 +12,20 @@
 #include "core/counting.h"
 #include "core/debts.h"
 #include "core/inventory.h"
+#include "core/obstacle.h"
 #include "core/progress.h"
 #include "core/store/journal.h"
+#include "core/store/lease_nodes.h"
 #include "core/transfer/transfer.h"
 #include "core/waiter.h"
 #include "core/workers.h"
+#include "core/workload.h"
 
 #define CHECK_USEC (30 * USEC_PER_SEC)
 #define CARRIER_POLL_MIN_USEC (50 * USEC_PER_MSEC)
+#define GID_POLL_MIN_USEC USEC_PER_SEC
+#define GROUP_POLL_MIN_USEC (100 * USEC_PER_MSEC)
+#define GROUP_POLL_MAX_USEC (2 * USEC_PER_SEC)
 #define RETRY_MIN_USEC (2 * USEC_PER_SEC)
 #define QUARANTINE_RETRY_MAX_USEC (300 * USEC_PER_SEC)
 
@@ -99,6 +105,8 @@ void attachment_release(struct attachment *attachment)
 		attachment_free(attachment);
 		return;
 	}
+	if (!attachment->release_wanted)
+		attachment->released_usec = clock_now_usec();
 	attachment->release_wanted = true;
 	if (attachment->transfer)
 		attachment->transfer->cancelled = true;
@@ -121,8 +129,11 @@ static void schedule(struct attachment *attachment, uint64_t min_usec, uint64_t 
 
 static void schedule_check(struct attachment *attachment)
 {
-	schedule(attachment, attachment->lease->announced ? CHECK_USEC : CARRIER_POLL_MIN_USEC,
-		 CHECK_USEC);
+	const struct lease *lease = attachment->lease;
+	/* A GID follows its address after a moment. */
+	const uint64_t min_usec = lease_has_rdma(lease) ? GID_POLL_MIN_USEC : CHECK_USEC;
+
+	schedule(attachment, lease->announced ? min_usec : CARRIER_POLL_MIN_USEC, CHECK_USEC);
 }
 
 /* Returns whether that is news. */
@@ -138,9 +149,11 @@ static void note_delivery(struct attachment *attachment)
 {
 	struct device *device = attachment->device;
 
-	device->facts.ifindex = 0;
-	device->present = device->present && device->facts.hardware.pci[0];
-	device->stale_through = attachment->core->surveys_started;
+	if (!device->share_of[0]) {
+		device->facts.ifindex = 0;
+		device->present = device->present && device->facts.hardware.pci[0];
+		device->stale_through = attachment->core->surveys_started;
+	}
 	counting_open(attachment);
 	attachment->backoff_usec = 0;
 	attachment->due_usec = UINT64_MAX;
@@ -169,8 +182,10 @@ static void finish_attach(struct attachment *attachment, struct attachment_job *
 		     lease->pool, lease->settings.name);
 	if (!lease->baseline)
 		attachment_free(attachment);
-	if (!abandoned)
-		progress_fail(workload, own->result, own->error.message, own->transfer.unfit);
+	if (abandoned)
+		return;
+	workload->failed_step = own->transfer.step_name;
+	progress_fail(workload, own->result, own->error.message, own->transfer.unfit);
 }
 
 static void finish_check(struct attachment *attachment, const struct attachment_job *own)
@@ -223,17 +238,46 @@ static void quarantine(struct attachment *attachment, const struct attachment_jo
 				own->result, error.message);
 }
 
+/* Nothing tells of a group being closed, so it is tried again. Its workload need not wait. */
+static void wait_for_group(struct attachment *attachment, const struct attachment_job *own)
+{
+	struct workload *workload = attachment->workload;
+	struct error error;
+
+	if (set_trouble(attachment, own->error.message)) {
+		log_lease(LOG_WARNING, attachment->lease, "not released yet: %s",
+			  own->error.message);
+		attachment->backoff_usec = 0;
+	}
+	attachment->state = ATTACHMENT_RELEASING;
+	attachment->due_usec =
+		backoff_next(&attachment->backoff_usec, GROUP_POLL_MIN_USEC, GROUP_POLL_MAX_USEC);
+	error_set(&error, 0, "%s stays taken: %s", attachment->device->id, own->error.message);
+	if (workload)
+		text_replace(&workload->leftover, error.message);
+	leave_workload(attachment);
+	waiters_resolve(attachment->core, attachment->device, MILESTONE_RELEASED, own->result,
+			error.message);
+}
+
 static void finish_release(struct attachment *attachment, const struct attachment_job *own)
 {
 	struct device *device = attachment->device;
 	struct core *core = attachment->core;
 
+	if (own->result < 0 && own->transfer.held_open) {
+		wait_for_group(attachment, own);
+		return;
+	}
 	if (own->result < 0) {
 		quarantine(attachment, own);
 		return;
 	}
 	log_lease(LOG_INFO, attachment->lease,
 		  own->transfer.gone ? "released; the device no longer exists" : "released");
+	if (attachment->lease->delivered)
+		durations_add(&core->statistics.release,
+			      clock_now_usec() - attachment->released_usec);
 	attachment_free(attachment);
 	device->counted_ifindex = 0;
 	inventory_update(core, device, own->transfer.surveyed ? &own->transfer.facts : NULL);
@@ -255,6 +299,9 @@ static void done(struct job *job)
 	struct core *core = attachment->core;
 
 	attachment->transfer = NULL;
+	if (own->work == transfer_check && attachment->workload &&
+	    !lease_nodes_equal(attachment->lease, own->transfer.lease))
+		attachment->workload->nodes_changed = true;
 	lease_free(&attachment->lease);
 	attachment->lease = TAKE_PTR(own->transfer.lease);
 	attachment->device->pinned = core->counters_usable;
@@ -276,9 +323,10 @@ static int prepare(const struct attachment *attachment, struct transfer *transfe
 	const struct core *core = attachment->core;
 	const uint64_t timeout_usec = core->config->attach_timeout_usec;
 
+	*transfer = TRANSFER_NONE;
 	transfer->paths = &core->paths;
 	transfer->host_netns_fd = core->host.fd;
-	transfer->netns_fd = transfer->elsewhere_fd = -1;
+	transfer->packet_sizes = core->config->metrics_packet_sizes;
 	transfer->deadline_usec = workload && workload->phase == WORKLOAD_ATTACHING
 					  ? workload->deadline_usec
 					  : clock_now_usec() + timeout_usec;
@@ -323,30 +371,6 @@ static void start(struct attachment *attachment,
 	workers_submit(attachment->core->workers, &own->job);
 }
 
-static bool may_still_answer(const struct attachment *other, const char *pool)
-{
-	return other->state == ATTACHMENT_RELEASING ||
-	       (other->state == ATTACHMENT_QUARANTINED && !other->disowned &&
-		text_equal(other->lease->pool, pool));
-}
-
-const struct attachment *attachment_obstacle(const struct attachment *attachment)
-{
-	const struct lease *lease = attachment->lease;
-	const struct core *core = attachment->core;
-
-	if (attachment->device->attachment != attachment)
-		return attachment->device->attachment;
-	for (size_t i = 0; i < core->device_count; i++) {
-		const struct attachment *other = core->devices[i]->attachment;
-
-		if (other && may_still_answer(other, lease->pool) &&
-		    plan_settings_clash(&lease->settings, &other->lease->settings))
-			return other;
-	}
-	return NULL;
-}
-
 static void save_owner(struct attachment *attachment)
 {
 	struct lease *lease = attachment->lease;
@@ -368,7 +392,8 @@ void attachment_advance(struct device *device)
 
 	switch (attachment->state) {
 	case ATTACHMENT_RESERVED:
-		if (!device_is_settling(device) && !attachment_obstacle(attachment))
+		if (!device_is_settling(device) && !workload_is_ahead(attachment->workload) &&
+		    !obstacle_of(attachment))
 			start(attachment, transfer_attach);
 		break;
 	case ATTACHMENT_ATTACHING:
@@ -379,7 +404,8 @@ void attachment_advance(struct device *device)
 			start(attachment, transfer_check);
 		break;
 	case ATTACHMENT_RELEASING:
-		start(attachment, transfer_release);
+		if (attachment->workload || core_is_due(attachment->core, attachment->due_usec))
+			start(attachment, transfer_release);
 		break;
 	case ATTACHMENT_QUARANTINED:
 		if (attachment->repair_wanted ||

@@ -19,9 +19,5 @@ void attachment_release(struct attachment *attachment);
 /* Its device has turned up on the host, or has come or gone. */
 void attachment_hint(struct attachment *attachment);
 
-/* The release that a reserved attachment has to wait for, or NULL: that of its device, or of one
- * that has the MAC or address which it asks for. */
-const struct attachment *attachment_obstacle(const struct attachment *attachment);
-
 /* Starts the job that the device's attachment needs, if any. */
 void attachment_advance(struct device *device);

@@ -38,6 +38,8 @@ struct sighting {
 	bool refusable;
 	bool late; /* it has containers already, so they will lack their environment */
 	const char *unsupported; /* why it can never have a device, or NULL */
+	const char *cpus; /* of a container that has no process yet; NULL: all */
+	const char *receipt; /* what a container shows of its briefing, or NULL */
 };
 
 /* "This workload exists". Repeating it changes nothing. Returns 1 if it has or is to get devices,
@@ -66,6 +68,8 @@ int core_wait(struct core *core, enum source source, const char *id, enum milest
 	      struct waiter **ret);
 void waiter_free(struct waiter **waiter);
 
+#define RECEIPT_SIZE 40
+
 /* What a new container of a pod must be given. */
 struct briefing {
 	bool pending; /* it needs the hook: to wait for the attach, or to get its limits */
@@ -77,7 +81,7 @@ struct briefing {
 	bool unlimited_memlock;
 	/* For the annotation VFPLUG_RECEIPT_ANNOTATION, by which the hook's request shows what the
 	 * container was given. Empty: nothing. */
-	char receipt[40];
+	char receipt[RECEIPT_SIZE];
 };
 
 /* Fails with the cause if the pod's attach has failed, and has the attach tried again. */

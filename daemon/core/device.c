@@ -2,9 +2,13 @@
 #include "core/device.h"
 
 #include <errno.h>
+#include <net/if_arp.h>
 
 #include "base/cleanup.h"
 #include "core/inventory.h"
+#include "core/num_vfs.h"
+#include "core/prepare.h"
+#include "core/shares.h"
 
 const char *device_state_name(enum device_state state)
 {
@@ -45,40 +49,101 @@ const struct hardware *device_hardware(const struct device *device)
 	return device->attachment ? &device->attachment->lease->hardware : &device->facts.hardware;
 }
 
-static bool pf_is_busy(const struct core *core, const struct device *device)
+const char *pool_rdma_reason(const struct core *core, const struct pool *pool)
 {
-	const struct device *pf;
-
-	if (!core->num_vfs_jobs || !device->facts.hardware.is_vf)
-		return false;
-	pf = inventory_find(core, device->facts.hardware.pf_pci);
-	return pf && pf->busy;
+	if (pool->is_rdma && core->rdma_mode == RDMA_ABSENT)
+		return "the kernel has no RDMA support loaded";
+	if (pool->mode == POOL_SHARED && core->rdma_mode == RDMA_EXCLUSIVE)
+		return "an HCA cannot be shared while the kernel's RDMA namespace mode is exclusive; see rdma system set netns shared";
+	return NULL;
 }
 
-/* Why it is not for new workloads, whoever has it now. */
-static const char *closed_reason(const struct core *core, const struct device *device)
+const char *device_closed_reason(const struct core *core, const struct device *device)
 {
 	if (!device->pool)
 		return "no pool selects it";
-	if (strv_contains(&core->cordons.devices, device->id))
+	if (device->past_limit)
+		return "it is past the limit of 4096 devices";
+	if (strv_contains(&core->cordons.devices, device->id) ||
+	    strv_contains(&core->cordons.devices, device->share_of))
 		return "it is cordoned";
 	if (strv_contains(&core->cordons.pools, device->pool->name))
 		return "its pool is cordoned";
 	if (device->pool->require_carrier && device->facts.no_carrier)
 		return device->facts.hardware.is_vf ? "its PF is down or has no carrier"
 						    : "it has no carrier";
-	return pf_is_busy(core, device) ? "the number of VFs on its PF is being changed" : NULL;
+	if (num_vfs_pf_is_busy(core, device))
+		return "the number of VFs on its PF is being changed";
+	return pool_rdma_reason(core, device->pool);
+}
+
+/* An HCA stays on the host, so what keeps a link from being given away does not count. */
+static const char *hca_reason(const struct surveyed *facts)
+{
+	if (facts->enslaved)
+		return "its link is enslaved; select the master";
+	if (facts->hardware.link_type != ARPHRD_ETHER)
+		return NULL;
+	if (!facts->ifindex)
+		return "it has no link on the host";
+	return facts->up ? NULL : "its link is down";
+}
+
+static const char *vfio_reason(const struct surveyed *facts)
+{
+	if (facts->group.companion[0])
+		return "its IOMMU group is shared with another device";
+	return facts->group.node.path[0] ? NULL : "its VFIO group has no node";
+}
+
+static const char *link_reason(const struct device *device)
+{
+	if (device->facts.ifindex || device_is_settling(device))
+		return NULL;
+	return vfio_is_driver(device->facts.hardware.driver) ? "it is bound to VFIO"
+							     : "it has no link on the host";
+}
+
+static const char *own_reason(const struct core *core, const struct device *device)
+{
+	const char *reason;
+
+	if (device->pool && device->pool->mode == POOL_SHARED)
+		return hca_reason(&device->facts);
+	if (device->facts.refusal[0])
+		return device->facts.refusal;
+	if (shares_are_held(core, device))
+		return "workloads still have shares of it";
+	reason = prepare_reason(core, device);
+	if (reason)
+		return reason;
+	return device->pool && device->pool->device_type == DEVICE_TYPE_VFIO
+		       ? vfio_reason(&device->facts)
+		       : link_reason(device);
+}
+
+static const char *rdma_reason(const struct core *core, const struct device *device)
+{
+	const struct rdma_device *rdma = &device->facts.rdma;
+
+	if (!device->pool->is_rdma)
+		return NULL;
+	if (!rdma->name[0])
+		return "it has no RDMA device";
+	if (!rdma->nodes[RDMA_NODE_UVERBS].path[0])
+		return "its RDMA device has no uverbs node; load ib_uverbs";
+	if (core->rdma_mode == RDMA_EXCLUSIVE && rdma->port_count > 1)
+		return "its RDMA device has other ports, which would move with it";
+	return NULL;
 }
 
 static const char *unavailable_reason(const struct core *core, const struct device *device)
 {
-	if (!device->present)
-		return "it has disappeared";
-	if (device->facts.refusal[0])
-		return device->facts.refusal;
-	if (!device->facts.ifindex && !device_is_settling(device))
-		return "it has no link on the host";
-	return closed_reason(core, device);
+	const char *reason = device->present ? own_reason(core, device) : "it has disappeared";
+
+	if (!reason)
+		reason = device_closed_reason(core, device);
+	return reason ? reason : rdma_reason(core, device);
 }
 
 enum device_state device_state(const struct core *core, const struct device *device,
@@ -116,6 +181,21 @@ static const struct attachment *holder_of(const struct device *device)
 	return attachment;
 }
 
+/* Why a device that is being released cannot be promised to the next workload. */
+static const char *leaving_reason(const struct core *core, const struct device *device)
+{
+	const struct lease *lease = device->attachment->lease;
+	const struct pool *pool = device->pool;
+
+	if (device->attachment->trouble)
+		return device->attachment->trouble;
+	if (pool && ((pool->device_type == DEVICE_TYPE_VFIO) != (lease->kind == LEASE_VFIO) ||
+		     (pool->mode == POOL_SHARED) != lease_is_share(lease) ||
+		     (pool->is_rdma && !lease_has_rdma(lease))))
+		return "it is being released from a pool of another kind";
+	return device_closed_reason(core, device);
+}
+
 static void describe_unheld(const struct core *core, const struct device *device,
 			    struct candidate *candidate)
 {
@@ -124,8 +204,7 @@ static void describe_unheld(const struct core *core, const struct device *device
 	if (state == DEVICE_QUARANTINED)
 		candidate->reason = "it is quarantined";
 	else if (device->attachment)
-		candidate->reason = device->attachment->trouble ? device->attachment->trouble
-								: closed_reason(core, device);
+		candidate->reason = leaving_reason(core, device);
 	else
 		candidate->reason = unavailable_reason(core, device);
 
@@ -146,11 +225,18 @@ int candidates_list(const struct core *core, struct candidates *candidates)
 		struct device *device = core->devices[i];
 		const struct attachment *holder = holder_of(device);
 
-		if (!holder && !device->pool)
+		const struct attachment *booker = holder ? holder : device->attachment;
+
+		if ((!booker && !device->pool) || device_is_hca(device))
 			continue;
 		candidates->devices[candidates->count++] = device;
 		candidate->hardware = device_hardware(device);
-		candidate->pool = holder ? holder->lease->pool : device->pool->name;
+		candidate->pool = holder	 ? holder->lease->pool
+				  : device->pool ? device->pool->name
+						 : NULL;
+		candidate->share_of = device->share_of[0] ? device->share_of : NULL;
+		candidate->pf_speed_mbps = device->facts.speed_mbps;
+		candidate->booked_mbps = booker ? lease_rate(booker->lease) : 0;
 		if (!holder) {
 			describe_unheld(core, device, candidate);
 			continue;

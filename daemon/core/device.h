@@ -26,6 +26,10 @@ const char *device_pool_name(const struct device *device);
 bool device_is_hca(const struct device *device);
 const struct hardware *device_hardware(const struct device *device);
 bool device_is_settling(const struct device *device);
+/* Why it is not for new workloads, whoever has it now, or NULL. */
+const char *device_closed_reason(const struct core *core, const struct device *device);
+/* Why the kernel cannot serve the pool's RDMA at all, or NULL. */
+const char *pool_rdma_reason(const struct core *core, const struct pool *pool);
 
 /* Every pool's devices, for the planner. They are good until the loop turns. */
 struct candidates {

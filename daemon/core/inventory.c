@@ -8,8 +8,10 @@
 #include "base/text.h"
 #include "core/attachment.h"
 #include "core/progress.h"
+#include "core/shares.h"
 #include "core/transfer/locate.h"
 #include "core/workers.h"
+#include "kernel/pci_function.h"
 #include "plan/select.h"
 
 #include "vfplug.h"
@@ -21,13 +23,15 @@
 struct survey_job {
 	struct job job;
 	struct core *core;
+	bool with_rdma;
 	struct survey survey;
+	enum rdma_mode rdma_mode;
 	uint64_t cost_usec;
 	int result;
 	struct error error;
 };
 
-static size_t position_of(const struct core *core, const char *id)
+size_t inventory_position(const struct core *core, const char *id)
 {
 	size_t low = 0, high = core->device_count;
 
@@ -44,7 +48,7 @@ static size_t position_of(const struct core *core, const char *id)
 
 struct device *inventory_find(const struct core *core, const char *id)
 {
-	const size_t i = position_of(core, id);
+	const size_t i = inventory_position(core, id);
 
 	return i < core->device_count && text_equal(core->devices[i]->id, id) ? core->devices[i]
 									      : NULL;
@@ -53,7 +57,7 @@ struct device *inventory_find(const struct core *core, const char *id)
 struct device *inventory_ensure(struct core *core, const char *id)
 {
 	struct device *device = inventory_find(core, id);
-	const size_t i = position_of(core, id);
+	const size_t i = inventory_position(core, id);
 
 	if (device)
 		return device;
@@ -64,7 +68,10 @@ struct device *inventory_ensure(struct core *core, const char *id)
 	}
 	TEXT_COPY(device->id, id);
 	TEXT_COPY(device->facts.hardware.id, id);
+	TEXT_COPY(device->share_of, hardware_hca_of(id).text);
 	device->facts.hardware.numa_node = -1;
+	if (pci_function_is_address(id))
+		device->origin = origin_load(core->paths.runtime_dir, id);
 	memmove(&core->devices[i + 1], &core->devices[i],
 		(core->device_count - 1 - i) * sizeof(*core->devices));
 	core->devices[i] = device;
@@ -77,6 +84,7 @@ static void device_free(struct device *device)
 	attachment_free(device->attachment);
 	free(device->damage);
 	free(device->num_vfs_error);
+	free(device->prepare_error);
 	free(device);
 }
 
@@ -88,6 +96,8 @@ void inventory_prune(struct core *core)
 		if (device->present || device->attachment || device->damage || device->busy ||
 		    device->pinned)
 			continue;
+		if (device->origin.known)
+			origin_remove(core->paths.runtime_dir, device->id);
 		device_free(device);
 		ARRAY_REMOVE(core->devices, core->device_count, i);
 	}
@@ -102,16 +112,28 @@ void inventory_clear(struct core *core)
 	watch_free(&core->survey_timer);
 }
 
+/* Selectors describe a VF with the driver that it had before the daemon bound it to VFIO. */
+static const struct pool *pool_by_origin(const struct core *core, const struct device *device)
+{
+	struct hardware hardware = *device_hardware(device);
+
+	TEXT_COPY(hardware.driver, device->origin.driver);
+	TEXT_COPY(hardware.name, device->origin.name);
+	return select_pool(core->config, &hardware);
+}
+
 static const struct pool *pool_for(const struct core *core, const struct device *device)
 {
 	const struct hardware *hardware = device_hardware(device);
+	const struct pool *pool;
 
 	if (!device->present && !device->attachment && !device->damage)
 		return NULL;
 	if (!hardware->pci[0] && text_after(hardware->name, TRANSFER_STRAY_PREFIX) &&
 	    strlen(hardware->name) == strlen(TRANSFER_STRAY_PREFIX) + TRANSFER_STRAY_DIGITS)
 		return NULL;
-	return select_pool(core->config, hardware);
+	pool = device->origin.known ? pool_by_origin(core, device) : NULL;
+	return pool ? pool : select_pool(core->config, hardware);
 }
 
 void inventory_assign_pools(struct core *core)
@@ -121,11 +143,15 @@ void inventory_assign_pools(struct core *core)
 	for (size_t i = 0; i < core->device_count; i++) {
 		struct device *device = core->devices[i];
 
+		if (device->share_of[0])
+			continue;
 		device->pool = pool_for(core, device);
-		if (device->pool && ++pooled > VFPLUG_DEVICES_MAX)
-			TEXT_FORMAT(device->facts.refusal, "it is past the limit of %u devices",
-				    VFPLUG_DEVICES_MAX);
+		if (device->pool)
+			pooled +=
+				device->pool->mode == POOL_SHARED ? device->pool->rdma_hca_max : 1;
+		device->past_limit = device->pool && pooled > VFPLUG_DEVICES_MAX;
 	}
+	shares_follow(core);
 	core_poke(core);
 }
 
@@ -143,13 +169,14 @@ static void hint_lender(const struct core *core, const char *marker)
 static void take_facts(struct core *core, struct device *device, const struct surveyed *facts)
 {
 	const bool new_link = facts->ifindex && facts->ifindex != device->facts.ifindex;
+	const bool new_driver = !text_equal(facts->hardware.driver, device->facts.hardware.driver);
 	const bool new_device = !device->present && core->surveys_done > 1;
 
-	if (facts->ifindex && facts->settled)
+	if ((facts->ifindex && facts->settled) || vfio_is_driver(facts->hardware.driver))
 		device->settling_until_usec = 0;
 	else if (new_link || new_device)
 		device->settling_until_usec = clock_now_usec() + SETTLING_USEC;
-	if (device->attachment && (new_link || !device->present))
+	if (device->attachment && (new_link || !device->present || new_driver))
 		attachment_hint(device->attachment);
 	device->facts = *facts;
 	device->present = true;
@@ -171,11 +198,15 @@ static void take_absence(struct device *device)
 	if (device->present && device->attachment)
 		attachment_hint(device->attachment);
 	device->present = false;
+	device->guid_tried = false;
 	device->facts.ifindex = 0;
 }
 
 void inventory_update(struct core *core, struct device *device, const struct surveyed *facts)
 {
+	core_poke(core);
+	if (device->share_of[0])
+		return;
 	if (facts)
 		take_facts(core, device, facts);
 	else
@@ -204,10 +235,12 @@ static size_t count_free(const struct core *core)
 	return count;
 }
 
-static int merge(struct core *core, const struct survey *survey)
+static int merge(struct core *core, const struct survey_job *own)
 {
+	const struct survey *survey = &own->survey;
 	const size_t free_before = count_free(core);
 
+	core->rdma_mode = own->rdma_mode;
 	for (size_t i = 0; i < survey->count; i++)
 		if (!inventory_ensure(core, survey->items[i].hardware.id))
 			return -ENOMEM;
@@ -218,7 +251,7 @@ static int merge(struct core *core, const struct survey *survey)
 						sizeof(*survey->items), compare_id)
 				      : NULL;
 
-		if (device->stale_through >= core->surveys_done)
+		if (device->share_of[0] || device->stale_through >= core->surveys_done)
 			continue;
 		if (facts)
 			take_facts(core, device, facts);
@@ -231,12 +264,24 @@ static int merge(struct core *core, const struct survey *survey)
 	return 0;
 }
 
+static bool wants_rdma(const struct config *config)
+{
+	for (size_t i = 0; i < config->pool_count; i++)
+		if (config->pools[i].is_rdma)
+			return true;
+	return false;
+}
+
 static void run_survey(struct job *job)
 {
 	struct survey_job *own = (struct survey_job *)job;
 	const uint64_t start_usec = clock_now_usec();
 
 	own->result = survey_take(&own->survey, &own->error);
+	if (own->result == 0 && own->with_rdma)
+		own->result = rdma_mode_read(&own->rdma_mode, &own->error);
+	if (own->result == 0 && own->rdma_mode != RDMA_ABSENT)
+		own->result = survey_add_rdma(own->survey.items, own->survey.count, &own->error);
 	own->cost_usec = clock_now_usec() - start_usec;
 }
 
@@ -247,7 +292,7 @@ static void finish_survey(struct job *job)
 
 	core->surveys_done = core->surveys_started;
 	core->survey_cost_usec = own->cost_usec;
-	if (own->result == 0 && merge(core, &own->survey) < 0)
+	if (own->result == 0 && merge(core, own) < 0)
 		own->result = error_no_memory(&own->error);
 	survey_clear(&own->survey);
 	if (own->result < 0) {
@@ -274,6 +319,7 @@ static void start_survey(void *userdata)
 	*own = (struct survey_job){
 		.job = { .run = run_survey, .done = finish_survey, .urgent = true },
 		.core = core,
+		.with_rdma = wants_rdma(core->config),
 	};
 	core->surveys_started++;
 	workers_submit(core->workers, &own->job);
@@ -294,14 +340,18 @@ void inventory_request_survey(struct core *core, bool now)
 
 int inventory_start(struct core *core, struct error *error)
 {
-	CLEANUP(survey_clear) struct survey survey = { 0 };
+	struct survey_job own = { .with_rdma = wants_rdma(core->config) };
 	int r = watch_new_timer(core->loop, start_survey, core, &core->survey_timer);
 
 	if (r < 0)
 		return error_errno(error, r, "cannot make a timer");
-	r = survey_take(&survey, error);
-	if (r < 0)
-		return error_prefix(error, r, "cannot survey the devices");
+	run_survey(&own.job);
 	core->surveys_started = core->surveys_done = 1;
-	return merge(core, &survey) < 0 ? error_no_memory(error) : 0;
+	if (own.result < 0)
+		r = error_set(error, own.result, "cannot survey the devices: %s",
+			      own.error.message);
+	else if (merge(core, &own) < 0)
+		r = error_no_memory(error);
+	survey_clear(&own.survey);
+	return r;
 }

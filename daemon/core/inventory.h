@@ -15,6 +15,8 @@ void inventory_assign_pools(struct core *core);
 /* Forgets the devices that are gone and have nothing left to clean up. */
 void inventory_prune(struct core *core);
 
+/* Where a device with that id is in the list, or would be. */
+size_t inventory_position(const struct core *core, const char *id);
 struct device *inventory_find(const struct core *core, const char *id);
 /* Adds one that is not present, if need be. NULL without memory. */
 struct device *inventory_ensure(struct core *core, const char *id);

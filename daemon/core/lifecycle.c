@@ -13,7 +13,9 @@
 #include "core/inventory.h"
 #include "core/label_keys.h"
 #include "core/num_vfs.h"
+#include "core/prepare.h"
 #include "core/progress.h"
+#include "core/slots.h"
 #include "core/recover.h"
 #include "core/repair.h"
 #include "core/workers.h"
@@ -59,12 +61,16 @@ static void reconcile(void *userdata)
 		struct device *device = core->devices[i];
 
 		num_vfs_advance(core, device);
+		prepare_advance(core, device);
 		repair_advance(core, device);
 		attachment_advance(device);
 		counting_advance(core, device);
 	}
 	inventory_prune(core);
 	debts_advance(core);
+	slots_advance(core);
+	if (core->observer)
+		core->observer(core->observer_data);
 }
 
 static void tick(void *userdata)
@@ -144,6 +150,7 @@ void core_free(struct core **pointer)
 	counting_stop(core);
 	while (core->workload_count > 0)
 		workload_free(core->workloads[core->workload_count - 1]);
+	slots_clear(core);
 	free(core->workloads);
 	free(core->waiters);
 	watch_free(&core->reconcile_timer);
@@ -161,7 +168,11 @@ void core_set_config(struct core *core, const struct config *config)
 		pointer_free(&core->devices[i]->num_vfs_error);
 		core->devices[i]->num_vfs_retry_usec = 0;
 		core->devices[i]->num_vfs_written = false;
+		pointer_free(&core->devices[i]->prepare_error);
+		core->devices[i]->prepare_retry_usec = 0;
 	}
+	/* Surveys leave RDMA out until a pool has it. */
+	inventory_request_survey(core, true);
 	inventory_assign_pools(core);
 	counting_reconfigure(core);
 	label_keys_publish(core);
@@ -180,7 +191,7 @@ void core_set_connected(struct core *core, enum source source, bool connected)
 
 bool core_is_settled(const struct core *core)
 {
-	if (num_vfs_is_changing(core))
+	if (num_vfs_is_changing(core) || prepare_is_pending(core))
 		return false;
 	for (size_t i = 0; i < core->device_count; i++)
 		if (core->devices[i]->pool && device_is_settling(core->devices[i]))
@@ -193,8 +204,8 @@ bool core_is_idle(const struct core *core)
 	for (size_t i = 0; i < core->workload_count; i++) {
 		const enum workload_phase phase = core->workloads[i]->phase;
 
-		if (phase == WORKLOAD_ATTACHING || phase == WORKLOAD_ROLLING_BACK ||
-		    phase == WORKLOAD_RELEASING)
+		if ((phase == WORKLOAD_ATTACHING && !workload_is_ahead(core->workloads[i])) ||
+		    phase == WORKLOAD_ROLLING_BACK || phase == WORKLOAD_RELEASING)
 			return false;
 	}
 	return workers_are_idle(core->workers);

@@ -26,14 +26,16 @@ static int32_t wanted_change(const struct core *core, const struct device *pf)
 {
 	int32_t wanted;
 
-	if (!pf->present || !pf->facts.ifindex || pf->facts.hardware.is_vf ||
+	if (!pf->present || pf->share_of[0] || !pf->facts.ifindex || pf->facts.hardware.is_vf ||
 	    !pf->facts.hardware.pci[0])
 		return -1;
 	wanted = select_num_vfs(core->config, &pf->facts.hardware);
 	return wanted == (int32_t)pf->facts.num_vfs ? -1 : wanted;
 }
 
-static const struct device *first_in_use(const struct core *core, const struct device *pf)
+/* With `but_ours`, a VF is not in use merely because the daemon has bound it to VFIO. */
+static const struct device *first_in_use(const struct core *core, const struct device *pf,
+					 bool but_ours)
 {
 	if (pf->attachment)
 		return pf;
@@ -41,10 +43,42 @@ static const struct device *first_in_use(const struct core *core, const struct d
 		const struct device *vf = core->devices[i];
 
 		if (vf->present && text_equal(vf->facts.hardware.pf_pci, pf->id) &&
-		    (vf->attachment || vf->damage || vf->facts.in_use))
+		    (vf->attachment || vf->damage ||
+		     (vf->facts.in_use && !(but_ours && vf->origin.known))))
 			return vf;
 	}
 	return NULL;
+}
+
+static const struct device *first_unprepared(const struct core *core, const struct device *pf)
+{
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct device *vf = core->devices[i];
+
+		if (vf->prepare_error && vf->facts.in_use &&
+		    text_equal(vf->facts.hardware.pf_pci, pf->id))
+			return vf;
+	}
+	return NULL;
+}
+
+bool num_vfs_wants_back(const struct core *core, const struct device *vf)
+{
+	const struct device *pf = inventory_find(core, vf->facts.hardware.pf_pci);
+	const int32_t wanted = pf ? wanted_change(core, pf) : -1;
+
+	return wanted >= 0 && (uint32_t)wanted <= pf->facts.total_vfs && !pf->num_vfs_written &&
+	       !first_in_use(core, pf, true);
+}
+
+bool num_vfs_pf_is_busy(const struct core *core, const struct device *device)
+{
+	const struct device *pf;
+
+	if (!core->num_vfs_jobs || !device->facts.hardware.is_vf)
+		return false;
+	pf = inventory_find(core, device->facts.hardware.pf_pci);
+	return pf && pf->busy;
 }
 
 static void report(struct device *pf, uint32_t wanted, const char *cause)
@@ -106,7 +140,14 @@ void num_vfs_advance(struct core *core, struct device *pf)
 		report(pf, (uint32_t)wanted, "its driver made another number");
 		return;
 	}
-	user = first_in_use(core, pf);
+	user = first_in_use(core, pf, true);
+	/* Its VFs are being taken back from VFIO. */
+	if (!user && (core->prepare_jobs > 0 || first_in_use(core, pf, false)) &&
+	    (uint32_t)wanted <= pf->facts.total_vfs) {
+		user = first_unprepared(core, pf);
+		if (!user)
+			return;
+	}
 	if (user) {
 		char cause[64];
 

@@ -10,7 +10,10 @@
 #include "core/briefing.h"
 #include "core/inventory.h"
 #include "core/num_vfs.h"
+#include "core/obstacle.h"
+#include "core/prepare.h"
 #include "core/reserve.h"
+#include "core/slots.h"
 #include "core/transfer/transfer.h"
 #include "core/waiter.h"
 #include "core/workload.h"
@@ -45,11 +48,17 @@ static void release_attachments(struct workload *workload)
 
 void progress_fail(struct workload *workload, int code, const char *message, bool replan)
 {
+	const enum failure_kind kind = workload->phase == WORKLOAD_PLANNING
+					       ? failure_kind_of_plan(code)
+					       : failure_kind_of_step(code, workload->failed_step);
+
+	workload->failed_step = NULL;
 	workload->replan = replan && !workload->briefed && workload->replans++ < REPLANS_MAX;
 	if (!workload->replan) {
 		if (!workload->reason || !text_equal(workload->reason, message))
 			log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL, "%s",
 				  message);
+		workload->core->statistics.failures[kind]++;
 		workload->failure = code;
 		text_replace(&workload->reason, message);
 	}
@@ -90,6 +99,7 @@ static bool waits_for_predecessor(const struct workload *workload)
 		const struct attachment *attachment = core->devices[i]->attachment;
 
 		if (attachment && attachment->state == ATTACHMENT_RELEASING &&
+		    lease_has_link(attachment->lease) &&
 		    attachment->lease->owner.netns_cookie == cookie)
 			return true;
 	}
@@ -134,11 +144,13 @@ static void advance_planning(struct workload *workload)
 				false);
 		return;
 	}
-	if (workload->replan && !survey_is_fresh(workload) && !overdue)
+	if (!slots_are_known(workload) ||
+	    (workload->replan && !survey_is_fresh(workload) && !overdue))
 		return;
 	r = reserve_devices(workload, &error);
 	/* The event for a device that has just appeared may not have been read yet. */
-	if (r == -ENOSPC && !overdue && (!survey_is_fresh(workload) || num_vfs_is_changing(core)))
+	if (r == -ENOSPC && !overdue &&
+	    (!survey_is_fresh(workload) || num_vfs_is_changing(core) || prepare_is_pending(core)))
 		return;
 	workload->lacks_devices = is_for_lack(r);
 	if (r < 0)
@@ -157,9 +169,16 @@ static void plan_again(struct workload *workload)
 	advance_planning(workload);
 }
 
+void progress_restart_clock(struct workload *workload)
+{
+	workload->begun_usec = clock_now_usec();
+	workload->deadline_usec =
+		workload->begun_usec + workload->core->config->attach_timeout_usec;
+}
+
 void progress_begin(struct workload *workload)
 {
-	workload->deadline_usec = clock_now_usec() + workload->core->config->attach_timeout_usec;
+	progress_restart_clock(workload);
 	workload->replans = 0;
 	plan_again(workload);
 }
@@ -169,6 +188,12 @@ static void time_out(struct workload *workload, const struct attachment *pending
 	const char *step = pending->transfer ? pending->transfer->step_name : NULL;
 	struct error error;
 
+	if (workload_is_ahead(workload)) {
+		log_about(LOG_INFO, owner_title(&workload->owner).text, NULL,
+			  "it has not started within attachTimeout; its devices are free again");
+		progress_end(workload, false);
+		return;
+	}
 	error_set(&error, 0,
 		  "cannot attach %s from pool %s as %s within attachTimeout (%g s): %s%s",
 		  pending->device->id, pending->lease->pool, pending->lease->settings.name,
@@ -186,15 +211,17 @@ static void advance_attaching(struct workload *workload)
 
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct attachment *attachment = workload->attachments[i];
-		const struct attachment *ahead = attachment->state == ATTACHMENT_RESERVED
-							 ? attachment_obstacle(attachment)
-							 : NULL;
+		const struct attachment *ahead =
+			attachment->state == ATTACHMENT_RESERVED ? obstacle_of(attachment) : NULL;
 
-		if (ahead && ahead->state == ATTACHMENT_QUARANTINED) {
+		/* One that has left its workload and is still releasing is held by a process. */
+		if (ahead && ahead->trouble && !ahead->workload && ahead->release_wanted) {
 			const bool same = ahead->device == attachment->device;
 
-			error_set(&error, 0, "%s, which %s, is quarantined: %s", ahead->device->id,
-				  same ? "it was waiting for" : "may still have its MAC or address",
+			error_set(&error, 0, "%s, which %s, is %s: %s", ahead->device->id,
+				  same ? "it was waiting for"
+				       : "may still have its MAC or address, or its bandwidth",
+				  ahead->state == ATTACHMENT_QUARANTINED ? "quarantined" : "taken",
 				  ahead->trouble);
 			progress_fail(workload, -EIO, error.message, same);
 			return;
@@ -214,6 +241,7 @@ static void advance_attaching(struct workload *workload)
 		return;
 	}
 	pointer_free(&workload->reason);
+	durations_add(&workload->core->statistics.attach, clock_now_usec() - workload->begun_usec);
 	enter(workload, WORKLOAD_READY);
 }
 

@@ -15,6 +15,8 @@
 
 /* Starts an attach, and reserves its devices at once if it can. */
 void progress_begin(struct workload *workload);
+/* Gives the attach the whole of attachTimeout from now. */
+void progress_restart_clock(struct workload *workload);
 /* Rolls an attach back. With `replan`, other devices may do, and are tried first. */
 void progress_fail(struct workload *workload, int code, const char *message, bool replan);
 /* Releases everything. A pod or named namespace that is `detached` is then idle, so that its source

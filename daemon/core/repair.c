@@ -84,8 +84,8 @@ void repair_advance(struct core *core, struct device *device)
 	struct repair_job *own;
 
 	if (!device->damage || device->busy ||
-	    !(device->repair_wanted ||
-	      (!device->present && core_is_due(core, device->damage_check_usec))))
+	    !(device->repair_wanted || ((!device->present || device->share_of[0]) &&
+					core_is_due(core, device->damage_check_usec))))
 		return;
 	own = malloc(sizeof(*own));
 	if (!own)

@@ -2,6 +2,7 @@
 #include "core/reserve.h"
 
 #include <inttypes.h>
+#include <net/if_arp.h>
 #include <sys/random.h>
 
 #include "base/error.h"
@@ -10,6 +11,55 @@
 #include "core/attachment.h"
 #include "core/device.h"
 #include "core/num_vfs.h"
+#include "core/slots.h"
+#include "core/workload.h"
+
+#define KEPT_LABELS_MAX 64
+#define KEPT_LABEL_LENGTH 253
+
+/* A reload may ask for other labels on the metrics, so more are kept than are asked for now. */
+static int keep_labels(const struct workload *workload, struct labels *kept)
+{
+	const struct strv *wanted = &workload->core->config->metrics_pod_labels;
+
+	for (size_t i = 0; i < workload->labels.count; i++) {
+		const struct label *label = &workload->labels.items[i];
+		const bool fits = kept->count < KEPT_LABELS_MAX &&
+				  strlen(label->key) <= KEPT_LABEL_LENGTH &&
+				  strlen(label->value) <= KEPT_LABEL_LENGTH;
+
+		if ((fits || strv_contains(wanted, label->key)) &&
+		    labels_set(kept, label->key, label->value) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static enum lease_kind kind_for(const struct device *device)
+{
+	if (device->share_of[0])
+		return device->facts.hardware.link_type == ARPHRD_ETHER ? LEASE_MACVLAN : LEASE_HCA;
+	return device->pool->device_type == DEVICE_TYPE_VFIO ? LEASE_VFIO : LEASE_LINK;
+}
+
+static void describe_device(const struct device *device, struct lease *lease)
+{
+	const struct pool *pool = device->pool;
+	const struct lease *leaving = device->attachment ? device->attachment->lease : NULL;
+
+	lease->kind = kind_for(device);
+	lease->hardware = *device_hardware(device);
+	lease->reset = pool->reset;
+	lease->rate_in_books = pool->rate_guarantee == RATE_BY_ADMISSION;
+	lease->vhost_net = pool->need_vhost_net;
+	if (lease->kind == LEASE_VFIO)
+		lease->group_node = device->facts.group.node;
+	if (!pool->is_rdma)
+		return;
+	lease->rdma.device = leaving ? leaving->rdma.device : device->facts.rdma;
+	lease->rdma.needs_active_port = pool->require_carrier;
+	lease->rdma.limits = pool->rdma_limits;
+}
 
 static int make_lease(const struct workload *workload, const struct want *want,
 		      const struct device *device, struct lease **ret)
@@ -25,9 +75,9 @@ static int make_lease(const struct workload *workload, const struct want *want,
 	TEXT_FORMAT(lease->token, "%016" PRIx64, token);
 	TEXT_COPY(lease->boot_id, workload->core->boot_id);
 	lease->position = (uint32_t)workload->attachment_count;
-	lease->hardware = *device_hardware(device);
-	lease->reset = device->pool->reset;
-	if (text_replace(&lease->pool, device->pool->name) < 0 ||
+	describe_device(device, lease);
+	if (keep_labels(workload, &lease->labels) < 0 ||
+	    text_replace(&lease->pool, device->pool->name) < 0 ||
 	    text_replace(&lease->policy, want->policy->name) < 0 ||
 	    owner_assign(&lease->owner, &workload->owner) < 0 ||
 	    settings_copy(&want->settings, &lease->settings) < 0)
@@ -73,22 +123,35 @@ static void add_pf_trouble(const struct core *core, const struct plan *plan, str
 	}
 }
 
+static int refuse_nodes(const struct plan *plan, const struct candidates *candidates,
+			struct error *error)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct pool *pool = candidates->devices[plan->wants[i].candidate]->pool;
+
+		if (pool->is_rdma || pool->device_type == DEVICE_TYPE_VFIO || pool->need_vhost_net)
+			return error_set(
+				error, -EOPNOTSUPP,
+				"pool %s needs device nodes in the container, and its engine made it without them; that takes Kubernetes with NRI, or podman with the precreate hook (see vfplugctl doctor)",
+				pool->name);
+	}
+	return 0;
+}
+
 int reserve_devices(struct workload *workload, struct error *error)
 {
 	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
 	CLEANUP(strv_clear) struct strv taken = { 0 };
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 	const struct core *core = workload->core;
-	const struct subject subject = { .namespace = workload->owner.namespace,
-					 .labels = &workload->labels,
-					 .annotations = &workload->annotations };
+	const struct subject subject = workload_subject(workload);
 	int r = plan_match(core->config, &subject, NULL, &plan, error);
 
 	if (r < 0 || plan.count == 0)
 		return r;
 	if (workload->unsupported)
 		return error_set(error, -EOPNOTSUPP, "%s", workload->unsupported);
-	r = netns_link_names(&workload->netns, &taken);
+	r = workload_is_ahead(workload) ? 0 : netns_link_names(&workload->netns, &taken);
 	if (r < 0)
 		return error_errno(error, r, "cannot list the workload's links");
 	r = plan_name(&plan, &taken, error);
@@ -96,7 +159,11 @@ int reserve_devices(struct workload *workload, struct error *error)
 		return r;
 	if (candidates_list(core, &candidates) < 0)
 		return error_no_memory(error);
-	r = plan_choose(&plan, candidates.items, candidates.count, NULL, error);
+	r = slots_constrain(core, workload, &plan, &candidates, error);
+	if (r == 0)
+		r = plan_choose(&plan, candidates.items, candidates.count, NULL, error);
+	if (r == 0 && workload->nodeless)
+		r = refuse_nodes(&plan, &candidates, error);
 	if (r == -ENOSPC)
 		add_pf_trouble(core, &plan, error);
 	if (r < 0)

@@ -7,6 +7,7 @@
 #include "core/statistics.h"
 #include "core/store/cordons.h"
 #include "core/store/lease.h"
+#include "core/store/origin.h"
 #include "kernel/netns.h"
 #include "kernel/survey.h"
 
@@ -18,9 +19,9 @@ struct device {
 	struct surveyed facts;
 	bool present; /* in the last survey */
 	const struct pool *pool; /* by the config; a lent device counts in its lease's */
-	/* Set for a share, which has a copy of that device's facts. The HCA itself is never lent.
-	 */
+	/* Set for a share, which has a copy of that HCA's facts. The HCA is never lent. */
 	char share_of[DEVICE_ID_SIZE];
+	bool past_limit; /* of the number of devices in pools */
 	uint64_t stale_through; /* surveys up to this one began before our last change to it */
 	uint64_t settling_until_usec; /* it is new: its link, or udev's work, may be yet to come */
 
@@ -36,6 +37,12 @@ struct device {
 	uint64_t damage_cookie;
 	bool repair_wanted;
 	uint64_t damage_check_usec;
+
+	/* Of a VF: see core/prepare.h. */
+	struct origin origin;
+	char *prepare_error;
+	uint64_t prepare_retry_usec;
+	bool guid_tried;
 
 	/* Of a PF. */
 	char *num_vfs_error;
@@ -65,7 +72,8 @@ struct attachment {
 	bool save_wanted; /* its owner has changed */
 	uint64_t due_usec; /* of the next check or retry */
 	uint64_t backoff_usec;
-	char *trouble; /* why it is quarantined, or not in its workload */
+	uint64_t released_usec; /* when its release began */
+	char *trouble; /* why it is quarantined, not in its workload, or not released yet */
 	int counters_fd;
 	struct meter *meter; /* core/counting.h */
 };
@@ -88,6 +96,9 @@ struct workload {
 	struct labels annotations;
 	char *unsupported;
 	uint64_t numa_nodes; /* of a container's CPUs; 0: unknown */
+	bool nodeless; /* its engine has given it no device nodes, and cannot any more */
+	struct strv bare; /* the containers that run without its nodes */
+	bool nodes_changed; /* since its containers were given them */
 	struct claim *claim; /* core/slots.h */
 	struct member_watch **member_watches;
 	size_t member_watch_count;
@@ -100,10 +111,12 @@ struct workload {
 	bool replan; /* this rollback is for another choice of devices, and no failure */
 	unsigned replans;
 	uint64_t plan_after; /* a refusal needs a survey later than this one */
+	uint64_t begun_usec; /* of the attach */
 	uint64_t deadline_usec; /* of the attach, or for the next try */
 	uint64_t backoff_usec;
 	bool lacks_devices; /* so a device that comes free is a reason to try again */
 	int failure; /* a negative errno */
+	const char *failed_step; /* of the attach that is failing, or NULL */
 	char *reason; /* the last failure, until it is ready */
 	char *leftover; /* a device that its release could not restore */
 };
@@ -142,6 +155,7 @@ struct core {
 	uint64_t survey_error_logged_usec;
 	unsigned num_vfs_jobs;
 	uint64_t num_vfs_stale_through;
+	unsigned prepare_jobs;
 
 	bool counters_usable;
 	unsigned counter_jobs;
@@ -150,6 +164,10 @@ struct core {
 	bool collecting_debts;
 	uint64_t debts_due_usec; /* 0: none are known of */
 	uint64_t debts_backoff_usec;
+
+	/* Called at the end of each pass of the reconciler, if set. It changes nothing here. */
+	void (*observer)(void *userdata);
+	void *observer_data;
 };
 
 /* Has the reconciler run, on a later turn of the loop. */

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/num_vfs.h"
+#include "core/store/lease_nodes.h"
 #include "core/workload.h"
 
 static void add_unless_empty(struct json *object, const char *key, const char *text)
@@ -31,6 +32,10 @@ static void device_to_json(const struct core *core, const struct device *device,
 	}
 	add_unless_empty(object, "host_name", hardware->name);
 	add_unless_empty(object, "driver", hardware->driver);
+	add_unless_empty(object, "rdma_device",
+			 attachment ? attachment->lease->rdma.device.name
+				    : device->facts.rdma.name);
+	add_unless_empty(object, "share_of", device->share_of);
 	if (hardware->is_vf) {
 		json_add_text(object, "pf",
 			      hardware->pf_name[0] ? hardware->pf_name : hardware->pf_pci);
@@ -47,16 +52,31 @@ void status_count_devices(const struct core *core, const char *pool,
 	for (size_t i = 0; i < core->device_count; i++) {
 		const char *name = device_pool_name(core->devices[i]), *reason;
 
-		if (name && text_equal(name, pool))
+		if (name && text_equal(name, pool) && !device_is_hca(core->devices[i]))
 			counts[device_state(core, core->devices[i], &reason)]++;
 	}
 }
 
+uint64_t status_reserved_mbps(const struct core *core, const char *pool)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct attachment *attachment = core->devices[i]->attachment;
+
+		if (attachment && text_equal(attachment->lease->pool, pool))
+			sum += lease_rate(attachment->lease);
+	}
+	return sum;
+}
+
 static void pool_to_json(const struct core *core, const struct pool *pool, struct json *object)
 {
-	const char *reason = num_vfs_trouble(core, pool);
+	const char *reason = pool_rdma_reason(core, pool);
 	size_t counts[DEVICE_STATE_COUNT], total = 0;
 
+	if (!reason)
+		reason = num_vfs_trouble(core, pool);
 	status_count_devices(core, pool->name, counts);
 	for (enum device_state i = 0; i < DEVICE_STATE_COUNT; i++)
 		total += counts[i];
@@ -64,8 +84,31 @@ static void pool_to_json(const struct core *core, const struct pool *pool, struc
 	json_add_text(object, "mode", pool_mode_name(pool->mode));
 	json_add_u64(object, "total", total);
 	json_add_u64(object, "free", counts[DEVICE_FREE]);
+	json_add_u64(object, "reserved_mbps", status_reserved_mbps(core, pool->name));
 	json_add_bool(object, "cordoned", strv_contains(&core->cordons.pools, pool->name));
 	add_unless_empty(object, "reason", !reason && total == 0 ? "it selects no device" : reason);
+}
+
+static void rdma_to_json(const struct lease_rdma *rdma, struct json *object)
+{
+	json_add_text(object, "device", rdma->device.name);
+	json_add_u64(object, "port", rdma->device.port);
+	if (!rdma->port.state[0])
+		return;
+	json_add_text(object, "guid", guid_text(rdma->port.guid).text);
+	json_add_text(object, "state", rdma->port.state);
+	json_add_strv(object, "gids", &rdma->port.gids);
+}
+
+static void nodes_to_json(const struct lease *lease, struct json *object)
+{
+	const struct lease_nodes nodes = lease_nodes(lease);
+	struct json *paths = nodes.count ? json_add_array(object, "nodes") : NULL;
+
+	for (size_t i = 0; i < nodes.count; i++)
+		json_add_text(paths, NULL, nodes.items[i].path);
+	if (lease_has_rdma(lease))
+		rdma_to_json(&lease->rdma, json_add_object(object, "rdma"));
 }
 
 static void interface_to_json(const struct lease *lease, struct json *object)
@@ -76,10 +119,14 @@ static void interface_to_json(const struct lease *lease, struct json *object)
 	json_add_text(object, "device", lease->hardware.id);
 	json_add_text(object, "pool", lease->pool);
 	json_add_text(object, "policy", lease->policy);
-	if (lease->delivered) {
+	json_add_text(object, "kind", lease_kind_name(lease->kind));
+	if (lease->delivered && (lease_has_link(lease) || lease->pod_mac.length))
 		json_add_text(object, "mac", hwaddr_text(&lease->pod_mac).text);
+	if (lease->delivered && lease_has_link(lease))
 		json_add_u64(object, "mtu", lease->pod_mtu);
-	}
+	if (lease_rate(lease))
+		json_add_u64(object, "reserved_mbps", lease_rate(lease));
+	nodes_to_json(lease, object);
 	if (lease->settings.vf.present[VF_VLAN])
 		json_add_u64(object, "vlan", lease->settings.vf.value[VF_VLAN]);
 	addresses = json_add_array(object, "addresses");
@@ -106,7 +153,15 @@ void status_workload_to_json(const struct workload *workload, struct json *objec
 bool status_source_is_on(const struct core *core, enum source source)
 {
 	return (source == SOURCE_NRI && core->config->nri_socket) ||
-	       (source == SOURCE_NAMED_NETNS && core->config->netns_dir);
+	       (source == SOURCE_NAMED_NETNS && core->config->netns_dir) ||
+	       (source == SOURCE_KUBELET && core->config->kubelet_dir);
+}
+
+/* The HCA's row stands for its free shares. */
+static bool is_listed(const struct device *device)
+{
+	return device_pool_name(device) &&
+	       (!device->share_of[0] || device->attachment || device->damage);
 }
 
 void status_to_json(const struct core *core, struct json *object)
@@ -118,7 +173,7 @@ void status_to_json(const struct core *core, struct json *object)
 	struct json *config = json_add_object(object, "config");
 
 	for (size_t i = 0; i < core->device_count; i++)
-		if (device_pool_name(core->devices[i]))
+		if (is_listed(core->devices[i]))
 			device_to_json(core, core->devices[i], json_add_object(devices, NULL));
 	for (size_t i = 0; i < core->config->pool_count; i++)
 		pool_to_json(core, &core->config->pools[i], json_add_object(pools, NULL));
@@ -133,6 +188,9 @@ void status_to_json(const struct core *core, struct json *object)
 			json_add_text(source, "name", source_name(i));
 			json_add_bool(source, "connected", core->connected[i]);
 		}
+	if (core->rdma_mode != RDMA_ABSENT)
+		json_add_text(object, "rdma_mode",
+			      core->rdma_mode == RDMA_SHARED ? "shared" : "exclusive");
 	json_add_bool(config, "ok", !core->reload_error);
 	add_unless_empty(config, "reason", core->reload_error);
 }

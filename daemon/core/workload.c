@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/anchor.h"
+#include "core/slots.h"
+#include "core/store/lease_nodes.h"
 
 struct workload *workload_new(struct core *core)
 {
@@ -28,7 +30,9 @@ void workload_free(struct workload *workload)
 			ARRAY_REMOVE(core->workloads, core->workload_count, i);
 			break;
 		}
+	slots_forget(workload);
 	anchor_clear(workload);
+	strv_clear(&workload->bare);
 	netns_close(&workload->netns);
 	owner_clear(&workload->owner);
 	labels_clear(&workload->labels);
@@ -43,6 +47,32 @@ void workload_free(struct workload *workload)
 bool workload_is_ending(const struct workload *workload)
 {
 	return workload->phase == WORKLOAD_RELEASING && !workload->stays_known;
+}
+
+bool workload_is_ahead(const struct workload *workload)
+{
+	return workload->owner.netns_cookie == 0;
+}
+
+bool workload_has_nodes(const struct workload *workload)
+{
+	for (size_t i = 0; i < workload->attachment_count; i++)
+		if (lease_nodes(workload->attachments[i]->lease).count > 0)
+			return true;
+	return false;
+}
+
+struct subject workload_subject(const struct workload *workload)
+{
+	return (struct subject){
+		.namespace = workload->owner.namespace,
+		.labels = &workload->labels,
+		.annotations = &workload->annotations,
+		.numa_nodes = workload->numa_nodes,
+		.numa_unknown = workload->owner.source == SOURCE_NRI
+					? "a pod's CPUs are known only through sources.kubelet"
+					: "it has no process whose CPUs could be read",
+	};
 }
 
 bool workload_is_listed(const struct workload *workload)
@@ -78,6 +108,21 @@ struct workload *workload_in_netns(const struct core *core, uint64_t cookie)
 			return workload;
 	}
 	return NULL;
+}
+
+struct workload *workload_at(const struct core *core, const char *netns_path)
+{
+	CLEANUP(netns_close) struct netns netns = NETNS_NONE;
+
+	return netns_open(netns_path, &netns) == 0 ? workload_in_netns(core, netns.cookie) : NULL;
+}
+
+struct workload *workload_of_process(const struct core *core, pid_t pid)
+{
+	char path[64];
+
+	TEXT_FORMAT(path, "/proc/%d/ns/net", pid);
+	return workload_at(core, path);
 }
 
 const struct device *workload_damaged_device(const struct core *core, uint64_t cookie, size_t n)
@@ -117,7 +162,16 @@ static enum workload_state state_when_ready(const struct workload *workload, str
 	if (workload->owner.late)
 		return error_set(
 			reason, WORKLOAD_STATE_DEGRADED,
-			"it got its interfaces late: its first containers may have started without them, and lack their variables and network-status.json");
+			"it got its interfaces late: its first containers may have started without them, and lack their variables%s and network-status.json",
+			workload_has_nodes(workload) ? ", device nodes" : "");
+	if (workload->bare.count > 0 && workload_has_nodes(workload))
+		return error_set(reason, WORKLOAD_STATE_DEGRADED,
+				 "its container %s started without the device nodes; restart it",
+				 workload->bare.items[0]);
+	if (workload->nodes_changed)
+		return error_set(
+			reason, WORKLOAD_STATE_DEGRADED,
+			"its device nodes have changed since its containers started; restart them");
 	return WORKLOAD_STATE_READY;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/state.h"
+#include "plan/plan.h"
 
 /* The list of workloads, and what their fields add up to. */
 
@@ -14,7 +15,16 @@ void workload_free(struct workload *workload);
 struct workload *workload_find(const struct core *core, enum source source, const char *id);
 /* The workload in that namespace, unless it is ending. */
 struct workload *workload_in_netns(const struct core *core, uint64_t cookie);
+/* The workload in the namespace at that path, unless it is ending. */
+struct workload *workload_at(const struct core *core, const char *netns_path);
+struct workload *workload_of_process(const struct core *core, pid_t pid);
 bool workload_is_ending(const struct workload *workload);
+/* Whether it is a container that is yet to start: see core/ahead.h. */
+bool workload_is_ahead(const struct workload *workload);
+/* Whether its containers need device nodes. */
+bool workload_has_nodes(const struct workload *workload);
+/* What the planner knows of it. */
+struct subject workload_subject(const struct workload *workload);
 /* Whether the status and the metrics show it. */
 bool workload_is_listed(const struct workload *workload);
 

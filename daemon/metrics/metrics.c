@@ -39,8 +39,8 @@ static void render(void *userdata, struct buffer *body)
 	collector_render(metrics->collector, body);
 }
 
-int metrics_new(struct loop *loop, const struct core *core, const char *runtime_dir,
-		struct metrics **ret, struct error *error)
+int metrics_new(struct loop *loop, struct core *core, const char *runtime_dir, struct metrics **ret,
+		struct error *error)
 {
 	CLEANUP(metrics_free) struct metrics *metrics = malloc(sizeof(*metrics));
 	int fd, r;

@@ -10,8 +10,8 @@ struct strv;
 struct metrics;
 
 /* Uses the service manager's socket if it has passed one in. */
-int metrics_new(struct loop *loop, const struct core *core, const char *runtime_dir,
-		struct metrics **ret, struct error *error);
+int metrics_new(struct loop *loop, struct core *core, const char *runtime_dir, struct metrics **ret,
+		struct error *error);
 /* Listens on just these addresses. After a failure it listens where it did before. */
 int metrics_listen(struct metrics *metrics, const struct strv *addresses, struct error *error);
 void metrics_free(struct metrics **pointer);

@@ -22,12 +22,15 @@ static void waited(void *userdata, int result, const char *message)
 	if (--call->pending > 0)
 		return;
 	if (call->failure == 0 && call->complete)
-		call->complete(call);
-	call->done(call->userdata);
+		TAKE_PTR(call->complete)(call);
+	if (call->forgiving)
+		call->failure = 0;
+	if (call->pending == 0)
+		call->done(call->userdata);
 }
 
-static int wait_for(struct control_call *call, struct workload *workload,
-		    const struct device *device, enum milestone milestone)
+static int wait_for(struct control_call *call, struct workload *workload, const void *subject,
+		    enum milestone milestone)
 {
 	struct waiter **slot;
 	int r;
@@ -46,7 +49,7 @@ static int wait_for(struct control_call *call, struct workload *workload,
 		r = waiter_new_for_workload(workload, milestone, call->timeout_usec, waited, call,
 					    slot);
 	else
-		r = waiter_new(call->core, device, milestone, call->timeout_usec, waited, call,
+		r = waiter_new(call->core, subject, milestone, call->timeout_usec, waited, call,
 			       slot);
 	if (r < 0)
 		return error_errno(&call->error, r, "cannot wait");
@@ -63,6 +66,11 @@ int control_call_wait_workload(struct control_call *call, struct workload *workl
 int control_call_wait_repair(struct control_call *call, const struct device *device)
 {
 	return wait_for(call, NULL, device, MILESTONE_RELEASED);
+}
+
+int control_call_wait_job(struct control_call *call, const void *subject)
+{
+	return wait_for(call, NULL, subject, MILESTONE_ATTACHED);
 }
 
 void control_call_clear(struct control_call *call)

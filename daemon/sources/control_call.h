@@ -27,8 +27,10 @@ struct control_call {
 	size_t waiter_count;
 	size_t pending;
 	uint64_t timeout_usec;
-	void (*complete)(
-		struct control_call *call); /* the command's, after a wait that went well */
+	bool forgiving; /* a wait that went badly is no failure of the call */
+	uint64_t reservation; /* that a precreate waits for */
+	/* The command's, after a wait that went well. It may set `failure`, or wait for more. */
+	void (*complete)(struct control_call *call);
 	void (*done)(void *userdata); /* the server's, after any wait */
 	void *userdata;
 };
@@ -36,6 +38,8 @@ struct control_call {
 int control_call_wait_workload(struct control_call *call, struct workload *workload,
 			       enum milestone milestone);
 int control_call_wait_repair(struct control_call *call, const struct device *device);
+/* For a job whose end is its MILESTONE_ATTACHED. */
+int control_call_wait_job(struct control_call *call, const void *subject);
 void control_call_clear(struct control_call *call);
 
 /* control_commands.c and control_hook.c. They put their error in the call. */

@@ -8,7 +8,9 @@
 #include "core/repair.h"
 #include "core/status.h"
 #include "core/workload.h"
+#include "kernel/numa.h"
 #include "kernel/process.h"
+#include "plan/match.h"
 #include "sources/control_call.h"
 
 #include "vfplug.h"
@@ -28,6 +30,25 @@ static void complete_attach(struct control_call *call)
 
 	if (workload && workload_is_listed(workload))
 		status_workload_to_json(workload, json_add_object(call->result, "workload"));
+}
+
+static struct subject subject_of(const struct control_request *request)
+{
+	return (struct subject){ .namespace = request->namespace,
+				 .labels = &request->labels,
+				 .annotations = &request->annotations,
+				 .numa_unknown = "no CPUs were given" };
+}
+
+static bool any_policy_matches(const struct control_call *call)
+{
+	const struct subject subject = subject_of(&call->request);
+	const struct config *config = call->core->config;
+
+	for (size_t i = 0; i < config->policy_count; i++)
+		if (match_policy(&config->policies[i], &subject, NULL))
+			return true;
+	return false;
 }
 
 static int run_attach(struct control_call *call)
@@ -57,6 +78,8 @@ static int run_attach(struct control_call *call)
 			"%s lasts only as long as this command, and the devices would go with it; give the namespace's mount, or a process that stays",
 			request->netns);
 	r = admit_workload(call->core, &sighting, &workload, &call->error);
+	if (r == 0 && !workload)
+		json_add_bool(call->result, "matched", any_policy_matches(call));
 	if (r < 0 || !workload)
 		return r;
 	call->complete = complete_attach;
@@ -161,10 +184,11 @@ static int run_explain(struct control_call *call)
 {
 	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
 	const struct control_request *request = &call->request;
-	const struct subject subject = { .namespace = request->namespace,
-					 .labels = &request->labels,
-					 .annotations = &request->annotations };
+	struct subject subject = subject_of(request);
 
+	if (request->cpus && numa_nodes_of_cpus(request->cpus, &subject.numa_nodes) < 0)
+		return error_set(&call->error, -EINVAL,
+				 "cpus must list CPUs of this machine, as in 0-3,8");
 	if (candidates_list(call->core, &candidates) < 0 ||
 	    plan_explain(call->core->config, &subject, candidates.items, candidates.count,
 			 call->result) < 0)

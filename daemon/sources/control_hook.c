@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What vfplug-hook reports. */
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "core/admit.h"
+#include "core/ahead.h"
 #include "core/anchor.h"
+#include "core/briefing.h"
+#include "core/limits.h"
 #include "core/workload.h"
 #include "sources/control_call.h"
+#include "sources/oci_spec.h"
 
 #include "vfplug.h"
 
@@ -20,10 +25,51 @@ static bool says_it_is_in_a_pod(const struct control_request *request)
 	       labels_get(&request->annotations, "io.kubernetes.cri.container-type");
 }
 
+static const char *receipt_in(const struct control_request *request)
+{
+	return labels_get(&request->annotations, VFPLUG_RECEIPT_ANNOTATION);
+}
+
+/* The last before a container runs, once the devices of its namespace are there. */
+static int let_in(struct control_call *call)
+{
+	const struct control_request *request = &call->request;
+	const struct workload *workload = workload_of_process(call->core, request->pid);
+	const void *job;
+	int r;
+
+	if (!receipt_in(request))
+		return 0;
+	r = briefing_check_receipt(workload, receipt_in(request), &call->error);
+	if (r < 0)
+		log_about(LOG_WARNING, workload ? owner_title(&workload->owner).text : NULL, NULL,
+			  "refused: %s", call->error.message);
+	if (r < 0 || !limits_are_wanted(workload))
+		return r;
+	if (limits_apply(workload, request->pid, &job) < 0)
+		return error_no_memory(&call->error);
+	return control_call_wait_job(call, job);
+}
+
+static void complete_start(struct control_call *call)
+{
+	call->failure = let_in(call);
+}
+
+static int let_in_when_attached(struct control_call *call, struct workload *workload)
+{
+	if (!workload || workload->phase == WORKLOAD_IDLE ||
+	    workload->phase == WORKLOAD_RELEASING || workload->phase == WORKLOAD_READY)
+		return let_in(call);
+	call->complete = complete_start;
+	return control_call_wait_workload(call, workload, MILESTONE_ATTACHED);
+}
+
 static int wait_for_pod(struct control_call *call)
 {
-	struct workload *pod = admit_find_pod(call->core, call->request.pid);
-	const bool wanted = pod && pod->phase != WORKLOAD_IDLE && pod->phase != WORKLOAD_RELEASING;
+	struct workload *pod = workload_of_process(call->core, call->request.pid);
+	const bool wanted = pod && pod->owner.source == SOURCE_NRI && pod->phase != WORKLOAD_IDLE &&
+			    pod->phase != WORKLOAD_RELEASING;
 
 	/* An injected hook comes with the variables of one attempt. Another may have other devices.
 	 */
@@ -33,40 +79,104 @@ static int wait_for_pod(struct control_call *call)
 			wanted && pod->reason
 				? pod->reason
 				: "the attach that this container was to wait for has been given up");
-	if (!wanted || pod->phase == WORKLOAD_READY)
+	return wanted ? let_in_when_attached(call, pod) : 0;
+}
+
+/* A container outside Kubernetes. */
+struct container {
+	struct sighting sighting;
+	struct labels labels;
+	char short_id[SHORT_ID_LENGTH + 1];
+	char title[2 * OWNER_TEXT_SIZE];
+};
+
+static void container_clear(struct container *container)
+{
+	labels_clear(&container->labels);
+}
+
+static int container_fill(const struct control_request *request, struct container *container)
+{
+	container->sighting = (struct sighting){
+		.source = SOURCE_HOOK,
+		.id = request->container_id,
+		.namespace = VFPLUG_LOCAL_NAMESPACE,
+		.name = request->name && request->name[0] ? request->name : container->short_id,
+		.pid = request->pid,
+		.bundle = request->bundle,
+		.labels = &container->labels,
+		.annotations = &container->labels,
+		.refusable = true,
+		.receipt = receipt_in(request),
+	};
+	TEXT_COPY(container->short_id, request->container_id ? request->container_id : "new");
+	TEXT_FORMAT(container->title, VFPLUG_LOCAL_NAMESPACE "/%s", container->sighting.name);
+	if (labels_set_all(&container->labels, &request->annotations) < 0)
+		return -ENOMEM;
+	return labels_set_all(&container->labels, &request->labels);
+}
+
+static int answer_with_spec(struct control_call *call, struct workload *workload)
+{
+	CLEANUP(briefing_clear) struct briefing briefing = { 0 };
+	struct json *spec = NULL;
+	int r = briefing_give(workload, NULL, &briefing, &call->error);
+
+	if (r < 0 || !briefing.receipt[0])
+		return r;
+	r = oci_spec_brief(call->request.spec, &briefing, &spec, &call->error);
+	if (r == 0)
+		json_add(call->result, "spec", spec);
+	return r;
+}
+
+static void complete_precreate(struct control_call *call)
+{
+	call->failure = answer_with_spec(call, ahead_find(call->core, call->reservation));
+}
+
+/* podman does not show why this stage fails. So a container that cannot be served goes on as it is,
+ * and createRuntime refuses it with the cause. */
+static int precreate_container(struct control_call *call)
+{
+	CLEANUP(container_clear) struct container container = { 0 };
+	const struct oci_wishes wishes = oci_spec_wishes(call->request.spec);
+	struct workload *workload =
+		wishes.netns_path ? workload_at(call->core, wishes.netns_path) : NULL;
+
+	if (!wishes.own_network || (workload && workload->owner.source == SOURCE_NRI))
 		return 0;
-	return control_call_wait_workload(call, pod, MILESTONE_ATTACHED);
+	if (workload) {
+		answer_with_spec(call, workload);
+		return 0;
+	}
+	if (container_fill(&call->request, &container) < 0)
+		return error_no_memory(&call->error);
+	container.sighting.cpus = wishes.cpus;
+	if (ahead_reserve(call->core, &container.sighting, &workload, &call->error) < 0 ||
+	    !workload)
+		return 0;
+	call->reservation = workload->owner.reservation;
+	call->complete = complete_precreate;
+	call->forgiving = true;
+	return control_call_wait_workload(call, workload, MILESTONE_RESERVED);
 }
 
 static int start_container(struct control_call *call)
 {
-	CLEANUP(labels_clear) struct labels labels = { 0 };
+	CLEANUP(container_clear) struct container container = { 0 };
 	const struct control_request *request = &call->request;
-	char short_id[SHORT_ID_LENGTH + 1];
-	const struct sighting sighting = {
-		.source = SOURCE_HOOK,
-		.id = request->container_id,
-		.namespace = VFPLUG_LOCAL_NAMESPACE,
-		.name = request->name && request->name[0] ? request->name : short_id,
-		.pid = request->pid,
-		.bundle = request->bundle,
-		.labels = &labels,
-		.annotations = &labels,
-		.refusable = true,
-	};
+	const char *title = container.title;
 	struct workload *workload;
-	char title[2 * OWNER_TEXT_SIZE];
 	int r;
 
-	TEXT_COPY(short_id, request->container_id);
-	TEXT_FORMAT(title, "%s/%s", sighting.namespace, sighting.name);
+	if (container_fill(request, &container) < 0)
+		return error_no_memory(&call->error);
 	if (request->labels_error)
 		log_about(LOG_WARNING, title, NULL, "only its annotations count as labels: %s",
 			  request->labels_error);
-	if (labels_set_all(&labels, &request->annotations) < 0 ||
-	    labels_set_all(&labels, &request->labels) < 0)
-		return error_no_memory(&call->error);
-	r = admit_workload(call->core, &sighting, &workload, &call->error);
+	r = admit_workload(call->core, &container.sighting, &workload, &call->error);
+	ahead_cancel(call->core, request->container_id);
 	/* Under Docker the hook is there only if the user has asked for it. */
 	if (r == 0 && !workload && request->labels_error && text_equal(request->engine, "docker"))
 		r = error_set(&call->error, -EIO, "cannot read the container's labels: %s",
@@ -74,10 +184,7 @@ static int start_container(struct control_call *call)
 	/* crun does not show what a hook prints. */
 	if (r < 0)
 		log_about(LOG_WARNING, title, NULL, "refused: %s", call->error.message);
-	if (r < 0 || !workload || workload->phase == WORKLOAD_IDLE ||
-	    workload->phase == WORKLOAD_RELEASING || workload->phase == WORKLOAD_READY)
-		return r;
-	return control_call_wait_workload(call, workload, MILESTONE_ATTACHED);
+	return r < 0 ? r : let_in_when_attached(call, workload);
 }
 
 static int stop_container(struct control_call *call)
@@ -87,6 +194,7 @@ static int stop_container(struct control_call *call)
 	size_t namesakes = 0;
 	int r = 0;
 
+	ahead_cancel(call->core, request->container_id);
 	for (size_t i = 0; i < core->workload_count; i++)
 		namesakes += anchor_has_member(&core->workloads[i]->owner, request->container_id);
 	for (size_t i = 0; r == 0 && i < core->workload_count; i++) {
@@ -105,5 +213,7 @@ int control_run_hook(struct control_call *call)
 {
 	if (call->request.poststop)
 		return stop_container(call);
+	if (call->request.spec)
+		return says_it_is_in_a_pod(&call->request) ? 0 : precreate_container(call);
 	return says_it_is_in_a_pod(&call->request) ? wait_for_pod(call) : start_container(call);
 }

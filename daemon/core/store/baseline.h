@@ -4,24 +4,30 @@
 #include <stdbool.h>
 
 #include "kernel/link.h"
+#include "kernel/rdma.h"
 #include "kernel/vf.h"
+#include "kernel/vf_guid.h"
 
 struct json;
 
 /* A device as it was before it was lent, and as it must read back before it is free again. */
 struct baseline {
+	struct vf_state vf;
+	struct vf_guids guids; /* read only if they are to be changed */
+	char rdma_name[RDMA_NAME_SIZE];
+
+	/* The rest is there only if the device's own link is lent. */
 	char name[LINK_NAME_SIZE];
 	struct strv altnames;
 	char kind[LINK_KIND_SIZE];
 	char parent[LINK_PARENT_SIZE];
 	struct hwaddr mac;
 	bool up;
-	struct vf_state vf;
 	struct attributes *attributes;
 	struct programs *programs;
 	struct host_addressing *addressing;
 };
 
 void baseline_to_json(const struct baseline *baseline, struct json *object);
-int baseline_from_json(const struct json *object, struct baseline **ret);
+int baseline_from_json(const struct json *object, bool with_link, struct baseline **ret);
 void baseline_free(struct baseline **baseline);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "core/store/lease_nodes.h"
 
 static const char *const phase_names[LEASE_PHASE_COUNT] = {
 	[LEASE_ATTACHING] = "attaching",
@@ -11,6 +12,18 @@ static const char *const phase_names[LEASE_PHASE_COUNT] = {
 	[LEASE_RELEASING] = "releasing",
 	[LEASE_QUARANTINED] = "quarantined",
 };
+
+const char *lease_kind_name(enum lease_kind kind)
+{
+	static const char *const names[LEASE_KIND_COUNT] = {
+		[LEASE_LINK] = "link",
+		[LEASE_VFIO] = "vfio",
+		[LEASE_MACVLAN] = "macvlan",
+		[LEASE_HCA] = "hca",
+	};
+
+	return names[kind];
+}
 
 static void hardware_to_json(const struct hardware *hardware, struct json *object)
 {
@@ -65,7 +78,8 @@ static int hardware_from_json(const struct json *object, struct hardware *hardwa
 		return -EINVAL;
 	if (!hardware->id[0] || !is_file_name(hardware->id) || !is_file_name(hardware->driver) ||
 	    !is_file_name(hardware->pf_pci) ||
-	    (hardware->pci[0] && !text_equal(hardware->pci, hardware->id)))
+	    (hardware->pci[0] && !text_equal(hardware->pci, hardware_hca_of(hardware->id).text) &&
+	     !text_equal(hardware->pci, hardware->id)))
 		return -EINVAL;
 	return 0;
 }
@@ -129,6 +143,13 @@ struct json *lease_to_json(const struct lease *lease)
 	json_add_text(json, "pool", lease->pool);
 	json_add_text(json, "policy", lease->policy);
 	json_add_bool(json, "reset", lease->reset);
+	if (lease->kind != LEASE_LINK)
+		json_add_text(json, "kind", lease_kind_name(lease->kind));
+	if (lease->rate_in_books)
+		json_add_bool(json, "rate_in_books", true);
+	if (lease->labels.count > 0)
+		json_add_labels(json, "labels", &lease->labels);
+	lease_nodes_to_json(lease, json);
 	owner_to_json(&lease->owner, json_add_object(json, "owner"));
 	hardware_to_json(&lease->hardware, json_add_object(json, "device"));
 	settings_to_json(&lease->settings, json_add_object(json, "settings"));
@@ -140,22 +161,26 @@ struct json *lease_to_json(const struct lease *lease)
 
 static int heading_from_json(const struct json *json, struct lease *lease)
 {
-	const char *phase = json_get_text(json, "phase");
+	const char *phase = json_get_text(json, "phase"), *kind = json_get_text(json, "kind");
 
+	while (kind && lease->kind < LEASE_KIND_COUNT &&
+	       !text_equal(kind, lease_kind_name(lease->kind)))
+		lease->kind++;
 	while (phase && lease->phase < LEASE_PHASE_COUNT &&
 	       !text_equal(phase, phase_names[lease->phase]))
 		lease->phase++;
 	if (text_replace(&lease->pool, json_get_text(json, "pool")) < 0 ||
 	    text_replace(&lease->policy, json_get_text(json, "policy")) < 0)
 		return -ENOMEM;
-	if (!phase || lease->phase == LEASE_PHASE_COUNT || !lease->pool || !lease->policy ||
-	    JSON_GET_CHARS(json, "token", lease->token) < 0 || !is_file_name(lease->token) ||
-	    JSON_GET_CHARS(json, "boot_id", lease->boot_id) < 0 ||
+	if (!phase || lease->phase == LEASE_PHASE_COUNT || lease->kind == LEASE_KIND_COUNT ||
+	    !lease->pool || !lease->policy || JSON_GET_CHARS(json, "token", lease->token) < 0 ||
+	    !is_file_name(lease->token) || JSON_GET_CHARS(json, "boot_id", lease->boot_id) < 0 ||
 	    json_to_u32(json_get(json, "position"), &lease->position) < 0)
 		return -EINVAL;
 	lease->delivered = json_is_true(json_get(json, "delivered"));
 	lease->reset = json_is_true(json_get(json, "reset"));
-	return 0;
+	lease->rate_in_books = json_is_true(json_get(json, "rate_in_books"));
+	return json_to_labels(json_get(json, "labels"), &lease->labels);
 }
 
 static int refuse(struct error *error, int code, const char *part)
@@ -177,7 +202,9 @@ int lease_from_json(const struct json *json, struct lease **ret, struct error *e
 	if (r < 0)
 		return refuse(error, r, "owner");
 	r = hardware_from_json(json_get(json, "device"), &lease->hardware);
-	if (r < 0)
+	if (r == 0)
+		r = lease_nodes_from_json(json, lease);
+	if (r < 0 || lease_is_share(lease) != (hardware_hca_of(lease->hardware.id).text[0] != '\0'))
 		return refuse(error, r, "device");
 	r = settings_from_json(json_get(json, "settings"), &lease->settings);
 	if (r < 0 || !link_name_is_valid(lease->settings.name) || !lease->settings.network)
@@ -185,7 +212,8 @@ int lease_from_json(const struct json *json, struct lease **ret, struct error *e
 	r = delivery_from_json(json_get(json, "delivery"), lease);
 	if (r < 0)
 		return refuse(error, r, "delivery");
-	r = baseline ? baseline_from_json(baseline, &lease->baseline) : 0;
+	r = baseline ? baseline_from_json(baseline, lease->kind == LEASE_LINK, &lease->baseline)
+		     : 0;
 	if (r < 0)
 		return refuse(error, r, "baseline");
 	*ret = TAKE_PTR(lease);
@@ -208,6 +236,8 @@ void lease_free(struct lease **lease)
 	free((*lease)->pool);
 	free((*lease)->policy);
 	settings_clear(&(*lease)->settings);
+	labels_clear(&(*lease)->labels);
+	strv_clear(&(*lease)->rdma.port.gids);
 	baseline_free(&(*lease)->baseline);
 	addressing_clear(&(*lease)->assigned);
 	pointer_free(lease);

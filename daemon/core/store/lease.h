@@ -85,6 +85,22 @@ static inline bool lease_has_rdma(const struct lease *lease)
 	return lease->rdma.device.name[0];
 }
 
+/* Whether the PCI function is the workload's alone, to find by its address and to rebind. */
+static inline bool lease_has_function(const struct lease *lease)
+{
+	return lease->hardware.pci[0] && !lease_is_share(lease);
+}
+
+/* The Mbit/s that it has booked on its PF. */
+static inline uint32_t lease_rate(const struct lease *lease)
+{
+	const struct vf_settings *vf = &lease->settings.vf;
+
+	return vf->present[VF_MIN_TX_RATE] ? vf->value[VF_MIN_TX_RATE] : 0;
+}
+
+const char *lease_kind_name(enum lease_kind kind);
+
 /* NULL, or incomplete, without memory. */
 struct json *lease_to_json(const struct lease *lease);
 /* -EINVAL: the error names the part that is wrong. */

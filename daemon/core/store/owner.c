@@ -52,6 +52,8 @@ void owner_to_json(const struct owner *owner, struct json *object)
 	json_add_text(object, "name", owner->name);
 	json_add_text(object, "anchor_path", owner->anchor_path);
 	json_add_u64(object, "netns_cookie", owner->netns_cookie);
+	if (owner->reservation)
+		json_add_u64(object, "reservation", owner->reservation);
 	json_add_u64(object, "interface_count", owner->interface_count);
 	json_add_bool(object, "late", owner->late);
 	members = json_add_array(object, "members");
@@ -103,6 +105,7 @@ int owner_from_json(const struct json *object, struct owner *owner)
 	    json_to_u64(json_get(object, "netns_cookie"), UINT64_MAX, &owner->netns_cookie) < 0 ||
 	    json_to_u32(json_get(object, "interface_count"), &owner->interface_count) < 0)
 		return -EINVAL;
+	json_to_u64(json_get(object, "reservation"), UINT64_MAX, &owner->reservation);
 	owner->late = json_is_true(json_get(object, "late"));
 	return read_members(json_get(object, "members"), owner);
 }

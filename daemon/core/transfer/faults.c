@@ -65,11 +65,11 @@ int fault_points_print(void)
 
 	if (!getenv("VFPLUG_LIST_FAULT_POINTS"))
 		return 0;
-	for (; steps[count]; count++)
-		printf("attach/%s\n", steps[count]->name);
+	for (; steps[count].step; count++)
+		printf("attach/%s\n", steps[count].step->name);
 	puts("attach/end");
 	while (count-- > 0)
-		printf("release/%s\n", steps[count]->name);
+		printf("release/%s\n", steps[count].step->name);
 	puts("release/close\nrelease/end");
 	return 1;
 }

@@ -19,7 +19,7 @@ struct marker marker_of(const struct lease *lease)
 {
 	struct marker marker = { "" };
 
-	if (!lease->hardware.pci[0])
+	if (!lease_has_function(lease))
 		TEXT_FORMAT(marker.text, MARKER_PREFIX "%s", lease->token);
 	return marker;
 }
@@ -44,12 +44,17 @@ static int likeness(const struct transfer *transfer, const struct link *link, bo
 	const struct baseline *baseline = lease->baseline;
 	const bool same_index = in_pod && link->ifindex == (int)lease->pod_ifindex;
 
-	if (!text_equal(link->kind, baseline->kind) || !text_equal(link->parent, baseline->parent))
+	if (lease->kind == LEASE_MACVLAN ? !text_equal(link->kind, "macvlan")
+					 : !text_equal(link->kind, baseline->kind) ||
+						   !text_equal(link->parent, baseline->parent))
 		return 0;
 	if (strv_contains(&link->altnames, marker_of(lease).text))
 		return 3;
 	if (same_index)
 		return 2;
+	/* A macvlan is made with its MAC, and marked only then. */
+	if (lease->kind == LEASE_MACVLAN)
+		return in_pod && hwaddr_equal(&link->mac, &lease->pod_mac);
 	return baseline->parent[0] ? 1 : 0;
 }
 
@@ -171,6 +176,8 @@ static int locate_elsewhere(struct transfer *transfer, struct error *error)
 {
 	const int r = netns_each_visible(search_namespace, transfer);
 
+	if (r > 0 && transfer->lease->kind == LEASE_MACVLAN)
+		return 0;
 	if (r > 0) {
 		/* The host is among the visible ones, and the link may have just got there. */
 		struct netlink *found = transfer->at;
@@ -200,7 +207,7 @@ static bool is_unplugged(const struct lease *lease)
 	return lease->hardware.pci[0] && !pci_exists(lease->hardware.pci);
 }
 
-int locate_anywhere(struct transfer *transfer, struct error *error)
+static int locate_link(struct transfer *transfer, struct error *error)
 {
 	const struct lease *lease = transfer->lease;
 	int r = locate_in_pod(transfer, error);
@@ -223,4 +230,31 @@ int locate_anywhere(struct transfer *transfer, struct error *error)
 	log_about(LOG_WARNING, NULL, lease->hardware.id,
 		  "its link is in no visible namespace; rebinding the driver");
 	return locate_after_rebind(transfer, error);
+}
+
+static int locate_macvlan(struct transfer *transfer, struct error *error)
+{
+	int r = locate_in_pod(transfer, error);
+
+	if (r == -ENODEV && transfer->lease->delivered)
+		r = locate_elsewhere(transfer, error);
+	return r == -ENODEV ? 0 : r;
+}
+
+static int locate_function(struct transfer *transfer, struct error *error)
+{
+	const int r = survey_one(transfer->lease->hardware.id, &transfer->facts, error);
+
+	transfer->at = r == 0 ? transfer->host : NULL;
+	transfer->gone = r == -ENODEV;
+	return transfer->gone ? 0 : r;
+}
+
+int locate_anywhere(struct transfer *transfer, struct error *error)
+{
+	if (transfer->lease->kind == LEASE_LINK)
+		return locate_link(transfer, error);
+	if (transfer->lease->kind == LEASE_VFIO)
+		return locate_function(transfer, error);
+	return transfer->lease->kind == LEASE_MACVLAN ? locate_macvlan(transfer, error) : 0;
 }

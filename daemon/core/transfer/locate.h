@@ -19,7 +19,7 @@ int locate_in_pod(struct transfer *transfer, struct error *error);
 int locate_on_host(struct transfer *transfer, struct error *error);
 
 /* Finds the link wherever it has got to, with a rebind as the last resort. Sets `gone`, and
- * succeeds, if there is no such device any more. */
+ * succeeds, if there is no such device any more. A share that has no macvlan is at NULL. */
 int locate_anywhere(struct transfer *transfer, struct error *error);
 
 /* Rebinds the driver and waits for the new link. */

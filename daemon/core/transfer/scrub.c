@@ -61,6 +61,15 @@ static int rebind(const char *id, struct surveyed *facts, struct error *error)
 	return r < 0 ? r : locate_wait_for_link(id, facts, error);
 }
 
+static int scrub_vfio(const struct paths *paths, struct netlink *host, const struct surveyed *facts,
+		      struct error *error)
+{
+	CLEANUP(fd_close) int group = vfio_seize(facts->hardware.pci, error);
+	const int r = group < 0 ? group : clear_vf(paths, host, facts, error);
+
+	return r < 0 ? r : vfio_reset(facts->hardware.pci, error);
+}
+
 int scrub_device(const struct paths *paths, const char *id, uint64_t netns_cookie,
 		 struct error *error)
 {
@@ -87,6 +96,8 @@ int scrub_device(const struct paths *paths, const char *id, uint64_t netns_cooki
 		return error_errno(error, r, "cannot open a netlink socket");
 	if (!facts.hardware.pci[0])
 		return remove_markers(host, facts.ifindex, error);
+	if (facts.hardware.is_vf && vfio_is_driver(facts.hardware.driver))
+		return scrub_vfio(paths, host, &facts, error);
 	if (facts.hardware.is_vf && !facts.ifindex)
 		r = rebind(id, &facts, error);
 	if (r == 0 && facts.hardware.is_vf)

@@ -65,7 +65,7 @@ static int set_mtu(struct transfer *transfer, struct error *error)
 
 	if (!lease->settings.mtu || lease->settings.mtu == transfer->link.mtu)
 		return 0;
-	r = link_set_mtu(transfer->host, transfer->link.ifindex, lease->settings.mtu, error);
+	r = link_set_mtu(transfer->at, transfer->link.ifindex, lease->settings.mtu, error);
 	if (r < 0)
 		error_prefix(error, r, "driver %s refused mtu=%u", lease->hardware.driver,
 			     lease->settings.mtu);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The steps that write the lease, and the reading back that ends it. */
+/* The steps that write the lease. */
 #include <net/if.h>
 
 #include "base/text.h"
@@ -27,8 +27,7 @@ static int refuse_if_under_another(const struct transfer *transfer, struct error
 	return r;
 }
 
-/* The survey that the plan used may be seconds old. */
-static int find_fit_device(struct transfer *transfer, struct error *error)
+static int find_link(struct transfer *transfer, struct error *error)
 {
 	const struct surveyed *facts = &transfer->facts;
 	int r = survey_one(transfer->lease->hardware.id, &transfer->facts, error);
@@ -45,21 +44,74 @@ static int find_fit_device(struct transfer *transfer, struct error *error)
 		link_clear(&transfer->link);
 		r = link_get(transfer->host, facts->ifindex, &transfer->link, error);
 	}
-	transfer->unfit = r == -ENODEV || r == -EBUSY;
-	transfer->at = r == 0 ? transfer->host : NULL;
 	return r;
 }
 
-static int read_baseline(const struct transfer *transfer, struct baseline **ret,
-			 struct error *error)
+static int find_group(struct transfer *transfer, struct error *error)
 {
-	CLEANUP(baseline_free) struct baseline *baseline = calloc(1, sizeof(*baseline));
+	CLEANUP(fd_close) int fd = -1;
+	const int r = survey_one(transfer->lease->hardware.id, &transfer->facts, error);
+
+	if (r < 0)
+		return r;
+	if (transfer->facts.refusal[0])
+		return error_set(error, -EBUSY, "%s", transfer->facts.refusal);
+	fd = vfio_seize(transfer->lease->hardware.pci, error);
+	return fd < 0 ? fd : 0;
+}
+
+/* Locally administered, and from the token, so that it is known before the link is made. */
+static struct hwaddr mac_for_macvlan(const struct lease *lease)
+{
+	struct hwaddr mac = { .length = 6, .bytes = { 0x02 } };
+	uint64_t token = 0;
+
+	if (lease->settings.mac.length)
+		return lease->settings.mac;
+	text_to_u64(lease->token, 16, UINT64_MAX, &token);
+	for (size_t i = 1; i < mac.length; i++)
+		mac.bytes[i] = (uint8_t)(token >> (8 * i));
+	return mac;
+}
+
+static int find_hca(struct transfer *transfer, struct error *error)
+{
+	struct lease *lease = transfer->lease;
+	const int r = survey_one(hardware_hca_of(lease->hardware.id).text, &transfer->facts, error);
+
+	if (r < 0 || lease->kind != LEASE_MACVLAN)
+		return r;
+	lease->pod_mac = mac_for_macvlan(lease);
+	return transfer->facts.ifindex ? 0
+				       : error_set(error, -ENODEV, "it has no link on the host");
+}
+
+/* The survey that the plan used may be seconds old. */
+static int find_fit_device(struct transfer *transfer, struct error *error)
+{
 	const struct lease *lease = transfer->lease;
-	const struct vf vf = transfer_vf(transfer);
+	int r;
+
+	if (lease_is_share(lease))
+		r = find_hca(transfer, error);
+	else
+		r = lease->kind == LEASE_VFIO ? find_group(transfer, error)
+					      : find_link(transfer, error);
+	if (r == 0 && lease_has_rdma(lease))
+		r = rdma_record(transfer, error);
+	transfer->unfit = r == -ENODEV || r == -EBUSY;
+	transfer->at = r == 0 && !lease_is_share(lease) ? transfer->host : NULL;
+	return r;
+}
+
+static int read_link(const struct transfer *transfer, struct baseline *baseline,
+		     struct error *error)
+{
+	const struct lease *lease = transfer->lease;
 	const struct link *link = &transfer->link;
 	int r;
 
-	if (!baseline || strv_add_all(&baseline->altnames, &link->altnames) < 0)
+	if (strv_add_all(&baseline->altnames, &link->altnames) < 0)
 		return error_no_memory(error);
 	TEXT_COPY(baseline->name, link->name);
 	TEXT_COPY(baseline->kind, link->kind);
@@ -73,8 +125,38 @@ static int read_baseline(const struct transfer *transfer, struct baseline **ret,
 	if (r == 0)
 		r = host_addressing_read(transfer->host, link->ifindex, &baseline->addressing,
 					 error);
-	if (r == 0 && lease->hardware.is_vf)
+	return r;
+}
+
+static int read_guids(const struct transfer *transfer, struct vf_guids *guids, struct error *error)
+{
+	const struct vf vf = transfer_vf(transfer);
+	const int r = transfer->lease->hardware.is_vf ? vf_guids_read(&vf, guids, error) : 0;
+
+	if (r < 0 || guids->present)
+		return r;
+	return error_set(error, -EOPNOTSUPP,
+			 "guid is for InfiniBand VFs, and driver %s reports none for this device",
+			 transfer->facts.hardware.driver);
+}
+
+static int read_baseline(const struct transfer *transfer, struct baseline **ret,
+			 struct error *error)
+{
+	CLEANUP(baseline_free) struct baseline *baseline = calloc(1, sizeof(*baseline));
+	const struct lease *lease = transfer->lease;
+	const struct vf vf = transfer_vf(transfer);
+	int r = 0;
+
+	if (!baseline)
+		return error_no_memory(error);
+	TEXT_COPY(baseline->rdma_name, lease->rdma.device.name);
+	if (lease->kind == LEASE_LINK)
+		r = read_link(transfer, baseline, error);
+	if (r == 0 && lease->hardware.is_vf && !lease_is_share(lease))
 		r = vf_read(&vf, &baseline->vf, error);
+	if (r == 0 && lease->settings.guid)
+		r = read_guids(transfer, &baseline->guids, error);
 	if (r == 0)
 		*ret = TAKE_PTR(baseline);
 	return r;
@@ -94,7 +176,8 @@ static int record(struct transfer *transfer, struct error *error)
 			r = read_baseline(transfer, &lease->baseline, error);
 		if (r < 0)
 			return r;
-		lease->hardware = transfer->facts.hardware;
+		if (!lease_is_share(lease))
+			lease->hardware = transfer->facts.hardware;
 	}
 	lease->phase = LEASE_ATTACHING;
 	r = journal_save(transfer->paths->runtime_dir, lease, error);
@@ -109,85 +192,7 @@ static int record(struct transfer *transfer, struct error *error)
 	return r;
 }
 
-static int verify_names(const struct transfer *transfer, struct error *error)
-{
-	const struct baseline *baseline = transfer->lease->baseline;
-	const struct marker marker = marker_of(transfer->lease);
-	const struct strv *altnames = &transfer->link.altnames;
-
-	if (!text_equal(transfer->link.name, baseline->name))
-		return error_set(error, -EUCLEAN, "its name is %s, not %s", transfer->link.name,
-				 baseline->name);
-	for (size_t i = 0; i < altnames->count; i++)
-		if (!strv_contains(&baseline->altnames, altnames->items[i]) &&
-		    !text_equal(altnames->items[i], marker.text))
-			return error_set(error, -EUCLEAN, "it has the altname %s",
-					 altnames->items[i]);
-	for (size_t i = 0; i < baseline->altnames.count; i++)
-		if (!strv_contains(altnames, baseline->altnames.items[i]))
-			return error_set(error, -EUCLEAN, "it lacks the altname %s",
-					 baseline->altnames.items[i]);
-	return 0;
-}
-
-static int verify_mac(const char *what, const struct hwaddr *is, const struct hwaddr *was,
-		      struct error *error)
-{
-	if (hwaddr_equal(is, was))
-		return 0;
-	return error_set(error, -EUCLEAN, "its %s is %s, not %s", what, hwaddr_text(is).text,
-			 hwaddr_text(was).text);
-}
-
-static int verify_vf(const struct transfer *transfer, struct error *error)
-{
-	const struct vf_state *was = &transfer->lease->baseline->vf;
-	const struct vf vf = transfer_vf(transfer);
-	struct vf_state is;
-	const int r = vf_read(&vf, &is, error);
-
-	if (r < 0)
-		return r;
-	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
-		if (was->settings.present[i] && is.settings.value[i] != was->settings.value[i])
-			return error_set(error, -EUCLEAN, "its %s is %u, not %u",
-					 vf_setting_name(i), is.settings.value[i],
-					 was->settings.value[i]);
-	return verify_mac("admin MAC", &is.admin_mac, &was->admin_mac, error);
-}
-
-static int verify(struct transfer *transfer, struct error *error)
-{
-	const struct lease *lease = transfer->lease;
-	const struct baseline *baseline = lease->baseline;
-	const struct link *link = &transfer->link;
-	int r = transfer->gone ? 0 : locate_on_host(transfer, error);
-
-	if (r < 0 || transfer->gone)
-		return r;
-	if (lease->hardware.pci[0] &&
-	    !text_equal(transfer->facts.hardware.driver, lease->hardware.driver))
-		return error_set(error, -EUCLEAN, "its driver is %s, not %s",
-				 transfer->facts.hardware.driver, lease->hardware.driver);
-	if ((bool)(link->flags & IFF_UP) != baseline->up)
-		return error_set(error, -EUCLEAN, "it is %s", baseline->up ? "down" : "up");
-	r = verify_names(transfer, error);
-	if (r == 0)
-		r = verify_mac("MAC", &link->mac, &baseline->mac, error);
-	if (r == 0 && lease->hardware.is_vf)
-		r = verify_vf(transfer, error);
-	if (r == 0)
-		r = attributes_verify(transfer->host, link->ifindex, baseline->attributes, error);
-	if (r == 0)
-		r = programs_verify(transfer->host, link->ifindex, transfer->paths->bpf_dir,
-				    lease->hardware.id, baseline->programs, error);
-	if (r == 0)
-		r = host_addressing_verify(transfer->host, link->ifindex, baseline->addressing,
-					   error);
-	return r;
-}
-
-const struct step step_record = { "record", record, verify, UNDO_ANYWHERE };
+const struct step step_record = { "record", record, verify_baseline, UNDO_ANYWHERE };
 
 static int mark(struct transfer *transfer, struct error *error)
 {
@@ -215,16 +220,27 @@ int record_close(struct transfer *transfer, struct error *error)
 	return journal_remove(transfer->paths->runtime_dir, transfer->lease, error);
 }
 
+static int note_delivery(struct transfer *transfer, struct error *error)
+{
+	struct lease *lease = transfer->lease;
+	const int r = lease_has_link(lease) ? locate_refresh(transfer, error) : 0;
+
+	if (r < 0)
+		return r;
+	lease->pod_mac = lease_has_link(lease) ? transfer->link.mac : lease->settings.mac;
+	lease->pod_mtu = transfer->link.mtu;
+	lease->announced = lease->announced || !lease_has_link(lease);
+	return 0;
+}
+
 static int commit(struct transfer *transfer, struct error *error)
 {
 	struct lease *lease = transfer->lease;
 	const bool was_delivered = lease->delivered;
-	int r = locate_refresh(transfer, error);
+	int r = note_delivery(transfer, error);
 
 	if (r < 0)
 		return r;
-	lease->pod_mac = transfer->link.mac;
-	lease->pod_mtu = transfer->link.mtu;
 	lease->phase = LEASE_ATTACHED;
 	lease->delivered = true;
 	r = journal_save(transfer->paths->runtime_dir, lease, error);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <net/if.h>
+#include <net/if_arp.h>
 #include <sys/file.h>
 
 #include "base/text.h"
@@ -48,7 +49,11 @@ static int write_settings(const struct transfer *transfer, const struct vf_setti
 
 static int apply_settings(struct transfer *transfer, struct error *error)
 {
-	return write_settings(transfer, &transfer->lease->settings.vf, error);
+	struct vf_settings settings = transfer->lease->settings.vf;
+
+	if (transfer->lease->rate_in_books)
+		settings.present[VF_MIN_TX_RATE] = false;
+	return write_settings(transfer, &settings, error);
 }
 
 static int restore_settings(struct transfer *transfer, struct error *error)
@@ -68,7 +73,7 @@ static int write_macs(struct transfer *transfer, const struct hwaddr *admin_mac,
 	const struct hardware *hardware = &transfer->lease->hardware;
 	const struct vf vf = transfer_vf(transfer);
 	const struct link *link = &transfer->link;
-	const bool differs = !hwaddr_equal(&link->mac, mac);
+	const bool differs = link->ifindex && !hwaddr_equal(&link->mac, mac);
 	int r = 0;
 
 	if (differs && (link->flags & IFF_UP))
@@ -98,7 +103,8 @@ static int apply_mac(struct transfer *transfer, struct error *error)
 	if (lease->settings.mac.length)
 		return write_macs(transfer, NULL, &lease->settings.mac, error);
 	/* A link that is put back has the MAC that its peers know, whether or not one was asked. */
-	if (lease->delivered && !hwaddr_equal(&transfer->link.mac, &lease->pod_mac))
+	if (lease->delivered && hwaddr_is_unicast_mac(&lease->pod_mac) &&
+	    !hwaddr_equal(&transfer->link.mac, &lease->pod_mac))
 		return write_macs(transfer, NULL, &lease->pod_mac, error);
 	return 0;
 }
@@ -107,6 +113,9 @@ static int restore_mac(struct transfer *transfer, struct error *error)
 {
 	const struct baseline *baseline = transfer->lease->baseline;
 
+	/* An IPoIB address follows from the port's GUID, and cannot be set. */
+	if (transfer->lease->hardware.link_type == ARPHRD_INFINIBAND)
+		return 0;
 	return write_macs(transfer, &baseline->vf.admin_mac, &baseline->mac, error);
 }
 

@@ -25,6 +25,14 @@ extern const struct step step_record, step_mark, step_commit;
 extern const struct step step_names, step_host_addresses, step_attributes, step_programs;
 /* step_vf.c */
 extern const struct step step_vf, step_mac;
+/* step_guid.c */
+extern const struct step step_guid;
+/* step_vfio.c */
+extern const struct step step_vfio;
+/* step_macvlan.c */
+extern const struct step step_macvlan;
+/* step_rdma.c */
+extern const struct step step_rdma_home, step_rdma, step_verbs;
 /* step_move.c */
 extern const struct step step_move;
 /* step_counters.c */
@@ -34,15 +42,34 @@ extern const struct step step_sysctls, step_up, step_addresses, step_routes, ste
 /* step_ipam.c */
 extern const struct step step_ipam;
 
+struct listed_step {
+	const struct step *step;
+	unsigned kinds; /* a bit for each enum lease_kind that has the step */
+};
+
 /* The steps in the order of an attach, ending in NULL. */
-extern const struct step *const steps[];
+extern const struct listed_step steps[];
 
 /* The last of a release: takes the marker off and removes the lease. */
 int record_close(struct transfer *transfer, struct error *error);
 
+/* verify.c: whether the device reads back as its baseline. */
+int verify_baseline(struct transfer *transfer, struct error *error);
+
+/* Takes the group from whoever may have it. Sets `held_open` if that fails. */
+int vfio_take_back(struct transfer *transfer, struct error *error);
+
+/* Takes the RDMA device of the link that `facts` has into the lease. */
+int rdma_record(struct transfer *transfer, struct error *error);
+/* Whether it is on the host under its old name. */
+int rdma_verify(struct transfer *transfer, struct error *error);
+/* Brings an attached lease up to date with it. */
+int rdma_check(struct transfer *transfer, struct error *error);
+
 /* The VF, by what locate_on_host() last saw. */
 struct vf transfer_vf(const struct transfer *transfer);
-/* Returns a descriptor that keeps other changes off the PF until it is closed. */
+/* Returns a descriptor that keeps other changes off the PF until it is closed. Any other name has a
+ * lock of its own. */
 int pf_lock(const struct paths *paths, const char *pf_pci, struct error *error);
 
 /* Whether the plugin's lease is tied to the link, and so must be taken anew for a new one. */

@@ -9,18 +9,48 @@
 #include "core/store/journal.h"
 #include "core/transfer/faults.h"
 #include "core/transfer/locate.h"
+#include "core/transfer/presence.h"
 #include "core/transfer/steps.h"
 #include "kernel/netlink.h"
 #include "kernel/netns.h"
 
-const struct step *const steps[] = {
-	&step_record,	&step_mark,	  &step_host_addresses,
-	&step_names,	&step_attributes, &step_programs,
-	&step_vf,	&step_mac,	  &step_move,
-	&step_counters, &step_sysctls,	  &step_up,
-	&step_ipam,	&step_addresses,  &step_routes,
-	&step_announce, &step_commit,	  NULL,
+#define LINK (1U << LEASE_LINK)
+#define VFIO (1U << LEASE_VFIO)
+#define MACVLAN (1U << LEASE_MACVLAN)
+#define HCA (1U << LEASE_HCA)
+#define ALL (LINK | VFIO | MACVLAN | HCA)
+
+const struct listed_step steps[] = {
+	{ &step_record, ALL },
+	{ &step_mark, LINK },
+	{ &step_host_addresses, LINK },
+	{ &step_names, LINK },
+	{ &step_attributes, LINK },
+	{ &step_programs, LINK },
+	{ &step_vfio, VFIO },
+	{ &step_guid, LINK },
+	{ &step_vf, LINK | VFIO },
+	{ &step_mac, LINK | VFIO },
+	{ &step_rdma_home, LINK },
+	{ &step_move, LINK },
+	{ &step_macvlan, MACVLAN },
+	{ &step_rdma, LINK },
+	{ &step_counters, LINK | MACVLAN },
+	{ &step_sysctls, LINK | MACVLAN },
+	{ &step_up, LINK | MACVLAN },
+	{ &step_ipam, ALL },
+	{ &step_addresses, LINK | MACVLAN },
+	{ &step_routes, LINK | MACVLAN },
+	{ &step_announce, LINK | MACVLAN },
+	{ &step_verbs, LINK | MACVLAN | HCA },
+	{ &step_commit, ALL },
+	{ NULL, 0 },
 };
+
+static bool has_step(const struct transfer *transfer, const struct listed_step *listed)
+{
+	return listed->kinds & 1U << transfer->lease->kind;
+}
 
 static int open_sockets(struct transfer *transfer, struct error *error)
 {
@@ -44,20 +74,25 @@ static int run(struct transfer *transfer, const char *direction, const char *nam
 
 static int apply_all(struct transfer *transfer, struct error *error)
 {
-	for (size_t i = 0; steps[i]; i++) {
+	for (const struct listed_step *listed = steps; listed->step; listed++) {
 		int r;
 
 		if (transfer->cancelled)
 			return error_set(error, -ECANCELED, "cancelled");
-		r = run(transfer, "attach", steps[i]->name, steps[i]->apply, error);
+		r = run(transfer, "attach", listed->step->name,
+			has_step(transfer, listed) ? listed->step->apply : NULL, error);
 		if (r < 0)
 			return r;
 	}
 	return run(transfer, "attach", "end", NULL, error);
 }
 
-static bool undo_applies(const struct transfer *transfer, const struct step *step)
+static bool undo_applies(const struct transfer *transfer, const struct listed_step *listed)
 {
+	const struct step *step = listed->step;
+
+	if (!has_step(transfer, listed))
+		return false;
 	if (step->undo_place == UNDO_ANYWHERE)
 		return true;
 	return transfer->at && (transfer->at == transfer->host) == (step->undo_place == UNDO_HOME);
@@ -69,19 +104,23 @@ static int undo_all(struct transfer *transfer, struct error *error)
 {
 	int first = 0, r = locate_anywhere(transfer, error);
 
-	/* A link that cannot be found may still be using its address. */
+	if (r == 0 && transfer->lease->kind == LEASE_VFIO)
+		r = vfio_take_back(transfer, error);
+	/* A device that cannot be got hold of may still be using its address. */
 	if (r < 0)
 		return r;
 	for (size_t i = ARRAY_SIZE(steps) - 1; i-- > 0;) {
 		struct error own = { "" };
 
-		r = run(transfer, "release", steps[i]->name,
-			undo_applies(transfer, steps[i]) ? steps[i]->undo : NULL, &own);
+		r = run(transfer, "release", steps[i].step->name,
+			undo_applies(transfer, &steps[i]) ? steps[i].step->undo : NULL, &own);
 		if (r < 0 && first == 0) {
 			first = r;
 			*error = own;
 		}
 	}
+	fd_close(&transfer->rdma_lock);
+	fd_close(&transfer->group_fd);
 	return r < 0 ? first : 0;
 }
 
@@ -92,10 +131,10 @@ static int restore(struct transfer *transfer, struct error *error)
 	int r = undo_all(transfer, error);
 
 	/* udev or a tenant may have changed something behind us, or the device may have gone. */
-	if (r < 0 && (transfer->at || r == -ENODEV))
+	if (r < 0 && !transfer->held_open && (transfer->at || r == -ENODEV))
 		r = undo_all(transfer, error);
-	if (!lease->hardware.pci[0] || transfer->gone || transfer->rebound ||
-	    !(r == 0 ? lease->reset : transfer->may_rebind))
+	if (lease->kind != LEASE_LINK || !lease->hardware.pci[0] || transfer->gone ||
+	    transfer->rebound || !(r == 0 ? lease->reset : transfer->may_rebind))
 		return r;
 
 	if (r < 0)
@@ -138,7 +177,7 @@ int transfer_release(struct transfer *transfer, struct error *error)
 	if (lease->phase != LEASE_QUARANTINED) {
 		lease->phase = LEASE_RELEASING;
 		journal_save_releasing(runtime_dir, lease);
-		if (transfer->netns_fd < 0)
+		if (transfer->netns_fd < 0 && lease_has_link(lease))
 			find_namespace(transfer);
 	}
 	r = open_sockets(transfer, error);
@@ -147,15 +186,21 @@ int transfer_release(struct transfer *transfer, struct error *error)
 	r = restore(transfer, error);
 	if (r == 0)
 		r = run(transfer, "release", "close", record_close, error);
+	if (r < 0 && transfer->held_open)
+		return r;
 	if (r < 0) {
 		lease->phase = LEASE_QUARANTINED;
 		journal_save(runtime_dir, lease, NULL);
-		transfer->disowned = locate_on_host(transfer, NULL) == 0 &&
+		transfer->disowned = lease->kind == LEASE_LINK &&
+				     locate_on_host(transfer, NULL) == 0 &&
 				     !hwaddr_equal(&transfer->link.mac, &lease->settings.mac);
 		return r;
 	}
 	run(transfer, "release", "end", NULL, error);
-	transfer->surveyed = survey_one(lease->hardware.id, &transfer->facts, NULL) == 0;
+	transfer->surveyed = !lease_is_share(lease) &&
+			     survey_one(lease->hardware.id, &transfer->facts, NULL) == 0;
+	if (transfer->surveyed && lease_has_rdma(lease))
+		survey_add_rdma(&transfer->facts, 1, NULL);
 	return 0;
 }
 
@@ -180,39 +225,29 @@ static int put_back(struct transfer *transfer, struct error *error)
 	return r;
 }
 
-int transfer_check(struct transfer *transfer, struct error *error)
+/* What an attach leaves for later, and what changes by itself. */
+static int follow_up(struct transfer *transfer, struct error *error)
 {
 	struct lease *lease = transfer->lease;
-	int r = open_sockets(transfer, error);
 
-	if (r == 0)
-		r = locate_in_pod(transfer, error);
-	if (r == 0 && lease->phase == LEASE_ATTACHED) {
-		if (lease->announced)
-			return 0;
+	if (!lease->announced) {
 		step_announce.apply(transfer, error);
 		if (lease->announced)
 			journal_save(transfer->paths->runtime_dir, lease, NULL);
-		return 0;
 	}
-	if (r == -ENODEV) {
-		/* A link without a PCI address goes by the name that it has come home under. */
-		const bool renamed = !lease->hardware.pci[0] && locate_on_host(transfer, NULL) == 0;
+	return lease_has_rdma(lease) ? rdma_check(transfer, error) : 0;
+}
 
-		r = survey_one(renamed ? transfer->link.name : lease->hardware.id, &transfer->facts,
-			       error);
-		if (r == -ENODEV)
-			return error_set(error, r, "the device has disappeared%s",
-					 lease->hardware.pci[0] ? ""
-								: ", or has left the workload");
-		if (r == 0 && !transfer->facts.ifindex)
-			return error_set(error, -ENODEV, "its link has left the workload");
-		if (r == 0 && transfer->facts.refusal[0])
-			return error_set(error, -EBUSY, "its link is on the host, where %s",
-					 transfer->facts.refusal);
-	}
+int transfer_check(struct transfer *transfer, struct error *error)
+{
+	int r = open_sockets(transfer, error);
+
+	if (r == 0)
+		r = presence_check(transfer, error);
 	if (r < 0)
 		return r;
+	if (r == PRESENCE_IN_PLACE && transfer->lease->phase == LEASE_ATTACHED)
+		return follow_up(transfer, error);
 	r = put_back(transfer, error);
 	return r < 0 ? error_prefix(error, r, "cannot put it back") : 0;
 }
@@ -226,6 +261,8 @@ void transfer_clear(struct transfer *transfer)
 	netlink_free(&transfer->elsewhere);
 	fd_close(&transfer->elsewhere_fd);
 	fd_close(&transfer->netns_fd);
+	fd_close(&transfer->group_fd);
+	fd_close(&transfer->rdma_lock);
 	pointer_free(&transfer->netns_path);
 	strv_clear(&transfer->cni_path);
 	addressing_clear(&transfer->taken);

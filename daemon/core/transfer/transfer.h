@@ -38,11 +38,13 @@ struct transfer {
 	bool debt_left; /* an IPAM DEL failed */
 	bool gone; /* the device does not exist any more */
 	bool disowned; /* a release failed, but the link is home and without its tenant's MAC */
+	bool held_open; /* a release must wait: a process still has the VFIO group open */
 	bool put_back; /* a check found it on the host, and attached it again */
 	bool surveyed;
 	struct surveyed facts;
 
-	/* Where the link is now: `at` is one of the three sockets, or NULL. */
+	/* Where the link is now: `at` is one of the three sockets, or NULL. A VF under VFIO is at
+	 * the host, with no link. */
 	struct netlink *host;
 	struct netlink *pod;
 	struct netlink *elsewhere;
@@ -51,7 +53,12 @@ struct transfer {
 	struct link link;
 	bool rebound;
 	bool keep_address;
+	int group_fd; /* the VFIO group, seized for a release */
+	int rdma_lock;
 };
+
+#define TRANSFER_NONE \
+	((struct transfer){ .netns_fd = -1, .elsewhere_fd = -1, .group_fd = -1, .rdma_lock = -1 })
 
 /* After a failure the lease is still to be released, unless it has no baseline. */
 int transfer_attach(struct transfer *transfer, struct error *error);

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/ahead.h"
+
+#include <sys/random.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "core/briefing.h"
+#include "core/progress.h"
+#include "core/workload.h"
+#include "kernel/numa.h"
+
+#include "vfplug.h"
+
+/* Reservations name directories, as namespace cookies do, which count up from 1. */
+#define RESERVATION_BIT (UINT64_C(1) << 62)
+
+static int fill(struct workload *workload, const struct sighting *sighting, struct error *error)
+{
+	struct owner *owner = &workload->owner;
+
+	if (getrandom(&owner->reservation, sizeof(owner->reservation), GRND_INSECURE) < 0)
+		return error_errno(error, -errno, "cannot name the reservation");
+	owner->reservation = (owner->reservation & (RESERVATION_BIT - 1)) | RESERVATION_BIT;
+	owner->source = sighting->source;
+	workload->numa_nodes = UINT64_MAX;
+	if (sighting->cpus && numa_nodes_of_cpus(sighting->cpus, &workload->numa_nodes) < 0)
+		return error_set(error, -EINVAL, "its cpuset names no CPU of this machine");
+	if (text_replace(&owner->id, sighting->id ? sighting->id : "") < 0 ||
+	    text_replace(&owner->namespace, sighting->namespace) < 0 ||
+	    text_replace(&owner->name, sighting->name) < 0 ||
+	    text_replace(&workload->unsupported, sighting->unsupported) < 0 ||
+	    labels_set_all(&workload->labels, sighting->labels) < 0 ||
+	    labels_set_all(&workload->annotations, sighting->annotations) < 0)
+		return error_no_memory(error);
+	labels_remove(&workload->labels, VFPLUG_NETNS_LABEL);
+	return 0;
+}
+
+int ahead_reserve(struct core *core, const struct sighting *sighting, struct workload **ret,
+		  struct error *error)
+{
+	CLEANUP(plan_clear) struct plan plan = { 0 };
+	struct workload *workload;
+	struct subject subject;
+	int r;
+
+	*ret = NULL;
+	if (sighting->id)
+		ahead_cancel(core, sighting->id);
+	workload = workload_new(core);
+	if (!workload)
+		return error_no_memory(error);
+	r = fill(workload, sighting, error);
+	subject = workload_subject(workload);
+	if (r == 0)
+		r = plan_match(core->config, &subject, NULL, &plan, error);
+	if (r < 0 || plan.count == 0) {
+		workload_free(workload);
+		return r;
+	}
+	progress_begin(workload);
+	*ret = workload;
+	return 0;
+}
+
+static bool is_unclaimed(const struct workload *workload)
+{
+	return workload_is_ahead(workload) && !workload_is_ending(workload);
+}
+
+struct workload *ahead_find(const struct core *core, uint64_t reservation)
+{
+	for (size_t i = 0; reservation && i < core->workload_count; i++)
+		if (core->workloads[i]->owner.reservation == reservation &&
+		    is_unclaimed(core->workloads[i]))
+			return core->workloads[i];
+	return NULL;
+}
+
+struct workload *ahead_for(const struct core *core, const struct sighting *sighting)
+{
+	struct workload *workload = ahead_find(core, briefing_reservation(sighting->receipt));
+
+	if (!workload || workload->phase != WORKLOAD_ATTACHING)
+		return NULL;
+	return !workload->owner.id[0] || text_equal(workload->owner.id, sighting->id) ? workload
+										      : NULL;
+}
+
+void ahead_cancel(struct core *core, const char *id)
+{
+	for (size_t i = 0; i < core->workload_count; i++)
+		if (is_unclaimed(core->workloads[i]) &&
+		    text_equal(core->workloads[i]->owner.id, id))
+			progress_end(core->workloads[i], false);
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A VF for a user-space driver. It never moves: its group's node is what the workload gets. */
+#include "base/clock.h"
+#include "core/transfer/steps.h"
+
+/* A process that has just been killed takes a moment to close its files. */
+#define CLOSING_USEC (2 * USEC_PER_SEC)
+
+static int hand_over(struct transfer *transfer, struct error *error)
+{
+	CLEANUP(fd_close) int fd = -1;
+	struct lease *lease = transfer->lease;
+	struct vfio_group group;
+	const int r = vfio_bind(lease->hardware.pci, &group, error);
+
+	if (r < 0)
+		return r;
+	lease->group_node = group.node;
+	fd = vfio_seize(lease->hardware.pci, error);
+	return fd < 0 ? fd : 0;
+}
+
+int vfio_take_back(struct transfer *transfer, struct error *error)
+{
+	const uint64_t deadline_usec = clock_now_usec() + CLOSING_USEC;
+	int r;
+
+	do
+		r = vfio_seize(transfer->lease->hardware.pci, error);
+	while (r == -EBUSY && transfer->pod && clock_pause_before(deadline_usec));
+	transfer->held_open = r == -EBUSY;
+	if (r >= 0)
+		transfer->group_fd = r;
+	return r >= 0 || r == -ENODEV ? 0 : r;
+}
+
+/* That also drops the VLANs and MACs which the tenant's driver has asked the PF for. */
+static int reset(struct transfer *transfer, struct error *error)
+{
+	return transfer->group_fd >= 0 ? vfio_reset(transfer->lease->hardware.pci, error) : 0;
+}
+
+const struct step step_vfio = { "vfio", hand_over, reset, UNDO_HOME };
