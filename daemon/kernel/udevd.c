@@ -127,5 +127,6 @@ int udevd_listener_read(struct udevd_listener *listener)
 	if (!device)
 		return errno > 0 ? -errno : -EAGAIN;
 	subsystem = udev_device_get_subsystem(device);
-	return subsystem && (text_equal(subsystem, "net") || text_equal(subsystem, "pci"));
+	return subsystem && (text_equal(subsystem, "net") || text_equal(subsystem, "pci") ||
+			     text_after(subsystem, "infiniband"));
 }
