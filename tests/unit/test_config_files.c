@@ -85,6 +85,42 @@ static void test_conf_d_appends_lists_and_replaces_settings(void **state)
 	assert_strv(&config->netns_names, "new");
 }
 
+static void test_all_nodes_are_read_as_one_with_one_prefix(void **state)
+{
+	CONFIG config = NULL;
+	struct config *refused = NULL;
+	struct error error;
+
+	(void)state;
+	put("main.yaml", USES("missing"));
+	put("conf.d/a.yaml",
+	    "nodes: a\nsources: {kubelet: {resourcePrefix: a.io}}\n" NAMED_POOL("p"));
+	put("conf.d/b.yaml", "nodes: b\nsources: {kubelet: false}\n" NAMED_POOL("p"));
+	assert_int_equal(config_load_all_nodes("main.yaml", &config, &error), 0);
+	assert_int_equal(config->pool_count, 2);
+	assert_non_null(config->kubelet_dir);
+	assert_string_equal(config->pools[1].resource_prefix, "a.io");
+	put("conf.d/c.yaml", "nodes: c\nsources: {kubelet: true}\n");
+	assert_int_equal(config_load_all_nodes("main.yaml", &refused, &error), -EINVAL);
+	assert_contains(error.message,
+			"c.yaml:2:11: resourcePrefix is \"vfplug.io\" here and \"a.io\"");
+}
+
+static void test_later_file_replaces_tls_and_the_prefix_of_earlier_pools(void **state)
+{
+	CONFIG config = NULL;
+
+	(void)state;
+	put("main.yaml",
+	    NAMED_POOL("p") "metrics: {tls: {certFile: /a, keyFile: /a, bearerTokenFile: /a}}");
+	put("conf.d/a.yaml",
+	    "metrics: {tls: {certFile: /b, keyFile: /b}}\nsources: {kubelet: {resourcePrefix: a.io}}");
+	config = load_path("main.yaml", "here");
+	assert_string_equal(config->metrics_tls.cert_file, "/b");
+	assert_null(config->metrics_tls.bearer_token_file);
+	assert_string_equal(config->pools[0].resource_prefix, "a.io");
+}
+
 static void test_nodes_match_the_full_or_short_name_in_any_case(void **state)
 {
 	static const struct {
@@ -256,6 +292,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCRATCH_TEST(test_conf_d_appends_lists_and_replaces_settings),
+		SCRATCH_TEST(test_all_nodes_are_read_as_one_with_one_prefix),
+		SCRATCH_TEST(test_later_file_replaces_tls_and_the_prefix_of_earlier_pools),
 		SCRATCH_TEST(test_nodes_match_the_full_or_short_name_in_any_case),
 		SCRATCH_TEST(test_the_node_is_this_host_by_default),
 		SCRATCH_TEST(test_files_of_other_nodes_are_still_checked),
