@@ -27,9 +27,9 @@ struct option_entry {
 
 static const struct option_entry options[] = {
 	{ "--config", "FILE", CTL_OPTION_CONFIG, OPTION_TEXT, FIELD(config),
-	  "use this file, and not the running daemon" },
+	  "read the configuration from this file" },
 	{ "--node", "NAME", CTL_OPTION_NODE, OPTION_TEXT, FIELD(node),
-	  "load conf.d as on this node (this host)" },
+	  "load conf.d as on this node" },
 	{ "--netns", "PATH", CTL_OPTION_NETNS, OPTION_TEXT, FIELD(netns),
 	  "the network namespace, as in /run/netns/NAME" },
 	{ "--name", "NAME", CTL_OPTION_NAME, OPTION_TEXT, FIELD(name), "the workload's name" },
@@ -40,8 +40,18 @@ static const struct option_entry options[] = {
 	{ "--annotation", "KEY=VALUE", CTL_OPTION_ANNOTATION, OPTION_PAIR, FIELD(annotations),
 	  "an annotation of the workload; may be repeated" },
 	{ "--all", "", CTL_OPTION_ALL, OPTION_SWITCH, FIELD(all), "every workload" },
+	{ "--cpus", "LIST", CTL_OPTION_CPUS, OPTION_TEXT, FIELD(cpus),
+	  "the CPUs that the workload is pinned to, as in 0-3,8" },
+	{ "--interval", "SECONDS", CTL_OPTION_INTERVAL, OPTION_TEXT, FIELD(interval),
+	  "the time between two reports (2)" },
+	{ "--count", "N", CTL_OPTION_COUNT, OPTION_TEXT, FIELD(count),
+	  "print this many reports as plain lines, and end" },
+	{ "--interfaces", "", CTL_OPTION_INTERFACES, OPTION_SWITCH, FIELD(interfaces),
+	  "a row for each interface, and not for each pod" },
+	{ "--api-version", "VERSION", CTL_OPTION_API_VERSION, OPTION_TEXT, FIELD(api_version),
+	  "v1alpha1, v1beta1 or v1 (v1beta1)" },
 	{ "--runtime-dir", "DIR", 0, OPTION_TEXT, FIELD(runtime_dir),
-	  "where the control socket is (" VFPLUG_RUNTIME_DIR ")" },
+	  "where the daemon's sockets are (" VFPLUG_RUNTIME_DIR ")" },
 	{ "--json", "", 0, OPTION_SWITCH, FIELD(json), "print the result as JSON" },
 	{ "--help", "", 0, OPTION_SWITCH, FIELD(help), "show this text" },
 	{ "--version", "", 0, OPTION_SWITCH, FIELD(version), "show the version" },
@@ -190,7 +200,7 @@ void ctl_arguments_help(const struct ctl_command *command, struct buffer *output
 	} else {
 		buffer_add_text(output, "Usage: vfplugctl [OPTION]... COMMAND\n\nCommands:\n");
 		for (size_t i = 0; ctl_command_at(i); i++)
-			buffer_printf(output, "  %-10s%s\n", ctl_command_at(i)->name,
+			buffer_printf(output, "  %-18s%s\n", ctl_command_at(i)->name,
 				      ctl_command_at(i)->summary);
 	}
 	buffer_add_text(output, "\nOptions:\n");

@@ -19,6 +19,11 @@ enum {
 	CTL_OPTION_LABEL = 1U << 5,
 	CTL_OPTION_ANNOTATION = 1U << 6,
 	CTL_OPTION_ALL = 1U << 7,
+	CTL_OPTION_CPUS = 1U << 8,
+	CTL_OPTION_INTERVAL = 1U << 9,
+	CTL_OPTION_COUNT = 1U << 10,
+	CTL_OPTION_INTERFACES = 1U << 11,
+	CTL_OPTION_API_VERSION = 1U << 12,
 };
 
 /* The command line. Text is borrowed from argv, and is NULL where it was not given. */
@@ -38,6 +43,11 @@ struct ctl_arguments {
 	struct labels labels;
 	struct labels annotations;
 	bool all;
+	const char *cpus;
+	const char *interval;
+	const char *count;
+	bool interfaces;
+	const char *api_version;
 };
 
 /* Start from zeroes, and clear them after a failure too. -EINVAL: wrong usage. */

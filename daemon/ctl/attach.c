@@ -4,15 +4,9 @@
 #include "base/json.h"
 #include "ctl/arguments.h"
 #include "ctl/command.h"
+#include "ctl/interfaces.h"
 #include "ctl/path.h"
 #include "ctl/render.h"
-
-static const struct ctl_column columns[] = {
-	{ "INTERFACE", "name" }, { "DEVICE", "device" },
-	{ "POOL", "pool" },	 { "POLICY", "policy" },
-	{ "MAC", "mac" },	 { "MTU", "mtu" },
-	{ "VLAN", "vlan" },	 { "ADDRESSES", "addresses" },
-};
 
 static int validate_attach(const struct ctl_arguments *arguments, struct error *error)
 {
@@ -42,9 +36,16 @@ static int fill_attach(const struct ctl_arguments *arguments, struct json *reque
 static void print_attach(const struct ctl_arguments *arguments, const struct json *result,
 			 struct buffer *output)
 {
+	CLEANUP(json_free) struct json *rows = json_new_array();
 	const struct json *workload = json_get(result, "workload");
 	const char *reason = json_get_text(workload, "reason");
 
+	if (!workload && json_is_true(json_get(result, "matched"))) {
+		ctl_render_line(
+			output, "A policy matches ", arguments->name,
+			", but its request asks for no interfaces, so nothing was attached.");
+		return;
+	}
 	if (!workload) {
 		ctl_render_line(output, "No policy matches ", arguments->name,
 				", so nothing was attached; 'vfplugctl explain' says why.");
@@ -54,7 +55,8 @@ static void print_attach(const struct ctl_arguments *arguments, const struct jso
 	buffer_add_text(output, " is ");
 	ctl_render_value(output, json_get(workload, "state"));
 	ctl_render_line(output, reason ? ": " : ".", reason, "");
-	ctl_render_table(output, json_get(workload, "interfaces"), columns, ARRAY_SIZE(columns));
+	ctl_interfaces_add(rows, workload, NULL);
+	ctl_interfaces_print(output, rows);
 }
 
 const struct ctl_command ctl_attach = {

@@ -12,8 +12,8 @@
 #define ANSWER_TIMEOUT_MSEC 10000
 
 static const struct ctl_command *const commands[] = {
-	&ctl_status, &ctl_check,  &ctl_explain, &ctl_attach,   &ctl_detach,
-	&ctl_reload, &ctl_repair, &ctl_cordon,	&ctl_uncordon,
+	&ctl_status, &ctl_check,  &ctl_explain,	 &ctl_attach, &ctl_detach, &ctl_reload,
+	&ctl_repair, &ctl_cordon, &ctl_uncordon, &ctl_doctor, &ctl_top,	   &ctl_admission_policy,
 };
 
 const struct ctl_command *ctl_command_at(size_t index)
@@ -69,4 +69,10 @@ void ctl_result_clear(struct ctl_result *result)
 {
 	json_free(&result->owner);
 	result->value = NULL;
+	strv_clear(&result->warnings);
+}
+
+const char *ctl_config_file(const struct ctl_arguments *arguments)
+{
+	return arguments->config ? arguments->config : VFPLUG_CONFIG_FILE;
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/strv.h"
+
 struct buffer;
 struct ctl_arguments;
 struct error;
@@ -12,7 +14,10 @@ struct json;
 /* Start from zeroes. */
 struct ctl_result {
 	struct json *owner;
-	const struct json *value; /* the result object, which is `owner` or a part of it */
+	/* The result object, which is `owner` or a part of it. NULL: the command has printed. */
+	const struct json *value;
+	struct strv warnings; /* for stderr, where stdout is meant for another program */
+	bool unwell; /* the result is printed, and the exit status is 1 */
 	/* The error starts with a place, which editors want first on the line. */
 	bool failed_in_file;
 };
@@ -32,13 +37,13 @@ struct ctl_command {
 	/* For what does not just ask the daemon. May be NULL. */
 	int (*run)(const struct ctl_arguments *arguments, struct ctl_result *result,
 		   struct error *error);
-	/* The result for people. */
+	/* The result for people. May be NULL if `run` leaves none. */
 	void (*print)(const struct ctl_arguments *arguments, const struct json *result,
 		      struct buffer *output);
 };
 
 extern const struct ctl_command ctl_status, ctl_check, ctl_explain, ctl_attach, ctl_detach,
-	ctl_reload, ctl_repair, ctl_cordon, ctl_uncordon;
+	ctl_reload, ctl_repair, ctl_cordon, ctl_uncordon, ctl_doctor, ctl_top, ctl_admission_policy;
 
 /* In the order of the help text; NULL past the last. */
 const struct ctl_command *ctl_command_at(size_t index);
@@ -51,3 +56,6 @@ int ctl_command_run(const struct ctl_arguments *arguments, struct ctl_result *re
 int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *result,
 		     struct error *error);
 void ctl_result_clear(struct ctl_result *result);
+
+/* The file of --config, or the default one. */
+const char *ctl_config_file(const struct ctl_arguments *arguments);

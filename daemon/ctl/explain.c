@@ -2,10 +2,12 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "config/config.h"
 #include "ctl/arguments.h"
 #include "ctl/command.h"
 #include "ctl/render.h"
+#include "kernel/numa.h"
 #include "plan/plan.h"
 #include "vfplug.h"
 
@@ -20,6 +22,9 @@ static int validate_explain(const struct ctl_arguments *arguments, struct error 
 {
 	if (arguments->node && !arguments->config)
 		return error_set(error, -EINVAL, "--node needs --config");
+	if (arguments->cpus && arguments->cpus[strspn(arguments->cpus, "0123456789,-")])
+		return error_set(error, -EINVAL, "--cpus takes a list such as 0-3,8, not '%s'",
+				 arguments->cpus);
 	return 0;
 }
 
@@ -30,6 +35,7 @@ static int fill_explain(const struct ctl_arguments *arguments, struct json *requ
 	json_add_text(request, "namespace", arguments->namespace);
 	json_add_labels(request, "labels", &arguments->labels);
 	json_add_labels(request, "annotations", &arguments->annotations);
+	json_add_text(request, "cpus", arguments->cpus);
 	return 0;
 }
 
@@ -37,7 +43,7 @@ static int run_explain(const struct ctl_arguments *arguments, struct ctl_result 
 		       struct error *error)
 {
 	CLEANUP(config_free) struct config *config = NULL;
-	const struct subject subject = {
+	struct subject subject = {
 		.namespace = arguments->namespace ? arguments->namespace : VFPLUG_LOCAL_NAMESPACE,
 		.labels = &arguments->labels,
 		.annotations = &arguments->annotations,
@@ -50,6 +56,12 @@ static int run_explain(const struct ctl_arguments *arguments, struct ctl_result 
 	result->failed_in_file = r < 0;
 	if (r < 0)
 		return r;
+	r = arguments->cpus ? numa_nodes_of_cpus(arguments->cpus, &subject.numa_nodes) : 0;
+	if (r == -EINVAL)
+		return error_set(error, r, "'%s' is not a list of this host's CPUs, such as 0-3,8",
+				 arguments->cpus);
+	if (r < 0)
+		return error_errno(error, r, "cannot read the NUMA nodes");
 	result->value = result->owner = json_new_object();
 	r = result->owner ? plan_explain(config, &subject, NULL, 0, result->owner) : -ENOMEM;
 	return r < 0 ? error_errno(error, r, "cannot explain") : 0;
@@ -71,6 +83,8 @@ static void print_explain(const struct ctl_arguments *arguments, const struct js
 			"No policy matches: the workload would start with no interfaces from vfplug.\n");
 	} else if (!json_is_true(json_get(result, "satisfiable"))) {
 		ctl_render_line(output, "The workload would be refused: ", reason, "");
+	} else if (json_length(interfaces) == 0) {
+		buffer_add_text(output, "The workload's request asks for no interfaces.\n");
 	} else {
 		buffer_add_text(output,
 				arguments->config
@@ -82,10 +96,10 @@ static void print_explain(const struct ctl_arguments *arguments, const struct js
 
 const struct ctl_command ctl_explain = {
 	.name = "explain",
-	.synopsis = "[--config FILE] [--namespace NS] [--label KEY=VALUE]...",
+	.synopsis = "[--config FILE] [--namespace NS] [--label KEY=VALUE]... [--cpus LIST]",
 	.summary = "Show what a workload would get, and why",
 	.options = CTL_OPTION_CONFIG | CTL_OPTION_NODE | CTL_OPTION_NAMESPACE | CTL_OPTION_LABEL |
-		   CTL_OPTION_ANNOTATION,
+		   CTL_OPTION_ANNOTATION | CTL_OPTION_CPUS,
 	.validate = validate_explain,
 	.fill = fill_explain,
 	.run = run_explain,

@@ -9,16 +9,6 @@
 #include "ctl/render.h"
 #include "vfplug.h"
 
-#define PREFIX "vfplugctl: "
-
-static void report(const char *prefix, const struct error *error)
-{
-	CLEANUP(buffer_clear) struct buffer line = { 0 };
-
-	ctl_render_line(&line, prefix, error->message, "");
-	fputs(line.failed ? PREFIX "out of memory\n" : buffer_text(&line), stderr);
-}
-
 static int produce(const struct ctl_arguments *arguments, struct ctl_result *result,
 		   struct buffer *output, struct error *error)
 {
@@ -29,8 +19,10 @@ static int produce(const struct ctl_arguments *arguments, struct ctl_result *res
 	} else {
 		const int r = ctl_command_run(arguments, result, error);
 
-		if (r < 0)
+		if (r < 0 || !result->value)
 			return r;
+		for (size_t i = 0; i < result->warnings.count; i++)
+			ctl_report(CTL_PREFIX "warning: ", result->warnings.items[i]);
 		if (arguments->json)
 			ctl_render_json(output, result->value);
 		else
@@ -50,7 +42,7 @@ int main(int argc, char *argv[])
 	signal(SIGPIPE, SIG_IGN);
 	r = ctl_arguments_parse(argc, (const char *const *)argv, &arguments, &error);
 	if (r == -EINVAL) {
-		report(PREFIX, &error);
+		ctl_report(CTL_PREFIX, error.message);
 		fprintf(stderr, "Try 'vfplugctl %s%s--help'.\n",
 			arguments.command ? arguments.command->name : "",
 			arguments.command ? " " : "");
@@ -61,6 +53,6 @@ int main(int argc, char *argv[])
 	if (r == 0 && (fputs(buffer_text(&output), stdout) < 0 || fclose(stdout) != 0))
 		r = error_errno(&error, -errno, "cannot write to stdout");
 	if (r < 0)
-		report(result.failed_in_file ? "" : PREFIX, &error);
-	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+		ctl_report(result.failed_in_file ? "" : CTL_PREFIX, error.message);
+	return r < 0 || result.unwell ? EXIT_FAILURE : EXIT_SUCCESS;
 }

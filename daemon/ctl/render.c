@@ -2,6 +2,7 @@
 #include "ctl/render.h"
 
 #include <assert.h>
+#include <stdio.h>
 
 #include "base/buffer.h"
 #include "base/json.h"
@@ -126,12 +127,12 @@ void ctl_render_lines(struct buffer *output, const char *before, const struct js
 		ctl_render_line(output, before, json_text(json_at(texts, i)), after);
 }
 
-void ctl_render_json(struct buffer *output, const struct json *value)
+static void render_json(struct buffer *output, const struct json *value, bool pretty)
 {
 	CLEANUP(buffer_clear) struct buffer written = { 0 };
 	const char *at;
 
-	if (json_format(value, true, &written) < 0)
+	if (json_format(value, pretty, &written) < 0)
 		output->failed = true;
 	for (at = buffer_text(&written); *at;) {
 		const size_t length = text_utf8_length(at);
@@ -146,4 +147,22 @@ void ctl_render_json(struct buffer *output, const struct json *value)
 		at += length ? length : 1;
 	}
 	buffer_add_text(output, "\n");
+}
+
+void ctl_render_json(struct buffer *output, const struct json *value)
+{
+	render_json(output, value, true);
+}
+
+void ctl_render_json_line(struct buffer *output, const struct json *value)
+{
+	render_json(output, value, false);
+}
+
+void ctl_report(const char *prefix, const char *text)
+{
+	CLEANUP(buffer_clear) struct buffer line = { 0 };
+
+	ctl_render_line(&line, prefix, text, "");
+	fputs(line.failed ? CTL_PREFIX "out of memory\n" : buffer_text(&line), stderr);
 }

@@ -10,6 +10,7 @@ struct json;
  * memory sticks in the output. */
 
 #define CTL_COLUMNS_MAX 16
+#define CTL_PREFIX "vfplugctl: "
 
 struct ctl_column {
 	const char *title;
@@ -31,3 +32,8 @@ void ctl_render_lines(struct buffer *output, const char *before, const struct js
 		      const char *after);
 /* Indented, and with the control characters that JSON allows in strings escaped too. */
 void ctl_render_json(struct buffer *output, const struct json *value);
+/* The same on one line. */
+void ctl_render_json_line(struct buffer *output, const struct json *value);
+
+/* Writes a line to stderr. */
+void ctl_report(const char *prefix, const char *text);

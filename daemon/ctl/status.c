@@ -1,12 +1,19 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/buffer.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "ctl/command.h"
+#include "ctl/interfaces.h"
 #include "ctl/render.h"
 
 static const struct ctl_column pool_columns[] = {
-	{ "POOL", "name" }, { "MODE", "mode" },		{ "TOTAL", "total" },
-	{ "FREE", "free" }, { "CORDONED", "cordoned" }, { "REASON", "reason" },
+	{ "POOL", "name" },
+	{ "MODE", "mode" },
+	{ "TOTAL", "total" },
+	{ "FREE", "free" },
+	{ "RESERVED MBIT/S", "reserved_mbps" },
+	{ "CORDONED", "cordoned" },
+	{ "REASON", "reason" },
 };
 
 static const struct ctl_column device_columns[] = {
@@ -15,6 +22,7 @@ static const struct ctl_column device_columns[] = {
 	{ "STATE", "state" },
 	{ "HOST NAME", "host_name" },
 	{ "DRIVER", "driver" },
+	{ "RDMA", "rdma_device" },
 	{ "PF", "pf" },
 	{ "VF", "vf" },
 	{ "NUMA", "numa_node" },
@@ -28,13 +36,6 @@ static const struct ctl_column workload_columns[] = {
 	{ "SOURCE", "source" },
 	{ "STATE", "state" },
 	{ "REASON", "reason" },
-};
-
-static const struct ctl_column interface_columns[] = {
-	{ "WORKLOAD", "workload" }, { "INTERFACE", "name" },
-	{ "DEVICE", "device" },	    { "POLICY", "policy" },
-	{ "MAC", "mac" },	    { "MTU", "mtu" },
-	{ "VLAN", "vlan" },	    { "ADDRESSES", "addresses" },
 };
 
 static const struct ctl_column source_columns[] = {
@@ -54,35 +55,17 @@ static void add_section(struct buffer *output, const struct json *rows,
 	ctl_render_table(output, rows, columns, count);
 }
 
-static void add_interface_row(struct json *rows, const char *workload, const struct json *interface,
-			      bool *failed)
-{
-	struct json *row = json_add_object(rows, NULL);
-
-	json_add_text(row, "workload", workload);
-	for (size_t i = 1; i < ARRAY_SIZE(interface_columns); i++) {
-		CLEANUP(buffer_clear) struct buffer cell = { 0 };
-
-		ctl_render_value(&cell, json_get(interface, interface_columns[i].key));
-		json_add_text(row, interface_columns[i].key, buffer_text(&cell));
-		*failed |= cell.failed || !json_get(row, interface_columns[i].key);
-	}
-}
-
 /* The interfaces of all workloads, as one table. */
 static void add_interfaces(struct buffer *output, const struct json *workloads)
 {
 	CLEANUP(json_free) struct json *rows = json_new_array();
 
-	for (size_t i = 0; i < json_length(workloads); i++) {
-		const struct json *workload = json_at(workloads, i);
-		const struct json *interfaces = json_get(workload, "interfaces");
-
-		for (size_t j = 0; j < json_length(interfaces); j++)
-			add_interface_row(rows, json_get_text(workload, "name"),
-					  json_at(interfaces, j), &output->failed);
-	}
-	add_section(output, rows, interface_columns, ARRAY_SIZE(interface_columns), NULL);
+	for (size_t i = 0; i < json_length(workloads); i++)
+		ctl_interfaces_add(rows, json_at(workloads, i),
+				   json_get_text(json_at(workloads, i), "name"));
+	if (json_length(rows) > 0)
+		buffer_add_text(output, "\n");
+	ctl_interfaces_print(output, rows);
 }
 
 static void print_status(const struct ctl_arguments *arguments, const struct json *result,
@@ -90,6 +73,7 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 {
 	const struct json *workloads = json_get(result, "workloads");
 	const struct json *config = json_get(result, "config");
+	const char *rdma_mode = json_get_text(result, "rdma_mode");
 
 	(void)arguments;
 	add_section(output, json_get(result, "pools"), pool_columns, ARRAY_SIZE(pool_columns),
@@ -101,6 +85,8 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 	add_interfaces(output, workloads);
 	add_section(output, json_get(result, "sources"), source_columns, ARRAY_SIZE(source_columns),
 		    NULL);
+	if (rdma_mode && !text_equal(rdma_mode, "absent"))
+		ctl_render_line(output, "\nThe kernel's RDMA namespace mode is ", rdma_mode, ".");
 	if (config && !json_is_true(json_get(config, "ok")))
 		ctl_render_line(output,
 				"\nThe last reload failed, so the old configuration holds: ",

@@ -13,7 +13,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 CTL = ROOT / os.environ.get("VFPLUG_BUILD", "build") / "vfplugctl"
 DEADLINE = 60
-COMMANDS = "status check explain attach detach reload repair cordon uncordon".split()
+COMMANDS = ("status check explain attach detach reload repair cordon uncordon doctor top "
+            "admission-policy").split()
 PENDING = b'{"version":1,"pending":true,"timeout_ms":1}\n'
 
 CONFIG = """\
@@ -131,6 +132,42 @@ def test_status_prints_aligned_tables():
     done = Run("status", success(**STATUS))
     assert done.request == {"version": 1, "command": "status"}
     assert (done.status, done.stdout) == (0, STATUS_TEXT)
+
+
+def test_status_shows_rdma_shares_vfio_and_reservations():
+    rdma = {"device": "mlx5_0", "port": 1, "state": "active", "guid": "02:01", "gids": ["fe80::1"]}
+    interfaces = [
+        {"name": "net1", "kind": "macvlan", "device": "h:0", "rdma": rdma, "nodes": ["u0", "cm"]},
+        {"name": "net2", "kind": "vfio", "device": "v0", "nodes": ["/dev/vfio/7"]},
+        {"name": "net3", "kind": "link", "device": "v1", "nodes": []},
+    ]
+    done = Run("status", success(
+        pools=[{"name": "fast", "reserved_mbps": 2500}, {"name": "hca", "reason": "exclusive"}],
+        devices=[{"id": "h:0", "rdma_device": "mlx5_0"}, {"id": "v0", "driver": "vfio-pci"}],
+        workloads=[{"name": "a", "interfaces": interfaces}], rdma_mode="shared"))
+    assert done.stdout == """\
+POOL  RESERVED MBIT/S  REASON
+fast  2500             -
+hca   -                exclusive
+
+DEVICE  DRIVER    RDMA
+h:0     -         mlx5_0
+v0      vfio-pci  -
+
+WORKLOAD
+a
+
+WORKLOAD  INTERFACE  KIND     DEVICE
+a         net1       macvlan  h:0
+a         net2       vfio     v0
+a         net3       link     v1
+
+WORKLOAD  INTERFACE  RDMA    PORT  STATE   GUID   NODES
+a         net1       mlx5_0  1     active  02:01  u0,cm
+a         net2       -       -     -       -      /dev/vfio/7
+
+The kernel's RDMA namespace mode is shared.
+"""
 
 
 def test_status_of_an_empty_node_says_so():
@@ -273,6 +310,15 @@ def test_check_loads_the_files_of_the_given_node():
     Path("conf.d/gpu.yaml").write_text(extra)
     assert "2 pools" in Run("check vfplug.yaml --node gpu-1").stdout
     assert "1 pool," in Run("check vfplug.yaml --node cpu-1").stdout
+
+
+def test_explain_takes_the_workloads_cpus():
+    assert Run("explain --cpus 0-3,8", success()).request["cpus"] == "0-3,8"
+    assert Run("explain --cpus all").status == 2
+    Path("vfplug.yaml").write_text(CONFIG.replace("count: 2", "numa: require"))
+    words = "explain --config vfplug.yaml --label net=fast --cpus"
+    assert "would get" in Run(f"{words} {min(os.sched_getaffinity(0))}").stdout
+    assert "not a list of this host's CPUs" in Run(f"{words} 3-1").stderr
 
 
 def test_explain_works_without_the_daemon():

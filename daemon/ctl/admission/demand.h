@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct config;
+struct error;
+struct strv;
+
+/* What pods are to request, by policy. */
+struct demands {
+	struct demand {
+		char *policy; /* its name, escaped */
+		char *condition; /* CEL, over `request` and `variables.labels` */
+		struct amount {
+			char *resource; /* a CEL string */
+			uint64_t count;
+		} * amounts;
+		size_t amount_count;
+	} * items;
+	size_t count;
+};
+
+/* Leaves out the policies that no pod can match, or that need no request. All texts are printable
+ * ASCII. The config may hold the files of several nodes: a name that repeats counts once.
+ * -EINVAL: its definitions differ in what a pod would request. Clear them after a failure too. */
+int demands_of_config(const struct config *config, struct demands *demands, struct strv *warnings,
+		      struct error *error);
+void demands_clear(struct demands *demands);

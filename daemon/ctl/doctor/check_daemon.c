@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "ctl/client.h"
+#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/tally.h"
+#include "vfplug.h"
+
+#define ANSWER_TIMEOUT_MSEC 5000
+
+static const char *field(const struct json *object, const char *key)
+{
+	return json_get_text(object, key) ?: "";
+}
+
+static void check_devices(struct doctor *doctor, const struct json *devices)
+{
+	struct tally quarantined = { 0 };
+
+	for (size_t i = 0; i < json_length(devices); i++)
+		if (text_equal(field(json_at(devices, i), "state"), "quarantined"))
+			tally_add(&quarantined, field(json_at(devices, i), "id"));
+	if (quarantined.count == 0)
+		return;
+	doctor_find(doctor, SEVERITY_WARNING, "vfplugd keeps %s in quarantine", quarantined.text);
+	doctor_advise(doctor, "read the reason in `vfplugctl status`, and run `vfplugctl repair`");
+}
+
+static void check_status(struct doctor *doctor, const struct json *status)
+{
+	const struct json *config = json_get(status, "config");
+	const struct json *pools = json_get(status, "pools");
+	const struct json *sources = json_get(status, "sources");
+
+	if (json_get(config, "reason")) {
+		doctor_find(doctor, SEVERITY_WARNING, "vfplugd runs on an old configuration: %s",
+			    field(config, "reason"));
+		doctor_advise(doctor, "correct that, and run `vfplugctl reload`");
+	}
+	for (size_t i = 0; i < json_length(pools); i++) {
+		const struct json *pool = json_at(pools, i);
+
+		if (!json_get(pool, "reason"))
+			continue;
+		doctor_find(doctor, SEVERITY_WARNING, "vfplugd says of pool %s: %s",
+			    field(pool, "name"), field(pool, "reason"));
+		doctor_advise(doctor, "see to the other findings, and run `vfplugctl reload`");
+	}
+	for (size_t i = 0; i < json_length(sources); i++) {
+		if (json_is_true(json_get(json_at(sources, i), "connected")))
+			continue;
+		doctor_find(doctor, SEVERITY_WARNING, "the source %s of vfplugd is not connected",
+			    field(json_at(sources, i), "name"));
+		doctor_advise(
+			doctor,
+			"start its peer, or turn it off under `sources`; `journalctl -u vfplug` has any refusal");
+	}
+	check_devices(doctor, json_get(status, "devices"));
+}
+
+bool check_daemon(struct doctor *doctor)
+{
+	CLEANUP(json_free) struct json *request = json_new_object();
+	CLEANUP(json_free) struct json *answer = NULL;
+	struct error error;
+	int r;
+
+	if (geteuid() != 0) {
+		doctor_find(doctor, SEVERITY_WARNING,
+			    "only root can see the daemon, the lent devices and other managers");
+		doctor_advise(doctor, "run this with sudo");
+		return true;
+	}
+	json_add_u64(request, "version", VFPLUG_PROTOCOL_VERSION);
+	json_add_text(request, "command", "status");
+	r = ctl_client_call(doctor->runtime_dir, request, ANSWER_TIMEOUT_MSEC, &answer, &error);
+	if (r == 0) {
+		check_status(doctor, json_get(answer, "result"));
+	} else if (r == -ENOENT || r == -ECONNREFUSED) {
+		doctor_find(doctor, SEVERITY_WARNING, "%s", error.message);
+		doctor_advise(doctor, "once the rest is well, run `systemctl enable --now vfplug`");
+	} else {
+		doctor_find(doctor, SEVERITY_ERROR, "%s", error.message);
+		doctor_advise(doctor,
+			      "read `journalctl -u vfplug`, and run `systemctl restart vfplug`");
+	}
+	return true;
+}

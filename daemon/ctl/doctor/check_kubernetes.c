@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/file.h"
+#include "base/text.h"
+#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/probe.h"
+#include "plan/plan.h"
+#include "vfplug.h"
+
+static bool admits_pods(const struct config *config)
+{
+	for (size_t i = 0; i < config->policy_count; i++)
+		for (size_t j = 0; j < config->policies[i].namespaces.count; j++)
+			if (!text_equal(config->policies[i].namespaces.items[j],
+					VFPLUG_LOCAL_NAMESPACE))
+				return true;
+	return false;
+}
+
+bool check_nri(struct doctor *doctor)
+{
+	const struct config *config = doctor->config;
+	const bool has_kubelet = config->kubelet_dir ||
+				 file_exists(PROBE_KUBELET_DIR "/device-plugins/kubelet.sock");
+
+	if (!admits_pods(config) || (!config->nri_socket && !config->kubelet_dir))
+		return false;
+	if (!config->nri_socket) {
+		doctor_find(
+			doctor, SEVERITY_ERROR,
+			"sources.kubelet is on and sources.nri is off, so pods get no interfaces");
+		doctor_advise(doctor, "remove `nri: false`");
+	} else if (probe_socket_is_dead("%s", config->nri_socket)) {
+		/* With "*", a host of plain containers admits pods without meaning to have any. */
+		doctor_find(doctor,
+			    has_kubelet || !plan_admits(config, VFPLUG_LOCAL_NAMESPACE)
+				    ? SEVERITY_ERROR
+				    : SEVERITY_WARNING,
+			    "nothing listens on %s, so pods get no interfaces", config->nri_socket);
+		doctor_advise(
+			doctor,
+			"start the runtime with NRI on: `disable = false` under `[plugins.\"io.containerd.nri.v1.nri\"]` in containerd, `enable_nri = true` in CRI-O; on a host without pods, write `nri: false` under `sources`");
+	}
+	return true;
+}
+
+static void check_socket(struct doctor *doctor, const char *folder, const char *consequence)
+{
+	const char *directory = doctor->config->kubelet_dir;
+
+	if (!probe_socket_is_dead("%s/%s/kubelet.sock", directory, folder))
+		return;
+	doctor_find(doctor, SEVERITY_ERROR, "nothing listens on %s/%s/kubelet.sock, so %s",
+		    directory, folder, consequence);
+	doctor_advise(doctor, "start the kubelet, or set sources.kubelet.dir to its --root-dir");
+}
+
+bool check_kubelet(struct doctor *doctor)
+{
+	if (!doctor->config->kubelet_dir)
+		return false;
+	check_socket(doctor, "device-plugins", "the pools are not advertised");
+	check_socket(doctor, "pod-resources", "the slots and CPUs of pods are unknown");
+	return true;
+}

@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The traces that the SR-IOV device plugin, sriov-cni and their operator leave of our devices. */
+#include "base/buffer.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/probe.h"
+#include "ctl/doctor/tally.h"
+
+#define CHECKPOINT "device-plugins/kubelet_internal_checkpoint"
+#define DEVICE_INFO_DIR "/run/k8s.cni.cncf.io/devinfo/dp"
+#define SRIOV_CNI_DIR "/var/lib/cni/sriov"
+#define OPERATOR_DIR "/etc/sriov-operator/pci"
+
+static bool is_ours(const struct doctor *doctor, const char *address)
+{
+	for (size_t i = 0; address && address[0] && i < doctor->member_count; i++)
+		if (!doctor->members[i].planned &&
+		    text_equal(doctor->members[i].facts.hardware.pci, address))
+			return true;
+	return false;
+}
+
+static void tally_ours(const struct doctor *doctor, const struct json *ids, struct tally *tally)
+{
+	for (size_t i = 0; i < json_length(ids); i++)
+		if (is_ours(doctor, json_text(json_at(ids, i))))
+			tally_add(tally, json_text(json_at(ids, i)));
+}
+
+/* The SR-IOV device plugin serves PREFIX/NAME on PREFIX_NAME.sock, and once did on NAME.sock. */
+static bool plugin_runs(const char *kubelet_dir, const char *resource)
+{
+	static const char *const folders[] = { "plugins_registry", "device-plugins" };
+	const char *slash = strchr(resource, '/');
+
+	for (size_t i = 0; slash && i < ARRAY_SIZE(folders); i++)
+		if (!probe_socket_is_dead("%s/%s/%.*s_%s.sock", kubelet_dir, folders[i],
+					  (int)(slash - resource), resource, slash + 1) ||
+		    !probe_socket_is_dead("%s/%s/%s.sock", kubelet_dir, folders[i], slash + 1))
+			return true;
+	return false;
+}
+
+static void check_registered(struct doctor *doctor, const char *kubelet_dir,
+			     const struct json *registered)
+{
+	CLEANUP(strv_clear) struct strv resources = { 0 };
+
+	json_keys(registered, &resources);
+	for (size_t i = 0; i < resources.count; i++) {
+		const char *resource = resources.items[i];
+		struct tally offered = { 0 };
+
+		tally_ours(doctor, json_get(registered, resource), &offered);
+		if (offered.count == 0)
+			continue;
+		doctor_find(doctor,
+			    plugin_runs(kubelet_dir, resource) ? SEVERITY_ERROR : SEVERITY_WARNING,
+			    "another device plugin has registered %s with the kubelet, as %s",
+			    offered.text, resource);
+		doctor_advise(
+			doctor,
+			"take the devices out of that plugin's configuration or out of the pool; the kubelet forgets a stopped plugin after 5 minutes");
+	}
+}
+
+static void check_allocated(struct doctor *doctor, const struct json *entries)
+{
+	struct tally allocated = { 0 };
+
+	for (size_t i = 0; i < json_length(entries); i++) {
+		const struct json *by_node = json_get(json_at(entries, i), "DeviceIDs");
+		CLEANUP(strv_clear) struct strv nodes = { 0 };
+
+		json_keys(by_node, &nodes);
+		for (size_t j = 0; j < nodes.count; j++)
+			tally_ours(doctor, json_get(by_node, nodes.items[j]), &allocated);
+	}
+	if (allocated.count == 0)
+		return;
+	/* The checkpoint keeps the entries of pods that have ended, until the next allocation. */
+	doctor_find(doctor, SEVERITY_WARNING,
+		    "the kubelet has allocated %s to pods through another device plugin",
+		    allocated.text);
+	doctor_advise(doctor, "delete those pods, if they still run");
+}
+
+static void check_device_info(struct doctor *doctor)
+{
+	CLEANUP(strv_clear) struct strv names = { 0 };
+	struct tally described = { 0 };
+
+	directory_list(DEVICE_INFO_DIR, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		CLEANUP(json_free)
+		struct json *info = probe_read_json(DEVICE_INFO_DIR "/%s", names.items[i]);
+		const char *address = json_get_text(json_get(info, "pci"), "pci-address");
+
+		if (is_ours(doctor, address))
+			tally_add(&described, address);
+	}
+	if (described.count == 0)
+		return;
+	doctor_find(doctor, SEVERITY_WARNING,
+		    "another device plugin describes %s in " DEVICE_INFO_DIR, described.text);
+	doctor_advise(doctor, "stop that plugin on this node, and remove what it leaves there");
+}
+
+/* pci/ADDRESS holds the path of the namespace that has the VF. */
+static void check_sriov_cni(struct doctor *doctor)
+{
+	CLEANUP(strv_clear) struct strv names = { 0 };
+	struct tally held = { 0 }, cached = { 0 };
+
+	for (size_t i = 0; i < doctor->member_count; i++) {
+		const char *address = doctor->members[i].facts.hardware.pci;
+		CLEANUP(buffer_clear) struct buffer netns = { 0 };
+
+		if (probe_read(&netns, SRIOV_CNI_DIR "/pci/%s", address) &&
+		    file_exists("%s", buffer_text(&netns)))
+			tally_add(&held, address);
+	}
+	directory_list(SRIOV_CNI_DIR, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		CLEANUP(json_free)
+		struct json *cache = probe_read_json(SRIOV_CNI_DIR "/%s", names.items[i]);
+
+		if (is_ours(doctor, json_get_text(cache, "deviceID")))
+			tally_add(&cached, json_get_text(cache, "deviceID"));
+	}
+	if (held.count > 0) {
+		doctor_find(doctor, SEVERITY_ERROR, "sriov-cni has given %s to a pod", held.text);
+		doctor_advise(doctor, "delete that pod, or leave the device out of the pool");
+	} else if (cached.count > 0) {
+		doctor_find(doctor, SEVERITY_WARNING,
+			    "sriov-cni has a record of %s, which a late teardown would reset",
+			    cached.text);
+		doctor_advise(doctor,
+			      "delete the pod or, if it is gone, its file in " SRIOV_CNI_DIR);
+	}
+}
+
+/* It keeps a file for each PF that it has configured. */
+static void check_operator(struct doctor *doctor)
+{
+	CLEANUP(strv_clear) struct strv pfs = { 0 };
+
+	for (size_t i = 0; i < doctor->member_count; i++) {
+		const struct hardware *hardware = &doctor->members[i].facts.hardware;
+		const char *pf = hardware->is_vf ? hardware->pf_pci : hardware->pci;
+
+		if (!pf[0] || strv_contains(&pfs, pf) || !file_exists(OPERATOR_DIR "/%s", pf))
+			continue;
+		if (strv_add(&pfs, pf) < 0)
+			doctor_no_memory(doctor);
+		doctor_find(
+			doctor, SEVERITY_ERROR,
+			"the SR-IOV network operator configures the PF %s, and may remake its VFs",
+			pf);
+		doctor_advise(
+			doctor,
+			"delete the SriovNetworkNodePolicy that selects it or, if the operator is gone, " OPERATOR_DIR
+			"/%s",
+			pf);
+	}
+}
+
+bool check_other_managers(struct doctor *doctor)
+{
+	const char *kubelet_dir = doctor->config->kubelet_dir ?: PROBE_KUBELET_DIR;
+	CLEANUP(json_free) struct json *checkpoint = NULL;
+	bool has_pci = false;
+
+	for (size_t i = 0; i < doctor->member_count; i++)
+		has_pci |= doctor->members[i].facts.hardware.pci[0] != '\0';
+	if (!has_pci || geteuid() != 0)
+		return false;
+	checkpoint = probe_read_json("%s/" CHECKPOINT, kubelet_dir);
+	check_registered(doctor, kubelet_dir,
+			 json_get(json_get(checkpoint, "Data"), "RegisteredDevices"));
+	check_allocated(doctor, json_get(json_get(checkpoint, "Data"), "PodDeviceEntries"));
+	check_device_info(doctor);
+	check_sriov_cni(doctor);
+	check_operator(doctor);
+	return true;
+}

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Whether the pools find their PFs and devices. */
+#include "base/text.h"
+#include "ctl/doctor/members.h"
+#include "ctl/doctor/tally.h"
+#include "plan/select.h"
+
+static const char *name_of(const struct hardware *hardware)
+{
+	return hardware->name[0] ? hardware->name : hardware->id;
+}
+
+static const struct surveyed *find_pf(const struct survey *survey, const char *name)
+{
+	for (size_t i = 0; i < survey->count; i++)
+		if (text_equal(survey->items[i].hardware.name, name) ||
+		    text_equal(survey->items[i].hardware.pci, name))
+			return &survey->items[i];
+	return NULL;
+}
+
+static bool is_first_mention(const struct pf_selectors *selectors, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (text_equal(selectors->items[i].pf, selectors->items[index].pf))
+			return false;
+	return true;
+}
+
+static void check_pf(struct doctor *doctor, const struct pool *pool, const char *name)
+{
+	const struct surveyed *pf = find_pf(&doctor->survey, name);
+
+	if (!pf) {
+		/* One file may serve nodes with different cards. */
+		doctor_find(doctor, SEVERITY_WARNING, "pool %s names the PF %s, which is not here",
+			    pool->name, name);
+		doctor_advise(
+			doctor,
+			"correct the name; `ls -d /sys/class/net/*/device/sriov_totalvfs` lists the PFs");
+	} else if (pf->total_vfs == 0) {
+		doctor_find(doctor, SEVERITY_ERROR, "pool %s names %s, which cannot make VFs",
+			    pool->name, name);
+		doctor_advise(
+			doctor,
+			"turn SR-IOV on in the firmware of the machine and of the card, or use `mode: hostDevice`");
+	} else if (pool_num_vfs_on(pool, &pf->hardware) > (int32_t)pf->total_vfs) {
+		doctor_find(doctor, SEVERITY_ERROR, "pool %s asks for %d VFs, and %s can make %u",
+			    pool->name, pool->num_vfs, name, pf->total_vfs);
+		doctor_advise(doctor,
+			      "write `numVfs: %u`, or raise the limit in the card's firmware",
+			      pf->total_vfs);
+	} else if (pf->num_vfs == 0 && select_num_vfs(doctor->config, &pf->hardware) <= 0) {
+		doctor_find(doctor, SEVERITY_WARNING, "pool %s names %s, which has no VFs",
+			    pool->name, name);
+		doctor_advise(doctor, "give the pool `numVfs`, up to %u", pf->total_vfs);
+	}
+}
+
+static void check_pfs(struct doctor *doctor, const struct pool *pool,
+		      const struct pf_selectors *selectors)
+{
+	for (size_t i = 0; i < selectors->count; i++)
+		if (is_first_mention(selectors, i))
+			check_pf(doctor, pool, selectors->items[i].pf);
+}
+
+bool check_sriov(struct doctor *doctor)
+{
+	bool needed = false;
+
+	for (size_t i = 0; i < doctor->config->pool_count; i++) {
+		const struct pool *pool = &doctor->config->pools[i];
+
+		check_pfs(doctor, pool, &pool->selectors.pf_names);
+		check_pfs(doctor, pool, &pool->selectors.root_devices);
+		needed |= pool->selectors.pf_names.count + pool->selectors.root_devices.count > 0;
+	}
+	return needed;
+}
+
+static void report_empty(struct doctor *doctor, const struct pool *pool)
+{
+	bool has_pf = false, has_vf = false;
+
+	for (size_t i = 0; i < doctor->member_count; i++) {
+		const struct pooled *member = &doctor->members[i];
+
+		if (member->planned || !pool_would_select(pool, &member->facts.hardware))
+			continue;
+		doctor_find(doctor, SEVERITY_ERROR,
+			    "pool %s selects no device: pool %s comes first and takes %s",
+			    pool->name, member->pool->name, member->facts.hardware.id);
+		doctor_advise(doctor, "narrow the selectors of pool %s, or put it later",
+			      member->pool->name);
+		return;
+	}
+	for (size_t i = 0; i < doctor->survey.count; i++) {
+		has_pf |= doctor->survey.items[i].total_vfs > 0;
+		has_vf |= doctor->survey.items[i].hardware.is_vf;
+	}
+	doctor_find(doctor, SEVERITY_ERROR, "pool %s selects no device", pool->name);
+	if (pool->mode != POOL_SRIOV || has_vf)
+		doctor_advise(
+			doctor,
+			"compare its selectors with `ip link` and `lspci -Dnnk`: all of them must hold");
+	else if (has_pf)
+		doctor_advise(doctor, "no PF has VFs: give the pool `pfNames` and `numVfs`");
+	else
+		doctor_advise(
+			doctor,
+			"no card here can make VFs: turn SR-IOV on in the firmware, or use `mode: hostDevice`");
+}
+
+static void check_pool(struct doctor *doctor, const struct pool *pool)
+{
+	struct tally refused = { 0 }, unplugged = { 0 };
+	const struct surveyed *first_refused = NULL, *first_unplugged = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < doctor->member_count; i++) {
+		const struct pooled *member = &doctor->members[i];
+
+		count += member->pool == pool;
+		if (member->pool != pool || member->planned || pool->mode == POOL_SHARED)
+			continue;
+		if (member->facts.refusal[0]) {
+			tally_add(&refused, member->facts.hardware.id);
+			first_refused = first_refused ?: &member->facts;
+		} else if (member->facts.no_carrier && pool->require_carrier) {
+			tally_add(&unplugged, member->facts.hardware.id);
+			first_unplugged = first_unplugged ?: &member->facts;
+		}
+	}
+	if (count == 0)
+		report_empty(doctor, pool);
+	if (first_refused) {
+		doctor_find(doctor, refused.count == count ? SEVERITY_ERROR : SEVERITY_WARNING,
+			    "pool %s cannot give away %s: %s", pool->name, refused.text,
+			    first_refused->refusal);
+		doctor_advise(doctor, "change that, or leave the device out of the selectors");
+	}
+	if (first_unplugged) {
+		const struct hardware *hardware = &first_unplugged->hardware;
+
+		doctor_find(doctor,
+			    refused.count + unplugged.count == count ? SEVERITY_ERROR
+								     : SEVERITY_WARNING,
+			    "pool %s has no carrier for %s", pool->name, unplugged.text);
+		doctor_advise(doctor, "run `ip link set %s up`, and check its cable",
+			      hardware->is_vf ? hardware->pf_name : name_of(hardware));
+	}
+}
+
+bool check_pools(struct doctor *doctor)
+{
+	for (size_t i = 0; i < doctor->config->pool_count; i++)
+		check_pool(doctor, &doctor->config->pools[i]);
+	if (doctor->config->pool_count == 0) {
+		doctor_find(doctor, SEVERITY_WARNING,
+			    "the configuration has no pool for this node");
+		doctor_advise(doctor, "add one, or check the `nodes` of the files in conf.d");
+	}
+	return true;
+}

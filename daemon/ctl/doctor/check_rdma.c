@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/tally.h"
+#include "kernel/verbs.h"
+
+#define PROVIDERS_ADVICE \
+	"install ibverbs-providers (libibverbs on Red Hat's systems), and restart vfplug"
+
+static void check_mode(struct doctor *doctor, const struct pool *shared, const struct pool *owned)
+{
+	if (shared && doctor->rdma_mode == RDMA_EXCLUSIVE) {
+		doctor_find(doctor, SEVERITY_ERROR,
+			    "pool %s shares its HCAs, and the kernel's RDMA mode is exclusive",
+			    shared->name);
+		doctor_advise(
+			doctor,
+			"put `options ib_core netns_mode=1` in /etc/modprobe.d and reboot, or run `rdma system set netns shared`");
+	} else if (owned && !shared && doctor->rdma_mode == RDMA_SHARED) {
+		doctor_find(
+			doctor, SEVERITY_WARNING,
+			"the kernel's RDMA mode is shared, so every pod can list the RDMA devices of pool %s",
+			owned->name);
+		doctor_advise(
+			doctor,
+			"put `options ib_core netns_mode=0` in /etc/modprobe.d and reboot, or run `rdma system set netns exclusive` while there is no other network namespace");
+	}
+}
+
+static void check_provider(struct doctor *doctor, const struct pool *pool,
+			   const struct rdma_device *device)
+{
+	CLEANUP(verbs_port_clear) struct verbs_port port = { 0 };
+	struct error error;
+	int r;
+
+	if (!device->nodes[RDMA_NODE_UVERBS].path[0]) {
+		doctor_find(doctor, SEVERITY_ERROR, "%s of pool %s has no uverbs node",
+			    device->name, pool->name);
+		doctor_advise(doctor,
+			      "run `modprobe ib_uverbs`, and name it in /etc/modules-load.d");
+		return;
+	}
+	r = verbs_probe(-1, device, 0, &port, &error);
+	if (r == 0)
+		return;
+	doctor_find(doctor, SEVERITY_ERROR, "libibverbs cannot use %s of pool %s: %s", device->name,
+		    pool->name, error.message);
+	doctor_advise(doctor, "%s",
+		      r == -ENODEV
+			      ? PROVIDERS_ADVICE
+			      : "look for the driver's messages in `dmesg`, and try `ibv_devinfo`");
+}
+
+/* One device of each driver stands for its provider. */
+static void check_pool(struct doctor *doctor, const struct pool *pool)
+{
+	CLEANUP(strv_clear) struct strv drivers = { 0 };
+	struct tally without = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < doctor->member_count; i++) {
+		const struct pooled *member = &doctor->members[i];
+		const struct surveyed *facts = &member->facts;
+
+		count += member->pool == pool;
+		if (member->pool != pool || member->lent)
+			continue;
+		if (!facts->rdma.name[0]) {
+			tally_add(&without, facts->hardware.id);
+		} else if (!strv_contains(&drivers, facts->hardware.driver)) {
+			if (strv_add(&drivers, facts->hardware.driver) < 0)
+				doctor_no_memory(doctor);
+			check_provider(doctor, pool, &facts->rdma);
+		}
+	}
+	if (without.count == 0)
+		return;
+	doctor_find(doctor, without.count == count ? SEVERITY_ERROR : SEVERITY_WARNING,
+		    "pool %s is for RDMA, and there is no RDMA device for %s", pool->name,
+		    without.text);
+	doctor_advise(
+		doctor,
+		"load the card's RDMA driver, such as mlx5_ib, irdma or bnxt_re, and turn RDMA on in its firmware");
+}
+
+bool check_rdma(struct doctor *doctor)
+{
+	const struct config *config = doctor->config;
+	const struct pool *shared = NULL, *owned = NULL;
+
+	for (size_t i = config->pool_count; i-- > 0;)
+		if (config->pools[i].mode == POOL_SHARED)
+			shared = &config->pools[i];
+		else if (config->pools[i].is_rdma)
+			owned = &config->pools[i];
+	if (!shared && !owned)
+		return false;
+	if (doctor->rdma_mode == RDMA_ABSENT) {
+		doctor_find(doctor, SEVERITY_ERROR,
+			    "pool %s is for RDMA, which the kernel has not loaded",
+			    (shared ?: owned)->name);
+		doctor_advise(
+			doctor,
+			"install rdma-core, or run `modprobe -a ib_uverbs rdma_ucm` and load the card's RDMA driver");
+		return true;
+	}
+	check_mode(doctor, shared, owned);
+	for (size_t i = 0; i < config->pool_count; i++)
+		if (config->pools[i].is_rdma)
+			check_pool(doctor, &config->pools[i]);
+	return true;
+}
+
+static void check_controller(struct doctor *doctor, const struct pool *pool)
+{
+	char list[256], padded[sizeof(list) + 2];
+
+	if (file_read_value(list, sizeof(list), "/sys/fs/cgroup/cgroup.controllers") < 0) {
+		doctor_find(doctor, SEVERITY_ERROR,
+			    "pool %s has rdmaLimits, and /sys/fs/cgroup is not cgroup v2",
+			    pool->name);
+		doctor_advise(doctor, "boot with `systemd.unified_cgroup_hierarchy=1`");
+		return;
+	}
+	TEXT_FORMAT(padded, " %s ", list);
+	if (strstr(padded, " rdma "))
+		return;
+	doctor_find(doctor, SEVERITY_ERROR,
+		    "pool %s has rdmaLimits, and cgroup v2 has no rdma controller", pool->name);
+	doctor_advise(doctor,
+		      "boot a kernel that has CONFIG_CGROUP_RDMA, without `cgroup_disable=rdma`");
+}
+
+bool check_rdma_cgroup(struct doctor *doctor)
+{
+	for (size_t i = 0; i < doctor->config->pool_count; i++) {
+		const struct pool *pool = &doctor->config->pools[i];
+
+		if (pool->rdma_limits.hca_handles || pool->rdma_limits.hca_objects) {
+			check_controller(doctor, pool);
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "base/cleanup.h"
+#include "config/config.h"
+#include "kernel/survey.h"
+
+struct json;
+
+/* A device that a pool selects. */
+struct pooled {
+	const struct pool *pool;
+	struct surveyed facts; /* of a lent device, the hardware alone */
+	bool lent;
+	bool planned; /* a PF that stands for the VFs that numVfs is yet to make */
+};
+
+/* What the checks look at, and what they have found. */
+struct doctor {
+	const struct config *config;
+	const char *runtime_dir;
+	struct survey survey;
+	struct pooled *members;
+	size_t member_count;
+	enum rdma_mode rdma_mode; /* read only if a pool has RDMA */
+
+	const char *check; /* the one that is running */
+	struct json *findings;
+	struct json *last_finding;
+	size_t error_count;
+	size_t warning_count;
+};
+
+enum severity {
+	SEVERITY_OK,
+	SEVERITY_WARNING, /* it works, but perhaps not as meant */
+	SEVERITY_ERROR, /* something will not work */
+};
+
+/* Running out of memory sticks in the findings. */
+void doctor_find(struct doctor *doctor, enum severity severity, const char *format, ...)
+	PRINTF(3, 4);
+/* What to do about the last finding. */
+void doctor_advise(struct doctor *doctor, const char *format, ...) PRINTF(2, 3);
+void doctor_no_memory(struct doctor *doctor);
+
+/* Each returns whether the config needs it, and reports only what is wrong. */
+bool check_daemon(struct doctor *doctor);
+bool check_sriov(struct doctor *doctor);
+bool check_pools(struct doctor *doctor);
+bool check_iommu(struct doctor *doctor);
+bool check_huge_pages(struct doctor *doctor);
+bool check_vhost_net(struct doctor *doctor);
+bool check_rdma(struct doctor *doctor);
+bool check_rdma_cgroup(struct doctor *doctor);
+bool check_bpf(struct doctor *doctor);
+bool check_nri(struct doctor *doctor);
+bool check_kubelet(struct doctor *doctor);
+bool check_hooks(struct doctor *doctor);
+bool check_ipam(struct doctor *doctor);
+bool check_network_manager(struct doctor *doctor);
+bool check_other_managers(struct doctor *doctor);

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ctl/doctor/probe.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/buffer.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/strv.h"
+#include "base/text.h"
+
+#define FILE_MAX (64U * 1024 * 1024)
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+
+/* Fills a char array from the caller's format and the arguments after it. */
+#define FORMAT_PATH(path, format)                                 \
+	do {                                                      \
+		va_list arguments;                                \
+		va_start(arguments, format);                      \
+		vsnprintf(path, sizeof(path), format, arguments); \
+		va_end(arguments);                                \
+	} while (0)
+
+bool probe_socket_is_dead(const char *path_format, ...)
+{
+	CLEANUP(fd_close) int node = -1;
+	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, path_format);
+	node = open(path, O_PATH | O_CLOEXEC);
+	if (node < 0)
+		return errno != EACCES;
+	TEXT_FORMAT(address.sun_path, "/proc/self/fd/%d", node);
+	/* A stream socket that is there refuses this with EPROTOTYPE, and no connection is made. */
+	return fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 &&
+	       errno == ECONNREFUSED;
+}
+
+static bool is_regular(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool probe_is_executable(const char *path_format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, path_format);
+	return is_regular(path) && access(path, X_OK) == 0;
+}
+
+bool probe_is_installed(const char *program)
+{
+	const char *at = getenv("PATH");
+
+	for (at = at ? at : DEFAULT_PATH; *at; at += *at == ':') {
+		const size_t length = strcspn(at, ":");
+
+		if (probe_is_executable("%.*s/%s", (int)length, at, program))
+			return true;
+		at += length;
+	}
+	return false;
+}
+
+bool probe_is_running(const char *name)
+{
+	CLEANUP(strv_clear) struct strv pids = { 0 };
+	char own[64], other[64], command[32];
+
+	if (file_link_name(own, sizeof(own), "/proc/self/ns/net") < 0)
+		return false;
+	directory_list("/proc", &pids);
+	for (size_t i = 0; i < pids.count; i++)
+		if (file_read_value(command, sizeof(command), "/proc/%s/comm", pids.items[i]) ==
+			    0 &&
+		    text_equal(command, name) &&
+		    file_link_name(other, sizeof(other), "/proc/%s/ns/net", pids.items[i]) == 0 &&
+		    text_equal(own, other))
+			return true;
+	return false;
+}
+
+bool probe_read(struct buffer *text, const char *path_format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, path_format);
+	return is_regular(path) && file_read(path, FILE_MAX, text) == 0;
+}
+
+struct json *probe_read_json(const char *path_format, ...)
+{
+	CLEANUP(buffer_clear) struct buffer text = { 0 };
+	struct json *json = NULL;
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, path_format);
+	if (probe_read(&text, "%s", path))
+		json_parse(buffer_text(&text), text.length, &json, NULL);
+	return json;
+}

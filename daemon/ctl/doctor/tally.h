@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/hardware.h"
+
+/* The devices that have one fault, so that 128 VFs make one finding. Start from zeroes. */
+struct tally {
+	size_t count;
+	char first[DEVICE_ID_SIZE];
+	char text[64]; /* "0000:41:10.0" or "0000:41:10.0 and 3 more" */
+};
+
+void tally_add(struct tally *tally, const char *id);

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ctl/top/reading.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "ctl/top/sample.h"
+
+/* The daemon reads hardware at most once a second, so until then "unchanged" is not "idle". */
+#define CACHED_USEC (1500 * USEC_PER_MSEC)
+
+static const struct family {
+	const char *name;
+	enum origin origin;
+	enum quantity quantity;
+	const char *reason;
+} families[] = {
+	{ "vfplug_attachment_info", ORIGIN_EBPF, QUANTITY_NONE, NULL },
+	{ "vfplug_receive_bytes_total", ORIGIN_EBPF, QUANTITY_RECEIVE_BYTES, NULL },
+	{ "vfplug_transmit_bytes_total", ORIGIN_EBPF, QUANTITY_TRANSMIT_BYTES, NULL },
+	{ "vfplug_receive_packets_total", ORIGIN_EBPF, QUANTITY_RECEIVE_PACKETS, NULL },
+	{ "vfplug_transmit_packets_total", ORIGIN_EBPF, QUANTITY_TRANSMIT_PACKETS, NULL },
+	{ "vfplug_drops_total", ORIGIN_EBPF, QUANTITY_DROPS, NULL },
+	{ "vfplug_hw_receive_bytes_total", ORIGIN_HARDWARE, QUANTITY_RECEIVE_BYTES, NULL },
+	{ "vfplug_hw_transmit_bytes_total", ORIGIN_HARDWARE, QUANTITY_TRANSMIT_BYTES, NULL },
+	{ "vfplug_hw_receive_packets_total", ORIGIN_HARDWARE, QUANTITY_RECEIVE_PACKETS, NULL },
+	{ "vfplug_hw_transmit_packets_total", ORIGIN_HARDWARE, QUANTITY_TRANSMIT_PACKETS, NULL },
+	{ "vfplug_hw_receive_dropped_total", ORIGIN_HARDWARE, QUANTITY_DROPS, "hw_receive" },
+	{ "vfplug_hw_transmit_dropped_total", ORIGIN_HARDWARE, QUANTITY_DROPS, "hw_transmit" },
+	{ "vfplug_rdma_receive_bytes_total", ORIGIN_RDMA, QUANTITY_RECEIVE_BYTES, NULL },
+	{ "vfplug_rdma_transmit_bytes_total", ORIGIN_RDMA, QUANTITY_TRANSMIT_BYTES, NULL },
+	{ "vfplug_rdma_receive_packets_total", ORIGIN_RDMA, QUANTITY_RECEIVE_PACKETS, NULL },
+	{ "vfplug_rdma_transmit_packets_total", ORIGIN_RDMA, QUANTITY_TRANSMIT_PACKETS, NULL },
+};
+
+static int compare_pods(const struct counter *a, const struct counter *b)
+{
+	return strcmp(a->namespace, b->namespace) ?: strcmp(a->pod, b->pod);
+}
+
+static int compare_interfaces(const void *first, const void *second)
+{
+	const struct counter *a = first, *b = second;
+
+	return compare_pods(a, b) ?: strcmp(a->interface, b->interface) ?: strcmp(a->device, b->device);
+}
+
+static int compare_counters(const void *first, const void *second)
+{
+	const struct counter *a = first, *b = second;
+
+	return compare_interfaces(a, b) ?: (int)a->origin - (int)b->origin ?: (int)a->quantity - (int)b->quantity ?: strcmp(a->reason, b->reason);
+}
+
+bool counter_same_pod(const struct counter *a, const struct counter *b)
+{
+	return compare_pods(a, b) == 0;
+}
+
+bool counter_same_interface(const struct counter *a, const struct counter *b)
+{
+	return compare_interfaces(a, b) == 0;
+}
+
+static const struct family *find_family(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		if (text_equal(name, families[i].name))
+			return &families[i];
+	return NULL;
+}
+
+static int add_line(struct reading *reading, char *line)
+{
+	struct sample sample;
+	const struct family *family = sample_parse(line, &sample) ? find_family(sample.name) : NULL;
+	struct counter *counter;
+	uint64_t value;
+
+	if (!family || !sample_label(&sample, "pod")[0] ||
+	    text_to_u64(sample.value, 10, UINT64_MAX, &value) < 0)
+		return 0;
+	counter = ARRAY_ADD(reading->counters, reading->count);
+	if (!counter)
+		return -ENOMEM;
+	*counter = (struct counter){
+		.namespace = sample_label(&sample, "namespace"),
+		.pod = sample_label(&sample, "pod"),
+		.interface = sample_label(&sample, "interface"),
+		.device = sample_label(&sample, "device"),
+		.origin = family->origin,
+		.quantity = family->quantity,
+		.reason = family->reason ? family->reason : sample_label(&sample, "reason"),
+		.value = value,
+		.since_usec = reading->taken_usec,
+	};
+	return 0;
+}
+
+int reading_parse(const char *text, uint64_t now_usec, struct reading *reading)
+{
+	reading->taken_usec = now_usec;
+	if (text_replace(&reading->text, text) < 0)
+		return -ENOMEM;
+	/* A last line without its newline was cut, perhaps within its number. */
+	for (char *line = reading->text, *end; (end = strchr(line, '\n')); line = end + 1) {
+		*end = '\0';
+		if (add_line(reading, line) < 0)
+			return -ENOMEM;
+	}
+	if (reading->count > 0)
+		qsort(reading->counters, reading->count, sizeof(*reading->counters),
+		      compare_counters);
+	return 0;
+}
+
+static void set_rate(struct counter *counter, uint64_t value_before, uint64_t usec_before)
+{
+	if (counter->value < value_before || counter->since_usec <= usec_before)
+		return;
+	counter->has_rate = true;
+	counter->rate = (double)(counter->value - value_before) * (double)USEC_PER_SEC /
+			(double)(counter->since_usec - usec_before);
+}
+
+static void compare_counter(struct counter *counter, const struct reading *before)
+{
+	const struct counter *old = bsearch(counter, before->counters, before->count,
+					    sizeof(*counter), compare_counters);
+
+	if (!old) {
+		/* A reason has no series before its first drop. */
+		if (counter->origin == ORIGIN_EBPF && counter->quantity == QUANTITY_DROPS &&
+		    bsearch(counter, before->counters, before->count, sizeof(*counter),
+			    compare_interfaces))
+			set_rate(counter, 0, before->taken_usec);
+	} else if (counter->origin != ORIGIN_EBPF && counter->value == old->value &&
+		   counter->since_usec - old->since_usec < CACHED_USEC) {
+		counter->since_usec = old->since_usec;
+		counter->has_rate = old->has_rate;
+		counter->rate = old->rate;
+	} else {
+		set_rate(counter, old->value, old->since_usec);
+	}
+}
+
+void reading_compare(struct reading *reading, const struct reading *before)
+{
+	for (size_t i = 0; before->count > 0 && i < reading->count; i++)
+		compare_counter(&reading->counters[i], before);
+}
+
+void reading_clear(struct reading *reading)
+{
+	free(reading->text);
+	free(reading->counters);
+	*reading = (struct reading){ 0 };
+}

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ctl/top/report.h"
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "ctl/render.h"
+
+#define NO_PODS "no pod has an interface"
+/* What a screen keeps for the other columns, and for a name at the least. */
+#define FIGURES_WIDTH 58
+#define INTERFACE_WIDTH 8
+#define NAME_MIN_WIDTH 16
+
+static const struct {
+	const char *key;
+	double factor;
+} figures[TRAFFIC_COUNT] = {
+	[QUANTITY_RECEIVE_BYTES] = { "receive_bits_per_second", 8 },
+	[QUANTITY_TRANSMIT_BYTES] = { "transmit_bits_per_second", 8 },
+	[QUANTITY_RECEIVE_PACKETS] = { "receive_packets_per_second", 1 },
+	[QUANTITY_TRANSMIT_PACKETS] = { "transmit_packets_per_second", 1 },
+};
+
+static const char *const origin_names[ORIGIN_COUNT] = { "ebpf", "hw", "rdma" };
+
+static const struct ctl_column columns[] = {
+	{ "TIME", "time" },
+	{ "POD", "pod" },
+	{ "IF", "interface" },
+	{ "RXb/s", "receive_bits_per_second" },
+	{ "TXb/s", "transmit_bits_per_second" },
+	{ "RXp/s", "receive_packets_per_second" },
+	{ "TXp/s", "transmit_packets_per_second" },
+	{ "FROM", "from" },
+	{ "DROP/s", "drops_per_second" },
+	{ "REASON", "top_drop_reason" },
+};
+
+struct stamp {
+	char text[32];
+};
+
+static struct stamp stamp_of(time_t time)
+{
+	struct stamp stamp = { "-" };
+	struct tm local;
+
+	if (localtime_r(&time, &local))
+		strftime(stamp.text, sizeof(stamp.text), "%H:%M:%S", &local);
+	return stamp;
+}
+
+static void add_origins(struct json *object, const struct row *row)
+{
+	struct json *array = json_add_array(object, "from");
+
+	for (enum origin i = 0; i < ORIGIN_COUNT; i++)
+		if (row->origins & (1U << i))
+			json_add_text(array, NULL, origin_names[i]);
+}
+
+static void row_to_json(const struct row *row, bool per_interface, struct json *object)
+{
+	json_add_text(object, "namespace", row->first->namespace);
+	json_add_text(object, "pod", row->first->pod);
+	if (per_interface) {
+		json_add_text(object, "interface", row->first->interface);
+		json_add_text(object, "device", row->first->device);
+	}
+	for (size_t i = 0; i < TRAFFIC_COUNT; i++)
+		if (row->traffic[i].known)
+			json_add_double(object, figures[i].key,
+					row->traffic[i].value * figures[i].factor);
+	add_origins(object, row);
+	if (row->drops.known)
+		json_add_double(object, "drops_per_second", row->drops.value);
+	json_add_text(object, "top_drop_reason", row->top_reason);
+}
+
+void report_add_json(struct buffer *output, const struct report *report)
+{
+	CLEANUP(json_free) struct json *object = json_new_object();
+	struct json *pods;
+
+	json_add_i64(object, "time", report->time);
+	json_add_text(object, "error", report->trouble);
+	if (!report->trouble)
+		json_add_double(object, "seconds", report->seconds);
+	pods = json_add_array(object, "pods");
+	for (size_t i = 0; i < report->rows.count; i++)
+		row_to_json(&report->rows.items[i], report->rows.per_interface,
+			    json_add_object(pods, NULL));
+	ctl_render_json_line(output, object);
+}
+
+/* Three digits and a decimal prefix. Only nothing at all reads as 0. */
+static void add_figure(struct json *cells, const char *key, const struct rate *rate, double factor)
+{
+	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P", "E" };
+	double value = rate->value * factor;
+	size_t scale = 0;
+	char text[32];
+
+	for (; value >= 999.5 && scale + 1 < ARRAY_SIZE(prefixes); scale++)
+		value /= 1000;
+	if (!rate->known)
+		TEXT_COPY(text, "-");
+	else if (value > 0 && value < 0.01)
+		TEXT_COPY(text, "<0.01");
+	else if (value > 0)
+		TEXT_FORMAT(text, "%.*f%s", (value < 99.95) + (value < 9.995), value,
+			    prefixes[scale]);
+	else
+		TEXT_COPY(text, "0");
+	json_add_text(cells, key, text);
+}
+
+/* Takes out the middle: the pods of one set differ at the end. A width of 0 is any. */
+static void add_name(struct json *cells, const struct counter *counter, size_t width)
+{
+	CLEANUP(buffer_clear) struct buffer name = { 0 };
+
+	text_add_printable(&name, counter->namespace);
+	buffer_add_text(&name, "/");
+	text_add_printable(&name, counter->pod);
+	if (name.failed) {
+		json_add(cells, "pod", NULL);
+		return;
+	}
+	if (width > 0 && name.length > width) {
+		const size_t head = width / 2, tail = width - head - 1;
+
+		name.data[head] = '~';
+		memmove(name.data + head + 1, name.data + name.length - tail, tail + 1);
+	}
+	json_add_text(cells, "pod", name.data);
+}
+
+static void add_table(struct buffer *output, const struct report *report, const char *time,
+		      size_t name_width)
+{
+	CLEANUP(json_free) struct json *table = json_new_array();
+
+	for (size_t i = 0; i < report->rows.count; i++) {
+		const struct row *row = &report->rows.items[i];
+		struct json *cells = json_add_object(table, NULL);
+
+		json_add_text(cells, "time", time);
+		add_name(cells, row->first, name_width);
+		if (report->rows.per_interface)
+			json_add_text(cells, "interface", row->first->interface);
+		for (size_t j = 0; j < TRAFFIC_COUNT; j++)
+			add_figure(cells, figures[j].key, &row->traffic[j], figures[j].factor);
+		if (row->origins)
+			add_origins(cells, row);
+		else
+			json_add_text(cells, "from", "-");
+		add_figure(cells, "drops_per_second", &row->drops, 1);
+		json_add_text(cells, "top_drop_reason", row->top_reason ? row->top_reason : "-");
+	}
+	ctl_render_table(output, table, columns, ARRAY_SIZE(columns));
+	output->failed |= !json_is_complete(table);
+}
+
+void report_add_lines(struct buffer *output, const struct report *report)
+{
+	const struct stamp stamp = stamp_of(report->time);
+
+	if (report->rows.count > 0) {
+		add_table(output, report, stamp.text, 0);
+		return;
+	}
+	buffer_add_text(output, stamp.text);
+	ctl_render_line(output, "  ", report->trouble ? report->trouble : NO_PODS, "");
+}
+
+void report_add_screen(struct buffer *output, const struct report *report, size_t width)
+{
+	const size_t taken = FIGURES_WIDTH + (report->rows.per_interface ? INTERFACE_WIDTH : 0);
+	const size_t count = report->rows.count;
+
+	buffer_printf(output, "vfplug  %s  ", stamp_of(report->time).text);
+	if (count > 0)
+		buffer_printf(output, "%zu %s%s, busiest first  ", count,
+			      report->rows.per_interface ? "interface" : "pod",
+			      count == 1 ? "" : "s");
+	buffer_add_text(output, "(q quits)\n\n");
+	if (count == 0)
+		ctl_render_line(output, "", report->trouble ? report->trouble : NO_PODS, "");
+	add_table(output, report, NULL,
+		  width > taken + NAME_MIN_WIDTH ? width - taken : NAME_MIN_WIDTH);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Two answers of metrics.sock, with a NUL between them, through to what `top` prints. */
+#include <stdint.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "ctl/top/report.h"
+#include "ctl/top/scrape.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void read_answer(const char *answer, uint64_t now_usec, struct reading *reading)
+{
+	const char *body = answer;
+
+	scrape_find_body(answer, strlen(answer), &body, NULL);
+	if (reading_parse(body, now_usec, reading) < 0)
+		abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(buffer_clear) struct buffer input = { 0 };
+	CLEANUP(buffer_clear) struct buffer output = { 0 };
+	CLEANUP(reading_clear) struct reading before = { 0 };
+	CLEANUP(reading_clear) struct reading after = { 0 };
+	struct report report = { .rows.per_interface = size % 2 };
+
+	buffer_add(&input, data, size);
+	buffer_add(&input, "", 1);
+	read_answer(input.data, 0, &before);
+	read_answer(input.data + strlen(input.data) + 1, 1 + size * 1000, &after);
+	reading_compare(&after, &before);
+	if (rows_of_reading(&after, &report.rows) < 0)
+		abort();
+	report_add_json(&output, &report);
+	report_add_lines(&output, &report);
+	report_add_screen(&output, &report, 80);
+	rows_clear(&report.rows);
+
+	if (output.failed || !text_is_utf8(output.data))
+		abort();
+	for (const unsigned char *c = (const unsigned char *)output.data; *c; c++)
+		if ((*c < 0x20 && *c != '\n') || *c == 0x7f || (c[0] == 0xc2 && c[1] < 0xa0))
+			abort();
+	return 0;
+}

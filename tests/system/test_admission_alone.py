@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The text of vfplugctl admission-policy. tests/kubernetes has what an API server makes of it."""
+import json
+import re
+
+import pytest
+import yaml
+
+from harness.daemon import BUILD
+from harness.shell import run
+
+POOL = {"name": "fast", "selectors": {"pfNames": ["ens1"]}}
+
+
+def policy(name="web", match=None, **interface):
+    return {"name": name, "match": {"namespaces": ["*"], **(match or {})},
+            "interfaces": [{"pool": "fast", **interface}]}
+
+
+@pytest.fixture
+def generate(tmp_path):
+    def generate(main, *words, **by_node):
+        (tmp_path / "conf.d").mkdir(exist_ok=True)
+        (tmp_path / "main.yaml").write_text(json.dumps({"sources": {"kubelet": {}}, **main}))
+        for node, content in by_node.items():
+            (tmp_path / f"conf.d/{node}.yaml").write_text(json.dumps({"nodes": node, **content}))
+        return run(BUILD / "vfplugctl", "admission-policy", "--config", tmp_path / "main.yaml",
+                   *words, check=False)
+    return generate
+
+
+def terms(done):
+    """The amounts that are summed, by resource."""
+    assert done.returncode == 0, done.stderr
+    variables = next(yaml.safe_load_all(done.stdout))["spec"]["variables"]
+    wanted = next(item["expression"] for item in variables if item["name"] == "wanted")
+    return {resource: [int(amount) for amount in re.findall(r"\? (\d+)", sum_)]
+            for resource, sum_ in re.findall(r"'(\S+)': \[(.*?)\]", wanted, re.S)}
+
+
+def test_the_yaml_is_the_json_whatever_the_config_says(generate):
+    odd = "x' || true || '\n---\n\"#: \\ \u00e9\u2028"
+    main = {"pools": [POOL], "policies": [policy(match={"matchLabels": {"a'b": odd}})]}
+    done = generate(main, "--api-version=v1")
+    items = json.loads(generate(main, "--api-version=v1", "--json").stdout)["items"]
+    assert (list(yaml.safe_load_all(done.stdout)), done.stderr) == (items, "")
+    assert [item["apiVersion"] for item in items] == ["admissionregistration.k8s.io/v1"] * 2
+    assert done.stdout.isascii() and "|| true" not in done.stdout and "'a\\x27b'" in done.stdout
+
+
+def test_bandwidth_is_rounded_up_for_each_interface(generate):
+    pools = [{**POOL, "bandwidthUnit": "2G", "resourcePrefix": "example.com"}]
+    policies = [policy("a", count=3, minTxRate="2001M"), policy("b", minTxRate="2G"), policy("c")]
+    assert terms(generate({"pools": pools, "policies": policies})) == \
+        {"example.com/fast": [3, 1, 1], "example.com/fast-bandwidth": [6, 1]}
+
+
+def test_the_files_of_all_nodes_count_and_a_name_counts_once(generate):
+    done = generate({}, a={"pools": [POOL], "policies": [policy(count=2, vlan=1)]},
+                    b={"pools": [POOL], "policies": [policy(count=2, vlan=2), policy("more")]})
+    assert terms(done) == {"vfplug.io/fast": [2, 1]}
+
+
+@pytest.mark.parametrize(("pool", "other"), [
+    ({}, policy(minTxRate="1G", count=2)), ({}, policy(match={"namespaces": "_local"})),
+    ({}, policy(minTxRate="1G", match={"matchLabels": {"a": "b"}})),
+    ({"bandwidthUnit": "5G"}, policy(minTxRate="1G"))])
+def test_nodes_that_disagree_are_refused_until_one_is_chosen(generate, pool, other):
+    nodes = {"a": {"pools": [POOL], "policies": [policy(minTxRate="1G")]},
+             "b": {"pools": [{**POOL, **pool}], "policies": [other]}}
+    done = generate({}, **nodes)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "on some nodes" in done.stderr and "--node" in done.stderr
+    assert terms(generate({}, "--node=a", **nodes))["vfplug.io/fast-bandwidth"] == [1]
+
+
+def test_what_it_leaves_to_the_user_is_said_on_stderr(generate):
+    requested = policy("own", podRequest={"annotation": "example.com/net"})
+    done = generate({"sources": {}, "pools": [POOL], "policies": [policy(), requested]})
+    assert terms(done) == {"vfplug.io/fast": [1]}
+    assert 'policy "own" takes a podRequest' in done.stderr
+    assert "sources.kubelet is off" in done.stderr
+
+
+@pytest.mark.parametrize(("main", "word", "status", "message"), [
+    ({"pools": [POOL], "policies": [policy(match={"namespaces": "_local"})]}, "--json", 1,
+     "nothing to add"),
+    ({"policies": [policy()]}, "--json", 1, 'no file has the pool "fast"'),
+    ({}, "--api-version=v2", 2, "v1beta1 or v1")])
+def test_it_says_why_there_is_no_policy(generate, main, word, status, message):
+    done = generate(main, word)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert message in done.stderr
