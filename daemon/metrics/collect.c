@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/cleanup.h"
+#include "metrics/identity.h"
 
 struct collector {
 	struct loop *loop;
@@ -28,6 +29,10 @@ void collector_free(struct collector **collector)
 
 void collector_render(struct collector *collector, struct buffer *out)
 {
+	CLEANUP(roster_clear) struct roster roster = { 0 };
+
+	out->failed |= roster_fill(&roster, collector->core) < 0;
 	collect_traffic(collector->core, out);
+	collect_links(collector->core, &roster, out);
 	collect_daemon(collector->core, out);
 }

@@ -1,9 +1,16 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdint.h>
+
+struct attachment;
 struct buffer;
 struct core;
 struct loop;
+struct roster;
+struct traffic;
+
+#define BITS_PER_MBIT UINT64_C(1000000)
 
 /* The series of docs/metrics.md. Nothing here blocks. */
 struct collector;
@@ -15,5 +22,9 @@ void collector_render(struct collector *collector, struct buffer *out);
 
 /* collect_traffic.c: what eBPF counts, per attachment. */
 void collect_traffic(const struct core *core, struct buffer *out);
+/* Its bytes and packets since the attach, or an error if they are not counted. */
+int collect_traffic_totals(const struct attachment *attachment, struct traffic *ret);
+/* collect_links.c: what each attachment was given, and the PFs. */
+void collect_links(const struct core *core, const struct roster *roster, struct buffer *out);
 /* collect_daemon.c: pools, workloads and the daemon itself. */
 void collect_daemon(const struct core *core, struct buffer *out);

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+#include <inttypes.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "core/status.h"
 #include "core/workload.h"
 #include "metrics/collect.h"
@@ -8,32 +11,50 @@
 
 #include "vfplug.h"
 
-static void add_with_label(struct buffer *out, const char *name, const char *label,
-			   const char *text, uint64_t value)
-{
-	CLEANUP(buffer_clear) struct buffer labels = { 0 };
-
-	exposition_label(&labels, label, text);
-	exposition_sample(out, name, &labels, value);
-}
-
 static void add_pools(const struct core *core, struct buffer *out)
 {
 	const char *const name = "vfplug_pool_devices";
 
 	exposition_family(out, name, "gauge", "Devices of the pool in each state.");
 	for (size_t i = 0; i < core->config->pool_count; i++) {
+		CLEANUP(buffer_clear) struct buffer labels = { 0 };
 		const char *pool = core->config->pools[i].name;
 		size_t counts[DEVICE_STATE_COUNT];
 
 		status_count_devices(core, pool, counts);
-		for (enum device_state state = 0; state < DEVICE_STATE_COUNT; state++) {
-			CLEANUP(buffer_clear) struct buffer labels = { 0 };
+		exposition_label(&labels, "pool", pool);
+		for (enum device_state state = 0; state < DEVICE_STATE_COUNT; state++)
+			exposition_sample_with(out, name, &labels, "state",
+					       device_state_name(state), counts[state]);
+	}
+}
 
-			exposition_label(&labels, "pool", pool);
-			exposition_label(&labels, "state", device_state_name(state));
-			exposition_sample(out, name, &labels, counts[state]);
-		}
+static uint64_t reserved_mbps(const struct attachment *attachment, const char *pool)
+{
+	const struct vf_settings *vf;
+
+	if (!attachment || attachment->release_wanted ||
+	    attachment->state == ATTACHMENT_QUARANTINED)
+		return 0;
+	vf = &attachment->lease->settings.vf;
+	return vf->present[VF_MIN_TX_RATE] && text_equal(attachment->lease->pool, pool)
+		       ? vf->value[VF_MIN_TX_RATE]
+		       : 0;
+}
+
+static void add_reservations(const struct core *core, struct buffer *out)
+{
+	const char *const name = "vfplug_pool_reserved_bits_per_second";
+
+	exposition_family(out, name, "gauge", "The sum of minTxRate over the pool's leases.");
+	for (size_t i = 0; i < core->config->pool_count; i++) {
+		const char *pool = core->config->pools[i].name;
+		uint64_t mbps = 0;
+
+		for (size_t k = 0; k < core->device_count; k++)
+			mbps += reserved_mbps(core->devices[k]->attachment, pool) +
+				reserved_mbps(core->devices[k]->next, pool);
+		exposition_sample_with(out, name, NULL, "pool", pool, mbps * BITS_PER_MBIT);
 	}
 }
 
@@ -59,8 +80,45 @@ static void add_quarantine(const struct core *core, struct buffer *out)
 	}
 }
 
+/* Two workloads can have one name, and a series that came twice would spoil the scrape. */
+static void name_workloads(const struct core *core, enum workload_state state, struct family family,
+			   struct buffer *out)
+{
+	CLEANUP(strv_clear) struct strv all = { 0 };
+	struct error reason;
+
+	for (size_t i = 0; i < core->workload_count; i++) {
+		CLEANUP(buffer_clear) struct buffer labels = { 0 };
+		const struct workload *workload = core->workloads[i];
+
+		if (!workload_is_listed(workload) || workload_state(workload, &reason) != state)
+			continue;
+		exposition_label(&labels, "namespace", workload->owner.namespace);
+		exposition_label(&labels, "pod", workload->owner.name);
+		out->failed |= labels.failed || strv_add(&all, buffer_text(&labels)) < 0;
+	}
+	strv_sort(&all);
+	for (size_t i = 0; i < all.count; i++) {
+		const struct buffer labels = { .data = all.items[i],
+					       .length = strlen(all.items[i]) };
+
+		if (i == 0 || !text_equal(all.items[i - 1], all.items[i]))
+			family_add(out, &family, &labels, 1);
+	}
+}
+
 static void add_workloads(const struct core *core, struct buffer *out)
 {
+	static const struct family degraded = {
+		.name = "vfplug_workload_degraded",
+		.type = "gauge",
+		.help = "1 for each workload that runs without all that it should have.",
+	};
+	static const struct family failed = {
+		.name = "vfplug_workload_failed",
+		.type = "gauge",
+		.help = "1 for each workload whose attach has failed and is being tried again.",
+	};
 	const char *const name = "vfplug_workloads";
 	size_t counts[WORKLOAD_STATE_COUNT] = { 0 };
 	struct error reason;
@@ -70,7 +128,44 @@ static void add_workloads(const struct core *core, struct buffer *out)
 			counts[workload_state(core->workloads[i], &reason)]++;
 	exposition_family(out, name, "gauge", "Workloads that a policy matches, in each state.");
 	for (enum workload_state state = 0; state < WORKLOAD_STATE_COUNT; state++)
-		add_with_label(out, name, "state", workload_state_name(state), counts[state]);
+		exposition_sample_with(out, name, NULL, "state", workload_state_name(state),
+				       counts[state]);
+	if (counts[WORKLOAD_STATE_DEGRADED])
+		name_workloads(core, WORKLOAD_STATE_DEGRADED, degraded, out);
+	if (counts[WORKLOAD_STATE_FAILED])
+		name_workloads(core, WORKLOAD_STATE_FAILED, failed, out);
+}
+
+static void add_durations(struct buffer *out, const char *name, const char *help,
+			  const struct durations *durations)
+{
+	char bucket[64], bound[32];
+
+	exposition_family(out, name, "histogram", help);
+	TEXT_FORMAT(bucket, "%s_bucket", name);
+	for (size_t i = 0; i < DURATION_BUCKETS; i++) {
+		TEXT_FORMAT(bound, "%g", (double)duration_bounds_usec[i] / USEC_PER_SEC);
+		exposition_sample_with(out, bucket, NULL, "le", bound, durations->buckets[i]);
+	}
+	exposition_sample_with(out, bucket, NULL, "le", "+Inf", durations->count);
+	buffer_printf(out, "%s_sum %" PRIu64 ".%06" PRIu64 "\n%s_count %" PRIu64 "\n", name,
+		      durations->sum_usec / USEC_PER_SEC, durations->sum_usec % USEC_PER_SEC, name,
+		      durations->count);
+}
+
+static void add_statistics(const struct statistics *statistics, struct buffer *out)
+{
+	const char *const name = "vfplug_attach_failures_total";
+
+	add_durations(out, "vfplug_attach_duration_seconds",
+		      "From a workload's request until it is ready.", &statistics->attach);
+	add_durations(out, "vfplug_release_duration_seconds",
+		      "From the start of a device's release until it is free.",
+		      &statistics->release);
+	exposition_family(out, name, "counter", "Tries to attach a workload that have failed.");
+	for (enum failure_kind kind = 0; kind < FAILURE_KIND_COUNT; kind++)
+		exposition_sample_with(out, name, NULL, "reason", failure_kind_name(kind),
+				       statistics->failures[kind]);
 }
 
 static void add_sources(const struct core *core, struct buffer *out)
@@ -80,8 +175,8 @@ static void add_sources(const struct core *core, struct buffer *out)
 	exposition_family(out, name, "gauge", "Whether a source that is switched on has its peer.");
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
 		if (status_source_is_on(core, source))
-			add_with_label(out, name, "source", source_name(source),
-				       core->connected[source]);
+			exposition_sample_with(out, name, NULL, "source", source_name(source),
+					       core->connected[source]);
 }
 
 void collect_daemon(const struct core *core, struct buffer *out)
@@ -90,11 +185,13 @@ void collect_daemon(const struct core *core, struct buffer *out)
 	const char *const build = "vfplug_build_info";
 
 	add_pools(core, out);
+	add_reservations(core, out);
 	add_quarantine(core, out);
 	add_workloads(core, out);
+	add_statistics(&core->statistics, out);
 	add_sources(core, out);
 	exposition_family(out, reload, "gauge", "Whether the last load of the config succeeded.");
 	exposition_sample(out, reload, NULL, !core->reload_error);
 	exposition_family(out, build, "gauge", "1, with the version.");
-	add_with_label(out, build, "version", VFPLUG_VERSION, 1);
+	exposition_sample_with(out, build, NULL, "version", VFPLUG_VERSION, 1);
 }

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "metrics/exposition.h"
 
-#include <inttypes.h>
-
 #include "base/buffer.h"
 #include "base/text.h"
 
@@ -11,29 +9,110 @@ void exposition_family(struct buffer *out, const char *name, const char *type, c
 	buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
+static void add_number(struct buffer *out, const char *before, uint64_t value, char after)
+{
+	char text[32], *const end = text + sizeof(text), *start = end;
+
+	*--start = after;
+	do
+		*--start = (char)('0' + value % 10);
+	while (value /= 10);
+	for (size_t i = strlen(before); i-- > 0;)
+		*--start = before[i];
+	buffer_add(out, start, (size_t)(end - start));
+}
+
+static size_t plain_length(const char *text)
+{
+	const unsigned char *c = (const unsigned char *)text;
+
+	while (*c && *c < 0x80 && *c != '\\' && *c != '"' && *c != '\n')
+		c++;
+	return (size_t)((const char *)c - text);
+}
+
+/* Returns how many bytes of the text that character took. */
+static size_t add_special(struct buffer *out, const char *text)
+{
+	const size_t length = text_utf8_length(text);
+
+	if (length == 1)
+		buffer_add(out, "\\", 1);
+	if (length)
+		buffer_add(out, *text == '\n' ? "n" : text, length);
+	else
+		buffer_add_text(out, "\xef\xbf\xbd");
+	return length ? length : 1;
+}
+
+static void add_pair(struct buffer *out, const char *name, const char *value)
+{
+	buffer_add_text(out, name);
+	buffer_add(out, "=\"", 2);
+	while (*value) {
+		const size_t length = plain_length(value);
+
+		buffer_add(out, value, length);
+		value += length;
+		if (*value)
+			value += add_special(out, value);
+	}
+	buffer_add(out, "\"", 1);
+}
+
 void exposition_label(struct buffer *labels, const char *name, const char *value)
 {
-	CLEANUP(buffer_clear) struct buffer valid = { 0 };
-
 	if (!value[0])
 		return;
-	text_add_utf8(&valid, value);
-	buffer_printf(labels, "%s%s=\"", labels->length ? "," : "", name);
-	for (const char *c = buffer_text(&valid); *c; c++) {
-		if (*c == '\\' || *c == '"' || *c == '\n')
-			buffer_add_text(labels, "\\");
-		buffer_add(labels, *c == '\n' ? "n" : c, 1);
+	if (labels->length)
+		buffer_add(labels, ",", 1);
+	add_pair(labels, name, value);
+}
+
+void exposition_label_number(struct buffer *labels, const char *name, uint64_t value)
+{
+	if (labels->length)
+		buffer_add(labels, ",", 1);
+	buffer_add_text(labels, name);
+	add_number(labels, "=\"", value, '"');
+}
+
+void exposition_sample_with(struct buffer *out, const char *name, const struct buffer *labels,
+			    const char *extra_name, const char *extra_value, uint64_t value)
+{
+	const bool has_labels = labels && labels->length;
+	const bool has_extra = extra_value && extra_value[0];
+
+	buffer_add_text(out, name);
+	if (has_labels) {
+		buffer_add(out, "{", 1);
+		buffer_add(out, labels->data, labels->length);
 	}
-	buffer_add_text(labels, "\"");
-	labels->failed |= valid.failed;
+	if (has_extra) {
+		buffer_add(out, has_labels ? "," : "{", 1);
+		add_pair(out, extra_name, extra_value);
+	}
+	add_number(out, has_labels || has_extra ? "} " : " ", value, '\n');
+	out->failed |= labels && labels->failed;
 }
 
 void exposition_sample(struct buffer *out, const char *name, const struct buffer *labels,
 		       uint64_t value)
 {
-	if (labels && labels->length)
-		buffer_printf(out, "%s{%s} %" PRIu64 "\n", name, labels->data, value);
-	else
-		buffer_printf(out, "%s %" PRIu64 "\n", name, value);
-	out->failed |= labels && labels->failed;
+	exposition_sample_with(out, name, labels, "", NULL, value);
+}
+
+void family_add_with(struct buffer *out, struct family *family, const struct buffer *labels,
+		     const char *extra_name, const char *extra_value, uint64_t value)
+{
+	if (!family->described)
+		exposition_family(out, family->name, family->type, family->help);
+	family->described = true;
+	exposition_sample_with(out, family->name, labels, extra_name, extra_value, value);
+}
+
+void family_add(struct buffer *out, struct family *family, const struct buffer *labels,
+		uint64_t value)
+{
+	family_add_with(out, family, labels, "", NULL, value);
 }

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/text.h"
+#include "core/device.h"
+#include "metrics/collect.h"
+#include "metrics/exposition.h"
+#include "metrics/identity.h"
+
+static void add_info(const struct roster *roster, struct buffer *out)
+{
+	static const char *const kinds[LEASE_KIND_COUNT] = {
+		[LEASE_LINK] = "link",
+		[LEASE_VFIO] = "vfio",
+		[LEASE_MACVLAN] = "macvlan",
+		[LEASE_HCA] = "hca",
+	};
+	struct family info = { .name = "vfplug_attachment_info",
+			       .type = "gauge",
+			       .help = "1 for each attached interface, with what it was given." };
+	CLEANUP(buffer_clear) struct buffer labels = { 0 };
+
+	for (size_t i = 0; i < roster->count; i++) {
+		const struct roster_entry *entry = &roster->items[i];
+		const struct lease *lease = entry->attachment->lease;
+		const struct hwaddr *mac =
+			lease->pod_mac.length ? &lease->pod_mac : &lease->settings.mac;
+
+		labels.length = 0;
+		buffer_add(&labels, entry->labels.data, entry->labels.length);
+		out->failed |= entry->labels.failed;
+		exposition_label(&labels, "policy", lease->policy);
+		exposition_label(&labels, "kind", kinds[lease->kind]);
+		exposition_label(&labels, "mac", hwaddr_text(mac).text);
+		if (lease->settings.vf.present[VF_VLAN])
+			exposition_label_number(&labels, "vlan", lease->settings.vf.value[VF_VLAN]);
+		exposition_label(&labels, "driver", lease->hardware.driver);
+		exposition_label(&labels, "rdma_device", lease->rdma.device.name);
+		family_add(out, &info, &labels, 1);
+	}
+}
+
+static void add_limits(const struct roster *roster, struct buffer *out)
+{
+	struct family limit = { .name = "vfplug_transmit_limit_bits_per_second",
+				.type = "gauge",
+				.help = "The interface's maxTxRate." };
+
+	for (size_t i = 0; i < roster->count; i++) {
+		const struct vf_settings *vf = &roster->items[i].attachment->lease->settings.vf;
+
+		if (vf->present[VF_MAX_TX_RATE] && vf->value[VF_MAX_TX_RATE])
+			family_add(out, &limit, &roster->items[i].labels,
+				   vf->value[VF_MAX_TX_RATE] * BITS_PER_MBIT);
+	}
+}
+
+/* A VF's facts tell of its PF's link. Those of one that has gone are as it was last seen. */
+static bool tells_of_pf(const struct device *device)
+{
+	return device->present && device->facts.hardware.is_vf && device->facts.pf_ifindex &&
+	       device_pool_name(device);
+}
+
+static void add_pfs(const struct core *core, struct buffer *out)
+{
+	struct family up = { .name = "vfplug_pf_link_up",
+			     .type = "gauge",
+			     .help = "Whether the PF is up and has carrier." };
+	struct family speed = { .name = "vfplug_pf_speed_bits_per_second",
+				.type = "gauge",
+				.help = "The speed of the PF's link." };
+	CLEANUP(buffer_clear) struct buffer speeds = { 0 };
+	CLEANUP(strv_clear) struct strv done = { 0 };
+
+	for (size_t i = 0; i < core->device_count; i++) {
+		CLEANUP(buffer_clear) struct buffer labels = { 0 };
+		const struct surveyed *facts = &core->devices[i]->facts;
+
+		if (!tells_of_pf(core->devices[i]) || strv_contains(&done, facts->hardware.pf_pci))
+			continue;
+		out->failed |= strv_add(&done, facts->hardware.pf_pci) < 0;
+		exposition_label(&labels, "pf", facts->hardware.pf_name);
+		exposition_label(&labels, "device", facts->hardware.pf_pci);
+		family_add(out, &up, &labels, !facts->no_carrier);
+		if (facts->speed_mbps && !facts->no_carrier)
+			family_add(&speeds, &speed, &labels, facts->speed_mbps * BITS_PER_MBIT);
+	}
+	buffer_add(out, speeds.data, speeds.length);
+	out->failed |= speeds.failed;
+}
+
+static void add_pf_outages(const struct roster *roster, struct buffer *out)
+{
+	struct family down = { .name = "vfplug_attachment_pf_down",
+			       .type = "gauge",
+			       .help = "1 for each interface whose PF is down or has no carrier." };
+
+	for (size_t i = 0; i < roster->count; i++) {
+		const struct device *device = roster->items[i].attachment->device;
+
+		if (tells_of_pf(device) && device->facts.no_carrier)
+			family_add(out, &down, &roster->items[i].labels, 1);
+	}
+}
+
+void collect_links(const struct core *core, const struct roster *roster, struct buffer *out)
+{
+	add_info(roster, out);
+	add_limits(roster, out);
+	add_pfs(core, out);
+	add_pf_outages(roster, out);
+}
