@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/log.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -32,20 +33,31 @@ void log_open(bool debug)
 
 static int send_to_journal(int priority, const char *workload, const char *device, const char *line)
 {
-	char fields[2][1024];
-	const char *extra[2] = { NULL, NULL };
-	size_t count = 0;
+	const char *slash = workload ? strchr(workload, '/') : NULL;
+	struct buffer fields[6] = { 0 };
+	struct iovec parts[ARRAY_SIZE(fields)];
+	bool failed = false;
+	int count = 0, r;
 
-	if (workload) {
-		TEXT_FORMAT(fields[0], "VFPLUG_WORKLOAD=%s", workload);
-		extra[count++] = fields[0];
+	buffer_printf(&fields[count++], "MESSAGE=%s", line);
+	buffer_printf(&fields[count++], "PRIORITY=%d", priority);
+	if (workload)
+		buffer_printf(&fields[count++], "VFPLUG_WORKLOAD=%s", workload);
+	if (slash) {
+		buffer_printf(&fields[count++], "VFPLUG_NAMESPACE=%.*s", (int)(slash - workload),
+			      workload);
+		buffer_printf(&fields[count++], "VFPLUG_POD=%s", slash + 1);
 	}
-	if (device) {
-		TEXT_FORMAT(fields[1], "VFPLUG_DEVICE=%s", device);
-		extra[count++] = fields[1];
+	if (device)
+		buffer_printf(&fields[count++], "VFPLUG_DEVICE=%s", device);
+	for (int i = 0; i < count; i++) {
+		parts[i] = (struct iovec){ fields[i].data, fields[i].length };
+		failed |= fields[i].failed;
 	}
-	return sd_journal_send("MESSAGE=%s", line, "PRIORITY=%d", priority, count > 0 ? "%s" : NULL,
-			       extra[0], count > 1 ? "%s" : NULL, extra[1], NULL);
+	r = failed ? -ENOMEM : sd_journal_sendv(parts, count);
+	for (int i = 0; i < count; i++)
+		buffer_clear(&fields[i]);
+	return r;
 }
 
 void log_about(int priority, const char *workload, const char *device, const char *format, ...)

@@ -11,7 +11,8 @@
  * Control characters in a message are escaped. */
 void log_open(bool debug);
 
-/* `workload` and `device` may be NULL. They lead the message and become journal fields. */
+/* `workload`, as "NAMESPACE/NAME", and `device` may be NULL. They lead the message and become
+ * journal fields. */
 void log_about(int priority, const char *workload, const char *device, const char *format, ...)
 	PRINTF(4, 5);
 

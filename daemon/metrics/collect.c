@@ -3,36 +3,62 @@
 
 #include <errno.h>
 
-#include "base/cleanup.h"
+#include "core/state.h"
+#include "metrics/accounts.h"
 #include "metrics/identity.h"
 
-struct collector {
-	struct loop *loop;
-	const struct core *core;
+/* Prometheus takes a series for dead after five minutes, so nobody scrapes less often. */
+static const struct sampler_timing timing = {
+	.rest_usec = USEC_PER_SEC,
+	.period_usec = 5 * USEC_PER_SEC,
+	.linger_usec = 300 * USEC_PER_SEC,
+	.fresh_usec = 15 * USEC_PER_SEC,
 };
 
-int collector_new(struct loop *loop, const struct core *core, struct collector **ret)
-{
-	struct collector *collector = malloc(sizeof(*collector));
+struct collector {
+	struct core *core;
+	struct accounts *accounts;
+};
 
-	if (!collector)
-		return -ENOMEM;
-	*collector = (struct collector){ .loop = loop, .core = core };
-	*ret = collector;
+static void follow(void *userdata)
+{
+	accounts_follow(userdata);
+}
+
+int collector_new(struct loop *loop, struct core *core, struct collector **ret)
+{
+	CLEANUP(pointer_free) struct collector *collector = calloc(1, sizeof(*collector));
+	const int r = collector ? accounts_new(loop, core, &timing, &collector->accounts) : -ENOMEM;
+
+	if (r < 0)
+		return r;
+	collector->core = core;
+	core->observer = follow;
+	core->observer_data = collector->accounts;
+	*ret = TAKE_PTR(collector);
 	return 0;
 }
 
 void collector_free(struct collector **collector)
 {
+	if (*collector) {
+		(*collector)->core->observer = NULL;
+		accounts_free(&(*collector)->accounts);
+	}
 	pointer_free(collector);
 }
 
 void collector_render(struct collector *collector, struct buffer *out)
 {
 	CLEANUP(roster_clear) struct roster roster = { 0 };
+	const struct core *core = collector->core;
 
-	out->failed |= roster_fill(&roster, collector->core) < 0;
-	collect_traffic(collector->core, out);
-	collect_links(collector->core, &roster, out);
-	collect_daemon(collector->core, out);
+	accounts_note_scrape(collector->accounts);
+	out->failed |= roster_fill(&roster, core) < 0;
+	collect_traffic(core, out);
+	collect_hardware(core, collector->accounts, &roster, out);
+	collect_links(core, &roster, out);
+	collect_daemon(core, out);
+	if (core->config->metrics_exporter_names)
+		collect_exporter(core, collector->accounts, &roster, out);
 }
