@@ -76,10 +76,12 @@ static void add_vfs(const struct core *core, const struct accounts *accounts, st
 		exposition_label_number(&labels, "vf", hardware->vf_index);
 		exposition_label(&labels, "pciAddr", hardware->pci);
 		if (hardware->numa_node >= 0)
-			exposition_label_number(&labels, "numa_node", (uint64_t)hardware->numa_node);
+			exposition_label_number(&labels, "numa_node",
+						(uint64_t)hardware->numa_node);
 		for (enum vf_counter k = 0; k < VF_COUNTER_COUNT; k++)
 			if (counters.present[k])
-				exposition_sample(&samples[k], names[k], &labels, counters.value[k]);
+				exposition_sample(&samples[k], names[k], &labels,
+						  counters.value[k]);
 	}
 	for (enum vf_counter k = 0; k < VF_COUNTER_COUNT; k++) {
 		if (samples[k].length)

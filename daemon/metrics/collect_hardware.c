@@ -6,8 +6,14 @@
 #include "metrics/exposition.h"
 #include "metrics/identity.h"
 
-#define COUNTER(name, help) { name, "counter", help, false }
-#define GAUGE(name, help) { name, "gauge", help, false }
+#define COUNTER(name, help)                  \
+	{                                    \
+		name, "counter", help, false \
+	}
+#define GAUGE(name, help)                  \
+	{                                  \
+		name, "gauge", help, false \
+	}
 
 static const struct family vf_families[VF_COUNTER_COUNT] = {
 	[VF_RX_BYTES] = COUNTER("vfplug_hw_receive_bytes_total",
@@ -20,8 +26,9 @@ static const struct family vf_families[VF_COUNTER_COUNT] = {
 				  "Packets sent since the attach, as the PF counts them."),
 	[VF_RX_DROPPED] = COUNTER("vfplug_hw_receive_dropped_total",
 				  "Packets for the VF that the card has dropped since the attach."),
-	[VF_TX_DROPPED] = COUNTER("vfplug_hw_transmit_dropped_total",
-				  "Packets from the VF that the card has dropped since the attach."),
+	[VF_TX_DROPPED] =
+		COUNTER("vfplug_hw_transmit_dropped_total",
+			"Packets from the VF that the card has dropped since the attach."),
 };
 
 struct rdma_families {
@@ -31,19 +38,20 @@ struct rdma_families {
 	struct family memory_regions;
 };
 
-#define RDMA_FAMILIES(prefix, since, whose)                                                       \
-	{                                                                                         \
-		.traffic[RDMA_RECEIVE_BYTES] = COUNTER(prefix "receive_bytes_total",              \
+#define RDMA_FAMILIES(prefix, since, whose)                                                        \
+	{                                                                                          \
+		.traffic[RDMA_RECEIVE_BYTES] = COUNTER(prefix "receive_bytes_total",               \
 						       "Bytes that the RDMA port received" since), \
-		.traffic[RDMA_TRANSMIT_BYTES] = COUNTER(prefix "transmit_bytes_total",            \
-							"Bytes that the RDMA port sent" since),   \
-		.traffic[RDMA_RECEIVE_PACKETS] = COUNTER(prefix "receive_packets_total",          \
-			"Packets that the RDMA port received" since),                             \
-		.traffic[RDMA_TRANSMIT_PACKETS] = COUNTER(prefix "transmit_packets_total",        \
-			"Packets that the RDMA port sent" since),                                 \
-		.events = COUNTER(prefix "events_total", "The RDMA port's other counters" since), \
-		.queue_pairs = GAUGE(prefix "queue_pairs", "Queue pairs of " whose),              \
-		.memory_regions = GAUGE(prefix "memory_regions", "Memory regions of " whose),     \
+		.traffic[RDMA_TRANSMIT_BYTES] = COUNTER(prefix "transmit_bytes_total",             \
+							"Bytes that the RDMA port sent" since),    \
+		.traffic[RDMA_RECEIVE_PACKETS] =                                                   \
+			COUNTER(prefix "receive_packets_total",                                    \
+				"Packets that the RDMA port received" since),                      \
+		.traffic[RDMA_TRANSMIT_PACKETS] = COUNTER(                                         \
+			prefix "transmit_packets_total", "Packets that the RDMA port sent" since), \
+		.events = COUNTER(prefix "events_total", "The RDMA port's other counters" since),  \
+		.queue_pairs = GAUGE(prefix "queue_pairs", "Queue pairs of " whose),               \
+		.memory_regions = GAUGE(prefix "memory_regions", "Memory regions of " whose),      \
 	}
 
 /* An attachment, with those of its readings that may be served. */
@@ -87,10 +95,12 @@ static bool describe(const struct accounts *accounts, const struct roster_entry 
 	if (!accounts_is_fresh(accounts, account, rdma))
 		return true;
 	ret->port_is_fresh = rdma->kind == PROBE_PORT;
-	ret->has_objects = rdma->reading.has_objects &&
-			   (ret->port_is_fresh || is_first_share(accounts, entry->attachment, rdma));
-	ret->objects = ret->port_is_fresh ? rdma->reading.objects
-					  : reading_objects_of(&rdma->reading, account->netns_inode);
+	ret->has_objects =
+		rdma->reading.has_objects &&
+		(ret->port_is_fresh || is_first_share(accounts, entry->attachment, rdma));
+	ret->objects = ret->port_is_fresh
+			       ? rdma->reading.objects
+			       : reading_objects_of(&rdma->reading, account->netns_inode);
 	return true;
 }
 
@@ -147,8 +157,9 @@ static void add_ports(const struct holder *holders, size_t count, struct buffer 
 static void add_holders(const struct accounts *accounts, const struct roster *roster,
 			struct buffer *out)
 {
-	struct family failing = GAUGE("vfplug_attachment_unreadable",
-				      "1 for each interface whose driver fails or hangs when asked.");
+	struct family failing =
+		GAUGE("vfplug_attachment_unreadable",
+		      "1 for each interface whose driver fails or hangs when asked.");
 	CLEANUP(pointer_free) struct holder *holders = calloc(roster->count + 1, sizeof(*holders));
 	size_t count = 0;
 
@@ -207,8 +218,9 @@ static void add_hcas(const struct core *core, const struct accounts *accounts, s
 	for (size_t i = 0; hcas && i < core->device_count; i++) {
 		const struct device *device = core->devices[i];
 		const struct probe *probe =
-			device_is_hca(device) ? accounts_fresh_probe(accounts, PROBE_HCA, device->id)
-					      : NULL;
+			device_is_hca(device)
+				? accounts_fresh_probe(accounts, PROBE_HCA, device->id)
+				: NULL;
 		struct hca *hca = &hcas[count];
 
 		if (!probe)

@@ -1,0 +1,441 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "metrics_node.h"
+
+#define RECEIVED "vfplug_hw_receive_bytes_total"
+#define RDMA_RECEIVED "vfplug_rdma_receive_bytes_total"
+#define POD(name) "pod=\"" name "\""
+
+/* Turns the loop until the condition holds. */
+#define WAIT(node, condition)                                                                      \
+	for (const uint64_t end = clock_now_usec() + PATIENCE_USEC; !(condition); node_turn(node)) \
+	assert_true(clock_now_usec() < end)
+
+static void scrape_until(struct node *node, const char *name, const char *part, int64_t value)
+{
+	WAIT(node, (accounts_note_scrape(node->accounts), node_value(node, name, part) == value));
+}
+
+/* Two reads, since one may have begun already, and the start of a third to show their end. */
+static void read_again(struct node *node, const struct card *card)
+{
+	const int reads = card->reads;
+
+	WAIT(node, (accounts_note_scrape(node->accounts), card->reads >= reads + 3));
+}
+
+static void idle(struct node *node, uint64_t usec)
+{
+	const uint64_t until_usec = clock_now_usec() + usec;
+
+	WAIT(node, clock_now_usec() > until_usec);
+}
+
+static bool has_ledger(const struct node *node, unsigned lease)
+{
+	return file_exists("%s/readings/%016x.json", node->directory, lease);
+}
+
+static struct attachment *attach(struct node *node, int card, unsigned vf, const char *pod)
+{
+	struct attachment *attachment = node_lend(node, node_vf(node, card, vf), pod);
+
+	accounts_follow(node->accounts);
+	WAIT(node, has_ledger(node, node->leases));
+	return attachment;
+}
+
+static struct attachment *attach_rdma(struct node *node, int card, const char *pod)
+{
+	struct attachment *attachment = node_lend(node, node_vf(node, card, 0), pod);
+	struct lease *lease = attachment->lease;
+
+	lease->rdma.device = (struct rdma_device){ .index = 5, .port = 1 };
+	TEXT_FORMAT(lease->rdma.device.name, "mlx5_%d", card);
+	lease->rdma.moved = true;
+	attachment->workload->netns.fd = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+	accounts_follow(node->accounts);
+	WAIT(node, node_value(node, RDMA_RECEIVED, pod) == 0);
+	return attachment;
+}
+
+static void test_counting_starts_at_the_attach_with_nobody_scraping(void **state)
+{
+	struct node *node = *state;
+	struct attachment *first;
+
+	node_start(node);
+	cards[0].vfs[1][VF_RX_BYTES] = 1000;
+	first = attach(node, 0, 1, "a");
+	cards[0].vfs[1][VF_RX_BYTES] = 1300;
+	cards[0].vfs[2][VF_RX_BYTES] = 77;
+	scrape_until(node, RECEIVED, POD("a"), 300);
+
+	node_take_back(first->device);
+	accounts_follow(node->accounts);
+	assert_false(has_ledger(node, 1));
+	assert_null(strstr(node_peek(node), "vfplug_hw_"));
+	attach(node, 0, 1, "b");
+	assert_int_equal(node_value(node, RECEIVED, POD("b")), 0);
+}
+
+static void test_a_read_from_before_the_attach_is_no_starting_point(void **state)
+{
+	struct node *node = *state;
+
+	node_start(node);
+	cards[0].vfs[0][VF_RX_BYTES] = 1;
+	attach(node, 0, 0, "a");
+	cards[0].hangs = true;
+	accounts_note_scrape(node->accounts);
+	WAIT(node, cards[0].reads == 2);
+	node_lend(node, node_vf(node, 0, 1), "b");
+	accounts_follow(node->accounts);
+	cards[0].hangs = false;
+	WAIT(node, has_ledger(node, 2));
+	assert_true(cards[0].reads == 3);
+}
+
+static void test_totals_outlast_restarts_and_resets(void **state)
+{
+	struct node *node = *state;
+	_Atomic uint64_t *bytes = &cards[0].vfs[0][VF_RX_BYTES];
+
+	node_start(node);
+	*bytes = 1000;
+	attach(node, 0, 0, "a");
+	*bytes = 1500;
+	scrape_until(node, RECEIVED, POD("a"), 500);
+	*bytes = 40;
+	scrape_until(node, RECEIVED, POD("a"), 540);
+
+	node_stop(node);
+	*bytes = 5000;
+	node_start(node);
+	assert_int_equal(node_value(node, RECEIVED, POD("a")), -1);
+	scrape_until(node, RECEIVED, POD("a"), 5500);
+
+	/* Reset while the daemon is down, and past the first starting point again. */
+	node_stop(node);
+	*bytes = 2000;
+	node_start(node);
+	scrape_until(node, RECEIVED, POD("a"), 7500);
+}
+
+static void test_a_blank_reading_is_not_taken_for_a_reset(void **state)
+{
+	struct node *node = *state;
+
+	node_start(node);
+	cards[0].vfs[0][VF_RX_BYTES] = 1000000;
+	attach(node, 0, 0, "a");
+	cards[0].vfs[0][VF_RX_BYTES] = 0;
+	read_again(node, &cards[0]);
+	assert_int_equal(node_value(node, RECEIVED, POD("a")), 0);
+	cards[0].vfs[0][VF_RX_BYTES] = 1000010;
+	scrape_until(node, RECEIVED, POD("a"), 10);
+}
+
+static void test_a_counter_that_the_driver_leaves_at_zero_is_left_out(void **state)
+{
+	struct node *node = *state;
+
+	node_start(node);
+	attach(node, 0, 0, "a");
+	attach(node, 0, 1, "idle");
+	read_again(node, &cards[0]);
+	assert_null(strstr(node_peek(node), "vfplug_hw_"));
+
+	cards[0].vfs[0][VF_RX_BYTES] = 64;
+	scrape_until(node, RECEIVED, POD("a"), 64);
+	assert_int_equal(node_value(node, RECEIVED, POD("idle")), 0);
+	assert_null(strstr(node_peek(node), "dropped"));
+}
+
+static void test_stale_and_damaged_files_are_dealt_with(void **state)
+{
+	struct node *node = *state;
+
+	cards[0].vfs[0][VF_RX_BYTES] = 1000;
+	node_lend(node, node_vf(node, 0, 0), "a");
+	shell("cd %s && mkdir readings && echo '{\"version\":1,\"vf\":7}' | tee readings/%016x.json readings/%016x.json >readings/x.json.tmp",
+	      node->directory, 1, 9);
+	node_start(node);
+	assert_false(has_ledger(node, 9));
+	assert_false(file_exists("%s/readings/x.json.tmp", node->directory));
+	scrape_until(node, RECEIVED, POD("a"), 0);
+}
+
+static void test_a_ledger_of_version_1_is_read(void **state)
+{
+	struct node *node = *state;
+
+	cards[0].vfs[0][VF_RX_BYTES] = 5001;
+	node_lend(node, node_vf(node, 0, 0), "a");
+	shell("install -D tests/fuzz/corpus/ledger/vf.json %s/readings/%016x.json", node->directory,
+	      1);
+	node_start(node);
+	scrape_until(node, RECEIVED, POD("a"), 4001);
+}
+
+static void test_scrapes_share_reads(void **state)
+{
+	struct node *node = *state;
+
+	node->timing.rest_usec = node->timing.period_usec = 10 * PATIENCE_USEC;
+	node_lend(node, node_vf(node, 0, 0), "a");
+	node_lend(node, node_vf(node, 0, 1), "b");
+	node_start(node);
+	WAIT(node, has_ledger(node, 1) && has_ledger(node, 2));
+	for (int i = 0; i < 50; i++) {
+		accounts_note_scrape(node->accounts);
+		node_turn(node);
+	}
+	assert_true(cards[0].reads == 1);
+}
+
+static void test_reads_go_on_after_a_scrape_and_only_then(void **state)
+{
+	struct node *node = *state;
+
+	node->timing.linger_usec = 10 * PATIENCE_USEC;
+	node_start(node);
+	attach(node, 0, 0, "a");
+	idle(node, 20 * node->timing.period_usec);
+	assert_true(cards[0].reads == 1);
+	accounts_note_scrape(node->accounts);
+	WAIT(node, cards[0].reads >= 5);
+}
+
+static void test_reads_stop_when_scrapes_do(void **state)
+{
+	struct node *node = *state;
+	int reads = -1;
+
+	node->timing.linger_usec = 4 * node->timing.period_usec;
+	node_start(node);
+	attach(node, 0, 0, "a");
+	accounts_note_scrape(node->accounts);
+	WAIT(node, ({
+		     reads = cards[0].reads;
+		     idle(node, 20 * node->timing.period_usec);
+		     reads > 1 && reads == cards[0].reads;
+	     }));
+}
+
+static void test_a_hung_driver_loses_its_own_series_only(void **state)
+{
+	struct node *node = *state;
+	int reads;
+
+	node->timing.fresh_usec = 300 * USEC_PER_MSEC;
+	node_start(node);
+	cards[0].vfs[0][VF_RX_BYTES] = cards[1].vfs[0][VF_RX_BYTES] = 1;
+	attach(node, 0, 0, "a");
+	attach(node, 1, 0, "b");
+	cards[0].hangs = true;
+	reads = cards[0].reads;
+	scrape_until(node, "vfplug_attachment_unreadable", POD("a"), 1);
+	assert_int_equal(node_value(node, RECEIVED, POD("a")), -1);
+	cards[1].vfs[0][VF_RX_BYTES] = 8;
+	scrape_until(node, RECEIVED, POD("b"), 7);
+	assert_true(cards[0].reads == reads + 1);
+
+	cards[0].hangs = false;
+	scrape_until(node, RECEIVED, POD("a"), 0);
+}
+
+static void test_a_failing_driver_is_tried_a_few_times_and_not_served(void **state)
+{
+	struct node *node = *state;
+
+	cards[0].failure = -EIO;
+	cards[0].vfs[0][VF_RX_BYTES] = 1;
+	node_lend(node, node_vf(node, 0, 0), "a");
+	node_start(node);
+	WAIT(node, cards[0].reads >= 3);
+	idle(node, 20 * node->timing.period_usec);
+	assert_true(cards[0].reads == 3);
+	assert_int_equal(node_value(node, "vfplug_attachment_unreadable", POD("a")), 1);
+
+	cards[0].failure = 0;
+	scrape_until(node, RECEIVED, POD("a"), 0);
+	cards[0].failure = -EIO;
+	scrape_until(node, RECEIVED, POD("a"), -1);
+}
+
+static void test_a_release_during_a_read_leaves_nothing_behind(void **state)
+{
+	struct node *node = *state;
+	struct attachment *attachment;
+
+	node_start(node);
+	attachment = attach_rdma(node, 0, "a");
+	attachment->lease->hardware.is_vf = false;
+	accounts_follow(node->accounts);
+	cards[0].netns_fd = -1;
+	cards[0].hangs = true;
+	WAIT(node, (accounts_note_scrape(node->accounts), cards[0].netns_fd >= 0));
+	node_take_back(attachment->device);
+	accounts_follow(node->accounts);
+	cards[0].port_words = 9;
+	cards[0].hangs = false;
+	WAIT(node, fcntl(cards[0].netns_fd, F_GETFD) < 0);
+	idle(node, 10 * USEC_PER_MSEC);
+	assert_false(has_ledger(node, 1));
+}
+
+static void test_a_port_is_counted_in_bytes_with_whatever_else_it_has(void **state)
+{
+	struct node *node = *state;
+	struct attachment *attachment;
+
+	node_start(node);
+	cards[0].port_words = 1000;
+	cards[0].congestion = 50;
+	attachment = attach_rdma(node, 0, "a");
+	cards[0].congestion = 53;
+	cards[0].port_words = 1025;
+	scrape_until(node, RDMA_RECEIVED, POD("a"), 100);
+	scrape_until(node, "vfplug_rdma_events_total", "counter=\"np_cnp_sent\"", 3);
+	assert_int_equal(node_value(node, "vfplug_rdma_events_total", "\"odd_name_\""), 0);
+	assert_null(strstr(node_peek(node), "lifespan"));
+	assert_null(strstr(node_peek(node), "vfplug_rdma_transmit"));
+	assert_int_equal(node_value(node, "vfplug_rdma_queue_pairs", POD("a")), 14);
+	assert_int_equal(node_value(node, "vfplug_rdma_memory_regions", POD("a")), 12);
+
+	/* A new device has counted all of its own, even if that is more than the old one had. */
+	node_stop(node);
+	attachment->lease->rdma.device.index++;
+	cards[0].port_words = 2000;
+	node_start(node);
+	scrape_until(node, RDMA_RECEIVED, POD("a"), 8100);
+}
+
+static struct attachment *share(struct node *node, const struct device *hca, int number,
+				const char *pod)
+{
+	char id[DEVICE_ID_SIZE];
+	struct attachment *attachment;
+	struct device *device;
+
+	TEXT_FORMAT(id, "%s:%d", hca->id, number);
+	device = inventory_ensure(&node->core, id);
+	device->facts = hca->facts;
+	device->present = true;
+	device->pool = hca->pool;
+	TEXT_COPY(device->facts.hardware.id, id);
+	TEXT_COPY(device->share_of, hca->id);
+	attachment = node_lend(node, device, pod);
+	attachment->lease->kind = LEASE_MACVLAN;
+	attachment->lease->rdma.device = hca->facts.rdma;
+	return attachment;
+}
+
+static void test_a_shared_hca_is_credited_to_no_pod(void **state)
+{
+	struct node *node = *state;
+	struct device *hca = node_vf(node, 0, 0);
+	struct stat own;
+
+	hca->pool = &node->shared_pool;
+	hca->facts.rdma = (struct rdma_device){ .name = "mlx5_0", .port = 1 };
+	cards[0].port_words = 10;
+	cards[0].vfs[0][VF_RX_BYTES] = 5;
+	assert_int_equal(stat("/proc/self/ns/net", &own), 0);
+	share(node, hca, 0, "here")->workload->netns.inode = own.st_ino;
+	share(node, hca, 1, "elsewhere")->workload->netns.inode = own.st_ino + 1;
+	node_start(node);
+
+	scrape_until(node, "vfplug_rdma_hca_receive_bytes_total",
+		     "{pool=\"shared\",device=\"0000:40:10.0\",rdma_device=\"mlx5_0\",port=\"1\"}",
+		     40);
+	assert_int_equal(node_value(node, "vfplug_rdma_hca_queue_pairs", ""), 14);
+	assert_int_equal(node_value(node, "vfplug_rdma_queue_pairs", POD("here")), 4);
+	assert_int_equal(node_value(node, "vfplug_rdma_memory_regions", POD("here")), 2);
+	assert_int_equal(node_value(node, "vfplug_rdma_queue_pairs", POD("elsewhere")), 0);
+	assert_int_equal(node_value(node, RDMA_RECEIVED, ""), -1);
+	assert_int_equal(node_value(node, "vfplug_rdma_events_total", ""), -1);
+	assert_int_equal(node_value(node, RECEIVED, ""), -1);
+}
+
+static void test_the_exporters_series_have_its_labels_and_free_vfs_too(void **state)
+{
+	struct node *node = *state;
+
+	node->config.metrics_exporter_names = true;
+	node_vf(node, 0, 2)->facts.hardware.numa_node = 1;
+	cards[0].vfs[2][VF_RX_PACKETS] = 42;
+	node_start(node);
+	attach(node, 0, 0, "a");
+	scrape_until(node, "sriov_vf_rx_packets",
+		     "{pf=\"ens0\",vf=\"2\",pciAddr=\"0000:40:10.2\",numa_node=\"1\"}", 42);
+	assert_contains(
+		node_peek(node),
+		"\nsriov_kubepoddevice{pciAddr=\"0000:40:10.0\",dev_type=\"example.com/rails\",pod=\"a\",namespace=\"ml\"} 1\n");
+}
+
+static void test_a_pf_is_shown_once_and_its_outage_on_its_pods(void **state)
+{
+	struct node *node = *state;
+	struct attachment *attachment = node_lend(node, node_vf(node, 1, 0), "a");
+	struct vf_settings *vf = &attachment->lease->settings.vf;
+
+	attachment->device->facts.no_carrier = true;
+	attachment->device->facts.speed_mbps = 10;
+	vf->present[VF_MAX_TX_RATE] = vf->present[VF_VLAN] = true;
+	vf->value[VF_MAX_TX_RATE] = 25000;
+	vf->value[VF_VLAN] = 100;
+	node_vf(node, 0, 0)->facts.speed_mbps = node_vf(node, 0, 1)->facts.speed_mbps = 400000;
+	node_start(node);
+
+	assert_int_equal(node_value(node, "vfplug_pf_link_up", "ens0"), 1);
+	assert_int_equal(node_value(node, "vfplug_pf_link_up", "ens1"), 0);
+	assert_int_equal(node_value(node, "vfplug_pf_speed_bits_per_second", ""), 400000000000);
+	assert_int_equal(node_value(node, "vfplug_attachment_pf_down", POD("a")), 1);
+	assert_int_equal(node_value(node, "vfplug_transmit_limit_bits_per_second", ""),
+			 25000000000);
+	assert_int_equal(node_value(node, "vfplug_attachment_info",
+				    "policy=\"training\",kind=\"link\",vlan=\"100\""),
+			 1);
+}
+
+/* Last, since its worker outlives it. */
+static void test_the_end_does_not_wait_for_a_driver(void **state)
+{
+	struct node *node = *state;
+
+	cards[0].hangs = true;
+	node_lend(node, node_vf(node, 0, 0), "a");
+	node_start(node);
+	WAIT(node, cards[0].reads == 1);
+	node_stop(node);
+	assert_null(node->accounts);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, node_set_up, node_tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_counting_starts_at_the_attach_with_nobody_scraping),
+		TEST(test_a_read_from_before_the_attach_is_no_starting_point),
+		TEST(test_totals_outlast_restarts_and_resets),
+		TEST(test_a_blank_reading_is_not_taken_for_a_reset),
+		TEST(test_a_counter_that_the_driver_leaves_at_zero_is_left_out),
+		TEST(test_stale_and_damaged_files_are_dealt_with),
+		TEST(test_a_ledger_of_version_1_is_read),
+		TEST(test_scrapes_share_reads),
+		TEST(test_reads_go_on_after_a_scrape_and_only_then),
+		TEST(test_reads_stop_when_scrapes_do),
+		TEST(test_a_hung_driver_loses_its_own_series_only),
+		TEST(test_a_failing_driver_is_tried_a_few_times_and_not_served),
+		TEST(test_a_release_during_a_read_leaves_nothing_behind),
+		TEST(test_a_port_is_counted_in_bytes_with_whatever_else_it_has),
+		TEST(test_a_shared_hca_is_credited_to_no_pod),
+		TEST(test_the_exporters_series_have_its_labels_and_free_vfs_too),
+		TEST(test_a_pf_is_shown_once_and_its_outage_on_its_pods),
+		TEST(test_the_end_does_not_wait_for_a_driver),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
