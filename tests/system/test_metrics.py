@@ -7,8 +7,9 @@ import stat
 
 import pytest
 
+from harness import series
 from harness.daemon import ROOT, SAMPLE, sample
-from harness.net import links
+from harness.net import ip, links
 from harness.netns_socket import frames_of
 from harness.shell import run, wait_for
 from harness.veth import config, policy
@@ -19,6 +20,7 @@ FAMILIES = [f"vfplug_{way}_{unit}_total" for way in ("transmit", "receive")
             for unit in ("packets", "bytes")]
 # With IPv6 off and no address, a link sends nothing by itself.
 SILENT = policy(sysctls={"ipv6.disable_ipv6": 1})
+NO_NET_LABEL = {"key": "net", "operator": "DoesNotExist"}
 
 
 @pytest.fixture
@@ -31,9 +33,13 @@ def quiet_wire(wire):
     return wire
 
 
+def frame_of(size):
+    return (b"\xff" * 6 + b"\x02\0\0\0\0\x01" + ETHERTYPE.to_bytes(2, "big")).ljust(size, b"x")
+
+
 def carry(source, target, count, size):
     """Sends frames from one (namespace, link) to another, and sees each arrive."""
-    frame = (b"\xff" * 6 + b"\x02\0\0\0\0\x01" + ETHERTYPE.to_bytes(2, "big")).ljust(size, b"x")
+    frame = frame_of(size)
     with frames_of(*source, ETHERTYPE) as sender, frames_of(*target, ETHERTYPE) as receiver:
         for _ in range(count):
             sender.send(frame)
@@ -174,21 +180,95 @@ def test_the_sockets_have_their_modes(daemon):
     assert (stat.S_IMODE(control.st_mode), control.st_uid) == (0o600, 0)
 
 
-def test_every_family_that_is_served_is_described_and_documented(daemon, wire, namespaces):
+def test_chosen_pod_labels_are_on_an_interfaces_series(daemon, wire, namespaces):
     wire.plug_many(2)
-    daemon.start(config(sources={"nri": {"socket": str(daemon.home / "nri.sock")}}))
-    for name in "ab":
+    keys = ["app", "app.kubernetes.io/name", "absent"]
+    daemon.start(config(policy(), policy("fixed", mac="02:00:00:00:00:07"),
+                        metrics={"listen": [], "podLabels": keys}))
+    daemon.attach(namespaces.add("a"), "net=fixed", 'app=x"y\\', "app.kubernetes.io/name=é",
+                  "other=1")
+    daemon.attach(namespaces.add("b"), "net=fast")
+    daemon.stop()
+    daemon.start()
+
+    text = daemon.metrics()
+    own = 'namespace="_local",pod="a",interface="net1",pool="fast",device="dev0"'
+    copied = r',label_app="x\"y\\",label_app_kubernetes_io_name="é"'
+    assert f"vfplug_receive_bytes_total{{{own}{copied}}} " in text
+    assert (f'vfplug_attachment_info{{{own}{copied},policy="fixed",kind="link",'
+            'mac="02:00:00:00:00:07",driver="veth"} 1\n') in text
+    assert sample(text, "vfplug_attachment_info", pod="b", mac=links("b")["net1"]["address"]) == 1
+    assert not re.search('pod="b".*label_', text)
+
+    daemon.configure(config(metrics={"listen": [], "podLabels": ["other"]}))
+    daemon.ctl("reload")
+    assert f'vfplug_receive_bytes_total{{{own},label_other="1"}} ' in daemon.metrics()
+
+
+def test_attaches_releases_and_failures_are_counted(daemon, wire, namespaces):
+    wire.plug()
+    daemon.start(config())
+    daemon.set_faults("fail attach/up")
+    assert daemon.attach(namespaces.add("a"), "net=fast", check=False).returncode == 1
+    daemon.set_faults()
+    daemon.wait_all_free(1)
+    before = daemon.metrics()
+    daemon.attach("a", "net=fast")
+    assert daemon.attach(namespaces.add("b"), "net=fast", check=False).returncode == 1
+    daemon.ctl("detach", "a")
+
+    text = daemon.metrics()
+
+    assert {reason: sample(text, "vfplug_attach_failures_total", reason=reason)
+            for reason in ("device", "exhausted", "ipam")} == {"device": 1, "exhausted": 1,
+                                                               "ipam": 0}
+    for name in ("vfplug_attach_duration_seconds", "vfplug_release_duration_seconds"):
+        count = sample(text, f"{name}_count")
+        assert count == sample(before, f"{name}_count") + 1
+        assert sample(text, f"{name}_bucket", le="+Inf") == count
+        assert sample(text, f"{name}_bucket", le="60") == count
+        assert 0 < sample(text, f"{name}_sum") < 60 * count
+
+
+def test_the_page_lists_just_what_is_served(daemon, wire, namespaces):
+    """tests/unit/test_metrics_hardware.c does the same for the section "Hardware"."""
+    wire.plug_many(3)
+    starved = {**policy("starved", count=9), "match": {"namespaces": ["_local"],
+                                                       "matchExpressions": [NO_NET_LABEL]}}
+    daemon.start(config(policy(), starved, metrics={"listen": [], "packetSizes": True},
+                        sources={"nri": False, "namedNetns": {"names": ["hungry"]}}))
+    for name in ("a", "lost", "b"):
         daemon.attach(namespaces.add(name), "net=fast")
+    namespaces.add("hungry")
+    daemon.wait_workload("_local/hungry", "failed")
+    # Nothing takes this protocol, so the kernel drops the frame.
+    with frames_of("wire", "br0", ETHERTYPE) as sender:
+        wait_for(lambda: sender.send(frame_of(60)) and "vfplug_drops_total" in daemon.metrics(),
+                 "a drop")
     daemon.set_faults("fail release/close")
     daemon.ctl("detach", "b", check=False)
-    daemon.wait_device("dev1", "quarantined")
+    daemon.wait_device("dev2", "quarantined")
+    daemon.stop()
+    ip("link delete net1", "lost")
+    daemon.start()
+    daemon.wait_workload("_local/lost", "degraded")
+    daemon.wait_workload("_local/hungry", "failed")
+    daemon.wait_device("dev2", "quarantined")
 
     text = daemon.metrics()
     daemon.set_faults()
 
-    served = {family for family, _, _ in SAMPLE.findall(text)}
-    assert served >= {*FAMILIES, "vfplug_device_quarantined", "vfplug_source_connected"}
-    for kind in ("HELP", "TYPE"):
-        assert sorted(re.findall(rf"^# {kind} (\w+) \S", text, re.M)) == sorted(served)
-    documented = set(re.findall(r"vfplug_\w+", (ROOT / "docs/metrics.md").read_text()))
-    assert served - documented == set()
+    assert series.served(text) == series.documented(hardware=False)
+    assert sample(text, "vfplug_workload_degraded", namespace="_local", pod="lost") == 1
+    assert sample(text, "vfplug_workload_degraded", pod="a") is None
+    assert sample(text, "vfplug_workload_failed", namespace="_local", pod="hungry") == 1
+
+
+@pytest.mark.parametrize("path", ["docs/metrics.md", "packaging/prometheus/alerts.yml",
+                                  "packaging/prometheus/alerts_test.yml",
+                                  "packaging/grafana/vfplug.json"])
+def test_queries_name_only_listed_series(path):
+    used = set(re.findall(r"vfplug_\w+", (ROOT / path).read_text()))
+    assert used
+    assert {name.removesuffix("_bucket") for name in used} <= (
+        series.documented(hardware=False) | series.documented(hardware=True))

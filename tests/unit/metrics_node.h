@@ -82,6 +82,9 @@ int rdma_counters_read(int netns_fd, const struct rdma_device *device, struct rd
 	const struct rdma_counter all[] = {
 		{ "rx_bytes", false, 1 },
 		{ "port_rcv_data", true, card->port_words },
+		{ "port_xmit_data", true, 0 },
+		{ "rcvd_pkts", false, 0 },
+		{ "sent_pkts", false, 0 },
 		{ "np_cnp_sent", false, card->congestion },
 		{ "lifespan", false, 12 },
 		{ "odd\"name\xff", false, 0 },

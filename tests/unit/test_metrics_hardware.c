@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+#include <regex.h>
+
 #include "metrics_node.h"
 
 #define RECEIVED "vfplug_hw_receive_bytes_total"
@@ -299,7 +301,7 @@ static void test_a_port_is_counted_in_bytes_with_whatever_else_it_has(void **sta
 	scrape_until(node, "vfplug_rdma_events_total", "counter=\"np_cnp_sent\"", 3);
 	assert_int_equal(node_value(node, "vfplug_rdma_events_total", "\"odd_name_\""), 0);
 	assert_null(strstr(node_peek(node), "lifespan"));
-	assert_null(strstr(node_peek(node), "vfplug_rdma_transmit"));
+	assert_null(strstr(node_peek(node), "port_rcv"));
 	assert_int_equal(node_value(node, "vfplug_rdma_queue_pairs", POD("a")), 14);
 	assert_int_equal(node_value(node, "vfplug_rdma_memory_regions", POD("a")), 12);
 
@@ -399,6 +401,58 @@ static void test_a_pf_is_shown_once_and_its_outage_on_its_pods(void **state)
 			 1);
 }
 
+static void add_names(struct strv *names, const char *text, const char *pattern)
+{
+	regmatch_t found[2];
+	regex_t regex;
+
+	assert_int_equal(regcomp(&regex, pattern, REG_EXTENDED | REG_NEWLINE), 0);
+	for (; regexec(&regex, text, 2, found, 0) == 0; text += found[1].rm_eo) {
+		char name[128];
+
+		TEXT_FORMAT(name, "%.*s", found[1].rm_eo - found[1].rm_so, text + found[1].rm_so);
+		assert_false(strv_contains(names, name));
+		assert_int_equal(strv_add(names, name), 0);
+	}
+	regfree(&regex);
+	strv_sort(names);
+}
+
+static void test_the_page_lists_just_what_is_served(void **state)
+{
+	CLEANUP(strv_clear) struct strv served = { 0 }, listed = { 0 };
+	CLEANUP(buffer_clear) struct buffer page = { 0 };
+	struct node *node = *state;
+	struct device *hca = node_vf(node, 0, 1), *broken = node_vf(node, 1, 0);
+	struct vf_settings *vf = &node_lend(node, broken, "b")->lease->settings.vf;
+	char *section;
+
+	vf->present[VF_MAX_TX_RATE] = broken->facts.no_carrier = true;
+	vf->value[VF_MAX_TX_RATE] = 1;
+	cards[1].failure = -EIO;
+	hca->pool = &node->shared_pool;
+	hca->facts.rdma = (struct rdma_device){ .name = "mlx5_0", .port = 1 };
+	node_vf(node, 0, 0)->facts.speed_mbps = 1000;
+	for (size_t i = 0; i < VF_COUNTER_COUNT; i++)
+		cards[0].vfs[0][i] = 1;
+	node->config.metrics_exporter_names = true;
+	node_start(node);
+	attach_rdma(node, 0, "a");
+	scrape_until(node, RECEIVED, POD("a"), 0);
+	scrape_until(node, "vfplug_rdma_hca_queue_pairs", "", 14);
+	scrape_until(node, "vfplug_attachment_unreadable", POD("b"), 1);
+	add_names(&served, node_peek(node), "^# TYPE ([a-z_]+)");
+	strv_remove(&served, "vfplug_attachment_info");
+
+	assert_int_equal(file_read("docs/metrics.md", 1 << 20, &page), 0);
+	section = strstr(page.data, "\n## Hardware\n");
+	*strstr(section + 1, "\n## ") = '\0';
+	add_names(&listed, section, "`((vfplug|sriov)_[a-z_]+)`");
+	for (size_t i = 0; i < served.count && i < listed.count; i++)
+		assert_string_equal(served.items[i], listed.items[i]);
+	assert_int_equal(served.count, listed.count);
+}
+
 /* Last, since its worker outlives it. */
 static void test_the_end_does_not_wait_for_a_driver(void **state)
 {
@@ -434,6 +488,7 @@ int main(void)
 		TEST(test_a_shared_hca_is_credited_to_no_pod),
 		TEST(test_the_exporters_series_have_its_labels_and_free_vfs_too),
 		TEST(test_a_pf_is_shown_once_and_its_outage_on_its_pods),
+		TEST(test_the_page_lists_just_what_is_served),
 		TEST(test_the_end_does_not_wait_for_a_driver),
 	};
 

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: Apache-2.0
+groups:
+  - name: vfplug
+    rules:
+      - alert: VfplugPoolNearlyEmpty
+        expr: >-
+          sum without (state) (vfplug_pool_devices{state="free"})
+          / sum without (state) (vfplug_pool_devices) < 0.1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} on {{ $labels.instance }} is nearly empty
+          description: "{{ $value | humanizePercentage }} of its devices are free."
+
+      - alert: VfplugDeviceQuarantined
+        expr: vfplug_device_quarantined == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Device {{ $labels.device }} on {{ $labels.instance }} is quarantined
+          description: "`vfplugctl status` has the cause, and `vfplugctl repair` tries again."
+
+      - alert: VfplugAttachFailures
+        expr: increase(vfplug_attach_failures_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Attaches fail on {{ $labels.instance }} ({{ $labels.reason }})
+          description: "`journalctl -u vfplug -p warning` names the pods and the causes."
+
+      - alert: VfplugSourceDisconnected
+        expr: vfplug_source_connected == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: vfplug on {{ $labels.instance }} has lost its {{ $labels.source }} source
+          description: New pods may start without their devices, or not be scheduled there.
+
+      - alert: VfplugPodDegraded
+        expr: vfplug_workload_degraded == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} is degraded
+          description: "`vfplugctl status` on {{ $labels.instance }} says what it lacks."
+
+      - alert: VfplugPodDrops
+        expr: >-
+          rate(vfplug_drops_total[5m]) > 10
+          or label_replace(rate(vfplug_hw_receive_dropped_total[5m]), "reason", "hw_receive", "", "") > 10
+          or label_replace(rate(vfplug_hw_transmit_dropped_total[5m]), "reason", "hw_transmit", "", "") > 10
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} loses packets on {{ $labels.interface }}
+          description: "{{ $value | humanize }} a second are dropped as {{ $labels.reason }}."

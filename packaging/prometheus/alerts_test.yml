@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: Apache-2.0
+# promtool test rules alerts_test.yml
+rule_files:
+  - alerts.yml
+
+tests:
+  - name: a pool alerts by its share of free devices, and one without devices does not
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_pool_devices{instance="n1",pool="tight",state="free"}', values: 1x30}
+      - {series: 'vfplug_pool_devices{instance="n1",pool="tight",state="attached"}', values: 19x30}
+      - {series: 'vfplug_pool_devices{instance="n2",pool="tight",state="free"}', values: 1x30}
+      - {series: 'vfplug_pool_devices{instance="n2",pool="tight",state="attached"}', values: 3x30}
+      - {series: 'vfplug_pool_devices{instance="n1",pool="none",state="free"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: VfplugPoolNearlyEmpty}
+      - eval_time: 16m
+        alertname: VfplugPoolNearlyEmpty
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, pool: tight}
+            exp_annotations:
+              summary: Pool tight on n1 is nearly empty
+              description: 5% of its devices are free.
+
+  - name: a quarantine alerts unless a retry ends it
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_device_quarantined{instance="n1",device="dev0",reason="not_restored"}', values: 1x10}
+      - {series: 'vfplug_device_quarantined{instance="n1",device="dev1",reason="not_restored"}', values: 1 1 stale}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: VfplugDeviceQuarantined
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, device: dev0, reason: not_restored}
+            exp_annotations:
+              summary: Device dev0 on n1 is quarantined
+              description: "`vfplugctl status` has the cause, and `vfplugctl repair` tries again."
+
+  - name: a new failure alerts for a while, and old ones and a restart do not
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_attach_failures_total{instance="n1",reason="ipam"}', values: 0x4 1x20}
+      - {series: 'vfplug_attach_failures_total{instance="n1",reason="device"}', values: 7x4 0x20}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: VfplugAttachFailures
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, reason: ipam}
+            exp_annotations:
+              summary: Attaches fail on n1 (ipam)
+              description: "`journalctl -u vfplug -p warning` names the pods and the causes."
+      - {eval_time: 20m, alertname: VfplugAttachFailures}
+
+  - name: a lost source alerts, and a restart of the runtime does not
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_source_connected{instance="n1",source="nri"}', values: 1 0x10}
+      - {series: 'vfplug_source_connected{instance="n2",source="nri"}', values: 1 1 1 1 0 1}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: VfplugSourceDisconnected
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, source: nri}
+            exp_annotations:
+              summary: vfplug on n1 has lost its nri source
+              description: New pods may start without their devices, or not be scheduled there.
+
+  - name: a degraded pod is named
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_workload_degraded{instance="n1",namespace="ml",pod="trainer-0"}', values: 1x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: VfplugPodDegraded}
+      - eval_time: 6m
+        alertname: VfplugPodDegraded
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: trainer-0}
+            exp_annotations:
+              summary: Pod ml/trainer-0 is degraded
+              description: "`vfplugctl status` on n1 says what it lacks."
+
+  - name: steady drops alert, in the kernel or on the card, and a trickle or a burst does not
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_drops_total{namespace="ml",pod="a",interface="net1",reason="SOCKET_RCVBUFF"}', values: 0+1200x20}
+      - {series: 'vfplug_drops_total{namespace="ml",pod="a",interface="net1",reason="NO_SOCKET"}', values: 0+60x20}
+      - {series: 'vfplug_drops_total{namespace="ml",pod="b",interface="net1",reason="NO_SOCKET"}', values: 0x12 900000x8}
+      - {series: 'vfplug_hw_receive_dropped_total{namespace="ml",pod="c",interface="net2"}', values: 0+3000x20}
+      - {series: 'vfplug_hw_transmit_dropped_total{namespace="ml",pod="c",interface="net2"}', values: 0+1800x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: VfplugPodDrops
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, pod: a, interface: net1, reason: SOCKET_RCVBUFF}
+            exp_annotations:
+              summary: Pod ml/a loses packets on net1
+              description: 20 a second are dropped as SOCKET_RCVBUFF.
+          - exp_labels: {severity: warning, namespace: ml, pod: c, interface: net2, reason: hw_receive}
+            exp_annotations:
+              summary: Pod ml/c loses packets on net2
+              description: 50 a second are dropped as hw_receive.
+          - exp_labels: {severity: warning, namespace: ml, pod: c, interface: net2, reason: hw_transmit}
+            exp_annotations:
+              summary: Pod ml/c loses packets on net2
+              description: 30 a second are dropped as hw_transmit.

@@ -1,0 +1,188 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The installed service's metrics on VFs and Soft-RoCE, as a real Prometheus sees them."""
+import json
+import re
+import socket
+import subprocess
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from harness import lab, series
+from harness.daemon import ROOT, sample
+from harness.datagrams import NO_IPV6
+from harness.net import Namespaces
+from harness.netns_socket import socket_in
+from harness.prometheus import PACKAGED, Prometheus
+from harness.rdma import SoftRoce
+from harness.shell import run, wait_for
+
+DASHBOARD = json.loads((ROOT / "packaging/grafana/vfplug.json").read_text())
+HARDWARE_ONLY_PANELS = {"VF throughput", "VF drops"}
+ADDRESSES = {"a": "192.0.2.1", "b": "192.0.2.2", "idle": "192.0.2.3",
+             "tenant": "198.51.100.1", "neighbour": "198.51.100.2"}
+ROUNDS, SIZE = 20, 1024
+
+
+def policy(name, pool, **interface):
+    return {"name": name, "match": {"namespaces": ["*"], "matchLabels": {"app": name}},
+            "interfaces": [{"pool": pool, "addresses": [f"{ADDRESSES[name]}/24"],
+                            "sysctls": NO_IPV6, **interface}]}
+
+
+@pytest.fixture(scope="module")
+def node(installed):
+    """a, b and idle have a VF each, tenant and neighbour share one, and hungry can have none."""
+    with ExitStack() as stack:
+        prometheus = stack.enter_context(closing(Prometheus()))
+        a, shared, b, idle = lab.ensure_vfs(2)
+        roce = stack.enter_context(closing(SoftRoce("shared")))
+        for number, vf in enumerate((shared, a, b, idle)):
+            roce.add(f"rxe{number}", vf.address)
+        run("ip", "link", "set", shared.name, "up")
+        stack.callback(run, "ip", "link", "set", shared.name, "down")
+        namespaces = stack.enter_context(closing(Namespaces()))
+        stack.callback(installed.reset)
+        owned = {"a": a, "b": b, "idle": idle}
+        installed.start({
+            "metrics": {"podLabels": ["app"], "sriovExporterNames": True},
+            "sources": {"nri": False, "namedNetns": {"names": ["hungry"]}},
+            "pools": [{"name": "shared", "mode": "shared", "rdmaHcaMax": 2,
+                       "selectors": {"ifNames": [shared.name]}},
+                      *({"name": name, "isRdma": True, "selectors": {"pciAddresses": [vf.address]}}
+                        for name, vf in owned.items())],
+            "policies": [*(policy(name, name, maxTxRate=500) for name in owned),
+                         policy("tenant", "shared"), policy("neighbour", "shared"),
+                         {"name": "hungry", "interfaces": [{"pool": "a", "count": 2}],
+                          "match": {"namespaces": ["*"], "matchExpressions": [
+                              {"key": "app", "operator": "DoesNotExist"}]}}]})
+        for name in ADDRESSES:
+            installed.attach(namespaces.add(name), f"app={name}")
+        namespaces.add("hungry")
+        yield SimpleNamespace(service=installed, prometheus=prometheus, a=a, shared=shared)
+
+
+def value(node, name, **labels):
+    return sample(node.service.metrics(), name, **labels)
+
+
+def wait_value(node, expected, name, **labels):
+    wait_for(lambda: value(node, name, **labels) == expected, f"{name} {labels} to be {expected}",
+             interval=0.3)
+
+
+def ping_pong(pod, device, *more):
+    return ["ip", "netns", "exec", pod, "ibv_rc_pingpong", "-d", device, "-g", "1",
+            "-n", str(ROUNDS), "-s", str(SIZE), *more]
+
+
+@contextmanager
+def ping_pong_server(pod, device):
+    """It has one queue pair and one memory region while it waits."""
+    with subprocess.Popen(ping_pong(pod, device)) as server:
+        try:
+            wait_for(lambda: run("ss", "-N", pod, "-Hltn").stdout, "the server to listen")
+            yield server
+        finally:
+            server.kill()
+
+
+def test_a_ping_pong_moves_its_own_pods_counters_for_good(node):
+    sent, received = "vfplug_rdma_transmit_bytes_total", "vfplug_rdma_receive_bytes_total"
+    wait_value(node, 0, sent, pod="a")
+    with ping_pong_server("b", "rxe2") as server:
+        wait_value(node, 1, "vfplug_rdma_queue_pairs", pod="b")
+        assert value(node, "vfplug_rdma_memory_regions", pod="b") == 1
+        assert value(node, "vfplug_rdma_queue_pairs", pod="a") == 0
+        run(*ping_pong("a", "rxe1", ADDRESSES["b"]))
+        assert server.wait(60) == 0
+    wait_value(node, 0, "vfplug_rdma_queue_pairs", pod="b")
+    node.service.restart()
+
+    for pod, device in (("a", "rxe1"), ("b", "rxe2")):
+        counters = Path(f"/sys/class/infiniband/{device}/ports/1/hw_counters")
+        wait_value(node, int((counters / "sent_pkts").read_text()),
+                   "vfplug_rdma_transmit_packets_total", pod=pod, label_app=pod)
+        assert value(node, sent, pod=pod) >= ROUNDS * SIZE
+        assert value(node, received, pod=pod) >= ROUNDS * SIZE
+    wait_value(node, 0, sent, pod="idle")
+    wait_value(node, 0, received, pod="idle")
+
+
+def test_a_shared_hca_credits_pods_with_their_objects_only(node):
+    with ping_pong_server("tenant", "rxe0"):
+        wait_value(node, 1, "vfplug_rdma_queue_pairs", pod="tenant")
+        text = node.service.metrics()
+    assert sample(text, "vfplug_rdma_memory_regions", pod="tenant") == 1
+    assert sample(text, "vfplug_rdma_queue_pairs", pod="neighbour") == 0
+    assert sample(text, "vfplug_rdma_hca_queue_pairs", device=node.shared.address) == 1
+    assert not re.search(r'^vfplug_rdma_\w+_total\{.*pod="tenant"', text, re.M)
+
+
+def send_to_closed_port():
+    with socket_in(Path("/run/netns/a"), socket.AF_INET, socket.SOCK_DGRAM) as sender:
+        sender.sendto(b"x", (ADDRESSES["b"], 9))
+
+
+def test_igb_has_no_hardware_counters(node):
+    send_to_closed_port()
+    wait_for(lambda: value(node, "sriov_vf_tx_packets", pciAddr=node.a.address), "a VF's count")
+    text = node.service.metrics()
+    assert "vfplug_hw_" not in text
+    assert sample(text, "vfplug_attachment_unreadable") is None
+    assert sample(text, "vfplug_pf_link_up", pf="ens1") == 1
+    assert sample(text, "vfplug_pf_speed_bits_per_second", pf="ens1") == 1e6 * int(
+        Path("/sys/class/net/ens1/speed").read_text())
+
+
+def test_promtool_accepts_the_exposition_and_the_rules(node):
+    text = node.service.metrics()
+    assert series.served(text) <= series.documented(True) | series.documented(False)
+    verdict = run("promtool", "check", "metrics", stdin=text, check=False)
+    # The SR-IOV exporter's names break the conventions, and must.
+    assert verdict.returncode in (0, 3)
+    assert [line for line in (verdict.stdout + verdict.stderr).splitlines()
+            if not line.startswith("sriov_")] == []
+    run("promtool", "test", "rules", PACKAGED / "alerts_test.yml")
+
+
+def test_the_journal_has_the_pod_and_the_device_as_fields(node):
+    run("journalctl", "--sync")
+    found = run("journalctl", "--output=json", "--lines=1", "--grep=attached as",
+                "VFPLUG_NAMESPACE=_local", "VFPLUG_POD=a", f"VFPLUG_DEVICE={node.a.address}")
+    assert json.loads(found.stdout)["VFPLUG_WORKLOAD"] == "_local/a"
+
+
+def expand(query):
+    return re.sub(r"\$(instance|namespace|pod)\b", ".*", query).replace("$__rate_interval", "5m")
+
+
+def test_every_query_of_the_dashboard_gets_data(node):
+    query = node.prometheus.query
+    wait_for(lambda: query("vfplug_attachment_info"), "Prometheus to scrape", 120, 0.5)
+    # The rates of these need something to happen between two scrapes.
+    node.service.ctl("detach", "neighbour")
+    node.service.attach("neighbour", "app=neighbour")
+    waiting = {(panel["title"], expand(target["expr"])) for panel in DASHBOARD["panels"]
+               for target in panel.get("targets", [])}
+    waiting |= {(variable["name"], expand(found[1])) for variable in DASHBOARD["templating"]["list"]
+                if (found := re.fullmatch(r"label_values\((.*), \w+\)", variable["query"]))}
+
+    def answered():
+        send_to_closed_port()
+        waiting.difference_update([item for item in waiting if query(item[1])])
+        print("without data:", sorted(title for title, _ in waiting))
+        return {title for title, _ in waiting} == HARDWARE_ONLY_PANELS
+    wait_for(answered, "data in every other panel", 90, 1)
+
+    first = next(panel for panel in DASHBOARD["panels"] if "targets" in panel)
+    assert ("b", "kernel: NO_SOCKET") in {(found["metric"]["pod"], found["metric"]["why"])
+                                          for found in query(expand(first["targets"][0]["expr"]))}
+    page = series.PAGE.read_text()
+    assert all(f'"{title}"' in page for title in HARDWARE_ONLY_PANELS)
+    recipes = re.search(r"```promql\n(.*?)```", page, re.S)[1].split("\n\n")
+    # Each must be valid. The rest look for troubles that this node does not have.
+    answers = [query(recipe) for recipe in recipes]
+    assert answers[0] and answers[2]
