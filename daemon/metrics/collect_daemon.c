@@ -29,19 +29,6 @@ static void add_pools(const struct core *core, struct buffer *out)
 	}
 }
 
-static uint64_t reserved_mbps(const struct attachment *attachment, const char *pool)
-{
-	const struct vf_settings *vf;
-
-	if (!attachment || attachment->release_wanted ||
-	    attachment->state == ATTACHMENT_QUARANTINED)
-		return 0;
-	vf = &attachment->lease->settings.vf;
-	return vf->present[VF_MIN_TX_RATE] && text_equal(attachment->lease->pool, pool)
-		       ? vf->value[VF_MIN_TX_RATE]
-		       : 0;
-}
-
 static void add_reservations(const struct core *core, struct buffer *out)
 {
 	const char *const name = "vfplug_pool_reserved_bits_per_second";
@@ -49,11 +36,8 @@ static void add_reservations(const struct core *core, struct buffer *out)
 	exposition_family(out, name, "gauge", "The sum of minTxRate over the pool's leases.");
 	for (size_t i = 0; i < core->config->pool_count; i++) {
 		const char *pool = core->config->pools[i].name;
-		uint64_t mbps = 0;
+		const uint64_t mbps = status_reserved_mbps(core, pool);
 
-		for (size_t k = 0; k < core->device_count; k++)
-			mbps += reserved_mbps(core->devices[k]->attachment, pool) +
-				reserved_mbps(core->devices[k]->next, pool);
 		exposition_sample_with(out, name, NULL, "pool", pool, mbps * BITS_PER_MBIT);
 	}
 }

@@ -80,14 +80,10 @@ int rdma_counters_read(int netns_fd, const struct rdma_device *device, struct rd
 	r = visit(card, error);
 
 	const struct rdma_counter all[] = {
-		{ "rx_bytes", false, 1 },
-		{ "port_rcv_data", true, card->port_words },
-		{ "port_xmit_data", true, 0 },
-		{ "rcvd_pkts", false, 0 },
-		{ "sent_pkts", false, 0 },
-		{ "np_cnp_sent", false, card->congestion },
-		{ "lifespan", false, 12 },
-		{ "odd\"name\xff", false, 0 },
+		{ "rx_bytes", false, 1 },      { "port_rcv_data", true, card->port_words },
+		{ "port_xmit_data", true, 0 }, { "rcvd_pkts", false, 0 },
+		{ "sent_pkts", false, 0 },     { "np_cnp_sent", false, card->congestion },
+		{ "lifespan", false, 12 },     { "odd\"name\xff", false, 0 },
 		{ "odd name!", false, 0 },
 	};
 
