@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
-#include <pthread.h>
 #include <rdma/rdma_netlink.h>
 
 #include "base/array.h"
@@ -38,10 +37,6 @@ struct change {
 	struct nl_msg *message;
 	struct error *error;
 };
-
-/* A move gives up the device's nodes and takes the lowest free numbers. Two at once could swap
- * theirs, after a container has been promised them. */
-static pthread_mutex_t move_lock = PTHREAD_MUTEX_INITIALIZER;
 
 int rdma_mode_read(enum rdma_mode *ret, struct error *error)
 {
@@ -207,6 +202,38 @@ const struct rdma_device *rdma_of_link(const struct rdma_devices *devices, int i
 	return NULL;
 }
 
+/* 0: it is another port. The higher, the surer. Outside the host, no port shows a PCI address. */
+static int likeness(const struct rdma_device *port, const struct rdma_device *known, int ifindex)
+{
+	if (ifindex > 0 && port->ifindex == ifindex)
+		return 4;
+	/* Without a PCI function, a device that has lost its link is about to end. */
+	if ((ifindex > 0 && !known->pci[0]) || port->port != known->port)
+		return 0;
+	if (port->index == known->index)
+		return 3;
+	if (port->pci[0])
+		return text_equal(port->pci, known->pci) ? 2 : 0;
+	return !port->ifindex && text_equal(port->name, known->name);
+}
+
+const struct rdma_device *rdma_recognise(const struct rdma_devices *devices,
+					 const struct rdma_device *known, int ifindex)
+{
+	const struct rdma_device *best = NULL;
+	int best_likeness = 0;
+
+	for (size_t i = 0; i < devices->count; i++) {
+		const int score = likeness(&devices->items[i], known, ifindex);
+
+		if (score > best_likeness) {
+			best = &devices->items[i];
+			best_likeness = score;
+		}
+	}
+	return best;
+}
+
 static int change_here(void *userdata)
 {
 	CLEANUP(netlink_free) struct netlink *netlink = NULL;
@@ -246,9 +273,7 @@ int rdma_move(int netns_fd, uint32_t index, int target_netns_fd, struct error *e
 			return error_errno(error, -errno, "cannot open the host's namespace");
 		target = (uint32_t)host;
 	}
-	pthread_mutex_lock(&move_lock);
 	r = change(netns_fd, index, RDMA_NLDEV_NET_NS_FD, &target, sizeof(target), error);
-	pthread_mutex_unlock(&move_lock);
 	if (r == -EOPNOTSUPP)
 		return error_set(
 			error, r,

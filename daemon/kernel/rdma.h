@@ -29,7 +29,7 @@ enum rdma_node {
 
 /* One port of an RDMA device. */
 struct rdma_device {
-	char name[RDMA_NAME_SIZE]; /* empty: none */
+	char name[RDMA_NAME_SIZE]; /* printable and without '/', which become '?'; empty: none */
 	uint32_t index; /* the kernel's; it outlasts a move */
 	uint32_t port; /* from 1 */
 	uint32_t port_count;
@@ -56,7 +56,13 @@ void rdma_devices_clear(struct rdma_devices *devices);
 const struct rdma_device *rdma_of_link(const struct rdma_devices *devices, int ifindex,
 				       const char *pci);
 
+/* A port that was seen before, after a move or a rebind that may have made it anew. `ifindex` is
+ * that of its own link if the list's namespace has that, and else 0. NULL if it is not listed. */
+const struct rdma_device *rdma_recognise(const struct rdma_devices *devices,
+					 const struct rdma_device *known, int ifindex);
+
 /* Only in exclusive mode. It ends every use of the device, and may change its name and nodes.
+ * Its nodes get the lowest free numbers, so two moves at once can swap theirs.
  * The error says so if the driver or the kernel cannot move it. -ENODEV: it is not there. */
 int rdma_move(int netns_fd, uint32_t index, int target_netns_fd, struct error *error);
 int rdma_rename(int netns_fd, uint32_t index, const char *name, struct error *error);

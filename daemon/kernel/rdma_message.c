@@ -84,6 +84,10 @@ int rdma_parse_device(const struct nlmsghdr *message, struct rdma_device *ret, b
 	    !found.of[RDMA_NLDEV_ATTR_PORT_INDEX] ||
 	    !read_name(found.of[RDMA_NLDEV_ATTR_DEV_NAME], device.name, sizeof(device.name)))
 		return -EBADMSG;
+	/* A tenant may have chosen it, and it goes into paths, variables and stored files. */
+	for (char *c = device.name; *c; c++)
+		if (*c <= ' ' || *c > '~' || *c == '/')
+			*c = '?';
 	device.index = nla_get_u32(found.of[RDMA_NLDEV_ATTR_DEV_INDEX]);
 	device.port_count = nla_get_u32(found.of[RDMA_NLDEV_ATTR_PORT_INDEX]);
 	if (found.of[RDMA_NLDEV_ATTR_NODE_GUID])

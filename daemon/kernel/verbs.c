@@ -66,6 +66,7 @@ static int read_gids(struct ibv_context *context, int table_size, struct probe *
 			continue;
 		if (r != 0)
 			return error_errno(probe->error, -abs(r), "cannot read GID %d", i);
+		probe->port.roce = probe->port.roce || entry.gid_type != IBV_GID_TYPE_IB;
 		memcpy(gid.bytes, entry.gid.raw, sizeof(gid.bytes));
 		if (gid_belongs(&gid, (int)entry.ndev_ifindex, probe->owner) &&
 		    !strv_contains(&probe->port.gids, ip_text(&gid).text) &&

@@ -13,6 +13,7 @@ struct rdma_device;
 struct verbs_port {
 	uint64_t guid;
 	char state[16]; /* "active", "down", "init", "armed" */
+	bool roce; /* its GIDs come from its links' addresses */
 	struct strv gids; /* as IPv6 addresses, each once */
 };
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-static struct ip gid_of_address(const struct ip *address)
+struct ip gid_of_address(const struct ip *address)
 {
 	struct ip gid = { .family = AF_INET6, .bytes = { [10] = 0xff, [11] = 0xff } };
 

@@ -13,6 +13,9 @@ struct gid_owner {
 	struct ip_addresses addresses;
 };
 
+/* The GID that RoCE makes for an address. */
+struct ip gid_of_address(const struct ip *address);
+
 /* Whether an entry of a port's GID table is the link's. The table names a link by its ifindex
  * alone, which other namespaces use too, so the GID must also follow from an address of the link.
  * An entry without a link, as on InfiniBand, is everyone's. */

@@ -422,6 +422,47 @@ static void test_link_is_matched_by_ifindex_and_then_by_pci(void **state)
 	assert_null(rdma_of_link(&pod, 0, "0000:5e:00.0"));
 }
 
+static void test_port_is_recognised_after_a_rename_and_a_rebind(void **state)
+{
+	CLEANUP(rdma_devices_clear) struct rdma_devices host = list(-1);
+	CLEANUP(rdma_devices_clear) struct rdma_devices pod = list(POD);
+	struct rdma_device known = host.items[2];
+
+	(void)state;
+	TEXT_COPY(known.name, "former");
+	assert_ptr_equal(rdma_recognise(&pod, &known, 12), &pod.items[2]);
+	known.index = 99;
+	assert_ptr_equal(rdma_recognise(&host, &known, 12), &host.items[2]);
+	assert_null(rdma_recognise(&pod, &known, 12));
+	known = (struct rdma_device){
+		.name = "mlx4_0", .index = 99, .port = 1, .pci = "0000:01:00.0"
+	};
+	assert_null(rdma_recognise(&host, &known, 0));
+}
+
+static void test_software_device_is_known_by_its_link_where_that_is(void **state)
+{
+	struct rdma_device items[] = { { .name = "rxe0", .index = 1, .port = 1 },
+				       { .name = "rxe0", .index = 2, .port = 1, .ifindex = 7 } };
+	struct rdma_device known = items[0];
+
+	(void)state;
+	assert_null(rdma_recognise(&(struct rdma_devices){ items, 1 }, &known, 7));
+	assert_ptr_equal(rdma_recognise(&(struct rdma_devices){ items, 2 }, &known, 7), &items[1]);
+	known.index = 0;
+	assert_ptr_equal(rdma_recognise(&(struct rdma_devices){ items, 2 }, &known, 0), &items[0]);
+}
+
+static void test_name_that_a_tenant_chose_is_made_plain(void **state)
+{
+	CLEANUP(rdma_devices_clear) struct rdma_devices devices = { 0 };
+
+	(void)state;
+	TEXT_COPY(kernel.cards[ROCE_VF].name, "../a b\n\xff");
+	devices = list(POD);
+	assert_string_equal(devices.items[0].name, "..?a?b??");
+}
+
 static void test_device_that_goes_is_left_out(void **state)
 {
 	CLEANUP(rdma_devices_clear) struct rdma_devices devices = { 0 };
@@ -516,6 +557,9 @@ int main(void)
 		cmocka_unit_test_setup(test_device_with_uverbs_alone_is_usable, set_up),
 		cmocka_unit_test_setup(test_umad_is_not_loaded_and_uverbs_may_be_missing, set_up),
 		cmocka_unit_test_setup(test_link_is_matched_by_ifindex_and_then_by_pci, set_up),
+		cmocka_unit_test_setup(test_port_is_recognised_after_a_rename_and_a_rebind, set_up),
+		cmocka_unit_test(test_software_device_is_known_by_its_link_where_that_is),
+		cmocka_unit_test_setup(test_name_that_a_tenant_chose_is_made_plain, set_up),
 		cmocka_unit_test_setup(test_device_that_goes_is_left_out, set_up),
 		cmocka_unit_test_setup(test_move_and_rename_reach_the_device, set_up),
 		cmocka_unit_test_setup(test_counters_are_read_by_name, set_up),

@@ -19,8 +19,14 @@ static int change_guids(struct transfer *transfer, const struct vf_guids *guids,
 	const bool was_rebound = transfer->rebound;
 	int r = write_guids(transfer, guids, error);
 
+	/* The rebind makes the RDMA device anew, and it must keep its name and its nodes. */
+	if (r == 0)
+		r = step_rdma_home.apply(transfer, error);
 	if (r == 0)
 		r = locate_after_rebind(transfer, error);
+	if (r == 0)
+		r = step_rdma_home.undo(transfer, error);
+	fd_close(&transfer->rdma_lock);
 	/* The one rebind that a failed release may try is still to be had. */
 	transfer->rebound = was_rebound;
 	return r;

@@ -3,64 +3,31 @@
  * under another name or number, so each is looked up again after every move. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "core/store/journal.h"
 #include "core/transfer/locate.h"
 #include "core/transfer/steps.h"
 
 #define REAPPEAR_USEC (10 * USEC_PER_SEC)
-#define ACTIVE_USEC (10 * USEC_PER_SEC)
 
-/* The lease's device among those that a namespace sees. `ifindex` is its link's there, or 0. */
-static const struct rdma_device *pick(const struct rdma_devices *devices,
-				      const struct rdma_device *known, int ifindex)
-{
-	const struct rdma_device *found = rdma_of_link(devices, ifindex, ifindex ? "" : known->pci);
-
-	for (size_t i = 0; !found && i < devices->count; i++)
-		if (devices->items[i].index == known->index &&
-		    devices->items[i].port == known->port)
-			found = &devices->items[i];
-	if (!found)
-		found = rdma_of_link(devices, 0, known->pci);
-	for (size_t i = 0; !found && i < devices->count; i++)
-		if (text_equal(devices->items[i].name, known->name) && !devices->items[i].ifindex &&
-		    !devices->items[i].pci[0])
-			found = &devices->items[i];
-	return found;
-}
-
-/* Looks once, and updates the lease. */
-static int find(struct transfer *transfer, bool in_pod, struct error *error)
+int rdma_find(struct transfer *transfer, bool in_pod, struct error *error)
 {
 	CLEANUP(rdma_devices_clear) struct rdma_devices devices = { 0 };
-	const bool with_link =
-		transfer->at && transfer->at == (in_pod ? transfer->pod : transfer->host);
+	const bool with_link = transfer->lease->kind == LEASE_LINK && transfer->at &&
+			       transfer->at == (in_pod ? transfer->pod : transfer->host);
 	struct rdma_device *known = &transfer->lease->rdma.device;
 	const int r = rdma_list(in_pod ? transfer->netns_fd : -1, &devices, error);
-	const struct rdma_device *found =
-		r < 0 ? NULL : pick(&devices, known, with_link ? transfer->link.ifindex : 0);
-	char pci[PCI_ADDRESS_SIZE];
+	const struct rdma_device *found;
+	struct rdma_device now;
 
 	if (r < 0)
 		return r;
+	found = rdma_recognise(&devices, known, with_link ? transfer->link.ifindex : 0);
 	if (!found || !found->nodes[RDMA_NODE_UVERBS].path[0])
 		return error_set(error, -ENXIO, "its RDMA device %s is not %s", known->name,
 				 in_pod ? "in the workload" : "on the host");
-	TEXT_COPY(pci, known->pci);
-	*known = *found;
-	TEXT_COPY(known->pci, pci);
+	now = *found;
+	TEXT_COPY(now.pci, known->pci);
+	*known = now;
 	return 0;
-}
-
-static int await(struct transfer *transfer, bool in_pod, struct error *error)
-{
-	const uint64_t deadline_usec = clock_now_usec() + REAPPEAR_USEC;
-	int r;
-
-	do
-		r = find(transfer, in_pod, error);
-	while (r == -ENXIO && clock_pause_before(deadline_usec));
-	return r;
 }
 
 /* The kernel gives a device that it makes anew the lowest free node. One at a time, each gets its
@@ -132,22 +99,33 @@ static int keep_link_in_pod(struct transfer *transfer, struct error *error)
 	return link_rename(transfer->pod, link->ifindex, lease->settings.name, error);
 }
 
-static int follow_link(struct transfer *transfer, struct error *error)
+/* -ENXIO: not yet. The device that the host showed may have been about to end. */
+static int bring_in(struct transfer *transfer, struct error *error)
 {
 	const struct lease_rdma *rdma = &transfer->lease->rdma;
-	int r = 0;
+	int r = rdma_find(transfer, true, error);
+
+	if (r != -ENXIO || !rdma->moved)
+		return r;
+	r = rdma_find(transfer, false, error);
+	if (r == 0)
+		r = rdma_move(-1, rdma->device.index, transfer->netns_fd, error);
+	if (r < 0)
+		return r == -ENODEV ? -ENXIO : r;
+	r = keep_link_in_pod(transfer, error);
+	return r < 0 ? r : rdma_find(transfer, true, error);
+}
+
+static int follow_link(struct transfer *transfer, struct error *error)
+{
+	const uint64_t deadline_usec = clock_now_usec() + REAPPEAR_USEC;
+	int r;
 
 	if (!lease_has_rdma(transfer->lease))
 		return 0;
-	if (rdma->moved) {
-		r = await(transfer, false, error);
-		if (r == 0)
-			r = rdma_move(-1, rdma->device.index, transfer->netns_fd, error);
-		if (r == 0)
-			r = keep_link_in_pod(transfer, error);
-	}
-	if (r == 0)
-		r = await(transfer, true, error);
+	do
+		r = bring_in(transfer, error);
+	while (r == -ENXIO && !transfer->cancelled && clock_pause_before(deadline_usec));
 	fd_close(&transfer->rdma_lock);
 	return r;
 }
@@ -156,13 +134,17 @@ static int follow_link(struct transfer *transfer, struct error *error)
 static int move_home(struct transfer *transfer, struct error *error)
 {
 	const struct lease_rdma *rdma = &transfer->lease->rdma;
+	const char *name = transfer->lease->baseline->rdma_name;
 	int r = lock(transfer, error);
 
 	if (r < 0 || !rdma->moved || !transfer->pod)
 		return r;
-	r = find(transfer, true, error);
+	r = rdma_find(transfer, true, error);
 	if (r < 0)
 		return r == -ENXIO ? 0 : r;
+	/* The tenant's name for it could clash on the host. If this fails, it is renamed there. */
+	if (!text_equal(rdma->device.name, name))
+		rdma_rename(transfer->netns_fd, rdma->device.index, name, NULL);
 	r = rdma_move(transfer->netns_fd, rdma->device.index, transfer->host_netns_fd, error);
 	return r == 0 && transfer->at == transfer->pod ? find_link_again(transfer, error) : r;
 }
@@ -171,15 +153,20 @@ const struct step step_rdma = { "rdma", follow_link, move_home, UNDO_ANYWHERE };
 
 static int restore_name(struct transfer *transfer, struct error *error)
 {
-	const struct rdma_device *device = &transfer->lease->rdma.device;
+	const uint64_t deadline_usec = clock_now_usec() + REAPPEAR_USEC;
+	struct rdma_device *device = &transfer->lease->rdma.device;
 	const char *name = transfer->lease->baseline->rdma_name;
 	int r;
 
 	if (!lease_has_rdma(transfer->lease))
 		return 0;
-	r = await(transfer, false, error);
+	do
+		r = rdma_find(transfer, false, error);
+	while (r == -ENXIO && clock_pause_before(deadline_usec));
 	if (r == 0 && !text_equal(device->name, name))
 		r = rdma_rename(-1, device->index, name, error);
+	if (r == 0)
+		TEXT_COPY(device->name, name);
 	fd_close(&transfer->rdma_lock);
 	return r;
 }
@@ -189,64 +176,10 @@ const struct step step_rdma_home = { "rdma-home", lock, restore_name, UNDO_HOME 
 int rdma_verify(struct transfer *transfer, struct error *error)
 {
 	const struct lease *lease = transfer->lease;
-	const int r = find(transfer, false, error);
+	const int r = rdma_find(transfer, false, error);
 
 	if (r == 0 && !text_equal(lease->rdma.device.name, lease->baseline->rdma_name))
 		return error_set(error, -EUCLEAN, "its RDMA device is named %s, not %s",
 				 lease->rdma.device.name, lease->baseline->rdma_name);
 	return r;
-}
-
-static int probe(struct transfer *transfer, struct error *error)
-{
-	struct lease_rdma *rdma = &transfer->lease->rdma;
-	struct verbs_port port = { 0 };
-	const int r = verbs_probe(transfer->netns_fd, &rdma->device, transfer->link.ifindex, &port,
-				  error);
-
-	if (r < 0)
-		return r;
-	verbs_port_clear(&rdma->port);
-	rdma->port = port;
-	return 0;
-}
-
-static bool is_usable(const struct lease_rdma *rdma)
-{
-	return !rdma->needs_active_port || text_equal(rdma->port.state, VERBS_ACTIVE);
-}
-
-static int wait_until_usable(struct transfer *transfer, struct error *error)
-{
-	const struct lease_rdma *rdma = &transfer->lease->rdma;
-	const uint64_t limit_usec = clock_now_usec() + ACTIVE_USEC;
-	const uint64_t deadline_usec =
-		limit_usec < transfer->deadline_usec ? limit_usec : transfer->deadline_usec;
-	int r;
-
-	if (!lease_has_rdma(transfer->lease))
-		return 0;
-	do
-		r = probe(transfer, error);
-	while (r == 0 && !is_usable(rdma) && !transfer->cancelled &&
-	       clock_pause_before(deadline_usec));
-	if (r < 0 || is_usable(rdma))
-		return r;
-	return error_set(
-		error, -ENETDOWN,
-		"port %u of its RDMA device %s is %s, not active; requireCarrier: false on the pool allows that",
-		rdma->device.port, rdma->device.name, rdma->port.state);
-}
-
-const struct step step_verbs = { "verbs", wait_until_usable, NULL, UNDO_AWAY };
-
-int rdma_check(struct transfer *transfer, struct error *error)
-{
-	const struct lease *lease = transfer->lease;
-	const uint32_t index = lease->rdma.device.index;
-	int r = find(transfer, true, error);
-
-	if (r == 0 && lease->rdma.device.index != index)
-		journal_save(transfer->paths->runtime_dir, lease, NULL);
-	return r < 0 ? r : probe(transfer, error);
 }

@@ -32,7 +32,9 @@ extern const struct step step_vfio;
 /* step_macvlan.c */
 extern const struct step step_macvlan;
 /* step_rdma.c */
-extern const struct step step_rdma_home, step_rdma, step_verbs;
+extern const struct step step_rdma_home, step_rdma;
+/* step_verbs.c */
+extern const struct step step_verbs;
 /* step_move.c */
 extern const struct step step_move;
 /* step_counters.c */
@@ -61,6 +63,8 @@ int vfio_take_back(struct transfer *transfer, struct error *error);
 
 /* Takes the RDMA device of the link that `facts` has into the lease. */
 int rdma_record(struct transfer *transfer, struct error *error);
+/* Looks for it once, and updates the lease. -ENXIO: it is not there, or not yet. */
+int rdma_find(struct transfer *transfer, bool in_pod, struct error *error);
 /* Whether it is on the host under its old name. */
 int rdma_verify(struct transfer *transfer, struct error *error);
 /* Brings an attached lease up to date with it. */
