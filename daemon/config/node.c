@@ -15,14 +15,22 @@ bool node_is_null(const struct node *node)
 	return false;
 }
 
+/* Not strspn(): a large file gets here millions of times, and mostly skips nothing. */
+static const char *skip_separators(const char *text)
+{
+	while (*text == '_' || *text == '-')
+		text++;
+	return text;
+}
+
 bool node_words_match(const char *a, const char *b)
 {
 	/* A leading '-' is a sign, or a list's dash that lacks its space. */
 	if (*a == '-' || *b == '-')
 		return false;
 	for (;; a++, b++) {
-		a += strspn(a, "_-");
-		b += strspn(b, "_-");
+		a = skip_separators(a);
+		b = skip_separators(b);
 		if (tolower((unsigned char)*a) != tolower((unsigned char)*b))
 			return false;
 		if (!*a)

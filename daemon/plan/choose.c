@@ -58,14 +58,6 @@ static int place_rivals(struct demand *demand, uint64_t wants, struct error *err
 	return result == SEARCH_PLACED ? 0 : cause_of_refusal(demand, wants, error);
 }
 
-static bool must_wait(const struct need *need)
-{
-	const struct port *port = need->shelf->port;
-
-	return need->chosen->availability == CANDIDATE_SOON ||
-	       (need->rate_mbps && port->booked_mbps + port->planned_mbps > port->speed_mbps);
-}
-
 int plan_choose(struct plan *plan, const struct candidate *candidates, size_t count,
 		struct strv *trace, struct error *error)
 {
@@ -92,10 +84,7 @@ int plan_choose(struct plan *plan, const struct candidate *candidates, size_t co
 	if (r < 0)
 		return r;
 
-	plan->waits = false;
-	for (size_t i = 0; i < demand.count; i++) {
+	for (size_t i = 0; i < demand.count; i++)
 		plan->wants[i].candidate = (size_t)(demand.needs[i].chosen - candidates);
-		plan->waits |= must_wait(&demand.needs[i]);
-	}
 	return 0;
 }

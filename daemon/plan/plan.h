@@ -39,9 +39,6 @@ struct want {
 struct plan {
 	struct want *wants;
 	size_t count; /* 0: no policy matches */
-	/* Set by plan_choose(): the choice counts on a device, or on bandwidth, that a
-	 * CANDIDATE_SOON has yet to give up. Take nothing, and choose again after a change. */
-	bool waits;
 };
 
 /* What every matching policy asks for, in file order. -EPERM: the pod's request is not allowed.
@@ -78,7 +75,8 @@ struct candidate {
 };
 
 /* Chooses a device for every want, or for none. Free devices go before those that will be free
- * soon, wherever the placement can be met with them. Ties go to the earlier candidate.
+ * soon, wherever the placement can be met with them, and so does bandwidth: the caller must wait
+ * for both. Ties go to the earlier candidate.
  * The minTxRates on a PF, over all pools, never add up to more than its speed. A workload gets at
  * most one share of an HCA from each interface. A candidate without a pool is never chosen.
  * -ENOSPC: the message names the pool, what it lacks (devices, devices on the NUMA node, shares or

@@ -232,10 +232,8 @@ static void test_numa_is_preferred_required_or_ignored(void **state)
 	node->candidates[5].availability = CANDIDATE_SOON;
 	node_want_numa(node, NUMA_PREFER, 1 << 1);
 	expect_chosen(node, "4 0");
-	assert_false(node->plan.waits);
 	node_want_numa(node, NUMA_REQUIRE, 1 << 1);
 	expect_chosen(node, "4 5");
-	assert_true(node->plan.waits);
 
 	node->candidates[5].availability = CANDIDATE_TAKEN;
 	expect_refused(
@@ -321,14 +319,15 @@ static void test_bandwidth_is_booked_over_all_pools_and_can_be_waited_for(void *
 	node->candidates[1].booked_mbps = 6000;
 	want_rate(node, 1, 4000);
 	expect_chosen(node, "0");
-	assert_false(node->plan.waits);
 	node_want_rate(node, 4001);
 	expect_refused(
 		node,
 		"not enough bandwidth in pool \"fast\" to reserve minTxRate 4001 Mbit/s; of the PFs with a free device, 0 has 4000 of 10000 Mbit/s left");
 	node->candidates[1].availability = CANDIDATE_SOON;
 	expect_chosen(node, "0");
-	assert_true(node->plan.waits);
+	node_add(node, "fast", 1, CANDIDATE_FREE);
+	set_speed(node, 1, 5000);
+	expect_chosen(node, "2");
 }
 
 static void test_slow_or_unknown_link_refuses_only_reservations(void **state)
@@ -345,7 +344,6 @@ static void test_slow_or_unknown_link_refuses_only_reservations(void **state)
 	assert_contains(node->error.message, "0 has 0 of 1000 Mbit/s left");
 	node_want_rate(node, 0);
 	expect_chosen(node, "0");
-	assert_false(node->plan.waits);
 }
 
 static void test_an_interface_gets_one_share_of_each_hca(void **state)

@@ -99,6 +99,26 @@ static void invent_rich(struct node *node, unsigned int *seed)
 	embellish(node, seed);
 }
 
+/* PFs that differ only in their speed, and rates that barely fit. */
+static void invent_packing(struct node *node, unsigned int *seed)
+{
+	node_reset(node);
+	for (unsigned int pf = 0; pf < 3; pf++) {
+		const uint32_t speed_mbps = 4 + below(seed, 9);
+
+		for (int vf = 0; vf < 2; vf++) {
+			node_add(node, pools[0], pf, CANDIDATE_FREE);
+			node->candidates[node->count - 1].pf_speed_mbps = speed_mbps;
+		}
+	}
+	for (int group = 0; group < 3; group++) {
+		const enum placement placement = below(seed, 3);
+
+		node_want(node, pools[0], placement, 1 + below(seed, 2));
+		node_want_rate(node, 2 + below(seed, 5));
+	}
+}
+
 /* What an answer may use. */
 struct terms {
 	enum availability worst;
@@ -197,7 +217,6 @@ static void check_choice(struct node *node)
 	terms.local = has_answer(node, terms);
 	if (!has_answer(node, terms))
 		terms.worst = CANDIDATE_SOON;
-	assert_int_equal(node->plan.waits, terms.worst == CANDIDATE_SOON);
 	for (size_t i = 0; i < node->plan.count; i++) {
 		picks[i] = node->wants[i].candidate;
 		assert_true(picks[i] < node->count && is_legal(node, picks, i, terms));
@@ -259,9 +278,14 @@ static void test_choice_is_legal_and_found_whenever_there_is_one(void **state)
 	check_against_brute_force(invent, *state);
 }
 
-static void test_so_it_is_with_numa_nodes_bandwidth_and_shares(void **state)
+static void test_choice_keeps_to_numa_nodes_bandwidth_and_shares(void **state)
 {
 	check_against_brute_force(invent_rich, *state);
+}
+
+static void test_rates_are_packed_whenever_they_fit(void **state)
+{
+	check_against_brute_force(invent_packing, *state);
 }
 
 /* The fewest and the most PFs among all ways to take that many devices. */
@@ -317,14 +341,15 @@ int main(void)
 {
 	const char *text = getenv("VFPLUG_TEST_SEED");
 	const unsigned int seed = text ? strtoul(text, NULL, 10) : (unsigned int)time(NULL);
-	unsigned int seeds[] = { seed, seed, seed };
+	unsigned int seeds[] = { seed, seed, seed, seed };
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_prestate(test_choice_is_legal_and_found_whenever_there_is_one,
 					  &seeds[0]),
 		cmocka_unit_test_prestate(test_pack_uses_the_fewest_pfs_and_spread_the_most,
 					  &seeds[1]),
-		cmocka_unit_test_prestate(test_so_it_is_with_numa_nodes_bandwidth_and_shares,
+		cmocka_unit_test_prestate(test_choice_keeps_to_numa_nodes_bandwidth_and_shares,
 					  &seeds[2]),
+		cmocka_unit_test_prestate(test_rates_are_packed_whenever_they_fit, &seeds[3]),
 	};
 
 	print_message("VFPLUG_TEST_SEED=%u\n", seed);
