@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Measure vfplug beside the kernel's floor and beside other tools. A missed target is shown, and
+is no failure.
+
+parts:
+  latency   attach, release, RunPodSandbox and the hook, on veth
+  packet    counting one packet
+  crowd     a burst of pods, and their scrape, memory and idle CPU
+  scale     ten times as many
+  vfs       attach and release on the lab's VFs
+"""
+import argparse
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Callable
+
+from bench import chart, crowd, latency, packet
+from bench.result import Result, table
+from harness.daemon import ROOT
+
+PARTS: dict[str, Callable[[Path, argparse.Namespace], list[Result]]] = {
+    "latency": lambda build, options: latency.on_veth(build, options.rounds),
+    "packet": lambda build, options: packet.measure(build, options.rounds),
+    "crowd": lambda build, options: crowd.measure(build, options.rounds, options.pods, options.idle),
+    "scale": lambda build, options: crowd.scale(build, options.rounds, options.pods),
+    "vfs": lambda build, options: latency.on_vfs(build, max(2, options.rounds // 2)),
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help="the default is all of them")
+    parser.add_argument("--build", default="build", metavar="DIR", help="default: build")
+    parser.add_argument("--rounds", type=int, default=100, metavar="N", help="default: 100")
+    parser.add_argument("--pods", type=int, default=250, metavar="N", help="default: 250")
+    parser.add_argument("--idle", type=float, default=120, metavar="SECONDS", help="default: 120")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios, as SVG")
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    for name in options.parts:
+        if name not in PARTS:
+            parser.error(f"there is no part {name}; the parts are {', '.join(PARTS)}")
+    if min(options.rounds, options.pods) < 1 or options.idle <= 0:
+        parser.error("--rounds, --pods and --idle must be above 0")
+    return options
+
+
+def run_part(name: str, options: argparse.Namespace) -> list[Result]:
+    """Each in a sandbox or guest of its own."""
+    if name == "crowd":
+        crowd.exporter_program(ROOT / options.build)
+    print(f"Measuring: {name}", file=sys.stderr)
+    place = "tests/lab/run" if name == "vfs" else "tests/system/sandbox"
+    done = subprocess.run([place, "tests/bench/run", "--inside", name,
+                           *(f"--{key}={vars(options)[key]}"
+                             for key in ("build", "rounds", "pods", "idle"))],
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    if done.returncode != 0:
+        sys.exit(f"The part {name} failed.")
+    return [Result(**fields) for fields in json.loads(done.stdout)]
+
+
+def main() -> None:
+    options = parse_arguments()
+    if options.inside:
+        assert os.environ.get("VFPLUG_SANDBOX") or Path("/run/lab").is_dir(), "not isolated"
+        with redirect_stdout(sys.stderr):
+            results = PARTS[options.parts[0]](ROOT / options.build, options)
+        json.dump([dataclasses.asdict(result) for result in results], sys.stdout)
+        return
+    results = [result for name in options.parts or PARTS for result in run_part(name, options)]
+    print(table(results))
+    if options.chart:
+        options.chart.write_text(chart.draw(results))
+
+
+if __name__ == "__main__":
+    main()
