@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cause.h"
+#include "vfplug.h"
 
 #define PODMAN_ID_LENGTH 64
 
@@ -21,7 +22,7 @@ static int parse(const char *text, size_t length, const char *noun, struct oci_s
 		 struct cause *cause)
 {
 	struct oci_state state = { 0 };
-	struct slice manager;
+	struct slice manager, receipt;
 	const int r = slice_parse(text, length, &state.whole);
 
 	if (r == -ELOOP)
@@ -36,6 +37,8 @@ static int parse(const char *text, size_t length, const char *noun, struct oci_s
 		slice_equals(manager, "cri-o") ||
 		slice_get(state.annotations, "io.kubernetes.cri.container-type").start;
 	state.from_podman = slice_equals(manager, "libpod");
+	receipt = slice_get(state.annotations, VFPLUG_RECEIPT_ANNOTATION);
+	state.has_receipt = slice_is_string(receipt) && !slice_equals(receipt, "");
 	*ret = state;
 	return 0;
 }

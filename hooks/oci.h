@@ -18,6 +18,7 @@ struct oci_state {
 	bool stopped;
 	bool in_kubernetes; /* its annotations are a pod author's, and never count as labels */
 	bool from_podman;
+	bool has_receipt; /* the daemon has edited its spec */
 };
 
 int oci_state_parse(const char *text, size_t length, struct oci_state *ret, struct cause *cause);

@@ -153,6 +153,13 @@ bool stage_create_runtime(const struct invocation *invocation, const struct oci_
 		cause_report("%s; the container's interfaces may not be ready", cause.text);
 		return false;
 	}
+	/* It has the nodes of devices that nobody now holds for it. */
+	if (state->has_receipt && !state->in_kubernetes) {
+		cause_report(
+			"%s; the devices that were reserved for the container are not attached",
+			cause.text);
+		return false;
+	}
 	/* Under Docker the hook is there only if the user has asked for it. */
 	if (request.labels_error && strcmp(invocation->engine, "docker") == 0) {
 		cause_report("%s; the container may need interfaces", cause.text);

@@ -98,6 +98,25 @@ static bool has_policy(const struct workload *workload, const char *policy)
 	return false;
 }
 
+/* One that matches no policy itself is never blocked, but leaves the workload degraded. */
+static int check_nodes(struct workload *workload, const struct arrival *arrival,
+		       struct error *error)
+{
+	const struct sighting *sighting = arrival->sighting;
+
+	if (sighting->receipt || !workload_has_nodes(workload))
+		return 0;
+	if (is_matched(arrival))
+		return error_set(
+			error, -EOPNOTSUPP,
+			"it joins %s, whose devices need device nodes in the container, and its engine made it without them; that takes podman with the precreate hook, and no user namespace for vfio",
+			owner_title(&workload->owner).text);
+	if (!strv_contains(&workload->bare, sighting->id) &&
+	    strv_add(&workload->bare, sighting->id) < 0)
+		return error_no_memory(error);
+	return 0;
+}
+
 /* A container that starts in the namespace of another workload. */
 static int join(struct workload *workload, const struct arrival *arrival, struct error *error)
 {
@@ -115,9 +134,10 @@ static int join(struct workload *workload, const struct arrival *arrival, struct
 				"policy %s matches, but the network namespace is that of %s, which it does not match",
 				arrival->plan.wants[i].policy->name,
 				owner_title(&workload->owner).text);
-	if (workload->owner.source != SOURCE_HOOK ||
+	r = check_nodes(workload, arrival, error);
+	if (r < 0 || workload->owner.source != SOURCE_HOOK ||
 	    anchor_has_member(&workload->owner, sighting->id))
-		return 0;
+		return r;
 	r = anchor_add_member(workload, sighting->id, sighting->pid, sighting->bundle);
 	return r < 0 ? error_errno(error, r, "cannot watch process %d", sighting->pid) : 0;
 }
@@ -132,6 +152,7 @@ static int fill(struct workload *workload, struct arrival *arrival)
 	owner->source = sighting->source;
 	owner->netns_cookie = arrival->netns.cookie;
 	owner->late = sighting->late;
+	netns_close(&workload->netns);
 	workload->netns = arrival->netns;
 	arrival->netns.fd = -1;
 	workload->nodeless = by_process && !owner->reservation;
@@ -166,6 +187,11 @@ static int create(struct core *core, struct arrival *arrival, struct workload **
 				 OWNER_TEXT_SIZE - 1);
 	if (sighting->refusable && arrival->plan_result < 0)
 		return error_set(error, arrival->plan_result, "%s", arrival->plan_error.message);
+	if (sighting->receipt && !reserved)
+		return error_set(
+			error, -ESTALE,
+			"no devices are reserved under its annotation " VFPLUG_RECEIPT_ANNOTATION
+			": attachTimeout has passed, the daemon was restarted, or the annotation is another container's; start it again");
 	workload = reserved ? reserved : workload_new(core);
 	r = workload ? fill(workload, arrival) : -ENOMEM;
 	if (r < 0) {

@@ -15,24 +15,25 @@
 /* Reservations name directories, as namespace cookies do, which count up from 1. */
 #define RESERVATION_BIT (UINT64_C(1) << 62)
 
-static int fill(struct workload *workload, const struct sighting *sighting, struct error *error)
+static int fill(struct workload *workload, const struct sighting *sighting)
 {
 	struct owner *owner = &workload->owner;
 
 	if (getrandom(&owner->reservation, sizeof(owner->reservation), GRND_INSECURE) < 0)
-		return error_errno(error, -errno, "cannot name the reservation");
+		return -errno;
 	owner->reservation = (owner->reservation & (RESERVATION_BIT - 1)) | RESERVATION_BIT;
 	owner->source = sighting->source;
 	workload->numa_nodes = UINT64_MAX;
+	/* A cpuset that makes no sense is the runtime's to refuse. */
 	if (sighting->cpus && numa_nodes_of_cpus(sighting->cpus, &workload->numa_nodes) < 0)
-		return error_set(error, -EINVAL, "its cpuset names no CPU of this machine");
+		workload->numa_nodes = 0;
 	if (text_replace(&owner->id, sighting->id ? sighting->id : "") < 0 ||
 	    text_replace(&owner->namespace, sighting->namespace) < 0 ||
 	    text_replace(&owner->name, sighting->name) < 0 ||
 	    text_replace(&workload->unsupported, sighting->unsupported) < 0 ||
 	    labels_set_all(&workload->labels, sighting->labels) < 0 ||
 	    labels_set_all(&workload->annotations, sighting->annotations) < 0)
-		return error_no_memory(error);
+		return -ENOMEM;
 	labels_remove(&workload->labels, VFPLUG_NETNS_LABEL);
 	return 0;
 }
@@ -51,14 +52,20 @@ int ahead_reserve(struct core *core, const struct sighting *sighting, struct wor
 	workload = workload_new(core);
 	if (!workload)
 		return error_no_memory(error);
-	r = fill(workload, sighting, error);
+	r = fill(workload, sighting);
 	subject = workload_subject(workload);
-	if (r == 0)
+	if (r < 0)
+		error_errno(error, r, "cannot reserve the devices");
+	else
 		r = plan_match(core->config, &subject, NULL, &plan, error);
 	if (r < 0 || plan.count == 0) {
 		workload_free(workload);
 		return r;
 	}
+	/* The engine may have made the namespace already, with links whose names are to be avoided.
+	 */
+	if (sighting->netns_path)
+		netns_open(sighting->netns_path, &workload->netns);
 	progress_begin(workload);
 	*ret = workload;
 	return 0;

@@ -151,7 +151,7 @@ int reserve_devices(struct workload *workload, struct error *error)
 		return r;
 	if (workload->unsupported)
 		return error_set(error, -EOPNOTSUPP, "%s", workload->unsupported);
-	r = workload_is_ahead(workload) ? 0 : netns_link_names(&workload->netns, &taken);
+	r = workload->netns.fd < 0 ? 0 : netns_link_names(&workload->netns, &taken);
 	if (r < 0)
 		return error_errno(error, r, "cannot list the workload's links");
 	r = plan_name(&plan, &taken, error);

@@ -21,10 +21,8 @@ static void waited(void *userdata, int result, const char *message)
 		call->failure = error_set(&call->error, result, "%s", message);
 	if (--call->pending > 0)
 		return;
-	if (call->failure == 0 && call->complete)
+	if ((call->failure == 0 || call->forgiving) && call->complete)
 		TAKE_PTR(call->complete)(call);
-	if (call->forgiving)
-		call->failure = 0;
 	if (call->pending == 0)
 		call->done(call->userdata);
 }

@@ -27,7 +27,7 @@ struct control_call {
 	size_t waiter_count;
 	size_t pending;
 	uint64_t timeout_usec;
-	bool forgiving; /* a wait that went badly is no failure of the call */
+	bool forgiving; /* `complete` is called after a wait that went badly too */
 	uint64_t reservation; /* that a precreate waits for */
 	/* The command's, after a wait that went well. It may set `failure`, or wait for more. */
 	void (*complete)(struct control_call *call);

@@ -8,6 +8,7 @@
 #include "core/anchor.h"
 #include "core/briefing.h"
 #include "core/limits.h"
+#include "core/progress.h"
 #include "core/workload.h"
 #include "sources/control_call.h"
 #include "sources/oci_spec.h"
@@ -15,6 +16,9 @@
 #include "vfplug.h"
 
 #define SHORT_ID_LENGTH 12
+/* podman does not show why precreate fails. So a container that cannot be served goes on with this
+ * and the cause for a receipt, and is refused at createRuntime. */
+#define REFUSAL_PREFIX "refused: "
 
 /* A pod's author can forge these, but only to lose by it. */
 static bool says_it_is_in_a_pod(const struct control_request *request)
@@ -27,7 +31,9 @@ static bool says_it_is_in_a_pod(const struct control_request *request)
 
 static const char *receipt_in(const struct control_request *request)
 {
-	return labels_get(&request->annotations, VFPLUG_RECEIPT_ANNOTATION);
+	const char *receipt = labels_get(&request->annotations, VFPLUG_RECEIPT_ANNOTATION);
+
+	return receipt && receipt[0] ? receipt : NULL;
 }
 
 /* The last before a container runs, once the devices of its namespace are there. */
@@ -116,14 +122,45 @@ static int container_fill(const struct control_request *request, struct containe
 	return labels_set_all(&container->labels, &request->labels);
 }
 
-static int answer_with_spec(struct control_call *call, struct workload *workload)
+static int answer_with_receipt(struct control_call *call, const char *receipt)
+{
+	struct json *spec = NULL;
+	const int r = oci_spec_set_receipt(call->request.spec, receipt, &spec, &call->error);
+
+	if (r == 0)
+		json_add(call->result, "spec", spec);
+	return r;
+}
+
+/* A receipt that the container has brought along would get it refused. */
+static int answer_with_nothing(struct control_call *call)
+{
+	return receipt_in(&call->request) ? answer_with_receipt(call, "") : 0;
+}
+
+static int answer_with_refusal(struct control_call *call)
+{
+	struct workload *reserved = ahead_find(call->core, call->reservation);
+	char receipt[sizeof(REFUSAL_PREFIX) + sizeof(call->error.message)];
+
+	if (reserved)
+		progress_end(reserved, false);
+	TEXT_FORMAT(receipt, REFUSAL_PREFIX "%s", call->error.message);
+	return answer_with_receipt(call, receipt);
+}
+
+static int answer_with_briefing(struct control_call *call, struct workload *workload)
 {
 	CLEANUP(briefing_clear) struct briefing briefing = { 0 };
 	struct json *spec = NULL;
 	int r = briefing_give(workload, NULL, &briefing, &call->error);
 
-	if (r < 0 || !briefing.receipt[0])
+	if (r == 0 && oci_spec_wishes(call->request.spec).user_namespace)
+		r = oci_check_user_namespace(&briefing, &call->error);
+	if (r < 0)
 		return r;
+	if (!briefing.receipt[0])
+		return answer_with_nothing(call);
 	r = oci_spec_brief(call->request.spec, &briefing, &spec, &call->error);
 	if (r == 0)
 		json_add(call->result, "spec", spec);
@@ -132,34 +169,50 @@ static int answer_with_spec(struct control_call *call, struct workload *workload
 
 static void complete_precreate(struct control_call *call)
 {
-	call->failure = answer_with_spec(call, ahead_find(call->core, call->reservation));
+	if (call->failure == 0)
+		call->failure =
+			answer_with_briefing(call, ahead_find(call->core, call->reservation));
+	if (call->failure < 0)
+		call->failure = answer_with_refusal(call);
 }
 
-/* podman does not show why this stage fails. So a container that cannot be served goes on as it is,
- * and createRuntime refuses it with the cause. */
 static int precreate_container(struct control_call *call)
 {
 	CLEANUP(container_clear) struct container container = { 0 };
 	const struct oci_wishes wishes = oci_spec_wishes(call->request.spec);
 	struct workload *workload =
 		wishes.netns_path ? workload_at(call->core, wishes.netns_path) : NULL;
+	int r;
 
 	if (!wishes.own_network || (workload && workload->owner.source == SOURCE_NRI))
-		return 0;
-	if (workload) {
-		answer_with_spec(call, workload);
-		return 0;
-	}
+		return answer_with_nothing(call);
+	/* Whether it may join without a briefing depends on its labels, and is decided later. */
+	if (workload)
+		return answer_with_briefing(call, workload) < 0 ? answer_with_nothing(call) : 0;
 	if (container_fill(&call->request, &container) < 0)
 		return error_no_memory(&call->error);
 	container.sighting.cpus = wishes.cpus;
-	if (ahead_reserve(call->core, &container.sighting, &workload, &call->error) < 0 ||
-	    !workload)
-		return 0;
+	container.sighting.netns_path = wishes.netns_path;
+	if (ahead_reserve(call->core, &container.sighting, &workload, &call->error) < 0)
+		return answer_with_refusal(call);
+	if (!workload)
+		return answer_with_nothing(call);
 	call->reservation = workload->owner.reservation;
 	call->complete = complete_precreate;
 	call->forgiving = true;
-	return control_call_wait_workload(call, workload, MILESTONE_RESERVED);
+	r = control_call_wait_workload(call, workload, MILESTONE_RESERVED);
+	return r < 0 ? answer_with_refusal(call) : 0;
+}
+
+static int admit_container(struct control_call *call, const struct sighting *sighting,
+			   struct workload **ret)
+{
+	const char *cause =
+		sighting->receipt ? text_after(sighting->receipt, REFUSAL_PREFIX) : NULL;
+
+	if (cause)
+		return error_set(&call->error, -EPERM, "%s", cause);
+	return admit_workload(call->core, sighting, ret, &call->error);
 }
 
 static int start_container(struct control_call *call)
@@ -167,7 +220,7 @@ static int start_container(struct control_call *call)
 	CLEANUP(container_clear) struct container container = { 0 };
 	const struct control_request *request = &call->request;
 	const char *title = container.title;
-	struct workload *workload;
+	struct workload *workload = NULL;
 	int r;
 
 	if (container_fill(request, &container) < 0)
@@ -175,7 +228,7 @@ static int start_container(struct control_call *call)
 	if (request->labels_error)
 		log_about(LOG_WARNING, title, NULL, "only its annotations count as labels: %s",
 			  request->labels_error);
-	r = admit_workload(call->core, &container.sighting, &workload, &call->error);
+	r = admit_container(call, &container.sighting, &workload);
 	ahead_cancel(call->core, request->container_id);
 	/* Under Docker the hook is there only if the user has asked for it. */
 	if (r == 0 && !workload && request->labels_error && text_equal(request->engine, "docker"))
@@ -200,6 +253,8 @@ static int stop_container(struct control_call *call)
 	for (size_t i = 0; r == 0 && i < core->workload_count; i++) {
 		struct workload *workload = core->workloads[i];
 
+		if (workload->owner.source != SOURCE_NRI)
+			strv_remove(&workload->bare, request->container_id);
 		if (workload->owner.source == SOURCE_HOOK &&
 		    anchor_stop_member(workload, request->container_id, request->bundle,
 				       namesakes > 1) &&

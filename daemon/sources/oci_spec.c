@@ -9,6 +9,17 @@
 
 #include "vfplug.h"
 
+/* There a runtime cannot make nodes, and binds the host's. udev opens RDMA's to everyone. */
+int oci_check_user_namespace(const struct briefing *briefing, struct error *error)
+{
+	for (size_t i = 0; i < briefing->node_count; i++)
+		if (text_after(briefing->nodes[i].path, "/dev/vfio/"))
+			return error_set(
+				error, -EOPNOTSUPP,
+				"a container in a user namespace cannot open a vfio group, which belongs to the host's root");
+	return 0;
+}
+
 bool oci_sets_variable(const char *entry, const char *name)
 {
 	const char *rest = entry ? text_after(entry, name) : NULL;
@@ -162,7 +173,7 @@ static void lift_memlock(struct editor *editor)
 	json_add_u64(limit, "soft", OCI_UNLIMITED);
 }
 
-static int edit(struct editor *editor, const struct briefing *briefing)
+static int edit(struct editor *editor, const struct briefing *briefing, const char *receipt)
 {
 	for (size_t i = 0; i < briefing->environment.count; i++)
 		if (add_variable(editor, &briefing->environment.items[i]) < 0)
@@ -173,14 +184,14 @@ static int edit(struct editor *editor, const struct briefing *briefing)
 		add_node(editor, &briefing->nodes[i]);
 	if (briefing->unlimited_memlock)
 		lift_memlock(editor);
-	if (briefing->receipt[0])
+	if (receipt)
 		json_add_text(open_object(editor, editor->spec, "annotations"),
-			      VFPLUG_RECEIPT_ANNOTATION, briefing->receipt);
+			      VFPLUG_RECEIPT_ANNOTATION, receipt);
 	return json_is_complete(editor->spec) ? 0 : -ENOMEM;
 }
 
-int oci_spec_brief(const struct json *spec, const struct briefing *briefing, struct json **ret,
-		   struct error *error)
+static int edit_copy(const struct json *spec, const struct briefing *briefing, const char *receipt,
+		     struct json **ret, struct error *error)
 {
 	CLEANUP(buffer_clear) struct buffer text = { 0 };
 	CLEANUP(json_free) struct json *copy = NULL;
@@ -195,7 +206,7 @@ int oci_spec_brief(const struct json *spec, const struct briefing *briefing, str
 	if (r < 0)
 		return r;
 	editor.spec = copy;
-	if (edit(&editor, briefing) < 0)
+	if (edit(&editor, briefing, receipt) < 0)
 		return error_no_memory(error);
 	if (editor.misfit)
 		return error_set(error, -EINVAL,
@@ -203,4 +214,17 @@ int oci_spec_brief(const struct json *spec, const struct briefing *briefing, str
 				 editor.misfit);
 	*ret = TAKE_PTR(copy);
 	return 0;
+}
+
+int oci_spec_brief(const struct json *spec, const struct briefing *briefing, struct json **ret,
+		   struct error *error)
+{
+	return edit_copy(spec, briefing, briefing->receipt[0] ? briefing->receipt : NULL, ret,
+			 error);
+}
+
+int oci_spec_set_receipt(const struct json *spec, const char *receipt, struct json **ret,
+			 struct error *error)
+{
+	return edit_copy(spec, &(struct briefing){ 0 }, receipt, ret, error);
 }

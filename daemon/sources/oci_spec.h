@@ -24,6 +24,9 @@ struct oci_wishes oci_spec_wishes(const struct json *spec);
  * receipt. Variables and mounts that the spec sets itself stay. */
 int oci_spec_brief(const struct json *spec, const struct briefing *briefing, struct json **ret,
 		   struct error *error);
+/* A copy of the spec with nothing but that text as its receipt. */
+int oci_spec_set_receipt(const struct json *spec, const char *receipt, struct json **ret,
+			 struct error *error);
 
 /* What holds for NRI's adjustments too, which end up in a spec. */
 
@@ -32,6 +35,8 @@ int oci_spec_brief(const struct json *spec, const struct briefing *briefing, str
 #define OCI_MEMLOCK "RLIMIT_MEMLOCK"
 #define OCI_UNLIMITED UINT64_MAX
 
+/* Refuses a briefing whose nodes a container in a user namespace could not open. */
+int oci_check_user_namespace(const struct briefing *briefing, struct error *error);
 /* Whether an entry of the environment, which may be NULL, is that variable's. */
 bool oci_sets_variable(const char *entry, const char *name);
 /* Whether a mount of the container's own is at OCI_MOUNT_POINT or below it. Accepts NULL. */

@@ -19,9 +19,19 @@ podman and CRI-O find the hook through its _hooks.d_ file. Docker runs it for
 containers that have *--device vfplug.io/hook=attach*, if CDI is on.
 
 Under a rootless engine, that is, when it is not root or not in the initial user
-namespace, the hook succeeds and does nothing.
+namespace, the hook succeeds and changes nothing.
 
 # STAGES
+
+*precreate*
+	For podman. It reads the container's OCI spec in place of a state, and
+	prints the spec to use. The daemon reserves the container's devices, and
+	adds their nodes, cgroup rules, variables, memlock limit and
+	_/run/vfplug_. The spec comes back byte for byte if no policy matches,
+	under a rootless engine and in Kubernetes. It may be 64 MiB long; past 4
+	MiB the daemon is not asked, which counts as no answer. podman drops what
+	this stage writes to stderr, so the daemon leaves its refusals to
+	*createRuntime*.
 
 *createRuntime*
 	Returns when the container has its interfaces. If the daemon refuses, the
@@ -64,8 +74,10 @@ namespace, the hook succeeds and does nothing.
 # LABELS
 
 The state has annotations, which count as labels, but not the engine's own
-labels. At *createRuntime* the hook asks the engine for those and for the
-container's name, as long as some policy admits the namespace *\_local*.
+labels. The hook asks the engine for those and for the container's name, as long
+as some policy admits the namespace *\_local*. A spec has no id, so *precreate*
+takes it from the working directory or the cgroup path. It leaves the answer in
+the bundle, as _vfplug-labels.json_, and *createRuntime* does not ask again.
 
 *podman*
 	The hook runs *podman generate spec*, which reads podman's database. If
@@ -90,7 +102,8 @@ container has _io.container.manager=cri-o_ or _io.kubernetes.cri.container-type_
 
 The daemon has 2 seconds to reply. For an attach it then names a time limit, and
 the hook waits for that long and 2 seconds more. If the daemon is down, is
-silent, hangs up or sends anything else, *createRuntime* fails when:
+silent, hangs up or sends anything else, *precreate* and *createRuntime* fail
+when:
 
 - the container has a label whose key some policy requires,
 - the daemon had already begun to attach, or
@@ -99,6 +112,16 @@ silent, hangs up or sends anything else, *createRuntime* fails when:
 Every other container starts.
 
 # FILES
+
+_/usr/share/containers/oci/hooks.d/vfplug.json_
+	Has podman and CRI-O run *createRuntime* and *poststop*.
+
+_PREFIX/share/vfplug/hooks.d/vfplug-precreate.json_
+	Has podman run *precreate*, if its *hooks_dir* lists this directory. CRI-O
+	does not start if it finds this file in a directory of its own.
+
+_PREFIX/share/vfplug/containers.conf_
+	Sets *hooks_dir* to both. Link it into _/etc/containers/containers.conf.d_.
 
 _/run/vfplug/label-keys_
 	The label keys that some policy requires, one to a line. The daemon writes

@@ -254,6 +254,19 @@ static void test_nothing_clashes_with_what_another_plugin_added(void **state)
 		      NESTED(1, ADJUST_RECEIPT, ADJUST_MOUNT, ADJUST_ENV, nodes));
 }
 
+static void test_vfio_is_refused_in_a_user_namespace(void **state)
+{
+	struct runtime *runtime = connected(state);
+	const struct bytes container = NESTED(11, NESTED(1, TEXT(1, "user")));
+
+	expect_answer(runtime, after_wait(runtime, create(runtime, "a", container), 0),
+		      NESTED(1, ADJUST_MOUNT, ADJUST_ENV));
+	runtime->core.has_nodes = true;
+	expect_refusal(
+		runtime, after_wait(runtime, create(runtime, "a", container), 0), 2,
+		"vfplug: a container in a user namespace cannot open a vfio group, which belongs to the host's root");
+}
+
 static void test_container_of_another_pod_is_left_alone(void **state)
 {
 	struct runtime *runtime = connected(state);
@@ -300,6 +313,44 @@ static void test_split_list_counts_only_once_it_is_whole(void **state)
 	expect_calls(runtime, "retain a host b c\nexists a ml/web /ns 7 late\n"
 			      "exists b ml/web /ns 7 late\nexists c ml/web /ns 7\n");
 	assert_true(runtime->core.connected);
+}
+
+static void test_running_containers_without_a_receipt_are_bare(void **state)
+{
+	struct runtime *runtime = *state;
+	const struct bytes first =
+		JOIN(NESTED(2, TEXT(2, "a"), TEXT(3, "runs"), NUMBER(4, 3), PAIR(6, "k", "v")),
+		     NESTED(2, TEXT(2, "a"), TEXT(3, "ended"), NUMBER(4, 4)), NUMBER(3, 1));
+	const struct bytes last = JOIN(NESTED(1, pod(runtime, "a")),
+				       NESTED(2, TEXT(2, "a"), TEXT(3, "paid"), NUMBER(4, 3),
+					      PAIR(6, "vfplug.io/receipt", "r")),
+				       NESTED(2, TEXT(2, "a"), TEXT(3, "created"), NUMBER(4, 1)));
+
+	greet(runtime);
+	runtime->core.has_nodes = true;
+	expect_answer(runtime, call(runtime, "Synchronize", first), NUMBER(2, 1));
+	expect_answer(runtime, call(runtime, "Synchronize", last), NOTHING);
+	expect_calls(runtime,
+		     "retain a\nexists a ml/web /ns 7 late\nbare a runs\nbare a created\n");
+}
+
+static void test_container_that_overtakes_the_list_is_not_called_bare_afterwards(void **state)
+{
+	struct runtime *runtime = *state;
+	const struct bytes first =
+		JOIN(NESTED(1, pod(runtime, "a")),
+		     NESTED(2, TEXT(2, "a"), TEXT(3, "main"), NUMBER(4, 3)), NUMBER(3, 1));
+
+	greet(runtime);
+	runtime->core.has_nodes = true;
+	runtime->core.brief_result = -EIO;
+	expect_answer(runtime, call(runtime, "Synchronize", first), NUMBER(2, 1));
+	expect_refusal(runtime, after_wait(runtime, create(runtime, "a", TEXT(3, "main")), 0), 2,
+		       "vfplug: no luck");
+	expect_answer(runtime, call(runtime, "Synchronize", NOTHING), NOTHING);
+	expect_calls(
+		runtime,
+		"exists a ml/web /ns 7 late\nbare a main\nwait a 1000ms\nbrief a\nretain a a\n");
 }
 
 static void test_half_a_list_is_forgotten_with_its_connection(void **state)
@@ -373,10 +424,13 @@ int main(void)
 		RUNTIME_TEST(test_container_keeps_its_own_variable_and_mount),
 		RUNTIME_TEST(test_container_gets_nodes_memlock_and_receipt),
 		RUNTIME_TEST(test_nothing_clashes_with_what_another_plugin_added),
+		RUNTIME_TEST(test_vfio_is_refused_in_a_user_namespace),
 		RUNTIME_TEST(test_container_of_another_pod_is_left_alone),
 		RUNTIME_TEST(test_container_is_refused_if_its_matched_pod_cannot_be_entered),
 		RUNTIME_TEST(test_failed_attach_refuses_the_container_and_keeps_the_pod),
 		RUNTIME_TEST(test_split_list_counts_only_once_it_is_whole),
+		RUNTIME_TEST(test_running_containers_without_a_receipt_are_bare),
+		RUNTIME_TEST(test_container_that_overtakes_the_list_is_not_called_bare_afterwards),
 		RUNTIME_TEST(test_half_a_list_is_forgotten_with_its_connection),
 		RUNTIME_TEST(test_pod_that_starts_between_parts_is_retained),
 		RUNTIME_TEST(test_events_overtake_a_long_list),

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "sources/nri/nri_adjust.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "core/core.h"
 #include "sources/nri.h"
@@ -94,10 +93,20 @@ static void add_mount(struct draft *draft, const Nri__Container *container, char
 
 static bool has_node(const Nri__Container *container, const char *path)
 {
-	const Nri__Devices *present = container->linux_container;
+	const Nri__LinuxContainer *present = container->linux_container;
 
 	for (size_t i = 0; present && i < present->n_devices; i++)
 		if (text_equal(present->devices[i]->path, path))
+			return true;
+	return false;
+}
+
+static bool has_user_namespace(const Nri__Container *container)
+{
+	const Nri__LinuxContainer *present = container->linux_container;
+
+	for (size_t i = 0; present && i < present->n_namespaces; i++)
+		if (text_equal(present->namespaces[i]->type, "user"))
 			return true;
 	return false;
 }
@@ -186,9 +195,14 @@ void nri_adjust_answer(struct rpc *rpc, uint32_t stream_id, const struct nri_opt
 			       "--runtime-dir",	   options->runtime_dir, "createRuntime" };
 	CLEANUP(draft_clear) struct draft draft = { .adjustment = NRI__ADJUSTMENT__INIT };
 	Nri__CreateResponse response = NRI__CREATE_RESPONSE__INIT;
+	struct error error;
 
 	if (!container)
 		container = &plain;
+	if (has_user_namespace(container) && oci_check_user_namespace(briefing, &error) < 0) {
+		rpc_refuse(rpc, stream_id, RPC_UNKNOWN, error.message);
+		return;
+	}
 	if (add_variables(&draft, container, &briefing->environment) < 0 ||
 	    add_nodes(&draft, container, briefing) < 0) {
 		rpc_refuse(rpc, stream_id, RPC_UNKNOWN, "out of memory");

@@ -11,6 +11,9 @@
 #include "sources/nri/nri_pod.h"
 #include "sources/nri/nri_rpc.h"
 
+#include "vfplug.h"
+
+#define CONTAINER_STOPPED 4
 #define PODS_PER_TURN 4
 #define LIST_SIZE_MAX (128U * 1024 * 1024)
 #define LIST_ITEMS_MAX 131072U
@@ -61,6 +64,31 @@ bool backlog_has_containers(const struct backlog *backlog, const char *pod_id)
 	return false;
 }
 
+static bool is_bare(const Nri__ListedContainer *container)
+{
+	for (size_t i = 0; i < container->n_annotations; i++)
+		if (text_equal(container->annotations[i]->key, VFPLUG_RECEIPT_ANNOTATION))
+			return false;
+	return container->state != CONTAINER_STOPPED;
+}
+
+void backlog_report_bare(struct backlog *backlog, const char *pod_id)
+{
+	for (size_t i = 0; i < backlog->list.part_count; i++) {
+		const Nri__SyncRequest *part = backlog->list.parts[i];
+
+		for (size_t j = 0; j < part->n_containers; j++) {
+			Nri__ListedContainer *container = part->containers[j];
+
+			if (!text_equal(container->pod_id, pod_id) || !is_bare(container))
+				continue;
+			core_container_is_bare(backlog->core, SOURCE_NRI, pod_id, container->name);
+			/* Nothing else reads the state. */
+			container->state = CONTAINER_STOPPED;
+		}
+	}
+}
+
 static void report(const struct backlog *backlog, const Nri__Pod *pod)
 {
 	const bool running = backlog_has_containers(backlog, pod->id);
@@ -90,6 +118,7 @@ static void take_turn(void *userdata)
 		}
 		if (!strv_contains(&backlog->list.overtaken, pod->id))
 			report(backlog, pod);
+		backlog_report_bare(backlog, pod->id);
 	}
 	watch_arm(backlog->turn, 0);
 }

@@ -20,5 +20,8 @@ int backlog_add(struct backlog *backlog, Nri__SyncRequest **part, size_t size);
 
 /* An event for the pod has come first, so the list's older word on it is not to be reported. */
 int backlog_overtake(struct backlog *backlog, const char *pod_id);
+/* Tells the core, which must know the pod by now, of its listed containers that run without a
+ * receipt. Each is told of once, so that a container that is briefed afterwards stays so. */
+void backlog_report_bare(struct backlog *backlog, const char *pod_id);
 /* Whether a list that is still being worked through has containers of the pod. */
 bool backlog_has_containers(const struct backlog *backlog, const char *pod_id);

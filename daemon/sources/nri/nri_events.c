@@ -127,6 +127,7 @@ int pod_events_create(struct pod_events *events, const struct nri_call *call,
 		return r;
 	running = backlog_has_containers(events->backlog, pod->id);
 	r = nri_pod_report(events->core, pod, running ? POD_RUNNING : POD_STARTED, &error);
+	backlog_report_bare(events->backlog, pod->id);
 	if (r == 0) {
 		nri_adjust_answer(events->rpc, call->stream_id, events->options, NULL,
 				  &(struct briefing){ 0 });
