@@ -46,7 +46,7 @@ int sampler_new(struct loop *loop, const struct sampler_timing *timing,
 		void (*on_reading)(void *userdata, struct probe *probe), void *userdata,
 		struct sampler **ret);
 /* Does not wait for a driver. What a hung read uses is left to the end of the process. */
-void sampler_free(struct sampler **sampler);
+void sampler_free(struct sampler **pointer);
 
 /* The probe stays the caller's, and must be removed before it or its namespace goes. */
 int sampler_add(struct sampler *sampler, struct probe *probe);

@@ -271,7 +271,10 @@ static void test_a_release_during_a_read_leaves_nothing_behind(void **state)
 	struct attachment *attachment;
 
 	node_start(node);
+	cards[0].vfs[0][VF_RX_BYTES] = 1;
 	attachment = attach_rdma(node, 0, "a");
+	WAIT(node, node_value(node, RECEIVED, POD("a")) == 0);
+	/* So that the read that hangs is the port's. */
 	attachment->lease->hardware.is_vf = false;
 	accounts_follow(node->accounts);
 	cards[0].netns_fd = -1;
