@@ -35,6 +35,24 @@ struct {
 	__type(value, struct counters_value);
 } vfplug_counters SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct counters_details);
+} vfplug_details SEC(".maps");
+
+/* What a program is for. */
+#define TRANSMIT 1
+#define SIZES 2
+
+/* What one packet is on the wire. */
+struct frames {
+	__u32 count;
+	__u32 size; /* of each but the last */
+	__u64 bytes;
+};
+
 /* A walk through the headers that each segment repeats. */
 struct walk {
 	__u32 offset;
@@ -147,59 +165,136 @@ static __always_inline __u32 outer_tag_size(const struct __sk_buff *skb)
 	return skb->vlan_present * VLAN_TAG_SIZE;
 }
 
-/* Not inlined, so that ordinary packets do not pay for its registers and stack. */
-static __noinline int count_segments(struct __sk_buff *skb, struct counters_flow *flow)
+static __always_inline struct frames segments_of(struct __sk_buff *skb)
 {
+	struct frames frames = { .count = skb->gso_segs };
 	struct walk walk = { 0 };
-	__u32 segments = skb->gso_segs;
-	__u32 payload;
+	__u32 payload, headers;
 
 	if (walk_frame(skb, &walk))
 		walk_tunnel(skb, &walk);
 	if (walk.offset > skb->len)
 		walk = (struct walk){ 0 };
 	payload = skb->len - walk.offset;
+	headers = walk.offset - walk.unsent + outer_tag_size(skb);
 
 	/* Packets from a tap, a packet socket or virtio come without a count. */
-	if (segments == 0)
-		segments = payload ? (payload - 1) / skb->gso_size + 1 : 1;
-	flow->packets += segments;
-	flow->bytes +=
-		payload + (__u64)segments * (walk.offset - walk.unsent + outer_tag_size(skb));
+	if (frames.count == 0)
+		frames.count = payload ? (payload - 1) / skb->gso_size + 1 : 1;
+	frames.size = headers + skb->gso_size;
+	frames.bytes = payload + (__u64)frames.count * headers;
+	return frames;
+}
+
+static __always_inline void *this_cpu(void *map)
+{
+	const __u32 key = 0;
+
+	return bpf_map_lookup_elem(map, &key);
+}
+
+static __always_inline void add_to_class(struct counters_detail *detail, __u64 size, __u32 count)
+{
+	const __u32 limits[] = COUNTERS_SIZE_LIMITS;
+
+#pragma unroll
+	for (int i = 0; i < COUNTERS_SIZE_CLASSES - 1; i++) {
+		if (size <= limits[i]) {
+			detail->sizes[i] += count;
+			return;
+		}
+	}
+	detail->sizes[COUNTERS_SIZE_CLASSES - 1] += count;
+}
+
+static __always_inline void count_sizes(struct counters_detail *detail, const struct frames *frames)
+{
+	const __u64 before_last = (__u64)(frames->count - 1) * frames->size;
+
+	detail->sized_bytes += frames->bytes;
+	/* Merged segments need not have been equal. */
+	if (before_last >= frames->bytes) {
+		add_to_class(detail, frames->bytes / frames->count, frames->count);
+		return;
+	}
+	if (frames->count > 1)
+		add_to_class(detail, frames->size, frames->count - 1);
+	add_to_class(detail, frames->bytes - before_last, 1);
+}
+
+/* Takes any packet. Not inlined, so that ordinary ones do not pay for its registers and stack. */
+static __noinline int count_fully(struct __sk_buff *skb, struct counters_flow *flow, int purpose)
+{
+	struct frames frames = { .count = 1, .bytes = skb->len + outer_tag_size(skb) };
+	struct counters_details *details = this_cpu(&vfplug_details);
+	struct counters_detail *detail;
+	__u16 to[ETH_ALEN / 2] = { 0 };
+
+	if (skb->gso_size != 0)
+		frames = segments_of(skb);
+	flow->packets += frames.count;
+	flow->bytes += frames.bytes;
+	if (!details)
+		return TC_ACT_UNSPEC;
+
+	detail = purpose & TRANSMIT ? &details->transmit : &details->receive;
+	bpf_skb_load_bytes(skb, 0, to, sizeof(to));
+	if ((to[0] & to[1] & to[2]) == 0xffff)
+		detail->broadcast += frames.count;
+	else if (*(__u8 *)to & 1)
+		detail->multicast += frames.count;
+	if (purpose & SIZES)
+		count_sizes(detail, &frames);
 	return TC_ACT_UNSPEC;
 }
 
-/* TC_ACT_UNSPEC, which tcx calls TCX_NEXT, lets the next program run. */
-static __always_inline int count(struct __sk_buff *skb, struct counters_flow *flow)
+static __always_inline int is_plain_unicast(const struct __sk_buff *skb)
 {
-	if (__builtin_expect(skb->gso_size != 0, 0))
-		return count_segments(skb, flow);
+	const __u8 *to = (const __u8 *)(long)skb->data;
+
+	return skb->gso_size == 0 && to + 1 <= (const __u8 *)(long)skb->data_end && !(*to & 1);
+}
+
+/* TC_ACT_UNSPEC, which tcx calls TCX_NEXT, lets the next program run. */
+static __always_inline int count(struct __sk_buff *skb, int purpose)
+{
+	struct counters_value *value = this_cpu(&vfplug_counters);
+	struct counters_flow *flow;
+
+	if (!value)
+		return TC_ACT_UNSPEC;
+	flow = purpose & TRANSMIT ? &value->transmit : &value->receive;
+	if (__builtin_expect(purpose & SIZES || !is_plain_unicast(skb), 0))
+		return count_fully(skb, flow, purpose);
 	flow->packets++;
 	flow->bytes += skb->len + outer_tag_size(skb);
 	return TC_ACT_UNSPEC;
 }
 
-static __always_inline struct counters_value *this_cpu(void)
-{
-	const __u32 key = 0;
-
-	return bpf_map_lookup_elem(&vfplug_counters, &key);
-}
+/* A device has either the first two or the last two. */
 
 SEC("tc")
 int vfplug_receive(struct __sk_buff *skb)
 {
-	struct counters_value *value = this_cpu();
-
-	return value ? count(skb, &value->receive) : TC_ACT_UNSPEC;
+	return count(skb, 0);
 }
 
 SEC("tc")
 int vfplug_transmit(struct __sk_buff *skb)
 {
-	struct counters_value *value = this_cpu();
+	return count(skb, TRANSMIT);
+}
 
-	return value ? count(skb, &value->transmit) : TC_ACT_UNSPEC;
+SEC("tc")
+int vfplug_rx_sizes(struct __sk_buff *skb)
+{
+	return count(skb, SIZES);
+}
+
+SEC("tc")
+int vfplug_tx_sizes(struct __sk_buff *skb)
+{
+	return count(skb, TRANSMIT | SIZES);
 }
 
 char licence[] SEC("license") = "Dual BSD/GPL";

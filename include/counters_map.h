@@ -17,3 +17,25 @@ struct counters_value {
 };
 
 _Static_assert(sizeof(struct counters_value) == 32, "pinned maps have this layout");
+
+/* The largest frame of each size class but the last, which has no limit. */
+#define COUNTERS_SIZE_LIMITS                              \
+	{                                                 \
+		64, 128, 256, 512, 1024, 1518, 4096, 9018 \
+	}
+#define COUNTERS_SIZE_CLASSES 9
+
+struct counters_detail {
+	__u64 multicast;
+	__u64 broadcast;
+	__u64 sized_bytes; /* of the frames in `sizes` */
+	__u64 sizes[COUNTERS_SIZE_CLASSES];
+};
+
+/* The one element of a second such array, which an ordinary packet does not touch. */
+struct counters_details {
+	struct counters_detail receive;
+	struct counters_detail transmit;
+};
+
+_Static_assert(sizeof(struct counters_details) == 192, "pinned maps have this layout");

@@ -5,17 +5,15 @@
 #include <bpf/libbpf.h>
 #include <libgen.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <sys/vfs.h>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/log.h"
 #include "base/strv.h"
 #include "base/text.h"
 #include "counters.skel.h"
-#include "counters_map.h"
 #include "kernel/counters_clsact.h"
+#include "kernel/counters_log.h"
 #include "kernel/counters_pins.h"
 #include "kernel/counters_tcx.h"
 #include "kernel/netns.h"
@@ -26,116 +24,155 @@
 struct instance {
 	struct pins pins;
 	int ifindex;
-	int map_fd; /* -1: there is no map yet */
-	uint32_t map_id;
+	bool packet_sizes;
+	bool replace_only;
+	int map_fds[PINNED_MAP_COUNT]; /* -1: there is no such map yet */
+	uint32_t totals_id;
+	uint32_t program_ids[TC_SIDE_COUNT]; /* ours that are on the link; 0: none */
 	struct counters_bpf *loaded; /* NULL until a program is needed */
 	struct error *error;
 };
 
 static void instance_clear(struct instance *instance)
 {
-	fd_close(&instance->map_fd);
+	for (enum pinned_map map = 0; map < PINNED_MAP_COUNT; map++)
+		fd_close(&instance->map_fds[map]);
 	if (instance->loaded)
 		counters_bpf__destroy(TAKE_PTR(instance->loaded));
 }
 
-PRINTF(2, 0)
-static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+/* Of the embedded object, and so different whenever the programs do. */
+static uint64_t object_hash(void)
 {
-	char *text, *rest, *line;
+	size_t size;
+	const uint8_t *bytes = counters_bpf__elf_bytes(&size);
+	uint64_t hash = UINT64_C(0xcbf29ce484222325);
 
-	/* Its own debug level has a hundred lines for each load. */
-	if (level == LIBBPF_DEBUG)
-		return 0;
-	if (vasprintf(&text, format, arguments) < 0)
-		return 0;
-	rest = text;
-	while ((line = strsep(&rest, "\n")))
-		if (line[0])
-			log_debug("%s", line);
-	free(text);
-	return 0;
+	for (size_t i = 0; i + sizeof(uint64_t) <= size; i += sizeof(uint64_t)) {
+		uint64_t word;
+
+		memcpy(&word, bytes + i, sizeof(word));
+		hash = (hash ^ word) * UINT64_C(0x100000001b3);
+		hash ^= hash >> 32;
+	}
+	return hash;
 }
 
-/* Loads the programs around the pinned map, or around a new one, which it pins. */
+static struct stamp stamp_for(const struct instance *instance)
+{
+	struct stamp stamp = { .object_hash = object_hash(),
+			       .packet_sizes = instance->packet_sizes };
+
+	memcpy(stamp.program_ids, instance->program_ids, sizeof(stamp.program_ids));
+	return stamp;
+}
+
+static bool is_up_to_date(const struct instance *instance)
+{
+	const struct stamp wanted = stamp_for(instance);
+	struct stamp found;
+
+	return instance->map_fds[PINNED_DETAILS] >= 0 &&
+	       pins_read_stamp(&instance->pins, &found) == 0 &&
+	       found.object_hash == wanted.object_hash &&
+	       found.packet_sizes == wanted.packet_sizes &&
+	       memcmp(found.program_ids, wanted.program_ids, sizeof(found.program_ids)) == 0;
+}
+
+static struct bpf_program *program_for(const struct instance *instance, enum tc_side side)
+{
+	const struct counters_bpf *loaded = instance->loaded;
+
+	if (side == TC_SIDE_INGRESS)
+		return instance->packet_sizes ? loaded->progs.vfplug_rx_sizes
+					      : loaded->progs.vfplug_receive;
+	return instance->packet_sizes ? loaded->progs.vfplug_tx_sizes
+				      : loaded->progs.vfplug_transmit;
+}
+
+static struct bpf_map *map_for(const struct instance *instance, enum pinned_map map)
+{
+	return map == PINNED_TOTALS ? instance->loaded->maps.vfplug_counters
+				    : instance->loaded->maps.vfplug_details;
+}
+
+/* Loads the programs around the pinned maps, or around new ones, which it pins. */
 static int load(struct instance *instance)
 {
 	struct error *error = instance->error;
-	struct bpf_map *map;
+	struct bpf_program *program;
 	int r = 0;
 
 	instance->loaded = counters_bpf__open();
 	if (!instance->loaded)
 		return error_errno(error, -errno, "cannot open the eBPF counters");
-	map = instance->loaded->maps.vfplug_counters;
-	if (instance->map_fd >= 0)
-		r = bpf_map__reuse_fd(map, instance->map_fd);
+	bpf_object__for_each_program(program, instance->loaded->obj) bpf_program__set_autoload(
+		program, program == program_for(instance, TC_SIDE_INGRESS) ||
+				 program == program_for(instance, TC_SIDE_EGRESS));
+	for (enum pinned_map map = 0; r == 0 && map < PINNED_MAP_COUNT; map++)
+		if (instance->map_fds[map] >= 0)
+			r = bpf_map__reuse_fd(map_for(instance, map), instance->map_fds[map]);
 	if (r == 0)
 		r = counters_bpf__load(instance->loaded);
 	if (r < 0)
 		return error_errno(error, r, "cannot load the eBPF counters");
-	if (instance->map_fd >= 0)
-		return 0;
 
 	r = directory_make(instance->pins.folder, FOLDER_MODE);
-	if (r == 0)
-		r = bpf_obj_pin(bpf_map__fd(map), instance->pins.map);
-	return r < 0 ? error_errno(error, r, "cannot pin %s", instance->pins.map) : 0;
+	for (enum pinned_map map = 0; r == 0 && map < PINNED_MAP_COUNT; map++) {
+		if (instance->map_fds[map] >= 0)
+			continue;
+		r = file_remove(instance->pins.maps[map]);
+		if (r == 0)
+			r = bpf_obj_pin(bpf_map__fd(map_for(instance, map)),
+					instance->pins.maps[map]);
+	}
+	return r < 0 ? error_errno(error, r, "cannot pin in %s", instance->pins.folder) : 0;
 }
 
-/* Returns a borrowed descriptor. */
-static int program_for(struct instance *instance, enum tc_side side)
+/* Gives the id of our program there, or 0. */
+static uint32_t filter_program(const struct instance *instance, enum tc_side side)
 {
-	const int r = instance->loaded ? 0 : load(instance);
-
-	if (r < 0)
-		return r;
-	return bpf_program__fd(side == TC_SIDE_INGRESS ? instance->loaded->progs.vfplug_receive
-						       : instance->loaded->progs.vfplug_transmit);
+	if (instance->map_fds[PINNED_TOTALS] < 0)
+		return 0;
+	return clsact_program(instance->ifindex, side, instance->totals_id);
 }
 
-static bool has_filter(const struct instance *instance, enum tc_side side)
-{
-	return instance->map_fd >= 0 &&
-	       clsact_counts_into(instance->ifindex, side, instance->map_id);
-}
-
-/* A BPF link tells only its ifindex, which every namespace has, so it is the device that is asked.
- * Returns 1 if the pinned link is on it. */
-static int has_link(const struct instance *instance, enum tc_side side)
+/* A BPF link tells only its ifindex, which every namespace has, so it is the device that is asked
+ * whether the pinned link is on it. */
+static int find_link(struct instance *instance, enum tc_side side)
 {
 	struct tcx_chain chain = { 0 };
 	uint32_t link_id = 0;
 	int r = tcx_query(instance->ifindex, side, &chain);
 
+	if (r == -EOPNOTSUPP)
+		return error_set(instance->error, r, "this kernel has no tcx");
 	if (r == 0)
 		r = pins_link_id(&instance->pins, side, &link_id);
 	if (r < 0)
-		return r;
+		return error_errno(instance->error, r, "cannot list the link's tcx programs");
 	for (uint32_t i = 0; link_id != 0 && i < chain.count; i++)
 		if (chain.link_ids[i] == link_id)
-			return 1;
+			instance->program_ids[side] = chain.program_ids[i];
 	return 0;
 }
 
-static int attach_link(struct instance *instance, enum tc_side side)
+static int put_link(struct instance *instance, enum tc_side side, int program_fd)
 {
 	CLEANUP(fd_close) int link_fd = -1;
 	const char *path = instance->pins.links[side];
 	struct error *error = instance->error;
-	int r = has_link(instance, side), program_fd;
+	int r;
 
-	if (r == -EOPNOTSUPP)
-		return error_set(error, r, "this kernel has no tcx");
-	if (r != 0)
-		return r > 0 ? 0 : error_errno(error, r, "cannot list the link's tcx programs");
-	program_fd = program_for(instance, side);
-	if (program_fd < 0)
-		return program_fd;
-
+	/* Each packet meets either the old program or the new, and both count into one map. */
+	if (instance->program_ids[side]) {
+		link_fd = bpf_obj_get(path);
+		r = link_fd < 0 ? link_fd : bpf_link_update(link_fd, program_fd, NULL);
+		return r < 0 ? error_errno(error, r, "cannot replace the program of %s", path) : 0;
+	}
 	/* The old goes before the new comes, so that no packet counts twice. */
 	r = pins_remove_link(&instance->pins, side);
-	if (r == 0 && has_filter(instance, side))
+	if (r == 0 && filter_program(instance, side))
 		r = clsact_detach(instance->ifindex, side);
 	if (r < 0)
 		return error_errno(error, r, "cannot remove the old %s counter",
@@ -148,68 +185,141 @@ static int attach_link(struct instance *instance, enum tc_side side)
 	return r < 0 ? error_errno(error, r, "cannot pin %s", path) : 0;
 }
 
-static int attach_filter(struct instance *instance, enum tc_side side)
+static int find_filter(struct instance *instance, enum tc_side side)
 {
-	int r = pins_remove_link(&instance->pins, side);
+	const int r = pins_remove_link(&instance->pins, side);
 
 	if (r < 0)
 		return error_errno(instance->error, r, "cannot remove the old %s counter",
 				   tc_side_name(side));
-	if (has_filter(instance, side))
+	instance->program_ids[side] = filter_program(instance, side);
+	return 0;
+}
+
+static int put_filter(struct instance *instance, enum tc_side side, int program_fd)
+{
+	return clsact_attach(instance->ifindex, side, program_fd, instance->error);
+}
+
+static uint32_t id_of_program(int fd)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? info.id : 0;
+}
+
+static int ensure(struct instance *instance, int (*find)(struct instance *, enum tc_side),
+		  int (*put)(struct instance *, enum tc_side, int program_fd))
+{
+	uint32_t *ids = instance->program_ids;
+	struct stamp stamp;
+	int r = find(instance, TC_SIDE_INGRESS);
+
+	if (r == 0)
+		r = find(instance, TC_SIDE_EGRESS);
+	if (r < 0)
+		return r;
+	if (instance->replace_only && !ids[TC_SIDE_INGRESS] && !ids[TC_SIDE_EGRESS])
+		return error_set(instance->error, -ENOLINK, "its link has lost the counters");
+	if (ids[TC_SIDE_INGRESS] && ids[TC_SIDE_EGRESS] && is_up_to_date(instance))
 		return 0;
-	r = program_for(instance, side);
-	return r < 0 ? r : clsact_attach(instance->ifindex, side, r, instance->error);
+
+	r = load(instance);
+	for (enum tc_side side = 0; r == 0 && side < TC_SIDE_COUNT; side++) {
+		const int fd = bpf_program__fd(program_for(instance, side));
+
+		r = put(instance, side, fd);
+		ids[side] = id_of_program(fd);
+	}
+	if (r < 0)
+		return r;
+	stamp = stamp_for(instance);
+	r = pins_write_stamp(&instance->pins, &stamp);
+	return r < 0 ? error_errno(instance->error, r, "cannot write %s", instance->pins.stamp) : 0;
 }
 
-static int attach_links(void *instance)
+static int ensure_links(void *instance)
 {
-	const int r = attach_link(instance, TC_SIDE_INGRESS);
-
-	return r < 0 ? r : attach_link(instance, TC_SIDE_EGRESS);
+	return ensure(instance, find_link, put_link);
 }
 
-static int attach_filters(void *instance)
+static int ensure_filters(void *instance)
 {
-	const int r = attach_filter(instance, TC_SIDE_INGRESS);
-
-	return r < 0 ? r : attach_filter(instance, TC_SIDE_EGRESS);
+	return ensure(instance, find_filter, put_filter);
 }
 
-static int attach(const char *bpf_dir, const char *id, int netns_fd, int ifindex,
-		  int (*method)(void *instance), struct error *error)
+static int ensure_either(void *instance)
+{
+	const int r = ensure_links(instance);
+
+	return r == -EOPNOTSUPP ? ensure_filters(instance) : r;
+}
+
+static int open_maps(struct instance *instance)
+{
+	int r = pins_open_map(&instance->pins, PINNED_TOTALS, &instance->totals_id);
+
+	/* Links without their map count into nothing. */
+	if (r == -ENOENT)
+		return pins_remove(&instance->pins);
+	if (r < 0)
+		return r;
+	instance->map_fds[PINNED_TOTALS] = r;
+	r = pins_open_map(&instance->pins, PINNED_DETAILS, NULL);
+	if (r < 0)
+		return r == -ENOENT ? 0 : r;
+	instance->map_fds[PINNED_DETAILS] = r;
+	return 0;
+}
+
+static int attach(const struct counters_request *request, int (*method)(void *instance),
+		  bool replace_only, struct error *error)
 {
 	struct error cause = { "" };
 	CLEANUP(instance_clear)
-	struct instance instance = { .ifindex = ifindex, .map_fd = -1, .error = &cause };
-	int r = pins_locate(bpf_dir, id, &instance.pins);
+	struct instance instance = { .ifindex = request->ifindex,
+				     .packet_sizes = request->packet_sizes,
+				     .replace_only = replace_only,
+				     .map_fds = { -1, -1 },
+				     .error = &cause };
+	int r = pins_locate(request->bpf_dir, request->id, &instance.pins);
 
 	if (r < 0)
-		return error_errno(error, r, "cannot name the counters under %s", bpf_dir);
-	libbpf_set_print(log_libbpf);
-	r = pins_open_map(&instance.pins, &instance.map_id);
-	if (r >= 0)
-		instance.map_fd = r;
-	else if (r == -ENOENT)
-		r = pins_remove(&instance.pins); /* links without their map count into nothing */
+		return error_errno(error, r, "cannot name the counters under %s", request->bpf_dir);
+	counters_log_libbpf();
+	r = open_maps(&instance);
 	if (r < 0)
 		return error_errno(error, r, "cannot use %s", instance.pins.folder);
 
-	r = netns_run(netns_fd, method, &instance);
+	r = netns_run(request->netns_fd, method, &instance);
 	if (r < 0 && !cause.message[0])
 		return error_errno(error, r, "cannot enter the link's namespace");
 	return r < 0 ? error_set(error, r, "%s", cause.message) : 0;
 }
 
-int counters_attach(const char *bpf_dir, const char *id, int netns_fd, int ifindex,
-		    struct error *error)
+int counters_attach(const struct counters_request *request, struct error *error)
 {
-	return attach(bpf_dir, id, netns_fd, ifindex, attach_links, error);
+	return attach(request, ensure_links, false, error);
 }
 
-int counters_attach_clsact(const char *bpf_dir, const char *id, int netns_fd, int ifindex,
-			   struct error *error)
+int counters_attach_clsact(const struct counters_request *request, struct error *error)
 {
-	return attach(bpf_dir, id, netns_fd, ifindex, attach_filters, error);
+	return attach(request, ensure_filters, false, error);
+}
+
+int counters_update(const struct counters_request *request, struct error *error)
+{
+	return attach(request, ensure_either, true, error);
+}
+
+bool counters_are_current(const char *bpf_dir, const char *id, bool packet_sizes)
+{
+	struct stamp stamp;
+	struct pins pins;
+
+	return pins_locate(bpf_dir, id, &pins) == 0 && pins_read_stamp(&pins, &stamp) == 0 &&
+	       stamp.packet_sizes == packet_sizes && stamp.object_hash == object_hash();
 }
 
 /* Goes by the nearest directory that exists. */
@@ -247,7 +357,7 @@ int counters_prepare(const char *bpf_dir, struct error *error)
 		return error_errno(error, r, "cannot write to %s", bpf_dir);
 	}
 	/* libbpf reads this from sysfs once and keeps it, which spares counters_read() the file. */
-	libbpf_set_print(log_libbpf);
+	counters_log_libbpf();
 	r = libbpf_num_possible_cpus();
 	return r < 0 ? error_errno(error, r, "cannot count the CPUs") : 0;
 }
@@ -273,36 +383,4 @@ int counters_retain(const char *bpf_dir, const struct strv *ids)
 			first = r;
 	}
 	return first;
-}
-
-int counters_open(const char *bpf_dir, const char *id)
-{
-	struct pins pins;
-	const int r = pins_locate(bpf_dir, id, &pins);
-
-	return r < 0 ? r : pins_open_map(&pins, NULL);
-}
-
-int counters_read(int fd, struct traffic *ret)
-{
-	CLEANUP(pointer_free) struct counters_value *values = NULL;
-	const int cpus = libbpf_num_possible_cpus();
-	struct traffic total = { 0 };
-	const uint32_t key = 0;
-	int r;
-
-	if (cpus < 0)
-		return cpus;
-	values = calloc(cpus, sizeof(*values));
-	r = values ? bpf_map_lookup_elem(fd, &key, values) : -ENOMEM;
-	if (r < 0)
-		return r;
-	for (int i = 0; i < cpus; i++) {
-		total.receive_bytes += values[i].receive.bytes;
-		total.receive_packets += values[i].receive.packets;
-		total.transmit_bytes += values[i].transmit.bytes;
-		total.transmit_packets += values[i].transmit.packets;
-	}
-	*ret = total;
-	return 0;
 }

@@ -16,19 +16,25 @@
 	LIBBPF_OPTS(bpf_tc_opts, name, .handle = FILTER_HANDLE + (side), \
 		    .priority = FILTER_PRIORITY)
 
-bool clsact_counts_into(int ifindex, enum tc_side side, uint32_t map_id)
+uint32_t clsact_program(int ifindex, enum tc_side side, uint32_t map_id)
 {
 	CLEANUP(fd_close) int fd = -1;
-	uint32_t used_id = 0;
-	struct bpf_prog_info info = { .nr_map_ids = 1, .map_ids = (uintptr_t)&used_id };
+	uint32_t used_ids[4] = { 0 };
+	struct bpf_prog_info info = { .nr_map_ids = ARRAY_SIZE(used_ids),
+				      .map_ids = (uintptr_t)used_ids };
 	uint32_t size = sizeof(info);
 	HOOK(hook, ifindex, side);
 	FILTER(filter, side);
 
 	if (bpf_tc_query(&hook, &filter) < 0)
-		return false;
+		return 0;
 	fd = bpf_prog_get_fd_by_id(filter.prog_id);
-	return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 && used_id == map_id;
+	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size) < 0)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(used_ids); i++)
+		if (used_ids[i] == map_id)
+			return filter.prog_id;
+	return 0;
 }
 
 /* The older ingress qdisc takes the place of clsact, and files egress filters under ingress. */

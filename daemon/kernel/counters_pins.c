@@ -3,6 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/file.h"
 #include "base/strv.h"
@@ -10,6 +11,7 @@
 #include "counters_map.h"
 
 #define INSTANCES "counters"
+#define STAMP_SIZE 64
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789:_-"
 
 static int encode(const char *id, char name[static NAME_MAX + 1])
@@ -62,7 +64,9 @@ int pins_locate(const char *bpf_dir, const char *id, struct pins *ret)
 	if (r < 0)
 		return r;
 	if (!TEXT_FORMAT(ret->folder, "%s/" INSTANCES "/%s", bpf_dir, name) ||
-	    !TEXT_FORMAT(ret->map, "%s/map", ret->folder))
+	    !TEXT_FORMAT(ret->maps[PINNED_TOTALS], "%s/map", ret->folder) ||
+	    !TEXT_FORMAT(ret->maps[PINNED_DETAILS], "%s/details", ret->folder) ||
+	    !TEXT_FORMAT(ret->stamp, "%s/stamp", ret->folder))
 		return -ENAMETOOLONG;
 	for (enum tc_side side = 0; side < TC_SIDE_COUNT; side++)
 		if (!TEXT_FORMAT(ret->links[side], "%s/%s", ret->folder, tc_side_name(side)))
@@ -90,9 +94,11 @@ int pins_list(const char *bpf_dir, struct strv *ids)
 	return r;
 }
 
-int pins_open_map(const struct pins *pins, uint32_t *ret_id)
+int pins_open_map(const struct pins *pins, enum pinned_map map, uint32_t *ret_id)
 {
-	CLEANUP(fd_close) int fd = bpf_obj_get(pins->map);
+	CLEANUP(fd_close) int fd = bpf_obj_get(pins->maps[map]);
+	const size_t value_size = map == PINNED_TOTALS ? sizeof(struct counters_value)
+						       : sizeof(struct counters_details);
 	struct bpf_map_info info = { 0 };
 	uint32_t size = sizeof(info);
 	const int r = fd < 0 ? fd : bpf_obj_get_info_by_fd(fd, &info, &size);
@@ -100,7 +106,7 @@ int pins_open_map(const struct pins *pins, uint32_t *ret_id)
 	if (r < 0)
 		return r;
 	if (info.type != BPF_MAP_TYPE_PERCPU_ARRAY || info.max_entries != 1 ||
-	    info.value_size != sizeof(struct counters_value))
+	    info.value_size != value_size)
 		return -ENOENT;
 	if (ret_id)
 		*ret_id = info.id;
@@ -118,6 +124,32 @@ int pins_link_id(const struct pins *pins, enum tc_side side, uint32_t *ret)
 		return r;
 	*ret = info.id;
 	return 0;
+}
+
+int pins_read_stamp(const struct pins *pins, struct stamp *ret)
+{
+	char text[STAMP_SIZE] = "", *rest = text;
+	uint64_t fields[4];
+
+	if (readlink(pins->stamp, text, sizeof(text) - 1) < 0)
+		return -errno;
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		if (!rest || text_to_u64(strsep(&rest, "-"), 16, UINT64_MAX, &fields[i]) < 0)
+			return -EBADMSG;
+	*ret = (struct stamp){ fields[0], fields[1], { fields[2], fields[3] } };
+	return 0;
+}
+
+int pins_write_stamp(const struct pins *pins, const struct stamp *stamp)
+{
+	const int r = file_remove(pins->stamp);
+	char text[STAMP_SIZE];
+
+	if (r < 0)
+		return r;
+	TEXT_FORMAT(text, "%" PRIx64 "-%x-%x-%x", stamp->object_hash, stamp->packet_sizes,
+		    stamp->program_ids[TC_SIDE_INGRESS], stamp->program_ids[TC_SIDE_EGRESS]);
+	return symlink(text, pins->stamp) < 0 ? -errno : 0;
 }
 
 int pins_remove_link(const struct pins *pins, enum tc_side side)

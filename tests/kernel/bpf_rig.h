@@ -23,6 +23,8 @@
 #define HOST (-1)
 #define DEV_MAC "02:00:00:00:00:01"
 #define PEER_MAC "02:00:00:00:00:02"
+#define REQUEST(id, netns_fd, ifindex) \
+	(&(struct counters_request){ BPF_DIR, id, netns_fd, ifindex, false })
 #define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, rig_set_up, rig_tear_down)
 
 struct rig {

@@ -109,11 +109,19 @@ static void send_datagrams(int from, int to, size_t size, int segment)
 
 static struct traffic totals(void)
 {
-	CLEANUP(fd_close) int fd = counters_open(BPF_DIR, ID);
+	CLEANUP(counters_close) struct counters counters = COUNTERS_NONE;
 	struct traffic traffic = { 0 };
 
-	assert_int_equal(counters_read(fd, &traffic), 0);
+	assert_int_equal(counters_open(BPF_DIR, ID, &counters), 0);
+	assert_int_equal(counters_read(&counters, &traffic), 0);
 	return traffic;
+}
+
+static int try_open(const char *id)
+{
+	CLEANUP(counters_close) struct counters counters = COUNTERS_NONE;
+
+	return counters_open(BPF_DIR, id, &counters);
 }
 
 static void assert_grew(struct traffic before, uint64_t sent, uint64_t sent_bytes,
@@ -142,19 +150,19 @@ static void assert_counts_once(const struct rig *rig, int netns_fd)
 
 static void attach_tcx(struct rig *rig, int netns_fd)
 {
-	if (counters_attach(BPF_DIR, ID, netns_fd, DEV_INDEX, &rig->error) < 0)
+	if (counters_attach(REQUEST(ID, netns_fd, DEV_INDEX), &rig->error) < 0)
 		fail_msg("%s", rig->error.message);
 }
 
 static void attach_clsact(struct rig *rig, int netns_fd)
 {
-	if (counters_attach_clsact(BPF_DIR, ID, netns_fd, DEV_INDEX, &rig->error) < 0)
+	if (counters_attach_clsact(REQUEST(ID, netns_fd, DEV_INDEX), &rig->error) < 0)
 		fail_msg("%s", rig->error.message);
 }
 
 static void attach_either(struct rig *rig)
 {
-	const int r = counters_attach(BPF_DIR, ID, HOST, DEV_INDEX, &rig->error);
+	const int r = counters_attach(REQUEST(ID, HOST, DEV_INDEX), &rig->error);
 
 	if (r == -EOPNOTSUPP)
 		attach_clsact(rig, HOST);
@@ -429,6 +437,9 @@ static void test_half_made_folders_are_completed(void **state)
 		"rm egress",
 		"rm ingress egress",
 		"rm map",
+		"rm details",
+		"rm stamp",
+		"ln -sfn nonsense stamp",
 		"rm *",
 		"rm map && bpftool map create $PWD/map type array key 4 value 8 entries 1 name other",
 	};
@@ -463,7 +474,7 @@ static void test_removal_detaches_at_once_and_can_be_repeated(void **state)
 	assert_int_equal(rig_chain(DEV_INDEX, TC_SIDE_INGRESS).count, 0);
 	assert_int_equal(rig_chain(DEV_INDEX, TC_SIDE_EGRESS).count, 0);
 	assert_false(file_exists("%s", FOLDER));
-	assert_int_equal(counters_open(BPF_DIR, ID), -ENOENT);
+	assert_int_equal(try_open(ID), -ENOENT);
 	assert_int_equal(counters_remove(BPF_DIR, ID), 0);
 }
 
@@ -476,16 +487,13 @@ static void test_odd_ids_stay_apart_and_are_retained_by_name(void **state)
 	assert_int_equal(counters_retain(BPF_DIR, &kept), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
 		assert_int_equal(
-			counters_attach_clsact(BPF_DIR, ids[i], HOST, DEV_INDEX, &rig->error), 0);
+			counters_attach_clsact(REQUEST(ids[i], HOST, DEV_INDEX), &rig->error), 0);
 		if (i % 2)
 			assert_int_equal(strv_add(&kept, ids[i]), 0);
 	}
 	assert_int_equal(counters_retain(BPF_DIR, &kept), 0);
-	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
-		CLEANUP(fd_close) int fd = counters_open(BPF_DIR, ids[i]);
-
-		assert_true(i % 2 ? fd >= 0 : fd == -ENOENT);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
+		assert_int_equal(try_open(ids[i]), i % 2 ? 0 : -ENOENT);
 }
 
 static void test_clsact_never_counts_twice(void **state)
@@ -522,7 +530,7 @@ static void test_an_ingress_qdisc_is_refused_rather_than_miscounted(void **state
 	struct rig *rig = *state;
 
 	shell("tc qdisc add dev vf0 ingress");
-	assert_int_equal(counters_attach_clsact(BPF_DIR, ID, HOST, DEV_INDEX, &rig->error), -EBUSY);
+	assert_int_equal(counters_attach_clsact(REQUEST(ID, HOST, DEV_INDEX), &rig->error), -EBUSY);
 	assert_contains(rig->error.message, "ingress qdisc");
 }
 
@@ -531,8 +539,8 @@ static void test_a_missing_link_gets_no_instance(void **state)
 	struct rig *rig = *state;
 
 	rig_need_tcx();
-	assert_int_equal(counters_attach(BPF_DIR, ID, HOST, 9999, &rig->error), -ENODEV);
-	assert_int_equal(counters_open(BPF_DIR, ID), -ENOENT);
+	assert_int_equal(counters_attach(REQUEST(ID, HOST, 9999), &rig->error), -ENODEV);
+	assert_int_equal(try_open(ID), -ENOENT);
 }
 
 static void test_a_directory_off_bpffs_is_refused_with_advice(void **state)

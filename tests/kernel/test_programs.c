@@ -144,7 +144,7 @@ static void test_tcx_goes_inside_a_pod_but_our_counters_stay(void **state)
 	uint32_t own_link_id;
 
 	rig_need_tcx();
-	assert_int_equal(counters_attach(BPF_DIR, ID, HOST, DEV_INDEX, &rig->error), 0);
+	assert_int_equal(counters_attach(REQUEST(ID, HOST, DEV_INDEX), &rig->error), 0);
 	assert_int_equal(verify(rig, HOST, NULL), 0);
 	own_link_id = rig_chain(DEV_INDEX, TC_SIDE_INGRESS).link_ids[0];
 

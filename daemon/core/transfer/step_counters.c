@@ -2,30 +2,60 @@
 #include "base/log.h"
 #include "core/transfer/steps.h"
 
+static int start_from_zero(const char *bpf_dir, struct lease *lease, struct error *error)
+{
+	CLEANUP(counters_close) struct counters counters = COUNTERS_NONE;
+	int r = counters_open(bpf_dir, lease->hardware.id, &counters);
+
+	if (r == 0)
+		r = counters_clear_details(&counters);
+	if (r == 0)
+		r = counters_read(&counters, &lease->counted_from);
+	return r < 0 ? error_errno(error, r, "cannot read the counters") : 0;
+}
+
 static int start_counting(struct transfer *transfer, struct error *error)
 {
-	CLEANUP(fd_close) int fd = -1;
-	const char *bpf_dir = transfer->paths->bpf_dir;
 	struct lease *lease = transfer->lease;
-	const char *id = lease->hardware.id;
-	const int ifindex = transfer->link.ifindex;
-	int r = counters_attach(bpf_dir, id, transfer->netns_fd, ifindex, error);
+	const struct counters_request request = {
+		.bpf_dir = transfer->paths->bpf_dir,
+		.id = lease->hardware.id,
+		.netns_fd = transfer->netns_fd,
+		.ifindex = transfer->link.ifindex,
+		.packet_sizes = transfer->packet_sizes,
+	};
+	int r;
 
+	if (!lease_has_link(lease))
+		return 0;
+	r = counters_attach(&request, error);
 	if (r == -EOPNOTSUPP)
-		r = counters_attach_clsact(bpf_dir, id, transfer->netns_fd, ifindex, error);
-	if (r == 0 && !lease->counted) {
-		fd = counters_open(bpf_dir, id);
-		r = fd < 0 ? fd : counters_read(fd, &lease->counted_from);
-		if (r < 0)
-			error_errno(error, r, "cannot read the counters");
-	}
+		r = counters_attach_clsact(&request, error);
+	if (r == 0 && !lease->counted)
+		r = start_from_zero(request.bpf_dir, lease, error);
 	/* A workload needs its link more than its metrics. */
 	if (r < 0)
-		log_about(LOG_WARNING, owner_title(&lease->owner).text, id,
+		log_about(LOG_WARNING, owner_title(&lease->owner).text, request.id,
 			  "its traffic is not counted: %s", error->message);
 	lease->counted = r == 0;
 	return 0;
 }
 
+/* A device keeps its counters for the next workload, but a share's go with its macvlan, unless that
+ * is being made again for the same lease. */
+static int stop_counting(struct transfer *transfer, struct error *error)
+{
+	const struct lease *lease = transfer->lease;
+	int r;
+
+	if (lease->kind != LEASE_MACVLAN || lease->phase == LEASE_ATTACHING)
+		return 0;
+	r = counters_remove(transfer->paths->bpf_dir, lease->hardware.id);
+	return r < 0 ? error_errno(error, r, "cannot remove the counters") : 0;
+}
+
 /* While the link is still down, so that the count starts from exactly zero. */
-const struct step step_counters = { "counters", start_counting, NULL, UNDO_AWAY };
+const struct step step_counters = { .name = "counters",
+				    .apply = start_counting,
+				    .undo = stop_counting,
+				    .undo_place = UNDO_ANYWHERE };
