@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""XDP and tcx programs that let every packet go on, loaded and attached without a compiler."""
+"""XDP and tc programs that let every packet go on, loaded and attached without a compiler."""
 import ctypes
 import errno
 import os
@@ -7,6 +7,7 @@ import platform
 import socket
 import struct
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Iterator, Optional
 
 NAME = "tenant"
@@ -16,7 +17,9 @@ LIBC = ctypes.CDLL(None, use_errno=True)
 SYS_BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
 PROG_LOAD, PROG_ATTACH, PROG_GET_FD_BY_ID, OBJ_GET_INFO, PROG_QUERY, LINK_CREATE = \
     5, 8, 13, 15, 16, 28
+MAP_CREATE, MAP_LOOKUP, MAP_UPDATE, OBJ_PIN, OBJ_GET = 0, 1, 2, 6, 7
 TYPE_SCHED_CLS, TYPE_XDP = 3, 6
+PERCPU_ARRAY = 6
 TCX_NEXT, XDP_PASS = -1, 2
 XDP_FLAGS_SKB_MODE = 2
 CLONE_NEWNET = 0x40000000
@@ -50,17 +53,79 @@ def call(command: int, layout: str, *fields: object) -> tuple[int, bytes]:
 
 
 @contextmanager
-def program(hook: int) -> Iterator[int]:
+def program(hook: int, *body: tuple[int, int, int, int, int]) -> Iterator[int]:
+    """An instruction is its opcode, destination, source, offset and constant."""
     kind, verdict = (TYPE_XDP, XDP_PASS) if hook == XDP else (TYPE_SCHED_CLS, TCX_NEXT)
     # r0 = verdict; exit
-    code = ctypes.create_string_buffer(struct.pack("=BBhiBBhi", 0xb7, 0, 0, verdict, 0x95, 0, 0, 0))
+    instructions = [*body, (0xb7, 0, 0, 0, verdict), (0x95, 0, 0, 0, 0)]
+    code = ctypes.create_string_buffer(b"".join(
+        struct.pack("=BBhi", opcode, to | source << 4, offset, constant)
+        for opcode, to, source, offset, constant in instructions))
     licence = ctypes.create_string_buffer(b"Apache-2.0")
-    fd, _ = call(PROG_LOAD, "=IIQQ24x16s", kind, 2, ctypes.addressof(code),
+    fd, _ = call(PROG_LOAD, "=IIQQ24x16s", kind, len(instructions), ctypes.addressof(code),
                  ctypes.addressof(licence), NAME.encode())
     try:
         yield fd
     finally:
         os.close(fd)
+
+
+def pin(fd: int, path: Path) -> None:
+    name = ctypes.create_string_buffer(bytes(path))
+    call(OBJ_PIN, "=QI", ctypes.addressof(name), fd)
+
+
+def pinned_program_id(link: Path) -> int:
+    name = ctypes.create_string_buffer(bytes(link))
+    fd, _ = call(OBJ_GET, "=Q", ctypes.addressof(name))
+    info = ctypes.create_string_buffer(12)
+    try:
+        call(OBJ_GET_INFO, "=IIQ", fd, len(info), ctypes.addressof(info))
+    finally:
+        os.close(fd)
+    return int(struct.unpack("=8xI", info.raw)[0])
+
+
+def program_exists(program_id: int) -> bool:
+    try:
+        os.close(call(PROG_GET_FD_BY_ID, "=I", program_id)[0])
+    except FileNotFoundError:
+        return False
+    return True
+
+
+class Tally:
+    """A per-CPU map of received bytes and packets and sent bytes and packets, and programs that
+    count into it. This is also how the first release counted."""
+
+    def __init__(self, *start: int) -> None:
+        cpus = int(Path("/sys/devices/system/cpu/possible").read_text().split("-")[-1]) + 1
+        self.fd, _ = call(MAP_CREATE, "=IIII", PERCPU_ARRAY, 4, 32, 1)
+        self.values = (ctypes.c_uint64 * (4 * cpus))(*start)
+        self.access(MAP_UPDATE)
+
+    def access(self, command: int) -> None:
+        key = ctypes.c_uint32(0)
+        call(command, "=I4xQQ", self.fd, ctypes.addressof(key), ctypes.addressof(self.values))
+
+    def read(self) -> list[int]:
+        self.access(MAP_LOOKUP)
+        return [sum(self.values[field::4]) for field in range(4)]
+
+    @contextmanager
+    def program(self, hook: int) -> Iterator[int]:
+        at = 0 if hook == TCX_INGRESS else 16
+        with program(hook,
+                     (0x61, 6, 1, 0, 0),  # r6 = skb->len
+                     (0x62, 10, 0, -4, 0), (0xbf, 2, 10, 0, 0), (0x07, 2, 0, 0, -4),  # r2 = &0
+                     (0x18, 1, 1, 0, self.fd), (0, 0, 0, 0, 0),  # r1 = the map
+                     (0x85, 0, 0, 0, 1), (0x15, 0, 0, 3, 0),  # r0 = its value, or skip the rest
+                     (0xdb, 0, 6, at, 0),  # bytes += r6
+                     (0xb7, 6, 0, 0, 1), (0xdb, 0, 6, at + 8, 0)) as fd:  # packets += 1
+            yield fd
+
+    def close(self) -> None:
+        os.close(self.fd)
 
 
 def set_generic_xdp(ifindex: int, fd: int) -> None:
