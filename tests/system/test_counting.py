@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 """Drops, multicast, broadcast and packet sizes, and how the counts outlast the daemon."""
-import os
 import shutil
 import socket
 from contextlib import closing
@@ -14,7 +13,7 @@ from harness.daemon import Daemon, sample
 from harness.datagrams import NO_IPV6, Flow, counts, wait_announced
 from harness.net import ip, links
 from harness.netns_socket import socket_in
-from harness.shell import wait_for
+from harness.shell import run, wait_for
 from harness.veth import config, policy
 
 UDP_SEGMENT = 103
@@ -216,18 +215,18 @@ def test_another_daemon_leaves_the_counts_alone(daemon, pair):
     wait_drops(daemon, "b", "NO_SOCKET", 7)
 
 
-def test_without_btf_all_else_is_served(daemon, wire, pods, monkeypatch):
+def test_without_btf_all_else_is_served(daemon, wire, pods):
     wire.plug_many(2)
-    hidden = ["unshare", "--mount", "--propagation", "unchanged", "sh", "-c",
-              'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh", *daemon.words()]
-    monkeypatch.setattr(daemon, "words", lambda: hidden)
-    # The daemon's view must have the mounts of namespaces that are made later.
-    os.system("mount --make-shared /run/netns")
-    daemon.start(settings())
+    run("mount", "-t", "tmpfs", "none", "/sys/kernel/btf")
+    try:
+        daemon.start(settings())
+        wait_for(lambda: "drops will not be counted: this kernel has no BTF" in daemon.log(),
+                 "the warning")
+    finally:
+        run("umount", "/sys/kernel/btf")
     pods("a", "b")
     before = daemon.metrics()
     knock("a", "b", 3)
 
     wait_for(lambda: grown(before, daemon.metrics(), "b").receive_packets == 3, "the datagrams")
     assert "vfplug_drops_total" not in daemon.metrics()
-    assert "drops will not be counted: this kernel has no BTF" in daemon.log()

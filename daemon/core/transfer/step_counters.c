@@ -26,8 +26,6 @@ static int start_counting(struct transfer *transfer, struct error *error)
 	};
 	int r;
 
-	if (!lease_has_link(lease))
-		return 0;
 	r = counters_attach(&request, error);
 	if (r == -EOPNOTSUPP)
 		r = counters_attach_clsact(&request, error);
