@@ -2,6 +2,7 @@
 """Traffic of known size and fate between two workloads, and what the daemon counts of it."""
 import json
 import os
+import select
 import shutil
 import socket
 import struct
@@ -19,8 +20,9 @@ from harness.netns_socket import frames_of, socket_in
 from harness.shell import run, wait_for
 
 CLOSED_PORT = 9
-# Set aside for experiments, so nothing else sends or answers it.
-ETHERTYPE = 0x88b5
+TCP_REPAIR = 19
+# Set aside for experiments, so nothing else sends or answers them.
+ETHERTYPE, EXPERIMENTAL_PROTOCOL = 0x88b5, 253
 BROADCAST, ALL_HOSTS = b"\xff" * 6, b"\x01\x00\x5e\x00\x00\x01"
 # With timestamps. Only a SYN and a SACK have other options.
 TCP_HEADERS = 14 + 20 + 20 + 12
@@ -144,10 +146,42 @@ def check_bulk_tcp(client: Client, source: str, target: str, size: int) -> None:
                     grown(before, after, pod) == (*out, *back)
                     for pod, out, back in ((source, *ways), (target, *reversed(ways))))
             wait_for(exact, "the counts to be those of TCP")
-            # One reset, and then silence.
-            sender.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            sender.close()
-            wait_for(lambda: receiver.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR), "the reset")
+            reset(sender, receiver)
+
+
+def check_socket_drops(client: Client, source: str, target: str) -> None:
+    """Drops of packets that have no device any more."""
+    def total() -> int:
+        return sum(drops(client, target).values())
+
+    with socket_in(target, socket.AF_INET, socket.SOCK_RAW, EXPERIMENTAL_PROTOCOL) as unread, \
+            socket_in(source, socket.AF_INET, socket.SOCK_RAW, EXPERIMENTAL_PROTOCOL) as sender:
+        sender.sendto(b"x", (address_of(target), 0))
+        assert select.select([unread], [], [], 30)[0]
+        before = total()
+    wait_for(lambda: total() == before + 1, "the packet that was never read")
+
+    with socket_in(target, socket.AF_INET, socket.SOCK_STREAM) as listener, \
+            socket_in(source, socket.AF_INET, socket.SOCK_STREAM) as sender:
+        listener.bind((address_of(target), 0))
+        listener.listen()
+        sender.connect(listener.getsockname())
+        with listener.accept()[0] as receiver:
+            before, answered = total(), Sent.by(receiver).segments
+            # This sends a probe with an old sequence number, which is answered and dropped.
+            for on in (1, 0):
+                sender.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR, on)
+            wait_for(lambda: Sent.by(receiver).segments > answered, "the answer")
+            is_told_socket = b"\0rx_sk\0" in Path("/sys/kernel/btf/vmlinux").read_bytes()
+            wait_for(lambda: total() == before + is_told_socket, "the probe's drop")
+            reset(sender, receiver)
+
+
+def reset(end: socket.socket, other: socket.socket) -> None:
+    """Ends a connection with one packet, after which it is silent."""
+    end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    end.close()
+    wait_for(lambda: other.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR), "the reset")
 
 
 def grown(before: str, after: str, pod: str) -> Counts:

@@ -91,9 +91,10 @@ def test_drops_in_a_socket_and_on_the_way_out_are_the_links_too(daemon, pair):
         overflow = int(run_in("b", "tail", "-n1", "/proc/net/udp").split()[-1])
         assert 0 < overflow < 30
         wait_drops(daemon, "b", "SOCKET_RCVBUFF", overflow)
-        before = sum(drops(daemon, "b").values())
-    # What was never read has UDP's scratch word where its device was.
-    wait_for(lambda: sum(drops(daemon, "b").values()) == before + 30 - overflow, "the unread")
+        before = drops(daemon, "b")
+    # What was never read has UDP's scratch word where its device was, and names no socket.
+    assert drops(daemon, "b") == before
+    counting.check_socket_drops(daemon, "a", "b")
 
     before = drops(daemon, "a")
     run_in("a", "tc", "qdisc", "add", "dev", "net1", "root", "pfifo", "limit", "0")

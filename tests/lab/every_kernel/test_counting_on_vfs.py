@@ -99,8 +99,12 @@ def test_a_closed_port_and_a_full_socket_show_on_that_workload_only(node):
         wait_for(lambda: 0 < drops(node, "right").get("SOCKET_RCVBUFF", 0) == int(
             counting.run_in("right", "tail", "-n1", "/proc/net/udp").split()[-1]),
             "the drops that the socket has counted")
-    assert {drops(node, "left").get(reason) == before.get(reason)
-            for reason in ("NO_SOCKET", "SOCKET_RCVBUFF")} == {True}
+    for reason in ("NO_SOCKET", "SOCKET_RCVBUFF"):
+        assert drops(node, "left").get(reason) == before.get(reason)
+
+
+def test_drops_within_a_socket_are_the_links_too(node):
+    counting.check_socket_drops(node, "left", "right")
 
 
 def test_the_first_releases_counts_carry_on(node):
