@@ -1,30 +1,110 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/slots.h"
 
-bool slots_are_known(struct workload *workload)
-{
-	(void)workload;
-	return true;
-}
+#include "base/text.h"
+#include "core/progress.h"
+#include "core/slots/balance.h"
+#include "core/slots/source.h"
+#include "core/slots/state.h"
 
-int slots_constrain(const struct core *core, const struct workload *workload, struct plan *plan,
-		    struct candidates *candidates, struct error *error)
+/* Time for a deleted pod's sandbox to stop. After that, its devices are held outside the books. */
+#define KEEP_GONE_USEC (60 * USEC_PER_SEC)
+/* Time for the kubelet to admit a pod, or to fail to. */
+#define KEEP_GRANTS_USEC (10 * USEC_PER_SEC)
+
+int slots_attach(struct core *core, const struct slots_source *source)
 {
-	(void)core, (void)workload, (void)plan, (void)candidates, (void)error;
+	slots_clear(core);
+	core->slots = calloc(1, sizeof(*core->slots));
+	if (!core->slots)
+		return -ENOMEM;
+	core->slots->source = source;
+	core->slots->root = "";
 	return 0;
 }
 
-void slots_advance(struct core *core)
+void slots_detach(struct core *core, const struct slots_source *source)
 {
-	(void)core;
-}
-
-void slots_forget(struct workload *workload)
-{
-	(void)workload;
+	if (core->slots && core->slots->source == source)
+		slots_clear(core);
 }
 
 void slots_clear(struct core *core)
 {
-	(void)core;
+	if (core->slots)
+		books_clear(&core->slots->books);
+	pointer_free(&core->slots);
+}
+
+void slots_want_list(const struct core *core)
+{
+	if (core->slots)
+		core->slots->source->list_wanted(core->slots->source->userdata);
+}
+
+void slots_advance(struct core *core)
+{
+	for (size_t i = 0; i < core->workload_count; i++)
+		if (core->workloads[i]->phase != WORKLOAD_PLANNING)
+			slots_forget(core->workloads[i]);
+	if (core->slots)
+		core->slots->source->changed(core->slots->source->userdata);
+}
+
+void slots_listed(struct core *core, struct books *list, uint64_t asked_usec)
+{
+	const struct books_update update = {
+		.asked_usec = asked_usec,
+		.now_usec = clock_now_usec(),
+		.keep_gone_usec = KEEP_GONE_USEC,
+		.keep_grants_usec = KEEP_GRANTS_USEC,
+	};
+
+	core->slots->listed_usec = asked_usec;
+	if (books_update(&core->slots->books, list, &update))
+		progress_retry_failed(core, true);
+	core_poke(core);
+}
+
+void slots_list_failed(struct core *core, const char *why, uint64_t asked_usec)
+{
+	core->slots->failed_usec = asked_usec;
+	TEXT_COPY(core->slots->failure.message, why);
+	for (size_t i = 0; i < core->workload_count; i++)
+		if (core->workloads[i]->claim)
+			core_poke(core);
+}
+
+int slots_offer(const struct core *core, struct offers *ret)
+{
+	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
+	CLEANUP(balance_clear) struct balance balance = { 0 };
+	int r;
+
+	if (!core->slots || !core->slots->listed_usec)
+		return -EAGAIN;
+	r = candidates_list(core, &candidates);
+	if (r == 0)
+		r = slots_take_stock(core, &candidates, true, &balance);
+	return r < 0 ? r : offers_make(&balance, ret);
+}
+
+int slots_grant(struct core *core, const char *resource, const struct unit *units, size_t count,
+		struct error *error)
+{
+	CLEANUP(offers_clear) struct offers offers = { 0 };
+	const struct offer *offer;
+	const int r = slots_offer(core, &offers);
+
+	if (r < 0)
+		return error_errno(error, r, "cannot count what is left of %s", resource);
+	offer = offers_find(&offers, resource);
+	if (!offer || !offer_covers(offer, units, count))
+		return error_set(error, -ENOSPC, "this node no longer has %zu of %s to give", count,
+				 resource);
+	if (books_grant(&core->slots->books, resource, units, count, clock_now_usec()) < 0)
+		return error_no_memory(error);
+	slots_want_list(core);
+	core_poke(core);
+	return 0;
 }

@@ -10,10 +10,13 @@
 bool slots_are_known(struct workload *workload);
 
 /* Before plan_choose(): narrows the wants to the pod's NUMA nodes, rates the candidates' nearness,
- * and withholds what is promised to the holders of slots. -EPERM: the pool wants a slot, and the
- * workload has none. Without a workload, for a dry run, it withholds as from one that has none. */
+ * and withholds what is promised to the holders of slots. -EPERM: the pool wants slots, and the pod
+ * has too few. -ENOSPC: it has too few, and what is spare will not do. */
 int slots_constrain(const struct core *core, const struct workload *workload, struct plan *plan,
 		    struct candidates *candidates, struct error *error);
+
+/* For a dry run: withholds as from a workload that holds nothing. */
+int slots_withhold(const struct core *core, struct candidates *candidates);
 
 /* At the end of each pass of the reconciler. */
 void slots_advance(struct core *core);

@@ -126,8 +126,11 @@ class Pod:
     def interfaces(self) -> dict[str, list[str]]:
         return {name: addresses(link) for name, link in self.links().items()}
 
+    def pid(self) -> int:
+        return int((self.wait_bundle("main")[0] / "init.pid").read_text())
+
     def signal(self, number: int) -> None:
-        os.kill(int((self.wait_bundle("main")[0] / "init.pid").read_text()), number)
+        os.kill(self.pid(), number)
 
     def delete(self) -> None:
         self.api.request("DELETE", f"{self.path}?gracePeriodSeconds=0", tolerated=404)
@@ -141,8 +144,10 @@ class Pods:
         self.made: list[Pod] = []
 
     def create(self, title: str, net: Optional[str] = None, request: Optional[list[Json]] = None,
-               init: Optional[str] = None, **spec: object) -> Pod:
-        """Does not wait. `net` is the value of that label; `init` a script to run after REPORT."""
+               init: Optional[str] = None, main: str = "", fields: Optional[Json] = None,
+               **spec: object) -> Pod:
+        """Does not wait. `net` is the value of that label; `init` and `main` are scripts to run
+        after REPORT; `fields` go into the main container."""
         namespace, name = title.split("/")
         self.api.request("POST", "namespaces", {"metadata": {"name": namespace}}, tolerated=409)
         if init is not None:
@@ -153,7 +158,9 @@ class Pods:
                 "annotations": {"vfplug.io/request": json.dumps(request)} if request else {}},
             "spec": {
                 "terminationGracePeriodSeconds": 0, "dnsPolicy": "Default", **spec,
-                "containers": [container("main", f"trap exit TERM; echo {END}; sleep 1d & wait")]},
+                "containers": [{
+                    **container("main", f"{main}\ntrap exit TERM; echo {END}; sleep 1d & wait"),
+                    **(fields or {})}]},
         })
         self.made.append(Pod(self.api, created["metadata"]))
         return self.made[-1]

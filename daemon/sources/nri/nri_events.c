@@ -2,10 +2,12 @@
 #include "sources/nri/nri_events.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/error.h"
-#include "core/core.h"
+#include "core/slots/source.h"
 #include "sources/nri/nri_adjust.h"
 #include "sources/nri/nri_backlog.h"
 #include "sources/nri/nri_pod.h"
@@ -13,12 +15,15 @@
 
 /* Runtimes send one request at a time. Past this many, we answer without waiting. */
 #define HELD_MAX 64
+/* Every pod on the node waits meanwhile, and a kubelet that hangs would use it up each time. */
+#define KUBELET_WAIT_USEC (500 * USEC_PER_MSEC)
 
 struct held_answer {
 	struct pod_events *events;
 	uint32_t stream_id;
 	char *pod_id;
 	struct waiter *waiter;
+	uint64_t deadline_usec;
 	Nri__CreateRequest *create; /* NULL for RunPodSandbox */
 };
 
@@ -32,32 +37,55 @@ static void held_answer_free(struct held_answer **held)
 	pointer_free(held);
 }
 
-static void brief_container(const struct pod_events *events, uint32_t stream_id,
-			    const Nri__CreateRequest *request)
+static void on_reserved(void *userdata, int result, const char *message);
+
+static int wait_for_reservation(struct held_answer *held, uint64_t timeout_usec)
+{
+	waiter_free(&held->waiter);
+	return core_wait(held->events->core, SOURCE_NRI, held->pod_id, MILESTONE_RESERVED,
+			 timeout_usec, on_reserved, held, &held->waiter);
+}
+
+/* Answers, unless the pod's devices are being chosen anew and `held` has time to wait for that. */
+static bool brief_container(const struct pod_events *events, uint32_t stream_id,
+			    const Nri__CreateRequest *request, struct held_answer *held)
 {
 	CLEANUP(briefing_clear) struct briefing briefing = { 0 };
+	const uint64_t now_usec = clock_now_usec();
 	struct error error = { "" };
+	const int r =
+		core_brief(events->core, SOURCE_NRI, request->pod->id,
+			   request->container ? request->container->name : "", &briefing, &error);
 
-	if (core_brief(events->core, SOURCE_NRI, request->pod->id,
-		       request->container ? request->container->name : "", &briefing, &error) < 0)
+	if (r == -EAGAIN && held && now_usec < held->deadline_usec &&
+	    wait_for_reservation(held, held->deadline_usec - now_usec) == 0)
+		return false;
+	if (r == -EAGAIN && slots_are_awaited(events->core, SOURCE_NRI, request->pod->id))
+		error_prepend(&error, "waiting for the kubelet's pod-resources API");
+	if (r < 0)
 		rpc_refuse(events->rpc, stream_id, RPC_UNKNOWN, error.message);
 	else
 		nri_adjust_answer(events->rpc, stream_id, events->options, request->container,
 				  &briefing);
+	return true;
+}
+
+static void forget(struct pod_events *events, struct held_answer *held)
+{
+	for (size_t i = events->held_count; i-- > 0;)
+		if (events->held[i] == held)
+			ARRAY_REMOVE(events->held, events->held_count, i);
+	held_answer_free(&held);
 }
 
 static void on_reserved(void *userdata, int result, const char *message)
 {
-	CLEANUP(held_answer_free) struct held_answer *held = userdata;
+	struct held_answer *held = userdata;
 	struct pod_events *events = held->events;
 
-	for (size_t i = 0; i < events->held_count; i++)
-		if (events->held[i] == held) {
-			ARRAY_REMOVE(events->held, events->held_count, i);
-			break;
-		}
 	if (held->create) {
-		brief_container(events, held->stream_id, held->create);
+		if (!brief_container(events, held->stream_id, held->create, result ? NULL : held))
+			return;
 	} else if (result == 0 || result == -ETIMEDOUT) {
 		/* Should the reservation fail later, CreateContainer tells of it. */
 		rpc_answer(events->rpc, held->stream_id, NULL);
@@ -66,6 +94,7 @@ static void on_reserved(void *userdata, int result, const char *message)
 			   message ? message : "cannot reserve the pod's devices");
 		core_workload_gone(events->core, SOURCE_NRI, held->pod_id);
 	}
+	forget(events, held);
 }
 
 /* NULL if the answer cannot wait. A runtime drops a plugin that answers late, hence the half. */
@@ -73,16 +102,18 @@ static struct held_answer *hold(struct pod_events *events, const struct nri_call
 				const char *pod_id)
 {
 	CLEANUP(held_answer_free) struct held_answer *held = calloc(1, sizeof(*held));
+	uint64_t timeout_usec = call->timeout_usec / 2;
 	struct held_answer **slot;
 
 	if (!held || events->held_count >= HELD_MAX)
 		return NULL;
+	if (slots_are_awaited(events->core, SOURCE_NRI, pod_id))
+		timeout_usec = MIN(timeout_usec / 2, KUBELET_WAIT_USEC);
 	held->events = events;
+	held->deadline_usec = clock_now_usec() + timeout_usec;
 	held->stream_id = call->stream_id;
 	held->pod_id = strdup(pod_id);
-	if (!held->pod_id ||
-	    core_wait(events->core, SOURCE_NRI, pod_id, MILESTONE_RESERVED, call->timeout_usec / 2,
-		      on_reserved, held, &held->waiter) < 0)
+	if (!held->pod_id || wait_for_reservation(held, timeout_usec) < 0)
 		return NULL;
 	slot = ARRAY_ADD(events->held, events->held_count);
 	if (!slot)
@@ -101,7 +132,8 @@ int pod_events_run(struct pod_events *events, const struct nri_call *call, const
 	r = nri_pod_report(events->core, pod, POD_STARTING, &error);
 	if (r < 0)
 		rpc_refuse(events->rpc, call->stream_id, RPC_UNKNOWN, error.message);
-	else if (r == 0 || !hold(events, call, pod->id))
+	else if (r == 0 || slots_are_awaited(events->core, SOURCE_NRI, pod->id) ||
+		 !hold(events, call, pod->id))
 		rpc_answer(events->rpc, call->stream_id, NULL);
 	return 0;
 }
@@ -141,7 +173,7 @@ int pod_events_create(struct pod_events *events, const struct nri_call *call,
 	if (held)
 		held->create = TAKE_PTR(*request);
 	else
-		brief_container(events, call->stream_id, *request);
+		brief_container(events, call->stream_id, *request, NULL);
 	return 0;
 }
 

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+
+struct core;
+struct loop;
+
+/* Keeps the core's books up with the kubelet's pod-resources API. */
+struct lister;
+
+int lister_new(struct loop *loop, struct core *core, const char *directory, struct lister **ret);
+void lister_free(struct lister **lister);
+
+/* Has a new call begin soon. After the first, it goes on by itself. */
+void lister_ask(struct lister *lister);
+/* Whether the last call succeeded. */
+bool lister_is_answered(const struct lister *lister);

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/buffer.h"
+#include "base/error.h"
+#include "core/slots/source.h"
+#include "sources/kubelet/plugin_service.h"
+#include "sources/kubelet/pod_list.h"
+
+/* The first byte says what the rest is: the bytes that a plugin receives, those that a call
+ * receives, the answer to List, or the request of Allocate. */
+
+#define RESOURCE "vfplug.io/fast"
+#define READ_SIZE 61
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+struct core {
+	struct books books;
+	struct grpc *grpc;
+	unsigned responses;
+};
+
+int slots_grant(struct core *core, const char *resource, const struct unit *units, size_t count,
+		struct error *error)
+{
+	if (count > 64)
+		return error_set(error, -ENOSPC, "too many");
+	return books_grant(&core->books, resource, units, count, 2);
+}
+
+static void on_request(void *userdata, int32_t stream_id, const char *method,
+		       struct grpc_bytes message)
+{
+	struct offered units[] = { { { 0, 0 }, true, false }, { { ZONE_ANY, 1 }, false, true } };
+	const struct offer offer = { .units = units, .count = ARRAY_SIZE(units) };
+	struct core *core = userdata;
+
+	if (plugin_service_answer(core, RESOURCE, core->grpc, stream_id, method, message))
+		for (int i = 0; i < 2; i++)
+			plugin_service_publish(&offer, core->grpc, stream_id);
+}
+
+static void on_closed(void *userdata, int32_t stream_id)
+{
+	(void)userdata, (void)stream_id;
+}
+
+static void on_response(void *userdata, const char *failure, struct grpc_bytes message)
+{
+	static const struct books_update update = { 1, 3, 10, 10 };
+	CLEANUP(books_clear) struct books list = { 0 };
+	struct core *core = userdata;
+	struct error error;
+
+	if (++core->responses > 1)
+		abort();
+	slots_grant(core, RESOURCE, &(struct unit){ 0, 0 }, 1, &error);
+	if (!failure && pod_list_read(message, &list, &error) == 0)
+		books_update(&core->books, &list, &update);
+}
+
+static void converse(struct grpc *grpc, struct grpc_bytes wire)
+{
+	struct buffer *output;
+	struct error error;
+
+	while (grpc_output(grpc, &output, &error) == 0 && wire.length > 0) {
+		const size_t length = wire.length < READ_SIZE ? wire.length : READ_SIZE;
+
+		buffer_consume(output, output->length);
+		if (grpc_feed(grpc, wire.data, length, &error) < 0)
+			return;
+		wire = (struct grpc_bytes){ wire.data + length, wire.length - length };
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct grpc_handlers server = { .request = on_request, .closed = on_closed };
+	static const struct grpc_handlers client = { .response = on_response };
+	struct core core = { 0 };
+	struct grpc_bytes rest;
+
+	if (size == 0 || grpc_new(data[0] % 4 == 1 ? &client : &server, &core, &core.grpc) < 0)
+		return 0;
+	rest = (struct grpc_bytes){ data + 1, size - 1 };
+	if (data[0] % 4 == 1)
+		grpc_call(core.grpc, POD_LIST_METHOD, NULL);
+	if (data[0] % 4 < 2)
+		converse(core.grpc, rest);
+	else if (data[0] % 4 == 2)
+		on_response(&core, NULL, rest);
+	else
+		on_request(&core, 1, "/v1beta1.DevicePlugin/Allocate", rest);
+	grpc_free(&core.grpc);
+	books_clear(&core.books);
+	return 0;
+}

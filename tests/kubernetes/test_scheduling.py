@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Slots and bandwidth, with the real scheduler and a kubelet that aligns pods to NUMA nodes."""
+import json
+import re
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Iterator, Optional
+
+import pytest
+
+from harness import lab
+from harness.daemon import sample
+from harness.kubernetes import PATIENCE_SEC, Api, Pod, Pods
+from harness.kubernetes_node import Node, config, policy
+from harness.net import Json
+from harness.shell import run, wait_for
+
+RAILS, PAID, BANDWIDTH = "vfplug.io/rails", "vfplug.io/paid", "vfplug.io/paid-bandwidth"
+WHOLE = {RAILS: 2, PAID: 3, BANDWIDTH: 10}
+CONFIG = {
+    "attachTimeout": PATIENCE_SEC,
+    "sources": {"kubelet": {"dir": "/var/lib/kubelet"}},
+    "pools": [
+        {"name": "rails", "selectors": {"pfNames": ["ens1#0", "ens2#0"]}, "requireRequest": True},
+        # igb has no minimum rate of its own.
+        {"name": "paid", "selectors": {"pfNames": ["ens1#1-3"]}, "bandwidthUnit": "100M",
+         "rateGuarantee": "admission"},
+        {"name": "rest", "selectors": {"pfNames": ["ens2#1-2"]}}],
+    "policies": [policy("rails", pool="rails"), policy("paid", pool="paid", minTxRate="600M")]}
+DROP_IN = Path("/run/lab/kubernetes/kubelet.conf.d/scheduling.conf")
+ALIGNING = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+    "nodeStatusUpdateFrequency": "3s", "topologyManagerPolicy": "single-numa-node",
+    "cpuManagerPolicy": "static", "reservedSystemCPUs": "0",
+    # The reserve must equal the default threshold for eviction.
+    "memoryManagerPolicy": "Static",
+    "reservedMemory": [{"numaNode": 0, "limits": {"memory": "100Mi"}}]}
+HUGE_PAGES = [Path(f"/sys/devices/system/node/node{node}/hugepages/hugepages-2048kB")
+              for node in (0, 1)]
+
+
+def restart_kubelet(settings: Optional[Json], huge_pages: int) -> None:
+    run("systemctl", "stop", "kubelet")
+    for state in Path("/var/lib/kubelet").glob("*_manager_state"):
+        state.unlink()
+    for directory in HUGE_PAGES:
+        (directory / "nr_hugepages").write_text(str(huge_pages))
+    if settings:
+        DROP_IN.write_text(json.dumps(settings))
+    else:
+        DROP_IN.unlink(missing_ok=True)
+    run("systemctl", "start", "kubelet")
+
+
+def node_status(api: Api) -> Json:
+    status: Json = api.request("GET", f"nodes/{api.access['node']}")["status"]
+    return status
+
+
+def wait_allocatable(api: Api, counts: dict[str, int]) -> None:
+    wanted = {name: str(count) for name, count in counts.items()}
+    wait_for(lambda: wanted.items() <= node_status(api)["allocatable"].items(),
+             f"the node to have {counts}", PATIENCE_SEC, interval=0.5)
+
+
+def wait_connected(node: Node, value: int = 1) -> None:
+    wait_for(lambda: sample(node.service.metrics(), "vfplug_source_connected", source="kubelet")
+             == value, f"the kubelet source to show {value}", PATIENCE_SEC)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def scheduling(api: Api, node: Node) -> Iterator[None]:
+    with ExitStack() as undo:
+        undo.callback(restart_kubelet, None, 0)
+        undo.callback(node.service.reload, config(node.plugins))
+        restart_kubelet(ALIGNING, 4)
+        node.service.reload(CONFIG)
+        wait_allocatable(api, WHOLE)
+        yield
+
+
+def limits(resources: Json) -> Json:
+    return {"resources": {"limits": resources}}
+
+
+def wait_unschedulable(pod: Pod, resource: str) -> None:
+    def is_turned_away() -> bool:
+        conditions = pod.api.request("GET", pod.path)["status"].get("conditions", [])
+        return any(f"Insufficient {resource}." in each.get("message", "") for each in conditions)
+    wait_for(is_turned_away, f"{pod.title} to lack {resource}", PATIENCE_SEC, interval=0.5)
+    assert pod.phase() == "Pending"
+
+
+def test_pods_fill_the_node_and_the_next_start_when_others_go(node: Node, pods: Pods) -> None:
+    slot, rate = limits({RAILS: 1}), limits({PAID: 1, BANDWIDTH: 6})
+    first, second = (pods.create(f"ml/{name}", "rails", fields=slot) for name in ("a", "b"))
+    payer = pods.create("ml/payer", "paid", fields=rate)
+    for pod in (first, second, payer):
+        assert pod.wait_report().variables["VFPLUG_NET1_PCI"] == node.vfs_of(pod)["net1"].address
+    third = pods.create("ml/c", "rails", fields=slot)
+    next_payer = pods.create("ml/next-payer", "paid", fields=rate)
+    wait_unschedulable(third, RAILS)
+    wait_unschedulable(next_payer, BANDWIDTH)
+
+    freed = node.vfs_of(first)
+    first.delete()
+    payer.delete()
+    third.wait_report()
+    next_payer.wait_report()
+    assert node.vfs_of(third) == freed
+    assert node.vfs_of(next_payer)["net1"].pf is lab.ENS1
+    wait_allocatable(pods.api, WHOLE)
+
+
+def test_a_guaranteed_pod_is_on_one_numa_node_and_outlasts_restarts(node: Node, pods: Pods) -> None:
+    pod = pods.create(
+        "ml/aligned", "rails", main="fallocate -l 4M /huge/pages",
+        volumes=[{"name": "huge", "emptyDir": {"medium": "HugePages"}}],
+        fields={**limits({"cpu": 1, "memory": "64Mi", "hugepages-2Mi": "4Mi", RAILS: 1}),
+                "volumeMounts": [{"name": "huge", "mountPath": "/huge"}]})
+    pod.wait_report()
+    pod.wait_running()
+    pid, vf = pod.pid(), node.vfs_of(pod)["net1"]
+    # CPU 0 is reserved. Left to itself, vfplug would take the VF on node 0.
+    assert re.findall(r"(?:Cpus|Mems)_allowed_list:\t(.*)",
+                      Path(f"/proc/{pid}/status").read_text()) == ["1", "1"]
+    assert [int((each / "free_hugepages").read_text()) for each in HUGE_PAGES] == [4, 2]
+    assert (vf.sysfs / "numa_node").read_text() == "1\n"
+
+    run("systemctl", "stop", "kubelet")
+    wait_connected(node, 0)
+    run("systemctl", "start", "kubelet")
+    wait_connected(node)
+    node.service.restart()
+    wait_connected(node)
+    # The kubelet still knows who has the one slot, and the other is still good.
+    wait_allocatable(pods.api, WHOLE)
+    other = pods.create("ml/other", "rails", fields=limits({RAILS: 1}))
+    other.wait_report()
+    assert node.vfs_of(other)["net1"].pf is lab.ENS1
+    assert (pod.pid(), pod.phase(), node.vfs_of(pod)) == (pid, "Running", {"net1": vf})
+    assert node.service.workloads()[pod.title]["state"] == "ready"
+
+
+def test_a_pulled_cable_lowers_what_is_allocatable(api: Api, pods: Pods) -> None:
+    lab.ENS1.set_cable(False)
+    try:
+        wait_allocatable(api, {RAILS: int(lab.ENS2.has_carrier()), PAID: 0, BANDWIDTH: 0})
+        assert node_status(api)["capacity"][RAILS] == "2"
+    finally:
+        lab.ENS1.set_cable(True)
+    wait_allocatable(api, WHOLE)

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/loop.h"
+#include "core/slots.h"
+#include "core/slots/source.h"
+#include "core/slots/state.h"
+#include "core/workers.h"
+#include "gpu_tree.h"
+#include "slots_node.h"
+
+#define POD "ml/pod"
+#define PF_A TREE_SAME_HOST_BRIDGE
+#define PF_B TREE_APART
+#define DEVICES_MAX 8
+
+static const char yaml[] =
+	"sources: {kubelet: {dir: /k}}\n"
+	"pools: [{name: a, selectors: {pfNames: [a]}}]\n"
+	"policies:\n"
+	"- {name: one, match: {namespaces: [ml], matchLabels: {net: one}}, interfaces: [{pool: a}]}\n"
+	"- name: rails\n"
+	"  match: {namespaces: [ml], matchLabels: {net: rails}}\n"
+	"  interfaces: [{pool: a, count: 2, placement: onePerPf}]\n"
+	"- name: paid\n"
+	"  match: {namespaces: [ml], matchLabels: {net: paid}}\n"
+	"  interfaces: [{pool: a, minTxRate: 6G}]\n";
+
+/* A core with free VFs and one pod. */
+struct bench {
+	void *root;
+	struct config *config;
+	struct core core;
+	struct slots_source source;
+	struct workload pod;
+	struct books *books;
+	struct hardware hardware[DEVICES_MAX];
+	size_t count;
+	struct error error;
+	struct buffer chosen;
+};
+
+static void stop_loop(void *userdata)
+{
+	loop_exit(userdata);
+}
+
+static void answer_at_once(void *userdata)
+{
+	((struct core *)userdata)->slots->listed_usec = UINT64_MAX;
+}
+
+static int setup(void **state)
+{
+	struct bench *bench = calloc(1, sizeof(*bench));
+	struct core *core = &bench->core;
+
+	gpu_tree_setup(&bench->root);
+	core->config = bench->config = slots_config(yaml);
+	assert_int_equal(loop_new(&core->loop), 0);
+	assert_int_equal(workers_new(core->loop, &core->workers), 0);
+	assert_int_equal(watch_new_timer(core->loop, stop_loop, core->loop, &core->reconcile_timer),
+			 0);
+	bench->source = (struct slots_source){ .list_wanted = answer_at_once, .userdata = core };
+	assert_int_equal(slots_attach(core, &bench->source), 0);
+	core->slots->root = bench->root;
+	bench->books = &core->slots->books;
+	bench->pod = (struct workload){
+		.core = core, .owner = { .source = SOURCE_NRI, .namespace = "ml", .name = "pod" }
+	};
+	assert_non_null(books_add(bench->books, POD));
+	*state = bench;
+	return 0;
+}
+
+static int teardown(void **state)
+{
+	struct bench *bench = *state;
+
+	slots_clear(&bench->core);
+	labels_clear(&bench->pod.labels);
+	buffer_clear(&bench->chosen);
+	watch_free(&bench->core.reconcile_timer);
+	workers_free(&bench->core.workers);
+	loop_free(&bench->core.loop);
+	config_free(&bench->config);
+	gpu_tree_teardown(&bench->root);
+	free(bench);
+	return 0;
+}
+
+static void add(struct bench *bench, const char *pf, int32_t node, size_t count)
+{
+	for (; count > 0; count--, bench->count++) {
+		struct hardware *hardware = &bench->hardware[bench->count];
+
+		*hardware = (struct hardware){ .is_vf = true, .numa_node = node };
+		TEXT_FORMAT(hardware->id, "vf%zu", bench->count);
+		TEXT_COPY(hardware->pf_pci, pf);
+	}
+}
+
+/* The PFs that the pod gets with that label, or why it gets none. */
+static const char *choose(struct bench *bench, const char *net)
+{
+	const struct subject subject = { "ml", &bench->pod.labels, &bench->pod.annotations, 0,
+					 NULL };
+	struct candidate items[DEVICES_MAX];
+	struct candidates candidates = { .items = items, .count = bench->count };
+	CLEANUP(plan_clear) struct plan plan = { 0 };
+	int r;
+
+	for (size_t i = 0; i < bench->count; i++)
+		items[i] = (struct candidate){ .hardware = &bench->hardware[i],
+					       .pool = "a",
+					       .pf_speed_mbps = 10000 };
+	labels_set(&bench->pod.labels, "net", net);
+	if (!slots_are_known(&bench->pod))
+		loop_run(bench->core.loop);
+	assert_true(slots_are_known(&bench->pod));
+	assert_int_equal(plan_match(bench->config, &subject, NULL, &plan, NULL), 0);
+	r = slots_constrain(&bench->core, &bench->pod, &plan, &candidates, &bench->error);
+	if (r == 0)
+		r = plan_choose(&plan, items, bench->count, NULL, &bench->error);
+	buffer_clear(&bench->chosen);
+	for (size_t i = 0; r == 0 && i < plan.count; i++)
+		buffer_printf(&bench->chosen, "%s%s", i ? " " : "",
+			      bench->hardware[plan.wants[i].candidate].pf_pci);
+	strv_clear(&candidates.holders);
+	slots_forget(&bench->pod);
+	return r < 0 ? bench->error.message : buffer_text(&bench->chosen);
+}
+
+static void test_the_slots_node_counts_unless_the_rest_of_the_pod_is_elsewhere(void **state)
+{
+	struct bench *bench = *state;
+	struct holder *pod;
+
+	add(bench, PF_A, 0, 1);
+	add(bench, PF_B, 1, 1);
+	assert_string_equal(choose(bench, "one"), PF_A);
+	pod = slots_hold(bench->books, POD, "a", "numa1-0", 1);
+	assert_string_equal(choose(bench, "one"), PF_B);
+	pod->device_nodes = 1;
+	assert_string_equal(choose(bench, "one"), PF_A);
+	pod->memory_nodes = 2;
+	assert_string_equal(choose(bench, "one"), PF_B);
+	pod->cpu_nodes = 1;
+	assert_string_equal(choose(bench, "one"), PF_A);
+	pod->cpu_nodes = 3;
+	assert_string_equal(choose(bench, "one"), PF_B);
+}
+
+static void test_the_device_that_is_kept_is_on_the_holders_node(void **state)
+{
+	struct bench *bench = *state;
+
+	add(bench, PF_A, 0, 1);
+	add(bench, PF_B, 1, 2);
+	slots_hold(bench->books, "ml/other", "a", "numa0-0", 1);
+	assert_string_equal(choose(bench, "one"), PF_B);
+}
+
+static void test_rails_across_nodes_yield_to_promises_only_without_slots(void **state)
+{
+	struct bench *bench = *state;
+
+	add(bench, PF_A, 0, 2);
+	add(bench, PF_B, 1, 2);
+	slots_hold(bench->books, "ml/other", "a", "numa1-0", 2);
+	assert_contains(choose(bench, "rails"), "needs \"vfplug.io/a: 2\"");
+	slots_hold(bench->books, POD, "a", "numa0-0", 2);
+	assert_string_equal(choose(bench, "rails"), PF_A " " PF_B);
+}
+
+static void test_bandwidth_is_kept_beside_the_holders_device(void **state)
+{
+	struct bench *bench = *state;
+
+	add(bench, PF_A, 0, 3);
+	slots_hold(bench->books, POD, "a", "numa0-0", 1);
+	slots_hold(bench->books, "ml/other", "a", "numa0-1", 1);
+	slots_hold(bench->books, "ml/other", "a-bandwidth", "numa0-0", 5);
+	assert_contains(choose(bench, "paid"), "holds 0, and needs \"vfplug.io/a-bandwidth: 6\"");
+	assert_string_equal(choose(bench, "one"), PF_A);
+	add(bench, PF_B, 1, 1);
+	assert_string_equal(choose(bench, "paid"), PF_B);
+}
+
+static void test_bandwidth_is_kept_for_an_allocation_that_has_no_pod_yet(void **state)
+{
+	const struct unit units[] = { { 0, 0 }, { 0, 1 }, { 0, 2 }, { 0, 3 }, { 0, 4 } };
+	struct bench *bench = *state;
+
+	add(bench, PF_A, 0, 1);
+	assert_string_equal(choose(bench, "paid"), PF_A);
+	books_grant(bench->books, "vfplug.io/a-bandwidth", units, ARRAY_SIZE(units), 1);
+	assert_contains(choose(bench, "paid"), "a-bandwidth: 6");
+}
+
+static void test_the_pf_under_the_gpus_switch_is_preferred(void **state)
+{
+	struct bench *bench = *state;
+
+	add(bench, TREE_SAME_HOST_BRIDGE, 0, 1);
+	add(bench, TREE_SAME_ROOT_PORT, 0, 1);
+	add(bench, TREE_SAME_SWITCH, 0, 1);
+	assert_string_equal(choose(bench, "one"), TREE_SAME_HOST_BRIDGE);
+	strv_add(&books_find(bench->books, POD)->device_ids, "unknown");
+	strv_add(&books_find(bench->books, POD)->device_ids, TREE_GPU_UUID);
+	assert_string_equal(choose(bench, "one"), TREE_SAME_SWITCH);
+}
+
+#define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_the_slots_node_counts_unless_the_rest_of_the_pod_is_elsewhere),
+		TEST(test_the_device_that_is_kept_is_on_the_holders_node),
+		TEST(test_rails_across_nodes_yield_to_promises_only_without_slots),
+		TEST(test_bandwidth_is_kept_beside_the_holders_device),
+		TEST(test_bandwidth_is_kept_for_an_allocation_that_has_no_pod_yet),
+		TEST(test_the_pf_under_the_gpus_switch_is_preferred),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
