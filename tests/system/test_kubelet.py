@@ -304,7 +304,7 @@ def test_without_a_usable_list_pods_go_by_the_last_one_or_are_told_why(scene):
 
     pod = scene.pod("unlisted")
     scene.runtime.run_pod(pod)
-    assert "does not list the pod" in scene.refusal(pod)
+    wait_for(lambda: "does not list the pod" in scene.refusal(pod), "the pod to be missed")
     for listing, cause in ((refuse, "does not answer: rate limit (gRPC status 2)"),
                            (lambda: b"\xff", "the answer is not a list of pods"),
                            (kubelet.encode_pods, "did not answer in time")):
@@ -313,7 +313,7 @@ def test_without_a_usable_list_pods_go_by_the_last_one_or_are_told_why(scene):
             kubelet.answering.clear()
         scene.runtime.stop_pod(pod)
         pod = scene.sandbox(f"lost{len(kubelet.pods)}")
-        assert cause in scene.refusal(pod)
+        wait_for(lambda: cause in scene.refusal(pod), cause)
     scene.wait_connected(0)
     scene.running("known")
     assert "going by what it said last" in scene.daemon.log()
