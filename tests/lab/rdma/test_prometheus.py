@@ -16,7 +16,7 @@ from harness.datagrams import NO_IPV6
 from harness.net import Namespaces
 from harness.netns_socket import socket_in
 from harness.prometheus import PACKAGED, Prometheus
-from harness.rdma import SoftRoce
+from harness.rdma import SoftRoce, rdma_names
 from harness.shell import run, wait_for
 
 DASHBOARD = json.loads((ROOT / "packaging/grafana/vfplug.json").read_text())
@@ -24,6 +24,10 @@ HARDWARE_ONLY_PANELS = {"VF throughput", "VF drops"}
 ADDRESSES = {"a": "192.0.2.1", "b": "192.0.2.2", "idle": "192.0.2.3",
              "tenant": "198.51.100.1", "neighbour": "198.51.100.2"}
 ROUNDS, SIZE = 20, 1024
+
+
+def own_pool(name, vf):
+    return {"name": name, "isRdma": True, "selectors": {"pciAddresses": [vf.address]}}
 
 
 def policy(name, pool, **interface):
@@ -51,8 +55,7 @@ def node(installed):
             "sources": {"nri": False, "namedNetns": {"names": ["hungry"]}},
             "pools": [{"name": "shared", "mode": "shared", "rdmaHcaMax": 2,
                        "selectors": {"ifNames": [shared.name]}},
-                      *({"name": name, "isRdma": True, "selectors": {"pciAddresses": [vf.address]}}
-                        for name, vf in owned.items())],
+                      *(own_pool(name, vf) for name, vf in owned.items())],
             "policies": [*(policy(name, name, maxTxRate=500) for name in owned),
                          policy("tenant", "shared"), policy("neighbour", "shared"),
                          {"name": "hungry", "interfaces": [{"pool": "a", "count": 2}],
@@ -87,6 +90,24 @@ def ping_pong_server(pod, device):
             yield server
         finally:
             server.kill()
+
+
+# First, since the kernel's mode cannot change while `node` has its namespaces.
+def test_a_device_is_read_inside_its_pod_in_exclusive_mode(service):
+    vf = lab.ensure_vfs(2)[0]
+    node = SimpleNamespace(service=service)
+    # Going back to shared mode fails if the daemon still holds the pod's namespace.
+    with closing(SoftRoce("exclusive")) as roce, closing(Namespaces()) as namespaces:
+        roce.add("rxe0", vf.address)
+        service.start({"pools": [own_pool("a", vf)], "policies": [policy("a", "a")]})
+        service.attach(namespaces.add("a"), "app=a")
+        assert rdma_names() == []
+        wait_value(node, 0, "vfplug_rdma_transmit_packets_total", pod="a")
+        with ping_pong_server("a", "rxe0"):
+            wait_value(node, 1, "vfplug_rdma_queue_pairs", pod="a")
+        service.ctl("detach", "a")
+        assert "vfplug_rdma_" not in service.metrics()
+        assert list((service.runtime_dir / "readings").iterdir()) == []
 
 
 def test_a_ping_pong_moves_its_own_pods_counters_for_good(node):
