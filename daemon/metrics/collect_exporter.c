@@ -19,6 +19,25 @@ static bool pf_counts_traffic(const struct probe *pf)
 	return accounts_pf_counts(pf, VF_RX_PACKETS) || accounts_pf_counts(pf, VF_TX_PACKETS);
 }
 
+/* Where the PF counts nothing, what the kernel has seen of a lent VF is the best there is. */
+static struct vf_counters counted_by_kernel(const struct attachment *attachment)
+{
+	struct traffic traffic;
+
+	if (!attachment || collect_traffic_totals(attachment, &traffic) < 0)
+		return (struct vf_counters){ 0 };
+	return (struct vf_counters){
+		.present = { [VF_RX_BYTES] = true,
+			     [VF_TX_BYTES] = true,
+			     [VF_RX_PACKETS] = true,
+			     [VF_TX_PACKETS] = true },
+		.value = { [VF_RX_BYTES] = traffic.receive_bytes,
+			   [VF_TX_BYTES] = traffic.transmit_bytes,
+			   [VF_RX_PACKETS] = traffic.receive_packets,
+			   [VF_TX_PACKETS] = traffic.transmit_packets },
+	};
+}
+
 static struct vf_counters counters_of(const struct accounts *accounts, const struct device *device)
 {
 	const struct hardware *hardware = &device->facts.hardware;
@@ -29,7 +48,7 @@ static struct vf_counters counters_of(const struct accounts *accounts, const str
 	if (!pf)
 		return counters;
 	if (!pf_counts_traffic(pf))
-		return counters;
+		return counted_by_kernel(device->attachment);
 	read = vf_statistics_find(&pf->reading.vfs, hardware->vf_index);
 	for (enum vf_counter i = 0; read && i < VF_COUNTER_COUNT; i++) {
 		counters.present[i] = accounts_pf_counts(pf, i);

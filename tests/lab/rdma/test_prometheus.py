@@ -180,7 +180,7 @@ def expand(query):
     return re.sub(r"\$(instance|namespace|pod)\b", ".*", query).replace("$__rate_interval", "5m")
 
 
-def test_every_query_of_the_dashboard_gets_data(node):
+def test_every_panels_queries_get_data(node):
     query = node.prometheus.query
     wait_for(lambda: query("vfplug_attachment_info"), "Prometheus to scrape", 120, 0.5)
     # The rates of these need something to happen between two scrapes.
