@@ -1,0 +1,437 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The RDMA steps on a constructed InfiniBand VF, which stands in for the kernel's modules and for
+ * the steps that deal with its link. */
+#include "unit.h"
+
+#include <fcntl.h>
+#include <net/if_arp.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "core/store/journal.h"
+#include "core/transfer/locate.h"
+#include "core/transfer/preparation.h"
+#include "core/transfer/steps.h"
+#include "kernel/netlink.h"
+#include "kernel/pci.h"
+
+#define POD_FD 70
+#define HOST_FD 71
+#define PCI "0000:3b:00.2"
+#define OLD_GUID UINT64_C(0x0002c90300a1b2c3)
+#define NEW_GUID UINT64_C(0x0200000000001001)
+
+struct netlink {
+	bool in_pod;
+};
+
+static struct netlink host, pod = { .in_pod = true };
+static struct {
+	uint16_t type;
+	struct link link;
+	struct rdma_device rdma;
+	bool link_in_pod, rdma_in_pod;
+	bool link_follows_rdma; /* as newer kernels have it; older ones make it on the host */
+	struct vf_guids at_pf;
+	struct hwaddr admin_mac;
+	uint64_t active_usec;
+	uint64_t gid_usec;
+} card;
+static struct baseline baseline;
+static struct lease lease;
+static struct transfer job;
+static struct error failure;
+static uint64_t now_usec;
+
+uint64_t clock_now_usec(void)
+{
+	return now_usec;
+}
+
+bool clock_pause_before(uint64_t deadline_usec)
+{
+	now_usec += 100 * USEC_PER_MSEC;
+	return now_usec < deadline_usec;
+}
+
+static void make_link_anew(bool in_pod)
+{
+	card.link = (struct link){ .ifindex = card.link.ifindex + 1, .name = "ib0", .mtu = 2044 };
+	card.link_in_pod = in_pod;
+}
+
+int rdma_mode_read(enum rdma_mode *ret, struct error *error)
+{
+	(void)error;
+	*ret = RDMA_EXCLUSIVE;
+	return 0;
+}
+
+int rdma_list(int netns_fd, struct rdma_devices *ret, struct error *error)
+{
+	static struct rdma_device seen;
+
+	(void)error;
+	seen = card.rdma;
+	if (netns_fd >= 0)
+		seen.pci[0] = '\0';
+	*ret = (struct rdma_devices){ &seen, card.rdma_in_pod == (netns_fd == POD_FD) };
+	return 0;
+}
+
+void rdma_devices_clear(struct rdma_devices *devices)
+{
+	(void)devices;
+}
+
+int rdma_move(int netns_fd, uint32_t index, int target_netns_fd, struct error *error)
+{
+	(void)error;
+	assert_true(index == card.rdma.index && card.rdma_in_pod == (netns_fd == POD_FD));
+	assert_true(job.rdma_lock >= 0);
+	card.rdma_in_pod = target_netns_fd == POD_FD;
+	make_link_anew(card.link_follows_rdma && card.rdma_in_pod);
+	return 0;
+}
+
+int rdma_rename(int netns_fd, uint32_t index, const char *name, struct error *error)
+{
+	(void)error;
+	assert_true(index == card.rdma.index && card.rdma_in_pod == (netns_fd == POD_FD));
+	TEXT_COPY(card.rdma.name, name);
+	return 0;
+}
+
+int verbs_probe(int netns_fd, const struct rdma_device *device, int ifindex, struct verbs_port *ret,
+		struct error *error)
+{
+	(void)netns_fd, (void)device, (void)ifindex, (void)error;
+	*ret = (struct verbs_port){ .roce = card.type == ARPHRD_ETHER };
+	TEXT_COPY(ret->state, now_usec < card.active_usec ? "init" : VERBS_ACTIVE);
+	return now_usec < card.gid_usec ? 0 : strv_add(&ret->gids, "::ffff:192.0.2.1");
+}
+
+void verbs_port_clear(struct verbs_port *port)
+{
+	strv_clear(&port->gids);
+}
+
+int vf_guids_write(const struct vf *vf, const struct vf_guids *guids, struct error *error)
+{
+	(void)vf, (void)error;
+	card.at_pf = *guids;
+	return 0;
+}
+
+int vf_assign_mac(const struct vf *vf, int ifindex, const struct hwaddr *mac, struct error *error)
+{
+	(void)vf, (void)ifindex, (void)error;
+	card.admin_mac = *mac;
+	return 0;
+}
+
+/* As mlx5 does, it takes its GUID from the PF, and the next free name. */
+int pci_rebind(const char *address, const char *driver, struct error *error)
+{
+	(void)address, (void)driver, (void)error;
+	card.rdma.node_guid = card.type == ARPHRD_ETHER ? card.admin_mac.bytes[0] : card.at_pf.node;
+	TEXT_FORMAT(card.rdma.name, "mlx5_%u", ++card.rdma.index);
+	make_link_anew(false);
+	return 0;
+}
+
+int survey_one(const char *id, struct surveyed *ret, struct error *error)
+{
+	(void)id, (void)error;
+	*ret = (struct surveyed){ .ifindex = card.link.ifindex, .hardware.link_type = card.type };
+	return 0;
+}
+
+int survey_add_rdma(struct surveyed *devices, size_t count, struct error *error)
+{
+	(void)count, (void)error;
+	devices->rdma = card.rdma;
+	return 0;
+}
+
+int link_get(struct netlink *netlink, int ifindex, struct link *ret, struct error *error)
+{
+	if (netlink->in_pod != card.link_in_pod || ifindex != card.link.ifindex)
+		return error_set(error, -ENODEV, "no such link");
+	*ret = card.link;
+	return 0;
+}
+
+int link_rename(struct netlink *netlink, int ifindex, const char *name, struct error *error)
+{
+	const int r = link_get(netlink, ifindex, &job.link, error);
+
+	TEXT_COPY(card.link.name, name);
+	return r;
+}
+
+void link_clear(struct link *link)
+{
+	(void)link;
+}
+
+int netlink_open(int netns_fd, int protocol, struct netlink **ret)
+{
+	(void)netns_fd, (void)protocol;
+	*ret = &host;
+	return 0;
+}
+
+void netlink_free(struct netlink **netlink)
+{
+	(void)netlink;
+}
+
+static int locate(struct netlink *netlink, struct error *error)
+{
+	const int r = link_get(netlink, card.link.ifindex, &job.link, error);
+
+	job.at = r == 0 ? netlink : NULL;
+	return r;
+}
+
+int locate_in_pod(struct transfer *transfer, struct error *error)
+{
+	return locate(transfer->pod, error);
+}
+
+int locate_on_host(struct transfer *transfer, struct error *error)
+{
+	return locate(transfer->host, error);
+}
+
+int locate_after_rebind(struct transfer *transfer, struct error *error)
+{
+	pci_rebind(PCI, "", error);
+	return locate_on_host(transfer, error);
+}
+
+int locate_wait_for_link(const char *id, struct surveyed *ret, struct error *error)
+{
+	return survey_one(id, ret, error);
+}
+
+int pf_lock(const struct paths *paths, const char *pf_pci, struct error *error)
+{
+	(void)paths, (void)pf_pci, (void)error;
+	return open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+struct vf transfer_vf(const struct transfer *transfer)
+{
+	return (struct vf){ .host = transfer->host };
+}
+
+/* No test gets to these. They keep the real modules above out of the link. */
+#define UNREACHED(error, ...) \
+	((void)(const void *[]){ __VA_ARGS__ }, error_set(error, -ENOSYS, "unreached"))
+
+int journal_save(const char *runtime_dir, const struct lease *saved, struct error *error)
+{
+	return UNREACHED(error, runtime_dir, saved);
+}
+
+int vfio_group_check(const char *address, const struct vfio_group *group, struct error *error)
+{
+	return UNREACHED(error, address, group);
+}
+
+int vfio_bind(const char *address, struct vfio_group *ret, struct error *error)
+{
+	return UNREACHED(error, address, ret);
+}
+
+int vfio_unbind(const char *address, const char *driver, struct error *error)
+{
+	return UNREACHED(error, address, driver);
+}
+
+bool vfio_is_driver(const char *driver)
+{
+	return text_equal(driver, VFIO_DRIVER);
+}
+
+static int set_mtu(struct transfer *transfer, struct error *error)
+{
+	(void)error;
+	card.link.mtu = transfer->lease->settings.mtu;
+	return 0;
+}
+
+static int move_in(struct transfer *transfer, struct error *error)
+{
+	card.link_in_pod = true;
+	TEXT_COPY(card.link.name, lease.settings.name);
+	lease.pod_ifindex = (uint32_t)card.link.ifindex;
+	return locate_in_pod(transfer, error);
+}
+
+const struct step step_attributes = { .apply = set_mtu }, step_move = { .apply = move_in };
+
+static int set_up(void **state)
+{
+	(void)state;
+	now_usec = 0;
+	card = (typeof(card)){
+		.type = ARPHRD_INFINIBAND,
+		.link = { .ifindex = 5, .name = "ibp59s0v0", .mac = { 6, { 2, 0, 0, 0, 0, 1 } } },
+		.rdma = { .name = "mlx5_2",
+			  .index = 2,
+			  .port = 1,
+			  .port_count = 1,
+			  .pci = PCI,
+			  .node_guid = OLD_GUID,
+			  .nodes = { { .path = "/dev/infiniband/uverbs2" } } },
+	};
+	baseline =
+		(struct baseline){ .rdma_name = "mlx5_2", .guids = { true, OLD_GUID, OLD_GUID } };
+	lease = (struct lease){ .baseline = &baseline,
+				.settings = { .name = "net1", .mtu = 4092 } };
+	job = (struct transfer){ .lease = &lease,
+				 .host = &host,
+				 .pod = &pod,
+				 .netns_fd = POD_FD,
+				 .host_netns_fd = HOST_FD,
+				 .rdma_lock = -1,
+				 .deadline_usec = 60 * USEC_PER_SEC };
+	lease.rdma.needs_active_port = true;
+	return locate_on_host(&job, NULL) < 0 ? -1 : rdma_record(&job, NULL);
+}
+
+static void lend_and_take_back(void)
+{
+	assert_int_equal(step_rdma_home.apply(&job, &failure), 0);
+	assert_int_equal(step_move.apply(&job, &failure), 0);
+	assert_int_equal(step_rdma.apply(&job, &failure), 0);
+	assert_true(card.rdma_in_pod && card.link_in_pod);
+	assert_string_equal(card.link.name, "net1");
+	assert_int_equal(card.link.mtu, 4092);
+	assert_int_equal(lease.pod_ifindex, card.link.ifindex);
+	assert_int_equal(job.rdma_lock, -1);
+
+	TEXT_COPY(card.rdma.name, "tenants");
+	assert_int_equal(step_rdma.undo(&job, &failure), 0);
+	assert_ptr_equal(job.at, &host);
+	assert_int_equal(job.link.ifindex, card.link.ifindex);
+	assert_int_equal(step_rdma_home.undo(&job, &failure), 0);
+	assert_int_equal(rdma_verify(&job, &failure), 0);
+	assert_string_equal(card.rdma.name, "mlx5_2");
+	assert_int_equal(job.rdma_lock, -1);
+}
+
+static void test_ipoib_link_that_is_made_anew_on_the_host_is_moved_again(void **state)
+{
+	(void)state;
+	lend_and_take_back();
+}
+
+static void test_ipoib_link_that_is_made_anew_in_the_workload_gets_its_name(void **state)
+{
+	(void)state;
+	card.link_follows_rdma = true;
+	lend_and_take_back();
+}
+
+static void test_device_that_does_not_come_home_fails_the_release(void **state)
+{
+	(void)state;
+	card.rdma_in_pod = true;
+	assert_int_equal(step_rdma_home.undo(&job, &failure), -ENXIO);
+	assert_int_equal(rdma_verify(&job, &failure), -ENXIO);
+	assert_contains(failure.message, "its RDMA device mlx5_2 is not on the host");
+}
+
+static void test_device_with_other_ports_is_not_moved(void **state)
+{
+	(void)state;
+	card.rdma.port_count = 2;
+	assert_int_equal(rdma_record(&job, &failure), -EBUSY);
+}
+
+static void test_guid_is_taken_up_and_restored_and_the_device_keeps_its_name(void **state)
+{
+	(void)state;
+	lease.settings.guid = NEW_GUID;
+	assert_int_equal(step_guid.apply(&job, &failure), 0);
+	assert_true(card.rdma.node_guid == NEW_GUID && card.at_pf.port == NEW_GUID);
+	assert_string_equal(lease.rdma.device.name, "mlx5_2");
+	assert_int_equal(card.link.mtu, 4092);
+	lend_and_take_back();
+	assert_int_equal(step_guid.undo(&job, &failure), 0);
+	assert_int_equal(card.rdma.node_guid, OLD_GUID);
+	assert_int_equal(rdma_verify(&job, &failure), 0);
+}
+
+static void test_zero_guid_is_replaced_on_infiniband_and_on_ethernet(void **state)
+{
+	struct preparation preparation = { .kind = PREPARATION_GUID, .id = PCI };
+	const struct hwaddr own_mac = card.link.mac;
+
+	(void)state;
+	card.type = ARPHRD_ETHER;
+	card.rdma.node_guid = 0;
+	assert_int_equal(preparation_run(&preparation, &failure), 0);
+	assert_true(hwaddr_equal(&card.admin_mac, &own_mac) && !card.at_pf.present);
+	assert_int_not_equal(preparation.facts.rdma.node_guid, 0);
+
+	card.type = ARPHRD_INFINIBAND;
+	card.rdma.node_guid = 0;
+	assert_int_equal(preparation_run(&preparation, &failure), 0);
+	assert_int_equal(preparation.facts.rdma.node_guid >> 56, 0x02);
+	assert_int_equal(card.at_pf.port, card.at_pf.node);
+}
+
+static void test_port_is_waited_for_until_it_is_active(void **state)
+{
+	(void)state;
+	card.active_usec = 30 * USEC_PER_SEC;
+	assert_int_equal(step_verbs.apply(&job, &failure), -ENETDOWN);
+	assert_contains(failure.message, "port 1 of its RDMA device mlx5_2 is init, not active");
+	lease.rdma.needs_active_port = false;
+	assert_int_equal(step_verbs.apply(&job, &failure), 0);
+	assert_string_equal(lease.rdma.port.state, "init");
+	lease.rdma.needs_active_port = true;
+	assert_int_equal(step_verbs.apply(&job, &failure), 0);
+	assert_string_equal(lease.rdma.port.state, "active");
+	verbs_port_clear(&lease.rdma.port);
+}
+
+static void test_only_roce_waits_for_the_gid_of_an_address(void **state)
+{
+	struct address address = { 0 };
+
+	(void)state;
+	assert_int_equal(prefix_parse("192.0.2.1/24", &address.prefix), 0);
+	lease.assigned = (struct addressing){ .addresses = &address, .address_count = 1 };
+	card.gid_usec = 30 * USEC_PER_SEC;
+	assert_int_equal(step_verbs.apply(&job, &failure), 0);
+	card.type = ARPHRD_ETHER;
+	assert_int_equal(step_verbs.apply(&job, &failure), -ENETDOWN);
+	assert_contains(failure.message, "has made no GID for 192.0.2.1");
+	assert_int_equal(step_verbs.apply(&job, &failure), 0);
+	verbs_port_clear(&lease.rdma.port);
+	lease.assigned.addresses = NULL;
+}
+
+#define TEST(test) cmocka_unit_test_setup(test, set_up)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_ipoib_link_that_is_made_anew_on_the_host_is_moved_again),
+		TEST(test_ipoib_link_that_is_made_anew_in_the_workload_gets_its_name),
+		TEST(test_device_that_does_not_come_home_fails_the_release),
+		TEST(test_device_with_other_ports_is_not_moved),
+		TEST(test_guid_is_taken_up_and_restored_and_the_device_keeps_its_name),
+		TEST(test_zero_guid_is_replaced_on_infiniband_and_on_ethernet),
+		TEST(test_port_is_waited_for_until_it_is_active),
+		TEST(test_only_roce_waits_for_the_gid_of_an_address),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
