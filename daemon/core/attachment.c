@@ -14,6 +14,7 @@
 #include "core/inventory.h"
 #include "core/obstacle.h"
 #include "core/progress.h"
+#include "core/roll_call.h"
 #include "core/store/journal.h"
 #include "core/store/lease_nodes.h"
 #include "core/transfer/transfer.h"
@@ -57,6 +58,7 @@ struct attachment *attachment_new(struct core *core, struct device *device,
 		.device = device,
 		.workload = workload,
 		.lease = TAKE_PTR(*lease),
+		.nsid = -1,
 		.counters_fd = -1,
 	};
 	if (workload)
@@ -133,7 +135,8 @@ static void schedule_check(struct attachment *attachment)
 	/* A GID follows its address after a moment. */
 	const uint64_t min_usec = lease_has_rdma(lease) ? GID_POLL_MIN_USEC : CHECK_USEC;
 
-	schedule(attachment, lease->announced ? min_usec : CARRIER_POLL_MIN_USEC, CHECK_USEC);
+	if (!roll_call_covers(attachment))
+		schedule(attachment, lease->announced ? min_usec : CARRIER_POLL_MIN_USEC, CHECK_USEC);
 }
 
 /* Returns whether that is news. */
@@ -299,6 +302,7 @@ static void done(struct job *job)
 	struct core *core = attachment->core;
 
 	attachment->transfer = NULL;
+	attachment->nsid = own->transfer.nsid;
 	if (own->work == transfer_check && attachment->workload &&
 	    !lease_nodes_equal(attachment->lease, own->transfer.lease))
 		attachment->workload->nodes_changed = true;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/lifecycle.h"
 
+#include <malloc.h>
+
 #include "base/error.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -14,16 +16,20 @@
 #include "core/label_keys.h"
 #include "core/num_vfs.h"
 #include "core/prepare.h"
+#include "core/probe.h"
 #include "core/progress.h"
+#include "core/roll_call.h"
 #include "core/slots.h"
 #include "core/recover.h"
 #include "core/repair.h"
 #include "core/workers.h"
 #include "core/workload.h"
+#include "kernel/uppers_probe.h"
 
 /* The slow timer, which makes up for lost events. */
 #define TICK_USEC (5 * USEC_PER_SEC)
-#define TICKS_PER_SURVEY 4
+#define TICKS_PER_ROLL_CALL 6
+#define TICKS_PER_SURVEY 12
 
 void core_poke(struct core *core)
 {
@@ -80,6 +86,11 @@ static void tick(void *userdata)
 	watch_arm(core->tick_timer, TICK_USEC);
 	if (++core->ticks % TICKS_PER_SURVEY == 0)
 		inventory_request_survey(core, false);
+	if (core->ticks % TICKS_PER_ROLL_CALL == 0) {
+		roll_call_start(core);
+		/* After a burst, the heap would stay as large as it then was. */
+		malloc_trim(0);
+	}
 	if (core->label_keys_stale)
 		label_keys_publish(core);
 	core_poke(core);
@@ -131,6 +142,7 @@ int core_new(struct loop *loop, const struct paths *paths, const struct config *
 	if (r < 0)
 		return r;
 	counting_start(core);
+	probe_start(core);
 	label_keys_publish(core);
 	debts_request(core);
 	watch_arm(core->tick_timer, TICK_USEC);
@@ -146,6 +158,7 @@ void core_free(struct core **pointer)
 	if (!core)
 		return;
 	workers_free(&core->workers);
+	uppers_probe_close();
 	inventory_clear(core);
 	counting_stop(core);
 	while (core->workload_count > 0)
@@ -191,7 +204,7 @@ void core_set_connected(struct core *core, enum source source, bool connected)
 
 bool core_is_settled(const struct core *core)
 {
-	if (num_vfs_is_changing(core) || prepare_is_pending(core))
+	if (num_vfs_is_changing(core) || prepare_is_pending(core) || core->loading_probe)
 		return false;
 	for (size_t i = 0; i < core->device_count; i++)
 		if (core->devices[i]->pool && device_is_settling(core->devices[i]))

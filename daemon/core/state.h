@@ -72,6 +72,7 @@ struct attachment {
 	bool save_wanted; /* its owner has changed */
 	uint64_t due_usec; /* of the next check or retry */
 	uint64_t backoff_usec;
+	int32_t nsid; /* the host's id for its workload's namespace; -1: unknown */
 	uint64_t released_usec; /* when its release began */
 	char *trouble; /* why it is quarantined, not in its workload, or not released yet */
 	int counters_fd;
@@ -146,6 +147,8 @@ struct core {
 	struct watch *tick_timer;
 	uint64_t ticks;
 	bool label_keys_stale;
+	bool calling_roll;
+	bool loading_probe;
 
 	struct watch *survey_timer;
 	uint64_t surveys_started;

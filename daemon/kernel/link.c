@@ -111,6 +111,19 @@ int link_get(struct netlink *netlink, int ifindex, struct link *ret, struct erro
 	return r < 0 ? error_prefix(error, r, "cannot read link %d", ifindex) : 0;
 }
 
+int link_get_peer(struct netlink *netlink, int32_t nsid, int ifindex, struct link *ret,
+		  struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(0, ifindex, 0);
+	int r;
+
+	if (!message || nla_put_s32(message, IFLA_TARGET_NETNSID, nsid) < 0)
+		return error_no_memory(error);
+	r = get_link(netlink, message, ret, error);
+	return r < 0 ? error_prefix(error, r, "cannot read link %d of namespace %d", ifindex, nsid)
+		     : 0;
+}
+
 int link_get_by_name(struct netlink *netlink, const char *name, struct link *ret,
 		     struct error *error)
 {

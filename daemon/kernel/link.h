@@ -40,6 +40,8 @@ int link_list(struct netlink *netlink, struct links *ret, struct error *error);
 /* The links of the peer namespace with that id. */
 int link_list_peer(struct netlink *netlink, int32_t nsid, struct links *ret, struct error *error);
 int link_get(struct netlink *netlink, int ifindex, struct link *ret, struct error *error);
+int link_get_peer(struct netlink *netlink, int32_t nsid, int ifindex, struct link *ret,
+		  struct error *error);
 /* Finds altnames too. */
 int link_get_by_name(struct netlink *netlink, const char *name, struct link *ret,
 		     struct error *error);

@@ -9,6 +9,7 @@
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 #include <netpacket/packet.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -129,7 +130,26 @@ static int send_advertisement(const struct announcer *announcer, int fd, const s
 	return 0;
 }
 
-/* One packet socket serves all IPv4 addresses, since closing it waits for an RCU grace period. */
+static void *close_socket(void *userdata)
+{
+	close((int)(intptr_t)userdata);
+	return NULL;
+}
+
+/* Closing a packet socket waits for an RCU grace period, which is as long as a whole move. */
+static void close_in_background(int *fd)
+{
+	pthread_t thread;
+
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): it is a number that a pointer carries. */
+	if (*fd >= 0 && pthread_create(&thread, NULL, close_socket, (void *)(intptr_t)*fd) == 0) {
+		pthread_detach(thread);
+		*fd = -1;
+	}
+	fd_close(fd);
+}
+
+/* One packet socket serves all IPv4 addresses. */
 static int announce_one(const struct announcer *announcer, const struct ip *ip, int *arp_fd)
 {
 	const int flags = SOCK_CLOEXEC | SOCK_NONBLOCK;
@@ -147,7 +167,7 @@ static int announce_one(const struct announcer *announcer, const struct ip *ip, 
 static int announce_inside(void *userdata)
 {
 	const struct announcer *announcer = userdata;
-	CLEANUP(fd_close) int arp_fd = -1;
+	CLEANUP(close_in_background) int arp_fd = -1;
 	int first = 0;
 
 	for (size_t i = 0; i < announcer->addressing->address_count; i++) {

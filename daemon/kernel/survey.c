@@ -13,6 +13,7 @@
 #include "kernel/survey_near.h"
 #include "kernel/switchdev.h"
 #include "kernel/udevd.h"
+#include "kernel/uppers_probe.h"
 
 static int open_host(struct netlink **ret, struct error *error)
 {
@@ -70,22 +71,6 @@ static void read_groups(struct survey *survey)
 			vfio_group_read(survey->items[i].hardware.pci, &survey->items[i].group);
 }
 
-/* Reads what is still missing once the functions and the links are there, and joins it all. */
-static int conclude(struct netlink *netlink, struct survey_facts *facts, struct survey *ret,
-		    struct error *error)
-{
-	const int r = link_usage_read(netlink, &facts->usage, error);
-
-	if (r < 0)
-		return r;
-	read_eswitch_modes(&facts->functions);
-	if (uppers_add_local(&facts->links, &facts->uppers) < 0 || survey_join(facts, ret) < 0)
-		return error_no_memory(error);
-	read_speeds(ret);
-	read_groups(ret);
-	return 0;
-}
-
 static void read_settled(struct surveyed *devices, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -97,11 +82,66 @@ static void read_settled(struct surveyed *devices, size_t count)
 	}
 }
 
-static int read_far_uppers(struct netlink *netlink, struct uppers *uppers, struct error *error)
+static bool has_index(const int *ifindexes, size_t count, int ifindex)
 {
-	const int r = nsids_assign_visible(netlink, error);
+	for (size_t i = 0; i < count; i++)
+		if (ifindexes[i] == ifindex)
+			return true;
+	return false;
+}
 
-	return r < 0 ? r : uppers_add_peers(netlink, -1, uppers, error);
+static bool has_near_upper(const struct uppers *uppers, int ifindex)
+{
+	for (size_t i = 0; i < uppers->count; i++)
+		if (uppers->items[i].lower == ifindex)
+			return true;
+	return false;
+}
+
+/* Whether a link that nothing here ties to the host may have one above it elsewhere. */
+static bool needs_far_uppers(const struct survey_facts *facts)
+{
+	const struct link_usage *usage = &facts->usage;
+
+	for (size_t i = 0; i < facts->links.count; i++) {
+		const struct link *link = &facts->links.items[i];
+
+		if (!link->master && uppers_may_exist(-1, link->ifindex) &&
+		    !has_near_upper(&facts->uppers, link->ifindex) &&
+		    !has_index(usage->default_route, usage->default_route_count, link->ifindex))
+			return true;
+	}
+	return false;
+}
+
+static int read_far_uppers(struct netlink *netlink, struct survey_facts *facts, struct error *error)
+{
+	int r;
+
+	if (!needs_far_uppers(facts))
+		return 0;
+	r = nsids_assign_visible(netlink, error);
+	return r < 0 ? r : uppers_add_peers(netlink, -1, &facts->uppers, error);
+}
+
+/* Reads what is still missing once the functions and the links are there, and joins it all. */
+static int conclude(struct netlink *netlink, struct survey_facts *facts, bool far_uppers,
+		    struct survey *ret, struct error *error)
+{
+	int r = link_usage_read(netlink, &facts->usage, error);
+
+	if (r == 0 && uppers_add_local(&facts->links, &facts->uppers) < 0)
+		r = error_no_memory(error);
+	if (r == 0 && far_uppers)
+		r = read_far_uppers(netlink, facts, error);
+	if (r < 0)
+		return r;
+	read_eswitch_modes(&facts->functions);
+	if (survey_join(facts, ret) < 0)
+		return error_no_memory(error);
+	read_speeds(ret);
+	read_groups(ret);
+	return 0;
 }
 
 static int survey_all(bool far_uppers, struct survey *ret, struct error *error)
@@ -117,11 +157,9 @@ static int survey_all(bool far_uppers, struct survey *ret, struct error *error)
 	if (r < 0)
 		return r;
 	r = read_all_functions(&facts.functions, error);
-	if (r == 0 && far_uppers)
-		r = read_far_uppers(netlink, &facts.uppers, error);
 	if (r < 0)
 		return r;
-	r = conclude(netlink, &facts, ret, error);
+	r = conclude(netlink, &facts, far_uppers, ret, error);
 	if (r < 0)
 		return r;
 	if (udevd_serves_host())
@@ -233,7 +271,7 @@ int survey_one(const char *id, struct surveyed *ret, struct error *error)
 					: read_by_name(netlink, id, &facts, error);
 	if (r < 0)
 		return r;
-	r = conclude(netlink, &facts, &survey, error);
+	r = conclude(netlink, &facts, false, &survey, error);
 	if (r < 0)
 		return r;
 

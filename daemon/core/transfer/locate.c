@@ -227,7 +227,7 @@ static int locate_link(struct transfer *transfer, struct error *error)
 		return 0;
 	if (!transfer->may_rebind || transfer->rebound)
 		return error_set(error, -ENOLINK, "its link is in no visible namespace");
-	log_about(LOG_WARNING, NULL, lease->hardware.id,
+	log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
 		  "its link is in no visible namespace; rebinding the driver");
 	return locate_after_rebind(transfer, error);
 }

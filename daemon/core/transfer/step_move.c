@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The move between namespaces, and the name clashes that would stop it. */
 #include <net/if.h>
+#include <net/if_arp.h>
 
 #include "base/text.h"
 #include "core/transfer/locate.h"
 #include "core/transfer/steps.h"
 #include "kernel/netlink.h"
 #include "kernel/uppers.h"
+#include "kernel/uppers_probe.h"
 
 static bool name_is_taken(struct netlink *netlink, const char *name)
 {
@@ -60,15 +62,24 @@ static int strip_altnames(const struct transfer *transfer, struct error *error)
 	return r;
 }
 
+static int remove_uppers(const struct transfer *transfer, struct error *error)
+{
+	const int netns_fd = netlink_netns_fd(transfer->at);
+	const struct link *link = &transfer->link;
+	int r;
+
+	if (link->type != ARPHRD_INFINIBAND && !uppers_may_exist(netns_fd, link->ifindex))
+		return 0;
+	r = uppers_remove_from_afar(transfer->host, netns_fd, link->ifindex, error);
+	return r < 0 ? r : uppers_remove(transfer->at, transfer->host_netns_fd, link->ifindex, error);
+}
+
 static int move_out(struct transfer *transfer, struct error *error)
 {
 	const struct link *link = &transfer->link;
 	char name[LINK_NAME_SIZE];
-	int r = uppers_remove_from_afar(transfer->host, netlink_netns_fd(transfer->at),
-					link->ifindex, error);
+	int r = remove_uppers(transfer, error);
 
-	if (r == 0)
-		r = uppers_remove(transfer->at, transfer->host_netns_fd, link->ifindex, error);
 	if (r == 0 && (link->flags & IFF_UP))
 		r = link_set_up(transfer->at, link->ifindex, false, error);
 	if (r == 0)

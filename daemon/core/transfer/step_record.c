@@ -11,13 +11,17 @@
 #include "kernel/nsid.h"
 #include "kernel/programs.h"
 #include "kernel/uppers.h"
+#include "kernel/uppers_probe.h"
 
 /* A macvlan that is made directly in another namespace raises no event here. */
 static int refuse_if_under_another(const struct transfer *transfer, struct error *error)
 {
 	CLEANUP(uppers_clear) struct uppers uppers = { 0 };
-	int r = nsids_assign_visible(transfer->host, error);
+	int r;
 
+	if (!uppers_may_exist(-1, transfer->facts.ifindex))
+		return 0;
+	r = nsids_assign_visible(transfer->host, error);
 	if (r == 0)
 		r = uppers_add_peers(transfer->host, -1, &uppers, error);
 	for (size_t i = 0; r == 0 && i < uppers.count; i++)

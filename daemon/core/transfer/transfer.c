@@ -13,6 +13,7 @@
 #include "core/transfer/steps.h"
 #include "kernel/netlink.h"
 #include "kernel/netns.h"
+#include "kernel/nsid.h"
 
 #define LINK (1U << LEASE_LINK)
 #define VFIO (1U << LEASE_VFIO)
@@ -138,7 +139,7 @@ static int restore(struct transfer *transfer, struct error *error)
 		return r;
 
 	if (r < 0)
-		log_about(LOG_WARNING, NULL, lease->hardware.id, "%s; rebinding the driver",
+		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id, "%s; rebinding the driver",
 			  error->message);
 	if (locate_after_rebind(transfer, &rebind_error) == 0)
 		return undo_all(transfer, error);
@@ -147,11 +148,22 @@ static int restore(struct transfer *transfer, struct error *error)
 	return error_set(error, -EIO, "%s", rebind_error.message);
 }
 
+static void learn_nsid(struct transfer *transfer)
+{
+	if (nsid_of(transfer->host, transfer->netns_fd, &transfer->nsid, NULL) == 0 &&
+	    transfer->nsid < 0 && nsid_assign(transfer->host, transfer->netns_fd) == 0)
+		nsid_of(transfer->host, transfer->netns_fd, &transfer->nsid, NULL);
+}
+
 int transfer_attach(struct transfer *transfer, struct error *error)
 {
-	const int r = open_sockets(transfer, error);
+	int r = open_sockets(transfer, error);
 
-	return r < 0 ? r : apply_all(transfer, error);
+	if (r == 0)
+		r = apply_all(transfer, error);
+	if (r == 0)
+		learn_nsid(transfer);
+	return r;
 }
 
 /* After a restart nobody holds it, but it may live on, with our rules in it. Not for a retry in
@@ -246,6 +258,7 @@ int transfer_check(struct transfer *transfer, struct error *error)
 		r = presence_check(transfer, error);
 	if (r < 0)
 		return r;
+	learn_nsid(transfer);
 	if (r == PRESENCE_IN_PLACE && transfer->lease->phase == LEASE_ATTACHED)
 		return follow_up(transfer, error);
 	r = put_back(transfer, error);

@@ -40,6 +40,7 @@ struct transfer {
 	bool disowned; /* a release failed, but the link is home and without its tenant's MAC */
 	bool held_open; /* a release must wait: a process still has the VFIO group open */
 	bool put_back; /* a check found it on the host, and attached it again */
+	int32_t nsid; /* the host's id for the workload's namespace, or -1 */
 	bool surveyed;
 	struct surveyed facts;
 
@@ -58,7 +59,7 @@ struct transfer {
 };
 
 #define TRANSFER_NONE \
-	((struct transfer){ .netns_fd = -1, .elsewhere_fd = -1, .group_fd = -1, .rdma_lock = -1 })
+	((struct transfer){ .netns_fd = -1, .elsewhere_fd = -1, .nsid = -1, .group_fd = -1, .rdma_lock = -1 })
 
 /* After a failure the lease is still to be released, unless it has no baseline. */
 int transfer_attach(struct transfer *transfer, struct error *error);
