@@ -59,7 +59,6 @@ struct attachment *attachment_new(struct core *core, struct device *device,
 		.workload = workload,
 		.lease = TAKE_PTR(*lease),
 		.nsid = -1,
-		.counters_fd = -1,
 	};
 	if (workload)
 		workload->attachments[workload->attachment_count - 1] = attachment;
@@ -136,7 +135,8 @@ static void schedule_check(struct attachment *attachment)
 	const uint64_t min_usec = lease_has_rdma(lease) ? GID_POLL_MIN_USEC : CHECK_USEC;
 
 	if (!roll_call_covers(attachment))
-		schedule(attachment, lease->announced ? min_usec : CARRIER_POLL_MIN_USEC, CHECK_USEC);
+		schedule(attachment, lease->announced ? min_usec : CARRIER_POLL_MIN_USEC,
+			 CHECK_USEC);
 }
 
 /* Returns whether that is news. */

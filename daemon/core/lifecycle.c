@@ -204,7 +204,8 @@ void core_set_connected(struct core *core, enum source source, bool connected)
 
 bool core_is_settled(const struct core *core)
 {
-	if (num_vfs_is_changing(core) || prepare_is_pending(core) || core->loading_probe)
+	if (num_vfs_is_changing(core) || prepare_is_pending(core) || core->loading_probe ||
+	    !counting_is_settled(core))
 		return false;
 	for (size_t i = 0; i < core->device_count; i++)
 		if (core->devices[i]->pool && device_is_settling(core->devices[i]))

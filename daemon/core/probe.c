@@ -27,8 +27,9 @@ static void done(struct job *job)
 
 	own->core->loading_probe = false;
 	if (own->result < 0)
-		log_info("each attach will search all namespaces for links above its device, since a BPF program cannot read the kernel's list: %s",
-			 strerror(-own->result));
+		log_info(
+			"each attach will search all namespaces for links above its device, since a BPF program cannot read the kernel's list: %s",
+			strerror(-own->result));
 }
 
 void probe_start(struct core *core)

@@ -75,7 +75,6 @@ struct attachment {
 	int32_t nsid; /* the host's id for its workload's namespace; -1: unknown */
 	uint64_t released_usec; /* when its release began */
 	char *trouble; /* why it is quarantined, not in its workload, or not released yet */
-	int counters_fd;
 	struct meter *meter; /* core/counting.h */
 };
 

@@ -17,7 +17,6 @@
 /* A program that differs needs another name. */
 #define PIN_NAME "uppers-1"
 
-
 static atomic_int program_fd = -1;
 
 static int load_and_pin(const char *path)
@@ -72,6 +71,5 @@ bool uppers_may_exist(int netns_fd, int ifindex)
 {
 	uint32_t index = (uint32_t)ifindex;
 
-	return program_fd < 0 || ifindex <= 0 ||
-	       netns_run(netns_fd, ask, &index) != UPPERS_NONE;
+	return program_fd < 0 || ifindex <= 0 || netns_run(netns_fd, ask, &index) != UPPERS_NONE;
 }

@@ -6,6 +6,7 @@
 #include "core/cordon.h"
 #include "core/progress.h"
 #include "core/repair.h"
+#include "core/slots.h"
 #include "core/status.h"
 #include "core/workload.h"
 #include "kernel/numa.h"
@@ -190,6 +191,7 @@ static int run_explain(struct control_call *call)
 		return error_set(&call->error, -EINVAL,
 				 "cpus must list CPUs of this machine, as in 0-3,8");
 	if (candidates_list(call->core, &candidates) < 0 ||
+	    slots_withhold(call->core, &candidates) < 0 ||
 	    plan_explain(call->core->config, &subject, candidates.items, candidates.count,
 			 call->result) < 0)
 		return error_no_memory(&call->error);

@@ -71,7 +71,8 @@ static int remove_uppers(const struct transfer *transfer, struct error *error)
 	if (link->type != ARPHRD_INFINIBAND && !uppers_may_exist(netns_fd, link->ifindex))
 		return 0;
 	r = uppers_remove_from_afar(transfer->host, netns_fd, link->ifindex, error);
-	return r < 0 ? r : uppers_remove(transfer->at, transfer->host_netns_fd, link->ifindex, error);
+	return r < 0 ? r
+		     : uppers_remove(transfer->at, transfer->host_netns_fd, link->ifindex, error);
 }
 
 static int move_out(struct transfer *transfer, struct error *error)

@@ -139,8 +139,8 @@ static int restore(struct transfer *transfer, struct error *error)
 		return r;
 
 	if (r < 0)
-		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id, "%s; rebinding the driver",
-			  error->message);
+		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
+			  "%s; rebinding the driver", error->message);
 	if (locate_after_rebind(transfer, &rebind_error) == 0)
 		return undo_all(transfer, error);
 	if (r < 0)

@@ -58,8 +58,9 @@ struct transfer {
 	int rdma_lock;
 };
 
-#define TRANSFER_NONE \
-	((struct transfer){ .netns_fd = -1, .elsewhere_fd = -1, .nsid = -1, .group_fd = -1, .rdma_lock = -1 })
+#define TRANSFER_NONE       \
+	((struct transfer){ \
+		.netns_fd = -1, .elsewhere_fd = -1, .nsid = -1, .group_fd = -1, .rdma_lock = -1 })
 
 /* After a failure the lease is still to be released, unless it has no baseline. */
 int transfer_attach(struct transfer *transfer, struct error *error);
