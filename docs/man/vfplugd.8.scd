@@ -76,8 +76,8 @@ _/proc_, the daemon's directories and _/var/lib/cni_. They have their own _/tmp_
 and no home directories. Add *ReadWritePaths=* with *systemctl edit* for a plugin
 that writes elsewhere.
 
-A journal entry about a workload or a device has the field *VFPLUG_WORKLOAD* or
-*VFPLUG_DEVICE*:
+A journal entry about a workload has the fields *VFPLUG_WORKLOAD*,
+*VFPLUG_NAMESPACE* and *VFPLUG_POD*, and one about a device has *VFPLUG_DEVICE*:
 
 ```
 journalctl VFPLUG_WORKLOAD=ml/trainer-0
@@ -115,7 +115,7 @@ _/var/lib/vfplug/cordons.json_
 
 # SEE ALSO
 
-*vfplugctl*(1), *vfplug-hook*(1)
+*vfplugctl*(1), *vfplug-hook*(1), *vfplug.yaml*(5)
 
 _docs/configuration.md_ in the source describes every key, and _docs/security.md_
 the sandbox.

@@ -60,14 +60,15 @@ def test_status_shows_pools_devices_and_workloads(daemon, wire, namespaces):
     daemon.attach(namespaces.add("a"), "net=fast")
 
     assert daemon.status() == {
-        "pools": [{"name": "fast", "mode": "hostDevice", "total": 2, "free": 1, "cordoned": False}],
+        "pools": [{"name": "fast", "mode": "hostDevice", "total": 2, "free": 1, "cordoned": False,
+                   "reserved_mbps": 0}],
         "devices": [
             {"id": "dev0", "pool": "fast", "state": "attached", "workload": "_local/a",
              "interface": "net1", "host_name": "dev0", "driver": "veth"},
             {"id": "dev1", "pool": "fast", "state": "free", "host_name": "dev1", "driver": "veth"}],
         "workloads": [{"name": "_local/a", "source": "control", "state": "ready", "interfaces": [
             {"name": "net1", "device": "dev0", "pool": "fast", "policy": "fast", "mac": MAC,
-             "mtu": 1500, "addresses": ["192.0.2.1/24"]}]}],
+             "kind": "link", "mtu": 1500, "addresses": ["192.0.2.1/24"]}]}],
         "sources": [],
         "config": {"ok": True}}
     rows = [line.split() for line in daemon.ctl("status").stdout.splitlines()]
