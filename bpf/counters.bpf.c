@@ -222,53 +222,68 @@ static __always_inline void count_sizes(struct counters_detail *detail, const st
 	add_to_class(detail, frames->bytes - before_last, 1);
 }
 
-/* Takes any packet. Not inlined, so that ordinary ones do not pay for its registers and stack. */
-static __noinline int count_fully(struct __sk_buff *skb, struct counters_flow *flow, int purpose)
+static __always_inline struct counters_detail *detail_for(int purpose)
 {
-	struct frames frames = { .count = 1, .bytes = skb->len + outer_tag_size(skb) };
 	struct counters_details *details = this_cpu(&vfplug_details);
-	struct counters_detail *detail;
-	__u16 to[ETH_ALEN / 2] = { 0 };
 
-	if (skb->gso_size != 0)
-		frames = segments_of(skb);
-	flow->packets += frames.count;
-	flow->bytes += frames.bytes;
 	if (!details)
-		return TC_ACT_UNSPEC;
-
-	detail = purpose & TRANSMIT ? &details->transmit : &details->receive;
-	bpf_skb_load_bytes(skb, 0, to, sizeof(to));
-	if ((to[0] & to[1] & to[2]) == 0xffff)
-		detail->broadcast += frames.count;
-	else if (*(__u8 *)to & 1)
-		detail->multicast += frames.count;
-	if (purpose & SIZES)
-		count_sizes(detail, &frames);
-	return TC_ACT_UNSPEC;
+		return NULL;
+	return purpose & TRANSMIT ? &details->transmit : &details->receive;
 }
 
-static __always_inline int is_plain_unicast(const struct __sk_buff *skb)
-{
-	const __u8 *to = (const __u8 *)(long)skb->data;
-
-	return skb->gso_size == 0 && to + 1 <= (const __u8 *)(long)skb->data_end && !(*to & 1);
-}
-
-/* TC_ACT_UNSPEC, which tcx calls TCX_NEXT, lets the next program run. */
-static __always_inline int count(struct __sk_buff *skb, int purpose)
+/* `to` is the destination MAC. Returns TC_ACT_UNSPEC, which tcx calls TCX_NEXT, and which lets the
+ * next program run. */
+static __always_inline int count_frames(const struct frames *frames, const __u16 *to, int purpose)
 {
 	struct counters_value *value = this_cpu(&vfplug_counters);
+	const int is_group = *(const __u8 *)to & 1;
+	struct counters_detail *detail;
 	struct counters_flow *flow;
 
 	if (!value)
 		return TC_ACT_UNSPEC;
 	flow = purpose & TRANSMIT ? &value->transmit : &value->receive;
-	if (__builtin_expect(purpose & SIZES || !is_plain_unicast(skb), 0))
-		return count_fully(skb, flow, purpose);
-	flow->packets++;
-	flow->bytes += skb->len + outer_tag_size(skb);
+	flow->packets += frames->count;
+	flow->bytes += frames->bytes;
+	if (!is_group && !(purpose & SIZES))
+		return TC_ACT_UNSPEC;
+
+	detail = detail_for(purpose);
+	if (!detail)
+		return TC_ACT_UNSPEC;
+	if ((to[0] & to[1] & to[2]) == 0xffff)
+		detail->broadcast += frames->count;
+	else if (is_group)
+		detail->multicast += frames->count;
+	if (purpose & SIZES)
+		count_sizes(detail, frames);
 	return TC_ACT_UNSPEC;
+}
+
+static __always_inline struct frames one_frame(const struct __sk_buff *skb)
+{
+	return (struct frames){ .count = 1, .bytes = skb->len + outer_tag_size(skb) };
+}
+
+/* Not inlined, so that ordinary packets do not pay for its registers and stack. */
+static __noinline int count_any(struct __sk_buff *skb, int purpose)
+{
+	const struct frames frames = skb->gso_size ? segments_of(skb) : one_frame(skb);
+	__u16 to[ETH_ALEN / 2] = { 0 };
+
+	bpf_skb_load_bytes(skb, 0, to, sizeof(to));
+	return count_frames(&frames, to, purpose);
+}
+
+static __always_inline int count(struct __sk_buff *skb, int purpose)
+{
+	const __u16 *to = (const __u16 *)(long)skb->data;
+	struct frames frames;
+
+	if (__builtin_expect(skb->gso_size || to + ETH_ALEN / 2 > (__u16 *)(long)skb->data_end, 0))
+		return count_any(skb, purpose);
+	frames = one_frame(skb);
+	return count_frames(&frames, to, purpose);
 }
 
 /* A device has either the first two or the last two. */
