@@ -7,6 +7,7 @@
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "kernel/counters_pins.h"
@@ -39,9 +40,16 @@ static const struct {
 	[HOOK_TCX_EGRESS] = { "tcxEgress", "tcx egress", 0, 0, TC_SIDE_EGRESS },
 };
 
-/* An XDP hook is a chain of at most one, whose BPF link the kernel does not tell. */
+struct program {
+	enum hook hook;
+	uint32_t id;
+	uint32_t link_id; /* 0: it has none, or it is an XDP link, which the kernel does not tell */
+};
+
+/* Those of one hook are together, in the order in which they run. */
 struct programs {
-	struct tcx_chain chains[HOOK_COUNT];
+	struct program *items;
+	size_t count;
 };
 
 /* What runs inside the link's namespace needs. */
@@ -52,16 +60,20 @@ struct visit {
 	int program_fd;
 };
 
-static void chain_add(struct tcx_chain *chain, uint32_t program_id, uint32_t link_id)
+static int add(struct programs *programs, enum hook hook, uint32_t id, uint32_t link_id)
 {
-	chain->program_ids[chain->count] = program_id;
-	chain->link_ids[chain->count++] = link_id;
+	struct program *program = ARRAY_ADD(programs->items, programs->count);
+
+	if (!program)
+		return -ENOMEM;
+	*program = (struct program){ hook, id, link_id };
+	return 0;
 }
 
-static bool is_kept(const struct programs *keep, enum hook hook, uint32_t program_id)
+static bool is_kept(const struct programs *keep, const struct program *program)
 {
-	for (uint32_t i = 0; keep && i < keep->chains[hook].count; i++)
-		if (keep->chains[hook].program_ids[i] == program_id)
+	for (size_t i = 0; keep && i < keep->count; i++)
+		if (keep->items[i].hook == program->hook && keep->items[i].id == program->id)
 			return true;
 	return false;
 }
@@ -81,9 +93,10 @@ static int parse_xdp(struct nlmsghdr *message, void *userdata)
 
 		if (!id)
 			continue;
-		if (nla_len(id) != sizeof(uint32_t) || programs->chains[hook].count > 0)
+		if (nla_len(id) != sizeof(uint32_t))
 			return -EBADMSG;
-		chain_add(&programs->chains[hook], nla_get_u32(id), 0);
+		if (add(programs, hook, nla_get_u32(id), 0) < 0)
+			return -ENOMEM;
 	}
 	return 0;
 }
@@ -120,11 +133,11 @@ static int read_tcx(struct netlink *netlink, int ifindex, const struct pins *pin
 		r = pins_link_id(pins, visit.side, &own_link_id);
 	if (r < 0)
 		return r == -EOPNOTSUPP ? 0 : r;
-	for (uint32_t i = 0; i < visit.chain.count; i++)
+	for (uint32_t i = 0; r == 0 && i < visit.chain.count; i++)
 		if (own_link_id == 0 || visit.chain.link_ids[i] != own_link_id)
-			chain_add(&programs->chains[hook], visit.chain.program_ids[i],
-				  visit.chain.link_ids[i]);
-	return 0;
+			r = add(programs, hook, visit.chain.program_ids[i],
+				visit.chain.link_ids[i]);
+	return r;
 }
 
 int programs_read(struct netlink *netlink, int ifindex, const char *bpf_dir, const char *id,
@@ -244,23 +257,23 @@ int programs_remove_others(struct netlink *netlink, int ifindex, const char *bpf
 	CLEANUP(programs_free) struct programs *found = NULL;
 	int first = programs_read(netlink, ifindex, bpf_dir, id, &found, error);
 
-	for (enum hook hook = 0; found && hook < HOOK_COUNT; hook++)
-		for (uint32_t i = 0; i < found->chains[hook].count; i++) {
-			const uint32_t program_id = found->chains[hook].program_ids[i];
-			struct error cause = { "" };
-			int r;
+	for (size_t i = 0; found && i < found->count; i++) {
+		const struct program *program = &found->items[i];
+		const enum hook hook = program->hook;
+		struct error cause = { "" };
+		int r;
 
-			if (is_kept(keep, hook, program_id))
-				continue;
-			if (hooks[hook].xdp_attribute)
-				r = remove_xdp(netlink, ifindex, hook, program_id, &cause);
-			else
-				r = remove_tcx(netlink, ifindex, hook, program_id,
-					       found->chains[hook].link_ids[i], &cause);
-			if (r < 0 && first == 0)
-				first = error_set(error, r, "cannot remove the %s program %u: %s",
-						  hooks[hook].name, program_id, cause.message);
-		}
+		if (is_kept(keep, program))
+			continue;
+		if (hooks[hook].xdp_attribute)
+			r = remove_xdp(netlink, ifindex, hook, program->id, &cause);
+		else
+			r = remove_tcx(netlink, ifindex, hook, program->id, program->link_id,
+				       &cause);
+		if (r < 0 && first == 0)
+			first = error_set(error, r, "cannot remove the %s program %u: %s",
+					  hooks[hook].name, program->id, cause.message);
+	}
 	return first;
 }
 
@@ -270,23 +283,23 @@ int programs_verify(struct netlink *netlink, int ifindex, const char *bpf_dir, c
 	CLEANUP(programs_free) struct programs *found = NULL;
 	const int r = programs_read(netlink, ifindex, bpf_dir, id, &found, error);
 
-	for (enum hook hook = 0; found && hook < HOOK_COUNT; hook++)
-		for (uint32_t i = 0; i < found->chains[hook].count; i++)
-			if (!is_kept(keep, hook, found->chains[hook].program_ids[i]))
-				return error_set(
-					error, -EUCLEAN, "the %s program %u is still attached",
-					hooks[hook].name, found->chains[hook].program_ids[i]);
+	for (size_t i = 0; found && i < found->count; i++)
+		if (!is_kept(keep, &found->items[i]))
+			return error_set(error, -EUCLEAN, "the %s program %u is still attached",
+					 hooks[found->items[i].hook].name, found->items[i].id);
 	return r;
 }
 
 void programs_to_json(const struct programs *programs, struct json *object)
 {
-	for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
-		const struct tcx_chain *chain = &programs->chains[hook];
-		struct json *ids = chain->count ? json_add_array(object, hooks[hook].key) : NULL;
+	struct json *ids = NULL;
 
-		for (uint32_t i = 0; i < chain->count; i++)
-			json_add_u64(ids, NULL, chain->program_ids[i]);
+	for (size_t i = 0; i < programs->count; i++) {
+		const struct program *program = &programs->items[i];
+
+		if (i == 0 || program->hook != program[-1].hook)
+			ids = json_add_array(object, hooks[program->hook].key);
+		json_add_u64(ids, NULL, program->id);
 	}
 }
 
@@ -308,7 +321,8 @@ int programs_from_json(const struct json *object, struct programs **ret)
 
 			if (json_to_u32(json_at(ids, i), &program_id) < 0)
 				return -EINVAL;
-			chain_add(&programs->chains[hook], program_id, 0);
+			if (add(programs, hook, program_id, 0) < 0)
+				return -ENOMEM;
 		}
 	}
 	*ret = TAKE_PTR(programs);
@@ -317,5 +331,7 @@ int programs_from_json(const struct json *object, struct programs **ret)
 
 void programs_free(struct programs **programs)
 {
+	if (*programs)
+		free((*programs)->items);
 	pointer_free(programs);
 }
