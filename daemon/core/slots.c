@@ -51,13 +51,14 @@ void slots_advance(struct core *core)
 		core->slots->source->changed(core->slots->source->userdata);
 }
 
-void slots_listed(struct core *core, struct books *list, uint64_t asked_usec)
+void slots_listed(struct core *core, struct books *list, bool partial, uint64_t asked_usec)
 {
 	const struct books_update update = {
 		.asked_usec = asked_usec,
 		.now_usec = clock_now_usec(),
 		.keep_gone_usec = KEEP_GONE_USEC,
 		.keep_grants_usec = KEEP_GRANTS_USEC,
+		.partial = partial,
 	};
 
 	core->slots->listed_usec = asked_usec;

@@ -10,4 +10,4 @@ struct kubelet;
 
 /* `directory` is the kubelet's own, and is copied. */
 int kubelet_new(struct loop *loop, struct core *core, const char *directory, struct kubelet **ret);
-void kubelet_free(struct kubelet **kubelet);
+void kubelet_free(struct kubelet **pointer);

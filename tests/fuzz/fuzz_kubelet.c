@@ -46,7 +46,7 @@ static void on_closed(void *userdata, int32_t stream_id)
 
 static void on_response(void *userdata, const char *failure, struct grpc_bytes message)
 {
-	static const struct books_update update = { 1, 3, 10, 10 };
+	static const struct books_update update = { 1, 3, 10, 10, false };
 	CLEANUP(books_clear) struct books list = { 0 };
 	struct core *core = userdata;
 	struct error error;

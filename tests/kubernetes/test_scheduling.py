@@ -12,12 +12,12 @@ from harness import lab
 from harness.daemon import sample
 from harness.kubernetes import PATIENCE_SEC, Api, Pod, Pods
 from harness.kubernetes_node import Node, config, policy
-from harness.net import Json
+from harness.net import Json, Namespaces, ip
 from harness.shell import run, wait_for
 
 RAILS, PAID, BANDWIDTH = "vfplug.io/rails", "vfplug.io/paid", "vfplug.io/paid-bandwidth"
 WHOLE = {RAILS: 2, PAID: 3, BANDWIDTH: 10}
-CONFIG = {
+CONFIG: Json = {
     "attachTimeout": PATIENCE_SEC,
     "sources": {"kubelet": {"dir": "/var/lib/kubelet"}},
     "pools": [
@@ -150,3 +150,24 @@ def test_a_pulled_cable_lowers_what_is_allocatable(api: Api, pods: Pods) -> None
     finally:
         lab.ENS1.set_cable(True)
     wait_allocatable(api, WHOLE)
+
+
+def test_shares_of_an_hca_are_slots(api: Api, node: Node, namespaces: Namespaces) -> None:
+    shared = {"name": "shared", "mode": "shared", "selectors": {"ifNames": ["hca0"]},
+              "rdmaHcaMax": 3}
+    with ExitStack() as undo:
+        ip("link add hca0 up type veth peer name hca0-peer")
+        undo.callback(ip, "link delete hca0")
+        ip("link set hca0-peer up")
+        run("modprobe", "rdma_rxe")
+        run("rdma", "link", "add", "rxe-hca0", "type", "rxe", "netdev", "hca0")
+        undo.callback(run, "rdma", "link", "delete", "rxe-hca0")
+        undo.callback(node.service.reload, CONFIG)
+        node.service.reload({**CONFIG, "pools": [*CONFIG["pools"], shared],
+                             "policies": [policy("shared", pool="shared")]})
+        wait_allocatable(api, {"vfplug.io/shared": 3})
+
+        node.service.ctl("attach", "--netns", f"/run/netns/{namespaces.add('outside')}",
+                         "--namespace", "ml", "--name", "outside", "--label", "net=shared")
+        undo.callback(node.service.ctl, "detach", "ml/outside")
+        wait_allocatable(api, {"vfplug.io/shared": 2})

@@ -157,6 +157,9 @@ def test_restarts_keep_the_ids_and_the_health_of_held_slots(scene):
     scene.catch_up()
     kubelet.wait_allocatable(FAST, 3)
     assert all(each == expected for each in kubelet.plugins[FAST].lists)
+    scene.daemon.ctl("cordon", "dev3")
+    assert "kept for ml/waiting" in scene.daemon.attach(scene.namespaces.add("grabber"), "net=fast",
+                                                        check=False).stderr
     kubelet.pods.update(pods)
     assert scene.daemon.workloads()[pod.title]["state"] == "ready"
     scene.running("waiting")

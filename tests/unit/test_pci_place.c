@@ -5,7 +5,7 @@
 
 static void test_plugins_ids_lead_to_the_device(void **state)
 {
-	static const char *const ids[] = { TREE_GPU,	  "00000000:45:00.0",	 TREE_GPU "-3",
+	static const char *const ids[] = { TREE_GPU,	  "00000000:45:00.0",	 (TREE_GPU "-3"),
 					   TREE_GPU_UUID, (TREE_GPU_UUID "::2"), "card1",
 					   "card1-0" };
 	const struct pci_place gpu = pci_place_of_address(*state, TREE_GPU);

@@ -6,7 +6,7 @@
 static bool update(struct books *books, struct books *list, uint64_t asked_usec)
 {
 	return books_update(books, list,
-			    &(struct books_update){ asked_usec, asked_usec + 1, 60, 10 });
+			    &(struct books_update){ asked_usec, asked_usec + 1, 60, 10, false });
 }
 
 static void grant(struct books *books, uint32_t index, uint64_t now_usec)

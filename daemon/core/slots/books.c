@@ -210,6 +210,8 @@ static bool carry_over(struct holder *holder, struct books *list, const struct b
 	if (holder->title) {
 		const struct holder *listed = books_find(list, holder->title);
 
+		if (!listed && !holder->gone_usec && update->partial)
+			return true;
 		if (!holder->gone_usec && holder->holding_count &&
 		    (!listed || !overlap(holder, listed)))
 			*freed = true;

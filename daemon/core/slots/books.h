@@ -95,6 +95,7 @@ struct books_update {
 	uint64_t now_usec;
 	uint64_t keep_gone_usec;
 	uint64_t keep_grants_usec;
+	bool partial; /* a pod that it leaves out may well be there */
 };
 
 /* Takes the pods out of the kubelet's list. Returns whether any units have come free. */

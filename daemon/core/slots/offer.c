@@ -191,8 +191,8 @@ static void list_holdings(struct listing *listing, const struct books *books, bo
 	}
 }
 
-/* Health goes to the held units first, and then to those of pods that have just gone: a kubelet
- * that restarts lists no pods for a moment. */
+/* Health goes to the held units first, and then to those of pods that have just gone, so that
+ * the ids stay as they are. */
 static int list_units(const struct books *books, const struct tally *tally, struct offer *offer)
 {
 	const uint64_t capacity = sum(tally->capacity);

@@ -20,8 +20,9 @@ struct slots_source {
 int slots_attach(struct core *core, const struct slots_source *source);
 void slots_detach(struct core *core, const struct slots_source *source);
 
-/* The outcome of a call that began at `asked_usec`. The list is left empty. */
-void slots_listed(struct core *core, struct books *list, uint64_t asked_usec);
+/* The outcome of a call that began at `asked_usec`. The list is left empty. With `partial`, no
+ * pod is taken to have gone for not being in it. */
+void slots_listed(struct core *core, struct books *list, bool partial, uint64_t asked_usec);
 void slots_list_failed(struct core *core, const char *why, uint64_t asked_usec);
 
 /* -EAGAIN: no list has come yet, so what pods hold would count as held outside the books. */

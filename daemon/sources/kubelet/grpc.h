@@ -37,7 +37,7 @@ struct grpc_handlers {
 
 /* The handlers are borrowed. */
 int grpc_new(const struct grpc_handlers *handlers, void *userdata, struct grpc **ret);
-void grpc_free(struct grpc **grpc);
+void grpc_free(struct grpc **pointer);
 
 /* An error from either of these ends the connection. -ECONNRESET: it has ended in good order. */
 int grpc_feed(struct grpc *grpc, const uint8_t *bytes, size_t length, struct error *error);

@@ -2,6 +2,7 @@
 #include "sources/kubelet/lister.h"
 
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -17,11 +18,15 @@
 #define RETRY_USEC (500 * USEC_PER_MSEC)
 /* It allows all of its clients together 100 calls a second. */
 #define GAP_USEC (25 * USEC_PER_MSEC)
+/* A kubelet that starts answers before it has got its pods from the API server. */
+#define WARM_UP_USEC (15 * USEC_PER_SEC)
 
 struct lister {
 	struct loop *loop;
 	struct core *core;
 	char path[PATH_MAX];
+	struct timespec socket_made;
+	uint64_t warm_usec;
 	struct watch *timer;
 	struct call *call;
 	uint64_t asked_usec;
@@ -55,8 +60,21 @@ static void on_answer(void *userdata, const char *failure, struct grpc_bytes res
 	if (!failure && pod_list_read(response, &list, &error) < 0)
 		failure = error.message;
 	if (!failure)
-		slots_listed(lister->core, &list, lister->asked_usec);
+		slots_listed(lister->core, &list, lister->asked_usec < lister->warm_usec,
+			     lister->asked_usec);
 	finish(lister, failure);
+}
+
+static void notice_restart(struct lister *lister)
+{
+	struct stat file;
+
+	if (stat(lister->path, &file) < 0)
+		return;
+	if (lister->socket_made.tv_sec && (file.st_mtim.tv_sec != lister->socket_made.tv_sec ||
+					   file.st_mtim.tv_nsec != lister->socket_made.tv_nsec))
+		lister->warm_usec = clock_now_usec() + WARM_UP_USEC;
+	lister->socket_made = file.st_mtim;
 }
 
 static void on_timer(void *userdata)
@@ -72,7 +90,9 @@ static void on_timer(void *userdata)
 	if (r < 0) {
 		error_errno(&error, r, "cannot connect to %.400s", lister->path);
 		finish(lister, error.message);
+		return;
 	}
+	notice_restart(lister);
 }
 
 void lister_ask(struct lister *lister)
