@@ -165,4 +165,4 @@ vfplugctl detach bench
 
 # SEE ALSO
 
-*vfplugd*(8), *vfplug-hook*(1)
+*vfplugd*(8), *vfplug.yaml*(5), *vfplug-hook*(1)

@@ -227,7 +227,12 @@ def test_a_vf_under_vfio_stays_in_the_pool_of_its_default_driver(node):
     node.configure({**VFIO, "selectors": {"drivers": ["igbvf"]}})
     node.write("sys/bus/pci/drivers/vfio-pci/bind")
     (node.pci(VFS[1]) / "driver").symlink_to("../../drivers/vfio-pci")
+    node.expect("pools", "error: selects no device")
+    node.write(f"run/vfplug/vfio/{VFS[1]}.json", {"version": 1, "driver": "igbvf", "name": "v1"})
     node.expect("iommu", f"error: no IOMMU group for {VFS[1]} turn")
+    node.expect("other-managers", "ok")
+    node.configure()
+    node.expect("other-managers", f"warning: the host has no link for {VFS[1]},")
 
 
 def test_each_numa_node_with_vfio_needs_huge_pages(node):

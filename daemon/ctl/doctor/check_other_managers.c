@@ -167,6 +167,32 @@ static void check_operator(struct doctor *doctor)
 	}
 }
 
+/* A driver and no link: a virtual machine, a DPDK process or another namespace has it. */
+static void check_absent_links(struct doctor *doctor)
+{
+	struct tally absent = { 0 };
+
+	for (size_t i = 0; i < doctor->member_count; i++) {
+		const struct pooled *member = &doctor->members[i];
+		const struct hardware *hardware = &member->facts.hardware;
+
+		if (member->lent || member->planned || member->facts.ifindex > 0 ||
+		    !hardware->driver[0] ||
+		    (vfio_is_driver(hardware->driver) &&
+		     member->pool->device_type == DEVICE_TYPE_VFIO))
+			continue;
+		tally_add(&absent, hardware->id);
+	}
+	if (absent.count == 0)
+		return;
+	doctor_find(doctor, SEVERITY_WARNING,
+		    "the host has no link for %s, and vfplug has not lent it", absent.text);
+	doctor_advise(
+		doctor,
+		"end the virtual machine or container that has it, or leave it out of the pool; `lspci -ks %s` shows its driver",
+		absent.first);
+}
+
 bool check_other_managers(struct doctor *doctor)
 {
 	const char *kubelet_dir = doctor->config->kubelet_dir ?: PROBE_KUBELET_DIR;
@@ -184,5 +210,6 @@ bool check_other_managers(struct doctor *doctor)
 	check_device_info(doctor);
 	check_sriov_cni(doctor);
 	check_operator(doctor);
+	check_absent_links(doctor);
 	return true;
 }

@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/store/lease.h"
+#include "core/store/origin.h"
 #include "core/store/record.h"
 #include "plan/select.h"
 
@@ -26,6 +27,19 @@ int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf)
 	const struct config alone = { .pools = &copy, .pool_count = 1 };
 
 	return select_num_vfs(&alone, pf);
+}
+
+/* Selectors describe a VF as it was before the daemon bound it to VFIO. */
+static const struct pool *pool_of(const struct doctor *doctor, const struct hardware *hardware)
+{
+	const struct origin origin = origin_load(doctor->runtime_dir, hardware->id);
+	struct hardware before = *hardware;
+	const struct pool *pool;
+
+	TEXT_COPY(before.driver, origin.driver);
+	TEXT_COPY(before.name, origin.name);
+	pool = origin.known ? select_pool(doctor->config, &before) : NULL;
+	return pool ? pool : select_pool(doctor->config, hardware);
 }
 
 static int add_member(struct doctor *doctor, const struct pooled *member)
@@ -50,7 +64,7 @@ static int add_lease(struct doctor *doctor, const char *path)
 	if (record_read(path, LEASE_VERSION, &json, NULL) < 0 ||
 	    lease_from_json(json, &lease, NULL) < 0 || lease_is_share(lease))
 		return 0;
-	return add_member(doctor, &(struct pooled){ select_pool(doctor->config, &lease->hardware),
+	return add_member(doctor, &(struct pooled){ pool_of(doctor, &lease->hardware),
 						    { .hardware = lease->hardware },
 						    .lent = true });
 }
@@ -79,27 +93,13 @@ static bool is_lent(const struct doctor *doctor, const char *id)
 	return false;
 }
 
-/* A VF under vfio-pci has lost the link and the driver that its pool knows it by. */
-static const struct pool *pool_of(const struct config *config, const struct hardware *hardware)
-{
-	for (size_t i = 0; i < config->pool_count; i++) {
-		struct pool pool = config->pools[i];
-
-		if (pool.device_type == DEVICE_TYPE_VFIO && vfio_is_driver(hardware->driver))
-			pool.selectors.drivers.count = pool.selectors.if_names.count = 0;
-		if (pool_would_select(&pool, hardware))
-			return &config->pools[i];
-	}
-	return NULL;
-}
-
 static int add_surveyed(struct doctor *doctor, const struct surveyed *device)
 {
 	const struct config *config = doctor->config;
 	int r = 0;
 
 	if (!is_lent(doctor, device->hardware.id))
-		r = add_member(doctor, &(struct pooled){ .pool = pool_of(config, &device->hardware),
+		r = add_member(doctor, &(struct pooled){ .pool = pool_of(doctor, &device->hardware),
 							 .facts = *device });
 	for (size_t i = 0; r == 0 && device->total_vfs > 0 && i < config->pool_count; i++)
 		if (pool_num_vfs_on(&config->pools[i], &device->hardware) >
