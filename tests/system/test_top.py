@@ -17,6 +17,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.daemon import sample
 from harness.datagrams import FRAME, NO_IPV6, Flow, wait_announced
 from harness.shell import run, wait_for
 from harness.veth import config, policy
@@ -98,7 +99,12 @@ def test_rates_add_up_to_the_traffic_over_a_restart_and_a_reset(daemon, flow):
         daemon.stop()
         reports.until(lambda report: "not running" in report.get("error", ""))
         flow.send(30)
+        # Held, since a reading without the pod would rightly make it start over.
+        process.send_signal(signal.SIGSTOP)
         daemon.start()
+        wait_for(lambda: sample(daemon.metrics(), "vfplug_transmit_packets_total", pod="b")
+                 and sample(daemon.metrics(), "vfplug_receive_packets_total", pod="a"), "counts")
+        process.send_signal(signal.SIGCONT)
         reports.until(lambda _: reports.total("b", "transmit_packets") >= 80)
         assert reports.total("b", "transmit_bits") == 80 * FRAME * 8
         assert reports.total("a", "receive_packets") == 80
