@@ -23,6 +23,8 @@
 #include "core/workload.h"
 
 #define CHECK_USEC (30 * USEC_PER_SEC)
+/* After a restart every lease is checked, and each job has a copy of one. */
+#define CHECK_JOBS_MAX 8
 #define CARRIER_POLL_MIN_USEC (50 * USEC_PER_MSEC)
 #define GID_POLL_MIN_USEC USEC_PER_SEC
 #define GROUP_POLL_MIN_USEC (100 * USEC_PER_MSEC)
@@ -303,6 +305,8 @@ static void done(struct job *job)
 
 	attachment->transfer = NULL;
 	attachment->nsid = own->transfer.nsid;
+	core->check_jobs -= own->work == transfer_check;
+	core->transfers_since_trim++;
 	if (own->work == transfer_check && attachment->workload &&
 	    !lease_nodes_equal(attachment->lease, own->transfer.lease))
 		attachment->workload->nodes_changed = true;
@@ -372,6 +376,7 @@ static void start(struct attachment *attachment,
 	attachment->due_usec = UINT64_MAX;
 	if (work == transfer_attach)
 		attachment->state = ATTACHMENT_ATTACHING;
+	attachment->core->check_jobs += work == transfer_check;
 	workers_submit(attachment->core->workers, &own->job);
 }
 
@@ -403,7 +408,7 @@ void attachment_advance(struct device *device)
 	case ATTACHMENT_ATTACHING:
 		break;
 	case ATTACHMENT_ATTACHED:
-		if (!device_is_settling(device) &&
+		if (attachment->core->check_jobs < CHECK_JOBS_MAX && !device_is_settling(device) &&
 		    core_is_due(attachment->core, attachment->due_usec))
 			start(attachment, transfer_check);
 		break;

@@ -26,7 +26,7 @@ const char *device_state_name(enum device_state state)
 
 bool device_is_settling(const struct device *device)
 {
-	return device->settling_until_usec > clock_now_usec();
+	return device->settling_until_usec && device->settling_until_usec > clock_now_usec();
 }
 
 const char *device_pool_name(const struct device *device)

@@ -86,9 +86,11 @@ static void tick(void *userdata)
 	watch_arm(core->tick_timer, TICK_USEC);
 	if (++core->ticks % TICKS_PER_SURVEY == 0)
 		inventory_request_survey(core, false);
-	if (core->ticks % TICKS_PER_ROLL_CALL == 0) {
+	if (core->ticks % TICKS_PER_ROLL_CALL == 0)
 		roll_call_start(core);
-		/* After a burst, the heap would stay as large as it then was. */
+	/* After a burst, the heap would stay as large as it then was. */
+	if (core->transfers_since_trim > 0 && workers_are_idle(core->workers)) {
+		core->transfers_since_trim = 0;
 		malloc_trim(0);
 	}
 	if (core->label_keys_stale)

@@ -146,6 +146,8 @@ struct core {
 	struct watch *tick_timer;
 	uint64_t ticks;
 	bool label_keys_stale;
+	unsigned check_jobs;
+	uint64_t transfers_since_trim;
 	bool calling_roll;
 	bool loading_probe;
 

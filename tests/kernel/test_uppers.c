@@ -6,6 +6,7 @@
 #include "fresh_host.h"
 #include "kernel/netlink.h"
 #include "kernel/uppers.h"
+#include "kernel/uppers_probe.h"
 
 /* The ifindex of both the pod's link and the host's, so that a mix-up would show. */
 #define LINK 50
@@ -149,6 +150,24 @@ static void test_peers_may_vanish_meanwhile(void **state)
 	assert_int_equal(pclose(churn), 0);
 }
 
+static void test_probe_sees_an_upper_in_any_namespace(void **state)
+{
+	const struct scene *scene = *state;
+
+	assert_true(uppers_may_exist(scene->pod_fd, LINK));
+	/* The second finds it pinned. */
+	for (int load = 0; load < 2; load++) {
+		assert_int_equal(uppers_probe_load("/sys/fs/bpf"), 0);
+		assert_false(uppers_may_exist(scene->pod_fd, LINK));
+		shell("ip -n pod link add link net1 name mv netns nested type macvlan");
+		assert_true(uppers_may_exist(scene->pod_fd, LINK));
+		assert_false(uppers_may_exist(-1, LINK));
+		shell("ip -n nested link delete mv");
+		assert_true(uppers_may_exist(-1, LINK + 1));
+		uppers_probe_close();
+	}
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -160,6 +179,7 @@ int main(void)
 		TEST(test_remove_spares_what_sits_on_other_links),
 		TEST(test_skipped_namespace_is_not_looked_at),
 		TEST(test_peers_may_vanish_meanwhile),
+		TEST(test_probe_sees_an_upper_in_any_namespace),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

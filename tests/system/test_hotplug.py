@@ -89,3 +89,14 @@ def test_new_link_that_the_host_uses_is_not_put_into_the_workload(bench: VethBen
     finally:
         ip("link delete uplink")
     bench.assert_owned("a")
+
+
+def test_link_that_leaves_with_no_event_on_the_host_is_noticed(bench: VethBench) -> None:
+    # With no address to announce, only the roll call looks at it again.
+    bench.config["policies"].append(policy("quiet"))
+    bench.start()
+    bench.daemon.attach(bench.namespaces.add("a"), "net=quiet")
+    bench.attach("b")
+    ip(f"link set net1 netns {bench.namespaces.add('nested')}", "a")
+    assert "left" in bench.daemon.wait_workload("_local/a", "degraded", timeout=90)["reason"]
+    assert bench.daemon.workloads()["_local/b"]["state"] == "ready"

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: Apache-2.0
+# make bench. BENCH_OPTIONS go to tests/bench/run.
+
+BENCH_OPTIONS ?= --chart docs/performance.svg
+
+.PHONY: bench
+
+bench:
+	$(call need,$(TEST_PACKAGES))
+	@$(MAKE) $(parallel) programs
+	@tests/bench/run --build $(relative_build) $(BENCH_OPTIONS)

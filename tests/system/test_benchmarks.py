@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: Apache-2.0
+"""That the benchmarks run and report truly. No speed is judged here."""
+from pathlib import Path
+from xml.etree import ElementTree
+
+from bench.result import Result, table
+from harness.daemon import BUILD, ROOT
+from harness.shell import run
+
+
+def test_a_small_run_gives_its_rows_and_a_bar_for_each_target(isolated: None,
+                                                              tmp_path: Path) -> None:
+    chart = tmp_path / "chart.svg"
+    printed = run(ROOT / "tests/bench/run", "--build", BUILD, "--rounds=1", "--pods=1", "--chart",
+                  chart, "latency", "packet", "scale", timeout=300).stdout
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in printed.splitlines()[2:]]
+
+    assert {"Attach", "Release", "Counting one packet", "Attach at 10"} <= {row[0] for row in rows}
+    assert all(float(row[4]) > 0 for row in rows)
+    bars = ElementTree.parse(chart).findall("{*}rect")[1:]
+    assert len(bars) == sum(1 for row in rows if row[5])
+
+
+def test_a_miss_is_shown_and_p99_is_of_the_samples() -> None:
+    slow = Result("Slow", "ms", 1.2, "the floor", [float(n) for n in range(1, 201)], [50.0])
+    fast = Result("Fast", "ms", 1.2, "the floor", [55.0], [50.0])
+    _, _, missed, met = table([slow, fast]).splitlines()
+
+    assert "100 (198) ms" in missed and "2.01" in missed and "missed" in missed
+    assert "1.10" in met and "missed" not in met
