@@ -52,7 +52,7 @@ static int copy_composite(struct excerpt *excerpt, const struct btf_entry *entry
 		if (++excerpt->steps > STEPS_MAX)
 			return -EBADMSG;
 		r = btf_file_item(excerpt->kernel, entry, i, &member, sizeof(member));
-		if (r == 0)
+		if (r >= 0)
 			r = btf_file_name(excerpt->kernel, member.name_off, kept[count].name);
 		if (r < 0)
 			return r;

@@ -57,7 +57,7 @@ static int read_enum(struct btf_file *file, const struct btf_entry *entry, bool 
 		uint32_t code;
 		int r = btf_file_item(file, entry, i, &item, sizeof(item));
 
-		if (r == 0)
+		if (r >= 0)
 			r = btf_file_name(file, item.name_off, name);
 		if (r < 0)
 			return r;

@@ -100,7 +100,7 @@ def test_drops_in_a_socket_and_on_the_way_out_are_the_links_too(daemon, pair):
     run_in("a", "tc", "qdisc", "add", "dev", "net1", "root", "pfifo", "limit", "0")
     knock("a", "b", 7)
     new = {reason: count for reason, count in drops(daemon, "a").items() - before.items()}
-    assert [(reason.startswith("QDISC_DROP"), count) for reason, count in new.items()] == [(True, 7)]
+    assert new in ({"QDISC_DROP": 7}, {"QDISC_DROP_GENERIC": 7}, {"QDISC_DROP_OVERLIMIT": 7})
 
 
 def test_a_firewalls_drops_count_where_the_route_leads_through_the_link(daemon, pair):
