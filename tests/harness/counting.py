@@ -117,6 +117,11 @@ class Sent(NamedTuple):
         info = end.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 208)
         return cls(*struct.unpack("=24xI108xI60xQ", info))
 
+    def on_wire_since(self, earlier: "Sent") -> tuple[int, int]:
+        """Packets and bytes."""
+        segments = self.segments - earlier.segments
+        return segments, self.payload - earlier.payload + segments * TCP_HEADERS
+
 
 def check_bulk_tcp(client: Client, source: str, target: str, size: int) -> None:
     """Holds both workloads' counts to TCP's. They must know each other's MACs already."""
@@ -138,13 +143,10 @@ def check_bulk_tcp(client: Client, source: str, target: str, size: int) -> None:
 
             def exact() -> bool:
                 now = [Sent.by(end) for end in (sender, receiver)]
-                ways = [(new.segments - old.segments, new.payload - old.payload
-                         + (new.segments - old.segments) * TCP_HEADERS)
-                        for old, new in zip(start, now)]
+                out, back = (new.on_wire_since(old) for old, new in zip(start, now))
                 after = client.metrics()
-                return not now[0].unacknowledged and all(
-                    grown(before, after, pod) == (*out, *back)
-                    for pod, out, back in ((source, *ways), (target, *reversed(ways))))
+                return (not now[0].unacknowledged and grown(before, after, source) == out + back
+                        and grown(before, after, target) == back + out)
             wait_for(exact, "the counts to be those of TCP")
             reset(sender, receiver)
 
