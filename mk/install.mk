@@ -29,6 +29,9 @@ DATA_FILES := \
 	packaging/systemd/vfplug-metrics.socket:$(UNITDIR)/vfplug-metrics.socket \
 	packaging/systemd/vfplug.sysusers:$(SYSUSERSDIR)/vfplug.conf \
 	packaging/udev/70-vfplug.rules:$(UDEVRULESDIR)/70-vfplug.rules \
+	packaging/prometheus/scrape.yml:$(PKGDATADIR)/prometheus/scrape.yml \
+	packaging/prometheus/alerts.yml:$(PKGDATADIR)/prometheus/alerts.yml \
+	packaging/grafana/vfplug.json:$(PKGDATADIR)/grafana/vfplug.json \
 	hooks/vfplug.json.in:$(OCIHOOKSDIR)/vfplug.json \
 	hooks/vfplug-precreate.json.in:$(PKGDATADIR)/hooks.d/vfplug-precreate.json \
 	hooks/containers.conf.in:$(PKGDATADIR)/containers.conf \

@@ -30,8 +30,8 @@ namespace, the hook succeeds and changes nothing.
 	_/run/vfplug_. The spec comes back byte for byte if no policy matches,
 	under a rootless engine and in Kubernetes. It may be 64 MiB long; past 4
 	MiB the daemon is not asked, which counts as no answer. podman drops what
-	this stage writes to stderr, so the daemon leaves its refusals to
-	*createRuntime*.
+	this stage writes to stderr, so the daemon puts a refusal in the annotation
+	_vfplug.io/receipt_, and *createRuntime* reports it.
 
 *createRuntime*
 	Returns when the container has its interfaces. If the daemon refuses, the
@@ -106,7 +106,7 @@ silent, hangs up or sends anything else, *precreate* and *createRuntime* fail
 when:
 
 - the container has a label whose key some policy requires,
-- the daemon had already begun to attach, or
+- the daemon had already begun to reserve or attach its devices, or
 - the engine is *nri*.
 
 Every other container starts.

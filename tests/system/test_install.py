@@ -48,6 +48,8 @@ def test_files_go_where_their_readers_look(tmp_path: Path, options: list[str], p
     assert files(tmp_path) == {
         **{f"{prefix}/bin/{program}": 0o755 for program in PROGRAMS},
         **{f"{prefix}/share/man/man{page[-1]}/{page}": 0o644 for page in pages},
+        **{f"{prefix}/share/vfplug/{file}": 0o644
+           for file in ("prometheus/scrape.yml", "prometheus/alerts.yml", "grafana/vfplug.json")},
         **dict.fromkeys([unit, oci_hook, precreate, drop_in, cdi, f"{etc}/vfplug/vfplug.yaml",
                          f"{prefix}/lib/systemd/system/vfplug-metrics.socket",
                          f"{prefix}/lib/sysusers.d/vfplug.conf",
