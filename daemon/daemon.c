@@ -173,7 +173,7 @@ static int apply_new_config(struct daemon *daemon, struct error *error)
 	if (r == 0 && !same_kubelet)
 		r = open_kubelet(daemon, config, &kubelet, error);
 	if (r == 0)
-		r = metrics_listen(daemon->metrics, &config->metrics_listen, error);
+		r = metrics_listen(daemon->metrics, config, error);
 	if (r < 0)
 		return r;
 
@@ -219,6 +219,7 @@ static void on_terminate(void *userdata)
 	if (daemon->stopping)
 		return;
 	daemon->stopping = true;
+	metrics_set_ready(daemon->metrics, false);
 	service_notify("STOPPING=1");
 	control_stop_listening(daemon->control);
 	nri_free(&daemon->nri);
@@ -240,6 +241,7 @@ static void poll_phase(void *userdata)
 		loop_exit(daemon->loop);
 	} else {
 		log_info("vfplugd " VFPLUG_VERSION " is ready");
+		metrics_set_ready(daemon->metrics, true);
 		service_notify("READY=1");
 	}
 }
@@ -277,7 +279,7 @@ static int start(struct daemon *daemon, struct error *error)
 		r = metrics_new(daemon->loop, daemon->core, daemon->runtime_dir, &daemon->metrics,
 				error);
 	if (r == 0)
-		r = metrics_listen(daemon->metrics, &daemon->config->metrics_listen, error);
+		r = metrics_listen(daemon->metrics, daemon->config, error);
 	if (r == 0)
 		r = open_nri(daemon, daemon->config, &daemon->nri, error);
 	if (r == 0)

@@ -10,9 +10,10 @@
 #include "base/error.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "metrics/credentials.h"
+#include "metrics/http_body.h"
+#include "metrics/http_request.h"
 #include "vfplug.h"
-
-#define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 /* Not a usual scrape interval, so that a kept connection does not close as it is reused. */
 #define TIMEOUT_USEC (12 * USEC_PER_SEC)
@@ -20,6 +21,7 @@
 #define SEND_BUFFER_SIZE (64 * 1024)
 #define ACCEPTS_PER_TURN 16
 #define ACCEPT_PAUSE_USEC (20 * USEC_PER_MSEC)
+#define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 /* A connection this young is not closed to make room for another. */
 #define CONNECTION_GRACE_USEC (100 * USEC_PER_MSEC)
 /* With this much in unread bodies, a render waits, and closes readers past their grace. */
@@ -45,8 +47,9 @@ struct client {
 struct http_server {
 	struct MHD_Daemon *daemon;
 	int listen_fd;
-	void (*render)(void *userdata, struct buffer *body);
-	void *userdata;
+	struct http_site site;
+	bool tls;
+	char *token;
 	uint64_t timeout_usec;
 
 	struct watch *listener, *accept_timer, *activity, *run_timer, *render_timer;
@@ -54,12 +57,6 @@ struct http_server {
 	size_t client_count;
 	size_t body_bytes;
 	uint64_t next_render_usec;
-};
-
-/* One rendering, shared by the requests that waited for it. */
-struct body {
-	struct http_server *server;
-	struct buffer text;
 };
 
 static void client_enter(struct client *client, enum client_state state)
@@ -124,34 +121,6 @@ static void request_ended(void *userdata, struct MHD_Connection *connection, voi
 		client_enter(client, CLIENT_ASKING);
 }
 
-static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned int status,
-			      const char *text)
-{
-	struct MHD_Response *response =
-		MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT);
-	enum MHD_Result result;
-
-	if (!response)
-		return MHD_NO;
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-				"text/plain; charset=utf-8");
-	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-	result = MHD_queue_response(connection, status, response);
-	MHD_destroy_response(response);
-	return result;
-}
-
-static bool announces_body(struct MHD_Connection *connection)
-{
-	const char *length = MHD_lookup_connection_value(connection, MHD_HEADER_KIND,
-							 MHD_HTTP_HEADER_CONTENT_LENGTH);
-
-	return (length && !text_equal(length, "0")) ||
-	       MHD_lookup_connection_value(connection, MHD_HEADER_KIND,
-					   MHD_HTTP_HEADER_TRANSFER_ENCODING);
-}
-
 /* Called once after the headers, where an answer also ends the connection, and once more when the
  * request is whole. */
 static enum MHD_Result
@@ -163,20 +132,21 @@ request_came(void *userdata, struct MHD_Connection *connection, const char *path
 	struct client *client = client_of(connection);
 	struct http_server *server = userdata;
 	const uint64_t now = clock_now_usec();
+	enum MHD_Result result;
 
 	(void)version, (void)upload;
 	if (!client || client->state != CLIENT_ASKING || *upload_size > 0)
 		return MHD_NO;
-	if (!text_equal(path, "/metrics"))
-		return refuse(connection, MHD_HTTP_NOT_FOUND, "Only /metrics is here.\n");
-	if (!text_equal(method, MHD_HTTP_METHOD_GET) && !text_equal(method, MHD_HTTP_METHOD_HEAD))
-		return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET or HEAD.\n");
-	if (announces_body(connection))
-		return refuse(connection, MHD_HTTP_CONTENT_TOO_LARGE,
-			      "A request may have no body.\n");
+	if (http_refuse(connection, path, method, server->token, &result))
+		return result;
 	if (!*context) {
 		*context = client;
 		return MHD_YES;
+	}
+	if (!text_equal(path, HTTP_METRICS_PATH)) {
+		client_enter(client, CLIENT_READING);
+		return http_answer_probe(connection, path,
+					 server->site.is_ready(server->site.userdata));
 	}
 	client_enter(client, CLIENT_WAITING);
 	MHD_suspend_connection(connection);
@@ -223,62 +193,29 @@ static void activity_came(void *userdata, uint32_t events)
 	run(userdata);
 }
 
-static void body_free(void *userdata)
-{
-	struct body *body = userdata;
-
-	body->server->body_bytes -= body->text.length;
-	buffer_clear(&body->text);
-	free(body);
-}
-
-/* NULL without memory. */
-static struct MHD_Response *render_response(struct http_server *server)
-{
-	struct body *body = calloc(1, sizeof(*body));
-	struct MHD_Response *response = NULL;
-
-	if (!body)
-		return NULL;
-	body->server = server;
-	server->render(server->userdata, &body->text);
-	server->body_bytes += body->text.length;
-	if (!body->text.failed)
-		response = MHD_create_response_from_buffer_with_free_callback_cls(
-			body->text.length, (void *)buffer_text(&body->text), body_free, body);
-	if (!response) {
-		body_free(body);
-	} else if (!MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, METRICS_TYPE)) {
-		MHD_destroy_response(response);
-		return NULL;
-	}
-	return response;
-}
-
 static void answer_waiting(struct http_server *server)
 {
+	CLEANUP(http_body_clear) struct http_body body = { .held_bytes = &server->body_bytes };
 	const uint64_t start_usec = clock_now_usec();
-	struct MHD_Response *response = render_response(server);
-	const uint64_t end_usec = clock_now_usec();
+	uint64_t end_usec;
 
+	server->site.render(server->site.userdata, &body.text);
+	/* The plain answer takes the text, so those that want it compressed go first. */
+	for (int gzip = 1; gzip >= 0; gzip--)
+		for (size_t i = 0; i < VFPLUG_CONNECTIONS_MAX; i++) {
+			struct client *client = &server->clients[i];
+
+			if (client->state != CLIENT_WAITING ||
+			    (gzip && !http_accepts_gzip(client->connection)))
+				continue;
+			/* If this fails, request_came() is called again and ends the connection. */
+			http_body_answer(&body, client->connection, gzip);
+			client_enter(client, CLIENT_READING);
+			MHD_resume_connection(client->connection);
+		}
 	/* However many ask, rendering takes at most half of the loop's time. */
+	end_usec = clock_now_usec();
 	server->next_render_usec = end_usec + (end_usec - start_usec);
-	for (size_t i = 0; i < VFPLUG_CONNECTIONS_MAX; i++) {
-		struct client *client = &server->clients[i];
-
-		if (client->state != CLIENT_WAITING)
-			continue;
-		/* If this fails, request_came() is called again and ends the connection. */
-		if (response)
-			MHD_queue_response(client->connection, MHD_HTTP_OK, response);
-		else
-			refuse(client->connection, MHD_HTTP_INTERNAL_SERVER_ERROR,
-			       "Out of memory.\n");
-		client_enter(client, CLIENT_READING);
-		MHD_resume_connection(client->connection);
-	}
-	if (response)
-		MHD_destroy_response(response);
 }
 
 static void render_due(void *userdata)
@@ -357,8 +294,12 @@ static void listener_ready(void *userdata, uint32_t events)
 		make_room(server);
 	room = VFPLUG_CONNECTIONS_MAX - server->client_count;
 	r = room > 0 ? 0 : -EBUSY;
-	for (size_t i = 0; r == 0 && i < room && i < ACCEPTS_PER_TURN; i++)
+	for (size_t i = 0; r == 0 && i < room && i < ACCEPTS_PER_TURN; i++) {
 		r = accept_one(server);
+		/* Each handshake takes the loop a signature's time, so they are spaced out. */
+		if (r == 0 && server->tls)
+			r = -EBUSY;
+	}
 	/* Out of room or descriptors, the listener stays readable and would spin the loop. */
 	if (r < 0 && r != -EAGAIN && r != -ECONNABORTED) {
 		watch_set_events(server->listener, 0);
@@ -404,9 +345,39 @@ static int prepare_listener(int fd)
 	return fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) < 0 ? -errno : 0;
 }
 
-int http_server_new(struct loop *loop, int listen_fd,
-		    void (*render)(void *userdata, struct buffer *body), void *userdata,
-		    struct http_server **ret, struct error *error)
+static struct MHD_Daemon *start_library(struct http_server *server,
+					const struct credentials *credentials)
+{
+	const struct MHD_OptionItem none[] = { { MHD_OPTION_END, 0, NULL } };
+	const struct MHD_OptionItem tls[] = {
+		{ MHD_OPTION_HTTPS_MEM_CERT, 0, credentials ? credentials->certificate : NULL },
+		{ MHD_OPTION_HTTPS_MEM_KEY, 0, credentials ? credentials->key : NULL },
+		{ MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)TLS_PRIORITIES },
+		{ MHD_OPTION_END, 0, NULL },
+	};
+
+	return MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET |
+					MHD_ALLOW_SUSPEND_RESUME | (credentials ? MHD_USE_TLS : 0),
+				0, NULL, NULL, request_came, server, MHD_OPTION_CONNECTION_LIMIT,
+				VFPLUG_CONNECTIONS_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+				CONNECTION_MEMORY, MHD_OPTION_NOTIFY_CONNECTION, connection_changed,
+				server, MHD_OPTION_NOTIFY_COMPLETED, request_ended, server,
+				MHD_OPTION_ARRAY, credentials ? tls : none, MHD_OPTION_END);
+}
+
+bool http_can_use(const struct credentials *credentials)
+{
+	struct MHD_Daemon *trial = start_library(NULL, credentials);
+
+	if (!trial)
+		return false;
+	MHD_stop_daemon(trial);
+	return true;
+}
+
+int http_server_new(struct loop *loop, int listen_fd, const struct http_site *site,
+		    const struct credentials *credentials, struct http_server **ret,
+		    struct error *error)
 {
 	CLEANUP(http_server_free) struct http_server *server = calloc(1, sizeof(*server));
 	int r;
@@ -416,19 +387,16 @@ int http_server_new(struct loop *loop, int listen_fd,
 		return error_no_memory(error);
 	}
 	server->listen_fd = listen_fd;
-	server->render = render;
-	server->userdata = userdata;
+	server->site = *site;
+	server->tls = credentials;
+	if (credentials && text_replace(&server->token, credentials->token) < 0)
+		return error_no_memory(error);
 	server->timeout_usec = TIMEOUT_USEC;
 	r = prepare_listener(listen_fd);
 	if (r < 0)
 		return error_errno(error, r, "the metrics socket is not a listening one");
 
-	server->daemon = MHD_start_daemon(
-		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-		request_came, server, MHD_OPTION_CONNECTION_LIMIT, VFPLUG_CONNECTIONS_MAX,
-		MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, MHD_OPTION_NOTIFY_CONNECTION,
-		connection_changed, server, MHD_OPTION_NOTIFY_COMPLETED, request_ended, server,
-		MHD_OPTION_END);
+	server->daemon = start_library(server, credentials);
 	if (!server->daemon)
 		return error_set(error, -EIO, "libmicrohttpd cannot start a server");
 	r = add_watches(server, loop);
@@ -461,6 +429,7 @@ static void stop(struct http_server *server)
 	if (server->daemon)
 		MHD_stop_daemon(server->daemon);
 	fd_close(&server->listen_fd);
+	free(server->token);
 }
 
 void http_server_free(struct http_server **server)

@@ -5,18 +5,23 @@
 #include <limits.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/listen.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/strv.h"
 #include "base/text.h"
+#include "config/config.h"
+#include "core/state.h"
 #include "metrics/collect.h"
+#include "metrics/credentials.h"
 #include "metrics/http.h"
 
 #include "vfplug.h"
 
 #define METRICS_GROUP "vfplug"
+#define RENEWAL_USEC (60 * USEC_PER_SEC)
 
 struct listener {
 	char address[160];
@@ -25,7 +30,12 @@ struct listener {
 
 struct metrics {
 	struct loop *loop;
+	const struct core *core;
 	struct collector *collector;
+	struct http_site site;
+	bool ready;
+	struct credentials credentials; /* of the listeners that are not on loopback */
+	struct watch *renewal_timer;
 	struct http_server *local;
 	char own_path[PATH_MAX]; /* empty if the socket is the service manager's */
 	struct listener *listeners;
@@ -39,6 +49,27 @@ static void render(void *userdata, struct buffer *body)
 	collector_render(metrics->collector, body);
 }
 
+static bool is_ready(void *userdata)
+{
+	return ((const struct metrics *)userdata)->ready;
+}
+
+void metrics_set_ready(struct metrics *metrics, bool ready)
+{
+	metrics->ready = ready;
+}
+
+/* Certificates and tokens are replaced without a word to the daemon. */
+static void renew(void *userdata)
+{
+	struct metrics *metrics = userdata;
+	struct error error;
+
+	watch_arm(metrics->renewal_timer, RENEWAL_USEC);
+	if (metrics_listen(metrics, metrics->core->config, &error) < 0)
+		log_warning("keeping the old certificate and token: %s", error.message);
+}
+
 int metrics_new(struct loop *loop, struct core *core, const char *runtime_dir, struct metrics **ret,
 		struct error *error)
 {
@@ -47,8 +78,12 @@ int metrics_new(struct loop *loop, struct core *core, const char *runtime_dir, s
 
 	if (!metrics)
 		return error_no_memory(error);
-	*metrics = (struct metrics){ .loop = loop };
+	*metrics = (struct metrics){ .loop = loop,
+				     .core = core,
+				     .site = { render, is_ready, metrics } };
 	r = collector_new(loop, core, &metrics->collector);
+	if (r == 0)
+		r = watch_new_timer(loop, renew, metrics, &metrics->renewal_timer);
 	if (r < 0)
 		return error_errno(error, r, "cannot set up the metrics");
 	fd = service_take_socket();
@@ -60,14 +95,20 @@ int metrics_new(struct loop *loop, struct core *core, const char *runtime_dir, s
 	}
 	if (fd < 0)
 		return error_errno(error, fd, "cannot listen on %s", metrics->own_path);
-	r = http_server_new(loop, fd, render, metrics, &metrics->local, error);
+	r = http_server_new(loop, fd, &metrics->site, NULL, &metrics->local, error);
 	if (r == 0)
 		*ret = TAKE_PTR(metrics);
 	return r;
 }
 
+static bool is_loopback(const char *address)
+{
+	return text_after(address, "127.") || text_after(address, "[::1]:");
+}
+
 static int open_one(struct metrics *metrics, const char *address, struct error *error)
 {
+	const bool tls = metrics->credentials.certificate && !is_loopback(address);
 	struct listener *listener;
 	int r;
 
@@ -82,19 +123,22 @@ static int open_one(struct metrics *metrics, const char *address, struct error *
 	if (r < 0)
 		error_errno(error, r, "metrics.listen: cannot listen on %s", address);
 	else
-		r = http_server_new(metrics->loop, r, render, metrics, &listener->server, error);
+		r = http_server_new(metrics->loop, r, &metrics->site,
+				    tls ? &metrics->credentials : NULL, &listener->server, error);
 	if (r < 0)
 		metrics->listener_count--;
 	return r;
 }
 
 /* Closes first: the new address may be a wider one on the same port. */
-static int converge(struct metrics *metrics, const struct strv *addresses, struct error *error)
+static int converge(struct metrics *metrics, const struct strv *addresses, bool new_credentials,
+		    struct error *error)
 {
 	int r = 0;
 
 	for (size_t i = metrics->listener_count; i-- > 0;)
-		if (!strv_contains(addresses, metrics->listeners[i].address)) {
+		if (!strv_contains(addresses, metrics->listeners[i].address) ||
+		    (new_credentials && !is_loopback(metrics->listeners[i].address))) {
 			http_server_free(&metrics->listeners[i].server);
 			ARRAY_REMOVE(metrics->listeners, metrics->listener_count, i);
 		}
@@ -103,18 +147,44 @@ static int converge(struct metrics *metrics, const struct strv *addresses, struc
 	return r;
 }
 
-int metrics_listen(struct metrics *metrics, const struct strv *addresses, struct error *error)
+static void swap(struct credentials *a, struct credentials *b)
 {
-	CLEANUP(strv_clear) struct strv before = { 0 };
-	struct error restore_error;
-	int r;
+	const struct credentials first = *a;
 
+	*a = *b;
+	*b = first;
+}
+
+int metrics_listen(struct metrics *metrics, const struct config *config, struct error *error)
+{
+	CLEANUP(credentials_clear) struct credentials other = { 0 };
+	CLEANUP(strv_clear) struct strv before = { 0 };
+	const struct metrics_tls *files = &config->metrics_tls;
+	int r = credentials_load(files, &other, error);
+	const bool changed = !credentials_equal(&other, &metrics->credentials);
+	struct error restore_error;
+
+	if (r < 0)
+		return r;
+	if (changed && other.certificate && !http_can_use(&other))
+		return error_set(
+			error, -EINVAL,
+			"metrics.tls: %s and %s are not a certificate and its unencrypted key, in PEM",
+			files->cert_file, files->key_file);
 	for (size_t i = 0; i < metrics->listener_count; i++)
 		if (strv_add(&before, metrics->listeners[i].address) < 0)
 			return error_no_memory(error);
-	r = converge(metrics, addresses, error);
-	if (r < 0 && converge(metrics, &before, &restore_error) < 0)
-		log_error("%s", restore_error.message);
+	swap(&metrics->credentials, &other);
+	r = converge(metrics, &config->metrics_listen, changed, error);
+	if (r < 0) {
+		swap(&metrics->credentials, &other);
+		if (converge(metrics, &before, changed, &restore_error) < 0)
+			log_error("%s", restore_error.message);
+	} else if (files->cert_file) {
+		watch_arm(metrics->renewal_timer, RENEWAL_USEC);
+	} else {
+		watch_stop(metrics->renewal_timer);
+	}
 	return r;
 }
 
@@ -130,6 +200,8 @@ void metrics_free(struct metrics **pointer)
 	if (metrics->own_path[0])
 		unlink(metrics->own_path);
 	collector_free(&metrics->collector);
+	watch_free(&metrics->renewal_timer);
+	credentials_clear(&metrics->credentials);
 	free(metrics->listeners);
 	free(metrics);
 }

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdbool.h>
+
+struct config;
 struct core;
 struct error;
 struct loop;
-struct strv;
 
 /* The metrics listeners: metrics.sock, and those on TCP. */
 struct metrics;
@@ -12,6 +14,8 @@ struct metrics;
 /* Uses the service manager's socket if it has passed one in. */
 int metrics_new(struct loop *loop, struct core *core, const char *runtime_dir, struct metrics **ret,
 		struct error *error);
-/* Listens on just these addresses. After a failure it listens where it did before. */
-int metrics_listen(struct metrics *metrics, const struct strv *addresses, struct error *error);
+/* Listens as the config says, and reads its TLS files anew. After a failure all is as before. */
+int metrics_listen(struct metrics *metrics, const struct config *config, struct error *error);
+/* What /readyz says. */
+void metrics_set_ready(struct metrics *metrics, bool ready);
 void metrics_free(struct metrics **pointer);

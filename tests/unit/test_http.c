@@ -72,6 +72,7 @@ static void start(struct bench *bench, int family, uint64_t timeout_usec)
 {
 	const struct sockaddr_in any_port = { .sin_family = family,
 					      .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	const struct http_site site = { .render = render, .userdata = bench };
 	/* Given only its family, a Unix socket gets an unused abstract name. */
 	const socklen_t size = family == AF_UNIX ? sizeof(sa_family_t) : sizeof(any_port);
 	struct error error;
@@ -82,7 +83,7 @@ static void start(struct bench *bench, int family, uint64_t timeout_usec)
 	assert_int_equal(listen(bench->listener, CLIENTS_MAX), 0);
 	getsockname(bench->listener, (void *)&bench->address, &bench->address_size);
 	assert_int_equal(http_server_new(bench->loop, fcntl(bench->listener, F_DUPFD_CLOEXEC, 0),
-					 render, bench, &bench->server, &error),
+					 &site, NULL, &bench->server, &error),
 			 0);
 	if (timeout_usec)
 		http_server_set_timeout(bench->server, timeout_usec);
@@ -375,8 +376,9 @@ static void test_a_socket_that_does_not_listen_is_refused_and_closed(void **stat
 	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	struct bench *bench = *state;
 	struct error error;
+	const struct http_site site = { .render = render };
 
-	assert_int_equal(http_server_new(bench->loop, fd, render, bench, &bench->server, &error),
+	assert_int_equal(http_server_new(bench->loop, fd, &site, NULL, &bench->server, &error),
 			 -EINVAL);
 	assert_int_equal(fcntl(fd, F_GETFD), -1);
 }
