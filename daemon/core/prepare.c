@@ -10,7 +10,9 @@
 #include "core/transfer/preparation.h"
 #include "core/workers.h"
 
-#define RETRY_USEC (30 * USEC_PER_SEC)
+/* Nothing tells of a group being closed, or of a module being loaded. */
+#define RETRY_MIN_USEC (500 * USEC_PER_MSEC)
+#define RETRY_MAX_USEC (30 * USEC_PER_SEC)
 /* Few, so that a card full of new VFs does not queue ahead of an attach. */
 #define JOBS_MAX 4
 
@@ -55,6 +57,12 @@ static enum preparation_kind needed(const struct core *core, const struct device
 	return lacks_guid(device) ? PREPARATION_GUID : PREPARATION_NONE;
 }
 
+static void forget_failure(struct device *device)
+{
+	pointer_free(&device->prepare_error);
+	device->prepare_retry_usec = 0;
+}
+
 static void run(struct job *job)
 {
 	struct prepare_job *own = (struct prepare_job *)job;
@@ -77,10 +85,13 @@ static void done(struct job *job)
 		log_about(LOG_WARNING, NULL, device->id, "%s", own->error.message);
 	/* Without a GUID it still serves those who do not use rdma_cm. */
 	if (own->result < 0 && preparation->kind != PREPARATION_GUID) {
+		if (!device->prepare_error)
+			device->prepare_backoff_usec = 0;
 		text_replace(&device->prepare_error, own->error.message);
-		device->prepare_retry_usec = clock_now_usec() + RETRY_USEC;
+		device->prepare_retry_usec =
+			backoff_next(&device->prepare_backoff_usec, RETRY_MIN_USEC, RETRY_MAX_USEC);
 	} else {
-		pointer_free(&device->prepare_error);
+		forget_failure(device);
 	}
 	device->counted_ifindex = 0;
 	inventory_update(core, device, preparation->surveyed ? &preparation->facts : NULL);
@@ -93,7 +104,7 @@ void prepare_advance(struct core *core, struct device *device)
 	struct prepare_job *own;
 
 	if (kind == PREPARATION_NONE && !device->busy)
-		pointer_free(&device->prepare_error);
+		forget_failure(device);
 	if (kind == PREPARATION_NONE || device->busy || core->prepare_jobs >= JOBS_MAX ||
 	    (device->facts.ifindex && device_is_settling(device)) ||
 	    num_vfs_pf_is_busy(core, device) || !core_is_due(core, device->prepare_retry_usec))

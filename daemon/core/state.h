@@ -42,6 +42,7 @@ struct device {
 	struct origin origin;
 	char *prepare_error;
 	uint64_t prepare_retry_usec;
+	uint64_t prepare_backoff_usec;
 	bool guid_tried;
 
 	/* Of a PF. */

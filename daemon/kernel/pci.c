@@ -114,9 +114,9 @@ int pci_set_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *erro
 }
 
 static int check_rebind(const char *sysfs, const struct pci_function *function, const char *driver,
-			bool seized, struct error *error)
+			bool giving_back, struct error *error)
 {
-	if (!seized && vfio_is_driver(function->driver))
+	if (!giving_back && vfio_is_driver(function->driver))
 		return error_set(error, -EBUSY,
 				 "%s holds %s, and would not let go while a process uses it",
 				 function->driver, function->address);
@@ -177,7 +177,7 @@ static int bind_driver(const char *sysfs, const char *address, const char *drive
 	return 0;
 }
 
-static int rebind(const char *sysfs, const char *address, const char *driver, bool seized,
+static int rebind(const char *sysfs, const char *address, const char *driver, bool giving_back,
 		  struct error *error)
 {
 	struct pci_function function;
@@ -185,7 +185,7 @@ static int rebind(const char *sysfs, const char *address, const char *driver, bo
 
 	if (r < 0)
 		return error_errno(error, r, "cannot read the PCI device %s", address);
-	r = check_rebind(sysfs, &function, driver, seized, error);
+	r = check_rebind(sysfs, &function, driver, giving_back, error);
 	if (r < 0)
 		return r;
 	r = set_override(sysfs, address, "");
@@ -200,6 +200,8 @@ static int rebind(const char *sysfs, const char *address, const char *driver, bo
 					   function.driver);
 	}
 	r = bind_driver(sysfs, address, driver, error);
+	if (giving_back && !driver[0])
+		return 0;
 	/* The former driver is better than none. */
 	if (r < 0 && function.driver[0] && !text_equal(function.driver, driver))
 		bind_named(sysfs, address, function.driver);
@@ -212,7 +214,7 @@ int pci_rebind_under(const char *sysfs, const char *address, const char *driver,
 	return rebind(sysfs, address, driver, false, error);
 }
 
-int pci_rebind_seized(const char *address, const char *driver, struct error *error)
+int pci_give_back(const char *address, const char *driver, struct error *error)
 {
 	return rebind(PCI_SYSFS, address, driver, true, error);
 }

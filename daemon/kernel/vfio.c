@@ -253,13 +253,15 @@ int vfio_unbind(const char *address, const char *driver, struct error *error)
 
 	if (r < 0)
 		return error_errno(error, r, "cannot read the PCI device %s", address);
+	if (!function.driver[0])
+		return pci_give_back(address, driver, error);
 	if (!vfio_has(PCI_SYSFS, address))
-		return function.driver[0] ? 0 : pci_rebind(address, driver, error);
+		return 0;
 	/* An unbind would wait for as long as a process uses the function. */
 	group_fd = vfio_seize(address, error);
 	if (group_fd < 0)
 		return group_fd;
-	return pci_rebind_seized(address, vfio_is_driver(driver) ? "" : driver, error);
+	return pci_give_back(address, vfio_is_driver(driver) ? "" : driver, error);
 }
 
 int vfio_reset_under(const char *sysfs, const char *address, struct error *error)

@@ -37,11 +37,8 @@ static int bind_to_vfio(struct preparation *preparation, struct error *error)
 static int give_back(struct preparation *preparation, struct error *error)
 {
 	const struct origin origin = preparation->origin;
-	const char *driver = preparation->facts.hardware.driver;
-	int r = 0;
+	int r = vfio_unbind(preparation->id, origin.driver, error);
 
-	if (vfio_is_driver(driver) || !driver[0])
-		r = vfio_unbind(preparation->id, origin.driver, error);
 	if (r < 0)
 		return error_prefix(error, r, "cannot take it from " VFIO_DRIVER);
 	r = origin_remove(preparation->paths->runtime_dir, preparation->id);

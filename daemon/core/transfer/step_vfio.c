@@ -6,18 +6,17 @@
 /* A process that has just been killed takes a moment to close its files. */
 #define CLOSING_USEC (2 * USEC_PER_SEC)
 
+/* The record step has seen that nobody has the group open. Only a VF that is being put back is not
+ * bound yet. */
 static int hand_over(struct transfer *transfer, struct error *error)
 {
-	CLEANUP(fd_close) int fd = -1;
 	struct lease *lease = transfer->lease;
 	struct vfio_group group;
 	const int r = vfio_bind(lease->hardware.pci, &group, error);
 
-	if (r < 0)
-		return r;
-	lease->group_node = group.node;
-	fd = vfio_seize(lease->hardware.pci, error);
-	return fd < 0 ? fd : 0;
+	if (r == 0)
+		lease->group_node = group.node;
+	return r;
 }
 
 int vfio_take_back(struct transfer *transfer, struct error *error)
