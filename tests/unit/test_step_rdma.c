@@ -38,7 +38,7 @@ static struct {
 	uint64_t gid_usec;
 } card;
 static struct baseline baseline;
-static struct lease lease;
+static struct lease lent;
 static struct transfer job;
 static struct error failure;
 static uint64_t now_usec;
@@ -231,9 +231,9 @@ struct vf transfer_vf(const struct transfer *transfer)
 #define UNREACHED(error, ...) \
 	((void)(const void *[]){ __VA_ARGS__ }, error_set(error, -ENOSYS, "unreached"))
 
-int journal_save(const char *runtime_dir, const struct lease *saved, struct error *error)
+int journal_save(const char *runtime_dir, const struct lease *lease, struct error *error)
 {
-	return UNREACHED(error, runtime_dir, saved);
+	return UNREACHED(error, runtime_dir, lease);
 }
 
 int vfio_group_check(const char *address, const struct vfio_group *group, struct error *error)
@@ -266,8 +266,8 @@ static int set_mtu(struct transfer *transfer, struct error *error)
 static int move_in(struct transfer *transfer, struct error *error)
 {
 	card.link_in_pod = true;
-	TEXT_COPY(card.link.name, lease.settings.name);
-	lease.pod_ifindex = (uint32_t)card.link.ifindex;
+	TEXT_COPY(card.link.name, lent.settings.name);
+	lent.pod_ifindex = (uint32_t)card.link.ifindex;
 	return locate_in_pod(transfer, error);
 }
 
@@ -290,16 +290,15 @@ static int set_up(void **state)
 	};
 	baseline =
 		(struct baseline){ .rdma_name = "mlx5_2", .guids = { true, OLD_GUID, OLD_GUID } };
-	lease = (struct lease){ .baseline = &baseline,
-				.settings = { .name = "net1", .mtu = 4092 } };
-	job = (struct transfer){ .lease = &lease,
+	lent = (struct lease){ .baseline = &baseline, .settings = { .name = "net1", .mtu = 4092 } };
+	job = (struct transfer){ .lease = &lent,
 				 .host = &host,
 				 .pod = &pod,
 				 .netns_fd = POD_FD,
 				 .host_netns_fd = HOST_FD,
 				 .rdma_lock = -1,
 				 .deadline_usec = 60 * USEC_PER_SEC };
-	lease.rdma.needs_active_port = true;
+	lent.rdma.needs_active_port = true;
 	return locate_on_host(&job, NULL) < 0 ? -1 : rdma_record(&job, NULL);
 }
 
@@ -311,7 +310,7 @@ static void lend_and_take_back(void)
 	assert_true(card.rdma_in_pod && card.link_in_pod);
 	assert_string_equal(card.link.name, "net1");
 	assert_int_equal(card.link.mtu, 4092);
-	assert_int_equal(lease.pod_ifindex, card.link.ifindex);
+	assert_int_equal(lent.pod_ifindex, card.link.ifindex);
 	assert_int_equal(job.rdma_lock, -1);
 
 	TEXT_COPY(card.rdma.name, "tenants");
@@ -356,10 +355,10 @@ static void test_device_with_other_ports_is_not_moved(void **state)
 static void test_guid_is_taken_up_and_restored_and_the_device_keeps_its_name(void **state)
 {
 	(void)state;
-	lease.settings.guid = NEW_GUID;
+	lent.settings.guid = NEW_GUID;
 	assert_int_equal(step_guid.apply(&job, &failure), 0);
 	assert_true(card.rdma.node_guid == NEW_GUID && card.at_pf.port == NEW_GUID);
-	assert_string_equal(lease.rdma.device.name, "mlx5_2");
+	assert_string_equal(lent.rdma.device.name, "mlx5_2");
 	assert_int_equal(card.link.mtu, 4092);
 	lend_and_take_back();
 	assert_int_equal(step_guid.undo(&job, &failure), 0);
@@ -392,13 +391,13 @@ static void test_port_is_waited_for_until_it_is_active(void **state)
 	card.active_usec = 30 * USEC_PER_SEC;
 	assert_int_equal(step_verbs.apply(&job, &failure), -ENETDOWN);
 	assert_contains(failure.message, "port 1 of its RDMA device mlx5_2 is init, not active");
-	lease.rdma.needs_active_port = false;
+	lent.rdma.needs_active_port = false;
 	assert_int_equal(step_verbs.apply(&job, &failure), 0);
-	assert_string_equal(lease.rdma.port.state, "init");
-	lease.rdma.needs_active_port = true;
+	assert_string_equal(lent.rdma.port.state, "init");
+	lent.rdma.needs_active_port = true;
 	assert_int_equal(step_verbs.apply(&job, &failure), 0);
-	assert_string_equal(lease.rdma.port.state, "active");
-	verbs_port_clear(&lease.rdma.port);
+	assert_string_equal(lent.rdma.port.state, "active");
+	verbs_port_clear(&lent.rdma.port);
 }
 
 static void test_only_roce_waits_for_the_gid_of_an_address(void **state)
@@ -407,15 +406,15 @@ static void test_only_roce_waits_for_the_gid_of_an_address(void **state)
 
 	(void)state;
 	assert_int_equal(prefix_parse("192.0.2.1/24", &address.prefix), 0);
-	lease.assigned = (struct addressing){ .addresses = &address, .address_count = 1 };
+	lent.assigned = (struct addressing){ .addresses = &address, .address_count = 1 };
 	card.gid_usec = 30 * USEC_PER_SEC;
 	assert_int_equal(step_verbs.apply(&job, &failure), 0);
 	card.type = ARPHRD_ETHER;
 	assert_int_equal(step_verbs.apply(&job, &failure), -ENETDOWN);
 	assert_contains(failure.message, "has made no GID for 192.0.2.1");
 	assert_int_equal(step_verbs.apply(&job, &failure), 0);
-	verbs_port_clear(&lease.rdma.port);
-	lease.assigned.addresses = NULL;
+	verbs_port_clear(&lent.rdma.port);
+	lent.assigned.addresses = NULL;
 }
 
 #define TEST(test) cmocka_unit_test_setup(test, set_up)
