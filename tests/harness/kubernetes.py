@@ -24,17 +24,19 @@ touch /run/vfplug/network-status.json /run/vfplug/new 2>&1; echo ==
 
 
 class Api:
-    def __init__(self) -> None:
-        self.access = json.loads(API_FILE.read_text())
+    def __init__(self, file: Path = API_FILE) -> None:
+        self.access = json.loads(file.read_text())
         self.tls = ssl.create_default_context(cafile=self.access["ca"])
 
     def request(self, method: str, path: str, body: Optional[Json] = None,
-                tolerated: int = 0) -> Json:
+                tolerated: int = 0, kind: str = "json") -> Json:
+        """A path that does not start with a slash is below /api/v1."""
+        url = path if path.startswith("/") else f"/api/v1/{path}"
         server = urlsplit(self.access["url"]).netloc
         with closing(http.client.HTTPSConnection(server, context=self.tls, timeout=60)) as peer:
-            peer.request(method, f"/api/v1/{path}", json.dumps(body) if body else None,
+            peer.request(method, url, json.dumps(body) if body else None,
                          {"Authorization": f"Bearer {self.access['token']}",
-                          "Content-Type": "application/json"})
+                          "Content-Type": f"application/{kind}"})
             response = peer.getresponse()
             result: Json = json.load(response)
         assert response.status < 300 or response.status == tolerated, result

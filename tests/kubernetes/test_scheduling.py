@@ -1,18 +1,18 @@
 # SPDX-License-Identifier: Apache-2.0
 """Slots and bandwidth, with the real scheduler and a kubelet that aligns pods to NUMA nodes."""
-import json
 import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Iterator, Optional
+from typing import Iterator
 
 import pytest
 
 from harness import lab
 from harness.daemon import sample
-from harness.kubernetes import PATIENCE_SEC, Api, Pod, Pods
+from harness.kubernetes import PATIENCE_SEC, Api, Pods
 from harness.kubernetes_node import Node, config, policy
 from harness.net import Json, Namespaces, ip
+from harness.scheduling import ALIGNING, HUGE_PAGES, limits, restart_kubelet, wait_unschedulable
 from harness.shell import run, wait_for
 
 RAILS, PAID, BANDWIDTH = "vfplug.io/rails", "vfplug.io/paid", "vfplug.io/paid-bandwidth"
@@ -27,29 +27,6 @@ CONFIG: Json = {
          "rateGuarantee": "admission"},
         {"name": "rest", "selectors": {"pfNames": ["ens2#1-2"]}}],
     "policies": [policy("rails", pool="rails"), policy("paid", pool="paid", minTxRate="600M")]}
-DROP_IN = Path("/run/lab/kubernetes/kubelet.conf.d/scheduling.conf")
-ALIGNING = {
-    "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-    "nodeStatusUpdateFrequency": "3s", "topologyManagerPolicy": "single-numa-node",
-    "cpuManagerPolicy": "static", "reservedSystemCPUs": "0",
-    # The reserve must equal the default threshold for eviction.
-    "memoryManagerPolicy": "Static",
-    "reservedMemory": [{"numaNode": 0, "limits": {"memory": "100Mi"}}]}
-HUGE_PAGES = [Path(f"/sys/devices/system/node/node{node}/hugepages/hugepages-2048kB")
-              for node in (0, 1)]
-
-
-def restart_kubelet(settings: Optional[Json], huge_pages: int) -> None:
-    run("systemctl", "stop", "kubelet")
-    for state in Path("/var/lib/kubelet").glob("*_manager_state"):
-        state.unlink()
-    for directory in HUGE_PAGES:
-        (directory / "nr_hugepages").write_text(str(huge_pages))
-    if settings:
-        DROP_IN.write_text(json.dumps(settings))
-    else:
-        DROP_IN.unlink(missing_ok=True)
-    run("systemctl", "start", "kubelet")
 
 
 def node_status(api: Api) -> Json:
@@ -77,18 +54,6 @@ def scheduling(api: Api, node: Node) -> Iterator[None]:
         node.service.reload(CONFIG)
         wait_allocatable(api, WHOLE)
         yield
-
-
-def limits(resources: Json) -> Json:
-    return {"resources": {"limits": resources}}
-
-
-def wait_unschedulable(pod: Pod, resource: str) -> None:
-    def is_turned_away() -> bool:
-        conditions = pod.api.request("GET", pod.path)["status"].get("conditions", [])
-        return any(f"Insufficient {resource}." in each.get("message", "") for each in conditions)
-    wait_for(is_turned_away, f"{pod.title} to lack {resource}", PATIENCE_SEC, interval=0.5)
-    assert pod.phase() == "Pending"
 
 
 def test_pods_fill_the_node_and_the_next_start_when_others_go(node: Node, pods: Pods) -> None:
