@@ -16,6 +16,7 @@
 #include "config/config.h"
 #include "core/lifecycle.h"
 #include "metrics/metrics.h"
+#include "sources/config_watch.h"
 #include "sources/control.h"
 #include "sources/hints.h"
 #include "sources/kubelet.h"
@@ -29,7 +30,7 @@
 #define DRAIN_MAX_USEC (10 * USEC_PER_SEC)
 
 struct daemon {
-	const char *config_file;
+	const struct daemon_options *options;
 	struct paths paths;
 	char runtime_dir[PATH_MAX];
 	char hook_path[PATH_MAX];
@@ -41,6 +42,7 @@ struct daemon {
 	bool stopping;
 
 	struct config *config;
+	struct config_watch *config_watch;
 	struct core *core;
 	struct hints *hints;
 	struct metrics *metrics;
@@ -58,6 +60,7 @@ static void daemon_clear(struct daemon *daemon)
 	hints_free(&daemon->hints);
 	core_free(&daemon->core);
 	config_free(&daemon->config);
+	config_watch_free(&daemon->config_watch);
 	watch_free(&daemon->phase_timer);
 	for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++)
 		watch_free(&daemon->signals[i]);
@@ -109,6 +112,10 @@ static int find_hook(struct daemon *daemon, struct error *error)
 {
 	char program[PATH_MAX] = "";
 
+	if (daemon->options->hook_path) {
+		TEXT_COPY(daemon->hook_path, daemon->options->hook_path);
+		return 0;
+	}
 	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
 		return error_errno(error, -errno, "cannot read /proc/self/exe");
 	TEXT_FORMAT(daemon->hook_path, "%s/vfplug-hook", dirname(program));
@@ -141,11 +148,23 @@ static bool is_same_path(const char *a, const char *b)
 
 static int load_config(const struct daemon *daemon, struct config **ret, struct error *error)
 {
-	const int r = config_load(daemon->config_file, NULL, ret, error);
+	const struct daemon_options *options = daemon->options;
+	CLEANUP(config_free) struct config *config = NULL;
+	int r;
 
-	for (size_t i = 0; r == 0 && i < (*ret)->warnings.count; i++)
-		log_warning("%s", (*ret)->warnings.items[i]);
-	return r;
+	config_watch_accept(daemon->config_watch);
+	r = config_load(options->config_file, options->node_name, &config, error);
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < config->warnings.count; i++)
+		log_warning("%s", config->warnings.items[i]);
+	if (options->metrics_listen.count > 0) {
+		strv_clear(&config->metrics_listen);
+		if (strv_add_all(&config->metrics_listen, &options->metrics_listen) < 0)
+			return error_no_memory(error);
+	}
+	*ret = TAKE_PTR(config);
+	return 0;
 }
 
 static void scan_named_namespaces(void *userdata)
@@ -201,7 +220,7 @@ static int reload(void *userdata, struct error *error)
 	if (r < 0)
 		log_error("keeping the old configuration: %s", error->message);
 	else
-		log_info("reloaded %s", daemon->config_file);
+		log_info("reloaded %s", daemon->options->config_file);
 	return r;
 }
 
@@ -210,6 +229,15 @@ static void on_hangup(void *userdata)
 	struct error error;
 
 	reload(userdata, &error);
+}
+
+static int watch_config(struct daemon *daemon, struct error *error)
+{
+	const char *path = daemon->options->config_file;
+	const int r =
+		config_watch_new(daemon->loop, path, on_hangup, daemon, &daemon->config_watch);
+
+	return r < 0 ? error_errno(error, r, "cannot watch %s", path) : 0;
 }
 
 static void on_terminate(void *userdata)
@@ -222,6 +250,7 @@ static void on_terminate(void *userdata)
 	metrics_set_ready(daemon->metrics, false);
 	service_notify("STOPPING=1");
 	control_stop_listening(daemon->control);
+	config_watch_free(&daemon->config_watch);
 	nri_free(&daemon->nri);
 	kubelet_free(&daemon->kubelet);
 	daemon->phase_deadline_usec = clock_now_usec() + DRAIN_MAX_USEC;
@@ -265,6 +294,8 @@ static int start(struct daemon *daemon, struct error *error)
 	struct control_options control = { .reload = reload, .userdata = daemon };
 	int r = set_up_loop(daemon, error);
 
+	if (r == 0 && daemon->options->watch_config)
+		r = watch_config(daemon, error);
 	if (r == 0)
 		r = load_config(daemon, &daemon->config, error);
 	if (r == 0)
@@ -301,9 +332,8 @@ int daemon_run(const struct daemon_options *options, bool *ret_busy, struct erro
 	static struct daemon daemon;
 	int r;
 
-	daemon = (struct daemon){ .config_file = options->config_file,
-				  .paths = options->paths,
-				  .locks = { -1, -1 } };
+	daemon =
+		(struct daemon){ .options = options, .paths = options->paths, .locks = { -1, -1 } };
 	r = start(&daemon, error);
 	if (r == 0) {
 		r = loop_run(daemon.loop);

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/strv.h"
 #include "core/paths.h"
 
 struct error;
@@ -11,6 +12,10 @@ struct error;
 
 struct daemon_options {
 	const char *config_file;
+	bool watch_config;
+	const char *node_name; /* NULL: the host's name */
+	const char *hook_path; /* NULL: beside the daemon */
+	struct strv metrics_listen; /* unless empty, in place of the config's */
 	struct paths paths;
 };
 

@@ -1,16 +1,22 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <getopt.h>
+#include <limits.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/net.h"
+#include "base/text.h"
 #include "core/transfer/faults.h"
 #include "daemon.h"
 
 #include "vfplug.h"
+
+#define METRICS_PORT "9809"
 
 static const char usage[] =
 	"Usage: vfplugd [OPTION]...\n"
@@ -23,6 +29,14 @@ static const char usage[] =
 	"  --debug             log more\n"
 	"  -h, --help          show this help\n"
 	"  --version           show the version\n"
+	"\n"
+	"For running in a container:\n"
+	"  --watch-config      reload when a configuration file changes\n"
+	"  --node-name NAME    what `nodes` is matched against (the host's name)\n"
+	"  --hook-path FILE    where the runtime finds vfplug-hook (beside vfplugd)\n"
+	"  --metrics-addresses IP[,IP]...\n"
+	"                      listen on these in place of metrics.listen\n"
+	"  --metrics-port PORT the port for those addresses (" METRICS_PORT ")\n"
 	"\n"
 	"It stays in the foreground. SIGHUP reloads the configuration.\n";
 
@@ -37,6 +51,57 @@ static int wrong_usage(void)
 	return VFPLUG_EXIT_USAGE;
 }
 
+/* The address and the port come apart, because Kubernetes puts no brackets around IPv6. */
+static int add_listeners(const char *addresses, const char *port_text, struct strv *listeners,
+			 struct error *error)
+{
+	CLEANUP(pointer_free) char *copy = strdup(addresses);
+	char *rest = copy;
+	uint64_t port;
+
+	if (!copy)
+		return error_no_memory(error);
+	if (text_to_u64(port_text, 10, UINT16_MAX, &port) < 0 || port == 0)
+		return error_set(error, -EINVAL, "--metrics-port: '%s' is not from 1 to 65535",
+				 port_text);
+	for (const char *address; (address = strsep(&rest, ","));) {
+		struct net_text listener;
+		struct ip ip;
+
+		if (ip_parse(address, &ip) < 0)
+			return error_set(error, -EINVAL,
+					 "--metrics-addresses: '%s' is not an IP address", address);
+		TEXT_FORMAT(listener.text, ip.family == AF_INET6 ? "[%s]:%u" : "%s:%u",
+			    ip_text(&ip).text, (unsigned int)port);
+		if (!strv_contains(listeners, listener.text) &&
+		    strv_add(listeners, listener.text) < 0)
+			return error_no_memory(error);
+	}
+	return 0;
+}
+
+static int finish_options(struct daemon_options *options, const char *addresses, const char *port,
+			  struct error *error)
+{
+	const char *hook = options->hook_path;
+
+	if (options->node_name && !options->node_name[0])
+		return error_set(error, -EINVAL, "--node-name is empty");
+	if (hook && (hook[0] != '/' || strlen(hook) >= PATH_MAX))
+		return error_set(error, -EINVAL,
+				 "--hook-path must be an absolute path of less than %d bytes",
+				 PATH_MAX);
+	if (addresses)
+		return add_listeners(addresses, port ? port : METRICS_PORT,
+				     &options->metrics_listen, error);
+	return port ? error_set(error, -EINVAL, "--metrics-port needs --metrics-addresses") : 0;
+}
+
+static void options_clear(struct daemon_options *options)
+{
+	strv_clear(&options->metrics_listen);
+}
+
 /* Returns the exit status, or -1 to go on. */
 static int parse_arguments(int argc, char **argv, struct daemon_options *options, bool *debug)
 {
@@ -45,11 +110,18 @@ static int parse_arguments(int argc, char **argv, struct daemon_options *options
 		{ "runtime-dir", required_argument, NULL, 'r' },
 		{ "state-dir", required_argument, NULL, 's' },
 		{ "bpf-dir", required_argument, NULL, 'b' },
+		{ "watch-config", no_argument, NULL, 'w' },
+		{ "node-name", required_argument, NULL, 'n' },
+		{ "hook-path", required_argument, NULL, 'k' },
+		{ "metrics-addresses", required_argument, NULL, 'a' },
+		{ "metrics-port", required_argument, NULL, 'p' },
 		{ "debug", no_argument, NULL, 'd' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
 		{ 0 },
 	};
+	const char *addresses = NULL, *port = NULL;
+	struct error error;
 
 	for (int letter; (letter = getopt_long(argc, argv, "h", known, NULL)) >= 0;) {
 		if (letter == 'c')
@@ -60,6 +132,16 @@ static int parse_arguments(int argc, char **argv, struct daemon_options *options
 			options->paths.state_dir = optarg;
 		else if (letter == 'b')
 			options->paths.bpf_dir = optarg;
+		else if (letter == 'w')
+			options->watch_config = true;
+		else if (letter == 'n')
+			options->node_name = optarg;
+		else if (letter == 'k')
+			options->hook_path = optarg;
+		else if (letter == 'a')
+			addresses = optarg;
+		else if (letter == 'p')
+			port = optarg;
 		else if (letter == 'd')
 			*debug = true;
 		else if (letter == 'h')
@@ -69,9 +151,12 @@ static int parse_arguments(int argc, char **argv, struct daemon_options *options
 		else
 			return wrong_usage();
 	}
-	if (optind == argc)
+	if (optind < argc)
+		log_error("unexpected argument '%s'", argv[optind]);
+	else if (finish_options(options, addresses, port, &error) < 0)
+		log_error("%s", error.message);
+	else
 		return -1;
-	log_error("unexpected argument '%s'", argv[optind]);
 	return wrong_usage();
 }
 
@@ -93,6 +178,7 @@ static void prepare_process(void)
 
 int main(int argc, char **argv)
 {
+	CLEANUP(options_clear)
 	struct daemon_options options = {
 		.config_file = VFPLUG_CONFIG_FILE,
 		.paths = { VFPLUG_RUNTIME_DIR, VFPLUG_STATE_DIR, VFPLUG_BPF_DIR },

@@ -40,6 +40,26 @@ runtime or state directory refuses to start.
 	A directory on a BPF file system, for the pinned counters. The default is
 	_/sys/fs/bpf/vfplug_.
 
+*--watch-config*
+	Reload when the configuration file or a file in _conf.d_ has changed, and
+	has then stayed the same for a second. Symbolic links are followed, so this
+	sees the kubelet update a ConfigMap.
+
+*--node-name* _NAME_
+	The name that *nodes* in the configuration is matched against. The default
+	is the host's name.
+
+*--hook-path* _FILE_
+	The absolute path at which containerd or CRI-O finds *vfplug-hook*(1). The
+	default is beside *vfplugd*, which is wrong for a daemon in a container.
+
+*--metrics-addresses* _IP_[,_IP_]...
+	Listen on these addresses in place of *metrics.listen*. An IPv6 address has
+	no brackets.
+
+*--metrics-port* _PORT_
+	The port for *--metrics-addresses*. The default is 9809.
+
 *--debug*
 	Log more.
 
