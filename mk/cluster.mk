@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: Apache-2.0
+# The DaemonSet's hook, and the tests on two nodes.
+
+.PHONY: static-hook test-cluster
+
+static-hook: $(BUILD)/static/vfplug-hook
+
+# The image copies it to the node, whose libc may be older than the image's, or another.
+$(BUILD)/static/vfplug-hook: $(call objects,$(HOOK_SOURCES))
+	$(call say,LINK) $(LINK) -static-pie -o $@ $^
+
+# The image has the only build that this needs.
+test-cluster:
+	@tests/cluster/run

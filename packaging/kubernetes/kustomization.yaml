@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: Apache-2.0
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: vfplug
+resources:
+  - namespace.yaml
+  - daemonset.yaml
+# With the Prometheus Operator:
+#components: [monitoring]
+#images:
+#  - {name: localhost/vfplug, newName: registry.example.com/vfplug, newTag: "1"}
+configMapGenerator:
+  - name: vfplug
+    files:
+      - conf.d/00-common.yaml
+    # A new name for each change would restart the daemons, which reload by themselves.
+    options: {disableNameSuffixHash: true}
