@@ -13,7 +13,7 @@ import pytest
 
 from harness import veth
 from harness.daemon import BUILD, ROOT
-from harness.net import ip, links
+from harness.net import ip
 from harness.shell import run
 
 PF = "0000:41:00.0"
@@ -346,15 +346,17 @@ def test_ipam_plugins_must_be_installed_and_dhcp_must_run(node):
 
 
 def test_network_manager_counts_while_it_runs(veth_node):
+    def report(state):
+        node.write("bin/nmcli", f"#!/bin/sh\necho dev00:connected; echo dev0:{state}", 0o755)
     node = veth_node
-    state = f"run/NetworkManager/devices/{links()['dev0']['ifindex']}"
-    node.write(state, "[device]\nmanaged=true\n")
     node.expect("network-manager")
     (node.root / "NetworkManager").symlink_to(shutil.which("sh"))
     with subprocess.Popen([node.root / "NetworkManager", "-c", "read line"],
                           stdin=subprocess.PIPE):
+        node.expect("network-manager", "warning: nmcli does not say")
+        report("disconnected")
         node.expect("network-manager", "warning: nmcli device set dev0 managed no")
-        node.write(state, "[device]\nmanaged=false\n")
+        report("unmanaged")
         node.expect("network-manager", "ok")
         node.configure()
         rules = node.write("etc/udev/rules.d/70-vfplug.rules")
