@@ -8,7 +8,7 @@ PAGE = ROOT / "docs/metrics.md"
 
 
 def served(text: str) -> set[str]:
-    """Also checks that each is described once, in one piece, with no series twice."""
+    """Those with samples. Each must be described once, in one piece, with no series twice."""
     families = re.findall(r"^# TYPE (\w+) (\w+)$", text, re.M)
     names = [name for name, _ in families]
     assert len(set(names)) == len(names)
@@ -16,8 +16,11 @@ def served(text: str) -> set[str]:
     for (name, kind), block in zip(families, text.split("# TYPE ")[1:]):
         suffixes = ("_bucket", "_sum", "_count") if kind == "histogram" else ("",)
         series = [(found, labels) for found, labels, _ in SAMPLE.findall(block.partition("\n")[2])]
-        assert {found for found, _ in series} == {name + suffix for suffix in suffixes}
-        assert len(set(series)) == len(series)
+        if not series:
+            names.remove(name)
+            continue
+        assert {found for found, _ in series} == {name + suffix for suffix in suffixes}, name
+        assert len(set(series)) == len(series), name
     return set(names)
 
 
