@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stdint.h>
-
 struct accounts;
 struct attachment;
 struct buffer;
@@ -10,8 +8,6 @@ struct core;
 struct loop;
 struct roster;
 struct traffic;
-
-#define BITS_PER_MBIT UINT64_C(1000000)
 
 /* The series of docs/metrics.md. Nothing here blocks. */
 struct collector;

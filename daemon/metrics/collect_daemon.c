@@ -11,6 +11,8 @@
 
 #include "vfplug.h"
 
+#define BITS_PER_MBIT UINT64_C(1000000)
+
 static void add_pools(const struct core *core, struct buffer *out)
 {
 	const char *const name = "vfplug_pool_devices";

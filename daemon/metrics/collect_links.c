@@ -5,6 +5,8 @@
 #include "metrics/exposition.h"
 #include "metrics/identity.h"
 
+#define BYTES_PER_MBIT UINT64_C(125000)
+
 static void add_info(const struct roster *roster, struct buffer *out)
 {
 	static const char *const kinds[LEASE_KIND_COUNT] = {
@@ -40,7 +42,7 @@ static void add_info(const struct roster *roster, struct buffer *out)
 
 static void add_limits(const struct roster *roster, struct buffer *out)
 {
-	struct family limit = { .name = "vfplug_transmit_limit_bits_per_second",
+	struct family limit = { .name = "vfplug_transmit_limit_bytes_per_second",
 				.type = "gauge",
 				.help = "The interface's maxTxRate." };
 
@@ -49,7 +51,7 @@ static void add_limits(const struct roster *roster, struct buffer *out)
 
 		if (vf->present[VF_MAX_TX_RATE] && vf->value[VF_MAX_TX_RATE])
 			family_add(out, &limit, &roster->items[i].labels,
-				   vf->value[VF_MAX_TX_RATE] * BITS_PER_MBIT);
+				   vf->value[VF_MAX_TX_RATE] * BYTES_PER_MBIT);
 	}
 }
 
@@ -65,7 +67,7 @@ static void add_pfs(const struct core *core, struct buffer *out)
 	struct family up = { .name = "vfplug_pf_link_up",
 			     .type = "gauge",
 			     .help = "Whether the PF is up and has carrier." };
-	struct family speed = { .name = "vfplug_pf_speed_bits_per_second",
+	struct family speed = { .name = "vfplug_pf_speed_bytes_per_second",
 				.type = "gauge",
 				.help = "The speed of the PF's link." };
 	CLEANUP(buffer_clear) struct buffer speeds = { 0 };
@@ -82,7 +84,7 @@ static void add_pfs(const struct core *core, struct buffer *out)
 		exposition_label(&labels, "device", facts->hardware.pf_pci);
 		family_add(out, &up, &labels, !facts->no_carrier);
 		if (facts->speed_mbps && !facts->no_carrier)
-			family_add(&speeds, &speed, &labels, facts->speed_mbps * BITS_PER_MBIT);
+			family_add(&speeds, &speed, &labels, facts->speed_mbps * BYTES_PER_MBIT);
 	}
 	buffer_add(out, speeds.data, speeds.length);
 	out->failed |= speeds.failed;

@@ -9,5 +9,9 @@ scrape_configs:
     scrape_interval: 15s
     # `namespace` and `pod` name the workload, whatever service discovery says of the target.
     honor_labels: true
+    # With metrics.tls:
+    # scheme: https
+    # tls_config: {ca_file: /etc/prometheus/vfplug-ca.crt}
+    # authorization: {credentials_file: /etc/prometheus/vfplug-token}
     static_configs:
       - targets: ["127.0.0.1:9809"]

@@ -395,10 +395,10 @@ static void test_a_pf_is_shown_once_and_its_outage_on_its_pods(void **state)
 
 	assert_int_equal(node_value(node, "vfplug_pf_link_up", "ens0"), 1);
 	assert_int_equal(node_value(node, "vfplug_pf_link_up", "ens1"), 0);
-	assert_int_equal(node_value(node, "vfplug_pf_speed_bits_per_second", ""), 400000000000);
+	assert_int_equal(node_value(node, "vfplug_pf_speed_bytes_per_second", ""), 50000000000);
 	assert_int_equal(node_value(node, "vfplug_attachment_pf_down", POD("a")), 1);
-	assert_int_equal(node_value(node, "vfplug_transmit_limit_bits_per_second", ""),
-			 25000000000);
+	assert_int_equal(node_value(node, "vfplug_transmit_limit_bytes_per_second", ""),
+			 3125000000);
 	assert_int_equal(node_value(node, "vfplug_attachment_info",
 				    "policy=\"training\",kind=\"link\",vlan=\"100\""),
 			 1);

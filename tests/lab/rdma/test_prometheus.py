@@ -154,7 +154,7 @@ def test_igb_has_no_hardware_counters(node):
     assert "vfplug_hw_" not in text
     assert sample(text, "vfplug_attachment_unreadable") is None
     assert sample(text, "vfplug_pf_link_up", pf="ens1") == 1
-    assert sample(text, "vfplug_pf_speed_bits_per_second", pf="ens1") == 1e6 * int(
+    assert sample(text, "vfplug_pf_speed_bytes_per_second", pf="ens1") == 125000 * int(
         Path("/sys/class/net/ens1/speed").read_text())
 
 
@@ -162,10 +162,10 @@ def test_promtool_accepts_the_exposition_and_the_rules(node):
     text = node.service.metrics()
     assert series.served(text) <= series.documented(True) | series.documented(False)
     verdict = run("promtool", "check", "metrics", stdin=text, check=False)
-    # The SR-IOV exporter's names break the conventions, and must.
+    # 3 is for names that break its conventions: the SR-IOV exporter's, and one in bits.
     assert verdict.returncode in (0, 3)
     assert [line for line in (verdict.stdout + verdict.stderr).splitlines()
-            if not line.startswith("sriov_")] == []
+            if not line.startswith(("sriov_", "vfplug_pool_reserved_bits_per_second "))] == []
     run("promtool", "test", "rules", PACKAGED / "alerts_test.yml")
 
 
