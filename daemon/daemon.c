@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon.h"
 
-#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
-#include <sys/file.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -15,6 +13,7 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "core/lifecycle.h"
+#include "directories.h"
 #include "metrics/metrics.h"
 #include "sources/config_watch.h"
 #include "sources/control.h"
@@ -31,10 +30,8 @@
 
 struct daemon {
 	const struct daemon_options *options;
-	struct paths paths;
-	char runtime_dir[PATH_MAX];
+	struct directories directories;
 	char hook_path[PATH_MAX];
-	int locks[2];
 	struct loop *loop;
 	struct watch *signals[3];
 	struct watch *phase_timer; /* waits for readiness, and later for the work to end */
@@ -65,46 +62,7 @@ static void daemon_clear(struct daemon *daemon)
 	for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++)
 		watch_free(&daemon->signals[i]);
 	loop_free(&daemon->loop);
-	for (size_t i = 0; i < ARRAY_SIZE(daemon->locks); i++)
-		fd_close(&daemon->locks[i]);
-}
-
-static int lock_directory(const char *directory, const char *name, mode_t mode, int *ret_fd,
-			  struct error *error)
-{
-	char path[PATH_MAX];
-	const int r = directory_make(directory, mode);
-
-	if (r < 0)
-		return error_errno(error, r, "cannot make %s", directory);
-	TEXT_FORMAT(path, "%s/%s", directory, name);
-	*ret_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	if (*ret_fd >= 0 && flock(*ret_fd, LOCK_EX | LOCK_NB) == 0)
-		return 0;
-	if (errno == EWOULDBLOCK)
-		return error_set(error, -EBUSY, "another vfplugd is already running with %s",
-				 directory);
-	return error_errno(error, -errno, "cannot lock %s", path);
-}
-
-static int claim_directories(struct daemon *daemon, struct error *error)
-{
-	int r = lock_directory(daemon->paths.runtime_dir, "runtime.lock", 0755, &daemon->locks[0],
-			       error);
-
-	if (r < 0)
-		return r;
-	/* The container runtime is given paths in it. */
-	if (!realpath(daemon->paths.runtime_dir, daemon->runtime_dir))
-		return error_errno(error, -errno, "cannot resolve %s", daemon->paths.runtime_dir);
-	daemon->paths.runtime_dir = daemon->runtime_dir;
-
-	r = lock_directory(daemon->paths.state_dir, "state.lock", 0700, &daemon->locks[1], error);
-	if (r != -ENOSPC && r != -EDQUOT)
-		return r;
-	/* Devices can be served and released without it. */
-	log_warning("%s", error->message);
-	return 0;
+	directories_clear(&daemon->directories);
 }
 
 /* The hook is installed beside the daemon. */
@@ -126,7 +84,7 @@ static int open_nri(const struct daemon *daemon, const struct config *config, st
 		    struct error *error)
 {
 	const struct nri_options options = { config->nri_socket, daemon->hook_path,
-					     daemon->paths.runtime_dir };
+					     daemon->directories.paths.runtime_dir };
 	const int r = config->nri_socket ? nri_new(daemon->loop, daemon->core, &options, ret) : 0;
 
 	return r < 0 ? error_errno(error, r, "sources.nri: cannot use %s", config->nri_socket) : 0;
@@ -299,23 +257,24 @@ static int start(struct daemon *daemon, struct error *error)
 	if (r == 0)
 		r = load_config(daemon, &daemon->config, error);
 	if (r == 0)
-		r = claim_directories(daemon, error);
+		r = directories_claim(&daemon->directories, error);
 	if (r == 0)
 		r = find_hook(daemon, error);
 	if (r == 0)
 		r = hints_new(daemon->loop, scan_named_namespaces, daemon, &daemon->hints, error);
 	if (r == 0)
-		r = core_new(daemon->loop, &daemon->paths, daemon->config, &daemon->core, error);
+		r = core_new(daemon->loop, &daemon->directories.paths, daemon->config,
+			     &daemon->core, error);
 	if (r == 0)
-		r = metrics_new(daemon->loop, daemon->core, daemon->runtime_dir, &daemon->metrics,
-				error);
+		r = metrics_new(daemon->loop, daemon->core, daemon->directories.runtime_dir,
+				&daemon->metrics, error);
 	if (r == 0)
 		r = metrics_listen(daemon->metrics, daemon->config, error);
 	if (r == 0)
 		r = open_nri(daemon, daemon->config, &daemon->nri, error);
 	if (r == 0)
 		r = open_kubelet(daemon, daemon->config, &daemon->kubelet, error);
-	control.runtime_dir = daemon->runtime_dir;
+	control.runtime_dir = daemon->directories.runtime_dir;
 	if (r == 0)
 		r = control_new(daemon->loop, daemon->core, &control, &daemon->control, error);
 	if (r < 0)
@@ -332,8 +291,8 @@ int daemon_run(const struct daemon_options *options, bool *ret_busy, struct erro
 	static struct daemon daemon;
 	int r;
 
-	daemon =
-		(struct daemon){ .options = options, .paths = options->paths, .locks = { -1, -1 } };
+	daemon = (struct daemon){ .options = options,
+				  .directories = DIRECTORIES_OF(options->paths) };
 	r = start(&daemon, error);
 	if (r == 0) {
 		r = loop_run(daemon.loop);

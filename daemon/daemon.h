@@ -17,6 +17,7 @@ struct daemon_options {
 	const char *hook_path; /* NULL: beside the daemon */
 	struct strv metrics_listen; /* unless empty, in place of the config's */
 	struct paths paths;
+	bool release_all; /* see retire.h */
 };
 
 /* Runs until SIGTERM or SIGINT. `ret_busy`: workers are still in the kernel, so nothing has been

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "core/transfer/faults.h"
 #include "daemon.h"
+#include "retire.h"
 
 #include "vfplug.h"
 
@@ -26,6 +27,7 @@ static const char usage[] =
 	"  --runtime-dir DIR   sockets and leases (" VFPLUG_RUNTIME_DIR ")\n"
 	"  --state-dir DIR     what must outlive a reboot (" VFPLUG_STATE_DIR ")\n"
 	"  --bpf-dir DIR       pinned counters (" VFPLUG_BPF_DIR ")\n"
+	"  --release-all       take every device back, undo all, and exit\n"
 	"  --debug             log more\n"
 	"  -h, --help          show this help\n"
 	"  --version           show the version\n"
@@ -115,6 +117,7 @@ static int parse_arguments(int argc, char **argv, struct daemon_options *options
 		{ "hook-path", required_argument, NULL, 'k' },
 		{ "metrics-addresses", required_argument, NULL, 'a' },
 		{ "metrics-port", required_argument, NULL, 'p' },
+		{ "release-all", no_argument, NULL, 'R' },
 		{ "debug", no_argument, NULL, 'd' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
@@ -142,6 +145,8 @@ static int parse_arguments(int argc, char **argv, struct daemon_options *options
 			addresses = optarg;
 		else if (letter == 'p')
 			port = optarg;
+		else if (letter == 'R')
+			options->release_all = true;
 		else if (letter == 'd')
 			*debug = true;
 		else if (letter == 'h')
@@ -193,7 +198,9 @@ int main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	log_open(debug);
 	prepare_process();
-	status = daemon_run(&options, &busy, &error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	status = (options.release_all ? retire_run : daemon_run)(&options, &busy, &error) < 0
+			 ? EXIT_FAILURE
+			 : EXIT_SUCCESS;
 	if (status != EXIT_SUCCESS)
 		log_error("%s", error.message);
 	if (busy) {

@@ -7,6 +7,8 @@ MANDIR ?= $(PREFIX)/share/man
 PKGDATADIR ?= $(PREFIX)/share/vfplug
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
+BASHCOMPDIR ?= $(PREFIX)/share/bash-completion/completions
+ZSHCOMPDIR ?= $(PREFIX)/share/zsh/site-functions
 UDEVRULESDIR ?= $(PREFIX)/lib/udev/rules.d
 
 # The daemon, podman and Docker read fixed paths. Any other prefix keeps everything under itself.
@@ -29,6 +31,8 @@ DATA_FILES := \
 	packaging/systemd/vfplug-metrics.socket:$(UNITDIR)/vfplug-metrics.socket \
 	packaging/systemd/vfplug.sysusers:$(SYSUSERSDIR)/vfplug.conf \
 	packaging/udev/70-vfplug.rules:$(UDEVRULESDIR)/70-vfplug.rules \
+	packaging/completion/vfplugctl.bash:$(BASHCOMPDIR)/vfplugctl \
+	packaging/completion/vfplugctl.zsh:$(ZSHCOMPDIR)/_vfplugctl \
 	packaging/prometheus/scrape.yml:$(PKGDATADIR)/prometheus/scrape.yml \
 	packaging/prometheus/alerts.yml:$(PKGDATADIR)/prometheus/alerts.yml \
 	packaging/grafana/vfplug.json:$(PKGDATADIR)/grafana/vfplug.json \

@@ -30,7 +30,7 @@ lint-format:
 
 lint-shell:
 	@echo '  SHELLCHECK'
-	@$(SHELLCHECK) --external-sources $(sort $(call files_named,*.sh) $(call scripts_for,sh( |$$)))
+	@$(SHELLCHECK) --external-sources $(sort $(call files_named,*.sh) $(call files_named,*.bash) $(call scripts_for,sh( |$$)))
 
 lint-flake8:
 	@echo '  FLAKE8'

@@ -57,6 +57,14 @@ void uppers_probe_close(void)
 	fd_close(&fd);
 }
 
+void uppers_probe_unpin(const char *bpf_dir)
+{
+	char path[PATH_MAX];
+
+	TEXT_FORMAT(path, "%s/" PIN_NAME, bpf_dir);
+	unlink(path);
+}
+
 static int ask(void *userdata)
 {
 	const struct __sk_buff context = { .ifindex = *(const uint32_t *)userdata };

@@ -11,6 +11,7 @@
 int uppers_probe_load(const char *bpf_dir);
 /* Only when no thread can be asking. */
 void uppers_probe_close(void);
+void uppers_probe_unpin(const char *bpf_dir);
 
 /* A master counts too, and an IPoIB partition does not. True also if the probe cannot tell. A
  * descriptor of -1 means the host. */

@@ -60,6 +60,11 @@ runtime or state directory refuses to start.
 *--metrics-port* _PORT_
 	The port for *--metrics-addresses*. The default is 9809.
 
+*--release-all*
+	Take every device back from its workload, give VFs back from vfio-pci, free
+	the addresses, remove the BPF programs, and exit: with 1 if anything is left,
+	which it names. The daemon must not be running. VFs are not removed.
+
 *--debug*
 	Log more.
 

@@ -53,6 +53,8 @@ def test_files_go_where_their_readers_look(tmp_path: Path, options: list[str], p
         **dict.fromkeys([unit, oci_hook, precreate, drop_in, cdi, f"{etc}/vfplug/vfplug.yaml",
                          f"{prefix}/lib/systemd/system/vfplug-metrics.socket",
                          f"{prefix}/lib/sysusers.d/vfplug.conf",
+                         f"{prefix}/share/bash-completion/completions/vfplugctl",
+                         f"{prefix}/share/zsh/site-functions/_vfplugctl",
                          f"{prefix}/lib/udev/rules.d/70-vfplug.rules"], 0o644)}
     assert f"\nExecStart=/{prefix}/bin/vfplugd" in (tmp_path / unit).read_text()
     device, = json.loads((tmp_path / cdi).read_text())["devices"]

@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Completion of vfplugctl, in the real shells."""
+import os
+import pty
+import select
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import veth
+from harness.daemon import ROOT, Daemon
+from harness.net import Namespaces
+
+FILES = ROOT / "packaging/completion"
+SHELLS = {"bash": (["bash", "--norc", "-i"], f"source {FILES}/vfplugctl.bash"),
+          "zsh": (["zsh", "-f", "-i"], "fpath+=(.); autoload compinit; compinit -u -D")}
+
+
+def completed(shell: str, daemon: Daemon, home: Path, lines: list[str]) -> list[str]:
+    """Types each line, which has a tab in it, and then has the shell write down its words."""
+    words, set_up = SHELLS[shell]
+    shutil.copy(FILES / "vfplugctl.zsh", home / "_vfplugctl")
+    keys = [set_up, *(f"vfplugctl --runtime-dir {daemon.runtime_dir} {line} >>typed\x01echo "
+                      for line in lines), "exit", ""]
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(["setsid", "--ctty", *words], stdin=theirs, stdout=theirs, stderr=theirs,
+                          cwd=home, env={"PATH": f"{daemon.build}:{os.environ['PATH']}",
+                                         "HOME": str(home), "TERM": "vt100"}) as process:
+        os.write(ours, "\n".join(keys).encode())
+        while process.poll() is None:
+            if select.select([ours], [], [], 0.1)[0]:
+                os.read(ours, 65536)
+    os.close(ours)
+    os.close(theirs)
+    return [line.split(maxsplit=3)[3] for line in (home / "typed").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_commands_options_and_names_are_completed(shell: str, daemon: Daemon, wire: veth.Wire,
+                                                  namespaces: Namespaces, tmp_path: Path) -> None:
+    wire.plug()
+    daemon.start(veth.config())
+    daemon.attach(namespaces.add("trainer"), "net=fast")
+    (tmp_path / "mine.yaml").touch()
+
+    assert completed(shell, daemon, tmp_path, [
+        "adm\t", "explain --cp\t", "cordon fa\t", "repair de\t", "detach _\t", "check mi\t",
+    ]) == ["admission-policy", "explain --cpus", "cordon fast", "repair dev0",
+           "detach _local/trainer", "check mine.yaml"]
