@@ -89,6 +89,7 @@ def test_the_sandbox_has_vfio_cgroups_and_a_later_kubelet_but_no_disk(service: S
     disk = run("findmnt", "--noheadings", "--output=SOURCE", "/").stdout.strip()
     script = ("true </dev/vfio/vfio && true </dev/vhost-net && "
               f"test -b {disk} && ! head -c1 {disk}")
+    run("modprobe", "--remove", "vfio-pci")
     with ExitStack() as stack:
         stack.enter_context(drop_in(f"ExecReload=\nExecReload=/bin/sh -c '{script}'"))
         service.start(config())
