@@ -8,7 +8,7 @@ import socket
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
@@ -153,15 +153,19 @@ def check_bulk_tcp(client: Client, source: str, target: str, size: int) -> None:
 
 def check_socket_drops(client: Client, source: str, target: str) -> None:
     """Drops of packets that have no device any more."""
-    def total() -> int:
-        return sum(drops(client, target).values())
+    def wait_more(before: dict[str, int], count: int) -> None:
+        def more() -> int:
+            return sum(drops(client, target).values()) - sum(before.values())
+        with suppress(AssertionError):
+            wait_for(lambda: more() >= count, "the drop", timeout=10)
+        assert more() == count, f"{before} became {drops(client, target)}"
 
     with socket_in(target, socket.AF_INET, socket.SOCK_RAW, EXPERIMENTAL_PROTOCOL) as unread, \
             socket_in(source, socket.AF_INET, socket.SOCK_RAW, EXPERIMENTAL_PROTOCOL) as sender:
         sender.sendto(b"x", (address_of(target), 0))
         assert select.select([unread], [], [], 30)[0]
-        before = total()
-    wait_for(lambda: total() == before + 1, "the packet that was never read")
+        before = drops(client, target)
+    wait_more(before, 1)
 
     with socket_in(target, socket.AF_INET, socket.SOCK_STREAM) as listener, \
             socket_in(source, socket.AF_INET, socket.SOCK_STREAM) as sender:
@@ -169,13 +173,13 @@ def check_socket_drops(client: Client, source: str, target: str) -> None:
         listener.listen()
         sender.connect(listener.getsockname())
         with listener.accept()[0] as receiver:
-            before, answered = total(), Sent.by(receiver).segments
+            before, answered = drops(client, target), Sent.by(receiver).segments
             # This sends a probe with an old sequence number, which is answered and dropped.
             for on in (1, 0):
                 sender.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR, on)
             wait_for(lambda: Sent.by(receiver).segments > answered, "the answer")
             is_told_socket = b"\0rx_sk\0" in Path("/sys/kernel/btf/vmlinux").read_bytes()
-            wait_for(lambda: total() == before + is_told_socket, "the probe's drop")
+            wait_more(before, int(is_told_socket))
             reset(sender, receiver)
 
 
