@@ -81,6 +81,8 @@ struct {
 } vfplug_turn SEC(".maps");
 
 const volatile __u64 generation = 0;
+/* The running kernel's number for NOT_SPECIFIED. */
+const volatile __u32 unspecified = 0;
 
 /* skb->dev shares its storage with UDP's scratch word and with a tree node, and the route with a
  * list of TCP's. What is there is a device only if its first queue points back at it. */
@@ -118,8 +120,11 @@ static __always_inline int place_of(struct bpf_raw_tracepoint_args *context,
 	struct sock_common *socket = 0;
 	struct dst_entry *route;
 
+	/* Some drivers, such as igbvf, free each packet that they have sent as a drop without a
+	 * reason. So that counts only for a packet that came in by the device. */
 	if (place_of_device(BPF_CORE_READ(skb, dev), link))
-		return 1;
+		return (__u32)context->args[2] != unspecified ||
+		       (__u32)BPF_CORE_READ(skb, skb_iif) == link->ifindex;
 	link->ifindex = BPF_CORE_READ(skb, skb_iif);
 	if (link->ifindex == 0) {
 		/* It is on its way out, and has come no further than its route. */

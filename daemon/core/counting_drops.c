@@ -86,7 +86,9 @@ static int load(struct drops_job *own)
 		return error_set(error, r, "this kernel gives no drop reasons");
 	if (r < 0)
 		return error_errno(error, r, "cannot read %s/vmlinux", KERNEL_BTF_DIR);
-	return own->bpf_dir ? drops_new(own->bpf_dir, KERNEL_BTF_DIR, &own->drops, error) : 0;
+	if (!own->bpf_dir)
+		return 0;
+	return drops_new(own->bpf_dir, KERNEL_BTF_DIR, &own->reasons, &own->drops, error);
 }
 
 static void run(struct job *job)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 struct error;
+struct reasons;
 
 /* Counts the kernel's drops by reason, with one program for the node. Each link that is watched has
  * an account: a number of the caller's that is never used again. The program is pinned while any
@@ -24,7 +25,8 @@ struct drop_counts {
 };
 
 /* For workers. Takes over from a pinned program, with its accounts and without a gap. */
-int drops_new(const char *bpf_dir, const char *btf_dir, struct drops **ret, struct error *error);
+int drops_new(const char *bpf_dir, const char *btf_dir, const struct reasons *reasons,
+	      struct drops **ret, struct error *error);
 /* Leaves what is pinned. */
 void drops_free(struct drops **drops);
 /* Unpins whatever an earlier process left. */

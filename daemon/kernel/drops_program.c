@@ -19,6 +19,7 @@
 #include "kernel/drops.h"
 #include "kernel/drops_btf.h"
 #include "kernel/drops_excerpt.h"
+#include "kernel/drops_reasons.h"
 
 #define FOLDER "%s/drops"
 #define FOLDER_MODE 0700
@@ -128,7 +129,8 @@ static int write_excerpt(const char *btf_dir, const struct drops_bpf *skeleton, 
 	return r < 0 ? r : excerpt_write(kernel, bpf_object__btf(skeleton->obj), fd);
 }
 
-static int load_and_attach(struct drops *drops, const char *btf_dir, struct error *error)
+static int load_and_attach(struct drops *drops, const char *btf_dir, const struct reasons *reasons,
+			   struct error *error)
 {
 	CLEANUP(fd_close) int excerpt_fd = memfd_create("btf", MFD_CLOEXEC);
 	CLEANUP(skeleton_free) struct drops_bpf *skeleton = NULL;
@@ -147,6 +149,7 @@ static int load_and_attach(struct drops *drops, const char *btf_dir, struct erro
 	if (r < 0)
 		return error_errno(error, r, "cannot use %s", drops->folder);
 	skeleton->rodata->generation = drops->generation;
+	skeleton->rodata->unspecified = reasons_code(reasons, "NOT_SPECIFIED");
 	r = drops_bpf__load(skeleton);
 	if (r < 0)
 		return error_errno(error, r, "cannot load the eBPF program");
@@ -191,7 +194,8 @@ static int take_turn(struct drops *drops)
 	return r == 0 && drops->pinned ? remove_other_programs(drops) : r;
 }
 
-int drops_new(const char *bpf_dir, const char *btf_dir, struct drops **ret, struct error *error)
+int drops_new(const char *bpf_dir, const char *btf_dir, const struct reasons *reasons,
+	      struct drops **ret, struct error *error)
 {
 	CLEANUP(drops_free) struct drops *drops = malloc(sizeof(*drops));
 	int r;
@@ -207,7 +211,7 @@ int drops_new(const char *bpf_dir, const char *btf_dir, struct drops **ret, stru
 		return error_no_memory(error);
 	}
 	counters_log_libbpf();
-	r = load_and_attach(drops, btf_dir, error);
+	r = load_and_attach(drops, btf_dir, reasons, error);
 	if (r < 0)
 		return r;
 	r = take_turn(drops);

@@ -147,6 +147,14 @@ unsigned reasons_modules(const char *btf_dir)
 	return loaded;
 }
 
+uint32_t reasons_code(const struct reasons *reasons, const char *name)
+{
+	for (size_t i = 0; i < reasons->count; i++)
+		if (text_equal(reasons->items[i].name, name))
+			return reasons->items[i].code;
+	return UINT32_MAX;
+}
+
 struct reason_name reasons_name(const struct reasons *reasons, uint32_t code)
 {
 	const struct reason key = { .code = code }, *found = NULL;

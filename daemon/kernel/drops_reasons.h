@@ -25,6 +25,8 @@ void reasons_clear(struct reasons *reasons);
 /* Which of the modules that have reasons of their own are loaded, as bits. Does not block. */
 unsigned reasons_modules(const char *btf_dir);
 
+/* UINT32_MAX: no reason has that name. */
+uint32_t reasons_code(const struct reasons *reasons, const char *name);
 /* "NO_SOCKET" for SKB_DROP_REASON_NO_SOCKET, a subsystem's name in full, or else "UNKNOWN_" and the
  * number. */
 struct reason_name reasons_name(const struct reasons *reasons, uint32_t code);

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """UDP traffic between two workloads, of which every packet and byte is known."""
+import itertools
 import json
+import select
 import socket
 from pathlib import Path
 from typing import NamedTuple, Optional
@@ -63,6 +65,19 @@ class Flow:
         self.receiver.bind((ips[1], 0))
         self.sender = socket_in(source, socket.AF_INET, socket.SOCK_DGRAM)
         self.sender.connect(self.receiver.getsockname())
+
+    def wait_open(self) -> None:
+        """A link can lose packets for a moment after it has carrier. These are not in `sent`."""
+        tries = itertools.count()
+
+        def arrives() -> bool:
+            payload = b"try %d" % next(tries)
+            self.sender.send(payload)
+            while select.select([self.receiver], [], [], 0.5)[0]:
+                if self.receiver.recv(2 * PAYLOAD) == payload:
+                    return True
+            return False
+        wait_for(arrives, "a datagram to arrive")
 
     def send(self, count: int = 1) -> None:
         """Each datagram must arrive, once, before the next goes."""

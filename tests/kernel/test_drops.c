@@ -16,9 +16,11 @@
 
 static struct drops *load(struct rig *rig)
 {
+	CLEANUP(reasons_clear) struct reasons reasons = { 0 };
 	struct drops *drops = NULL;
 
-	if (drops_new(BPF_DIR, KERNEL_BTF_DIR, &drops, &rig->error) < 0)
+	assert_int_equal(reasons_read(KERNEL_BTF_DIR, &reasons), 0);
+	if (drops_new(BPF_DIR, KERNEL_BTF_DIR, &reasons, &drops, &rig->error) < 0)
 		fail_msg("%s", rig->error.message);
 	return drops;
 }

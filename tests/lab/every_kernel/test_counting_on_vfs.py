@@ -36,7 +36,7 @@ def node() -> Iterator[Daemon]:
                 daemon.attach(namespaces.add(name), f"net={name}")
             wait_announced(daemon)
             with Flow(netns_path("left"), netns_path("right")) as flow:
-                flow.send()
+                flow.wait_open()
             yield daemon
         finally:
             daemon.ctl("detach", "--all")
@@ -57,6 +57,13 @@ def test_datagrams_count_exactly_beside_another_tc_program(node):
         assert grown(before, after, "right") == (0, 0, 137, 137 * FRAME)
         assert others["left"].read() == [0, 0, 137 * FRAME, 137]
         assert others["right"].read() == [137 * FRAME, 137, 0, 0]
+
+
+def test_sent_packets_are_no_drops_though_igbvf_frees_them_as_such(node):
+    before = drops(node, "left")
+    with Flow(netns_path("left"), netns_path("right")) as flow:
+        flow.send(50)
+    assert drops(node, "left") == before
 
 
 def test_bulk_tcp_counts_as_its_segments_with_their_sizes(node):

@@ -30,6 +30,7 @@ def test_clsact_counts_exactly_and_leaves_nothing(daemon: Daemon, namespaces: Na
     wait_announced(daemon)
 
     with Flow(Path("/run/netns/left"), Path("/run/netns/right")) as flow:
+        flow.wait_open()
         before = daemon.metrics()
         flow.send(137)
     after = daemon.metrics()

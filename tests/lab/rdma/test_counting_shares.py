@@ -28,7 +28,7 @@ def test_each_share_is_counted_alone_and_leaves_no_pins(daemon, namespaces):
             wait_announced(daemon)
             assert len(list(daemon.bpf_dir.glob("counters/*"))) == 2
             with Flow(netns_path("one"), netns_path("two")) as flow:
-                flow.send()
+                flow.wait_open()
                 before = daemon.metrics()
                 flow.send(20)
             after = daemon.metrics()
