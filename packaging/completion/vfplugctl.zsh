@@ -21,8 +21,8 @@ elif [[ -z $verb ]]; then
 	_describe command verbs
 elif [[ $verb == (cordon|uncordon|repair|detach) ]]; then
 	# Deeper lines are a workload's interfaces.
-	choices=(${(f)"$($program $directory status --json 2>/dev/null |
-		sed -n 's/^ \{6\}"\(id\|name\)": "\([A-Za-z0-9_.:/-]*\)",$/\2/p')"})
+	local names='s/^      "\(id\|name\)": "\([A-Za-z0-9_.:/-]*\)",$/\2/p'
+	choices=($($program $directory status --json 2>/dev/null | sed -n $names))
 	[[ $verb == detach ]] && choices=(${(M)choices:#*/*}) || choices=(${choices:#*/*})
 	compadd -a choices
 else

@@ -12,10 +12,11 @@ import pytest
 from harness import veth
 from harness.daemon import ROOT, Daemon
 from harness.net import Namespaces
+from harness.shell import wait_for
 
 FILES = ROOT / "packaging/completion"
 SHELLS = {"bash": (["bash", "--norc", "-i"], f"source {FILES}/vfplugctl.bash"),
-          "zsh": (["zsh", "-f", "-i"], "fpath+=(.); autoload compinit; compinit -u -D")}
+          "zsh": (["zsh", "-f", "-i"], "fpath+=(~); autoload compinit; compinit -u -D")}
 
 
 def completed(shell: str, daemon: Daemon, home: Path, lines: list[str]) -> list[str]:
@@ -25,13 +26,22 @@ def completed(shell: str, daemon: Daemon, home: Path, lines: list[str]) -> list[
     keys = [set_up, *(f"vfplugctl --runtime-dir {daemon.runtime_dir} {line} >>typed\x01echo "
                       for line in lines), "exit", ""]
     ours, theirs = pty.openpty()
+    # LeakSanitizer's tracer can hang in a program that zsh has started.
+    environment = {"PATH": f"{daemon.build}:{os.environ['PATH']}", "HOME": str(home),
+                   "TERM": "xterm", "COLUMNS": "200", "LINES": "50",
+                   "ASAN_OPTIONS": "detect_leaks=0"}
     with subprocess.Popen(["setsid", "--ctty", *words], stdin=theirs, stdout=theirs, stderr=theirs,
-                          cwd=home, env={"PATH": f"{daemon.build}:{os.environ['PATH']}",
-                                         "HOME": str(home), "TERM": "vt100"}) as process:
+                          cwd=home, env=environment) as process:
+        def has_ended() -> bool:
+            while select.select([ours], [], [], 0)[0]:
+                print(os.read(ours, 65536))
+            return process.poll() is not None
+
         os.write(ours, "\n".join(keys).encode())
-        while process.poll() is None:
-            if select.select([ours], [], [], 0.1)[0]:
-                os.read(ours, 65536)
+        try:
+            wait_for(has_ended, f"{shell} to exit")
+        finally:
+            process.kill()
     os.close(ours)
     os.close(theirs)
     return [line.split(maxsplit=3)[3] for line in (home / "typed").read_text().splitlines()]
