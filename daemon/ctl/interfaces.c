@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "ctl/render.h"
 
 static const struct ctl_column link_columns[] = {
@@ -37,6 +38,14 @@ static void add_cells(struct json *row, const struct json *source, const struct 
 		add_cell(row, columns[i].key, json_get(source, columns[i].key));
 }
 
+static bool is_worth_a_cell(const char *key, const struct json *value, bool in_status)
+{
+	if (text_equal(key, "kind"))
+		return json_text(value) && !text_equal(json_text(value), "link");
+	/* There, the table of devices has the pool. */
+	return !in_status || !text_equal(key, "pool");
+}
+
 void ctl_interfaces_add(struct json *rows, const struct json *workload, const char *title)
 {
 	const struct json *interfaces = json_get(workload, "interfaces");
@@ -47,7 +56,12 @@ void ctl_interfaces_add(struct json *rows, const struct json *workload, const ch
 		struct json *row = json_add_object(rows, NULL);
 
 		json_add_text(row, "workload", title);
-		add_cells(row, interface, link_columns, ARRAY_SIZE(link_columns));
+		for (size_t j = 0; j < ARRAY_SIZE(link_columns); j++) {
+			const char *key = link_columns[j].key;
+
+			if (is_worth_a_cell(key, json_get(interface, key), title))
+				add_cell(row, key, json_get(interface, key));
+		}
 		add_cells(row, rdma, node_columns, ARRAY_SIZE(node_columns));
 		add_cell(row, "rdma_device", json_get(rdma, "device"));
 		add_cell(row, "nodes", json_get(interface, "nodes"));

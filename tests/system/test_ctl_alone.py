@@ -160,7 +160,7 @@ a
 WORKLOAD  INTERFACE  KIND     DEVICE
 a         net1       macvlan  h:0
 a         net2       vfio     v0
-a         net3       link     v1
+a         net3       -        v1
 
 WORKLOAD  INTERFACE  RDMA    PORT  STATE   GUID   NODES
 a         net1       mlx5_0  1     active  02:01  u0,cm
