@@ -7,14 +7,16 @@ from typing import Iterator
 import pytest
 
 from harness import lab, vfio
+from harness.bench import ipam, leased_addresses
 from harness.containers import local_policy
 from harness.daemon import Daemon, fault_points
 from harness.net import Json, Namespaces, links
 from harness.shell import run, wait_for
 
 MAC = "02:00:00:00:00:10"
-POLICY = local_policy("full", pool="fast", vlan=100, mac=MAC, trust=True, spoofChk=False,
-                      maxTxRate=200)
+SETTINGS = {"pool": "fast", "vlan": 100, "mac": MAC, "trust": True, "spoofChk": False,
+            "maxTxRate": 200}
+POLICY = local_policy("full", **SETTINGS)
 LINK_POOL = {"name": "fast", "selectors": {"pfNames": ["ens1"]}}
 
 
@@ -27,6 +29,7 @@ class Rig:
         self.daemon = daemon
         self.vf, self.other = lab.ENS1.ensure_vfs(2)
         self.baseline = self.vf.settings()
+        self.store = daemon.home / "host-local"
         self.config: Json = {"pools": [vfio.vfio_pool("fast", self.vf)], "policies": [POLICY]}
         namespaces.add("a")
 
@@ -51,6 +54,7 @@ class Rig:
         self.daemon.wait_device(self.vf.address, "free")
         assert (self.vf.driver(), self.vf.settings()) == (vfio.VFIO, self.baseline)
         assert not self.daemon.leases()
+        wait_for(lambda: not leased_addresses(self.store), "the address to be freed")
 
     def wait_reason(self, state: str, text: str) -> None:
         def reached() -> bool:
@@ -88,6 +92,13 @@ def test_a_vf_is_bound_until_it_leaves_its_pool_even_over_a_restart(rig: Rig) ->
     rig.start()
     rig.assert_free()
 
+    # What a kill in the middle of a bind leaves.
+    rig.daemon.kill()
+    (rig.vf.sysfs / "driver_override").write_text(vfio.VFIO)
+    (rig.vf.sysfs / "driver/unbind").write_text(rig.vf.address)
+    rig.start()
+    rig.assert_free()
+
     rig.attach()
     rig.reload({"pools": [LINK_POOL], "policies": [POLICY]})
     rig.daemon.wait_device(rig.other.address, "free")
@@ -95,6 +106,10 @@ def test_a_vf_is_bound_until_it_leaves_its_pool_even_over_a_restart(rig: Rig) ->
     rig.daemon.ctl("detach", "a")
     vfio.wait_given_back(rig.vf)
     rig.daemon.wait_all_free(2)
+    rig.daemon.attach("a", "net=full")
+    link = links("a")["net1"]
+    assert (link["parentdev"], link["address"]) == (rig.vf.address, MAC)
+    rig.daemon.ctl("detach", "a")
 
     rig.reload(rig.config)
     wait_for(lambda: rig.vf.driver() == vfio.VFIO, "the second bind")
@@ -171,11 +186,34 @@ def test_a_vfio_pool_remakes_its_vfs_and_needs_no_default_driver(rig: Rig) -> No
         lab.ENS1.ensure_vfs(2)
 
 
+def test_a_lent_vf_is_bound_again_and_one_with_a_damaged_lease_is_scrubbed(
+        rig: Rig, namespaces: Namespaces) -> None:
+    rig.start()
+    rig.attach()
+    rig.daemon.stop()
+    vfio.give_back(rig.vf)
+    rig.start()
+    wait_for(lambda: "net1 is back" in rig.daemon.log(), "the VF to be put back")
+    rig.assert_lent()
+
+    rig.daemon.kill()
+    rig.daemon.leases()[0].write_text("")
+    namespaces.delete("a")
+    with vfio.open_group(rig.vf):
+        rig.start()
+        assert "still has" in rig.daemon.ctl("repair", check=False).stderr
+        rig.assert_lent()
+    rig.daemon.ctl("repair")
+    rig.baseline["address"] = "00:00:00:00:00:00"
+    rig.assert_free()
+
+
 def test_a_kill_at_each_step_of_a_vfio_vf_leaks_nothing(rig: Rig) -> None:
     """A point is before its step, so between them these leave every state that such a VF has."""
-    attach = [f"attach/{step}" for step in ("vfio", "vf", "mac", "commit")]
-    release = [f"release/{step}" for step in ("mac", "vf", "vfio", "record", "close")]
+    attach = [f"attach/{step}" for step in ("vfio", "vf", "mac", "ipam", "commit")]
+    release = [f"release/{step}" for step in ("ipam", "mac", "vf", "vfio", "record", "close")]
     assert {*attach, *release} <= set(fault_points())
+    rig.config["policies"] = [local_policy("full", ipam=ipam(rig.store), **SETTINGS)]
     rig.start()
     for attach_point, release_point in zip_longest(attach, release):
         if attach_point:
@@ -183,6 +221,7 @@ def test_a_kill_at_each_step_of_a_vfio_vf_leaks_nothing(rig: Rig) -> None:
                         "--label=net=full")
             rig.assert_free()
         rig.attach()
+        assert len(leased_addresses(rig.store)) == 1
         rig.kill_at(release_point, "detach", "a")
         rig.assert_free()
     rig.attach()
