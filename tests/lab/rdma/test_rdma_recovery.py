@@ -87,16 +87,6 @@ def stack() -> Iterator[ExitStack]:
         yield own
 
 
-def test_kill_around_each_rdma_step_leaks_nothing(stack: ExitStack) -> None:
-    Rig(stack, "exclusive", VF_POOL).kill_around("rdma-home", "rdma", "verbs")
-
-
-def test_kill_around_the_macvlan_step_leaks_no_share(stack: ExitStack) -> None:
-    rig = Rig(stack, "shared", SHARED_POOL)
-    rig.kill_around("macvlan")
-    rig.attach()
-
-
 def test_rdma_device_comes_home_with_its_link_whatever_happened(stack: ExitStack) -> None:
     rig = Rig(stack, "exclusive", VF_POOL)
 
@@ -132,3 +122,13 @@ def test_link_without_an_rdma_device_is_not_lent(stack: ExitStack) -> None:
     assert rig.daemon.attach(POD, "net=rdma", check=False).returncode == 1
     rig.roce.add("rxe0", rig.address)
     rig.daemon.wait_device(rig.address, "free")
+
+
+def test_kill_around_each_rdma_step_leaks_nothing(stack: ExitStack) -> None:
+    Rig(stack, "exclusive", VF_POOL).kill_around("rdma-home", "rdma", "verbs")
+
+
+def test_kill_around_the_macvlan_step_leaks_no_share(stack: ExitStack) -> None:
+    rig = Rig(stack, "shared", SHARED_POOL)
+    rig.kill_around("macvlan")
+    rig.attach()
