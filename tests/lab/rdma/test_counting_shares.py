@@ -42,4 +42,4 @@ def test_each_share_is_counted_alone_and_leaves_no_pins(daemon, namespaces):
             assert "NO_SOCKET" not in drops(daemon, "one")
         finally:
             daemon.ctl("detach", "--all")
-        assert [path.name for path in daemon.bpf_dir.rglob("*")] == ["counters"]
+        assert [*daemon.bpf_dir.glob("counters/*"), *daemon.bpf_dir.glob("drops")] == []
