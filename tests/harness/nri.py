@@ -54,9 +54,10 @@ class Adjustment:
         self.mounts = {mount.text(1): Path(mount.text(3)) for mount in message.messages(3)}
         self.environment = {pair.text(1): pair.text(2) for pair in message.messages(4)}
         self.hooks = message.message(5).messages(2)
+        self.nodes = [device.text(1) for device in message.message(6).messages(1)]
 
     def is_empty(self) -> bool:
-        return not (self.mounts or self.environment or self.hooks)
+        return not (self.mounts or self.environment or self.hooks or self.nodes)
 
     def network_status(self) -> list[Json]:
         file = self.mounts["/run/vfplug"] / "network-status.json"

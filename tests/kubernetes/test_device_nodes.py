@@ -8,12 +8,13 @@ import pytest
 from harness import lab, vfio_view
 from harness.kubernetes import PATIENCE_SEC, Pod, Pods
 from harness.kubernetes_node import DEVICE_COUNT, Node, config, policy
-from harness.shell import wait_for
+from harness.shell import run
 
 
 @pytest.fixture
 def vfio_pool(node: Node, pods: Pods) -> Iterator[None]:
     """Two of the node's VFs go to vfio-pci for the test."""
+    run("modprobe", "vfio-pci")
     settings = config(node.plugins)
     settings["pools"].insert(0, {"name": "dpdk", "deviceType": "vfio-pci",
                                  "selectors": {"pfNames": ["ens2#0-1"]}})
@@ -24,7 +25,8 @@ def vfio_pool(node: Node, pods: Pods) -> Iterator[None]:
     pods.close()
     node.service.reload(config(node.plugins))
     node.service.wait_all_free(DEVICE_COUNT, PATIENCE_SEC)
-    lab.ENS2.settle()
+    # Back on igbvf, they show a MAC on their PF where they had none.
+    node.baselines.update({vf.address: vf.fingerprint() for vf in lab.ENS2.settle()[:2]})
 
 
 def create(pods: Pods, title: str) -> Pod:
@@ -55,5 +57,3 @@ def test_a_user_opens_the_pods_own_group_and_a_pod_without_it_is_degraded(
 
     late.signal(signal.SIGTERM)
     assert_equipped(node, late, 1)
-    wait_for(lambda: "device nodes" not in node.service.workloads()[late.title].get("reason", ""),
-             "the new container to count")

@@ -27,13 +27,18 @@ def docker(service: Service) -> Iterator[Engine]:
         run("iptables", "--policy", "FORWARD", "ACCEPT")
 
 
-def test_a_labelled_container_with_the_device_gets_a_vf(service: Service, docker: Engine) -> None:
+def test_a_labelled_container_with_the_device_gets_a_vf_but_no_nodes(service: Service,
+                                                                     docker: Engine) -> None:
+    run("modprobe", "vfio-pci")
     lab.ensure_vfs(2)
-    baseline = lab.fingerprints()
+    baseline = [vf.fingerprint() for vf in lab.ENS1.vfs()]
     service.start({
-        "pools": [{"name": "fast", "selectors": {"pfNames": ["ens1"]}}],
-        "policies": [local_policy("fast", pool="fast", vlan=100, addresses=["192.0.2.1/24"])]})
+        "pools": [{"name": "fast", "selectors": {"pfNames": ["ens1"]}},
+                  {"name": "dpdk", "deviceType": "vfio-pci", "selectors": {"pfNames": ["ens2#0"]}}],
+        "policies": [local_policy("fast", pool="fast", vlan=100, addresses=["192.0.2.1/24"]),
+                     local_policy("dpdk", pool="dpdk")]})
 
+    service.wait_all_free(3, 60)
     docker.make("run", "web", "--detach", "--device", "vfplug.io/hook=attach",
                 "--label", "net=fast", command=SHOW_AND_STAY)
     output = docker.shown("web")
@@ -43,6 +48,13 @@ def test_a_labelled_container_with_the_device_gets_a_vf(service: Service, docker
     assert vf.host_name() is None
     assert vf.settings()["vlan_list"] == [{"vlan": 100}]
 
+    refused = docker.make("run", "dpdk", "--network=none", "--device", "vfplug.io/hook=attach",
+                          "--label", "net=dpdk", check=False)
+    assert (refused.returncode != 0, refused.stdout) == (True, "")
+    assert "pool dpdk needs device nodes" in refused.stderr
+
     docker("stop", "web")
+    service.reload({"pools": [{"name": "fast", "selectors": {"pfNames": ["ens1"]}}]})
     service.wait_all_free(2)
-    assert lab.fingerprints() == baseline
+    lab.ENS2.settle()
+    assert [vf.fingerprint() for vf in lab.ENS1.vfs()] == baseline

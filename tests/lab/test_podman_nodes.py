@@ -9,6 +9,7 @@ from harness import lab, vfio_view
 from harness.containers import Engine, local_policy, podman_precreate
 from harness.runc import Runc
 from harness.service import Service
+from harness.shell import run
 
 VF_COUNT = 2
 LABEL = "--label=net=dpdk"
@@ -20,6 +21,7 @@ LOOK_AND_STAY = ("sh", "-c", f"{vfio_view.SCRIPT}trap exit TERM; echo shown; sle
 
 @pytest.fixture(scope="module")
 def node(installed: Service) -> Iterator[Service]:
+    run("modprobe", "vfio-pci")
     lab.ENS1.ensure_vfs(VF_COUNT)
     try:
         installed.start({

@@ -50,6 +50,20 @@ def test_listed_pod_is_attached_late_and_degraded_if_it_ran_bare(node: Node) -> 
     assert node.runtime.create_container(running).network_status()[0]["ips"]
 
 
+def test_container_that_restarted_without_its_nodes_degrades_the_pod(node: Node) -> None:
+    node.plug(1)
+    settings = node.config()
+    node.daemon.start({**settings, "pools": [{**settings["pools"][0], "needVhostNet": True}]})
+    node.runtime.start()
+    pod = node.ready_pod("pod")
+
+    node.runtime.start(running=[pod])
+    assert "container main started without the device nodes" in node.daemon.wait_workload(
+        pod.title, "degraded")["reason"]
+    assert node.runtime.create_container(pod).nodes == ["/dev/vhost-net", "/dev/net/tun"]
+    assert node.daemon.workloads()[pod.title]["state"] == "ready"
+
+
 def test_listed_pod_that_finds_no_device_gets_the_next_free_one(node: Node) -> None:
     first, second = node.pod("first"), node.pod("second")
     node.start(devices=1, running=[first, second])
