@@ -199,8 +199,10 @@ def test_every_panels_queries_get_data(node):
     wait_for(answered, "data in every other panel", 90, 1)
 
     first = next(panel for panel in DASHBOARD["panels"] if "targets" in panel)
-    assert ("b", "kernel: NO_SOCKET") in {(found["metric"]["pod"], found["metric"]["why"])
-                                          for found in query(expand(first["targets"][0]["expr"]))}
+    blamed = wait_for(lambda: [found["metric"]["pod"]
+                               for found in query(expand(first["targets"][0]["expr"]))
+                               if found["metric"]["why"] == "kernel: NO_SOCKET"], "the cause")
+    assert blamed == ["b"]
     page = series.PAGE.read_text()
     assert all(f'"{title}"' in page for title in HARDWARE_ONLY_PANELS)
     recipes = re.search(r"```promql\n(.*?)```", page, re.S)[1].split("\n\n")
