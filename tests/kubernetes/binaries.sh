@@ -2,8 +2,8 @@
 # shellcheck shell=bash
 # Finds or installs the programs that the cluster is made of.
 
-programs=(etcd kube-apiserver kube-scheduler kubelet)
-conda_packages=(etcd kubernetes-server=1.34 kubernetes-node=1.34)
+programs=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet)
+conda_packages=(etcd kubernetes-{server,node,client}"=1.34")
 
 # Only the programs are kept: an environment cannot be moved, and the rest of it is not needed.
 install_binaries() {

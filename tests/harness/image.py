@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A stand-in for the DaemonSet's image: the built programs and the guest's libraries, laid out as
+the Containerfile does. tests/cluster builds the real one, which takes minutes."""
+import hashlib
+import json
+import re
+import tempfile
+from pathlib import Path
+
+from harness.daemon import ROOT
+from harness.shell import run
+
+PACKAGING = ROOT / "packaging/kubernetes"
+NAME = "localhost/vfplug:latest"
+OWN = {
+    "usr/local/bin/vfplugd": ROOT / "build/vfplugd",
+    "usr/local/bin/vfplug-hook": ROOT / "build/static/vfplug-hook",
+    "usr/local/bin/vfplug-start": PACKAGING / "vfplug-start",
+    "etc/vfplug/vfplug.yaml": PACKAGING / "vfplug.yaml"}
+BORROWED = ["/bin/sh", "/usr/lib/cni/host-local",
+            *(f"/usr/bin/{name}" for name in "chmod flock install mv sleep true".split())]
+
+
+def write_layer(layer: Path) -> None:
+    root = layer.with_name("root")
+    for name, source in OWN.items():
+        run("install", "-D", source, root / name)
+    (root / "var").mkdir()
+    (root / "var/run").symlink_to("/run")
+    needed = run("ldd", root / "usr/local/bin/vfplugd", *BORROWED, check=False).stdout
+    run("tar", "-C", root, "-cf", layer, ".")
+    run("tar", "-C", "/", "--dereference", "--hard-dereference", "-rf", layer,
+        *(f".{path}" for path in {*BORROWED, *re.findall(r"(/\S+) \(0x", needed)}))
+
+
+def load_image() -> None:
+    """Into containerd, under the name that the manifest has."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_layer(folder / "layer.tar")
+        digest = hashlib.sha256((folder / "layer.tar").read_bytes()).hexdigest()
+        (folder / "config.json").write_text(json.dumps({
+            "architecture": "amd64", "os": "linux",
+            "config": {"Env": ["PATH=/usr/local/bin:/usr/bin"],
+                       "Entrypoint": ["/usr/local/bin/vfplug-start"]},
+            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]}}))
+        (folder / "manifest.json").write_text(json.dumps(
+            [{"Config": "config.json", "RepoTags": [NAME], "Layers": ["layer.tar"]}]))
+        run("tar", "-C", folder, "-cf", folder / "image.tar", "manifest.json", "config.json",
+            "layer.tar")
+        run("ctr", "-n", "k8s.io", "images", "import", folder / "image.tar")
