@@ -35,10 +35,12 @@ cached() (
 )
 
 # run_recipe RECIPE [ARG...] DIR: recipes run as root in a scratch directory. Their own mount
-# namespace keeps whatever they mount away from the removal of that directory.
+# namespace keeps whatever they mount away from the removal of that directory. RECIPE is a name
+# under guest/, or an absolute path.
 run_recipe() {
-	local recipe=$lab_dir/guest/$1 sudo=()
+	local recipe=$1 sudo=()
 
+	[[ $recipe == /* ]] || recipe=$lab_dir/guest/$recipe
 	shift
 	[[ $(uname -m) == x86_64 ]] || die "the lab needs an x86-64 host"
 	"$checkout/scripts/need-packages" mmdebstrap debian-archive-keyring e2fsprogs kmod cpio \

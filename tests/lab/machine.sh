@@ -2,6 +2,8 @@
 # shellcheck shell=bash disable=SC2154
 # The emulated machine: two NUMA nodes, each with an SR-IOV NIC, and a wire between the two.
 
+numa_node_gib=2
+
 # machine_start QEMU_DIR KERNEL_DIR DISK_DIR
 machine_start() {
 	local qemu=$1 kernel=$2 disk=$3 node args cmdline
@@ -13,13 +15,13 @@ machine_start() {
 		args=(-accel "tcg,thread=multi" -cpu Westmere)
 	fi
 	args+=(-machine "q35,kernel-irqchip=split,sata=off,smbus=off,i8042=off"
-		-smp "2,sockets=2" -m 4G -nodefaults -display none
+		-smp "2,sockets=2" -m "$((2 * numa_node_gib))G" -nodefaults -display none
 		-device "intel-iommu,intremap=on,caching-mode=on")
 
 	for node in 0 1; do
 		local slot=$((node + 1))
 
-		args+=(-object "memory-backend-ram,id=ram$node,size=2G"
+		args+=(-object "memory-backend-ram,id=ram$node,size=${numa_node_gib}G"
 			-numa "node,nodeid=$node,cpus=$node,memdev=ram$node"
 			-device "pxb-pcie,id=pxb$node,bus_nr=$((64 * slot)),numa_node=$node,bus=pcie.0"
 			-device "pcie-root-port,id=port$node,bus=pxb$node,chassis=$slot,slot=$slot"

@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The real image, manifests and admission policy on two nodes. No pod here asks for a device."""
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness.cluster import Cluster
+from harness.daemonset import DaemonSet
+from harness.kubernetes import PATIENCE_SEC, container
+from harness.scheduling import limits, wait_unschedulable
+from harness.shell import wait_for
+
+RAILS, PAID, BANDWIDTH = "vfplug.io/rails", "vfplug.io/paid", "vfplug.io/paid-bandwidth"
+WHOLE = {RAILS: 2, PAID: 2, BANDWIDTH: 10}
+
+
+def prepare(machine):
+    machine.run("modprobe", "vfio-pci")
+    machine.python("lab.ENS1.bring_up(); lab.ENS2.bring_up()\n"
+                   "scheduling.restart_kubelet(scheduling.ALIGNING, 4)")
+
+
+def print_logs(cluster):
+    for machine in cluster.machines.values():
+        print(machine.name, machine.run("sh", "-c", "tail -n 60 /var/log/pods/vfplug_*/*/*",
+                                        check=False), sep="\n")
+
+
+def is_policy_in_force(api):
+    pod = api.request("POST", "namespaces/ml/pods?dryRun=All", {
+        "metadata": {"name": "dry", "labels": {"net": "rails"}},
+        "spec": {"containers": [container("main", "")]}})
+    return pod["spec"]["containers"][0]["resources"]
+
+
+@pytest.fixture(scope="module")
+def deployed():
+    cluster = Cluster()
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(prepare, cluster.machines.values()))
+    try:
+        cluster.kubectl("apply", "-k", Path(__file__).with_name("overlay"))
+        DaemonSet(cluster.api).wait_ready(2)
+        cluster.kubectl("apply", "-f", "-",
+                        stdin=cluster.machines["node-1"].ctl("admission-policy"))
+        cluster.api.request("POST", "namespaces", {"metadata": {"name": "ml"}}, tolerated=409)
+        wait_for(lambda: is_policy_in_force(cluster.api), "the admission policy")
+    finally:
+        print_logs(cluster)
+    return cluster
+
+
+@pytest.fixture
+def cluster(deployed):
+    try:
+        for machine in deployed.machines.values():
+            machine.wait_allocatable(WHOLE)
+        yield deployed
+        deployed.close()
+    finally:
+        print_logs(deployed)
+
+
+@pytest.mark.parametrize("net, per_node, resource", [("rails", 2, RAILS), ("paid", 1, BANDWIDTH)])
+def test_labelled_pods_fill_both_nodes_and_the_next_waits_for_one_to_go(cluster, net, per_node,
+                                                                        resource):
+    pods = [cluster.create(f"ml/{net}-{index}", net) for index in range(2 * per_node)]
+    held = [cluster.vf_of(pod) for pod in pods]
+    assert len(set(held)) == len(pods)
+    assert sorted(node for node, _ in held) == ["node-1"] * per_node + ["node-2"] * per_node
+
+    late = cluster.create(f"ml/{net}-late", net)
+    wait_unschedulable(late, resource)
+    pods[-1].delete()
+    node, vf = cluster.vf_of(late)
+    assert node == held[-1][0] and (node, vf) not in held[:-1]
+
+
+def test_a_pulled_cable_lowers_one_node_and_restarting_its_kubelet_loses_nothing(cluster):
+    first, second = cluster.machines.values()
+    on_first = {"nodeSelector": {"kubernetes.io/hostname": first.name}}
+    first.python("lab.ENS1.set_cable(False)")
+    try:
+        first.wait_allocatable({RAILS: 1, PAID: 0, BANDWIDTH: 0})
+        second.wait_allocatable(WHOLE)
+        pod = cluster.create("ml/survivor", "rails", **on_first)
+        assert cluster.vf_of(pod)[1].startswith("0000:81:")
+        held = first.workloads()[pod.title]["interfaces"][0]["device"]
+
+        first.run("systemctl", "restart", "kubelet")
+        late = cluster.create("ml/late", "rails", **on_first)
+        wait_for(lambda: "Insufficient" in json.dumps(late.api.request("GET", late.path)["status"]),
+                 "the next pod to be turned away", PATIENCE_SEC, interval=0.5)
+    finally:
+        first.python("lab.ENS1.set_cable(True)")
+    # Only the new kubelet can have reported the cable.
+    first.wait_allocatable(WHOLE)
+    assert cluster.vf_of(late)[1].startswith("0000:41:")
+    status, = pod.api.request("GET", pod.path)["status"]["containerStatuses"]
+    assert status["restartCount"] == 0 and "running" in status["state"]
+    workload = first.workloads()[pod.title]
+    assert (workload["state"], workload["interfaces"][0]["device"]) == ("ready", held)
+
+
+def test_a_guaranteed_pod_has_its_cpu_huge_pages_and_vf_on_one_numa_node(cluster):
+    pod = cluster.create(
+        "ml/aligned", "rails", main="fallocate -l 4M /huge/pages; cat /proc/self/status",
+        volumes=[{"name": "huge", "emptyDir": {"medium": "HugePages"}}],
+        fields={**limits({"cpu": 1, "memory": "64Mi", "hugepages-2Mi": "4Mi"}),
+                "volumeMounts": [{"name": "huge", "mountPath": "/huge"}]})
+    # CPU 0 is reserved. Left to itself, vfplug would take the VF on node 0.
+    assert re.findall(r"(?:Cpus|Mems)_allowed_list:\t(.*)", cluster.output(pod)) == ["1", "1"]
+    assert cluster.machine_of(pod).run(
+        "cat", f"/sys/bus/pci/devices/{cluster.vf_of(pod)[1]}/numa_node",
+        *(f"/sys/devices/system/node/node{node}/hugepages/hugepages-2048kB/free_hugepages"
+          for node in (0, 1))).split() == ["1", "4", "2"]
+
+
+def test_a_pod_finds_the_one_node_with_its_vfio_pool_and_outlasts_a_rollout(cluster):
+    first, second = cluster.machines.values()
+    second.wait_allocatable({"vfplug.io/dpdk": 1})
+    assert "vfplug.io/dpdk" not in first.status()["capacity"]
+    pod = cluster.create("ml/dpdk", "dpdk", main="exec 3<>$(ls /dev/vfio/[0-9]*) && echo opened")
+    assert "\nopened\n" in cluster.output(pod)
+    node, vf = cluster.vf_of(pod)
+    assert node == second.name
+
+    before = {machine: machine.daemon_pid() for machine in (first, second)}
+    cluster.kubectl("-n", "vfplug", "rollout", "restart", "daemonset/vfplug")
+    DaemonSet(cluster.api).wait_ready(2)
+    assert all(machine.daemon_pid() != pid for machine, pid in before.items())
+    workload = second.workloads()[pod.title]
+    assert (workload["state"], workload["interfaces"][0]["device"]) == ("ready", vf)
+    second.wait_allocatable({**WHOLE, "vfplug.io/dpdk": 1})

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The two nodes of tests/cluster/nodes and their pods, as seen from the host."""
+import json
+import re
+from pathlib import Path
+from typing import Optional
+
+from harness.daemon import ROOT
+from harness.kubernetes import END, PATIENCE_SEC, Api, Pod, Pods, Report
+from harness.net import Json
+from harness.shell import run, wait_for
+
+SCRIPT = ROOT / "tests/cluster/nodes"
+
+
+class Machine:
+    def __init__(self, api: Api, name: str) -> None:
+        self.api = api
+        self.name = name
+
+    def run(self, *words: object, check: bool = True) -> str:
+        return run(SCRIPT, "run", self.name, *words, check=check, timeout=300).stdout
+
+    def python(self, code: str) -> str:
+        """For the parts of the harness that work only inside a guest."""
+        return self.run("env", "PYTHONPATH=tests", "python3", "-Bc",
+                        f"from harness import lab, scheduling\n{code}")
+
+    def daemon_pid(self) -> int:
+        return int(self.run("pgrep", "--exact", "--oldest", "vfplugd"))
+
+    def ctl(self, *words: object) -> str:
+        """In the daemon's container. The lab has no `kubectl exec`."""
+        return self.run("nsenter", "--mount", "--target", self.daemon_pid(), "vfplugctl", *words)
+
+    def workloads(self) -> dict[str, Json]:
+        return {each["name"]: each
+                for each in json.loads(self.ctl("status", "--json"))["workloads"]}
+
+    def status(self) -> Json:
+        status: Json = self.api.request("GET", f"nodes/{self.name}")["status"]
+        return status
+
+    def wait_allocatable(self, counts: dict[str, int]) -> None:
+        wanted = {name: str(count) for name, count in counts.items()}
+        wait_for(lambda: bool(wanted.items() <= self.status()["allocatable"].items()),
+                 f"{self.name} to have {counts}", PATIENCE_SEC, interval=0.5)
+
+
+class Cluster(Pods):
+    def __init__(self) -> None:
+        self.folder = Path(run(SCRIPT, "path").stdout.strip())
+        assert self.folder.is_dir(), "run this through tests/cluster/run"
+        super().__init__(Api(self.folder / "api.json"))
+        self.machines = {name: Machine(self.api, name) for name in ("node-1", "node-2")}
+
+    def kubectl(self, *words: object, stdin: Optional[str] = None) -> str:
+        return run(self.folder / "kubectl", "--kubeconfig", self.folder / "kubeconfig",
+                   "--cache-dir", self.folder / "kubectl.cache", *words, stdin=stdin).stdout
+
+    def machine_of(self, pod: Pod) -> Machine:
+        def find() -> Optional[Machine]:
+            return self.machines.get(self.api.request("GET", pod.path)["spec"].get("nodeName"))
+        return wait_for(find, f"{pod.title} to be scheduled", PATIENCE_SEC)
+
+    def output(self, pod: Pod) -> str:
+        """Waits until the main container has run its script."""
+        log = f"/var/log/pods/{pod.namespace}_{pod.name}_{pod.uid}/main/0.log"
+        machine = self.machine_of(pod)
+        pod.wait_running()
+        wait_for(lambda: END in machine.run("cat", log), f"{pod.title} to report", PATIENCE_SEC)
+        return "".join(re.findall(r"^\S+ stdout F (.*\n)", machine.run("cat", log), re.M))
+
+    def vf_of(self, pod: Pod) -> tuple[str, str]:
+        """The node, and the PCI address that the pod was told."""
+        return self.machine_of(pod).name, Report(self.output(pod)).variables["VFPLUG_NET1_PCI"]
+
+    def close(self) -> None:
+        """Deletes the pods, and returns when the nodes have let go of them."""
+        while self.made:
+            pod = self.made.pop()
+            print(pod.title, *pod.warnings(), sep="\n  ")
+            pod.delete()
+        for machine in self.machines.values():
+            wait_for(lambda: not machine.workloads(), f"{machine.name} to have no workload",
+                     PATIENCE_SEC, interval=0.5)
