@@ -30,12 +30,12 @@ test-lab:
 
 test-kubernetes:
 	$(call need,python3)
-	@$(MAKE) $(parallel) all faults
+	@$(MAKE) $(parallel) all faults static-hook
 	@tests/run --build $(BUILD) kubernetes
 
 test:
 	$(call need,$(TEST_PACKAGES))
-	@$(MAKE) $(parallel) all checked-tests tsan faults
+	@$(MAKE) $(parallel) all checked-tests tsan faults static-hook
 	@tests/run --build $(BUILD)
 
 soak:
