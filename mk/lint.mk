@@ -17,10 +17,12 @@ python_files = $(sort $(call files_named,*.py) $(call scripts_for,python))
 tidy = @echo '  TIDY   $<'; \
 	output=$$($(CLANG_TIDY) --quiet $< -- $(1) 2>&1) || { printf '%s\n' "$$output"; exit 1; }
 
-.PHONY: lint lint-format lint-shell lint-flake8 lint-mypy lint-tidy lint-always
+.PHONY: lint lint-deps lint-format lint-shell lint-flake8 lint-mypy lint-tidy lint-always
 
-lint:
+lint-deps:
 	$(call need,$(LINT_PACKAGES))
+
+lint: lint-deps
 	@$(MAKE) $(parallel) --keep-going --output-sync=target \
 		lint-format lint-shell lint-flake8 lint-mypy lint-tidy
 
