@@ -33,6 +33,7 @@ struct parser {
 	struct document *document;
 	struct lookup anchors;
 	struct extent total;
+	bool several; /* documents are accepted */
 	struct error *error;
 };
 
@@ -373,6 +374,15 @@ static int parse_stream(struct parser *parser)
 			return r;
 		if (node_is_null(root))
 			continue;
+		if (parser->several) {
+			const struct node **slot =
+				ARRAY_ADD(parser->document->roots, parser->document->root_count);
+
+			if (!slot)
+				return error_no_memory(parser->error);
+			*slot = root;
+			continue;
+		}
 		if (parser->document->root)
 			return place_refuse(
 				start, parser->error,
@@ -382,8 +392,8 @@ static int parse_stream(struct parser *parser)
 	return r;
 }
 
-int document_parse(struct document *document, const char *file, const char *bytes, size_t length,
-		   struct error *error)
+static int parse_file(struct document *document, const char *file, const char *bytes, size_t length,
+		      bool several, struct error *error)
 {
 	CLEANUP(buffer_clear) struct buffer text = { 0 };
 	CLEANUP(parser_clear) struct parser parser = { .document = document, .error = error };
@@ -393,9 +403,22 @@ int document_parse(struct document *document, const char *file, const char *byte
 		return r;
 	if (text_replace(&document->file, file) < 0 || !yaml_parser_initialize(&parser.yaml))
 		return error_no_memory(error);
+	parser.several = several;
 	parser.text = buffer_text(&text);
 	yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)parser.text, text.length);
 	return refuse_tag_directives(&parser) < 0 ? -EINVAL : parse_stream(&parser);
+}
+
+int document_parse(struct document *document, const char *file, const char *bytes, size_t length,
+		   struct error *error)
+{
+	return parse_file(document, file, bytes, length, false, error);
+}
+
+int document_parse_all(struct document *document, const char *file, const char *bytes,
+		       size_t length, struct error *error)
+{
+	return parse_file(document, file, bytes, length, true, error);
 }
 
 void document_clear(struct document *document)
@@ -409,6 +432,7 @@ void document_clear(struct document *document)
 		free(document->nodes[i]);
 	}
 	free(document->nodes);
+	free(document->roots);
 	free(document->file);
 	*document = (struct document){ 0 };
 }
