@@ -50,6 +50,8 @@ static const struct option_entry options[] = {
 	  "a row for each interface, and not for each pod" },
 	{ "--api-version", "VERSION", CTL_OPTION_API_VERSION, OPTION_TEXT, FIELD(api_version),
 	  "v1alpha1, v1beta1 or v1 (v1beta1)" },
+	{ "--resource-prefix", "NAME", CTL_OPTION_RESOURCE_PREFIX, OPTION_TEXT,
+	  FIELD(resource_prefix), "the prefix that the SR-IOV plugin or operator was given" },
 	{ "--runtime-dir", "DIR", 0, OPTION_TEXT, FIELD(runtime_dir),
 	  "where the daemon's sockets are (" VFPLUG_RUNTIME_DIR ")" },
 	{ "--json", "", 0, OPTION_SWITCH, FIELD(json), "print the result as JSON" },
@@ -140,12 +142,15 @@ static int take_word(struct ctl_arguments *arguments, const char *word, struct e
 	}
 	if (!arguments->command)
 		return ctl_command_find(word, &arguments->command, error);
-	if (!arguments->command->takes_operand || arguments->operand)
+	if (!arguments->command->takes_files &&
+	    (!arguments->command->takes_operand || arguments->operand))
 		return error_set(error, -EINVAL, "unexpected argument '%s'", word);
 	/* An unset shell variable must not turn into the default, such as "every device". */
 	if (!word[0])
 		return error_set(error, -EINVAL, "the argument of %s is empty",
 				 arguments->command->name);
+	if (arguments->command->takes_files)
+		return strv_add(&arguments->files, word) < 0 ? error_no_memory(error) : 0;
 	arguments->operand = word;
 	return 0;
 }
@@ -174,7 +179,8 @@ int ctl_arguments_parse(int argc, const char *const argv[], struct ctl_arguments
 	while (r == 0 && parser.next < parser.end) {
 		const char *word = *parser.next++;
 
-		if (options_ended || word[0] != '-')
+		if (options_ended || word[0] != '-' ||
+		    (!word[1] && arguments->command && arguments->command->takes_files))
 			r = take_word(arguments, word, error);
 		else if (text_equal(word, "--"))
 			options_ended = true;
@@ -188,6 +194,7 @@ int ctl_arguments_parse(int argc, const char *const argv[], struct ctl_arguments
 
 void ctl_arguments_clear(struct ctl_arguments *arguments)
 {
+	strv_clear(&arguments->files);
 	labels_clear(&arguments->labels);
 	labels_clear(&arguments->annotations);
 }

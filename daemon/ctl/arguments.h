@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/labels.h"
+#include "base/strv.h"
 
 struct buffer;
 struct ctl_command;
@@ -24,12 +25,14 @@ enum {
 	CTL_OPTION_COUNT = 1U << 10,
 	CTL_OPTION_INTERFACES = 1U << 11,
 	CTL_OPTION_API_VERSION = 1U << 12,
+	CTL_OPTION_RESOURCE_PREFIX = 1U << 13,
 };
 
 /* The command line. Text is borrowed from argv, and is NULL where it was not given. */
 struct ctl_arguments {
 	const struct ctl_command *command; /* may be NULL with `help` or `version` */
 	const char *operand;
+	struct strv files; /* of a command that takes them */
 	const char *runtime_dir; /* never NULL */
 	bool json;
 	bool help;
@@ -48,6 +51,7 @@ struct ctl_arguments {
 	const char *count;
 	bool interfaces;
 	const char *api_version;
+	const char *resource_prefix;
 };
 
 /* Start from zeroes, and clear them after a failure too. -EINVAL: wrong usage. */

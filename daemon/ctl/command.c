@@ -14,6 +14,7 @@
 static const struct ctl_command *const commands[] = {
 	&ctl_status, &ctl_check,  &ctl_explain,	 &ctl_attach, &ctl_detach, &ctl_reload,
 	&ctl_repair, &ctl_cordon, &ctl_uncordon, &ctl_doctor, &ctl_top,	   &ctl_admission_policy,
+	&ctl_import,
 };
 
 const struct ctl_command *ctl_command_at(size_t index)

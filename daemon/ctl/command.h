@@ -29,6 +29,7 @@ struct ctl_command {
 	const char *summary;
 	unsigned int options; /* CTL_OPTION_* flags, besides the common ones */
 	bool takes_operand;
+	bool takes_files; /* any number, and "-" among them */
 	/* A failure here is wrong usage. May be NULL. */
 	int (*validate)(const struct ctl_arguments *arguments, struct error *error);
 	/* Adds the fields of the request to the daemon. May be NULL. */
@@ -43,7 +44,8 @@ struct ctl_command {
 };
 
 extern const struct ctl_command ctl_status, ctl_check, ctl_explain, ctl_attach, ctl_detach,
-	ctl_reload, ctl_repair, ctl_cordon, ctl_uncordon, ctl_doctor, ctl_top, ctl_admission_policy;
+	ctl_reload, ctl_repair, ctl_cordon, ctl_uncordon, ctl_doctor, ctl_top, ctl_admission_policy,
+	ctl_import;
 
 /* In the order of the help text; NULL past the last. */
 const struct ctl_command *ctl_command_at(size_t index);

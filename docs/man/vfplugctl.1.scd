@@ -11,8 +11,9 @@ vfplugctl - inspect and control vfplugd
 # DESCRIPTION
 
 *vfplugctl* talks to *vfplugd*(8) over its control socket, which only root may
-use. *check*, *explain --config* and *admission-policy* need neither the daemon
-nor root, *doctor* needs no daemon, and *top* is open to the group _vfplug_.
+use. *check*, *explain --config*, *admission-policy* and *import* need neither
+the daemon nor root, *doctor* needs no daemon, and *top* is open to the group
+_vfplug_.
 
 The daemon has 10 seconds to reply. For work that takes longer it names a time
 limit, and *vfplugctl* waits for that long and 2 seconds more. Control
@@ -118,6 +119,17 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	names add up. A name that several files have counts once, and is refused if
 	they differ in what a pod would request; *--node* then chooses the files of
 	one node.
+
+*import* [*--resource-prefix* _NAME_] _FILE_...
+	Print a configuration for the SR-IOV device plugin's _resourceList_, the
+	RDMA shared device plugin's _configList_, SriovNetworkNodePolicy,
+	SriovNetwork, and NetworkAttachmentDefinition for sriov-cni. A _FILE_ is
+	YAML or JSON, bare or as *kubectl get* prints it, and *-* is stdin. Each
+	field that is not carried over is a warning, and a comment in the YAML. A
+	pool that could take other devices than before is commented out. The JSON
+	result is the configuration alone. _NAME_ is the prefix of SR-IOV resources
+	that have none of their own; the default is _intel.com_ for the plugin and
+	_openshift.io_ for the operator.
 
 A _DEVICE_ is an id as *status* shows it: the PCI address or, without one, the
 name on the host.

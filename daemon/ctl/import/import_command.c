@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <fcntl.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "ctl/arguments.h"
+#include "ctl/command.h"
+#include "ctl/import/import.h"
+
+/* Just over what the YAML reader takes, which then names its limit. */
+#define READ_MAX (4U * 1024 * 1024 + 1)
+
+static int validate_import(const struct ctl_arguments *arguments, struct error *error)
+{
+	if (arguments->files.count == 0)
+		return error_set(error, -EINVAL, "import needs a FILE, or - for stdin");
+	return 0;
+}
+
+/* Pipes are welcome, for <(kubectl get ...), and stdin may be a socket that no path opens. */
+static int read_input(const char *path, struct buffer *bytes)
+{
+	CLEANUP(fd_close)
+	int fd = text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+				       : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd < 0)
+		return -errno;
+	while (bytes->length < READ_MAX && !bytes->failed) {
+		char chunk[16384];
+		const ssize_t n = read(fd, chunk, sizeof(chunk));
+
+		if (n <= 0)
+			return n < 0 ? -errno : 0;
+		buffer_add(bytes, chunk, (size_t)n);
+	}
+	return bytes->failed ? -ENOMEM : 0;
+}
+
+static int add_file(struct import *import, const char *path, struct error *error)
+{
+	CLEANUP(buffer_clear) struct buffer bytes = { 0 };
+	const char *name = text_equal(path, "-") ? "stdin" : path;
+	const int r = read_input(path, &bytes);
+
+	if (r < 0)
+		return error_errno(error, r, "%s: cannot read the file", name);
+	return import_add(import, name, buffer_text(&bytes), bytes.length);
+}
+
+static int run_import(const struct ctl_arguments *arguments, struct ctl_result *result,
+		      struct error *error)
+{
+	CLEANUP(import_clear)
+	struct import import = { .reader.error = error, .prefix = arguments->resource_prefix };
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < arguments->files.count; i++)
+		r = add_file(&import, arguments->files.items[i], error);
+	if (r == 0)
+		r = import_finish(&import);
+	result->failed_in_file = r < 0;
+	if (r < 0)
+		return r;
+	if (arguments->json) {
+		result->owner = TAKE_PTR(import.config);
+	} else {
+		result->owner = json_new_object();
+		json_add_text(result->owner, "yaml", buffer_text(&import.yaml));
+	}
+	result->value = result->owner;
+	if (!json_is_complete(result->owner) ||
+	    strv_add_all(&result->warnings, &import.reader.notes) < 0 ||
+	    strv_add_all(&result->warnings, &import.labels) < 0)
+		return error_no_memory(error);
+	return 0;
+}
+
+static void print_import(const struct ctl_arguments *arguments, const struct json *result,
+			 struct buffer *output)
+{
+	(void)arguments;
+	buffer_add_text(output, json_get_text(result, "yaml"));
+}
+
+const struct ctl_command ctl_import = {
+	.name = "import",
+	.synopsis = "[--resource-prefix NAME] FILE...",
+	.summary = "Print a configuration for the files of other SR-IOV and RDMA tools",
+	.options = CTL_OPTION_RESOURCE_PREFIX,
+	.takes_files = true,
+	.validate = validate_import,
+	.run = run_import,
+	.print = print_import,
+};

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "config/config.h"
+#include "ctl/import/import.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool condition)
+{
+	if (!condition)
+		abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct error error = { "" };
+	CLEANUP(import_clear) struct import import = { .reader.error = &error };
+	CLEANUP(config_free) struct config *config = NULL;
+
+	if (import_add(&import, "f", (const char *)data, size) < 0 || import_finish(&import) < 0) {
+		require(text_after(error.message, "f:"));
+		return 0;
+	}
+	/* No text has left its comment or its quotes, or granted more than one namespace. */
+	for (const char *c = import.yaml.data; *c; c++)
+		require(*c == '\n' || (*c >= ' ' && *c <= '~'));
+	require(config_load_text("out", import.yaml.data, import.yaml.length, &config, NULL) == 0);
+	require(config->pool_count == json_length(json_get(import.config, "pools")));
+	require(config->policy_count == json_length(json_get(import.config, "policies")));
+	for (size_t i = 0; i < config->policy_count; i++) {
+		const struct policy *policy = &config->policies[i];
+
+		require(policy->requirement_count == 1 && policy->namespaces.count == 1 &&
+			!strpbrk(policy->namespaces.items[0], "*?[_"));
+	}
+	return 0;
+}

@@ -1,0 +1,310 @@
+# SPDX-License-Identifier: Apache-2.0
+"""vfplugctl import."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+CTL = ROOT / os.environ.get("VFPLUG_BUILD", "build") / "vfplugctl"
+ANNOTATION = "k8s.v1.cni.cncf.io/resourceName"
+
+
+def ctl(*arguments, stdin=b"", cwd=None):
+    done = subprocess.run([CTL, *arguments], input=stdin, capture_output=True, cwd=cwd, timeout=60)
+    return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def stream(*documents):
+    return "\n---\n".join(json.dumps(document) for document in documents).encode()
+
+
+def convert(*documents, options=()):
+    """The pools by name, the policies, and stderr."""
+    status, out, err = ctl("import", "--json", *options, "-", stdin=stream(*documents))
+    assert status == 0, err
+    config = json.loads(out)
+    return {pool["name"]: pool for pool in config["pools"]}, config["policies"], err
+
+
+def resource(name, selectors, **fields):
+    return {"resourceName": name, "selectors": selectors, **fields}
+
+
+def plugin(*resources):
+    return {"resourceList": list(resources)}
+
+
+def kube(kind, name, namespace="ml", **fields):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace},
+            **fields}
+
+
+def node_policy(name, nic, **spec):
+    return kube("SriovNetworkNodePolicy", name,
+                spec={"resourceName": name, "numVfs": 8, "nicSelector": nic, **spec})
+
+
+def attachment(config, pool="intel.com/fast", name="net", namespace="ml"):
+    result = kube("NetworkAttachmentDefinition", name, namespace,
+                  spec={"config": json.dumps(config)})
+    result["metadata"]["annotations"] = {ANNOTATION: pool}
+    return result
+
+
+FAST = plugin(resource("fast", {"pfNames": ["ens1"]}))
+TEXT = json.dumps(FAST, indent="\t")
+
+
+@pytest.mark.parametrize("data", [
+    TEXT.encode(),
+    b"\xef\xbb\xbf" + TEXT.replace("\n", "\r\n").encode(),
+    TEXT.encode("utf-16"),
+    b"ResourceList:\n- resourcename: fast\n  selectors: [{pfNames: ens1}]\n",
+    stream(kube("ConfigMap", "c", data={"config.json": "\t" + TEXT})),
+    stream(kube("NicClusterPolicy", "c", spec={"sriovDevicePlugin": {"config": TEXT}})),
+    stream(kube("DaemonSet", "d"),
+           {"kind": "List", "items": [kube("ConfigMap", "c", data={"x": TEXT})]}),
+], ids=["tabs", "bom-crlf", "utf-16", "yaml", "config-map", "cluster-policy", "list"])
+def test_each_wrapping_gives_the_same_pool(data):
+    status, out, err = ctl("import", "--json", "-", stdin=data)
+    assert status == 0, err
+    assert json.loads(out)["pools"] == [
+        {"name": "fast", "resourcePrefix": "intel.com", "selectors": {"pfNames": ["ens1"]},
+         "requireRequest": True}]
+
+
+@pytest.mark.parametrize("options, assumed", [
+    ((), ["intel.com", "openshift.io", "openshift.io"]),
+    (("--resource-prefix", "nvidia.com"), ["nvidia.com"] * 3),
+])
+def test_each_tool_has_its_own_default_prefix(options, assumed):
+    generated = json.dumps(plugin(resource("generated", {"pfNames": ["ens5"]})))
+    pools, _, _ = convert(
+        FAST, node_policy("operator", {"pfNames": ["ens2"]}),
+        kube("ConfigMap", "device-plugin-config", data={"node-a": generated}),
+        plugin(resource("own", {"pfNames": ["ens3"]}, resourcePrefix="example.com")),
+        {"configList": [{"resourceName": "hca", "rdmaHcaMax": 3, "devices": ["ib0"]}]},
+        options=options)
+    assert [pools[name]["resourcePrefix"] for name in "fast operator generated own hca".split()
+            ] == assumed + ["example.com", "rdma"]
+
+
+def test_shared_pools_come_last_and_take_both_forms_of_selectors():
+    pools, _, err = convert({"periodicUpdateInterval": 5, "configList": [
+        {"resourceName": "old", "rdmaHcaMax": 3, "devices": ["ib0"]},
+        {"resourceName": "new", "rdmaHcaMax": 9, "selectors": {"deviceIDs": ["1017"]}},
+        {"resourceName": "glob", "rdmaHcaMax": 9, "devices": ["ib*"]},
+    ]}, FAST)
+    assert list(pools) == ["fast", "old", "new"]
+    assert pools["old"]["selectors"] == {"ifNames": ["ib0"]}
+    assert [pools["new"][key] for key in ("mode", "rdmaHcaMax", "selectors")] == [
+        "shared", 9, {"devices": ["1017"]}]
+    assert "periodicUpdateInterval: not carried over" in err
+    assert "a link is in one pool only" in err
+
+
+@pytest.mark.parametrize("key", ["ddpProfiles", "pKeys", "acpiIndexes", "vdpaType", "pfName"])
+def test_a_lost_selector_widens_neither_its_pool_nor_a_later_one(key):
+    pools, policies, err = convert(plugin(
+        resource("fast", {"pfNames": ["ens1#0-3"], key: ["x"]}),
+        resource("rest", {"pfNames": ["ens1"]}),
+        resource("apart", {"pfNames": ["ens2"], key: []}),
+    ), attachment({"type": "sriov"}))
+    assert (list(pools), policies) == (["apart"], [])
+    assert f'stdin:1: resourceList[0].selectors.{key}: "fast" is commented out' in err
+    assert '"rest" is commented out: it could take over the devices of "fast"' in err
+    assert "so is its pool" in err
+
+
+@pytest.mark.parametrize("second, selected, note", [
+    ({"vendors": ["8086"], "pfNames": ["b"]}, {"vendors": ["8086"], "pfNames": ["a", "b"]}, None),
+    ({"vendors": ["8086"]}, {"vendors": ["8086"]}, None),
+    ({"vendors": ["15b3"], "pfNames": ["b"]}, {"vendors": ["8086"], "pfNames": ["a"]}, "[1]"),
+    ({"vendors": ["8086"], "pfNames": ["b"], "isRdma": True},
+     {"vendors": ["8086"], "pfNames": ["a"]}, "[1]"),
+])
+def test_selector_objects_are_joined_only_where_that_is_exact(second, selected, note):
+    first = {"vendors": ["8086"], "pfNames": ["a"]}
+    pools, _, err = convert(plugin(resource("p", [first, second])))
+    assert pools["p"]["selectors"] == selected
+    assert re.findall(r'selectors(\S+): "p" is commented out', err) == ([note] if note else [])
+
+
+def test_only_the_first_entry_for_a_pf_counts():
+    pools, _, err = convert(plugin(resource("p", {"pfNames": ["a#0-1", "a#2-3", "ab"]})))
+    assert pools["p"]["selectors"] == {"pfNames": ["a#0-1", "ab"]}
+    assert "pfNames[1]: not carried over" in err
+
+
+def test_drivers_decide_the_device_type_and_stay_a_selector():
+    pools, _, err = convert(plugin(
+        resource("dpdk", {"vendors": ["8086"], "drivers": ["vfio-pci"]}),
+        resource("mixed", {"vendors": ["14e4"], "drivers": ["bnxt_en", "vfio-pci"]}),
+        resource("uio", {"drivers": ["igb_uio"]}),
+        resource("fpga", {"vendors": ["8086"]}, deviceType="accelerator"),
+        resource("all", {})))
+    assert {name: pool.get("deviceType") for name, pool in pools.items()} == {
+        "dpdk": "vfio-pci", "mixed": None}
+    assert pools["dpdk"]["selectors"]["drivers"] == ["vfio-pci"]
+    for text in ("no UIO", '"fpga" is not carried over', "at least one selector"):
+        assert text in err
+
+
+def test_the_operators_objects_become_a_pool_and_a_policy():
+    network = kube("SriovNetwork", "rail-a", "operator", spec={
+        "resourceName": "rail", "networkNamespace": "ml", "vlan": 7, "vlanProto": "802.1AD",
+        "spoofChk": "off", "maxTxRate": 500, "logLevel": "info", "capabilities": '{"mac": true}',
+        "ipam": '{"type": "dhcp"}', "metaPlugins": '{"type": "rdma"},\n{"type": "sbr"}'})
+    pools, policies, err = convert(
+        node_policy("rail", {"vendor": "15b3", "deviceID": "101d", "pfNames": ["ens1"]},
+                    isRdma=True, mtu=9000, nodeSelector={"rack": "a"}, excludeTopology=True),
+        network, attachment({"type": "sriov"}, "openshift.io/rail", "rail-a"))
+    assert pools["rail"] == {
+        "name": "rail", "resourcePrefix": "openshift.io", "numVfs": 8, "isRdma": True,
+        "selectors": {"pfNames": ["ens1"], "vendors": ["15b3"], "devices": ["101e"]},
+        "requireRequest": True}
+    assert policies == [{
+        "name": "ml.rail-a",
+        "match": {"namespaces": ["ml"], "matchLabels": {"network.vfplug.io/rail-a": "true"}},
+        "interfaces": [{
+            "pool": "rail", "vlan": 7, "vlanProto": "802.1AD", "spoofChk": False, "maxTxRate": 500,
+            "ipam": {"type": "dhcp"}, "network": "rail-a", "mtu": 9000, "numa": "ignore",
+            "sourceRouting": True, "podRequest": {"allow": ["mac"]}}]}]
+    assert re.search(r"spec.nodeSelector: .* conf.d whose `nodes` .* rack=a", err)
+    assert "network.vfplug.io/rail-a=true" in err and "defines this network too" in err
+    assert "logLevel" not in err
+
+
+@pytest.mark.parametrize("nic, spec", [
+    ({"pfNames": ["a"], "netFilter": "aws/NetworkID:1"}, {}),
+    ({"vendor": "8086", "deviceID": "abcd"}, {}),
+    ({"deviceID": "1572"}, {"deviceType": "vfio-pci"}),
+    ({}, {"linkType": "eth"}),
+    ({"pfNames": ["a"]}, {"numVfs": 0}),
+    ({"pfNames": ["a"]}, {"eSwitchMode": "switchdev"}),
+])
+def test_a_node_policy_that_would_mean_something_else_is_commented_out(nic, spec):
+    pools, _, err = convert(node_policy("p", nic, **spec))
+    assert not pools and '"p" is commented out' in err
+
+
+def test_node_policies_on_one_pf_go_by_priority_and_nodes():
+    here = {"nodeSelector": {"rack": "a"}}
+    pools, _, err = convert(
+        node_policy("low", {"pfNames": ["a#0-3"]}, priority=99, **here),
+        node_policy("high", {"pfNames": ["a#8-15"]}, priority=1, numVfs=16, **here),
+        node_policy("away", {"pfNames": ["a"]}, priority=99, nodeSelector={"rack": "b"}),
+        node_policy("kept", {"pfNames": ["b"]}, priority=99, externallyManaged=True, **here))
+    assert [(name, pool.get("numVfs")) for name, pool in pools.items()] == [
+        ("high", 16), ("low", None), ("kept", None)]
+    assert '"away" is commented out: on other nodes' in err
+
+
+CHAIN = {"cniVersion": "1.0.0", "name": "leases", "plugins": [
+    {"type": "sriov", "vlan": 5, "spoofchk": "on", "link_state": "enable", "min_tx_rate": 10,
+     "mtu": 1400, "logFile": "/x", "capabilities": {"ips": True, "infinibandGUID": True},
+     "ipam": {"type": "x", "text": "5", "n": [5, -5, 0.5, True]}},
+    {"type": "tuning", "mtu": 9000, "promisc": True,
+     "sysctl": {"net.ipv4.conf.IFNAME.arp_ignore": "1", "net.core.somaxconn": "9"}},
+    {"type": "sbr", "table": 5}, {"type": "rdma"}, {"type": "vrf"}]}
+
+
+def lost(err):
+    return set(re.findall(r"spec\.config\.plugins(\S+): not carried over", err))
+
+
+def test_a_plugin_list_is_carried_over_and_the_rest_is_listed():
+    _, policies, err = convert(attachment(CHAIN), FAST)
+    assert policies[0]["interfaces"] == [{
+        "pool": "fast", "vlan": 5, "spoofChk": True, "linkState": "enable", "minTxRate": 10,
+        "ipam": CHAIN["plugins"][0]["ipam"], "network": "leases", "mtu": 9000,
+        "sysctls": {"net.ipv4.conf.IFNAME.arp_ignore": "1"}, "sourceRouting": True,
+        "podRequest": {"allow": ["addresses"]}}]
+    assert lost(err) == {"[0].mtu", "[0].logFile", "[0].capabilities.infinibandGUID", "[1].promisc",
+                         "[1].sysctl.net.core.somaxconn", "[2].table", "[3]", "[4]"}
+
+
+def test_a_vfio_pool_loses_what_needs_a_kernel_interface():
+    _, _, err = convert(attachment(CHAIN), plugin(resource("fast", {"drivers": ["vfio-pci"]})))
+    assert {"[1].mtu", "[1].sysctl", "[2]"} <= lost(err)
+
+
+@pytest.mark.parametrize("network, cause", [
+    (attachment({"type": "sriov"}, "nvidia.com/fast"), "see --resource-prefix"),
+    (attachment({"type": "sriov"}, "intel.com/other"), "no file defines"),
+    (attachment({"type": "sriov"}, None), "without the annotation"),
+    (attachment({"type": "sriov", "deviceID": "0000:41:10.0"}), "names one VF"),
+    (attachment({"type": "macvlan"}), 'type is "macvlan"'),
+])
+def test_a_network_without_its_own_pool_grants_nothing(network, cause):
+    _, policies, err = convert(FAST, network)
+    assert not policies and cause in err
+
+
+def test_a_long_name_gives_a_valid_label():
+    _, policies, _ = convert(FAST, *(attachment({"type": "sriov"}, name="n" * 70 + end)
+                                     for end in "ab"))
+    keys = {key for policy in policies for key in policy["match"]["matchLabels"]}
+    assert [len(key.split("/")[1]) for key in keys] == [63, 63]
+
+
+def test_text_stays_text_and_both_forms_pass_check(tmp_path):
+    evil = "x\u2028\x85\x1b[2J\"\\ \u00e9%TAG\npolicies: 1 #"
+    name = "in\nput.yaml"
+    (tmp_path / name).write_bytes(stream(
+        plugin(resource("fast", {"pfNames": ["no"]}, **{evil: 1}), resource(evil, {evil: 1})),
+        attachment({"type": "sriov", "ipam": {"type": "whereabouts", "on": "\u00e9\n\"#: "}})))
+    for options in (["--json"], []):
+        status, out, err = ctl("import", *options, name, cwd=tmp_path)
+        assert status == 0 and "\x1b" not in out + err
+        (tmp_path / "out.yaml").write_text(out)
+        assert "1 pool, 1 policy" in ctl("check", tmp_path / "out.yaml")[1]
+    assert out.isascii() and '"on": "\\u00e9\\u000a\\"#: "' in out
+    assert "reconciler" in err
+    notes = re.findall(r"^# in\\u000aput.yaml:\d", out, re.M)
+    assert len(notes) == len(re.findall(r"^vfplugctl: warning: in\\x0aput", err, re.M)) == 3
+
+
+BOMB = "a: &a [{}]\n".format(",".join(["0"] * 900)) + "b: [{}]".format(",".join(["*a"] * 900))
+
+
+@pytest.mark.parametrize("data, message", [
+    (b"", "stdin:1: the file is empty"),
+    (b"\x7fELF\0", "is not text"),
+    (b"words", 'stdin:1: this is "words"; expected a map'),
+    (b"pools: []", "expected a resourceList"),
+    (stream({"type": "sriov"}), "give its NetworkAttachmentDefinition"),
+    (b" " * (5 << 20), "the limit is 4 MiB"),
+    (stream(kube("Pod", "p")), "no SR-IOV or RDMA resource or network"),
+    (stream(plugin({"selectors": {}})), "resourceList[0]: resourceName is missing"),
+    (stream(plugin(resource("a", {"isRdma": "maybe"}))), "selectors.isRdma: this is \"maybe\""),
+    (stream(plugin(resource("a", {"vendors": [""]}))), "vendors[0]: expected a value"),
+    (stream(FAST, plugin(resource("a", {"vendors": ["intel"]}))),
+     "stdin:3: resourceList[0]: vfplug would refuse the result: vendors cannot be"),
+    (stream(FAST, attachment({"type": "sriov", "vlan": 5000})), "stdin:3: spec: vfplug would"),
+    (stream(FAST, attachment({"type": "sriov"}, namespace="*")), '"*" is no valid namespace'),
+    (stream(kube("ConfigMap", "c", data={"k": '{"resourceList": ['})), "stdin:1: data.k:"),
+    (stream(kube("SriovNetwork", "n", spec={"resourceName": "a", "ipam": BOMB})), "too much input"),
+], ids=lambda value: "" if isinstance(value, bytes) else value)
+def test_bad_input_is_refused_with_its_place(data, message):
+    status, out, err = ctl("import", "-", stdin=data)
+    assert (status, out) == (1, "")
+    assert err.startswith("stdin:") and message in err
+
+
+def test_files_must_be_given_and_be_there(tmp_path):
+    assert ctl("import")[0] == 2
+    assert ctl("import", "-", "gone", stdin=stream(FAST), cwd=tmp_path) == (
+        1, "", "gone: cannot read the file: No such file or directory\n")
+
+
+def test_the_example_in_the_docs_prints_what_they_show(tmp_path):
+    page = (ROOT / "docs/migrating.md").read_text()
+    (tmp_path / "old.yaml").write_text(re.search(r"```yml\n(.*?)```", page, re.S)[1])
+    shown = re.search(r"```yaml\n(.*?)```", page, re.S)[1]
+    assert ctl("import", "old.yaml", cwd=tmp_path)[1] == shown
