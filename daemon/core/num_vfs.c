@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/inventory.h"
+#include "core/shares.h"
 #include "core/workers.h"
 #include "kernel/pci.h"
 #include "plan/select.h"
@@ -43,7 +44,7 @@ static const struct device *first_in_use(const struct core *core, const struct d
 		const struct device *vf = core->devices[i];
 
 		if (vf->present && text_equal(vf->facts.hardware.pf_pci, pf->id) &&
-		    (vf->attachment || vf->damage ||
+		    (vf->attachment || vf->damage || shares_are_held(core, vf) ||
 		     (vf->facts.in_use && !(but_ours && vf->origin.known))))
 			return vf;
 	}

@@ -7,6 +7,7 @@
 #include "core/inventory.h"
 #include "core/num_vfs.h"
 #include "core/progress.h"
+#include "core/shares.h"
 #include "core/transfer/preparation.h"
 #include "core/workers.h"
 
@@ -50,7 +51,7 @@ static enum preparation_kind needed(const struct core *core, const struct device
 	to_be_bound = is_for_vfio(device) && !num_vfs_wants_back(core, device);
 	if (device->origin.known && !to_be_bound)
 		return PREPARATION_UNBIND;
-	if (facts->refusal[0] || facts->in_use)
+	if (facts->refusal[0] || facts->in_use || shares_are_held(core, device))
 		return PREPARATION_NONE;
 	if (to_be_bound && !bound)
 		return PREPARATION_BIND;
