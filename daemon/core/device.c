@@ -82,11 +82,10 @@ static const char *hca_reason(const struct surveyed *facts)
 {
 	if (facts->enslaved)
 		return "its link is enslaved; select the master";
-	if (facts->hardware.link_type != ARPHRD_ETHER)
-		return NULL;
+	/* Someone else may have it, and nothing tells whether it needs a macvlan. */
 	if (!facts->ifindex)
 		return "it has no link on the host";
-	return facts->up ? NULL : "its link is down";
+	return facts->up || facts->hardware.link_type != ARPHRD_ETHER ? NULL : "its link is down";
 }
 
 static const char *vfio_reason(const struct surveyed *facts)

@@ -205,8 +205,12 @@ static void take_absence(struct device *device)
 void inventory_update(struct core *core, struct device *device, const struct surveyed *facts)
 {
 	core_poke(core);
-	if (device->share_of[0])
+	if (device->share_of[0]) {
+		/* One that was past rdmaHcaMax may have made room for another. */
+		if (!device->present)
+			inventory_request_survey(core, false);
 		return;
+	}
 	if (facts)
 		take_facts(core, device, facts);
 	else

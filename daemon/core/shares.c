@@ -39,6 +39,55 @@ static void follow(const struct core *core, struct device *share)
 		attachment_hint(share->attachment);
 }
 
+/* The shares of a device are next to each other in the list. */
+struct span {
+	size_t first;
+	size_t end;
+};
+
+static struct span shares_of(const struct core *core, const struct device *hca)
+{
+	char prefix[DEVICE_ID_SIZE + 1];
+	struct span span;
+
+	TEXT_FORMAT(prefix, "%s:", hca->id);
+	span.first = span.end = inventory_position(core, prefix);
+	while (span.end < core->device_count && text_after(core->devices[span.end]->id, prefix))
+		span.end++;
+	return span;
+}
+
+static bool is_held(const struct device *share)
+{
+	return share->attachment || share->damage;
+}
+
+static size_t count_held(const struct core *core, struct span span)
+{
+	size_t count = 0;
+
+	for (size_t i = span.first; i < span.end; i++)
+		count += is_held(core->devices[i]);
+	return count;
+}
+
+/* Shares that were lent under a higher rdmaHcaMax count towards the new one. */
+static void withdraw_surplus(const struct core *core, const struct device *hca)
+{
+	const struct span span = shares_of(core, hca);
+	const size_t held = count_held(core, span), max = hca->pool->rdma_hca_max;
+	size_t count = held;
+
+	for (size_t i = span.first; i < span.end; i++) {
+		struct device *share = core->devices[i];
+
+		if (share->present && (is_held(share) ? held : ++count) > max) {
+			share->present = false;
+			share->pool = NULL;
+		}
+	}
+}
+
 /* A share sorts after its HCA, so the loop comes to those that it adds. */
 void shares_follow(struct core *core)
 {
@@ -50,16 +99,12 @@ void shares_follow(struct core *core)
 		else if (is_shared(device) && !device->past_limit)
 			add_shares(core, device);
 	}
+	for (size_t i = 0; i < core->device_count; i++)
+		if (is_shared(core->devices[i]))
+			withdraw_surplus(core, core->devices[i]);
 }
 
 bool shares_are_held(const struct core *core, const struct device *hca)
 {
-	char prefix[DEVICE_ID_SIZE + 1];
-
-	TEXT_FORMAT(prefix, "%s:", hca->id);
-	for (size_t i = inventory_position(core, prefix);
-	     i < core->device_count && text_after(core->devices[i]->id, prefix); i++)
-		if (core->devices[i]->attachment || core->devices[i]->damage)
-			return true;
-	return false;
+	return count_held(core, shares_of(core, hca)) > 0;
 }

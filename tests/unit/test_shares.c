@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The shares of constructed HCAs, through reloads. */
+#include "unit.h"
+
+#include <net/if_arp.h>
+
+#include "base/loop.h"
+#include "base/text.h"
+#include "core/attachment.h"
+#include "core/inventory.h"
+
+#define PF "0000:3b:00.0"
+#define SHARED(pci, max) \
+	"{name: hca, mode: shared, selectors: {pciAddresses: ['" pci "']}, rdmaHcaMax: " #max "}"
+
+static struct core core;
+static struct config *config;
+
+static void ignore(void *userdata)
+{
+	(void)userdata;
+}
+
+static struct device *plug(const char *id, uint16_t link_type)
+{
+	struct device *device = inventory_ensure(&core, id);
+
+	assert_non_null(device);
+	device->present = true;
+	device->facts.ifindex = (int)core.device_count;
+	device->facts.up = true;
+	device->facts.hardware.link_type = link_type;
+	TEXT_COPY(device->facts.hardware.pci, id);
+	device->facts.rdma = (struct rdma_device){ .name = "mlx5_0",
+						   .node_guid = 1,
+						   .nodes = { { "/dev/infiniband/uverbs0" } } };
+	return device;
+}
+
+static void reload(const char *pool)
+{
+	char text[256];
+
+	TEXT_FORMAT(text, "pools: [%s]", pool);
+	config_free(&config);
+	assert_int_equal(config_load_text("test", text, strlen(text), &config, NULL), 0);
+	core.config = config;
+	inventory_assign_pools(&core);
+	inventory_prune(&core);
+}
+
+static struct attachment *lend(const char *id)
+{
+	struct device *share = inventory_find(&core, id);
+	struct lease *lease = calloc(1, sizeof(*lease));
+
+	assert_true(share && lease);
+	lease->kind = LEASE_HCA;
+	lease->rdma.device = share->facts.rdma;
+	lease->pool = strdup("hca");
+	lease->owner.namespace = strdup("ml");
+	lease->owner.name = strdup("tenant");
+	return attachment_new(&core, share, NULL, &lease);
+}
+
+static void give_back(struct attachment *attachment)
+{
+	attachment_free(attachment);
+	inventory_assign_pools(&core);
+}
+
+/* Now, or after a release that is under way. */
+static size_t count_on_offer(void)
+{
+	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
+	size_t count = 0;
+
+	assert_int_equal(candidates_list(&core, &candidates), 0);
+	for (size_t i = 0; i < candidates.count; i++)
+		count += candidates.items[i].availability == CANDIDATE_FREE ||
+			 candidates.items[i].availability == CANDIDATE_SOON;
+	return count;
+}
+
+static int set_up(void **state)
+{
+	(void)state;
+	core = (struct core){ .rdma_mode = RDMA_SHARED, .paths.runtime_dir = "/nonexistent" };
+	core.surveys_done = 1;
+	assert_int_equal(loop_new(&core.loop), 0);
+	return watch_new_timer(core.loop, ignore, NULL, &core.reconcile_timer);
+}
+
+static int tear_down(void **state)
+{
+	(void)state;
+	inventory_clear(&core);
+	watch_free(&core.reconcile_timer);
+	loop_free(&core.loop);
+	config_free(&config);
+	return 0;
+}
+
+static void test_held_shares_count_towards_a_lowered_limit(void **state)
+{
+	struct attachment *first, *third, *fourth;
+
+	(void)state;
+	plug(PF, ARPHRD_INFINIBAND);
+	reload(SHARED(PF, 4));
+	first = lend(PF ":0");
+	third = lend(PF ":2");
+	fourth = lend(PF ":3");
+	assert_int_equal(count_on_offer(), 1);
+
+	reload(SHARED(PF, 2));
+	assert_int_equal(count_on_offer(), 0);
+	first->release_wanted = true;
+	first->state = ATTACHMENT_RELEASING;
+	assert_int_equal(count_on_offer(), 0);
+	first->state = ATTACHMENT_RESERVED;
+	give_back(first);
+	assert_int_equal(count_on_offer(), 0);
+	give_back(third);
+	assert_int_equal(count_on_offer(), 1);
+	give_back(fourth);
+	assert_int_equal(count_on_offer(), 2);
+}
+
+static void test_hca_whose_link_has_left_the_host_is_not_shared(void **state)
+{
+	struct device *hca = plug(PF, ARPHRD_ETHER);
+	const char *reason;
+
+	(void)state;
+	reload(SHARED(PF, 2));
+	assert_int_equal(count_on_offer(), 2);
+
+	/* A PF's link type is known only from its link. */
+	hca->facts.ifindex = 0;
+	hca->facts.hardware.link_type = 0;
+	inventory_assign_pools(&core);
+	assert_int_equal(count_on_offer(), 0);
+	assert_int_equal(device_state(&core, hca, &reason), DEVICE_UNAVAILABLE);
+	assert_string_equal(reason, "it has no link on the host");
+}
+
+static void test_hca_is_not_lent_whole_while_a_share_is_held(void **state)
+{
+	struct attachment *share;
+
+	(void)state;
+	plug(PF, ARPHRD_INFINIBAND);
+	reload(SHARED(PF, 2));
+	share = lend(PF ":1");
+	reload("{name: whole, mode: hostDevice, selectors: {linkTypes: ib}}");
+	assert_int_equal(count_on_offer(), 0);
+	give_back(share);
+	assert_int_equal(count_on_offer(), 1);
+}
+
+#define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_held_shares_count_towards_a_lowered_limit),
+		TEST(test_hca_whose_link_has_left_the_host_is_not_shared),
+		TEST(test_hca_is_not_lent_whole_while_a_share_is_held),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
