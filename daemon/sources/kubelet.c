@@ -20,6 +20,7 @@ struct kubelet {
 	char directory[PLUGIN_DIRECTORY_MAX + 1];
 	struct slots_source source;
 	bool attached;
+	bool offering; /* there is a plugin for each resource, if the config has any */
 	struct lister *lister;
 	struct plugin **plugins;
 	size_t plugin_count;
@@ -68,11 +69,14 @@ static void renew_offers(void *userdata)
 			plugin_free(&kubelet->plugins[i]);
 			ARRAY_REMOVE(kubelet->plugins, kubelet->plugin_count, i);
 		}
+	kubelet->offering = true;
 	for (size_t i = 0; i < offers.count; i++) {
 		struct plugin *plugin = ensure_plugin(kubelet, offers.items[i].resource.text);
 
 		if (plugin)
 			plugin_offer(plugin, &offers.items[i]);
+		else
+			kubelet->offering = false;
 	}
 }
 
@@ -91,7 +95,7 @@ static void check(void *userdata)
 		plugin_check(kubelet->plugins[i]);
 		connected = connected && plugin_is_watched(kubelet->plugins[i]);
 	}
-	core_set_connected(kubelet->core, SOURCE_KUBELET, connected && kubelet->plugin_count > 0);
+	core_set_connected(kubelet->core, SOURCE_KUBELET, connected && kubelet->offering);
 }
 
 int kubelet_new(struct loop *loop, struct core *core, const char *directory, struct kubelet **ret)

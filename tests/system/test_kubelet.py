@@ -107,6 +107,12 @@ def test_it_registers_whenever_the_kubelet_is_there_and_willing(scene):
     scene.wait_connected(0)
 
 
+def test_a_node_without_pools_is_connected_too(scene):
+    scene.kubelet.start()
+    scene.daemon.start({**scene.config(), "pools": [], "policies": []})
+    scene.wait_connected(1)
+
+
 def test_a_reload_changes_the_resources_and_can_turn_the_source_off(scene):
     kubelet = scene.kubelet
     scene.begin(3)
