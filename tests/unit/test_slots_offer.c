@@ -130,6 +130,19 @@ static void test_a_dead_port_takes_the_slots_of_its_node_the_held_ones_last(void
 	assert_string_equal(counts(bench, "a-bandwidth"), "10/30");
 }
 
+/* The kubelet promises no order, and a unit can be in a pod and in a new allocation at once. */
+static void test_health_goes_by_id_and_not_by_the_order_of_the_pods(void **state)
+{
+	struct bench *bench = *state;
+
+	slots_hold(&bench->books, "ml/y", "a", "numa0-1", 1);
+	slots_hold(&bench->books, "ml/x", "a", "numa0-0", 1);
+	slots_hold(&bench->books, "ml/z", "a", "numa0-0", 1);
+	add(bench, "a", "0", 1, held_by(bench, "ml/x", 0, false));
+	add(bench, "a", "0", 1, held_by(bench, "ml/y", 0, true));
+	assert_string_equal(units(bench, "a"), "numa0-0 !numa0-1");
+}
+
 static void test_slots_follow_a_pod_that_has_its_device_on_another_node(void **state)
 {
 	struct bench *bench = *state;
@@ -232,6 +245,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(test_each_device_is_a_slot_on_its_node),
 		TEST(test_a_dead_port_takes_the_slots_of_its_node_the_held_ones_last),
+		TEST(test_health_goes_by_id_and_not_by_the_order_of_the_pods),
 		TEST(test_slots_follow_a_pod_that_has_its_device_on_another_node),
 		TEST(test_a_promise_that_its_node_cannot_keep_costs_a_slot_on_another),
 		TEST(test_a_held_slot_stays_listed_when_its_devices_have_gone),

@@ -175,20 +175,34 @@ static void list_unit(struct listing *listing, struct unit unit, bool held)
 	listing->listed[unit.zone]++;
 }
 
+/* By id, whatever the order of the pods, and each unit once. */
 static void list_holdings(struct listing *listing, const struct books *books, bool gone)
 {
+	CLEANUP(pointer_free) struct unit *units = NULL;
+	size_t count = 0;
+
 	for (size_t i = 0; i < books->count; i++) {
 		const struct holder *holder = &books->holders[i];
 		const struct holding *holding =
 			holder_holding(holder, listing->offer->resource.text);
 
-		if (holding->count == 0 || (holder->gone_usec != 0) != gone)
+		if ((holder->gone_usec != 0) != gone)
 			continue;
-		for (size_t j = 0; j < holding->count; j++)
-			if (!gone || listing->healthy_left[holding->units[j].zone] > 0)
-				list_unit(listing, holding->units[j], !gone);
-		sort(listing);
+		for (size_t j = 0; j < holding->count; j++) {
+			if (!ARRAY_ADD(units, count)) {
+				listing->failed = true;
+				return;
+			}
+			units[count - 1] = holding->units[j];
+		}
 	}
+	if (count)
+		qsort(units, count, sizeof(*units), unit_compare);
+	for (size_t i = 0; i < count; i++)
+		if ((i == 0 || unit_compare(&units[i - 1], &units[i])) &&
+		    (!gone || listing->healthy_left[units[i].zone] > 0))
+			list_unit(listing, units[i], !gone);
+	sort(listing);
 }
 
 /* Health goes to the held units first, and then to those of pods that have just gone, so that
