@@ -7,8 +7,6 @@
 #include "core/slots/source.h"
 #include "core/slots/state.h"
 
-/* Time for a deleted pod's sandbox to stop. After that, its devices are held outside the books. */
-#define KEEP_GONE_USEC (60 * USEC_PER_SEC)
 /* Time for the kubelet to admit a pod, or to fail to. */
 #define KEEP_GRANTS_USEC (10 * USEC_PER_SEC)
 

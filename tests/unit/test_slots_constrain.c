@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/loop.h"
 #include "core/slots.h"
+#include "core/slots/balance.h"
 #include "core/slots/source.h"
 #include "core/slots/state.h"
 #include "core/workers.h"
@@ -33,6 +34,7 @@ struct bench {
 	struct workload pod;
 	struct books *books;
 	struct hardware hardware[DEVICES_MAX];
+	enum availability availability[DEVICES_MAX];
 	size_t count;
 	struct error error;
 	struct buffer chosen;
@@ -111,6 +113,7 @@ static const char *choose(struct bench *bench, const char *net)
 	for (size_t i = 0; i < bench->count; i++)
 		items[i] = (struct candidate){ .hardware = &bench->hardware[i],
 					       .pool = "a",
+					       .availability = bench->availability[i],
 					       .pf_speed_mbps = 10000 };
 	labels_set(&bench->pod.labels, "net", net);
 	if (!slots_are_known(&bench->pod))
@@ -196,6 +199,66 @@ static void test_bandwidth_is_kept_for_an_allocation_that_has_no_pod_yet(void **
 	assert_contains(choose(bench, "paid"), "a-bandwidth: 6");
 }
 
+static void test_bandwidth_that_is_kept_beside_a_leaving_device_does_not_leave_with_it(void **state)
+{
+	struct bench *bench = *state;
+
+	add(bench, PF_A, 0, 2);
+	bench->availability[0] = bench->availability[1] = CANDIDATE_SOON;
+	slots_hold(bench->books, POD, "a", "numa0-0", 1);
+	slots_hold(bench->books, "ml/other", "a", "numa0-1", 1);
+	slots_hold(bench->books, "ml/other", "a-bandwidth", "numa0-0", 5);
+	assert_contains(choose(bench, "paid"), "holds 0, and needs \"vfplug.io/a-bandwidth: 6\"");
+	assert_string_equal(choose(bench, "one"), PF_A);
+}
+
+static void test_a_pod_that_the_kubelet_has_dropped_holds_nothing(void **state)
+{
+	struct bench *bench = *state;
+
+	bench->config->attach_timeout_usec = 0;
+	add(bench, PF_A, 0, 1);
+	slots_hold(bench->books, POD, "a", "numa0-0", 1)->gone_usec = 1;
+	slots_hold(bench->books, "ml/heir", "a", "numa0-0", 1);
+	assert_contains(choose(bench, "one"), "kept for ml/heir");
+	assert_contains(bench->error.message, "does not list the pod");
+}
+
+static void test_nothing_is_given_away_once_the_books_are_closed(void **state)
+{
+	struct bench *bench = *state;
+
+	bench->config->attach_timeout_usec = 0;
+	add(bench, PF_A, 0, 1);
+	slots_hold(bench->books, "ml/other", "a", "numa0-0", 1);
+	slots_detach(&bench->core, &bench->source);
+	assert_contains(choose(bench, "one"), "sources.kubelet has stopped");
+}
+
+static void test_a_sandbox_that_outstays_its_namesakes_first_minute_costs_a_slot(void **state)
+{
+	struct bench *bench = *state;
+	struct workload namesake = bench->pod, *workloads[] = { &bench->pod, &namesake };
+	struct attachment attachment = { .workload = &bench->pod };
+	struct device device = { .pool = bench->config->pools, .attachment = &attachment };
+	struct device *devices[] = { &device };
+	struct candidate item = { .hardware = bench->hardware,
+				  .pool = "a",
+				  .availability = CANDIDATE_TAKEN };
+	const struct candidates candidates = { .items = &item, .devices = devices, .count = 1 };
+	CLEANUP(balance_clear) struct balance balance = { 0 };
+
+	bench->core.workloads = workloads;
+	bench->core.workload_count = ARRAY_SIZE(workloads);
+	namesake.begun_usec = clock_now_usec();
+	assert_int_equal(slots_take_stock(&bench->core, &candidates, true, &balance), 0);
+	namesake.begun_usec -= 60 * USEC_PER_SEC;
+	assert_int_equal(slots_take_stock(&bench->core, &candidates, true, &balance), 0);
+	assert_int_equal(balance.rows[0].state, ROW_SOON);
+	assert_int_equal(balance.rows[1].state, ROW_HELD);
+	assert_null(balance.rows[1].holder);
+}
+
 static void test_the_pf_under_the_gpus_switch_is_preferred(void **state)
 {
 	struct bench *bench = *state;
@@ -219,6 +282,10 @@ int main(void)
 		TEST(test_rails_across_nodes_yield_to_promises_only_without_slots),
 		TEST(test_bandwidth_is_kept_beside_the_holders_device),
 		TEST(test_bandwidth_is_kept_for_an_allocation_that_has_no_pod_yet),
+		TEST(test_bandwidth_that_is_kept_beside_a_leaving_device_does_not_leave_with_it),
+		TEST(test_a_pod_that_the_kubelet_has_dropped_holds_nothing),
+		TEST(test_nothing_is_given_away_once_the_books_are_closed),
+		TEST(test_a_sandbox_that_outstays_its_namesakes_first_minute_costs_a_slot),
 		TEST(test_the_pf_under_the_gpus_switch_is_preferred),
 	};
 

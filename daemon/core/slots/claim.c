@@ -106,13 +106,12 @@ static int claim_start(struct workload *workload)
 static bool take_answer(struct workload *workload)
 {
 	const struct slots *slots = workload->core->slots;
-	const struct holder *holder = slots_holder(workload->core, workload);
 	const bool is_pod = workload->owner.source == SOURCE_NRI;
 	struct claim *claim = workload->claim;
 
 	if (slots && slots->listed_usec >= claim->asked_usec) {
 		claim->doubt.message[0] = '\0';
-		if (is_pod && (!holder || holder->gone_usec))
+		if (is_pod && !slots_live_holder(workload->core, workload))
 			return error_set(&claim->doubt, false,
 					 "the kubelet's pod-resources API does not list the pod");
 		return true;
@@ -147,7 +146,7 @@ static void give_up(struct workload *workload)
 
 	log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,
 		  "%s; going by what it said last", claim->doubt.message);
-	if (slots_holder(workload->core, workload))
+	if (slots_live_holder(workload->core, workload))
 		claim->doubt.message[0] = '\0';
 }
 
@@ -172,7 +171,7 @@ bool slots_are_known(struct workload *workload)
 		}
 		give_up(workload);
 	}
-	holder = slots_holder(workload->core, workload);
+	holder = slots_live_holder(workload->core, workload);
 	if (holder && holder->device_ids.count && !claim->searched && !overdue)
 		search_start(workload, &holder->device_ids);
 	claim->settled = !claim->search || overdue;

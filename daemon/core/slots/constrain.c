@@ -166,6 +166,17 @@ static int withhold_device(const struct row *row, struct candidates *candidates,
 	return 0;
 }
 
+static void withhold_bandwidth(const struct row *row, struct candidate *candidate)
+{
+	/* What is booked on a device that is leaving counts as leaving with it. */
+	if (row->promised_mbps && candidate->availability == CANDIDATE_SOON) {
+		candidate->availability = CANDIDATE_UNAVAILABLE;
+		candidate->reason = "it is not free yet";
+		candidate->booked_mbps = 0;
+	}
+	candidate->booked_mbps += row->promised_mbps;
+}
+
 /* With an applicant, only from where that wants more than it holds. */
 static int withhold(const struct applicant *applicant, const struct balance *balance,
 		    struct candidates *candidates)
@@ -180,7 +191,7 @@ static int withhold(const struct applicant *applicant, const struct balance *bal
 		    withhold_device(row, candidates, &candidates->items[i]) < 0)
 			return -ENOMEM;
 		if (bandwidth)
-			candidates->items[i].booked_mbps += row->promised_mbps;
+			withhold_bandwidth(row, &candidates->items[i]);
 	}
 	return 0;
 }
@@ -256,7 +267,7 @@ int slots_constrain(const struct core *core, const struct workload *workload, st
 	const struct applicant applicant = {
 		.core = core,
 		.workload = workload,
-		.holder = slots_holder(core, workload),
+		.holder = slots_live_holder(core, workload),
 		.doubt = claim && claim->doubt.message[0] ? claim->doubt.message : NULL,
 		.plan = plan,
 	};
@@ -264,12 +275,14 @@ int slots_constrain(const struct core *core, const struct workload *workload, st
 
 	if (!core->config->kubelet_dir)
 		return 0;
+	if (!core->slots)
+		return error_set(
+			error, -ESHUTDOWN,
+			"sources.kubelet has stopped, so the devices that are kept for pods are not known");
 	r = check_requests(&applicant, error);
 	if (r < 0)
 		return r;
 	narrow_nodes(&applicant);
-	if (!core->slots)
-		return 0;
 	rate_nearness(core->slots->root, claim, candidates);
 	return keep_promises(&applicant, candidates, error);
 }

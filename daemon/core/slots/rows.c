@@ -7,15 +7,22 @@
 
 /* The core's devices as the rows of a balance. */
 
-const struct holder *slots_holder(const struct core *core, const struct workload *workload)
+static const struct holder *find_holder(const struct core *core, const struct workload *workload)
 {
 	if (!core->slots || !workload || workload->owner.source != SOURCE_NRI)
 		return NULL;
 	return books_find(&core->slots->books, owner_title(&workload->owner).text);
 }
 
+const struct holder *slots_live_holder(const struct core *core, const struct workload *workload)
+{
+	const struct holder *holder = find_holder(core, workload);
+
+	return holder && !holder->gone_usec ? holder : NULL;
+}
+
 /* The kubelet lists pods by name, and a name comes back before the old sandbox has stopped. */
-static bool has_successor(const struct core *core, const struct workload *workload)
+static const struct workload *successor_of(const struct core *core, const struct workload *workload)
 {
 	for (size_t i = core->workload_count; i-- > 0 && core->workloads[i] != workload;) {
 		const struct owner *owner = &core->workloads[i]->owner;
@@ -23,25 +30,28 @@ static bool has_successor(const struct core *core, const struct workload *worklo
 		if (owner->source == SOURCE_NRI && !workload_is_ending(core->workloads[i]) &&
 		    text_equal(owner->name, workload->owner.name) &&
 		    text_equal(owner->namespace, workload->owner.namespace))
-			return true;
+			return core->workloads[i];
 	}
-	return false;
+	return NULL;
 }
 
 static void describe_held(const struct core *core, const struct device *device, bool foresee,
 			  struct row *row)
 {
 	const struct attachment *attachment = device->next ? device->next : device->attachment;
-	const struct holder *holder = slots_holder(core, attachment->workload);
+	const struct holder *holder = find_holder(core, attachment->workload);
+	const struct workload *successor;
 
 	row->state = ROW_HELD;
 	row->doomed = attachment->trouble || device->pool != row->pool ||
 		      device_closed_reason(core, device);
 	if (!holder)
 		return;
-	if (!holder->gone_usec && !has_successor(core, attachment->workload)) {
+	successor = successor_of(core, attachment->workload);
+	if (!holder->gone_usec && !successor) {
 		row->holder = holder;
-	} else if (foresee) {
+	} else if (foresee && (holder->gone_usec ||
+			       clock_now_usec() - successor->begun_usec < KEEP_GONE_USEC)) {
 		/* The kubelet has freed its slots, and would reject the pod that is to follow if
 		 * they turned unhealthy. */
 		row->state = row->doomed ? ROW_CLOSED : ROW_SOON;

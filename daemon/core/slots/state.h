@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "core/slots/books.h"
 #include "kernel/pci_place.h"
@@ -11,6 +12,9 @@ struct balance;
 struct workload;
 
 /* What the parts of the slots share. */
+
+/* Time for a deleted pod's sandbox to stop. After that, its devices are held outside the books. */
+#define KEEP_GONE_USEC (60 * USEC_PER_SEC)
 
 /* The core has one while the source is attached. */
 struct slots {
@@ -38,8 +42,9 @@ struct claim {
 
 void slots_want_list(const struct core *core);
 
-/* A pod's entry in the books, or NULL. */
-const struct holder *slots_holder(const struct core *core, const struct workload *workload);
+/* A pod's entry in the books. NULL if it has none, or the kubelet has dropped it: its units may be
+ * another pod's by now. */
+const struct holder *slots_live_holder(const struct core *core, const struct workload *workload);
 
 /* Fills the balance with one row for each candidate, in their order. With `foresee`, the devices in
  * pods that the kubelet has dropped count as being released. */
