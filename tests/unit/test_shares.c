@@ -8,8 +8,11 @@
 #include "base/text.h"
 #include "core/attachment.h"
 #include "core/inventory.h"
+#include "core/num_vfs.h"
+#include "core/prepare.h"
 
 #define PF "0000:3b:00.0"
+#define VF "0000:3b:00.2"
 #define SHARED(pci, max) \
 	"{name: hca, mode: shared, selectors: {pciAddresses: ['" pci "']}, rdmaHcaMax: " #max "}"
 
@@ -35,6 +38,17 @@ static struct device *plug(const char *id, uint16_t link_type)
 						   .node_guid = 1,
 						   .nodes = { { "/dev/infiniband/uverbs0" } } };
 	return device;
+}
+
+static struct device *plug_vf(void)
+{
+	struct device *pf = plug(PF, ARPHRD_INFINIBAND), *vf = plug(VF, ARPHRD_INFINIBAND);
+
+	pf->facts.num_vfs = 1;
+	pf->facts.total_vfs = 8;
+	vf->facts.hardware.is_vf = true;
+	TEXT_COPY(vf->facts.hardware.pf_pci, PF);
+	return vf;
 }
 
 static void reload(const char *pool)
@@ -159,6 +173,34 @@ static void test_hca_is_not_lent_whole_while_a_share_is_held(void **state)
 	assert_int_equal(count_on_offer(), 1);
 }
 
+static void test_vf_is_not_bound_to_vfio_while_a_share_is_held(void **state)
+{
+	struct attachment *share;
+
+	(void)state;
+	plug_vf();
+	reload(SHARED(VF, 2));
+	share = lend(VF ":1");
+	reload("{name: dpdk, deviceType: vfio-pci, selectors: {linkTypes: ib}}");
+	assert_false(prepare_is_pending(&core));
+	give_back(share);
+	assert_true(prepare_is_pending(&core));
+}
+
+static void test_vf_is_not_removed_while_a_share_is_held(void **state)
+{
+	const struct device *vf = plug_vf();
+	struct attachment *share;
+
+	(void)state;
+	reload(SHARED(VF, 2));
+	share = lend(VF ":1");
+	reload("{name: vfs, numVfs: 4, selectors: {rootDevices: ['" PF "']}}");
+	assert_false(num_vfs_wants_back(&core, vf));
+	give_back(share);
+	assert_true(num_vfs_wants_back(&core, vf));
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -167,6 +209,8 @@ int main(void)
 		TEST(test_held_shares_count_towards_a_lowered_limit),
 		TEST(test_hca_whose_link_has_left_the_host_is_not_shared),
 		TEST(test_hca_is_not_lent_whole_while_a_share_is_held),
+		TEST(test_vf_is_not_bound_to_vfio_while_a_share_is_held),
+		TEST(test_vf_is_not_removed_while_a_share_is_held),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
