@@ -26,7 +26,8 @@ from harness.daemon import ROOT
 PARTS: dict[str, Callable[[Path, argparse.Namespace], list[Result]]] = {
     "latency": lambda build, options: latency.on_veth(build, options.rounds),
     "packet": lambda build, options: packet.measure(build, options.rounds),
-    "crowd": lambda build, options: crowd.measure(build, options.rounds, options.pods, options.idle),
+    "crowd": lambda build, options: crowd.measure(build, options.rounds, options.pods,
+                                                  options.idle),
     "scale": lambda build, options: crowd.scale(build, options.rounds, options.pods),
     "vfs": lambda build, options: latency.on_vfs(build, max(2, options.rounds // 2)),
 }

@@ -78,8 +78,8 @@ def full_node(build: Path, count: int) -> Iterator[Node]:
     names = [f"pod{index}" for index in range(count)]
     with rig.namespaces(names), rig.veths("dev", count + 1), rig.running(build) as daemon:
         runtime = Runtime(daemon.home / "nri" / "nri.sock")
-        daemon.start(veth.config(sources={"nri": {"socket": str(runtime.path)}}, attachTimeout="30m",
-                                 metrics={"listen": [f"127.0.0.1:{PORT}"]}))
+        daemon.start(veth.config(sources={"nri": {"socket": str(runtime.path)}},
+                                 attachTimeout="30m", metrics={"listen": [f"127.0.0.1:{PORT}"]}))
         runtime.start()
         node = Node(daemon, count)
         node.fill(runtime, names)

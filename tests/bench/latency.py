@@ -104,14 +104,14 @@ def on_vfs(build: Path, rounds: int) -> list[Result]:
     pool = {"name": "fast", "selectors": {"pciAddresses": [ours.address]}}
     with rig.running(build) as daemon:
         daemon.start({"pools": [pool], "policies": [veth.policy(addresses=[ADDRESS])]})
+
+        def note(taken: tuple[float, float], there: list[float], back: list[float]) -> None:
+            there.append(taken[0])
+            back.append(taken[1])
+            run("udevadm", "settle")
+
         for _ in range(rounds):
-            for samples, measure in (
-                    ((attach.ours, release.ours), lambda: through_hook(daemon)),
-                    ((attach.theirs, release.theirs), lambda: through_plugin(daemon, other.name)),
-                    ((floors[0].theirs, floors[1].theirs),
-                     lambda: through_floor(daemon, other.name, None))):
-                there, back = measure()
-                samples[0].append(there)
-                samples[1].append(back)
-                run("udevadm", "settle")
+            note(through_hook(daemon), attach.ours, release.ours)
+            note(through_plugin(daemon, other.name), attach.theirs, release.theirs)
+            note(through_floor(daemon, other.name, None), floors[0].theirs, floors[1].theirs)
     return [attach, release, *floors]

@@ -52,7 +52,8 @@ def veths(prefix: str, count: int, netns: Optional[str] = None) -> Iterator[list
     """Their peers are up, in a namespace of their own, and they go with it."""
     names = [f"{prefix}{index}" for index in range(count)]
     with namespaces([f"{prefix}-peers"]) as (peers,):
-        batch((f"link add {name} type veth peer name {name} netns {peers}" for name in names), netns)
+        batch((f"link add {name} type veth peer name {name} netns {peers}" for name in names),
+              netns)
         batch((f"link set {name} addrgenmode none group 7 up" for name in names), peers)
         try:
             yield names

@@ -127,7 +127,8 @@ def test_a_reload_renews_the_files_or_keeps_the_old_ones(daemon: Daemon, secured
     (home / "new.key").rename(home / "tls.key")
     (home / "token").write_text("second")
     daemon.ctl("reload")
-    assert [ask("/metrics", bearer(token), trust=new)[0] for token in (TOKEN, "second")] == [401, 200]
+    assert ask("/metrics", bearer(), trust=new)[0] == 401
+    assert ask("/metrics", bearer("second"), trust=new)[0] == 200
 
     del secured["metrics"]["tls"]
     daemon.configure(secured)

@@ -101,12 +101,13 @@ static void test_a_counter_that_goes_back_has_no_rate_once(void **state)
 
 static void test_other_counters_stand_in_for_traffic_that_bypasses_ebpf(void **state)
 {
-#define NODE(few, many)                                                                            \
-	SERIES("dpdk", "hw_transmit_bytes", many)                                                  \
-	SERIES("kernel", "transmit_bytes", many)                                                   \
-	SERIES("kernel", "hw_transmit_bytes", many) SERIES("rdma", "transmit_bytes", few)          \
-		SERIES("rdma", "rdma_transmit_bytes", many) SERIES("rxe", "transmit_packets", few) \
-			SERIES("rxe", "rdma_transmit_packets", many)
+#define NODE(few, many)                             \
+	SERIES("dpdk", "hw_transmit_bytes", many)   \
+	SERIES("kernel", "transmit_bytes", many)    \
+	SERIES("kernel", "hw_transmit_bytes", many) \
+	SERIES("rdma", "transmit_bytes", few)       \
+	SERIES("rdma", "rdma_transmit_bytes", many) \
+	SERIES("rxe", "transmit_packets", few) SERIES("rxe", "rdma_transmit_packets", many)
 	CLEANUP(watch_clear) struct watch watch = { 0 };
 
 	(void)state;
