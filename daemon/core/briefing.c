@@ -27,8 +27,14 @@ static struct receipt receipt_of(const struct workload *workload)
 		const struct lease_nodes nodes = lease_nodes(lease);
 
 		hash = text_hash(text_hash(hash, lease->hardware.id), lease->rdma.device.name);
-		for (size_t j = 0; j < nodes.count; j++)
-			hash = text_hash(hash, nodes.items[j].path);
+		/* A VFIO group that is bound again keeps its path, and may get another minor. */
+		for (size_t j = 0; j < nodes.count; j++) {
+			const struct device_node *node = &nodes.items[j];
+			char text[sizeof(node->path) + sizeof(" 4294967295:4294967295")];
+
+			TEXT_FORMAT(text, "%s %u:%u", node->path, node->major, node->minor);
+			hash = text_hash(hash, text);
+		}
 	}
 	TEXT_FORMAT(receipt.text, "%0*" PRIx64 "-%08" PRIx32, RESERVATION_DIGITS,
 		    workload->owner.reservation, hash);
@@ -117,7 +123,9 @@ int briefing_give(struct workload *workload, const char *container, struct brief
 		return error_no_memory(error);
 	}
 	workload->briefed = true;
-	workload->nodes_changed = false;
+	/* Under the hook this one joins others, which keep their nodes. */
+	if (workload->owner.source != SOURCE_HOOK)
+		workload->nodes_changed = false;
 	if (container)
 		strv_remove(&workload->bare, container);
 	*ret = briefing;
