@@ -151,6 +151,24 @@ static void test_a_pod_sums_its_interfaces_and_their_reasons(void **state)
 						   "n/a net1 - - 100 - ebpf 50.0 OLD\n");
 }
 
+static void test_drops_that_a_starting_daemon_left_out_are_not_new(void **state)
+{
+	CLEANUP(watch_clear) struct watch watch = { 0 };
+
+	(void)state;
+	feed(&watch, 0, INFO("a") DROPS("a", "net1", "OLD", 900));
+	feed(&watch, 1000, INFO("a"));
+	feed(&watch, 2000, INFO("a"));
+	assert_string_equal(feed(&watch, 3000, INFO("a") DROPS("a", "net1", "OLD", 900)),
+			    "n/a - - - - - - -\n");
+	assert_contains(feed(&watch, 4000, INFO("a") INFO("b") DROPS("a", "net1", "OLD", 905)),
+			" 5.00 OLD\n");
+
+	/* Drops that went with their pod were not left out. */
+	feed(&watch, 5000, INFO("b"));
+	assert_contains(feed(&watch, 6000, INFO("b") DROPS("b", "net1", "NEW", 7)), " 7.00 NEW\n");
+}
+
 static void test_names_are_escaped_and_shortened(void **state)
 {
 	CLEANUP(watch_clear) struct watch watch = { 0 };
@@ -185,6 +203,7 @@ int main(void)
 		cmocka_unit_test(test_other_counters_stand_in_for_traffic_that_bypasses_ebpf),
 		cmocka_unit_test(test_a_cached_counter_keeps_its_rate_between_reads),
 		cmocka_unit_test(test_a_pod_sums_its_interfaces_and_their_reasons),
+		cmocka_unit_test(test_drops_that_a_starting_daemon_left_out_are_not_new),
 		cmocka_unit_test(test_names_are_escaped_and_shortened),
 		cmocka_unit_test(test_only_a_whole_success_has_a_body),
 	};

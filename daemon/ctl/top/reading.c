@@ -125,6 +125,29 @@ static void set_rate(struct counter *counter, uint64_t value_before, uint64_t us
 			(double)(counter->since_usec - usec_before);
 }
 
+static bool is_kernel_drop(const struct counter *counter)
+{
+	return counter->origin == ORIGIN_EBPF && counter->quantity == QUANTITY_DROPS;
+}
+
+static bool has_interface(const struct reading *reading, const struct counter *counter)
+{
+	return reading->count > 0 && bsearch(counter, reading->counters, reading->count,
+					     sizeof(*counter), compare_interfaces);
+}
+
+static bool lacks_drops(const struct reading *reading, const struct reading *before)
+{
+	for (size_t i = 0; i < reading->count; i++)
+		if (is_kernel_drop(&reading->counters[i]))
+			return false;
+	for (size_t i = 0; i < before->count; i++)
+		if (is_kernel_drop(&before->counters[i]) &&
+		    has_interface(reading, &before->counters[i]))
+			return true;
+	return before->lacks_drops;
+}
+
 static void compare_counter(struct counter *counter, const struct reading *before)
 {
 	const struct counter *old = bsearch(counter, before->counters, before->count,
@@ -132,9 +155,8 @@ static void compare_counter(struct counter *counter, const struct reading *befor
 
 	if (!old) {
 		/* A reason has no series before its first drop. */
-		if (counter->origin == ORIGIN_EBPF && counter->quantity == QUANTITY_DROPS &&
-		    bsearch(counter, before->counters, before->count, sizeof(*counter),
-			    compare_interfaces))
+		if (is_kernel_drop(counter) && !before->lacks_drops &&
+		    has_interface(before, counter))
 			set_rate(counter, 0, before->taken_usec);
 	} else if (counter->origin != ORIGIN_EBPF && counter->value == old->value &&
 		   counter->since_usec - old->since_usec < CACHED_USEC) {
@@ -148,6 +170,7 @@ static void compare_counter(struct counter *counter, const struct reading *befor
 
 void reading_compare(struct reading *reading, const struct reading *before)
 {
+	reading->lacks_drops = lacks_drops(reading, before);
 	for (size_t i = 0; before->count > 0 && i < reading->count; i++)
 		compare_counter(&reading->counters[i], before);
 }

@@ -45,6 +45,8 @@ struct reading {
 	struct counter *counters;
 	size_t count;
 	uint64_t taken_usec;
+	bool lacks_drops; /* the daemon has left out counts that it had, as it does while it starts
+			   */
 };
 
 /* Passes over the lines that it has no use for. Clear the reading after a failure too. */
