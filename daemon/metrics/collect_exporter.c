@@ -44,6 +44,7 @@ static struct vf_counters counters_of(const struct accounts *accounts, const str
 	const struct probe *pf = accounts_fresh_probe(accounts, PROBE_PF, hardware->pf_pci);
 	struct vf_counters counters = { 0 };
 	const struct vf_counters *read;
+	bool blank = true;
 
 	if (!pf)
 		return counters;
@@ -53,8 +54,11 @@ static struct vf_counters counters_of(const struct accounts *accounts, const str
 	for (enum vf_counter i = 0; read && i < VF_COUNTER_COUNT; i++) {
 		counters.present[i] = accounts_pf_counts(pf, i);
 		counters.value[i] = read->value[i];
+		blank = blank && !read->value[i];
 	}
-	return counters;
+	/* The driver may have failed to read it. Prometheus would take the zeroes for a reset, and
+	 * the next reading for new traffic. */
+	return blank ? (struct vf_counters){ 0 } : counters;
 }
 
 static void add_vfs(const struct core *core, const struct accounts *accounts, struct buffer *out)

@@ -379,6 +379,20 @@ static void test_the_exporters_series_have_its_labels_and_free_vfs_too(void **st
 		"\nsriov_kubepoddevice{pciAddr=\"0000:40:10.0\",dev_type=\"example.com/rails\",pod=\"a\",namespace=\"ml\"} 1\n");
 }
 
+static void test_the_exporters_series_do_not_fall_to_a_blank_reading(void **state)
+{
+	struct node *node = *state;
+
+	node->config.metrics_exporter_names = true;
+	node_vf(node, 0, 0);
+	cards[0].vfs[0][VF_RX_PACKETS] = 42;
+	node_start(node);
+	scrape_until(node, "sriov_vf_rx_packets", "vf=\"0\"", 42);
+	cards[0].vfs[0][VF_RX_PACKETS] = 0;
+	read_again(node, &cards[0]);
+	assert_int_equal(node_value(node, "sriov_vf_rx_packets", "vf=\"0\""), -1);
+}
+
 static void test_a_pf_is_shown_once_and_its_outage_on_its_pods(void **state)
 {
 	struct node *node = *state;
@@ -490,6 +504,7 @@ int main(void)
 		TEST(test_a_port_is_counted_in_bytes_with_whatever_else_it_has),
 		TEST(test_a_shared_hca_is_credited_to_no_pod),
 		TEST(test_the_exporters_series_have_its_labels_and_free_vfs_too),
+		TEST(test_the_exporters_series_do_not_fall_to_a_blank_reading),
 		TEST(test_a_pf_is_shown_once_and_its_outage_on_its_pods),
 		TEST(test_the_page_lists_just_what_is_served),
 		TEST(test_the_end_does_not_wait_for_a_driver),
