@@ -20,7 +20,7 @@ die() {
 
 # Prints the comment that follows the script's SPDX line.
 usage() {
-	sed -n '3,/^[^#]/s/^# \?//p' "$0"
+	sed -n '3,/^$/s/^# \?//p' "$0"
 }
 
 usage_error() {
