@@ -272,6 +272,10 @@ int admit_workload(struct core *core, const struct sighting *sighting, struct wo
 	}
 	if (match(core, &arrival) < 0)
 		return error_no_memory(error);
+	/* Most containers on a node end here. */
+	if (sighting->source == SOURCE_HOOK && !is_matched(&arrival) &&
+	    !workload_of_process(core, sighting->pid))
+		return 0;
 	r = open_namespace(&arrival, error);
 	if (r == 0 && arrival.netns.cookie == core->host.cookie) {
 		if (sighting->source == SOURCE_NRI)

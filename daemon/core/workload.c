@@ -110,10 +110,38 @@ struct workload *workload_in_netns(const struct core *core, uint64_t cookie)
 	return NULL;
 }
 
+static struct workload *workload_holding(const struct core *core, const char *netns_path)
+{
+	uint64_t inode;
+
+	if (netns_inode(netns_path, &inode) < 0)
+		return NULL;
+	for (size_t i = 0; i < core->workload_count; i++) {
+		struct workload *workload = core->workloads[i];
+
+		if (workload->netns.fd >= 0 && workload->netns.inode == inode &&
+		    !workload_is_ahead(workload) && !workload_is_ending(workload))
+			return workload;
+	}
+	return NULL;
+}
+
+static bool any_is_idle(const struct core *core)
+{
+	for (size_t i = 0; i < core->workload_count; i++)
+		if (core->workloads[i]->phase == WORKLOAD_IDLE)
+			return true;
+	return false;
+}
+
 struct workload *workload_at(const struct core *core, const char *netns_path)
 {
 	CLEANUP(netns_close) struct netns netns = NETNS_NONE;
+	struct workload *holder = workload_holding(core, netns_path);
 
+	/* Reading the cookie takes a thread. */
+	if (holder || !any_is_idle(core))
+		return holder;
 	return netns_open(netns_path, &netns) == 0 ? workload_in_netns(core, netns.cookie) : NULL;
 }
 

@@ -42,6 +42,20 @@ static void *visit_thread(void *userdata)
 	return NULL;
 }
 
+static int visit_in_place(const struct visit *visit)
+{
+	CLEANUP(fd_close) int home_fd = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+	int r;
+
+	if (home_fd < 0 || setns(visit->netns_fd, CLONE_NEWNET) < 0)
+		return -errno;
+	r = visit->function(visit->userdata);
+	/* A worker that stayed would take a pod's links for the host's. A restart loses nothing. */
+	if (setns(home_fd, CLONE_NEWNET) < 0)
+		abort();
+	return r;
+}
+
 int netns_run(int netns_fd, int (*function)(void *userdata), void *userdata)
 {
 	struct visit visit = { .netns_fd = netns_fd, .function = function, .userdata = userdata };
@@ -50,6 +64,9 @@ int netns_run(int netns_fd, int (*function)(void *userdata), void *userdata)
 
 	if (netns_fd < 0)
 		return function(userdata);
+	/* The first thread's namespace is the one that /proc/self and other processes see. */
+	if (gettid() != getpid())
+		return visit_in_place(&visit);
 	r = pthread_create(&thread, NULL, visit_thread, &visit);
 	if (r != 0)
 		return -r;

@@ -16,8 +16,8 @@ struct netns {
 
 #define NETNS_NONE ((struct netns){ .fd = -1 })
 
-/* Runs the function inside the namespace, on a thread made for it, and returns its result. No
- * other thread ever leaves the host. A descriptor of -1 means the host. */
+/* Runs the function inside the namespace, and returns its result. A worker goes there and back; for
+ * the loop, a thread is made. A descriptor of -1 means the host. */
 int netns_run(int netns_fd, int (*function)(void *userdata), void *userdata);
 
 /* The calls below take no lock that a driver can hold, so the loop may make them. */
