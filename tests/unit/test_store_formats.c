@@ -7,13 +7,16 @@
 #include "core/store/cordons.h"
 #include "core/store/debt.h"
 #include "core/store/journal.h"
+#include "core/store/origin.h"
 #include "hints.h"
+#include "metrics/ledger.h"
 #include "unit.h"
 
 #define VETH_BOOT "8be5e022-562d-4590-b642-dfb423d982f5"
 #define VETH_TOKEN "fa4096c41fc4e3aa"
 #define VETH_LEASE "veth/leases/dev0@2766.json"
 #define VF_BOOT "9855c987-c464-4bc0-902b-2c83decbb884"
+#define NODES_BOOT "ca653f42-0500-4557-882f-31deacc8f346"
 
 /* Loading may rename or remove a file, so each test has a copy. */
 struct copy {
@@ -170,6 +173,62 @@ static void test_a_host_device_lease_has_its_process_and_its_addresses(void **st
 	assert_baseline_has(lease, "\"gateway\":\"198.51.100.1\"");
 }
 
+static void assert_node(const struct device_node *node, const char *path, uint32_t major,
+			uint32_t minor)
+{
+	assert_string_equal(node->path, path);
+	assert_int_equal(node->major, major);
+	assert_int_equal(node->minor, minor);
+}
+
+static void test_a_share_lease_has_its_rdma_device_and_its_limits(void **state)
+{
+	const struct lease *lease = load(*state, "share", NODES_BOOT);
+
+	assert_non_null(lease);
+	assert_int_equal(lease->kind, LEASE_MACVLAN);
+	assert_string_equal(lease->hardware.id, "0000:81:00.0:0");
+	assert_int_equal(lease->owner.reservation, UINT64_C(7299042447711381754));
+	assert_string_equal(labels_get(&lease->labels, "network"), "rdma");
+	assert_string_equal(hwaddr_text(&lease->pod_mac).text, "02:51:a1:8f:57:98");
+	assert_string_equal(lease->baseline->rdma_name, "rxe5");
+	assert_string_equal(lease->rdma.device.name, "rxe5");
+	assert_int_equal(lease->rdma.device.port, 1);
+	assert_node(&lease->rdma.device.nodes[RDMA_NODE_UVERBS], "/dev/infiniband/uverbs0", 231,
+		    192);
+	assert_node(&lease->rdma.device.nodes[RDMA_NODE_CM], "/dev/infiniband/rdma_cm", 10, 260);
+	assert_true(lease->rdma.needs_active_port && !lease->rdma.moved);
+	assert_int_equal(lease->rdma.limits.hca_handles, 8);
+	assert_int_equal(lease->rdma.limits.hca_objects, 2000);
+	assert_int_equal(lease->rdma.port.guid, UINT64_C(0x505400fffe123457));
+	assert_true(strv_contains(&lease->rdma.port.gids, "::ffff:203.0.113.2"));
+}
+
+static void test_a_vfio_lease_has_its_group_its_origin_and_its_readings(void **state)
+{
+	const struct lease *lease = load(*state, "dpdk", NODES_BOOT);
+	CLEANUP(ledger_clear) struct ledger ledger = { 0 };
+	const struct copy *copy = *state;
+	struct origin origin;
+	char runtime_dir[64];
+
+	assert_non_null(lease);
+	assert_int_equal(lease->kind, LEASE_VFIO);
+	assert_node(&lease->group_node, "/dev/vfio/13", 242, 0);
+	assert_int_equal(lease->settings.vf.value[VF_VLAN], 100);
+	assert_string_equal(hwaddr_text(&lease->baseline->vf.admin_mac).text, "8e:66:fe:07:e6:fb");
+
+	TEXT_FORMAT(runtime_dir, "%s/dpdk", copy->root);
+	origin = origin_load(runtime_dir, lease->hardware.id);
+	assert_true(origin.known);
+	assert_string_equal(origin.driver, "igbvf");
+	assert_string_equal(origin.name, "ens1v0");
+
+	assert_int_equal(ledger_load(runtime_dir, lease->token, &ledger, NULL), 0);
+	assert_int_equal(ledger.parts[LEDGER_VF].count, 6);
+	assert_string_equal(ledger.parts[LEDGER_VF].items[0].name, "rx_bytes");
+}
+
 static void test_a_debt_has_all_that_a_del_needs(void **state)
 {
 	CLEANUP(strv_clear) struct strv tokens = { 0 };
@@ -263,6 +322,8 @@ int main(void)
 		TEST(test_a_vf_lease_says_who_has_what),
 		TEST(test_a_vf_lease_says_what_to_restore),
 		TEST(test_a_host_device_lease_has_its_process_and_its_addresses),
+		TEST(test_a_share_lease_has_its_rdma_device_and_its_limits),
+		TEST(test_a_vfio_lease_has_its_group_its_origin_and_its_readings),
 		TEST(test_a_debt_has_all_that_a_del_needs),
 		TEST(test_a_lease_still_gives_the_container_id_that_its_plugin_was_told),
 		TEST(test_cordons_name_a_pool_and_a_device),
