@@ -142,6 +142,7 @@ static void test_infiniband_share_is_lost_with_its_hca_and_still_released(void *
 	assert_int_equal(run(transfer_attach), 0);
 	has_adapter = false;
 	assert_int_equal(run(transfer_check), -ENXIO);
+	assert_string_equal(failure.message, "its RDMA device mlx5_0 is not on the host");
 	has_adapter = true;
 	assert_int_equal(run(transfer_check), 0);
 	shell("ip link delete hca0");

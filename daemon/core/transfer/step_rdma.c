@@ -23,7 +23,8 @@ int rdma_find(struct transfer *transfer, bool in_pod, struct error *error)
 	found = rdma_recognise(&devices, known, with_link ? transfer->link.ifindex : 0);
 	if (!found || !found->nodes[RDMA_NODE_UVERBS].path[0])
 		return error_set(error, -ENXIO, "its RDMA device %s is not %s", known->name,
-				 in_pod ? "in the workload" : "on the host");
+				 in_pod && transfer->lease->rdma.moved ? "in the workload"
+								       : "on the host");
 	now = *found;
 	TEXT_COPY(now.pci, known->pci);
 	*known = now;
