@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """vfplugd --release-all, which an uninstall runs."""
+import os
+
 import pytest
 
 from harness.bench import VethBench, leased_addresses
@@ -47,3 +49,24 @@ def test_it_names_what_is_left_and_can_be_run_again(bench: VethBench) -> None:
 
     assert failed.returncode == 1 and f"{device}: not given back" in failed.stderr
     assert device in links() and not daemon.leases()
+
+
+def test_its_advice_for_a_damaged_lease_works(bench: VethBench) -> None:
+    daemon = bench.daemon
+    bench.start()
+    bench.attach("a")
+    daemon.stop()
+    daemon.leases()[0].write_text("{")
+    record, = bench.debts()
+
+    failed = run(*daemon.words(), "--release-all", check=False)
+    assert failed.returncode == 1 and "start the daemon for vfplugctl repair" in failed.stderr
+    assert f"_local/a: the address of net1 is not freed; its record is {record}" in failed.stderr
+
+    ip(f"link set net1 netns {os.getpid()}", "a")
+    bench.namespaces.delete("a")
+    daemon.start()
+    daemon.ctl("repair")
+    daemon.stop()
+    run(*daemon.words(), "--release-all")
+    assert not leased_addresses(bench.store) and not daemon.bpf_dir.exists()
