@@ -7,8 +7,6 @@
 #include "ctl/import/network.h"
 #include "ctl/import/pool.h"
 
-#define NO_SUCH_SETTING "vfplug has no such setting"
-
 struct chain {
 	const struct import_pool *pool; /* NULL: it is not known */
 	struct json *interface;

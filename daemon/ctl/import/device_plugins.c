@@ -7,7 +7,6 @@
 #include "ctl/import/pool.h"
 
 #define SHARED_PLUGIN_PREFIX "rdma"
-#define NO_SUCH_SETTING "vfplug has no such setting"
 
 static void take_selector(struct import *import, struct import_pool *pool, enum selector selector,
 			  struct source_value *map, const char *key)

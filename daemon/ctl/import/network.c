@@ -183,6 +183,6 @@ void import_network_convert(struct import *import, struct import_network *networ
 			  : import_cni_of_operator(network, interface);
 	if (problem)
 		leave_out(network, problem);
-	source_leave_rest(&network->spec, "vfplug has no such setting");
+	source_leave_rest(&network->spec, NO_SUCH_SETTING);
 	reader_has_memory(reader, json_is_complete(network->policy));
 }

@@ -185,5 +185,5 @@ void import_node_policy(struct import *import, struct source_value *spec, const 
 	read_nic_selector(import, pool, spec);
 	read_num_vfs(import, pool, spec);
 	read_card_settings(import, pool, spec);
-	source_leave_rest(spec, "vfplug has no such setting");
+	source_leave_rest(spec, NO_SUCH_SETTING);
 }

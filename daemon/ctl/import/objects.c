@@ -37,7 +37,7 @@ static void read_plugin_config(struct import *import, struct source_value *confi
 	}
 	import_resource_list(import, &resources, prefix_or(import, prefix));
 	import_config_list(import, &shared);
-	source_leave_rest(config, "vfplug has no such setting");
+	source_leave_rest(config, NO_SUCH_SETTING);
 }
 
 static bool mentions(const struct source_value *value, const char *word)
@@ -148,7 +148,7 @@ static void read_kind(struct import *import, struct source_value *object, const 
 	}
 	source_take(object, "apiVersion");
 	source_take(object, "status");
-	source_leave_rest(object, "vfplug has no such setting");
+	source_leave_rest(object, NO_SUCH_SETTING);
 }
 
 void import_object(struct import *import, struct source_value *object)

@@ -7,6 +7,8 @@
 #include "base/cleanup.h"
 #include "base/strv.h"
 
+#define NO_SUCH_SETTING "vfplug has no such setting"
+
 struct json;
 
 /* Reads fields and remembers which, so that every other one can be reported. The first failure
