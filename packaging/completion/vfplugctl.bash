@@ -3,20 +3,24 @@
 # Completes vfplugctl from its own --help, and pools, devices and workloads from its status.
 
 _vfplugctl_names() {
-	local pattern='s/^ *"\(id\|name\)": "\([A-Za-z0-9_.:-]*\)",$/\2/p'
+	local keys='pools devices'
 
-	[[ $2 == detach ]] && pattern='s|^ *"name": "\([A-Za-z0-9_.-]*/[A-Za-z0-9_.-]*\)",$|\1|p'
-	# Deeper lines are a workload's interfaces.
-	"$1" "${@:3}" status --json 2>/dev/null | sed -n -e '/^ \{7\}/d' -e "$pattern"
+	[[ $2 == repair ]] && keys=devices
+	[[ $2 == detach ]] && keys=workloads
+	"$1" "${@:3}" status --json 2>/dev/null | awk -F'"' -v keys="$keys" '/^  "/ { wanted = index(keys, $2) }
+		wanted && /^      "(id|name)"/ && $4 ~ /^[A-Za-z0-9_.:\/-]+$/ { print $4 }'
 }
 
 _vfplugctl() {
-	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+	local current=${COMP_LINE:0:COMP_POINT} previous=${COMP_WORDS[COMP_CWORD - 1]}
 	local command='' commands words i directory=()
 
+	# COMP_WORDS is split at the colons of a PCI address too.
+	current=${current##*[[:space:]]}
 	commands=$("$1" --help | sed -n 's/^  \([a-z][a-z-]*\)  .*/\1/p')
 	for ((i = 1; i < COMP_CWORD; i++)); do
 		[[ ${COMP_WORDS[i - 1]} == --runtime-dir ]] && directory=(--runtime-dir "${COMP_WORDS[i]}")
+		[[ ${directory[1]-} == = ]] && directory[1]=${COMP_WORDS[i + 1]-}
 		[[ -z $command ]] && grep -qxF -- "${COMP_WORDS[i]}" <<<"$commands" &&
 			command=${COMP_WORDS[i]}
 	done
@@ -30,6 +34,8 @@ _vfplugctl() {
 	*) return ;;
 	esac
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+	# The shell replaces only its own last word, $2.
+	COMPREPLY=("${COMPREPLY[@]#"${current%"$2"}"}")
 }
 
 complete -o default -F _vfplugctl vfplugctl

@@ -11,6 +11,7 @@ for word in $words[2,CURRENT-1]; do
 	[[ -z $verb && -n ${(M)verbs:#$word:*} ]] && verb=$word
 done
 ((at)) && directory=(--runtime-dir ${(Q)words[at+1]})
+((at)) || directory=(${(MQ)words:#--runtime-dir=*})
 
 if [[ $words[CURRENT-1] == --(config|netns|runtime-dir) ]]; then
 	_files
@@ -20,10 +21,12 @@ elif [[ $PREFIX == -* ]]; then
 elif [[ -z $verb ]]; then
 	_describe command verbs
 elif [[ $verb == (cordon|uncordon|repair|detach) ]]; then
-	# Deeper lines are a workload's interfaces.
-	local names='s/^      "\(id\|name\)": "\([A-Za-z0-9_.:/-]*\)",$/\2/p'
-	choices=($($program $directory status --json 2>/dev/null | sed -n $names))
-	[[ $verb == detach ]] && choices=(${(M)choices:#*/*}) || choices=(${choices:#*/*})
+	local keys='pools devices'
+	[[ $verb == repair ]] && keys=devices
+	[[ $verb == detach ]] && keys=workloads
+	choices=($($program $directory status --json 2>/dev/null |
+		awk -F'"' -v keys="$keys" '/^  "/ { wanted = index(keys, $2) }
+		wanted && /^      "(id|name)"/ && $4 ~ /^[A-Za-z0-9_.:\/-]+$/ { print $4 }'))
 	compadd -a choices
 else
 	_files

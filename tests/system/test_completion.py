@@ -27,7 +27,7 @@ def completed(shell: str, daemon: Daemon, home: Path, lines: list[str]) -> list[
                       for line in lines), "exit", ""]
     ours, theirs = pty.openpty()
     # LeakSanitizer's tracer can hang in a program that zsh has started.
-    environment = {"PATH": f"{daemon.build}:{os.environ['PATH']}", "HOME": str(home),
+    environment = {"PATH": f"{home}:{daemon.build}:{os.environ['PATH']}", "HOME": str(home),
                    "TERM": "xterm", "COLUMNS": "200", "LINES": "50",
                    "ASAN_OPTIONS": "detect_leaks=0"}
     with subprocess.Popen(["setsid", "--ctty", *words], stdin=theirs, stdout=theirs, stderr=theirs,
@@ -59,3 +59,19 @@ def test_commands_options_and_names_are_completed(shell: str, daemon: Daemon, wi
         "adm\t", "explain --cp\t", "cordon fa\t", "repair de\t", "detach _\t", "check mi\t",
     ]) == ["admission-policy", "explain --cpus", "cordon fast", "repair dev0",
            "detach _local/trainer", "check mine.yaml"]
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_pci_address_is_completed_and_only_names_that_fit(shell: str, daemon: Daemon,
+                                                          wire: veth.Wire, tmp_path: Path) -> None:
+    wire.plug()
+    daemon.start(veth.config(sources={"nri": {"socket": str(daemon.home / "nri.sock")}}))
+    # A veth has no PCI address, so it is given one on the way.
+    wrapper = tmp_path / "vfplugctl"
+    wrapper.write_text(f'#!/bin/sh\n{daemon.build}/vfplugctl "$@" | sed s/dev0/0000:41:10.2/\n')
+    wrapper.chmod(0o755)
+
+    assert completed(shell, daemon, tmp_path, [
+        "repair 00\t", "repair 0000:\t", "cordon 0000:41:1\t", "repair fa\t", "cordon nr\t",
+    ]) == ["repair 0000:41:10.2", "repair 0000:41:10.2", "cordon 0000:41:10.2", "repair fa",
+           "cordon nr"]
