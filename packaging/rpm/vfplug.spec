@@ -11,6 +11,7 @@ BuildRequires:  pkgconfig(json-c) pkgconfig(libbpf) pkgconfig(libibverbs) pkgcon
 BuildRequires:  pkgconfig(libnghttp2) pkgconfig(libnl-3.0) pkgconfig(libprotobuf-c)
 BuildRequires:  pkgconfig(libsystemd) pkgconfig(libudev) pkgconfig(yaml-0.1) pkgconfig(zlib)
 Requires:       systemd
+Requires(preun): findutils /usr/bin/flock
 Recommends:     containernetworking-plugins
 
 %description
@@ -35,11 +36,15 @@ systemctl daemon-reload 2>/dev/null || :
 %preun
 # On an erase, and not on an upgrade. The package stays until every device is back.
 if [ "$1" -eq 0 ]; then
-    systemctl disable --now vfplug-metrics.socket vfplug.service 2>/dev/null || :
-    if [ -n "$(find /run/vfplug/leases /run/vfplug/vfio /var/lib/vfplug/ipam /sys/fs/bpf/vfplug \
-        -mindepth 1 2>/dev/null)" ]; then
-        vfplugd --release-all
+    systemctl stop vfplug-metrics.socket vfplug.service 2>/dev/null || :
+    # A daemon that still has the lock is the DaemonSet's, and keeps the devices.
+    if { [ ! -e /run/vfplug/runtime.lock ] || flock --nonblock /run/vfplug/runtime.lock true; } &&
+        [ -n "$(find /run/vfplug/leases /run/vfplug/vfio /var/lib/vfplug/ipam /sys/fs/bpf/vfplug \
+            -mindepth 1 2>/dev/null)" ] && ! vfplugd --release-all; then
+        systemctl --quiet is-enabled vfplug.service && systemctl start vfplug.service
+        exit 1
     fi
+    systemctl disable vfplug-metrics.socket vfplug.service 2>/dev/null || :
 fi
 
 %postun
@@ -52,7 +57,7 @@ fi
 
 %files
 %license LICENSE LICENSES/*
-%doc README.md docs/*.md docs/*.svg
+%doc README.md docs
 %{_bindir}/vfplug*
 %{_prefix}/lib/systemd/system/vfplug*
 %{_prefix}/lib/sysusers.d/vfplug.conf
