@@ -93,7 +93,8 @@ the bundle, as _vfplug-labels.json_, and *createRuntime* does not ask again.
 	The hook asks for the list of containers, filtered by the id.
 
 If the look-up fails, the hook warns, tells the daemon the cause and goes on
-with the annotations alone.
+with the annotations alone. Under Docker, the daemon then refuses a container
+that those give no device.
 
 The annotations of a container in Kubernetes never count as labels. Such a
 container has _io.container.manager=cri-o_ or _io.kubernetes.cri.container-type_.

@@ -132,7 +132,7 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	_openshift.io_ for the operator.
 
 A _DEVICE_ is an id as *status* shows it: the PCI address or, without one, the
-name on the host.
+name on the host. A share of an RDMA device is _HCA_:_NUMBER_.
 
 # WORKLOAD OPTIONS
 

@@ -10,9 +10,9 @@ vfplugd - give pods and containers the network devices that their labels ask for
 
 # DESCRIPTION
 
-*vfplugd* keeps pools of SR-IOV virtual functions (VFs) and whole links. When a
-workload matches a policy, it sets up a device and moves it into the workload's
-network namespace. When the workload ends, it puts the device back as it was.
+*vfplugd* keeps pools of SR-IOV virtual functions (VFs), whole links and shares
+of RDMA devices. When a workload matches a policy, it sets up a device and gives
+it to the workload. When the workload ends, it puts the device back as it was.
 It counts each device's traffic with eBPF, and serves the counts to Prometheus.
 
 It learns of workloads from containerd and CRI-O through NRI, from
@@ -97,9 +97,9 @@ runtime or state directory refuses to start.
 	starts a stopped service, so stop both units to keep the daemon down.
 
 The service and its IPAM plugins see a read-only file system, apart from sysfs,
-_/proc_, the daemon's directories and _/var/lib/cni_. They have their own _/tmp_
-and no home directories. Add *ReadWritePaths=* with *systemctl edit* for a plugin
-that writes elsewhere.
+_/proc_, the daemon's directories, _/var/lib/cni_ and _/var/lib/kubelet_. They
+have their own _/tmp_ and no home directories. Add *ReadWritePaths=* with
+*systemctl edit* for a plugin that writes elsewhere.
 
 A journal entry about a workload has the fields *VFPLUG_WORKLOAD*,
 *VFPLUG_NAMESPACE* and *VFPLUG_POD*, and one about a device has *VFPLUG_DEVICE*:
@@ -130,7 +130,7 @@ _/var/lib/vfplug/cordons.json_
 # EXIT STATUS
 
 *0*
-	Stopped by a signal.
+	Stopped by a signal, or *--release-all* left nothing.
 
 *1*
 	Failed, as when the configuration is bad at the start.
