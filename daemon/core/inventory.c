@@ -17,7 +17,8 @@
 #include "vfplug.h"
 
 #define SETTLING_USEC (30 * USEC_PER_SEC)
-#define HINT_DELAY_USEC (20 * USEC_PER_MSEC)
+/* Long enough for an attach, whose own events are hints too, to end before the survey starts. */
+#define HINT_DELAY_USEC (60 * USEC_PER_MSEC)
 #define HINT_DELAY_MAX_USEC USEC_PER_SEC
 
 struct survey_job {

@@ -22,6 +22,7 @@ from harness.shell import run, wait_for
 MATCHING = {"net": "fast"}
 PORT = 9809
 POLL_SECONDS = 0.05
+SCRAPE_TIMEOUT_SECONDS = 10
 READY = re.compile(rb'^vfplug_workloads\{state="ready"\} (\d+)$', re.M)
 EXPORTER_PACKAGE = "prometheus-node-exporter"
 
@@ -30,6 +31,7 @@ def scrape(netns: Optional[str] = None) -> tuple[float, bytes]:
     """Over loopback, uncompressed. Gives the milliseconds from connecting to the last byte."""
     family, kind = socket.AF_INET, socket.SOCK_STREAM
     with socket_in(netns, family, kind) if netns else socket.socket(family, kind) as connection:
+        connection.settimeout(SCRAPE_TIMEOUT_SECONDS)
         chunks = []
         start = time.perf_counter()
         connection.connect(("127.0.0.1", PORT))
@@ -160,7 +162,8 @@ def measure(build: Path, rounds: int, count: int, idle_seconds: float) -> list[R
 def costs(build: Path, rounds: int, count: int) -> list[list[float]]:
     """Start-up, attach, the floor of an attach, scrape and memory, each for one attachment."""
     starts, attaches, floors = [], [], []
-    with full_node(build, count) as node, rig.veths("other", 1) as (other,):
+    with full_node(build, count) as node, rig.namespaces(["aside"]), \
+            rig.veths("other", 1, "aside") as (other,):
         daemon = node.daemon
         scrapes = [scrape()[0] * 1000 / count for _ in range(rounds)]
         for _ in range(rounds):
@@ -170,8 +173,8 @@ def costs(build: Path, rounds: int, count: int) -> list[list[float]]:
                 attaches.append(container.hook("createRuntime"))
                 container.hook("poststop")
                 rig.wait_quiet(daemon)
-                floors.append(floor.move(other, None, "pod", "net1", up=True))
-                floor.move("net1", "pod", None, other, up=False)
+                floors.append(floor.move(other, "aside", "pod", "net1", up=True))
+                floor.move("net1", "pod", "aside", other, up=False)
         memory = [rig.resident_mib(daemon) * 1024 / count]
         for _ in range(3):
             daemon.stop()

@@ -8,6 +8,7 @@ from typing import Optional
 from bench import floor, rig
 from bench.result import Result
 from harness import lab, veth
+from harness.bpf import inside
 from harness.daemon import Daemon
 from harness.net import addresses, links
 from harness.nri import Pod, Runtime
@@ -39,13 +40,15 @@ def through_floor(daemon: Daemon, name: str, home: Optional[str]) -> tuple[float
         return there, floor.move("net1", "pod", home, name, up=False)
 
 
-def through_plugin(daemon: Daemon, name: str) -> tuple[float, float]:
+def through_plugin(daemon: Daemon, name: str, home: Optional[str] = None) -> tuple[float, float]:
     def call(command: str) -> float:
         rig.wait_quiet(daemon)
-        return rig.timed([HOST_DEVICE], {"cniVersion": "1.0.0", "name": "bench",
-                                         "type": "host-device", "device": name},
-                         {"CNI_COMMAND": command, "CNI_CONTAINERID": "bench", "CNI_IFNAME": "net1",
-                          "CNI_NETNS": "/run/netns/pod", "CNI_PATH": "/usr/lib/cni"})
+        with inside(home):
+            return rig.timed(
+                [HOST_DEVICE],
+                {"cniVersion": "1.0.0", "name": "bench", "type": "host-device", "device": name},
+                {"CNI_COMMAND": command, "CNI_CONTAINERID": "bench", "CNI_IFNAME": "net1",
+                 "CNI_NETNS": "/run/netns/pod", "CNI_PATH": "/usr/lib/cni"})
     with rig.namespaces(["pod"]):
         add = call("ADD")
         assert "net1" in links("pod")
@@ -80,16 +83,18 @@ def on_veth(build: Path, rounds: int) -> list[Result]:
     release = Result("Release", "ms", 1.3, "the floor")
     plugin = Result("Attach", "ms", 0.75, "host-device ADD", attach.ours)
     sandbox = Result("RunPodSandbox", "ms", 0.1, "the floor", theirs=attach.theirs)
-    with rig.veths("dev", 1), rig.veths("other", 1) as (other,), rig.running(build) as daemon:
+    # The others' link is where the daemon does not see it move, and so does not get in their way.
+    with rig.veths("dev", 1), rig.namespaces(["aside"]) as (aside,), \
+            rig.veths("other", 1, aside) as (other,), rig.running(build) as daemon:
         runtime = Runtime(daemon.home / "nri" / "nri.sock")
         daemon.start(veth.config(veth.policy(addresses=[ADDRESS]),
                                  sources={"nri": {"socket": str(runtime.path)}}))
         runtime.start()
         for _ in range(rounds):
             for samples, taken in zip((attach.ours, release.ours, attach.theirs, release.theirs),
-                                      (*through_hook(daemon), *through_floor(daemon, other, None))):
+                                      through_hook(daemon) + through_floor(daemon, other, aside)):
                 samples.append(taken)
-            plugin.theirs.append(through_plugin(daemon, other)[0])
+            plugin.theirs.append(through_plugin(daemon, other, aside)[0])
             sandbox.ours.append(through_nri(daemon, runtime))
         runtime.stop()
         return [attach, release, plugin, sandbox, unmatched(daemon, 10 * rounds)]

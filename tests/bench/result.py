@@ -35,7 +35,7 @@ def summary(samples: list[float], unit: str) -> str:
         return ""
     median = figure(statistics.median(samples))
     # Of few samples it would only be the largest.
-    if len(samples) < 50:
+    if len(samples) < 100:
         return f"{median} {unit}"
     return f"{median} ({figure(sorted(samples)[math.ceil(len(samples) * 0.99) - 1])}) {unit}"
 
