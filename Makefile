@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 # Builds under $(BUILD). mk/ has the other targets: install, tests and demos, linters.
 
+MAKEFLAGS += --no-builtin-rules
+
 BUILD ?= build
 CFLAGS ?= -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
 LDFLAGS ?= -Wl,-z,relro,-z,now
@@ -85,4 +87,7 @@ clean:
 	rm -rf $(BUILD)
 
 include $(wildcard mk/*.mk)
+# A machine without a compiler only installs.
+ifneq ($(call have,$(CC)),)
 -include $(shell find $(BUILD)/obj $(GENERATED) -name '*.d' 2>/dev/null)
+endif

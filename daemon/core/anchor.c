@@ -12,6 +12,7 @@
 struct member_watch {
 	struct workload *workload;
 	struct member member;
+	bool has_namesake; /* now or at any time before: that one's poststop may be yet to come */
 	int pidfd;
 	struct watch *watch;
 };
@@ -63,6 +64,21 @@ static void member_ended(void *userdata, uint32_t events)
 	drop_member(watch->workload, member.id);
 }
 
+static void mark_namesakes(const struct core *core, struct member_watch *newcomer)
+{
+	for (size_t i = 0; i < core->workload_count; i++) {
+		const struct workload *workload = core->workloads[i];
+
+		for (size_t j = 0; j < workload->member_watch_count; j++) {
+			struct member_watch *other = workload->member_watches[j];
+
+			if (text_equal(other->member.id, newcomer->member.id) &&
+			    !process_has_ended(other->pidfd))
+				other->has_namesake = newcomer->has_namesake = true;
+		}
+	}
+}
+
 static int watch_member(struct workload *workload, struct member *member)
 {
 	CLEANUP(member_watch_free) struct member_watch *watch = calloc(1, sizeof(*watch));
@@ -75,6 +91,7 @@ static int watch_member(struct workload *workload, struct member *member)
 	if (watch->pidfd < 0)
 		return watch->pidfd;
 	watch->member = *member;
+	mark_namesakes(workload->core, watch);
 	r = watch_new_fd(workload->core->loop, watch->pidfd, EPOLLIN, member_ended, watch,
 			 &watch->watch);
 	if (r < 0)
@@ -157,7 +174,7 @@ bool anchor_stop_member(struct workload *workload, const char *id, const char *b
 		const uint32_t own_hash = watch->member.bundle_hash;
 
 		if (text_equal(watch->member.id, id) &&
-		    (ambiguous || (hash && own_hash && hash != own_hash)) &&
+		    (ambiguous || watch->has_namesake || (hash && own_hash && hash != own_hash)) &&
 		    !process_has_ended(watch->pidfd))
 			return false;
 	}

@@ -19,8 +19,8 @@ struct anchor_path anchor_path(const struct workload *workload);
 int anchor_add_member(struct workload *workload, const char *id, pid_t pid, const char *bundle);
 bool anchor_has_member(const struct owner *owner, const char *id);
 /* For a poststop. Ids are unique only within one runtime root, so a member that still runs is not
- * the one meant if it is from another bundle, or if the id is `ambiguous`. Returns whether it was a
- * member. */
+ * the one meant if it is from another bundle, or if the id is `ambiguous` or ever was.
+ * Returns whether it was a member. */
 bool anchor_stop_member(struct workload *workload, const char *id, const char *bundle,
 			bool ambiguous);
 

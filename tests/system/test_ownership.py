@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import closing
 
+from bench.rig import Container
 from harness.daemon import Daemon
 from harness.net import Namespaces, addresses, ip, ip_json, links
 from harness.runc import Runc
@@ -77,6 +78,21 @@ def test_lent_link_that_comes_home_renamed_goes_back_to_its_owner(
     assert daemon.attach(namespaces.add("b"), "net=fast", check=False).returncode == 1
     wait_for(lambda: "net1" in links("a"), "the link to be put back")
     assert not links("b")
+
+
+def test_poststop_of_a_namesake_that_is_long_released_takes_nothing(
+        wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
+    wire.plug_many(2)
+    daemon.start(config())
+    with closing(Container(daemon, namespaces.add("a"), {"net": "fast"})) as first:
+        with closing(Container(daemon, namespaces.add("b"), {"net": "fast"})) as twin:
+            twin.state["id"] = first.state["id"]
+            first.hook("createRuntime")
+            twin.hook("createRuntime")
+        daemon.wait_device("dev1", "free")
+        twin.hook("poststop")
+        assert list(links("a")) == ["net1"]
+    daemon.wait_all_free(2)
 
 
 def test_container_from_the_same_bundle_in_another_root_takes_nothing(
