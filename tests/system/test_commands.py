@@ -72,8 +72,7 @@ def test_status_shows_pools_devices_and_workloads(daemon, wire, namespaces):
         "sources": [],
         "config": {"ok": True}}
     rows = [line.split() for line in daemon.ctl("status").stdout.splitlines()]
-    assert ["_local/a", "net1", "link", "dev0", "fast", "fast", MAC, "1500",
-            "192.0.2.1/24"] in rows
+    assert ["_local/a", "net1", "dev0", "fast", MAC, "1500", "192.0.2.1/24"] in rows
 
 
 def test_explain_foretells_an_attach_and_changes_nothing(daemon, wire, namespaces):
