@@ -31,10 +31,33 @@ static void add_pools(const struct core *core, struct buffer *out)
 	}
 }
 
+static bool may_reserve(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->interface_count; i++)
+		if (policy->interfaces[i].settings.vf.present[VF_MIN_TX_RATE] ||
+		    policy->interfaces[i].request.allow_min_tx_rate)
+			return true;
+	return false;
+}
+
+static bool has_reservations(const struct core *core)
+{
+	for (size_t i = 0; i < core->config->policy_count; i++)
+		if (may_reserve(&core->config->policies[i]))
+			return true;
+	for (size_t i = 0; i < core->device_count; i++)
+		if (core->devices[i]->attachment && lease_rate(core->devices[i]->attachment->lease))
+			return true;
+	return false;
+}
+
+/* promtool objects to a name in bits, so a node that reserves nothing is spared it. */
 static void add_reservations(const struct core *core, struct buffer *out)
 {
 	const char *const name = "vfplug_pool_reserved_bits_per_second";
 
+	if (!has_reservations(core))
+		return;
 	exposition_family(out, name, "gauge", "The sum of minTxRate over the pool's leases.");
 	for (size_t i = 0; i < core->config->pool_count; i++) {
 		const char *pool = core->config->pools[i].name;

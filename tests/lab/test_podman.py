@@ -223,10 +223,8 @@ class TestTwoContainers:
     def test_promtool_finds_no_fault(self, node: Node, pair: Pair) -> None:
         metrics = node.service.metrics()
         assert f'pod="{ANNA.name}"' in metrics
-        verdict = run("promtool", "check", "metrics", stdin=metrics, check=False)
-        # docs/metrics.md owns up to this one name.
-        assert (verdict.stdout + verdict.stderr).splitlines() == [
-            'vfplug_pool_reserved_bits_per_second use base unit "bytes" instead of "bits"']
+        verdict = run("promtool", "check", "metrics", stdin=metrics)
+        assert verdict.stdout + verdict.stderr == ""
 
     @pytest.mark.parametrize("how", ["restart", "crash"])
     def test_a_restart_under_traffic_loses_no_packet_lease_or_count(

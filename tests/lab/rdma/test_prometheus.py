@@ -27,7 +27,8 @@ ROUNDS, SIZE = 20, 1024
 
 
 def own_pool(name, vf):
-    return {"name": name, "isRdma": True, "selectors": {"pciAddresses": [vf.address]}}
+    return {"name": name, "isRdma": True, "rateGuarantee": "admission",
+            "selectors": {"pciAddresses": [vf.address]}}
 
 
 def policy(name, pool, **interface):
@@ -56,7 +57,7 @@ def node(installed):
             "pools": [{"name": "shared", "mode": "shared", "rdmaHcaMax": 2,
                        "selectors": {"ifNames": [shared.name]}},
                       *(own_pool(name, vf) for name, vf in owned.items())],
-            "policies": [*(policy(name, name, maxTxRate=500) for name in owned),
+            "policies": [*(policy(name, name, minTxRate=100, maxTxRate=500) for name in owned),
                          policy("tenant", "shared"), policy("neighbour", "shared"),
                          {"name": "hungry", "interfaces": [{"pool": "a", "count": 2}],
                           "match": {"namespaces": ["*"], "matchExpressions": [
