@@ -106,6 +106,13 @@ static int apply_mac(struct transfer *transfer, struct error *error)
 	if (lease->delivered && hwaddr_is_unicast_mac(&lease->pod_mac) &&
 	    !hwaddr_equal(&transfer->link.mac, &lease->pod_mac))
 		return write_macs(transfer, NULL, &lease->pod_mac, error);
+	/* On Linux 6.1, putting a zero admin MAC back makes igb forget the link's own MAC too, and
+	 * the VF gets no unicast until it has told the PF again. To other drivers this is no news.
+	 */
+	if (lease->hardware.is_vf && transfer->link.ifindex &&
+	    hwaddr_is_unicast_mac(&transfer->link.mac) &&
+	    hwaddr_is_zero(&lease->baseline->vf.admin_mac))
+		link_set_mac(transfer->host, transfer->link.ifindex, &transfer->link.mac, NULL);
 	return 0;
 }
 

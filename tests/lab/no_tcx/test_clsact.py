@@ -11,19 +11,35 @@ from harness.net import Namespaces
 from harness.shell import run
 
 ENDS = {"left": ("ens1", "192.0.2.1/24"), "right": ("ens2", "192.0.2.2/24")}
+CONFIG = {"pools": [{"name": pf.name, "selectors": {"pfNames": [pf.name]}} for pf in lab.PFS],
+          "policies": [local_policy(name, pool=pool, vlan=100, addresses=[address], sysctls=NO_IPV6)
+                       for name, (pool, address) in ENDS.items()]}
 
 
 def qdiscs(link: str, netns: Optional[str] = None) -> str:
     return run("tc", *(["-n", netns] if netns else []), "qdisc", "show", "dev", link).stdout
 
 
+def test_vf_carries_unicast_for_its_second_workload_too(daemon: Daemon,
+                                                        namespaces: Namespaces) -> None:
+    lab.ensure_vfs(1, fresh=True)
+    daemon.start(CONFIG)
+    for name in ENDS:
+        namespaces.add(name)
+    for _ in range(2):
+        for name in ENDS:
+            daemon.attach(name, f"net={name}")
+        wait_announced(daemon)
+        with Flow(Path("/run/netns/left"), Path("/run/netns/right")) as flow:
+            flow.wait_open()
+            flow.send(3)
+        daemon.ctl("detach", "--all")
+
+
 def test_clsact_counts_exactly_and_leaves_nothing(daemon: Daemon, namespaces: Namespaces) -> None:
     vfs = lab.ensure_vfs(1)
     baseline = lab.fingerprints()
-    daemon.start({
-        "pools": [{"name": pf.name, "selectors": {"pfNames": [pf.name]}} for pf in lab.PFS],
-        "policies": [local_policy(name, pool=pool, vlan=100, addresses=[address], sysctls=NO_IPV6)
-                     for name, (pool, address) in ENDS.items()]})
+    daemon.start(CONFIG)
     for name in ENDS:
         daemon.attach(namespaces.add(name), f"net={name}")
         assert "clsact" in qdiscs("net1", name), "this test needs a kernel without tcx"
