@@ -71,15 +71,10 @@ static void read_groups(struct survey *survey)
 			vfio_group_read(survey->items[i].hardware.pci, &survey->items[i].group);
 }
 
-static void read_settled(struct surveyed *devices, size_t count)
+static bool udev_is_done_with(const struct surveyed *device)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct surveyed *device = &devices[i];
-
-		if (device->ifindex > 0 && device->parent[0])
-			device->settled =
-				udevd_has_finished(device->ifindex, device->hardware.name);
-	}
+	return device->ifindex <= 0 || !device->parent[0] ||
+	       udevd_has_finished(device->ifindex, device->hardware.name);
 }
 
 static bool has_index(const int *ifindexes, size_t count, int ifindex)
@@ -163,7 +158,8 @@ static int survey_all(bool far_uppers, struct survey *ret, struct error *error)
 	if (r < 0)
 		return r;
 	if (udevd_serves_host())
-		read_settled(ret->items, ret->count);
+		for (size_t i = 0; i < ret->count; i++)
+			ret->items[i].settled = udev_is_done_with(&ret->items[i]);
 	return 0;
 }
 
@@ -279,10 +275,13 @@ int survey_one(const char *id, struct surveyed *ret, struct error *error)
 		if (!text_equal(survey.items[i].hardware.id, id))
 			continue;
 		*ret = survey.items[i];
-		/* In this order, the search for udevd is spared for most calls. */
-		read_settled(ret, 1);
-		ret->settled = ret->settled || !udevd_serves_host();
 		return 0;
 	}
 	return no_such_device(id, error);
+}
+
+bool survey_is_settled(const struct surveyed *device)
+{
+	/* In this order, the search for udevd is spared for most calls. */
+	return udev_is_done_with(device) || !udevd_serves_host();
 }

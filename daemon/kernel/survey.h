@@ -56,5 +56,8 @@ void survey_clear(struct survey *survey);
 /* One device, by id. Its cost does not grow with the number of VFs or pods, and for that it does
  * not look for uppers in other namespaces. -ENODEV: there is no such device. */
 int survey_one(const char *id, struct surveyed *ret, struct error *error);
+/* Asks udev. survey_one() does not, which saves it a third of its system calls, and always gives
+ * `settled`. */
+bool survey_is_settled(const struct surveyed *device);
 /* Gives each device its RDMA port on the host, if it has one. */
 int survey_add_rdma(struct surveyed *devices, size_t count, struct error *error);

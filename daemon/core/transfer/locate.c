@@ -129,7 +129,8 @@ int locate_wait_for_link(const char *id, struct surveyed *ret, struct error *err
 
 	do
 		r = survey_one(id, ret, error);
-	while (r == 0 && !(ret->ifindex && ret->settled) && clock_pause_before(deadline_usec));
+	while (r == 0 && !(ret->ifindex && survey_is_settled(ret)) &&
+	       clock_pause_before(deadline_usec));
 	if (r == 0 && !ret->ifindex)
 		return error_set(error, -ENOLINK, "its driver made no link");
 	return r;
@@ -140,7 +141,7 @@ static int locate_settled(struct transfer *transfer, struct error *error)
 {
 	int r = locate_on_host(transfer, error);
 
-	if (r < 0 || !transfer->lease->hardware.pci[0] || transfer->facts.settled)
+	if (r < 0 || !transfer->lease->hardware.pci[0] || survey_is_settled(&transfer->facts))
 		return r;
 	r = locate_wait_for_link(transfer->lease->hardware.id, &transfer->facts, error);
 	return r < 0 ? r : locate_on_host(transfer, error);

@@ -180,6 +180,19 @@ static void find_namespace(struct transfer *transfer)
 	text_replace(&transfer->netns_path, path);
 }
 
+static void survey_released(struct transfer *transfer)
+{
+	const struct lease *lease = transfer->lease;
+
+	/* Reading a PCI link's baseline back was a survey, and it had no marker to lose since. */
+	if (lease->kind == LEASE_LINK && lease_has_function(lease) && !transfer->gone)
+		transfer->surveyed = true;
+	else if (!lease_is_share(lease))
+		transfer->surveyed = survey_one(lease->hardware.id, &transfer->facts, NULL) == 0;
+	if (transfer->surveyed && lease_has_rdma(lease))
+		survey_add_rdma(&transfer->facts, 1, NULL);
+}
+
 int transfer_release(struct transfer *transfer, struct error *error)
 {
 	const char *runtime_dir = transfer->paths->runtime_dir;
@@ -209,10 +222,7 @@ int transfer_release(struct transfer *transfer, struct error *error)
 		return r;
 	}
 	run(transfer, "release", "end", NULL, error);
-	transfer->surveyed = !lease_is_share(lease) &&
-			     survey_one(lease->hardware.id, &transfer->facts, NULL) == 0;
-	if (transfer->surveyed && lease_has_rdma(lease))
-		survey_add_rdma(&transfer->facts, 1, NULL);
+	survey_released(transfer);
 	return 0;
 }
 
