@@ -31,13 +31,16 @@ def through_hook(daemon: Daemon) -> tuple[float, float]:
     return attach, release
 
 
-def through_floor(daemon: Daemon, name: str, home: Optional[str]) -> tuple[float, float]:
+def through_floor(daemon: Daemon, name: str, home: Optional[str],
+                  program: Optional[str] = None) -> tuple[float, float]:
+    """With a program before each move, it is the least that any hook could take."""
+    def begin() -> float:
+        rig.wait_quiet(daemon)
+        return rig.timed([program], {}) if program else 0
     with rig.namespaces(["pod"]):
-        rig.wait_quiet(daemon)
-        there = floor.move(name, home, "pod", "net1", up=True)
+        there = begin() + floor.move(name, home, "pod", "net1", up=True)
         assert "net1" in links("pod")
-        rig.wait_quiet(daemon)
-        return there, floor.move("net1", "pod", home, name, up=False)
+        return there, begin() + floor.move("net1", "pod", home, name, up=False)
 
 
 def through_plugin(daemon: Daemon, name: str, home: Optional[str] = None) -> tuple[float, float]:
@@ -83,6 +86,8 @@ def on_veth(build: Path, rounds: int) -> list[Result]:
     release = Result("Release", "ms", 1.3, "the floor")
     plugin = Result("Attach", "ms", 0.75, "host-device ADD", attach.ours)
     sandbox = Result("RunPodSandbox", "ms", 0.1, "the floor", theirs=attach.theirs)
+    least = [Result(f"/bin/true and a bare {what}", "ms", None, "the floor", theirs=bare.theirs)
+             for what, bare in (("move", attach), ("move back", release))]
     # The others' link is where the daemon does not see it move, and so does not get in their way.
     with rig.veths("dev", 1), rig.namespaces(["aside"]) as (aside,), \
             rig.veths("other", 1, aside) as (other,), rig.running(build) as daemon:
@@ -94,10 +99,12 @@ def on_veth(build: Path, rounds: int) -> list[Result]:
             for samples, taken in zip((attach.ours, release.ours, attach.theirs, release.theirs),
                                       through_hook(daemon) + through_floor(daemon, other, aside)):
                 samples.append(taken)
+            for result, taken in zip(least, through_floor(daemon, other, aside, "/bin/true")):
+                result.ours.append(taken)
             plugin.theirs.append(through_plugin(daemon, other, aside)[0])
             sandbox.ours.append(through_nri(daemon, runtime))
         runtime.stop()
-        return [attach, release, plugin, sandbox, unmatched(daemon, 10 * rounds)]
+        return [attach, release, *least, plugin, sandbox, unmatched(daemon, 10 * rounds)]
 
 
 def on_vfs(build: Path, rounds: int) -> list[Result]:
@@ -105,6 +112,9 @@ def on_vfs(build: Path, rounds: int) -> list[Result]:
     release = Result("Release of a VF", "ms", 0.5, "host-device DEL")
     floors = [Result(result.name, "ms", None, "the floor", result.ours)
               for result in (attach, release)]
+    least = [Result(f"/bin/true and a bare {what} of a VF", "ms", None, result.beside,
+                    theirs=result.theirs)
+             for what, result in (("move", attach), ("move back", release))]
     ours, other = lab.ENS1.ensure_vfs(2, fresh=True)
     pool = {"name": "fast", "selectors": {"pciAddresses": [ours.address]}}
     with rig.running(build) as daemon:
@@ -119,4 +129,5 @@ def on_vfs(build: Path, rounds: int) -> list[Result]:
             note(through_hook(daemon), attach.ours, release.ours)
             note(through_plugin(daemon, other.name), attach.theirs, release.theirs)
             note(through_floor(daemon, other.name, None), floors[0].theirs, floors[1].theirs)
-    return [attach, release, *floors]
+            note(through_floor(daemon, other.name, None, "/bin/true"), least[0].ours, least[1].ours)
+    return [attach, release, *least, *floors]

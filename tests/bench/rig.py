@@ -2,8 +2,10 @@
 """Many namespaces and links, made quickly, and programs timed from start to exit."""
 import json
 import os
+import random
 import resource
 import secrets
+import shutil
 import subprocess
 import tempfile
 import time
@@ -18,6 +20,8 @@ from harness.shell import run, wait_for
 
 MS_BIND, MNT_DETACH = 4096, 2
 QUIET_SECONDS = 0.06
+# Whole ticks at 100, 250, 300 and 1,000 Hz.
+TICKS_SECONDS = 0.02
 
 
 def batch(commands: Iterable[str], netns: Optional[str] = None) -> None:
@@ -112,6 +116,8 @@ def wait_quiet(daemon: Daemon) -> None:
         time.sleep(QUIET_SECONDS)
         return cpu_seconds(daemon) - before < QUIET_SECONDS / 200
     wait_for(is_quiet, "the daemon to be idle", timeout=600, interval=0)
+    # A move ends on a timer tick, and how long the next one takes depends on its place in the tick.
+    time.sleep(random.uniform(0, TICKS_SECONDS))
 
 
 def resident_mib(daemon: Daemon) -> float:
@@ -123,9 +129,15 @@ def resident_mib(daemon: Daemon) -> float:
 @contextmanager
 def running(build: Path) -> Iterator[Daemon]:
     """Not started yet. Its log, with a line for each attach, is shown only after a failure."""
+    programs = tempfile.TemporaryDirectory()
     daemon = Daemon(build)
     try:
+        # As if installed: the guest would start them over 9p, and the other tools from its disk.
+        for program in ("vfplugd", "vfplugctl", "vfplug-hook"):
+            shutil.copy(build / program, programs.name)
+        daemon.build = Path(programs.name)
         yield daemon
         daemon.log_file.write_text("")
     finally:
         daemon.close()
+        programs.cleanup()
