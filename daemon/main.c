@@ -174,6 +174,8 @@ static void prepare_process(void)
 	signal(SIGCHLD, SIG_DFL);
 	/* Short-lived threads would each leave an arena behind. */
 	mallopt(M_ARENA_MAX, 1);
+	/* Left to itself, glibc raises this, and then keeps the memory of each large scrape. */
+	mallopt(M_MMAP_THRESHOLD, 128 * 1024);
 	/* Each workload takes a few descriptors. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;

@@ -133,6 +133,11 @@ void watch_arm_within(struct watch *watch, uint64_t delay_usec)
 	watch_arm(watch, delay_usec);
 }
 
+void watch_put_first(struct watch *watch)
+{
+	sd_event_source_set_priority(watch->source, SD_EVENT_PRIORITY_IMPORTANT);
+}
+
 void watch_stop(struct watch *watch)
 {
 	sd_event_source_set_enabled(watch->source, SD_EVENT_OFF);

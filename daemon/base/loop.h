@@ -27,6 +27,8 @@ int watch_new_timer(struct loop *loop, void (*callback)(void *userdata), void *u
 void watch_arm(struct watch *watch, uint64_t delay_usec);
 /* Leaves a timer alone that will fire sooner anyway. */
 void watch_arm_within(struct watch *watch, uint64_t delay_usec);
+/* Of all that is due at once, it goes first. Not for what can be due without end. */
+void watch_put_first(struct watch *watch);
 void watch_stop(struct watch *watch);
 
 /* Blocks the signal, so call it before any thread starts. */

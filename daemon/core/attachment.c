@@ -47,9 +47,10 @@ struct attachment_job {
 struct attachment *attachment_new(struct core *core, struct device *device,
 				  struct workload *workload, struct lease **lease)
 {
+	CLEANUP(pointer_free) char *title = strdup(owner_title(&(*lease)->owner).text);
 	struct attachment *attachment = malloc(sizeof(*attachment));
 
-	if (!attachment ||
+	if (!title || !attachment ||
 	    (workload && !ARRAY_ADD(workload->attachments, workload->attachment_count))) {
 		free(attachment);
 		lease_free(lease);
@@ -60,6 +61,7 @@ struct attachment *attachment_new(struct core *core, struct device *device,
 		.device = device,
 		.workload = workload,
 		.lease = TAKE_PTR(*lease),
+		.title = TAKE_PTR(title),
 		.nsid = -1,
 	};
 	if (workload)
@@ -91,6 +93,7 @@ void attachment_free(struct attachment *attachment)
 	leave_workload(attachment);
 	counting_close(attachment);
 	lease_free(&attachment->lease);
+	free(attachment->title);
 	free(attachment->trouble);
 	free(attachment);
 }
@@ -306,7 +309,7 @@ static void done(struct job *job)
 	attachment->transfer = NULL;
 	attachment->nsid = own->transfer.nsid;
 	core->check_jobs -= own->work == transfer_check;
-	core->transfers_since_trim++;
+	core->trim_wanted = true;
 	if (own->work == transfer_check && attachment->workload &&
 	    !lease_nodes_equal(attachment->lease, own->transfer.lease))
 		attachment->workload->nodes_changed = true;
@@ -385,6 +388,7 @@ static void save_owner(struct attachment *attachment)
 	struct lease *lease = attachment->lease;
 
 	if (owner_assign(&lease->owner, &attachment->workload->owner) == 0 &&
+	    text_replace(&attachment->title, owner_title(&lease->owner).text) == 0 &&
 	    (!lease->baseline ||
 	     journal_save(attachment->core->paths.runtime_dir, lease, NULL) == 0))
 		attachment->save_wanted = false;

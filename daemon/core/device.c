@@ -240,10 +240,8 @@ int candidates_list(const struct core *core, struct candidates *candidates)
 			describe_unheld(core, device, candidate);
 			continue;
 		}
-		if (strv_add(&candidates->holders, owner_title(&holder->lease->owner).text) < 0)
-			return -ENOMEM;
 		candidate->availability = CANDIDATE_TAKEN;
-		candidate->holder = candidates->holders.items[candidates->holders.count - 1];
+		candidate->holder = holder->title;
 		candidate->held = &holder->lease->settings;
 	}
 	return 0;
@@ -253,5 +251,5 @@ void candidates_clear(struct candidates *candidates)
 {
 	pointer_free(&candidates->items);
 	pointer_free(&candidates->devices);
-	strv_clear(&candidates->holders);
+	strv_clear(&candidates->reasons);
 }

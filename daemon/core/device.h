@@ -35,7 +35,7 @@ const char *pool_rdma_reason(const struct core *core, const struct pool *pool);
 struct candidates {
 	struct candidate *items;
 	struct device **devices;
-	struct strv holders;
+	struct strv reasons; /* those that no device has */
 	size_t count;
 };
 

@@ -56,13 +56,21 @@ uint64_t backoff_next(uint64_t *backoff_usec, uint64_t min_usec, uint64_t max_us
 	return clock_now_usec() + *backoff_usec;
 }
 
-static void reconcile(void *userdata)
+static void reconcile_workloads(void *userdata)
 {
 	struct core *core = userdata;
 
 	for (size_t i = 0; i < core->workload_count;)
 		if (progress_advance(core->workloads[i]))
 			i++;
+	/* A turn of the loop later, so that whoever waits for a workload is answered first. */
+	watch_arm_within(core->devices_timer, 0);
+}
+
+static void reconcile_devices(void *userdata)
+{
+	struct core *core = userdata;
+
 	for (size_t i = 0; i < core->device_count; i++) {
 		struct device *device = core->devices[i];
 
@@ -84,15 +92,17 @@ static void tick(void *userdata)
 	struct core *core = userdata;
 
 	watch_arm(core->tick_timer, TICK_USEC);
-	if (++core->ticks % TICKS_PER_SURVEY == 0)
-		inventory_request_survey(core, false);
-	if (core->ticks % TICKS_PER_ROLL_CALL == 0)
-		roll_call_start(core);
-	/* After a burst, the heap would stay as large as it then was. */
-	if (core->transfers_since_trim > 0 && workers_are_idle(core->workers)) {
-		core->transfers_since_trim = 0;
+	/* After a burst or a survey, the heap would stay as large as it then was. */
+	if (core->trim_wanted && workers_are_idle(core->workers)) {
+		core->trim_wanted = false;
 		malloc_trim(0);
 	}
+	if (++core->ticks % TICKS_PER_SURVEY == 0) {
+		inventory_request_survey(core, false);
+		core->trim_wanted = true;
+	}
+	if (core->ticks % TICKS_PER_ROLL_CALL == 0)
+		roll_call_start(core);
 	if (core->label_keys_stale)
 		label_keys_publish(core);
 	core_poke(core);
@@ -130,7 +140,9 @@ int core_new(struct loop *loop, const struct paths *paths, const struct config *
 		return error_errno(error, r, "cannot read the boot id");
 	r = workers_new(loop, &core->workers);
 	if (r == 0)
-		r = watch_new_timer(loop, reconcile, core, &core->reconcile_timer);
+		r = watch_new_timer(loop, reconcile_workloads, core, &core->reconcile_timer);
+	if (r == 0)
+		r = watch_new_timer(loop, reconcile_devices, core, &core->devices_timer);
 	if (r == 0)
 		r = watch_new_timer(loop, tick, core, &core->tick_timer);
 	if (r < 0)
@@ -169,6 +181,7 @@ void core_free(struct core **pointer)
 	free(core->workloads);
 	free(core->waiters);
 	watch_free(&core->reconcile_timer);
+	watch_free(&core->devices_timer);
 	watch_free(&core->tick_timer);
 	cordons_clear(&core->cordons);
 	netns_close(&core->host);

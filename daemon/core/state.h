@@ -65,6 +65,7 @@ struct attachment {
 	struct device *device;
 	struct workload *workload; /* NULL: quarantined, or left over from before a restart */
 	struct lease *lease;
+	char *title; /* of its owner, which every plan needs of every attachment */
 	enum attachment_state state;
 	struct transfer *transfer; /* running, on a copy of the lease */
 	bool release_wanted;
@@ -144,11 +145,12 @@ struct core {
 	size_t waiter_count;
 
 	struct watch *reconcile_timer;
+	struct watch *devices_timer;
 	struct watch *tick_timer;
 	uint64_t ticks;
 	bool label_keys_stale;
 	unsigned check_jobs;
-	uint64_t transfers_since_trim;
+	bool trim_wanted;
 	bool calling_roll;
 	bool loading_probe;
 

@@ -62,6 +62,7 @@ int waiter_new(struct core *core, const void *subject, enum milestone milestone,
 	if (!ARRAY_ADD(core->waiters, core->waiter_count))
 		return -ENOMEM;
 	core->waiters[core->waiter_count - 1] = waiter;
+	watch_put_first(waiter->timer);
 	watch_arm(waiter->timer, subject ? timeout_usec : 0);
 	*ret = TAKE_PTR(waiter);
 	return 0;

@@ -161,12 +161,14 @@ def measure(build: Path, rounds: int, count: int, idle_seconds: float) -> list[R
 
 def costs(build: Path, rounds: int, count: int) -> list[list[float]]:
     """Start-up, attach, the floor of an attach, scrape and memory, each for one attachment."""
-    starts, attaches, floors = [], [], []
+    starts, attaches, floors, scrapes = [], [], [], []
     with full_node(build, count) as node, rig.namespaces(["aside"]), \
             rig.veths("other", 1, "aside") as (other,):
         daemon = node.daemon
-        scrapes = [scrape()[0] * 1000 / count for _ in range(rounds)]
         for _ in range(rounds):
+            # After a scrape, the daemon lets the next one wait as long as that took.
+            rig.wait_quiet(daemon)
+            scrapes.append(scrape()[0] * 1000 / count)
             with rig.namespaces(["pod"]), \
                     closing(rig.Container(daemon, "pod", MATCHING)) as container:
                 rig.wait_quiet(daemon)

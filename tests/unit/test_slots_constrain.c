@@ -127,7 +127,7 @@ static const char *choose(struct bench *bench, const char *net)
 	for (size_t i = 0; r == 0 && i < plan.count; i++)
 		buffer_printf(&bench->chosen, "%s%s", i ? " " : "",
 			      bench->hardware[plan.wants[i].candidate].pf_pci);
-	strv_clear(&candidates.holders);
+	strv_clear(&candidates.reasons);
 	slots_forget(&bench->pod);
 	return r < 0 ? bench->error.message : buffer_text(&bench->chosen);
 }

@@ -153,7 +153,7 @@ static void rate_nearness(const char *root, const struct claim *claim,
 static int withhold_device(const struct row *row, struct candidates *candidates,
 			   struct candidate *candidate)
 {
-	struct strv *texts = &candidates->holders;
+	struct strv *texts = &candidates->reasons;
 	struct error reason;
 
 	error_write(&reason, 0, "it is kept for %s, which holds a slot",
