@@ -141,8 +141,11 @@ static int locate_settled(struct transfer *transfer, struct error *error)
 {
 	int r = locate_on_host(transfer, error);
 
-	if (r < 0 || !transfer->lease->hardware.pci[0] || survey_is_settled(&transfer->facts))
+	if (r < 0 || !transfer->lease->hardware.pci[0])
 		return r;
+	/* udev may have finished since the link was read. */
+	if (survey_is_settled(&transfer->facts))
+		return locate_refresh(transfer, error);
 	r = locate_wait_for_link(transfer->lease->hardware.id, &transfer->facts, error);
 	return r < 0 ? r : locate_on_host(transfer, error);
 }
