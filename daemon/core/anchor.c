@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "core/attachment.h"
 #include "core/progress.h"
 #include "kernel/process.h"
 
@@ -131,6 +132,9 @@ int anchor_add_member(struct workload *workload, const char *id, pid_t pid, cons
 		return r;
 	}
 	owner_changed(workload);
+	/* Before it is let in, or a crash would lose it. */
+	for (size_t i = 0; i < workload->attachment_count; i++)
+		attachment_save_owner(workload->attachments[i]);
 	return 0;
 }
 

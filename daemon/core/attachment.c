@@ -383,10 +383,12 @@ static void start(struct attachment *attachment,
 	workers_submit(attachment->core->workers, &own->job);
 }
 
-static void save_owner(struct attachment *attachment)
+void attachment_save_owner(struct attachment *attachment)
 {
 	struct lease *lease = attachment->lease;
 
+	if (!attachment->save_wanted || attachment->release_wanted || attachment->transfer)
+		return;
 	if (owner_assign(&lease->owner, &attachment->workload->owner) == 0 &&
 	    text_replace(&attachment->title, owner_title(&lease->owner).text) == 0 &&
 	    (!lease->baseline ||
@@ -400,8 +402,7 @@ void attachment_advance(struct device *device)
 
 	if (!attachment || attachment->transfer || device->busy)
 		return;
-	if (attachment->save_wanted && !attachment->release_wanted)
-		save_owner(attachment);
+	attachment_save_owner(attachment);
 
 	switch (attachment->state) {
 	case ATTACHMENT_RESERVED:

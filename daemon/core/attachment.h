@@ -18,6 +18,8 @@ void attachment_adopt(struct attachment *attachment);
 void attachment_release(struct attachment *attachment);
 /* Its device has turned up on the host, or has come or gone. */
 void attachment_hint(struct attachment *attachment);
+/* Stores a changed owner. While a job has the lease, attachment_advance() does so afterwards. */
+void attachment_save_owner(struct attachment *attachment);
 
 /* Starts the job that the device's attachment needs, if any. */
 void attachment_advance(struct device *device);

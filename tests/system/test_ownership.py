@@ -1,10 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
 """What belongs to one workload stays its own, whatever another does."""
+import fcntl
 import json
 import os
+import signal
+import socket
 from contextlib import closing
 
+import pytest
+
 from bench.rig import Container
+from harness.control import connect, encode, paused, send, wait_paused
 from harness.daemon import Daemon
 from harness.net import Namespaces, addresses, ip, ip_json, links
 from harness.runc import Runc
@@ -93,6 +99,46 @@ def test_poststop_of_a_namesake_that_is_long_released_takes_nothing(
         twin.hook("poststop")
         assert list(links("a")) == ["net1"]
     daemon.wait_all_free(2)
+
+
+def kill_at_next_line(daemon: Daemon, connection: socket.socket) -> None:
+    """The kernel sends the signal from within the daemon's write."""
+    assert daemon.process
+    fcntl.fcntl(connection, fcntl.F_SETOWN, daemon.process.pid)
+    fcntl.fcntl(connection, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(connection, fcntl.F_SETFL, fcntl.fcntl(connection, fcntl.F_GETFL) | os.O_ASYNC)
+
+
+@pytest.mark.parametrize("attaching", [False, True], ids=["ready", "attaching"])
+def test_container_that_joins_is_in_the_lease_before_it_is_let_in(
+        wire: Wire, namespaces: Namespaces, daemon: Daemon, attaching: bool) -> None:
+    def start_of(container: Container) -> bytes:
+        return encode("hook", engine="runc", stage="createRuntime", state=container.state)
+
+    wire.plug()
+    daemon.start(config())
+    with closing(Container(daemon, namespaces.add("a"), {"net": "fast"})) as first, \
+            closing(Container(daemon, "a", {})) as joiner, \
+            connect(daemon.runtime_dir / "control.sock") as connection:
+        if attaching:
+            with paused(daemon, "attach/up"):
+                send(daemon, start_of(first)).stream.close()
+                wait_paused(daemon)
+                connection.sendall(start_of(joiner))
+                assert json.loads(connection.recv(4096))["pending"]
+                kill_at_next_line(daemon, connection)
+        else:
+            first.hook("createRuntime")
+            kill_at_next_line(daemon, connection)
+            connection.sendall(start_of(joiner))
+        assert daemon.wait_exit() == -signal.SIGKILL
+        assert json.loads(connection.recv(4096))["ok"]
+
+        first.close()
+        daemon.start()
+        assert [workload["state"] for workload in daemon.workloads().values()] == ["ready"]
+        assert list(links("a")) == ["net1"]
+    daemon.wait_all_free(1)
 
 
 def test_container_from_the_same_bundle_in_another_root_takes_nothing(
