@@ -260,8 +260,11 @@ static int parse_pair(struct parser *parser, uint32_t depth, const struct lookup
 	earlier = lookup_get(keys, pair->key->text);
 	if (earlier)
 		return place_refuse(here(parser), parser->error,
-				    "duplicate key %s, first on line %u; write each key once",
-				    QUOTED(earlier->text), earlier->place.line);
+				    "duplicate key %s, first on line %u; write each key once%s",
+				    QUOTED(earlier->text), earlier->place.line,
+				    parser->several && depth == 1
+					    ? ", or put a line with --- between two objects"
+					    : "");
 	r = advance(parser);
 	return r < 0 ? r : parse_node(parser, depth, &pair->value);
 }

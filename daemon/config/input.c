@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define FILE_SIZE_MAX (4U * 1024 * 1024)
+#define UTF8_BOM "\xef\xbb\xbf"
 
 static int refuse_size(const char *file, struct error *error)
 {
@@ -114,6 +115,21 @@ static void unify_line_ends(struct buffer *text)
 	text->length = kept;
 }
 
+/* Files that were joined bring theirs to the start of a later line. */
+static void drop_byte_order_marks(struct buffer *text)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < text->length; i++)
+		if ((kept == 0 || text->data[kept - 1] == '\n') &&
+		    text_after(text->data + i, UTF8_BOM))
+			i += strlen(UTF8_BOM) - 1;
+		else
+			text->data[kept++] = text->data[i];
+	text->data[kept] = '\0';
+	text->length = kept;
+}
+
 /* YAML allows tabs on a line that is blank or only a comment, but libyaml does not. */
 static void blank_idle_tabs(char *line)
 {
@@ -134,8 +150,6 @@ int input_decode(const char *file, const char *bytes, size_t length, struct buff
 		return refuse_size(file, error);
 	if (length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
 		add_utf16(text, (const uint8_t *)bytes, length);
-	else if (length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0)
-		buffer_add(text, bytes + 3, length - 3);
 	else if (length > 0)
 		buffer_add(text, bytes, length);
 	if (text->failed)
@@ -144,6 +158,7 @@ int input_decode(const char *file, const char *bytes, size_t length, struct buff
 		return 0;
 
 	unify_line_ends(text);
+	drop_byte_order_marks(text);
 	for (size_t i = 0, step; i < text->length; i += step) {
 		step = text->data[i] ? text_utf8_length(text->data + i) : 0;
 		if (step == 0)

@@ -122,8 +122,19 @@ static int add_interface(const struct value *value, void *target)
 	return r < 0 ? r : check_against_earlier(value, policy);
 }
 
+static int add_namespace(const struct value *value, void *target)
+{
+	const int r = scalar_add_word(value, target);
+
+	if (r < 0 || strchr(value->node->text, '[') ||
+	    !strpbrk(value->node->text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+		return r;
+	return value_warn(value, "%s matches no pod, since their namespaces are in lower case",
+			  QUOTED(value->node->text));
+}
+
 static const struct field match_fields[] = {
-	{ "namespaces", scalar_add_word, offsetof(struct policy, namespaces), .each = true,
+	{ "namespaces", add_namespace, offsetof(struct policy, namespaces), .each = true,
 	  .required = "those that may use the policy, " VFPLUG_LOCAL_NAMESPACE
 		      " for workloads outside Kubernetes, or \"*\" for all" },
 	{ "matchLabels", .read = read_match_labels },

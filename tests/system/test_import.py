@@ -270,6 +270,21 @@ def test_text_stays_text_and_both_forms_pass_check(tmp_path):
     assert len(notes) == len(re.findall(r"^vfplugctl: warning: in\\x0aput", err, re.M)) == 3
 
 
+def test_joined_files_may_each_have_a_byte_order_mark():
+    parts = ["\n".join(f"{key}: {json.dumps(value)}" for key, value in part.items())
+             for part in (FAST, attachment({"type": "sriov"}))]
+    plain = "\n---\n".join(parts).encode()
+    marked = "\n---\n".join("\ufeff" + part for part in parts).encode()
+    assert ctl("import", "-", stdin=marked) == (0, *ctl("import", "-", stdin=plain)[1:])
+
+
+def test_check_warns_of_a_suggested_policy_that_is_not_filled_in(tmp_path):
+    suggestion = ctl("import", "-", stdin=stream(FAST))[1]
+    (tmp_path / "out.yaml").write_text(re.sub(r"^  # (?=- |  )", "  ", suggestion, flags=re.M))
+    status, out, _ = ctl("check", tmp_path / "out.yaml")
+    assert status == 0 and '"NAMESPACE" matches no pod' in out
+
+
 BOMB = "a: &a [{}]\n".format(",".join(["0"] * 900)) + "b: [{}]".format(",".join(["*a"] * 900))
 
 
@@ -277,6 +292,7 @@ BOMB = "a: &a [{}]\n".format(",".join(["0"] * 900)) + "b: [{}]".format(",".join(
     (b"", "stdin:1: the file is empty"),
     (b"\x7fELF\0", "is not text"),
     (b"words", 'stdin:1: this is "words"; expected a map'),
+    (b"kind: Pod\nkind: Pod", "put a line with --- between"),
     (b"pools: []", "expected a resourceList"),
     (stream({"type": "sriov"}), "give its NetworkAttachmentDefinition"),
     (b" " * (5 << 20), "the limit is 4 MiB"),

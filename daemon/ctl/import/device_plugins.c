@@ -37,7 +37,7 @@ static void read_drivers(struct import *import, struct import_pool *pool,
 	else if (pool->vfio)
 		source_note(
 			&drivers,
-			"this takes only VFs that something else has bound to vfio-pci; for vfplug to bind them, name them with pfNames and remove drivers");
+			"this takes only VFs that something else has bound to vfio-pci; for vfplug to bind them, remove drivers once pfNames selects only them");
 	else if (vfio || uio)
 		source_note(
 			&drivers,

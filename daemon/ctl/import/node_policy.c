@@ -63,7 +63,7 @@ static void read_device_id(struct import *import, struct import_pool *pool,
 	else
 		source_note(
 			id,
-			"a pool cannot select by the PF's id; it has the VFs' id %s instead, which other cards may share, and which numVfs does not heed",
+			"a pool cannot select by the PF's id; it has the VFs' id %s instead, which other cards may share; only pfNames or rootDevices keeps the pool, and its numVfs, to these PFs",
 			vf_id);
 }
 
