@@ -12,11 +12,15 @@ machine_start() {
 		args=(-accel kvm -cpu host)
 	else
 		# The least that DPDK needs. Later vector extensions are slow to emulate.
-		args=(-accel "tcg,thread=multi" -cpu Westmere)
+		args=(-accel "tcg,thread=multi" -cpu "Westmere,x2apic=on")
 	fi
+	# While one emulated CPU maps or unmaps a PCI device, QEMU 10.0 can send the other's MMIO
+	# writes to the wrong device. A lost timer or virtio kick hangs the guest, so those go by
+	# x2APIC and by port I/O.
 	args+=(-machine "q35,kernel-irqchip=split,sata=off,smbus=off,i8042=off"
 		-smp "2,sockets=2" -m "$((2 * numa_node_gib))G" -nodefaults -display none
-		-device "intel-iommu,intremap=on,caching-mode=on")
+		-device "intel-iommu,intremap=on,eim=on,caching-mode=on"
+		-global virtio-pci.modern-pio-notify=on)
 
 	for node in 0 1; do
 		local slot=$((node + 1))
