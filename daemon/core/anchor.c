@@ -132,10 +132,13 @@ int anchor_add_member(struct workload *workload, const char *id, pid_t pid, cons
 		return r;
 	}
 	owner_changed(workload);
-	/* Before it is let in, or a crash would lose it. */
+	return 0;
+}
+
+void anchor_save_members(const struct workload *workload)
+{
 	for (size_t i = 0; i < workload->attachment_count; i++)
 		attachment_save_owner(workload->attachments[i]);
-	return 0;
 }
 
 bool anchor_has_member(const struct owner *owner, const char *id)

@@ -17,6 +17,8 @@ struct anchor_path anchor_path(const struct workload *workload);
 
 /* -ESRCH: the process has ended. */
 int anchor_add_member(struct workload *workload, const char *id, pid_t pid, const char *bundle);
+/* Stores them now, rather than at the reconciler's next pass. */
+void anchor_save_members(const struct workload *workload);
 bool anchor_has_member(const struct owner *owner, const char *id);
 /* For a poststop. Ids are unique only within one runtime root, so a member that still runs is not
  * the one meant if it is from another bundle, or if the id is `ambiguous` or ever was.

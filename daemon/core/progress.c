@@ -210,7 +210,7 @@ static void advance_attaching(struct workload *workload)
 	int r;
 
 	for (size_t i = 0; i < workload->attachment_count; i++) {
-		struct attachment *attachment = workload->attachments[i];
+		const struct attachment *attachment = workload->attachments[i];
 		const struct attachment *ahead =
 			attachment->state == ATTACHMENT_RESERVED ? obstacle_of(attachment) : NULL;
 
@@ -226,9 +226,7 @@ static void advance_attaching(struct workload *workload)
 			progress_fail(workload, -EIO, error.message, same);
 			return;
 		}
-		if (attachment->state == ATTACHMENT_ATTACHED)
-			attachment_save_owner(attachment); /* a container may have joined */
-		else
+		if (attachment->state != ATTACHMENT_ATTACHED)
 			pending = attachment;
 	}
 	if (pending) {

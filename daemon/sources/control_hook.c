@@ -44,6 +44,9 @@ static int let_in(struct control_call *call)
 	const void *job;
 	int r;
 
+	/* A crash after the answer must not lose a container that has joined. */
+	if (workload)
+		anchor_save_members(workload);
 	if (!receipt_in(request))
 		return 0;
 	r = briefing_check_receipt(workload, receipt_in(request), &call->error);
