@@ -10,6 +10,8 @@
 
 struct buffer;
 
+#define UTF8_BOM "\xef\xbb\xbf"
+
 /* These fill a char array, and return false if the text had to be cut. */
 #define TEXT_COPY(array, text) text_format(array, sizeof(array), "%s", text)
 #define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)

@@ -8,7 +8,6 @@
 #include "base/text.h"
 
 #define FILE_SIZE_MAX (4U * 1024 * 1024)
-#define UTF8_BOM "\xef\xbb\xbf"
 
 static int refuse_size(const char *file, struct error *error)
 {

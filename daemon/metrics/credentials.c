@@ -13,7 +13,6 @@
 #define FILE_SIZE_MAX ((size_t)1024 * 1024)
 /* It has to fit into a request's headers. */
 #define TOKEN_LENGTH_MAX 4096
-#define BOM "\xef\xbb\xbf"
 
 /* Without a BOM, and without the white space around it. */
 static int read_trimmed(const char *key, const char *path, char **ret, struct error *error)
@@ -35,7 +34,7 @@ static int read_trimmed(const char *key, const char *path, char **ret, struct er
 	if (strlen(text) != contents.length)
 		return error_set(error, -EINVAL, "metrics.tls.%s: %s is not ASCII or UTF-8 text",
 				 key, path);
-	text += text_after(text, BOM) ? strlen(BOM) : 0;
+	text += text_after(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
 	while (isspace((unsigned char)*text))
 		text++;
 	length = strlen(text);
