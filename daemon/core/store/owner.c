@@ -50,6 +50,7 @@ void owner_to_json(const struct owner *owner, struct json *object)
 	json_add_text(object, "id", owner->id);
 	json_add_text(object, "namespace", owner->namespace);
 	json_add_text(object, "name", owner->name);
+	json_add_text(object, "pod_uid", owner->pod_uid);
 	json_add_text(object, "anchor_path", owner->anchor_path);
 	json_add_u64(object, "netns_cookie", owner->netns_cookie);
 	if (owner->reservation)
@@ -98,6 +99,7 @@ int owner_from_json(const struct json *object, struct owner *owner)
 	if (text_replace(&owner->id, json_get_text(object, "id")) < 0 ||
 	    text_replace(&owner->namespace, json_get_text(object, "namespace")) < 0 ||
 	    text_replace(&owner->name, json_get_text(object, "name")) < 0 ||
+	    text_replace(&owner->pod_uid, json_get_text(object, "pod_uid")) < 0 ||
 	    text_replace(&owner->anchor_path, json_get_text(object, "anchor_path")) < 0)
 		return -ENOMEM;
 	if (!source || owner->source == SOURCE_COUNT || !owner->id || !owner->namespace ||
@@ -115,6 +117,7 @@ void owner_clear(struct owner *owner)
 	free(owner->id);
 	free(owner->namespace);
 	free(owner->name);
+	free(owner->pod_uid);
 	free(owner->anchor_path);
 	free(owner->members);
 	*owner = (struct owner){ 0 };

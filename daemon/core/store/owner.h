@@ -25,6 +25,7 @@ struct owner {
 	char *id;
 	char *namespace;
 	char *name;
+	char *pod_uid; /* NULL: it is no Kubernetes pod */
 	char *anchor_path; /* NULL: its members are its only anchor */
 	struct member *members;
 	size_t member_count;
