@@ -42,7 +42,6 @@ run_recipe() {
 
 	[[ $recipe == /* ]] || recipe=$lab_dir/guest/$recipe
 	shift
-	[[ $(uname -m) == x86_64 ]] || die "the lab needs an x86-64 host"
 	"$checkout/scripts/need-packages" mmdebstrap debian-archive-keyring e2fsprogs kmod cpio \
 		xz-utils zstd openssh-client
 	((EUID == 0)) || sudo=(sudo "--preserve-env=http_proxy,https_proxy,no_proxy")

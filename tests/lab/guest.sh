@@ -156,6 +156,7 @@ guest_connect() {
 guest_start() {
 	local version=${1:-$default_kernel} qemu_dir kernel_dir disk_dir start
 
+	[[ $(uname -m) == x86_64 ]] || die "the lab needs an x86-64 host"
 	"$checkout/scripts/need-packages" openssh-client python3
 	qemu_dir=$(qemu_part)
 	kernel_dir=$(kernel_part "$(kernel_suite "$version")")
