@@ -191,23 +191,29 @@ int main(int argc, char **argv)
 		.paths = { VFPLUG_RUNTIME_DIR, VFPLUG_STATE_DIR, VFPLUG_BPF_DIR },
 	};
 	bool debug = false, busy = false;
-	int status = parse_arguments(argc, argv, &options, &debug);
+	int r, status = parse_arguments(argc, argv, &options, &debug);
 	struct error error;
 
 	if (status >= 0)
 		return status;
 	if (fault_points_print())
 		return EXIT_SUCCESS;
-	log_open(debug);
 	prepare_process();
+	r = log_open(debug);
+	if (r < 0) {
+		error_errno(&error, r, "cannot start the thread that writes the log");
+		log_error("%s", error.message);
+		return EXIT_FAILURE;
+	}
 	status = (options.release_all ? retire_run : daemon_run)(&options, &busy, &error) < 0
 			 ? EXIT_FAILURE
 			 : EXIT_SUCCESS;
 	if (status != EXIT_SUCCESS)
 		log_error("%s", error.message);
-	if (busy) {
+	if (busy)
 		log_warning("stopping with work unfinished; the next start takes it up");
+	log_flush();
+	if (busy)
 		_exit(status);
-	}
 	return status;
 }

@@ -1,70 +1,191 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/log.h"
 
-#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
-
-#define SD_JOURNAL_SUPPRESS_LOCATION
-#include <systemd/sd-journal.h>
+#include <time.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/log_sink.h"
 #include "base/text.h"
+
+#define QUEUE_BYTES_MAX ((size_t)1024 * 1024)
+
+struct queued {
+	struct queued *next;
+	size_t size;
+	struct log_entry entry;
+	char texts[];
+};
 
 static struct {
 	bool journal;
 	bool debug;
-} logger;
+	bool has_writer; /* a thread; without one, each caller writes, under the lock */
+	_Atomic uint64_t dropped;
+	uint64_t unreported; /* of those; it belongs to whoever writes */
 
-void log_open(bool debug)
+	pthread_mutex_t lock;
+	pthread_cond_t added;
+	pthread_cond_t written;
+	struct queued *first;
+	struct queued *last;
+	size_t queued_bytes;
+	/* Lines refused since the queue was last empty. After one all are, to leave one gap. */
+	uint64_t refused;
+	bool writing;
+} logger = { .lock = PTHREAD_MUTEX_INITIALIZER,
+	     .added = PTHREAD_COND_INITIALIZER,
+	     .written = PTHREAD_COND_INITIALIZER };
+
+static void report_dropped(void)
 {
-	const char *stream = getenv("JOURNAL_STREAM");
-	struct stat status;
-	char own[64];
+	char line[80];
+	const struct log_entry entry = { .priority = LOG_WARNING, .line = line };
 
-	logger.debug = debug;
-	if (!stream || fstat(STDERR_FILENO, &status) < 0)
+	if (logger.unreported == 0)
 		return;
-	TEXT_FORMAT(own, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
-	logger.journal = text_equal(stream, own);
+	TEXT_FORMAT(line, "dropped %" PRIu64 " log line%s that could not be written",
+		    logger.unreported, logger.unreported == 1 ? "" : "s");
+	if (log_sink_write(logger.journal, &entry) == 0)
+		logger.unreported = 0;
 }
 
-static int send_to_journal(int priority, const char *workload, const char *device, const char *line)
+static void write_entry(const struct log_entry *entry)
 {
-	const char *slash = workload ? strchr(workload, '/') : NULL;
-	struct buffer fields[6] = { 0 };
-	struct iovec parts[ARRAY_SIZE(fields)];
-	bool failed = false;
-	int count = 0, r;
+	report_dropped();
+	if (log_sink_write(logger.journal, entry) < 0) {
+		logger.unreported++;
+		logger.dropped++;
+	}
+}
 
-	buffer_printf(&fields[count++], "MESSAGE=%s", line);
-	buffer_printf(&fields[count++], "PRIORITY=%d", priority);
-	if (workload)
-		buffer_printf(&fields[count++], "VFPLUG_WORKLOAD=%s", workload);
-	if (slash) {
-		buffer_printf(&fields[count++], "VFPLUG_NAMESPACE=%.*s", (int)(slash - workload),
-			      workload);
-		buffer_printf(&fields[count++], "VFPLUG_POD=%s", slash + 1);
+static _Noreturn void *run_writer(void *userdata)
+{
+	(void)userdata;
+	pthread_mutex_lock(&logger.lock);
+	for (;;) {
+		struct queued *queued;
+
+		while (!logger.first && !logger.refused)
+			pthread_cond_wait(&logger.added, &logger.lock);
+		queued = logger.first;
+		if (queued) {
+			logger.first = queued->next;
+			logger.queued_bytes -= queued->size;
+		} else {
+			logger.unreported += logger.refused;
+			logger.refused = 0;
+		}
+		logger.writing = true;
+		pthread_mutex_unlock(&logger.lock);
+		if (queued)
+			write_entry(&queued->entry);
+		else
+			report_dropped();
+		free(queued);
+		pthread_mutex_lock(&logger.lock);
+		logger.writing = false;
+		pthread_cond_signal(&logger.written);
 	}
-	if (device)
-		buffer_printf(&fields[count++], "VFPLUG_DEVICE=%s", device);
-	for (int i = 0; i < count; i++) {
-		parts[i] = (struct iovec){ fields[i].data, fields[i].length };
-		failed |= fields[i].failed;
+}
+
+/* A thread, since sd_journal_sendv() blocks, and O_NONBLOCK on stderr would hold for every process
+ * that shares it. A file needs none, and so has each line even if the daemon is killed. */
+int log_open(bool debug)
+{
+	struct stat status;
+	sigset_t all, former;
+	pthread_t thread;
+	int r;
+
+	logger.debug = debug;
+	logger.journal = log_sink_is_journal();
+	if (fstat(STDERR_FILENO, &status) < 0 || S_ISREG(status.st_mode))
+		return 0;
+	/* The loop reads its signals from a descriptor, so no thread may take them. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &former);
+	r = pthread_create(&thread, NULL, run_writer, NULL);
+	pthread_sigmask(SIG_SETMASK, &former, NULL);
+	if (r != 0)
+		return -r;
+	pthread_detach(thread);
+	logger.has_writer = true;
+	return 0;
+}
+
+void log_flush(void)
+{
+	struct timespec deadline;
+	int r = 0;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += 2;
+	pthread_mutex_lock(&logger.lock);
+	while (r == 0 && (logger.first || logger.refused || logger.writing))
+		r = pthread_cond_clockwait(&logger.written, &logger.lock, CLOCK_MONOTONIC,
+					   &deadline);
+	pthread_mutex_unlock(&logger.lock);
+}
+
+uint64_t log_dropped(void)
+{
+	return logger.dropped;
+}
+
+static struct queued *copy_entry(const struct log_entry *entry)
+{
+	const char *const texts[] = { entry->workload, entry->device, entry->line };
+	const char *copies[ARRAY_SIZE(texts)] = { 0 };
+	size_t size = sizeof(struct queued);
+	struct queued *queued;
+	char *end;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		size += texts[i] ? strlen(texts[i]) + 1 : 0;
+	queued = malloc(size);
+	if (!queued)
+		return NULL;
+	end = queued->texts;
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		if (texts[i]) {
+			copies[i] = end;
+			end = stpcpy(end, texts[i]) + 1;
+		}
+	queued->next = NULL;
+	queued->size = size;
+	queued->entry = (struct log_entry){ entry->priority, copies[0], copies[1], copies[2] };
+	return queued;
+}
+
+static void enqueue(const struct log_entry *entry)
+{
+	const bool full = logger.refused || logger.queued_bytes >= QUEUE_BYTES_MAX;
+	struct queued *queued = full ? NULL : copy_entry(entry);
+
+	if (queued) {
+		*(logger.first ? &logger.last->next : &logger.first) = queued;
+		logger.last = queued;
+		logger.queued_bytes += queued->size;
+	} else {
+		logger.refused++;
+		logger.dropped++;
 	}
-	r = failed ? -ENOMEM : sd_journal_sendv(parts, count);
-	for (int i = 0; i < count; i++)
-		buffer_clear(&fields[i]);
-	return r;
+	pthread_cond_signal(&logger.added);
 }
 
 void log_about(int priority, const char *workload, const char *device, const char *format, ...)
 {
 	CLEANUP(buffer_clear) struct buffer line = { 0 };
 	const char *const subjects[] = { workload, device };
-	const char *level = priority == LOG_WARNING ? "warning: " : "";
+	struct log_entry entry = { .priority = priority, .workload = workload, .device = device };
 	char message[2048];
 	va_list arguments;
 
@@ -80,9 +201,10 @@ void log_about(int priority, const char *workload, const char *device, const cha
 			buffer_add_text(&line, ": ");
 		}
 	text_add_printable(&line, message);
-	if (logger.journal && send_to_journal(priority, workload, device, buffer_text(&line)) >= 0)
-		return;
-	fprintf(stderr, "%s%s\n", priority == LOG_ERR ? "error: " : level, buffer_text(&line));
+	entry.line = buffer_text(&line);
+	pthread_mutex_lock(&logger.lock);
+	(logger.has_writer ? enqueue : write_entry)(&entry);
+	pthread_mutex_unlock(&logger.lock);
 }
 
 bool log_allowed(uint64_t *last_usec)

@@ -8,8 +8,13 @@
 #include "base/cleanup.h"
 
 /* Logs to the journal when stderr is connected to it, and else to stderr. Safe from any thread.
- * Control characters in a message are escaped. */
-void log_open(bool debug);
+ * Control characters in a message are escaped. After this call nobody waits for the log's reader:
+ * lines are queued, and dropped whole when the queue is full. Without it, they wait. */
+int log_open(bool debug);
+/* For the end of the process: waits up to two seconds for the queue to be written. */
+void log_flush(void);
+/* How many lines have been dropped. */
+uint64_t log_dropped(void);
 
 /* `workload`, as "NAMESPACE/NAME", and `device` may be NULL. They lead the message and become
  * journal fields. */

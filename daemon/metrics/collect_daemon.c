@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "core/status.h"
 #include "core/workload.h"
@@ -191,6 +192,7 @@ static void add_sources(const struct core *core, struct buffer *out)
 void collect_daemon(const struct core *core, struct buffer *out)
 {
 	const char *const reload = "vfplug_config_last_reload_successful";
+	const char *const dropped = "vfplug_log_lines_dropped_total";
 	const char *const build = "vfplug_build_info";
 
 	add_pools(core, out);
@@ -201,6 +203,8 @@ void collect_daemon(const struct core *core, struct buffer *out)
 	add_sources(core, out);
 	exposition_family(out, reload, "gauge", "Whether the last load of the config succeeded.");
 	exposition_sample(out, reload, NULL, !core->reload_error);
+	exposition_family(out, dropped, "counter", "Log lines that could not be written.");
+	exposition_sample(out, dropped, NULL, log_dropped());
 	exposition_family(out, build, "gauge", "1, with the version.");
 	exposition_sample_with(out, build, NULL, "version", VFPLUG_VERSION, 1);
 }

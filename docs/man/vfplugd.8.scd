@@ -108,6 +108,13 @@ A journal entry about a workload has the fields *VFPLUG_WORKLOAD*,
 journalctl VFPLUG_WORKLOAD=ml/trainer-0
 ```
 
+# LOG
+
+The log goes to the journal if stderr is connected to it, and else to stderr.
+The daemon does not wait for a reader. Once 1 MiB is waiting, it drops whole
+lines, counts them in *vfplug_log_lines_dropped_total*, and logs their number
+when the reader has caught up.
+
 # FILES
 
 _/run/vfplug/control.sock_
