@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -37,6 +38,7 @@ struct daemon {
 	struct watch *phase_timer; /* waits for readiness, and later for the work to end */
 	uint64_t phase_deadline_usec;
 	bool stopping;
+	ino_t kubelet_inode; /* of its usual directory, at the start */
 
 	struct config *config;
 	struct config_watch *config_watch;
@@ -90,11 +92,33 @@ static int open_nri(const struct daemon *daemon, const struct config *config, st
 	return r < 0 ? error_errno(error, r, "sources.nri: cannot use %s", config->nri_socket) : 0;
 }
 
-static int open_kubelet(const struct daemon *daemon, const struct config *config,
-			struct kubelet **ret, struct error *error)
+static ino_t kubelet_inode(void)
+{
+	struct stat status;
+
+	return stat(DEFAULT_KUBELET_DIR, &status) == 0 ? status.st_ino : 0;
+}
+
+/* systemd opens the unit's sandbox only for a directory that is there at the start. */
+static void restart_for_new_kubelet(void *userdata)
+{
+	struct daemon *daemon = userdata;
+
+	if (!getenv("INVOCATION_ID") || daemon->kubelet_inode == kubelet_inode())
+		return;
+	daemon->kubelet_inode = kubelet_inode();
+	log_warning(
+		DEFAULT_KUBELET_DIR
+		" is new, and read-only in the sandbox; ending, for systemd to start the service again");
+	kill(getpid(), SIGTERM);
+}
+
+static int open_kubelet(struct daemon *daemon, const struct config *config, struct kubelet **ret,
+			struct error *error)
 {
 	const char *directory = config->kubelet_dir;
-	const int r = directory ? kubelet_new(daemon->loop, daemon->core, directory, ret) : 0;
+	const struct kubelet_options options = { directory, restart_for_new_kubelet, daemon };
+	const int r = directory ? kubelet_new(daemon->loop, daemon->core, &options, ret) : 0;
 
 	return r < 0 ? error_errno(error, r, "sources.kubelet: cannot use %s", directory) : 0;
 }
@@ -292,6 +316,7 @@ int daemon_run(const struct daemon_options *options, bool *ret_busy, struct erro
 	int r;
 
 	daemon = (struct daemon){ .options = options,
+				  .kubelet_inode = kubelet_inode(),
 				  .directories = DIRECTORIES_OF(options->paths) };
 	r = start(&daemon, error);
 	if (r == 0) {

@@ -2,6 +2,7 @@
 #include "base/listen.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -27,6 +28,21 @@ int listen_unix(const char *path, mode_t mode, gid_t group)
 	    chown(path, (uid_t)-1, group) < 0 || chmod(path, mode) < 0 || listen(fd, SOMAXCONN) < 0)
 		return -errno;
 	return TAKE_FD(fd);
+}
+
+bool listen_unix_is_dead(const char *path)
+{
+	CLEANUP(fd_close) int node = open(path, O_PATH | O_CLOEXEC);
+	CLEANUP(fd_close) int fd = -1;
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	if (node < 0)
+		return errno != EACCES;
+	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	TEXT_FORMAT(address.sun_path, "/proc/self/fd/%d", node);
+	/* A stream socket that is there refuses this with EPROTOTYPE, and no connection is made. */
+	return fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 &&
+	       errno == ECONNREFUSED;
 }
 
 static int bind_tcp(const struct addrinfo *info)

@@ -11,6 +11,8 @@
 
 struct error;
 
+#define DEFAULT_KUBELET_DIR "/var/lib/kubelet"
+
 enum pool_mode {
 	POOL_SRIOV,
 	POOL_HOST_DEVICE,

@@ -16,7 +16,6 @@
 #define DEFAULT_LISTEN "127.0.0.1:9809"
 #define DEFAULT_NRI_SOCKET "/var/run/nri/nri.sock"
 #define DEFAULT_NETNS_DIR "/run/netns"
-#define DEFAULT_KUBELET_DIR "/var/lib/kubelet"
 #define DEFAULT_RESOURCE_PREFIX "vfplug.io"
 #define DEFAULT_ATTACH_TIMEOUT_USEC (60 * USEC_PER_SEC)
 

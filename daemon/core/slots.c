@@ -1,14 +1,20 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/slots.h"
 
+#include <sys/param.h>
+
 #include "base/text.h"
 #include "core/progress.h"
 #include "core/slots/balance.h"
+#include "core/slots/known.h"
 #include "core/slots/source.h"
 #include "core/slots/state.h"
 
 /* Time for the kubelet to admit a pod, or to fail to. */
 #define KEEP_GRANTS_USEC (10 * USEC_PER_SEC)
+#define FIRST_LIST_USEC USEC_PER_SEC
+/* Time for a kubelet that starts to get its pods from the API server. */
+#define KEEP_KNOWN_USEC (120 * USEC_PER_SEC)
 
 int slots_attach(struct core *core, const struct slots_source *source)
 {
@@ -18,6 +24,7 @@ int slots_attach(struct core *core, const struct slots_source *source)
 		return -ENOMEM;
 	core->slots->source = source;
 	core->slots->root = "";
+	core->slots->attached_usec = clock_now_usec();
 	return 0;
 }
 
@@ -29,8 +36,10 @@ void slots_detach(struct core *core, const struct slots_source *source)
 
 void slots_clear(struct core *core)
 {
-	if (core->slots)
-		books_clear(&core->slots->books);
+	if (!core->slots)
+		return;
+	books_clear(&core->slots->books);
+	offers_clear(&core->slots->known);
 	pointer_free(&core->slots);
 }
 
@@ -60,6 +69,10 @@ void slots_listed(struct core *core, struct books *list, bool partial, uint64_t 
 	};
 
 	core->slots->listed_usec = asked_usec;
+	/* The kubelet has its pods, and is admitting them. */
+	if (books_hold_known(list, &core->slots->known))
+		core->slots->known_until_usec =
+			MIN(core->slots->known_until_usec, update.now_usec + KEEP_GRANTS_USEC);
 	if (books_update(&core->slots->books, list, &update))
 		progress_retry_failed(core, true);
 	core_poke(core);
@@ -67,6 +80,8 @@ void slots_listed(struct core *core, struct books *list, bool partial, uint64_t 
 
 void slots_list_failed(struct core *core, const char *why, uint64_t asked_usec)
 {
+	if (!core->slots->failed_usec)
+		core_poke(core);
 	core->slots->failed_usec = asked_usec;
 	TEXT_COPY(core->slots->failure.message, why);
 	for (size_t i = 0; i < core->workload_count; i++)
@@ -74,18 +89,40 @@ void slots_list_failed(struct core *core, const char *why, uint64_t asked_usec)
 			core_poke(core);
 }
 
-int slots_offer(const struct core *core, struct offers *ret)
+void slots_kubelet_started(struct core *core, struct offers *known, uint64_t age_usec)
 {
+	offers_clear(&core->slots->known);
+	core->slots->known = *known;
+	*known = (struct offers){ 0 };
+	core->slots->known_until_usec =
+		clock_now_usec() + KEEP_KNOWN_USEC - MIN(age_usec, KEEP_KNOWN_USEC);
+}
+
+int slots_offer(struct core *core, struct offers *ret)
+{
+	CLEANUP(offers_clear) struct offers offers = { 0 };
 	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
 	CLEANUP(balance_clear) struct balance balance = { 0 };
+	struct slots *slots = core->slots;
 	int r;
 
-	if (!core->slots || !core->slots->listed_usec)
+	if (!slots || (!slots->listed_usec && !slots->failed_usec &&
+		       !core_is_due(core, slots->attached_usec + FIRST_LIST_USEC)))
 		return -EAGAIN;
+	if (slots->known.count && core_is_due(core, slots->known_until_usec))
+		offers_clear(&slots->known);
 	r = candidates_list(core, &candidates);
 	if (r == 0)
 		r = slots_take_stock(core, &candidates, true, &balance);
-	return r < 0 ? r : offers_make(&balance, ret);
+	if (r == 0)
+		r = offers_make(&balance, &offers);
+	if (r == 0)
+		r = offers_add_known(&offers, &slots->known);
+	if (r < 0)
+		return r;
+	*ret = offers;
+	offers = (struct offers){ 0 };
+	return 0;
 }
 
 int slots_grant(struct core *core, const char *resource, const struct unit *units, size_t count,

@@ -8,6 +8,14 @@ struct loop;
  * socket is there, and follows the pools of the core's config. */
 struct kubelet;
 
-/* `directory` is the kubelet's own, and is copied. */
-int kubelet_new(struct loop *loop, struct core *core, const char *directory, struct kubelet **ret);
+struct kubelet_options {
+	const char *directory; /* sources.kubelet.dir; it is copied */
+	/* Called again and again while the kubelet listens where no socket can be made. It must not
+	 * free the source. */
+	void (*read_only)(void *userdata);
+	void *userdata;
+};
+
+int kubelet_new(struct loop *loop, struct core *core, const struct kubelet_options *options,
+		struct kubelet **ret);
 void kubelet_free(struct kubelet **pointer);

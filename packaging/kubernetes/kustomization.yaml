@@ -5,8 +5,9 @@ namespace: vfplug
 resources:
   - namespace.yaml
   - daemonset.yaml
-# With the Prometheus Operator:
-#components: [monitoring]
+#components:
+#  - monitoring    # with the Prometheus Operator
+#  - k0s
 #images:
 #  - {name: localhost/vfplug, newName: registry.example.com/vfplug, newTag: "1"}
 configMapGenerator:

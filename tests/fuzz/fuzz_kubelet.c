@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/buffer.h"
 #include "base/error.h"
+#include "core/slots/known.h"
 #include "core/slots/source.h"
+#include "sources/kubelet/checkpoint.h"
 #include "sources/kubelet/plugin_service.h"
 #include "sources/kubelet/pod_list.h"
 
@@ -73,6 +75,17 @@ static void converse(struct grpc *grpc, struct grpc_bytes wire)
 	}
 }
 
+static void offer_checkpoint(const uint8_t *data, size_t size)
+{
+	CLEANUP(offers_clear) struct offers known = { 0 };
+	CLEANUP(offers_clear) struct offers offers = { calloc(1, sizeof(struct offer)), 1 };
+	struct error error;
+
+	offers.items[0].resource = (struct resource_name){ "a/b" };
+	if (checkpoint_parse((const char *)data, size, &known, &error) == 0)
+		offers_add_known(&offers, &known);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct grpc_handlers server = { .request = on_request, .closed = on_closed };
@@ -80,6 +93,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct core core = { 0 };
 	struct grpc_bytes rest;
 
+	if (size > 0 && data[0] == '{')
+		offer_checkpoint(data, size);
 	if (size == 0 || grpc_new(data[0] % 4 == 1 ? &client : &server, &core, &core.grpc) < 0)
 		return 0;
 	rest = (struct grpc_bytes){ data + 1, size - 1 };

@@ -49,8 +49,9 @@ class Plugin:
 
 
 class Kubelet:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, root_dir: Optional[Path] = None) -> None:
         self.directory = directory
+        self.root_dir = root_dir or directory
         self.servers: list[Server] = []
         self.plugins: dict[str, Plugin] = {}
         self.pods: dict[str, dict[str, list[str]]] = {}
@@ -60,15 +61,19 @@ class Kubelet:
         self.answering.set()
         self.lists_served = 0
 
-    def start(self) -> None:
+    def start(self, pod_resources: bool = True) -> None:
         self.stop()
         plugins = self.directory / "device-plugins"
-        for stale in plugins.glob("*"):
+        for stale in plugins.glob("*.sock"):
             stale.unlink()
         self.servers = [
-            Server(plugins / "kubelet.sock", "/v1beta1.Registration/Register", self.register),
-            Server(self.directory / "pod-resources" / "kubelet.sock",
-                   "/v1.PodResourcesLister/List", self.serve_list)]
+            Server(plugins / "kubelet.sock", "/v1beta1.Registration/Register", self.register)]
+        if pod_resources:
+            self.start_pod_resources()
+
+    def start_pod_resources(self) -> None:
+        self.servers.append(Server(self.root_dir / "pod-resources" / "kubelet.sock",
+                                   "/v1.PodResourcesLister/List", self.serve_list))
 
     def stop(self) -> None:
         self.answering.set()

@@ -299,6 +299,20 @@ def test_the_kubelet_needs_both_sockets(node):
     node.expect("kubelet", "ok")
 
 
+@pytest.mark.parametrize("root_dir, source", [("var/lib/k0s/kubelet", True),
+                                              ("var/lib/own", {"dir": "/var/lib/own"})])
+def test_a_kubelets_root_dir_moves_only_pod_resources(node, root_dir, source):
+    node.configure(sources={"kubelet": source})
+    node.listen(f"{root_dir}/pod-resources/kubelet.sock")
+    node.expect("kubelet", f"error: /{KUBELET}/device-plugins")
+    node.listen(f"{KUBELET}/device-plugins/kubelet.sock")
+    node.expect("kubelet", "ok")
+    leave_traces(node, VFS[1], "0000:81:00.0")
+    node.listen(f"{root_dir}/plugins_registry/intel.com_net.sock")
+    node.expect("other-managers", "error: intel.com/net", "warning: has allocated",
+                "warning: devinfo", "warning: sriov-cni")
+
+
 def test_podman_needs_the_hook_in_a_folder_that_it_reads(node):
     node.expect("hooks")
     node.install("podman")

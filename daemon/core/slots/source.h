@@ -25,8 +25,12 @@ void slots_detach(struct core *core, const struct slots_source *source);
 void slots_listed(struct core *core, struct books *list, bool partial, uint64_t asked_usec);
 void slots_list_failed(struct core *core, const char *why, uint64_t asked_usec);
 
-/* -EAGAIN: no list has come yet, so what pods hold would count as held outside the books. */
-int slots_offer(const struct core *core, struct offers *ret);
+/* A kubelet has started, `age_usec` ago, and this is what it last knew. `known` is left empty. */
+void slots_kubelet_started(struct core *core, struct offers *known, uint64_t age_usec);
+
+/* -EAGAIN: the first list is about to come, and without it what pods hold would count as held
+ * outside the books. */
+int slots_offer(struct core *core, struct offers *ret);
 /* The kubelet gives these to a container. -ENOSPC: what was behind them has gone meanwhile. */
 int slots_grant(struct core *core, const char *resource, const struct unit *units, size_t count,
 		struct error *error);

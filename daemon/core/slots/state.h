@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "core/slots/books.h"
+#include "core/slots/offer.h"
 #include "kernel/pci_place.h"
 
 struct candidates;
@@ -25,6 +25,9 @@ struct slots {
 	uint64_t listed_usec;
 	uint64_t failed_usec;
 	struct error failure;
+	uint64_t attached_usec;
+	struct offers known; /* core/slots/known.h */
+	uint64_t known_until_usec;
 };
 
 /* A workload has one for as long as it is planning. */

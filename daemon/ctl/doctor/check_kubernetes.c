@@ -4,6 +4,7 @@
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
 #include "plan/plan.h"
+#include "sources/kubelet/sockets.h"
 #include "vfplug.h"
 
 static bool admits_pods(const struct config *config)
@@ -20,7 +21,7 @@ bool check_nri(struct doctor *doctor)
 {
 	const struct config *config = doctor->config;
 	const bool has_kubelet = config->kubelet_dir ||
-				 file_exists(PROBE_KUBELET_DIR "/device-plugins/kubelet.sock");
+				 file_exists(DEFAULT_KUBELET_DIR "/" KUBELET_REGISTRATION_SOCKET);
 
 	if (!admits_pods(config) || (!config->nri_socket && !config->kubelet_dir))
 		return false;
@@ -43,22 +44,28 @@ bool check_nri(struct doctor *doctor)
 	return true;
 }
 
-static void check_socket(struct doctor *doctor, const char *folder, const char *consequence)
+bool check_kubelet(struct doctor *doctor)
 {
 	const char *directory = doctor->config->kubelet_dir;
 
-	if (!probe_socket_is_dead("%s/%s/kubelet.sock", directory, folder))
-		return;
-	doctor_find(doctor, SEVERITY_ERROR, "nothing listens on %s/%s/kubelet.sock, so %s",
-		    directory, folder, consequence);
-	doctor_advise(doctor, "start the kubelet, or set sources.kubelet.dir to its --root-dir");
-}
-
-bool check_kubelet(struct doctor *doctor)
-{
-	if (!doctor->config->kubelet_dir)
+	if (!directory)
 		return false;
-	check_socket(doctor, "device-plugins", "the pools are not advertised");
-	check_socket(doctor, "pod-resources", "the slots and CPUs of pods are unknown");
+	if (!kubelet_find_registration(directory)) {
+		doctor_find(doctor, SEVERITY_ERROR,
+			    "nothing listens on %s/" KUBELET_REGISTRATION_SOCKET
+			    ", so the pools are not advertised",
+			    file_exists("%s/pod-resources", directory) ? DEFAULT_KUBELET_DIR
+								       : directory);
+		doctor_advise(doctor, "start the kubelet, or correct sources.kubelet.dir");
+	}
+	if (!kubelet_find_pod_resources(directory)) {
+		doctor_find(doctor, SEVERITY_ERROR,
+			    "nothing listens on %s/" KUBELET_POD_RESOURCES_SOCKET
+			    ", so the slots and CPUs of pods are unknown",
+			    directory);
+		doctor_advise(
+			doctor,
+			"start the kubelet, or set sources.kubelet.dir to its --root-dir; in the DaemonSet, change the hostPath of the volume pod-resources instead");
+	}
 	return true;
 }

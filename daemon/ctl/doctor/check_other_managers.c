@@ -7,8 +7,8 @@
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
 #include "ctl/doctor/tally.h"
+#include "sources/kubelet/sockets.h"
 
-#define CHECKPOINT "device-plugins/kubelet_internal_checkpoint"
 #define DEVICE_INFO_DIR "/run/k8s.cni.cncf.io/devinfo/dp"
 #define SRIOV_CNI_DIR "/var/lib/cni/sriov"
 #define OPERATOR_DIR "/etc/sriov-operator/pci"
@@ -29,22 +29,35 @@ static void tally_ours(const struct doctor *doctor, const struct json *ids, stru
 			tally_add(tally, json_text(json_at(ids, i)));
 }
 
+static const char *kubelet_dir(const struct doctor *doctor)
+{
+	return doctor->config->kubelet_dir ?: DEFAULT_KUBELET_DIR;
+}
+
+/* By its files, which a kubelet that is down has too. */
+static const char *plugins_parent(const struct doctor *doctor)
+{
+	return file_exists("%s/" KUBELET_CHECKPOINT, kubelet_dir(doctor)) ? kubelet_dir(doctor)
+									  : DEFAULT_KUBELET_DIR;
+}
+
 /* The SR-IOV device plugin serves PREFIX/NAME on PREFIX_NAME.sock, and once did on NAME.sock. */
-static bool plugin_runs(const char *kubelet_dir, const char *resource)
+static bool plugin_runs(const struct doctor *doctor, const char *resource)
 {
 	static const char *const folders[] = { "plugins_registry", "device-plugins" };
+	const char *root = kubelet_find_pod_resources(kubelet_dir(doctor)) ?: kubelet_dir(doctor);
+	const char *const parents[] = { root, plugins_parent(doctor) };
 	const char *slash = strchr(resource, '/');
 
 	for (size_t i = 0; slash && i < ARRAY_SIZE(folders); i++)
-		if (!probe_socket_is_dead("%s/%s/%.*s_%s.sock", kubelet_dir, folders[i],
+		if (!probe_socket_is_dead("%s/%s/%.*s_%s.sock", parents[i], folders[i],
 					  (int)(slash - resource), resource, slash + 1) ||
-		    !probe_socket_is_dead("%s/%s/%s.sock", kubelet_dir, folders[i], slash + 1))
+		    !probe_socket_is_dead("%s/%s/%s.sock", parents[i], folders[i], slash + 1))
 			return true;
 	return false;
 }
 
-static void check_registered(struct doctor *doctor, const char *kubelet_dir,
-			     const struct json *registered)
+static void check_registered(struct doctor *doctor, const struct json *registered)
 {
 	CLEANUP(strv_clear) struct strv resources = { 0 };
 
@@ -57,7 +70,7 @@ static void check_registered(struct doctor *doctor, const char *kubelet_dir,
 		if (offered.count == 0)
 			continue;
 		doctor_find(doctor,
-			    plugin_runs(kubelet_dir, resource) ? SEVERITY_ERROR : SEVERITY_WARNING,
+			    plugin_runs(doctor, resource) ? SEVERITY_ERROR : SEVERITY_WARNING,
 			    "another device plugin has registered %s with the kubelet, as %s",
 			    offered.text, resource);
 		doctor_advise(
@@ -195,7 +208,6 @@ static void check_absent_links(struct doctor *doctor)
 
 bool check_other_managers(struct doctor *doctor)
 {
-	const char *kubelet_dir = doctor->config->kubelet_dir ?: PROBE_KUBELET_DIR;
 	CLEANUP(json_free) struct json *checkpoint = NULL;
 	bool has_pci = false;
 
@@ -203,9 +215,8 @@ bool check_other_managers(struct doctor *doctor)
 		has_pci |= doctor->members[i].facts.hardware.pci[0] != '\0';
 	if (!has_pci || geteuid() != 0)
 		return false;
-	checkpoint = probe_read_json("%s/" CHECKPOINT, kubelet_dir);
-	check_registered(doctor, kubelet_dir,
-			 json_get(json_get(checkpoint, "Data"), "RegisteredDevices"));
+	checkpoint = probe_read_json("%s/" KUBELET_CHECKPOINT, plugins_parent(doctor));
+	check_registered(doctor, json_get(json_get(checkpoint, "Data"), "RegisteredDevices"));
 	check_allocated(doctor, json_get(json_get(checkpoint, "Data"), "PodDeviceEntries"));
 	check_device_info(doctor);
 	check_sriov_cni(doctor);

@@ -1,18 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ctl/doctor/probe.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include "base/buffer.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/listen.h"
 #include "base/strv.h"
 #include "base/text.h"
 
@@ -30,19 +27,10 @@
 
 bool probe_socket_is_dead(const char *path_format, ...)
 {
-	CLEANUP(fd_close) int node = -1;
-	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	char path[PATH_MAX];
 
 	FORMAT_PATH(path, path_format);
-	node = open(path, O_PATH | O_CLOEXEC);
-	if (node < 0)
-		return errno != EACCES;
-	TEXT_FORMAT(address.sun_path, "/proc/self/fd/%d", node);
-	/* A stream socket that is there refuses this with EPROTOTYPE, and no connection is made. */
-	return fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 &&
-	       errno == ECONNREFUSED;
+	return listen_unix_is_dead(path);
 }
 
 static bool is_regular(const char *path)

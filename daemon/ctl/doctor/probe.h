@@ -10,10 +10,7 @@ struct json;
 
 /* Looks at the node that leave no trace. */
 
-#define PROBE_KUBELET_DIR "/var/lib/kubelet"
-
-/* Whether nobody has a socket at the path. Its owner does not notice. False without the right to
- * look. */
+/* As listen_unix_is_dead(). */
 bool probe_socket_is_dead(const char *path_format, ...) PRINTF(1, 2);
 bool probe_is_executable(const char *path_format, ...) PRINTF(1, 2);
 /* Whether the program is on PATH. */

@@ -12,6 +12,7 @@
 #include "core/slots/source.h"
 #include "sources/kubelet/call.h"
 #include "sources/kubelet/pod_list.h"
+#include "sources/kubelet/sockets.h"
 
 /* The kubelet tells nobody when it frees a slot. */
 #define POLL_USEC (5 * USEC_PER_SEC)
@@ -24,6 +25,7 @@
 struct lister {
 	struct loop *loop;
 	struct core *core;
+	const char *directory;
 	char path[PATH_MAX];
 	struct timespec socket_made;
 	uint64_t warm_usec;
@@ -86,6 +88,8 @@ static void on_timer(void *userdata)
 
 	lister->asked_again = false;
 	lister->asked_usec = clock_now_usec();
+	TEXT_FORMAT(lister->path, "%s/" KUBELET_POD_RESOURCES_SOCKET,
+		    kubelet_find_pod_resources(lister->directory) ?: lister->directory);
 	r = call_start(lister->loop, &target, NULL, &lister->call);
 	if (r < 0) {
 		error_errno(&error, r, "cannot connect to %.400s", lister->path);
@@ -119,7 +123,7 @@ int lister_new(struct loop *loop, struct core *core, const char *directory, stru
 		return r;
 	lister->loop = loop;
 	lister->core = core;
-	TEXT_FORMAT(lister->path, "%s/pod-resources/kubelet.sock", directory);
+	lister->directory = directory;
 	*ret = TAKE_PTR(lister);
 	return 0;
 }

@@ -9,6 +9,7 @@ struct loop;
 /* Keeps the core's books up with the kubelet's pod-resources API. */
 struct lister;
 
+/* The directory is borrowed. */
 int lister_new(struct loop *loop, struct core *core, const char *directory, struct lister **ret);
 void lister_free(struct lister **lister);
 

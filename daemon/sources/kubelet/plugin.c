@@ -17,6 +17,7 @@
 #include "sources/kubelet/call.h"
 #include "sources/kubelet/channel.h"
 #include "sources/kubelet/plugin_service.h"
+#include "sources/kubelet/sockets.h"
 
 #define REGISTER_METHOD "/v1beta1.Registration/Register"
 /* The kubelet makes one. */
@@ -204,7 +205,7 @@ static int start_registration(struct plugin *plugin)
 	char path[PATH_MAX];
 	const struct call_target target = { path, REGISTER_METHOD, on_registered, plugin };
 
-	TEXT_FORMAT(path, "%s/device-plugins/kubelet.sock", plugin->directory);
+	TEXT_FORMAT(path, "%s/" KUBELET_REGISTRATION_SOCKET, plugin->directory);
 	request.version = "v1beta1";
 	request.socket_name = strrchr(plugin->path, '/') + 1;
 	request.resource = plugin->offer.resource.text;
