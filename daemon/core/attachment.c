@@ -153,10 +153,23 @@ static bool set_trouble(struct attachment *attachment, const char *message)
 	return true;
 }
 
+/* The link may have changed since the job read it, so news is read once more. */
+static void follow_link(struct attachment *attachment, const struct transfer *transfer)
+{
+	if (!lease_has_link(attachment->lease))
+		return;
+	if (carrier_note_link(attachment, transfer->link.flags) ||
+	    attachment->ifindex != transfer->link.ifindex)
+		roll_call_request(attachment);
+	attachment->ifindex = transfer->link.ifindex;
+}
+
 static void note_delivery(struct attachment *attachment)
 {
 	struct device *device = attachment->device;
 
+	attachment->ifindex = 0;
+	carrier_expect(attachment);
 	if (!device->share_of[0]) {
 		device->facts.ifindex = 0;
 		device->present = device->present && device->facts.hardware.pci[0];
@@ -182,6 +195,7 @@ static void finish_attach(struct attachment *attachment, struct attachment_job *
 		if (!abandoned)
 			attachment->state = ATTACHMENT_ATTACHED;
 		note_delivery(attachment);
+		follow_link(attachment, &own->transfer);
 		schedule_check(attachment);
 		log_lease(LOG_INFO, lease, "attached as %s", lease->settings.name);
 		return;
@@ -203,6 +217,7 @@ static void finish_check(struct attachment *attachment, const struct attachment_
 	if (attachment->release_wanted)
 		return;
 	if (own->result < 0) {
+		attachment->ifindex = 0;
 		if (!attachment->trouble)
 			attachment->backoff_usec = 0;
 		if (set_trouble(attachment, own->error.message))
@@ -215,6 +230,7 @@ static void finish_check(struct attachment *attachment, const struct attachment_
 		note_delivery(attachment);
 		briefing_publish(attachment->workload, NULL);
 	}
+	follow_link(attachment, &own->transfer);
 	if (own->transfer.put_back || attachment->trouble)
 		log_lease(LOG_INFO, lease, "%s is back", lease->settings.name);
 	pointer_free(&attachment->trouble);
@@ -400,6 +416,9 @@ void attachment_advance(struct device *device)
 {
 	struct attachment *attachment = device->attachment;
 
+	/* Its addresses may be yet to announce, and an RDMA port follows the carrier. */
+	if (attachment && carrier_advance(attachment) && !roll_call_covers(attachment))
+		attachment_hint(attachment);
 	if (!attachment || attachment->transfer || device->busy)
 		return;
 	attachment_save_owner(attachment);

@@ -101,8 +101,7 @@ static void tick(void *userdata)
 		inventory_request_survey(core, false);
 		core->trim_wanted = true;
 	}
-	if (core->ticks % TICKS_PER_ROLL_CALL == 0)
-		roll_call_start(core);
+	roll_call_tick(core, core->ticks % TICKS_PER_ROLL_CALL == 0);
 	if (core->label_keys_stale)
 		label_keys_publish(core);
 	core_poke(core);
@@ -145,6 +144,8 @@ int core_new(struct loop *loop, const struct paths *paths, const struct config *
 		r = watch_new_timer(loop, reconcile_devices, core, &core->devices_timer);
 	if (r == 0)
 		r = watch_new_timer(loop, tick, core, &core->tick_timer);
+	if (r == 0)
+		r = roll_call_open(core);
 	if (r < 0)
 		return error_errno(error, r, "cannot set up the event loop");
 
@@ -172,6 +173,7 @@ void core_free(struct core **pointer)
 	if (!core)
 		return;
 	workers_free(&core->workers);
+	roll_call_close(core);
 	uppers_probe_close();
 	inventory_clear(core);
 	counting_stop(core);

@@ -2,13 +2,29 @@
 #include "core/roll_call.h"
 
 #include <linux/netlink.h>
+#include <net/if.h>
 
+#include "base/log.h"
+#include "base/loop.h"
 #include "base/text.h"
 #include "core/attachment.h"
 #include "core/inventory.h"
 #include "core/transfer/locate.h"
 #include "core/workers.h"
+#include "kernel/link_events.h"
 #include "kernel/netlink.h"
+
+/* However fast events come, they are looked at only this often. */
+#define DELAY_USEC (200 * USEC_PER_MSEC)
+
+struct roll_call {
+	int events_fd;
+	struct watch *events_watch; /* NULL: there are no events */
+	bool events_lost;
+	struct watch *timer;
+	bool wanted;
+	bool running;
+};
 
 struct roll_job {
 	struct job job;
@@ -21,6 +37,7 @@ struct roll_job {
 		struct marker marker;
 		char parent[LINK_PARENT_SIZE];
 		bool present;
+		uint32_t flags;
 	} items[];
 };
 
@@ -33,13 +50,15 @@ bool roll_call_covers(const struct attachment *attachment)
 	       (!lease_has_link(lease) || attachment->nsid >= 0);
 }
 
-static bool is_present(struct netlink *host, const struct called *called)
+static void read_link(struct netlink *host, struct called *called)
 {
 	CLEANUP(link_clear) struct link link = { 0 };
 
-	return link_get_peer(host, called->nsid, called->ifindex, &link, NULL) == 0 &&
-	       text_equal(link.parent, called->parent) &&
-	       (!called->marker.text[0] || strv_contains(&link.altnames, called->marker.text));
+	called->present =
+		link_get_peer(host, called->nsid, called->ifindex, &link, NULL) == 0 &&
+		text_equal(link.parent, called->parent) &&
+		(!called->marker.text[0] || strv_contains(&link.altnames, called->marker.text));
+	called->flags = link.flags;
 }
 
 static void run(struct job *job)
@@ -50,56 +69,176 @@ static void run(struct job *job)
 	if (netlink_open(-1, NETLINK_ROUTE, &host) < 0)
 		return;
 	for (size_t i = 0; i < own->count; i++)
-		own->items[i].present = is_present(host, &own->items[i]);
+		read_link(host, &own->items[i]);
+}
+
+static bool can_be_called(const struct attachment *attachment)
+{
+	return attachment && attachment->state == ATTACHMENT_ATTACHED && !attachment->trouble &&
+	       attachment->nsid >= 0 && attachment->ifindex;
+}
+
+static void take_result(struct core *core, const struct called *called)
+{
+	const struct device *device = inventory_find(core, called->id);
+	struct attachment *attachment = device ? device->attachment : NULL;
+
+	if (!can_be_called(attachment) || attachment->nsid != called->nsid ||
+	    attachment->ifindex != called->ifindex)
+		return;
+	if (called->present)
+		carrier_note_link(attachment, called->flags);
+	else
+		attachment_hint(attachment);
 }
 
 static void done(struct job *job)
 {
 	CLEANUP(pointer_free) struct roll_job *own = (struct roll_job *)job;
+	struct roll_call *roll = own->core->roll_call;
 
-	own->core->calling_roll = false;
-	for (size_t i = 0; i < own->count; i++) {
-		const struct device *device =
-			own->items[i].present ? NULL : inventory_find(own->core, own->items[i].id);
-
-		if (device && device->attachment && roll_call_covers(device->attachment)) {
-			attachment_hint(device->attachment);
-			core_poke(own->core);
-		}
-	}
+	roll->running = false;
+	for (size_t i = 0; i < own->count; i++)
+		take_result(own->core, &own->items[i]);
+	if (roll->wanted)
+		watch_arm_within(roll->timer, DELAY_USEC);
+	core_poke(own->core);
 }
 
 static bool is_called(const struct attachment *attachment)
 {
-	return attachment && roll_call_covers(attachment) && lease_has_link(attachment->lease);
+	return can_be_called(attachment) && attachment->call_wanted;
 }
 
-void roll_call_start(struct core *core)
+static void start(struct core *core)
 {
-	struct roll_job *own = NULL;
+	struct roll_job *own;
 	size_t count = 0;
 
 	for (size_t i = 0; i < core->device_count; i++)
 		count += is_called(core->devices[i]->attachment);
-	if (count > 0 && !core->calling_roll)
-		own = calloc(1, sizeof(*own) + count * sizeof(*own->items));
+	own = count > 0 ? calloc(1, sizeof(*own) + count * sizeof(*own->items)) : NULL;
+	core->roll_call->wanted = false;
 	if (!own)
 		return;
 	own->job = (struct job){ .run = run, .done = done };
 	own->core = core;
 	for (size_t i = 0; i < core->device_count; i++) {
-		const struct attachment *attachment = core->devices[i]->attachment;
+		struct attachment *attachment = core->devices[i]->attachment;
 		struct called *called = &own->items[own->count];
 
 		if (!is_called(attachment))
 			continue;
+		attachment->call_wanted = false;
 		TEXT_COPY(called->id, attachment->device->id);
 		TEXT_COPY(called->parent, attachment->lease->baseline->parent);
 		called->nsid = attachment->nsid;
-		called->ifindex = (int)attachment->lease->pod_ifindex;
+		called->ifindex = attachment->ifindex;
 		called->marker = marker_of(attachment->lease);
 		own->count++;
 	}
-	core->calling_roll = true;
+	core->roll_call->running = true;
 	workers_submit(core->workers, &own->job);
+}
+
+void roll_call_request(struct attachment *attachment)
+{
+	struct roll_call *roll = attachment->core->roll_call;
+
+	attachment->call_wanted = true;
+	if (!roll->wanted)
+		watch_arm_within(roll->timer, DELAY_USEC);
+	roll->wanted = true;
+}
+
+void roll_call_tick(struct core *core, bool all)
+{
+	if (!all && !core->roll_call->events_lost)
+		return;
+	core->roll_call->events_lost = false;
+	for (size_t i = 0; i < core->device_count; i++)
+		if (can_be_called(core->devices[i]->attachment))
+			roll_call_request(core->devices[i]->attachment);
+}
+
+static void match_events(struct attachment *attachment, const struct link_events *events)
+{
+	struct link_event event = { attachment->nsid, attachment->ifindex, IFF_UP };
+	const bool was_down = link_events_contain(events, event);
+
+	/* It may be up again before it is read, and then needs time to get its carrier. The events
+	 * of its attach come while a call is wanted already. */
+	if (was_down && !attachment->call_wanted)
+		carrier_note_link(attachment, 0);
+	event.change = 0;
+	if (was_down || link_events_contain(events, event))
+		attachment->call_wanted = attachment->core->roll_call->wanted = true;
+}
+
+static void take_events(struct core *core)
+{
+	CLEANUP(link_events_clear) struct link_events events = { 0 };
+	struct roll_call *roll = core->roll_call;
+
+	link_events_read(roll->events_fd, &events);
+	watch_set_events(roll->events_watch, EPOLLIN);
+	roll->events_lost |= events.incomplete;
+	for (size_t i = 0; events.count > 0 && i < core->device_count; i++)
+		if (can_be_called(core->devices[i]->attachment))
+			match_events(core->devices[i]->attachment, &events);
+}
+
+static void on_timer(void *userdata)
+{
+	struct core *core = userdata;
+
+	if (core->roll_call->events_watch)
+		take_events(core);
+	if (core->roll_call->wanted && !core->roll_call->running)
+		start(core);
+}
+
+/* The rest of the burst wakes nobody. An overflow cannot be masked, hence the edge trigger. */
+static void on_event(void *userdata, uint32_t events)
+{
+	const struct roll_call *roll = userdata;
+
+	if (events & EPOLLIN)
+		watch_set_events(roll->events_watch, EPOLLET);
+	watch_arm_within(roll->timer, DELAY_USEC);
+}
+
+int roll_call_open(struct core *core)
+{
+	struct roll_call *roll = malloc(sizeof(*roll));
+	struct error error;
+	int r;
+
+	if (!roll)
+		return -ENOMEM;
+	*roll = (struct roll_call){ .events_fd = -1 };
+	core->roll_call = roll;
+	r = watch_new_timer(core->loop, on_timer, core, &roll->timer);
+	if (r < 0)
+		return r;
+	r = link_events_open(&roll->events_fd);
+	if (r == 0)
+		return watch_new_fd(core->loop, roll->events_fd, EPOLLIN, on_event, roll,
+				    &roll->events_watch);
+	error_errno(&error, r,
+		    "cannot listen to the workloads' links, which takes CAP_NET_BROADCAST");
+	log_warning("%s; a change of carrier can take 30 s to show", error.message);
+	return 0;
+}
+
+void roll_call_close(struct core *core)
+{
+	struct roll_call *roll = TAKE_PTR(core->roll_call);
+
+	if (!roll)
+		return;
+	watch_free(&roll->timer);
+	watch_free(&roll->events_watch);
+	fd_close(&roll->events_fd);
+	free(roll);
 }

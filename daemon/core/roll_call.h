@@ -3,10 +3,16 @@
 
 #include "core/state.h"
 
-/* A link that leaves its workload raises no event on the host. One job asks for all the lent links
- * that have nothing else to be checked, and only those that are missing get a check of their own.
- */
+/* One job reads lent links from the host: those that an event has named and, since events get
+ * lost, now and then all. It notes their carrier. Only those that are missing get a check of their
+ * own. */
+
+int roll_call_open(struct core *core);
+void roll_call_close(struct core *core);
 
 /* Whether the roll call and the surveys notice all that can happen to it. */
 bool roll_call_covers(const struct attachment *attachment);
-void roll_call_start(struct core *core);
+/* Has its link read soon. */
+void roll_call_request(struct attachment *attachment);
+/* On each tick. Has every link read if `all`, or if events have been lost. */
+void roll_call_tick(struct core *core, bool all);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "core/carrier.h"
 #include "core/core.h"
 #include "core/paths.h"
 #include "core/statistics.h"
@@ -75,6 +76,9 @@ struct attachment {
 	uint64_t due_usec; /* of the next check or retry */
 	uint64_t backoff_usec;
 	int32_t nsid; /* the host's id for its workload's namespace; -1: unknown */
+	int ifindex; /* of its link there, as last found; 0: unknown */
+	bool call_wanted; /* core/roll_call.h */
+	struct carrier carrier;
 	uint64_t released_usec; /* when its release began */
 	char *trouble; /* why it is quarantined, not in its workload, or not released yet */
 	struct meter *meter; /* core/counting.h */
@@ -151,7 +155,7 @@ struct core {
 	bool label_keys_stale;
 	unsigned check_jobs;
 	bool trim_wanted;
-	bool calling_roll;
+	struct roll_call *roll_call; /* core/roll_call.h */
 	bool loading_probe;
 
 	struct watch *survey_timer;

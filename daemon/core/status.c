@@ -111,8 +111,9 @@ static void nodes_to_json(const struct lease *lease, struct json *object)
 		rdma_to_json(&lease->rdma, json_add_object(object, "rdma"));
 }
 
-static void interface_to_json(const struct lease *lease, struct json *object)
+static void interface_to_json(const struct attachment *attachment, struct json *object)
 {
+	const struct lease *lease = attachment->lease;
 	struct json *addresses;
 
 	json_add_text(object, "name", lease->settings.name);
@@ -124,6 +125,8 @@ static void interface_to_json(const struct lease *lease, struct json *object)
 		json_add_text(object, "mac", hwaddr_text(&lease->pod_mac).text);
 	if (lease->delivered && lease_has_link(lease))
 		json_add_u64(object, "mtu", lease->pod_mtu);
+	if (attachment->carrier.state == CARRIER_OFF)
+		json_add_bool(object, "no_carrier", true);
 	if (lease_rate(lease))
 		json_add_u64(object, "reserved_mbps", lease_rate(lease));
 	nodes_to_json(lease, object);
@@ -146,8 +149,7 @@ void status_workload_to_json(const struct workload *workload, struct json *objec
 	add_unless_empty(object, "reason", reason.message);
 	interfaces = json_add_array(object, "interfaces");
 	for (size_t i = 0; i < workload->attachment_count; i++)
-		interface_to_json(workload->attachments[i]->lease,
-				  json_add_object(interfaces, NULL));
+		interface_to_json(workload->attachments[i], json_add_object(interfaces, NULL));
 }
 
 bool status_source_is_on(const struct core *core, enum source source)

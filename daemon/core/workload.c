@@ -184,6 +184,14 @@ static enum workload_state state_when_ready(const struct workload *workload, str
 			return error_set(reason, WORKLOAD_STATE_DEGRADED, "%s is lost: %s",
 					 attachment->lease->settings.name, attachment->trouble);
 	}
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct attachment *attachment = workload->attachments[i];
+
+		if (attachment->carrier.state == CARRIER_OFF)
+			return error_set(reason, WORKLOAD_STATE_DEGRADED, "%s has no carrier%s",
+					 attachment->lease->settings.name,
+					 carrier_cause(attachment));
+	}
 	if (workload->attachment_count < workload->owner.interface_count)
 		return error_set(reason, WORKLOAD_STATE_DEGRADED,
 				 "the lease of one of its devices is damaged");

@@ -40,6 +40,20 @@ static void add_info(const struct roster *roster, struct buffer *out)
 	}
 }
 
+static void add_carriers(const struct roster *roster, struct buffer *out)
+{
+	struct family carrier = { .name = "vfplug_attachment_carrier",
+				  .type = "gauge",
+				  .help = "Whether the interface has carrier." };
+
+	for (size_t i = 0; i < roster->count; i++) {
+		const enum carrier_state state = roster->items[i].attachment->carrier.state;
+
+		if (state != CARRIER_UNKNOWN)
+			family_add(out, &carrier, &roster->items[i].labels, state == CARRIER_ON);
+	}
+}
+
 static void add_limits(const struct roster *roster, struct buffer *out)
 {
 	struct family limit = { .name = "vfplug_transmit_limit_bytes_per_second",
@@ -107,6 +121,7 @@ static void add_pf_outages(const struct roster *roster, struct buffer *out)
 void collect_links(const struct core *core, const struct roster *roster, struct buffer *out)
 {
 	add_info(roster, out);
+	add_carriers(roster, out);
 	add_limits(roster, out);
 	add_pfs(core, out);
 	add_pf_outages(roster, out);

@@ -48,6 +48,15 @@ groups:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} is degraded
           description: "`vfplugctl status` on {{ $labels.instance }} says what it lacks."
 
+      - alert: VfplugNoCarrier
+        expr: vfplug_attachment_carrier == 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} has no carrier on {{ $labels.interface }}
+          description: Check the cable and the switch port of {{ $labels.device }} on {{ $labels.instance }}.
+
       - alert: VfplugPodDrops
         expr: >-
           rate(vfplug_drops_total[5m]) > 10

@@ -79,6 +79,20 @@ tests:
               summary: Pod ml/trainer-0 is degraded
               description: "`vfplugctl status` on n1 says what it lacks."
 
+  - name: an interface without carrier is named, unless that is brief
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_attachment_carrier{instance="n1",namespace="ml",pod="a",interface="net1",device="dev0"}', values: 1 0x5}
+      - {series: 'vfplug_attachment_carrier{instance="n1",namespace="ml",pod="a",interface="net2",device="dev1"}', values: 1 1 1 0 1}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: VfplugNoCarrier
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: a, interface: net1, device: dev0}
+            exp_annotations:
+              summary: Pod ml/a has no carrier on net1
+              description: Check the cable and the switch port of dev0 on n1.
+
   - name: steady drops alert, in the kernel or on the card, and a trickle or a burst does not
     interval: 1m
     input_series:

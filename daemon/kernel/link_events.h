@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Hints that a link has changed in a namespace for which the host has an id. Nothing here blocks.
+ */
+
+struct link_events {
+	struct link_event {
+		int32_t nsid;
+		int32_t ifindex;
+		uint32_t change; /* IFF_UP if it was set up or down, else 0 */
+	} * items;
+	size_t count;
+	bool incomplete; /* some were lost */
+};
+
+/* Gives a descriptor to poll for reading. -EPERM: it takes CAP_NET_BROADCAST. */
+int link_events_open(int *ret);
+/* Reads a bounded amount of what is queued, into zeroes. */
+void link_events_read(int fd, struct link_events *events);
+bool link_events_contain(const struct link_events *events, struct link_event event);
+void link_events_clear(struct link_events *events);
