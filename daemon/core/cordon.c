@@ -7,7 +7,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/device.h"
+#include "core/inventory.h"
 #include "core/progress.h"
+
+#define RETRY_USEC (5 * USEC_PER_SEC)
 
 struct device *cordon_find_device(const struct core *core, const char *name)
 {
@@ -26,6 +29,143 @@ struct device *cordon_find_device(const struct core *core, const char *name)
 	return NULL;
 }
 
+const char *cordon_former_pool(const struct core *core, const struct device *device)
+{
+	const struct cordon_member *member = cordons_find_member(
+		&core->cordons, device->share_of[0] ? device->share_of : device->id);
+
+	return member && !(device->pool && text_equal(device->pool->name, member->pool))
+		       ? member->pool
+		       : NULL;
+}
+
+/* Returns how many it has added. */
+static int add_members(const struct core *core, struct cordons *cordons)
+{
+	int count = 0;
+
+	for (size_t i = 0; cordons->pools.count > 0 && i < core->device_count; i++) {
+		const struct device *device = core->devices[i];
+
+		/* A link whose name is not UTF-8 is never lent, and JSON could not name it. */
+		if (!device->pool || device->share_of[0] ||
+		    !strv_contains(&cordons->pools, device->pool->name) ||
+		    cordons_find_member(cordons, device->id) || !text_is_utf8(device->id))
+			continue;
+		if (cordons_add_member(cordons, device->id, device->pool->name) < 0)
+			return -ENOMEM;
+		count++;
+	}
+	return count;
+}
+
+static void save(struct core *core)
+{
+	struct error error;
+	const int r = cordons_save(core->paths.state_dir, &core->cordons, &error);
+
+	if (r < 0 && !core->cordons_due_usec)
+		log_warning("the cordons hold, but are not stored yet: %s", error.message);
+	core->cordons_due_usec = r < 0 ? clock_now_usec() + RETRY_USEC : 0;
+}
+
+void cordon_advance(struct core *core)
+{
+	if (add_members(core, &core->cordons) != 0 ||
+	    (core->cordons_due_usec && core_is_due(core, core->cordons_due_usec)))
+		save(core);
+}
+
+static bool is_member_of(const struct cordons *cordons, const struct device *device,
+			 const char *pool)
+{
+	const struct cordon_member *member = cordons_find_member(cordons, device->id);
+
+	return member && text_equal(member->pool, pool);
+}
+
+/* The pool that has all of that one's devices that are in a pool, and no others, or NULL. */
+static const struct pool *successor_of(const struct core *core, const char *name)
+{
+	const struct pool *successor = NULL;
+
+	for (size_t i = 0; !successor && i < core->device_count; i++)
+		if (is_member_of(&core->cordons, core->devices[i], name))
+			successor = core->devices[i]->pool;
+	for (size_t i = 0; successor && i < core->device_count; i++) {
+		const struct device *device = core->devices[i];
+
+		if (device->pool && !device->share_of[0] &&
+		    (device->pool == successor) != is_member_of(&core->cordons, device, name))
+			return NULL;
+	}
+	return successor;
+}
+
+static int rename_pool(struct cordons *cordons, const char *from, const char *to)
+{
+	int r = strv_contains(&cordons->pools, to) ? 0 : strv_add(&cordons->pools, to);
+
+	for (size_t i = 0; r == 0 && i < cordons->member_count; i++)
+		if (text_equal(cordons->members[i].pool, from))
+			r = text_replace(&cordons->members[i].pool, to);
+	if (r < 0)
+		return r;
+	log_info("pool %s is cordoned, since it has the devices of cordoned pool %s", to, from);
+	strv_remove(&cordons->pools, from);
+	return 0;
+}
+
+void cordon_reconfigure(struct core *core)
+{
+	bool renamed = false;
+
+	for (size_t i = core->cordons.pools.count; core->config->pool_count > 0 && i-- > 0;) {
+		CLEANUP(pointer_free) char *name = strdup(core->cordons.pools.items[i]);
+		const struct pool *successor;
+
+		if (!name || config_pool(core->config, name))
+			continue;
+		successor = successor_of(core, name);
+		if (successor && rename_pool(&core->cordons, name, successor->name) == 0)
+			renamed = true;
+		else
+			log_warning("pool %s is cordoned, but is not in the configuration", name);
+	}
+	if (renamed)
+		save(core);
+	cordon_advance(core);
+}
+
+static bool has_members(const struct cordons *cordons, const char *pool)
+{
+	for (size_t i = 0; i < cordons->member_count; i++)
+		if (text_equal(cordons->members[i].pool, pool))
+			return true;
+	return false;
+}
+
+/* A pool that is not in the config is forgotten with the last of its devices. */
+static void drop_member(const struct core *core, struct cordons *cordons, size_t index)
+{
+	CLEANUP(pointer_free) char *pool = TAKE_PTR(cordons->members[index].pool);
+
+	cordons_remove_member(cordons, index);
+	if (!config_pool(core->config, pool) && !has_members(cordons, pool))
+		strv_remove(&cordons->pools, pool);
+}
+
+static bool is_opened(const struct core *core, const struct cordon_member *member, const char *name,
+		      bool is_pool)
+{
+	const struct device *device = inventory_find(core, member->id);
+
+	if (!is_pool)
+		return text_equal(member->id, name);
+	return text_equal(member->pool, name) ||
+	       (device && device->pool && text_equal(device->pool->name, name));
+}
+
 int cordon_set(struct core *core, const char *target, bool closed, const char **ret_kind,
 	       struct error *error)
 {
@@ -36,16 +176,20 @@ int cordon_set(struct core *core, const char *target, bool closed, const char **
 	const struct device *device = is_pool ? NULL : cordon_find_device(core, target);
 	const char *name = device ? device->id : target;
 	struct strv *list = is_pool ? &changed.pools : &changed.devices;
+	const bool is_listed =
+		strv_contains(&previous.devices, target) || cordons_find_member(&previous, target);
 	int r;
 
-	if (!is_pool && !device && (closed || !strv_contains(&previous.devices, target)))
+	if (!is_pool && !device && (closed || !is_listed))
 		return error_set(error, -ENOENT, "%s is neither a pool nor a device of one",
 				 target);
-	if (strv_add_all(&changed.pools, &previous.pools) < 0 ||
-	    strv_add_all(&changed.devices, &previous.devices) < 0)
+	if (cordons_copy(&previous, &changed) < 0)
 		return error_no_memory(error);
 	strv_remove(list, name);
-	if (closed && strv_add(list, name) < 0)
+	for (size_t i = changed.member_count; !closed && i-- > 0;)
+		if (is_opened(core, &changed.members[i], name, is_pool))
+			drop_member(core, &changed, i);
+	if ((closed && strv_add(list, name) < 0) || add_members(core, &changed) < 0)
 		return error_no_memory(error);
 	r = cordons_save(core->paths.state_dir, &changed, error);
 	if (r < 0)

@@ -3,6 +3,16 @@
 
 #include "core/state.h"
 
+/* A pool's cordon holds for each device that has been in the pool since, wherever the config puts
+ * it later. It ends for a device when that pool, the device or its present pool is opened. */
+
+/* Notes the devices that have joined a cordoned pool. */
+void cordon_advance(struct core *core);
+/* For when the devices have the pools of a new config: a renamed pool takes its cordon along. */
+void cordon_reconfigure(struct core *core);
+/* The cordoned pool that the device has left, or NULL. */
+const char *cordon_former_pool(const struct core *core, const struct device *device);
+
 /* Closes a pool or a device to new workloads, or opens it. A device may be named by its id or its
  * name on the host. `ret_kind` gets "pool" or "device". */
 int cordon_set(struct core *core, const char *target, bool closed, const char **ret_kind,

@@ -5,6 +5,7 @@
 #include <net/if_arp.h>
 
 #include "base/cleanup.h"
+#include "core/cordon.h"
 #include "core/inventory.h"
 #include "core/num_vfs.h"
 #include "core/prepare.h"
@@ -69,6 +70,8 @@ const char *device_closed_reason(const struct core *core, const struct device *d
 		return "it is cordoned";
 	if (strv_contains(&core->cordons.pools, device->pool->name))
 		return "its pool is cordoned";
+	if (cordon_former_pool(core, device))
+		return "its former pool is cordoned";
 	if (device->pool->require_carrier && device->facts.no_carrier)
 		return device->facts.hardware.is_vf ? "its PF is down or has no carrier"
 						    : "it has no carrier";

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "core/anchor.h"
 #include "core/attachment.h"
+#include "core/cordon.h"
 #include "core/counting.h"
 #include "core/debts.h"
 #include "core/inventory.h"
@@ -80,6 +81,7 @@ static void reconcile_devices(void *userdata)
 		attachment_advance(device);
 		counting_advance(core, device);
 	}
+	cordon_advance(core);
 	inventory_prune(core);
 	debts_advance(core);
 	slots_advance(core);
@@ -156,6 +158,7 @@ int core_new(struct loop *loop, const struct paths *paths, const struct config *
 		r = recover_leases(core, error);
 	if (r < 0)
 		return r;
+	cordon_reconfigure(core);
 	counting_start(core);
 	probe_start(core);
 	label_keys_publish(core);
@@ -193,6 +196,7 @@ void core_free(struct core **pointer)
 
 void core_set_config(struct core *core, const struct config *config)
 {
+	cordon_advance(core);
 	core->config = config;
 	for (size_t i = 0; i < core->device_count; i++) {
 		pointer_free(&core->devices[i]->num_vfs_error);
@@ -204,6 +208,7 @@ void core_set_config(struct core *core, const struct config *config)
 	/* Surveys leave RDMA out until a pool has it. */
 	inventory_request_survey(core, true);
 	inventory_assign_pools(core);
+	cordon_reconfigure(core);
 	counting_reconfigure(core);
 	label_keys_publish(core);
 	progress_retry_failed(core, false);

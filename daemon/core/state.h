@@ -136,6 +136,7 @@ struct core {
 	struct netns host;
 	char boot_id[BOOT_ID_SIZE];
 	struct cordons cordons;
+	uint64_t cordons_due_usec; /* of the next try to store them; 0: they are stored */
 	bool connected[SOURCE_COUNT];
 	enum rdma_mode rdma_mode; /* read only while a pool has RDMA */
 	struct statistics statistics;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "core/cordon.h"
 #include "core/num_vfs.h"
 #include "core/store/lease_nodes.h"
 #include "core/workload.h"
@@ -30,6 +31,7 @@ static void device_to_json(const struct core *core, const struct device *device,
 		json_add_text(object, "workload", owner_title(&attachment->lease->owner).text);
 		json_add_text(object, "interface", attachment->lease->settings.name);
 	}
+	add_unless_empty(object, "cordoned_in", cordon_former_pool(core, device));
 	add_unless_empty(object, "host_name", hardware->name);
 	add_unless_empty(object, "driver", hardware->driver);
 	add_unless_empty(object, "rdma_device",
@@ -166,6 +168,19 @@ static bool is_listed(const struct device *device)
 	       (!device->share_of[0] || device->attachment || device->damage);
 }
 
+static void add_absent_cordons(const struct core *core, struct json *object)
+{
+	struct json *names = NULL;
+
+	for (size_t i = 0; i < core->cordons.pools.count; i++) {
+		if (config_pool(core->config, core->cordons.pools.items[i]))
+			continue;
+		if (!names)
+			names = json_add_array(object, "cordoned_absent_pools");
+		json_add_text(names, NULL, core->cordons.pools.items[i]);
+	}
+}
+
 void status_to_json(const struct core *core, struct json *object)
 {
 	struct json *devices = json_add_array(object, "devices");
@@ -190,6 +205,7 @@ void status_to_json(const struct core *core, struct json *object)
 			json_add_text(source, "name", source_name(i));
 			json_add_bool(source, "connected", core->connected[i]);
 		}
+	add_absent_cordons(core, object);
 	if (core->rdma_mode != RDMA_ABSENT)
 		json_add_text(object, "rdma_mode",
 			      core->rdma_mode == RDMA_SHARED ? "shared" : "exclusive");

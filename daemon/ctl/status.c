@@ -28,6 +28,7 @@ static const struct ctl_column device_columns[] = {
 	{ "NUMA", "numa_node" },
 	{ "WORKLOAD", "workload" },
 	{ "INTERFACE", "interface" },
+	{ "CORDONED IN", "cordoned_in" },
 	{ "REASON", "reason" },
 };
 
@@ -78,6 +79,8 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 	(void)arguments;
 	add_section(output, json_get(result, "pools"), pool_columns, ARRAY_SIZE(pool_columns),
 		    "No pools.");
+	ctl_render_lines(output, "The pool ", json_get(result, "cordoned_absent_pools"),
+			 " is cordoned, but is not in the configuration.");
 	add_section(output, json_get(result, "devices"), device_columns, ARRAY_SIZE(device_columns),
 		    "No devices.");
 	add_section(output, workloads, workload_columns, ARRAY_SIZE(workload_columns),
