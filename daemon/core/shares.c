@@ -104,6 +104,17 @@ void shares_follow(struct core *core)
 			withdraw_surplus(core, core->devices[i]);
 }
 
+void shares_count(const struct core *core, const struct device *hca,
+		  size_t counts[DEVICE_STATE_COUNT])
+{
+	const struct span span = shares_of(core, hca);
+	const char *reason;
+
+	for (size_t i = span.first; i < span.end; i++)
+		if (device_pool_name(core->devices[i]))
+			counts[device_state(core, core->devices[i], &reason)]++;
+}
+
 bool shares_are_held(const struct core *core, const struct device *hca)
 {
 	return count_held(core, shares_of(core, hca)) > 0;

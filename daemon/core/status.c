@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "core/cordon.h"
 #include "core/num_vfs.h"
+#include "core/shares.h"
 #include "core/store/lease_nodes.h"
 #include "core/workload.h"
 
@@ -15,14 +16,38 @@ static void add_unless_empty(struct json *object, const char *key, const char *t
 		json_add_text(object, key, text);
 }
 
+/* An HCA is as free as its shares. It is never `attached`, which goes with one workload. */
+static enum device_state hca_state(const size_t shares[DEVICE_STATE_COUNT], struct error *reason)
+{
+	const char *separator = ":";
+
+	if (shares[DEVICE_FREE] > 0)
+		return DEVICE_FREE;
+	error_set(reason, 0, "none of its shares is free");
+	for (enum device_state i = 0; i < DEVICE_STATE_COUNT; i++)
+		if (shares[i] > 0) {
+			error_set(reason, 0, "%s%s %zu %s", reason->message, separator, shares[i],
+				  device_state_name(i));
+			separator = ",";
+		}
+	return DEVICE_UNAVAILABLE;
+}
+
 static void device_to_json(const struct core *core, const struct device *device,
 			   struct json *object)
 {
 	const struct hardware *hardware = device_hardware(device);
 	const struct attachment *attachment = device->attachment;
 	const char *reason;
-	const enum device_state state = device_state(core, device, &reason);
+	enum device_state state = device_state(core, device, &reason);
+	size_t shares[DEVICE_STATE_COUNT] = { 0 };
+	struct error full = { "" };
 
+	if (device_is_hca(device) && state == DEVICE_FREE) {
+		shares_count(core, device, shares);
+		state = hca_state(shares, &full);
+		reason = full.message;
+	}
 	json_add_text(object, "id", device->id);
 	json_add_text(object, "pool", device_pool_name(device));
 	json_add_text(object, "state", device_state_name(state));
@@ -38,6 +63,8 @@ static void device_to_json(const struct core *core, const struct device *device,
 			 attachment ? attachment->lease->rdma.device.name
 				    : device->facts.rdma.name);
 	add_unless_empty(object, "share_of", device->share_of);
+	if (device_is_hca(device))
+		json_add_u64(object, "free_shares", shares[DEVICE_FREE]);
 	if (hardware->is_vf) {
 		json_add_text(object, "pf",
 			      hardware->pf_name[0] ? hardware->pf_name : hardware->pf_pci);
@@ -161,11 +188,12 @@ bool status_source_is_on(const struct core *core, enum source source)
 	       (source == SOURCE_KUBELET && core->config->kubelet_dir);
 }
 
-/* The HCA's row stands for its free shares. */
-static bool is_listed(const struct device *device)
+/* The HCA's row stands for the shares that are neither held nor cordoned by themselves. */
+static bool is_listed(const struct core *core, const struct device *device)
 {
 	return device_pool_name(device) &&
-	       (!device->share_of[0] || device->attachment || device->damage);
+	       (!device->share_of[0] || device->attachment || device->damage ||
+		strv_contains(&core->cordons.devices, device->id));
 }
 
 static void add_absent_cordons(const struct core *core, struct json *object)
@@ -190,7 +218,7 @@ void status_to_json(const struct core *core, struct json *object)
 	struct json *config = json_add_object(object, "config");
 
 	for (size_t i = 0; i < core->device_count; i++)
-		if (is_listed(core->devices[i]))
+		if (is_listed(core, core->devices[i]))
 			device_to_json(core, core->devices[i], json_add_object(devices, NULL));
 	for (size_t i = 0; i < core->config->pool_count; i++)
 		pool_to_json(core, &core->config->pools[i], json_add_object(pools, NULL));

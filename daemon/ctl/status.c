@@ -23,6 +23,7 @@ static const struct ctl_column device_columns[] = {
 	{ "HOST NAME", "host_name" },
 	{ "DRIVER", "driver" },
 	{ "RDMA", "rdma_device" },
+	{ "FREE SHARES", "free_shares" },
 	{ "PF", "pf" },
 	{ "VF", "vf" },
 	{ "NUMA", "numa_node" },

@@ -4,12 +4,14 @@
 
 #include <net/if_arp.h>
 
+#include "base/json.h"
 #include "base/loop.h"
 #include "base/text.h"
 #include "core/attachment.h"
 #include "core/inventory.h"
 #include "core/num_vfs.h"
 #include "core/prepare.h"
+#include "core/status.h"
 
 #define PF "0000:3b:00.0"
 #define VF "0000:3b:00.2"
@@ -109,6 +111,7 @@ static int tear_down(void **state)
 {
 	(void)state;
 	inventory_clear(&core);
+	cordons_clear(&core.cordons);
 	watch_free(&core.reconcile_timer);
 	loop_free(&core.loop);
 	config_free(&config);
@@ -201,6 +204,56 @@ static void test_vf_is_not_removed_while_a_share_is_held(void **state)
 	assert_true(num_vfs_wants_back(&core, vf));
 }
 
+static void assert_hca_row(const char *state, uint32_t free_shares, const char *reason, size_t rows)
+{
+	CLEANUP(json_free) struct json *status = json_new_object();
+	size_t counts[DEVICE_STATE_COUNT];
+	const struct json *row;
+	uint32_t count;
+
+	status_to_json(&core, status);
+	row = json_at(json_get(status, "devices"), 0);
+	assert_string_equal(json_get_text(row, "state"), state);
+	assert_string_equal(json_get(row, "reason") ? json_get_text(row, "reason") : "", reason);
+	assert_int_equal(json_to_u32(json_get(row, "free_shares"), &count), 0);
+	assert_int_equal(count, free_shares);
+	assert_int_equal(json_length(json_get(status, "devices")), rows);
+	/* What the pool's row and vfplug_pool_devices say. */
+	status_count_devices(&core, "hca", counts);
+	assert_int_equal(counts[DEVICE_FREE], free_shares);
+}
+
+static void test_hca_is_free_only_while_a_share_is(void **state)
+{
+	struct attachment *first, *second;
+
+	(void)state;
+	plug(PF, ARPHRD_INFINIBAND);
+	reload(SHARED(PF, 2));
+	first = lend(PF ":0");
+	second = lend(PF ":1");
+	first->state = second->state = ATTACHMENT_ATTACHED;
+	assert_hca_row("unavailable", 0, "none of its shares is free: 2 attached", 3);
+	second->state = ATTACHMENT_QUARANTINED;
+	assert_hca_row("unavailable", 0, "none of its shares is free: 1 attached, 1 quarantined",
+		       3);
+	give_back(second);
+	assert_hca_row("free", 1, "", 2);
+	assert_int_equal(strv_add(&core.cordons.devices, PF ":1"), 0);
+	assert_hca_row("unavailable", 0, "none of its shares is free: 1 attached, 1 unavailable",
+		       3);
+}
+
+static void test_shares_stay_cordoned_when_their_hca_changes_pool(void **state)
+{
+	(void)state;
+	plug(PF, ARPHRD_INFINIBAND);
+	reload(SHARED(PF, 2));
+	assert_int_equal(cordons_add_member(&core.cordons, PF, "former"), 0);
+	assert_int_equal(count_on_offer(), 0);
+	assert_hca_row("unavailable", 0, "its former pool is cordoned", 1);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -211,6 +264,8 @@ int main(void)
 		TEST(test_hca_is_not_lent_whole_while_a_share_is_held),
 		TEST(test_vf_is_not_bound_to_vfio_while_a_share_is_held),
 		TEST(test_vf_is_not_removed_while_a_share_is_held),
+		TEST(test_hca_is_free_only_while_a_share_is),
+		TEST(test_shares_stay_cordoned_when_their_hca_changes_pool),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
