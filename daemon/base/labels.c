@@ -14,21 +14,32 @@ static struct label *find(const struct labels *labels, const char *key)
 	return NULL;
 }
 
-int labels_set(struct labels *labels, const char *key, const char *value)
+static int append(struct labels *labels, const char *key, const char *value)
 {
-	CLEANUP(pointer_free) char *key_copy = NULL;
-	CLEANUP(pointer_free) char *value_copy = NULL;
-	struct label *label = find(labels, key);
+	CLEANUP(pointer_free) char *key_copy = strdup(key);
+	CLEANUP(pointer_free) char *value_copy = strdup(value);
+	struct label *label =
+		key_copy && value_copy ? ARRAY_ADD(labels->items, labels->count) : NULL;
 
-	if (label)
-		return text_replace(&label->value, value);
-	key_copy = strdup(key);
-	value_copy = strdup(value);
-	label = key_copy && value_copy ? ARRAY_ADD(labels->items, labels->count) : NULL;
 	if (!label)
 		return -ENOMEM;
 	label->key = TAKE_PTR(key_copy);
 	label->value = TAKE_PTR(value_copy);
+	return 0;
+}
+
+int labels_set(struct labels *labels, const char *key, const char *value)
+{
+	struct label *label = find(labels, key);
+
+	return label ? text_replace(&label->value, value) : append(labels, key, value);
+}
+
+int labels_copy(struct labels *labels, const struct labels *source)
+{
+	for (size_t i = 0; i < source->count; i++)
+		if (append(labels, source->items[i].key, source->items[i].value) < 0)
+			return -ENOMEM;
 	return 0;
 }
 

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-/* Look-ups are linear, so readers of outside input stop here. */
+/* labels_set() is linear, so readers of outside input that use it stop here. */
 #define LABELS_MAX 4096U
 
 /* Owned keys and values in the order they were added: labels, annotations, sysctls, variables.
@@ -19,6 +19,8 @@ struct labels {
 /* Replaces the value of a key that is there. */
 int labels_set(struct labels *labels, const char *key, const char *value);
 int labels_set_all(struct labels *labels, const struct labels *source);
+/* Into empty labels, in linear time. */
+int labels_copy(struct labels *labels, const struct labels *source);
 /* NULL if absent. */
 const char *labels_get(const struct labels *labels, const char *key);
 void labels_remove(struct labels *labels, const char *key);

@@ -45,9 +45,9 @@ static int match(const struct core *core, struct arrival *arrival)
 					 .labels = &arrival->labels,
 					 .annotations = &arrival->annotations };
 
-	if ((sighting->labels && labels_set_all(&arrival->labels, sighting->labels) < 0) ||
+	if ((sighting->labels && labels_copy(&arrival->labels, sighting->labels) < 0) ||
 	    (sighting->annotations &&
-	     labels_set_all(&arrival->annotations, sighting->annotations) < 0))
+	     labels_copy(&arrival->annotations, sighting->annotations) < 0))
 		return -ENOMEM;
 	if (sighting->source != SOURCE_NAMED_NETNS)
 		labels_remove(&arrival->labels, VFPLUG_NETNS_LABEL);
@@ -56,16 +56,10 @@ static int match(const struct core *core, struct arrival *arrival)
 	return 0;
 }
 
-static int open_namespace(struct arrival *arrival, struct error *error)
+static int open_path(struct arrival *arrival, struct error *error)
 {
-	const struct sighting *sighting = arrival->sighting;
-	int r;
+	const int r = netns_open(arrival->path.text, &arrival->netns);
 
-	if (sighting->netns_path && sighting->netns_path[0])
-		TEXT_COPY(arrival->path.text, sighting->netns_path);
-	else
-		TEXT_FORMAT(arrival->path.text, "/proc/%d/ns/net", sighting->pid);
-	r = netns_open(arrival->path.text, &arrival->netns);
 	/* A runtime unmounts a namespace before it removes the file. */
 	if (r == -EMEDIUMTYPE)
 		return error_set(error, -ENOENT, "%s is not a network namespace",
@@ -74,6 +68,26 @@ static int open_namespace(struct arrival *arrival, struct error *error)
 		return error_errno(error, r == -ESRCH ? -ENOENT : r, "cannot open %s",
 				   arrival->path.text);
 	return 0;
+}
+
+/* The runtime's path may be in a mount that the daemon does not see. */
+static int open_namespace(struct arrival *arrival, struct error *error)
+{
+	const struct sighting *sighting = arrival->sighting;
+	const bool has_path = sighting->netns_path && sighting->netns_path[0];
+	int r;
+
+	if (has_path) {
+		TEXT_COPY(arrival->path.text, sighting->netns_path);
+		r = open_path(arrival, error);
+		if (r == 0 || !sighting->pid)
+			return r;
+	}
+	TEXT_FORMAT(arrival->path.text, "/proc/%d/ns/net", sighting->pid);
+	r = open_path(arrival, error);
+	return r < 0 && has_path
+		       ? error_prefix(error, r, "the daemon does not see %s", sighting->netns_path)
+		       : r;
 }
 
 static bool will_have_policy(const struct workload *workload, const char *policy)
@@ -166,6 +180,7 @@ static int fill(struct workload *workload, struct arrival *arrival)
 	if (text_replace(&owner->id, sighting->id) < 0 ||
 	    text_replace(&owner->namespace, sighting->namespace) < 0 ||
 	    text_replace(&owner->name, sighting->name) < 0 ||
+	    text_replace(&owner->pod_uid, sighting->pod_uid) < 0 ||
 	    text_replace(&owner->anchor_path, by_process ? NULL : arrival->path.text) < 0 ||
 	    text_replace(&workload->unsupported, sighting->unsupported) < 0)
 		return -ENOMEM;
@@ -277,6 +292,9 @@ int admit_workload(struct core *core, const struct sighting *sighting, struct wo
 	    !workload_of_process(core, sighting->pid))
 		return 0;
 	r = open_namespace(&arrival, error);
+	/* The process of a sandbox with a kernel of its own may be anywhere, or unknown. */
+	if (sighting->unsupported && (r < 0 || arrival.netns.cookie == core->host.cookie))
+		r = error_set(error, r < 0 ? r : -EOPNOTSUPP, "%s", sighting->unsupported);
 	if (r == 0 && arrival.netns.cookie == core->host.cookie) {
 		if (sighting->source == SOURCE_NRI)
 			return 0;

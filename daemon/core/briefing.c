@@ -105,7 +105,7 @@ int briefing_give(struct workload *workload, const char *container, struct brief
 	if (!workload || workload->phase == WORKLOAD_RELEASING)
 		return error_set(error, -ECANCELED, "the pod's devices are being released");
 	if (workload->phase == WORKLOAD_FAILED) {
-		workload->deadline_usec = 0;
+		workload->retry_wanted = true;
 		core_poke(workload->core);
 	}
 	/* The kubelet tries a refused container again, where a failed hook can be final. */

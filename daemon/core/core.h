@@ -28,9 +28,11 @@ struct sighting {
 	const char *id; /* unique within the source: a sandbox or container id, a name */
 	const char *namespace;
 	const char *name;
-	const char *netns_path; /* may be NULL if there is a pid */
+	const char *pod_uid; /* NULL outside Kubernetes */
+	const char *netns_path; /* may be NULL, or lead nowhere, if there is a pid */
 	pid_t pid; /* 0: unknown */
 	const char *bundle; /* of a container, or NULL */
+	/* Any number of them, with no key twice. */
 	const struct labels *labels;
 	const struct labels *annotations;
 	/* The source can still stop it from starting. Otherwise a request that cannot be met is
@@ -87,8 +89,8 @@ struct briefing {
 /* Fails with the cause if the pod's attach has failed, and has the attach tried again. */
 int core_brief(struct core *core, enum source source, const char *id, const char *container,
 	       struct briefing *ret, struct error *error);
-/* A container of that name runs in the pod, and was never briefed. If the pod's devices have nodes,
- * it is degraded until a container of that name is. */
+/* A container of that name runs in the pod, and was never briefed. The pod is degraded until a
+ * container of that name is. */
 void core_container_is_bare(struct core *core, enum source source, const char *id,
 			    const char *container);
 void briefing_clear(struct briefing *briefing);

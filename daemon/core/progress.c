@@ -42,6 +42,9 @@ static void enter(struct workload *workload, enum workload_phase phase)
 
 static void release_attachments(struct workload *workload)
 {
+	/* A device that is being released can be reserved already. */
+	if (workload->phase == WORKLOAD_ATTACHING || workload->phase == WORKLOAD_READY)
+		progress_retry_failed(workload->core, true);
 	for (size_t i = workload->attachment_count; i-- > 0;)
 		attachment_release(workload->attachments[i]);
 }
@@ -55,7 +58,9 @@ void progress_fail(struct workload *workload, int code, const char *message, boo
 	workload->failed_step = NULL;
 	workload->replan = replan && !workload->briefed && workload->replans++ < REPLANS_MAX;
 	if (!workload->replan) {
-		if (!workload->reason || !text_equal(workload->reason, message))
+		/* One that waits would say so again whenever a device changes hands. */
+		if (!workload->reason || (!text_equal(workload->reason, message) &&
+					  !(workload->lacks_devices && workload->failure == code)))
 			log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL, "%s",
 				  message);
 		workload->core->statistics.failures[kind]++;
@@ -82,9 +87,9 @@ void progress_retry_failed(struct core *core, bool only_for_lack)
 	for (size_t i = 0; i < core->workload_count; i++) {
 		struct workload *workload = core->workloads[i];
 
-		if (workload->phase == WORKLOAD_FAILED &&
-		    (!only_for_lack || workload->lacks_devices))
-			workload->deadline_usec = 0;
+		if (workload->lacks_devices ||
+		    (!only_for_lack && workload->phase == WORKLOAD_FAILED))
+			workload->retry_wanted = true;
 	}
 	core_poke(core);
 }
@@ -129,6 +134,25 @@ static void become_idle(struct workload *workload)
 	labels_clear(&workload->annotations);
 }
 
+static void advance_planning(struct workload *workload);
+
+/* What has come free is offered to those that wait in order of arrival, whichever asks first. */
+static void retry_earlier(const struct workload *workload)
+{
+	for (struct workload **next = workload->core->workloads; *next != workload; next++) {
+		struct workload *earlier = *next;
+
+		if (!earlier->retry_wanted)
+			continue;
+		if (earlier->phase == WORKLOAD_PLANNING)
+			advance_planning(earlier);
+		else if (outlasts_its_request(earlier) && earlier->attachment_count == 0 &&
+			 (earlier->phase == WORKLOAD_FAILED ||
+			  earlier->phase == WORKLOAD_ROLLING_BACK))
+			progress_begin(earlier);
+	}
+}
+
 static void advance_planning(struct workload *workload)
 {
 	struct core *core = workload->core;
@@ -136,6 +160,7 @@ static void advance_planning(struct workload *workload)
 	struct error error;
 	int r;
 
+	workload->retry_wanted = false;
 	if (waits_for_predecessor(workload)) {
 		if (overdue)
 			progress_fail(
@@ -147,12 +172,15 @@ static void advance_planning(struct workload *workload)
 	if (!slots_are_known(workload) ||
 	    (workload->replan && !survey_is_fresh(workload) && !overdue))
 		return;
+	retry_earlier(workload);
 	r = reserve_devices(workload, &error);
+	if (r == 0 && workload->lacks_devices)
+		pointer_free(&workload->reason);
+	workload->lacks_devices = is_for_lack(r);
 	/* The event for a device that has just appeared may not have been read yet. */
 	if (r == -ENOSPC && !overdue &&
 	    (!survey_is_fresh(workload) || num_vfs_is_changing(core) || prepare_is_pending(core)))
 		return;
-	workload->lacks_devices = is_for_lack(r);
 	if (r < 0)
 		progress_fail(workload, r, error.message, false);
 	else if (workload->attachment_count == 0)
@@ -288,7 +316,7 @@ bool progress_advance(struct workload *workload)
 			finish_rollback(workload);
 		break;
 	case WORKLOAD_FAILED:
-		if (core_is_due(workload->core, workload->deadline_usec))
+		if (workload->retry_wanted || core_is_due(workload->core, workload->deadline_usec))
 			progress_begin(workload);
 		break;
 	case WORKLOAD_RELEASING:

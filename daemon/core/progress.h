@@ -23,7 +23,8 @@ void progress_fail(struct workload *workload, int code, const char *message, boo
  * does not bring it back. The workload is freed on a later turn of the loop. */
 void progress_end(struct workload *workload, bool detached);
 
-/* Has failed workloads tried again now: all, or those that lacked devices. */
+/* Has failed workloads tried again now: all, or those that lacked devices. They choose before
+ * any workload that came later. */
 void progress_retry_failed(struct core *core, bool only_for_lack);
 
 /* Returns false if it has freed the workload. */

@@ -103,7 +103,7 @@ struct workload {
 	char *unsupported;
 	uint64_t numa_nodes; /* of a container's CPUs; 0: unknown */
 	bool nodeless; /* its engine has given it no device nodes, and cannot any more */
-	struct strv bare; /* the containers that run without its nodes */
+	struct strv bare; /* the containers that run without what they should have been given */
 	bool nodes_changed; /* since its containers were given them */
 	struct claim *claim; /* core/slots.h */
 	struct member_watch **member_watches;
@@ -121,6 +121,7 @@ struct workload {
 	uint64_t deadline_usec; /* of the attach, or for the next try */
 	uint64_t backoff_usec;
 	bool lacks_devices; /* so a device that comes free is a reason to try again */
+	bool retry_wanted; /* there has been such a reason since it last tried */
 	int failure; /* a negative errno */
 	const char *failed_step; /* of the attach that is failing, or NULL */
 	char *reason; /* the last failure, until it is ready */

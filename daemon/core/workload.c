@@ -200,10 +200,12 @@ static enum workload_state state_when_ready(const struct workload *workload, str
 			reason, WORKLOAD_STATE_DEGRADED,
 			"it got its interfaces late: its first containers may have started without them, and lack their variables%s and network-status.json",
 			workload_has_nodes(workload) ? ", device nodes" : "");
-	if (workload->bare.count > 0 && workload_has_nodes(workload))
-		return error_set(reason, WORKLOAD_STATE_DEGRADED,
-				 "its container %s started without the device nodes; restart it",
-				 workload->bare.items[0]);
+	if (workload->bare.count > 0)
+		return error_set(
+			reason, WORKLOAD_STATE_DEGRADED,
+			"its container %s started without %s; restart it", workload->bare.items[0],
+			workload_has_nodes(workload) ? "the device nodes"
+						     : "its variables and network-status.json");
 	if (workload->nodes_changed)
 		return error_set(
 			reason, WORKLOAD_STATE_DEGRADED,

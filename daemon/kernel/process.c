@@ -54,6 +54,11 @@ int process_open(pid_t pid, uint64_t *start_ticks)
 	return TAKE_FD(fd);
 }
 
+int process_program(pid_t pid, char *program, size_t size)
+{
+	return file_read_value(program, size, "/proc/%d/cmdline", pid);
+}
+
 pid_t process_of_path(const char *path)
 {
 	const char *digits = text_after(path, "/proc/");

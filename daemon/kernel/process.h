@@ -10,6 +10,8 @@
  * -ESRCH: that process has ended. */
 int process_open(pid_t pid, uint64_t *start_ticks);
 bool process_has_ended(int pidfd);
+/* The first word of its command line. */
+int process_program(pid_t pid, char *program, size_t size);
 
 /* The pid in a path under /proc/PID/, or 0. */
 pid_t process_of_path(const char *path);

@@ -106,8 +106,14 @@ static void on_socket(void *userdata, uint32_t events)
 {
 	struct nri *nri = userdata;
 	struct error error;
-	int r = events == EPOLLOUT ? 0 : receive(nri, &error);
+	int r = 0;
 
+	/* What is unread after a hang-up is stale: the runtime has gone on without our answers, and
+	 * its next list tells what came of that. */
+	if (events & EPOLLHUP)
+		r = -ECONNRESET;
+	else if (events != EPOLLOUT)
+		r = receive(nri, &error);
 	follow_phase(nri);
 	if (r == 0)
 		r = transmit(nri, &error);

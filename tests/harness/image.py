@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from harness.daemon import ROOT
+from harness.net import Json
 from harness.shell import run
 
 PACKAGING = ROOT / "packaging/kubernetes"
@@ -33,19 +34,25 @@ def write_layer(layer: Path) -> None:
         *(f".{path}" for path in {*BORROWED, *re.findall(r"(/\S+) \(0x", needed)}))
 
 
+def write_archive(layer: Path, name: str, config: Json) -> Path:
+    """An image of one layer, beside that, as `ctr images import` reads it."""
+    folder = layer.parent
+    digest = hashlib.sha256(layer.read_bytes()).hexdigest()
+    (folder / "config.json").write_text(json.dumps({
+        "architecture": "amd64", "os": "linux", "config": config,
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]}}))
+    (folder / "manifest.json").write_text(json.dumps(
+        [{"Config": "config.json", "RepoTags": [name], "Layers": [layer.name]}]))
+    run("tar", "-C", folder, "-cf", folder / "image.tar", "manifest.json", "config.json",
+        layer.name)
+    return folder / "image.tar"
+
+
 def load_image() -> None:
     """Into containerd, under the name that the manifest has."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_layer(folder / "layer.tar")
-        digest = hashlib.sha256((folder / "layer.tar").read_bytes()).hexdigest()
-        (folder / "config.json").write_text(json.dumps({
-            "architecture": "amd64", "os": "linux",
-            "config": {"Env": ["PATH=/usr/local/bin:/usr/bin"],
-                       "Entrypoint": ["/usr/local/bin/vfplug-start"]},
-            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]}}))
-        (folder / "manifest.json").write_text(json.dumps(
-            [{"Config": "config.json", "RepoTags": [NAME], "Layers": ["layer.tar"]}]))
-        run("tar", "-C", folder, "-cf", folder / "image.tar", "manifest.json", "config.json",
-            "layer.tar")
-        run("ctr", "-n", "k8s.io", "images", "import", folder / "image.tar")
+    with tempfile.TemporaryDirectory() as folder:
+        layer = Path(folder, "layer.tar")
+        write_layer(layer)
+        run("ctr", "-n", "k8s.io", "images", "import", write_archive(layer, NAME, {
+            "Env": ["PATH=/usr/local/bin:/usr/bin"],
+            "Entrypoint": ["/usr/local/bin/vfplug-start"]}))

@@ -24,6 +24,7 @@ class Pod:
     labels: dict[str, str]
     annotations: dict[str, str] = dataclasses.field(default_factory=dict)
     handler: str = ""
+    pid: int = 0
     id: str = dataclasses.field(default_factory=lambda: secrets.token_hex(32))
 
     @property
@@ -41,16 +42,18 @@ class Pod:
             namespaces += field(5, field(1, "network") + field(2, self.netns_path))
         return (field(1, self.id) + field(2, self.name) + field(3, f"uid-{self.name}")
                 + field(4, "ml") + pairs(5, self.labels) + pairs(6, self.annotations)
-                + field(7, self.handler) + field(8, namespaces))
+                + field(7, self.handler) + field(8, namespaces) + field(9, self.pid))
 
-    def encode_container(self) -> bytes:
-        return field(1, secrets.token_hex(32)) + field(2, self.id) + field(3, "main")
+    def encode_container(self, annotations: Optional[dict[str, str]] = None) -> bytes:
+        return (field(1, secrets.token_hex(32)) + field(2, self.id) + field(3, "main")
+                + pairs(6, annotations or {}))
 
 
 class Adjustment:
     """What the plugin adds to a container."""
 
     def __init__(self, message: Message) -> None:
+        self.annotations = {pair.text(1): pair.text(2) for pair in message.messages(2)}
         self.mounts = {mount.text(1): Path(mount.text(3)) for mount in message.messages(3)}
         self.environment = {pair.text(1): pair.text(2) for pair in message.messages(4)}
         self.hooks = message.message(5).messages(2)
@@ -71,6 +74,8 @@ class Runtime:
         self.connection: Optional[Connection] = None
         # NRI 0.12 has a method for each pod event, where earlier ones have StateChange.
         self.has_pod_methods = False
+        # By pod id: what the plugin gave its last container, which is listed with that.
+        self.annotations: dict[str, dict[str, str]] = {}
 
     def start(self, running: Sequence[Pod] = (), empty: Sequence[Pod] = ()) -> None:
         """Takes the plugin's connection, and lists pods with and without containers, one a part."""
@@ -87,7 +92,8 @@ class Runtime:
         self.call("Configure", field(2, "played") + field(3, "1") + field(5, TOLD_TIMEOUT_MSEC))
         for pod in (*empty, *running):
             assert self.call("Synchronize", field(1, pod.encode()) + field(3, True)).number(2)
-        self.call("Synchronize", field(2, *(pod.encode_container() for pod in running)))
+        self.call("Synchronize", field(2, *(pod.encode_container(self.annotations.get(pod.id))
+                                            for pod in running)))
 
     def stop(self) -> None:
         self.path.unlink(missing_ok=True)
@@ -116,4 +122,6 @@ class Runtime:
 
     def create_container(self, pod: Pod) -> Adjustment:
         request = field(1, pod.encode()) + field(2, pod.encode_container())
-        return Adjustment(self.call("CreateContainer", request).message(1))
+        adjustment = Adjustment(self.call("CreateContainer", request).message(1))
+        self.annotations[pod.id] = adjustment.annotations
+        return adjustment

@@ -12,6 +12,7 @@ PLUGIN_CHANNEL, RUNTIME_CHANNEL = 1, 2
 REQUEST, RESPONSE = 1, 2
 FRAME = struct.Struct(">II")
 HEADER = struct.Struct(">IIBB")
+FRAME_MAX = HEADER.size + 4 * 1024 * 1024
 
 
 def varint(value: int) -> bytes:
@@ -83,7 +84,9 @@ class Connection:
 
     def send(self, channel: int, stream: int, kind: int, body: bytes) -> None:
         message = HEADER.pack(len(body), stream, kind, 0) + body
-        self.peer.sendall(FRAME.pack(channel, len(message)) + message)
+        for start in range(0, len(message), FRAME_MAX):
+            part = message[start:start + FRAME_MAX]
+            self.peer.sendall(FRAME.pack(channel, len(part)) + part)
 
     def read(self, channel: int, length: int) -> bytes:
         while len(self.received[channel]) < length:

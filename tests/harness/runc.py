@@ -16,6 +16,15 @@ HOST = "host"
 IDLE = "exec sleep 600"
 
 
+def write_busybox_root(root: Path) -> None:
+    busybox = shutil.which("busybox")
+    assert busybox, "busybox-static is not installed"
+    (root / "bin").mkdir(parents=True)
+    shutil.copy(busybox, root / "bin")
+    for applet in ("sh", "ip", "ping", "sleep", "cat"):
+        (root / "bin" / applet).symlink_to("busybox")
+
+
 class Runc:
     """Runs containers whose hook talks to one daemon, and deletes those that are left."""
 
@@ -23,12 +32,7 @@ class Runc:
         self.daemon = daemon
         self.home = Path(tempfile.mkdtemp(prefix="vfplug-runc-", dir="/run"))
         self.rootfs = self.home / "rootfs"
-        busybox = shutil.which("busybox")
-        assert busybox, "busybox-static is not installed"
-        (self.rootfs / "bin").mkdir(parents=True)
-        shutil.copy(busybox, self.rootfs / "bin")
-        for applet in ("sh", "ip", "ping", "sleep", "cat"):
-            (self.rootfs / "bin" / applet).symlink_to("busybox")
+        write_busybox_root(self.rootfs)
 
     def words(self, *words: object) -> list[str]:
         return [str(word) for word in ("runc", "--root", self.home / "state", *words)]

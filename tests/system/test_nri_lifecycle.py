@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """A pod's life as NRI tells it, from RunPodSandbox to its end."""
 import os
+import subprocess
 from contextlib import closing
 from dataclasses import replace
 from typing import Iterator, Optional
@@ -10,7 +11,7 @@ import pytest
 from harness.daemon import Daemon
 from harness.net import Namespaces, ip, links
 from harness.nri import Adjustment, Pod
-from harness.nri_node import FAST, Node, interfaces
+from harness.nri_node import FAST, Node, end, interfaces
 from harness.nri_wire import Refused
 from harness.shell import run, wait_for
 from harness.veth import Wire
@@ -140,8 +141,11 @@ def test_failed_attach_refuses_containers_until_a_retry_succeeds(node: Node) -> 
 def test_exhausted_pool_refuses_but_a_device_being_released_is_waited_for(node: Node) -> None:
     node.start(devices=1)
     first = node.ready_pod("first")
+    refused = node.pod("refused")
+    node.runtime.run_pod(refused)
     with pytest.raises(Refused, match='pool "fast" is exhausted: 1 needed, 0 of 1 free'):
-        node.runtime.run_pod(node.pod("refused"))
+        node.runtime.create_container(refused)
+    node.runtime.stop_pod(refused)
 
     node.daemon.set_faults("pause release/move")
     node.runtime.stop_pod(first)
@@ -219,14 +223,46 @@ def test_host_network_pod_runs_without_a_device(node: Node, runtime: str) -> Non
     node.wait_clean()
 
 
-def test_kata_pod_is_refused_only_if_it_matches(node: Node) -> None:
+@pytest.mark.parametrize("told_by", ["handler", "program"])
+@pytest.mark.parametrize("place", ["its namespace", "the host's", "nowhere"])
+def test_kata_pod_is_refused_only_if_it_matches(node: Node, told_by: str, place: str) -> None:
     node.start()
-    with pytest.raises(Refused, match='runtime handler "kata-qemu"'):
-        node.runtime.run_pod(replace(node.pod("matched"), handler="kata-qemu"))
-    plain = replace(node.pod("plain", {}), handler="kata-qemu")
+    hypervisor = subprocess.Popen(["/opt/kata/bin/cloud-hypervisor", "600"], executable="sleep",
+                                  text=True)
+    node.processes.callback(end, hypervisor)
+    matched, plain = node.pod("matched"), node.pod("plain", {})
+    changes = {"handler": "kata-qemu"} if told_by == "handler" else {"pid": hypervisor.pid}
+    if place != "its namespace":
+        changes["netns_path"] = "" if place == "nowhere" else f"/proc/{hypervisor.pid}/ns/net"
+    matched, plain = replace(matched, **changes), replace(plain, **changes)
+
+    node.runtime.run_pod(matched)
+    with pytest.raises(Refused, match='"(kata-qemu|cloud-hypervisor)" runs the pod on a kernel'):
+        node.runtime.create_container(matched)
     node.runtime.run_pod(plain)
     assert node.runtime.create_container(plain).is_empty()
     node.wait_clean()
+
+
+def test_pod_whose_namespace_cannot_be_found_is_refused_only_if_it_matches(node: Node) -> None:
+    node.start()
+    matched, plain = Pod("matched", "/run/unseen/a", FAST), Pod("plain", "/run/unseen/b", {})
+    node.runtime.run_pod(matched)
+    with pytest.raises(Refused, match="cannot open /run/unseen/a"):
+        node.runtime.create_container(matched)
+    node.runtime.run_pod(plain)
+    assert node.runtime.create_container(plain).is_empty()
+
+
+def test_every_one_of_very_many_labels_counts(node: Node) -> None:
+    node.start()
+    many = {f"key{number}": "" for number in range(10_000)}
+    matched, plain = node.pod("matched", {**many, **FAST}), node.pod("plain", many)
+    node.runtime.run_pod(matched)
+    node.runtime.run_pod(plain)
+    node.daemon.wait_workload(matched.title, "ready")
+    assert node.runtime.create_container(plain).is_empty()
+    node.assert_served(matched)
 
 
 def test_installed_hook_only_waits_for_the_pod(node: Node) -> None:

@@ -9,6 +9,7 @@ from harness.daemon import Daemon, sample
 from harness.net import Namespaces, links
 from harness.nri import Pod
 from harness.nri_node import FAST, Node, interfaces
+from harness.nri_wire import field
 from harness.shell import wait_for
 from harness.veth import Wire
 
@@ -30,6 +31,7 @@ def test_runtime_may_appear_late_and_restart(node: Node) -> None:
     node.runtime.start()
     assert is_connected(node.daemon)
     first = node.ready_pod("first")
+    node.runtime.create_container(first)
     before = interfaces(first)
 
     node.runtime.stop()
@@ -72,6 +74,15 @@ def test_listed_pod_that_finds_no_device_gets_the_next_free_one(node: Node) -> N
     node.runtime.stop_pod(first)
     node.daemon.wait_workload(second.title, "degraded")
     node.assert_served(second)
+
+
+def test_list_may_be_one_message_of_more_than_4_mib(node: Node) -> None:
+    node.start()
+    pod = node.pod("last")
+    others = [Pod(f"host{number}", None, {}, {"note": "x" * 250_000}) for number in range(40)]
+    node.runtime.call("Synchronize", field(1, *(each.encode() for each in (*others, pod))))
+    node.daemon.wait_workload(pod.title, "ready")
+    node.assert_served(pod)
 
 
 def test_stopped_sandboxes_in_the_list_get_nothing(node: Node) -> None:

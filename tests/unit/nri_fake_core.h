@@ -55,8 +55,9 @@ int core_workload_exists(struct core *core, const struct sighting *sighting, str
 		      sighting->pid);
 	fake_note_labels(core, "", sighting->labels);
 	fake_note_labels(core, "@", sighting->annotations);
-	buffer_printf(&core->calls, "%s%s\n", sighting->refusable ? " refusable" : "",
-		      sighting->late ? " late" : "");
+	buffer_printf(&core->calls, "%s\n", sighting->late ? " late" : "");
+	if (sighting->refusable)
+		abort();
 	core->sighting_count++;
 	core->last_annotations_size = 0;
 	for (size_t i = 0; i < sighting->annotations->count; i++)
@@ -154,13 +155,11 @@ bool slots_are_awaited(const struct core *core, enum source source, const char *
 	return core->slots_awaited;
 }
 
-/* As in the core, it means nothing without nodes. */
 void core_container_is_bare(struct core *core, enum source source, const char *id,
 			    const char *container)
 {
 	fake_check_source(source);
-	if (core->has_nodes)
-		buffer_printf(&core->calls, "bare %s %s\n", id, container);
+	buffer_printf(&core->calls, "bare %s %s\n", id, container);
 }
 
 void briefing_clear(struct briefing *briefing)

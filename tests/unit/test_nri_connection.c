@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "nri_runtime.h"
+#include "sources/nri/frames.h"
 
 #define MESSAGE_MAX (4U * 1024 * 1024)
 
@@ -144,7 +145,7 @@ static struct bytes run_with_annotation(struct runtime *runtime, size_t size)
 	return request(runtime, "RunPodSandbox", NESTED(1, pod(runtime, "a"), annotation));
 }
 
-static void test_largest_message_is_served(void **state)
+static void test_largest_frame_is_served(void **state)
 {
 	struct runtime *runtime = *state;
 	size_t size = MESSAGE_MAX - 1000;
@@ -182,7 +183,7 @@ static void test_malformed_input_costs_only_the_connection(void **state)
 	const struct bytes cases[] = {
 		header(runtime, 1, MESSAGE_MAX + 11),
 		header(runtime, 3, 1),
-		frame(runtime, 1, JOIN(header(runtime, MESSAGE_MAX + 1, 5), RAW("\1\0"))),
+		frame(runtime, 1, JOIN(header(runtime, FRAME_MESSAGE_MAX + 1, 5), RAW("\1\0"))),
 		frame(runtime, 1, response(runtime, 5, NOTHING)),
 		frame(runtime, 1, envelope(runtime, RAW("\x0a\x7f"))),
 		frame(runtime, 1, request(runtime, "RunPodSandbox", RAW("\x0a\x7f"))),
@@ -236,7 +237,7 @@ int main(void)
 		RUNTIME_TEST(test_bytes_and_frames_may_split_anywhere),
 		RUNTIME_TEST(test_channels_may_interleave_byte_by_byte),
 		RUNTIME_TEST(test_one_frame_may_hold_several_messages),
-		RUNTIME_TEST(test_largest_message_is_served),
+		RUNTIME_TEST(test_largest_frame_is_served),
 		RUNTIME_TEST(test_long_answer_goes_in_frames_that_the_runtime_can_read),
 		RUNTIME_TEST(test_malformed_input_costs_only_the_connection),
 		RUNTIME_TEST(test_runtime_that_stops_reading_is_dropped),

@@ -24,7 +24,7 @@ static void test_sandbox_does_not_wait_for_the_kubelet(void **state)
 
 	expect_answer(runtime, call(runtime, "RunPodSandbox", NESTED(1, pod(runtime, "a"))),
 		      NOTHING);
-	expect_calls(runtime, "exists a ml/web /ns 7 refusable\n");
+	expect_calls(runtime, "exists a ml/web /ns 7\n");
 }
 
 static void test_container_waits_half_a_second_at_most_and_is_refused(void **state)

@@ -49,9 +49,8 @@ static void test_pod_lives_and_ends_by_its_own_methods(void **state)
 	const struct bytes sandbox = JOIN(pod(runtime, "a"), PAIR(5, "net", "fast"),
 					  NESTED(5, TEXT(1, "empty")), PAIR(6, "ask", "[]"));
 
-	expect_answer(runtime, after_wait(runtime, run(runtime, sandbox), 0), NOTHING);
-	expect_calls(runtime,
-		     "exists a ml/web /ns 7 net=fast empty= @ask=[] refusable\nwait a 1000ms\n");
+	expect_answer(runtime, run(runtime, sandbox), NOTHING);
+	expect_calls(runtime, "exists a ml/web /ns 7 net=fast empty= @ask=[]\n");
 	expect_answer(runtime, call(runtime, "StopPodSandbox", NESTED(1, sandbox)), NOTHING);
 	expect_answer(runtime, call(runtime, "RemovePodSandbox", NESTED(1, sandbox)), NOTHING);
 	expect_calls(runtime, "gone a\ngone a\n");
@@ -61,9 +60,8 @@ static void test_pod_lives_and_ends_by_state_changes(void **state)
 {
 	struct runtime *runtime = connected(state);
 
-	expect_answer(runtime, after_wait(runtime, change(runtime, 1, pod(runtime, "a")), 0),
-		      NOTHING);
-	expect_calls(runtime, "exists a ml/web /ns 7 refusable\nwait a 1000ms\n");
+	expect_answer(runtime, change(runtime, 1, pod(runtime, "a")), NOTHING);
+	expect_calls(runtime, "exists a ml/web /ns 7\n");
 	expect_answer(runtime, change(runtime, 11, pod(runtime, "a")), NOTHING);
 	expect_calls(runtime, "");
 	expect_answer(runtime, change(runtime, 2, pod(runtime, "a")), NOTHING);
@@ -78,8 +76,8 @@ static void test_stop_succeeds_after_the_namespace_is_gone(void **state)
 	const struct bytes sandbox =
 		JOIN(bare_pod(runtime, "a"), NESTED(8, PAIR(5, "network", "/ns")));
 
-	expect_answer(runtime, after_wait(runtime, change(runtime, 1, sandbox), 0), NOTHING);
-	expect_calls(runtime, "exists a ml/web /ns 0 refusable\nwait a 1000ms\n");
+	expect_answer(runtime, change(runtime, 1, sandbox), NOTHING);
+	expect_calls(runtime, "exists a ml/web /ns 0\n");
 	runtime->core.exists_result = -ENOENT;
 	expect_answer(runtime, change(runtime, 2, sandbox), NOTHING);
 	expect_answer(runtime, change(runtime, 2, bare_pod(runtime, "a")), NOTHING);
@@ -101,7 +99,7 @@ static void test_only_pods_with_their_own_network_are_reported(void **state)
 	expect_answer(runtime, run(runtime, with_pid), NOTHING);
 	expect_answer(runtime, run(runtime, JOIN(with_pid, NESTED(8, PAIR(5, "network", "")))),
 		      NOTHING);
-	expect_calls(runtime, "exists a ml/web - 7 refusable\nexists a ml/web - 7 refusable\n");
+	expect_calls(runtime, "exists a ml/web - 7\nexists a ml/web - 7\n");
 }
 
 static void test_vm_runtimes_are_named_as_unsupported(void **state)
@@ -122,16 +120,39 @@ static void test_vm_runtimes_are_named_as_unsupported(void **state)
 	}
 }
 
-static void test_too_many_labels_leave_the_refusal_to_the_core(void **state)
+static void test_container_tells_the_namespace_of_a_pod_that_does_not(void **state)
 {
 	struct runtime *runtime = connected(state);
-	struct bytes labels = PAIR(5, "k", "v");
+	const struct bytes container = NESTED(2, NESTED(11, PAIR(1, "network", "/inner")));
 
-	for (int i = 0; i < 13; i++)
-		labels = JOIN(labels, labels);
 	runtime->core.exists_result = 0;
-	expect_answer(runtime, run(runtime, JOIN(pod(runtime, "a"), labels)), NOTHING);
-	assert_contains(runtime->core.last_unsupported.message, "the limit is 4096");
+	expect_answer(runtime,
+		      call(runtime, "CreateContainer",
+			   JOIN(NESTED(1, bare_pod(runtime, "a")), container)),
+		      NESTED(1, NOTHING));
+	expect_calls(runtime, "exists a ml/web /inner 0\n");
+}
+
+static void test_sandbox_is_never_refused(void **state)
+{
+	struct runtime *runtime = connected(state);
+
+	runtime->core.exists_result = -ENOSPC;
+	expect_answer(runtime, run(runtime, pod(runtime, "a")), NOTHING);
+	expect_answer(runtime, change(runtime, 1, pod(runtime, "a")), NOTHING);
+	expect_answer(runtime, call(runtime, "RunPodSandbox", NOTHING), NOTHING);
+}
+
+static void test_requests_that_the_runtime_gave_up_on_are_not_served(void **state)
+{
+	struct runtime *runtime = connected(state);
+	const struct bytes stale =
+		frame(runtime, 1, request(runtime, "RunPodSandbox", NESTED(1, pod(runtime, "a"))));
+
+	assert_int_equal(write(runtime->fd, stale.data, stale.length), stale.length);
+	fd_close(&runtime->fd);
+	TURN_UNTIL(!runtime->core.connected);
+	expect_calls(runtime, "");
 }
 
 static void test_refusal_carries_the_cause_as_valid_utf8(void **state)
@@ -140,43 +161,46 @@ static void test_refusal_carries_the_cause_as_valid_utf8(void **state)
 
 	runtime->core.exists_result = -ENOSPC;
 	runtime->core.message = "cut \xc3";
-	expect_refusal(runtime, run(runtime, pod(runtime, "a")), 2, "vfplug: cut \xef\xbf\xbd");
+	expect_refusal(runtime, create(runtime, "a", NOTHING), 2, "vfplug: cut \xef\xbf\xbd");
 }
 
 static void test_waits_end_in_any_order_while_other_pods_pass(void **state)
 {
 	struct runtime *runtime = connected(state);
-	const uint32_t first = run(runtime, pod(runtime, "a"));
-	const uint32_t second = run(runtime, pod(runtime, "b"));
+	const uint32_t first = create(runtime, "a", NOTHING);
+	const uint32_t second = create(runtime, "b", NOTHING);
 
 	runtime->core.exists_result = 0;
 	expect_answer(runtime, run(runtime, pod(runtime, "c")), NOTHING);
 	buffer_clear(&runtime->core.calls);
+	runtime->core.brief_result = -ENOSPC;
 	fake_core_wake(&runtime->core, 1, -ENOSPC);
 	expect_refusal(runtime, second, 2, "vfplug: no luck");
-	expect_answer(runtime, after_wait(runtime, first, -ETIMEDOUT), NOTHING);
-	expect_calls(runtime, "gone b\n");
+	runtime->core.brief_result = 0;
+	expect_answer(runtime, after_wait(runtime, first, -ETIMEDOUT),
+		      NESTED(1, ADJUST_MOUNT, ADJUST_ENV));
+	expect_calls(runtime, "brief b\nbrief a\n");
 }
 
 static void test_wait_is_half_of_the_shorter_timeout(void **state)
 {
 	struct runtime *runtime = connected(state);
 	const struct bytes hurried =
-		JOIN(TEXT(1, "nri.pkg.api.v1alpha1.Plugin"), TEXT(2, "RunPodSandbox"),
+		JOIN(TEXT(1, "nri.pkg.api.v1alpha1.Plugin"), TEXT(2, "CreateContainer"),
 		     NESTED(3, NESTED(1, pod(runtime, "b"))), NUMBER(4, 300000000));
 
 	configure(runtime, JOIN(NUMBER(4, 5000), NUMBER(5, 8000)));
-	run(runtime, pod(runtime, "a"));
+	create(runtime, "a", NOTHING);
 	put(runtime, frame(runtime, 1, envelope(runtime, hurried)));
-	expect_calls(runtime, "exists a ml/web /ns 7 refusable\nwait a 4000ms\n"
-			      "exists b ml/web /ns 7 refusable\nwait b 150ms\n");
+	expect_calls(runtime, "exists a ml/web /ns 7\nwait a 4000ms\n"
+			      "exists b ml/web /ns 7\nwait b 150ms\n");
 }
 
 static void test_lost_connection_ends_waits_and_keeps_pods(void **state)
 {
 	struct runtime *runtime = connected(state);
 
-	run(runtime, pod(runtime, "a"));
+	create(runtime, "a", NOTHING);
 	create(runtime, "b", NOTHING);
 	assert_int_equal(runtime->core.waiter_count, 2);
 	buffer_clear(&runtime->core.calls);
@@ -310,8 +334,8 @@ static void test_split_list_counts_only_once_it_is_whole(void **state)
 	expect_calls(runtime, "");
 	assert_false(runtime->core.connected);
 	expect_answer(runtime, call(runtime, "Synchronize", last), NOTHING);
-	expect_calls(runtime, "retain a host b c\nexists a ml/web /ns 7 late\n"
-			      "exists b ml/web /ns 7 late\nexists c ml/web /ns 7\n");
+	expect_calls(runtime, "retain a host b c\nexists a ml/web /ns 7 late\nbare a \n"
+			      "exists b ml/web /ns 7 late\nbare b \nexists c ml/web /ns 7\n");
 	assert_true(runtime->core.connected);
 }
 
@@ -321,17 +345,19 @@ static void test_running_containers_without_a_receipt_are_bare(void **state)
 	const struct bytes first =
 		JOIN(NESTED(2, TEXT(2, "a"), TEXT(3, "runs"), NUMBER(4, 3), PAIR(6, "k", "v")),
 		     NESTED(2, TEXT(2, "a"), TEXT(3, "ended"), NUMBER(4, 4)), NUMBER(3, 1));
-	const struct bytes last = JOIN(NESTED(1, pod(runtime, "a")),
+	const struct bytes last = JOIN(NESTED(1, pod(runtime, "a")), NESTED(1, pod(runtime, "b")),
+				       NESTED(2, TEXT(2, "b"), TEXT(3, "held"), NUMBER(4, 1),
+					      PAIR(6, "vfplug.io/receipt", "r")),
 				       NESTED(2, TEXT(2, "a"), TEXT(3, "paid"), NUMBER(4, 3),
 					      PAIR(6, "vfplug.io/receipt", "r")),
 				       NESTED(2, TEXT(2, "a"), TEXT(3, "created"), NUMBER(4, 1)));
 
 	greet(runtime);
-	runtime->core.has_nodes = true;
 	expect_answer(runtime, call(runtime, "Synchronize", first), NUMBER(2, 1));
 	expect_answer(runtime, call(runtime, "Synchronize", last), NOTHING);
 	expect_calls(runtime,
-		     "retain a\nexists a ml/web /ns 7 late\nbare a runs\nbare a created\n");
+		     "retain a b\nexists a ml/web /ns 7 late\nbare a runs\nbare a created\n"
+		     "exists b ml/web /ns 7\n");
 }
 
 static void test_container_that_overtakes_the_list_is_not_called_bare_afterwards(void **state)
@@ -342,7 +368,6 @@ static void test_container_that_overtakes_the_list_is_not_called_bare_afterwards
 		     NESTED(2, TEXT(2, "a"), TEXT(3, "main"), NUMBER(4, 3)), NUMBER(3, 1));
 
 	greet(runtime);
-	runtime->core.has_nodes = true;
 	runtime->core.brief_result = -EIO;
 	expect_answer(runtime, call(runtime, "Synchronize", first), NUMBER(2, 1));
 	expect_refusal(runtime, after_wait(runtime, create(runtime, "a", TEXT(3, "main")), 0), 2,
@@ -372,7 +397,7 @@ static void test_pod_that_starts_between_parts_is_retained(void **state)
 
 	greet(runtime);
 	expect_answer(runtime, call(runtime, "Synchronize", NUMBER(3, 1)), NUMBER(2, 1));
-	expect_answer(runtime, after_wait(runtime, run(runtime, pod(runtime, "new")), 0), NOTHING);
+	expect_answer(runtime, run(runtime, pod(runtime, "new")), NOTHING);
 	buffer_clear(&runtime->core.calls);
 	expect_answer(runtime, call(runtime, "Synchronize", NOTHING), NOTHING);
 	expect_calls(runtime, "retain new\n");
@@ -413,7 +438,9 @@ int main(void)
 		RUNTIME_TEST(test_stop_succeeds_after_the_namespace_is_gone),
 		RUNTIME_TEST(test_only_pods_with_their_own_network_are_reported),
 		RUNTIME_TEST(test_vm_runtimes_are_named_as_unsupported),
-		RUNTIME_TEST(test_too_many_labels_leave_the_refusal_to_the_core),
+		RUNTIME_TEST(test_container_tells_the_namespace_of_a_pod_that_does_not),
+		RUNTIME_TEST(test_sandbox_is_never_refused),
+		RUNTIME_TEST(test_requests_that_the_runtime_gave_up_on_are_not_served),
 		RUNTIME_TEST(test_refusal_carries_the_cause_as_valid_utf8),
 		RUNTIME_TEST(test_waits_end_in_any_order_while_other_pods_pass),
 		RUNTIME_TEST(test_wait_is_half_of_the_shorter_timeout),

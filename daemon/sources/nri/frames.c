@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #define MESSAGE_HEADER_SIZE 10U
-#define MESSAGE_MAX (4U * 1024 * 1024)
+#define FRAME_MAX (MESSAGE_HEADER_SIZE + 4U * 1024 * 1024)
 #define OUTPUT_MAX (4U * 1024 * 1024)
 /* The runtime fails on a frame that is longer than the buffer of its ttrpc reader. */
 #define SENT_FRAME_MAX 4096U
@@ -49,7 +49,7 @@ static int deliver(struct buffer *stream, enum frame_channel channel,
 		};
 		int r;
 
-		if (message.length > MESSAGE_MAX)
+		if (message.length > FRAME_MESSAGE_MAX)
 			return -EMSGSIZE;
 		if (header[8] != type)
 			return -EBADMSG;
@@ -80,7 +80,7 @@ static int take_header(struct frames *frames, uint8_t byte)
 	frames->body_left = read_u32(frames->header + 4);
 	if (channel != CHANNEL_PLUGIN && channel != CHANNEL_RUNTIME)
 		return -EBADMSG;
-	return frames->body_left > MESSAGE_HEADER_SIZE + MESSAGE_MAX ? -EMSGSIZE : 0;
+	return frames->body_left > FRAME_MAX ? -EMSGSIZE : 0;
 }
 
 int frames_feed(struct frames *frames, const uint8_t *bytes, size_t length,

@@ -10,6 +10,8 @@
  * of bytes, and each stream carries ttrpc messages. Neither boundary respects the other. */
 
 #define FRAME_HEADER_SIZE 8
+/* Past ttrpc's own 4 MiB: older runtimes list all pods in one message, however long. */
+#define FRAME_MESSAGE_MAX (128U * 1024 * 1024)
 
 enum frame_channel {
 	CHANNEL_PLUGIN = 1, /* the runtime's requests, and our responses */

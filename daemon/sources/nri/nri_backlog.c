@@ -13,10 +13,17 @@
 
 #include "vfplug.h"
 
+#define CONTAINER_CREATED 1
 #define CONTAINER_STOPPED 4
 #define PODS_PER_TURN 4
-#define LIST_SIZE_MAX (128U * 1024 * 1024)
+#define LIST_SIZE_MAX FRAME_MESSAGE_MAX
 #define LIST_ITEMS_MAX 131072U
+
+struct listed_pod {
+	const Nri__Pod *pod;
+	uint64_t created_nsec;
+	size_t position;
+};
 
 struct list {
 	Nri__SyncRequest **parts;
@@ -24,7 +31,8 @@ struct list {
 	size_t size;
 	size_t item_count; /* parts, pods, containers and overtaken ids */
 	bool complete;
-	size_t next_part;
+	struct listed_pod *pods; /* oldest first, once it is complete */
+	size_t pod_count;
 	size_t next_pod;
 	struct strv overtaken;
 };
@@ -40,16 +48,50 @@ static void list_clear(struct list *list)
 	for (size_t i = 0; i < list->part_count; i++)
 		rpc_message_free(&list->parts[i]);
 	free(list->parts);
+	free(list->pods);
 	strv_clear(&list->overtaken);
 	*list = (struct list){ 0 };
 }
 
-static const Nri__Pod *list_next(struct list *list)
+static int compare_age(const void *a, const void *b)
 {
-	for (; list->next_part < list->part_count; list->next_part++, list->next_pod = 0)
-		if (list->next_pod < list->parts[list->next_part]->n_pods)
-			return list->parts[list->next_part]->pods[list->next_pod++];
-	return NULL;
+	const struct listed_pod *first = a, *second = b;
+
+	if (first->created_nsec != second->created_nsec)
+		return first->created_nsec < second->created_nsec ? -1 : 1;
+	return (first->position > second->position) - (first->position < second->position);
+}
+
+/* Runtimes list in any order, and pods that wait for a device keep their place over a restart. */
+static int list_sort(struct list *list)
+{
+	for (size_t i = 0; i < list->part_count; i++)
+		for (size_t j = 0; j < list->parts[i]->n_pods; j++) {
+			const Nri__Pod *pod = list->parts[i]->pods[j];
+			struct listed_pod *listed = ARRAY_ADD(list->pods, list->pod_count);
+
+			if (!listed)
+				return -ENOMEM;
+			*listed = (struct listed_pod){ pod, nri_pod_created_nsec(pod),
+						       list->pod_count };
+		}
+	if (list->pods)
+		qsort(list->pods, list->pod_count, sizeof(*list->pods), compare_age);
+	return 0;
+}
+
+static bool has_receipt(const Nri__ListedContainer *container)
+{
+	for (size_t i = 0; i < container->n_annotations; i++)
+		if (text_equal(container->annotations[i]->key, VFPLUG_RECEIPT_ANNOTATION))
+			return true;
+	return false;
+}
+
+/* One that waits for an attach cannot start without it. */
+static bool may_have_run(const Nri__ListedContainer *container)
+{
+	return container->state != CONTAINER_CREATED || !has_receipt(container);
 }
 
 bool backlog_has_containers(const struct backlog *backlog, const char *pod_id)
@@ -58,7 +100,8 @@ bool backlog_has_containers(const struct backlog *backlog, const char *pod_id)
 		const Nri__SyncRequest *part = backlog->list.parts[i];
 
 		for (size_t j = 0; j < part->n_containers; j++)
-			if (text_equal(part->containers[j]->pod_id, pod_id))
+			if (text_equal(part->containers[j]->pod_id, pod_id) &&
+			    may_have_run(part->containers[j]))
 				return true;
 	}
 	return false;
@@ -66,10 +109,7 @@ bool backlog_has_containers(const struct backlog *backlog, const char *pod_id)
 
 static bool is_bare(const Nri__ListedContainer *container)
 {
-	for (size_t i = 0; i < container->n_annotations; i++)
-		if (text_equal(container->annotations[i]->key, VFPLUG_RECEIPT_ANNOTATION))
-			return false;
-	return container->state != CONTAINER_STOPPED;
+	return container->state != CONTAINER_STOPPED && !has_receipt(container);
 }
 
 void backlog_report_bare(struct backlog *backlog, const char *pod_id)
@@ -93,30 +133,28 @@ static void report(const struct backlog *backlog, const Nri__Pod *pod)
 {
 	const bool running = backlog_has_containers(backlog, pod->id);
 	struct error error = { "" };
-	char name[320];
-	const int r =
-		nri_pod_report(backlog->core, pod, running ? POD_RUNNING : POD_STARTED, &error);
+	const int r = nri_pod_report(backlog->core, pod, NULL, running, &error);
 
-	if (r >= 0)
-		return;
 	/* The list has stopped sandboxes too, whose namespaces are gone. */
-	TEXT_FORMAT(name, "%s/%s", pod->kube_namespace, pod->name);
-	log_about(r == -ENOENT && !(running && pod->pid) ? LOG_DEBUG : LOG_WARNING, name, NULL,
-		  "Cannot take on a pod that the runtime listed: %s", error.message);
+	if (r < 0)
+		nri_pod_log(pod, r == -ENOENT && !(running && pod->pid) ? LOG_DEBUG : LOG_WARNING,
+			    &error);
 }
 
 static void take_turn(void *userdata)
 {
 	struct backlog *backlog = userdata;
+	struct list *list = &backlog->list;
 
 	for (int i = 0; i < PODS_PER_TURN; i++) {
-		const Nri__Pod *pod = list_next(&backlog->list);
+		const Nri__Pod *pod;
 
-		if (!pod) {
-			list_clear(&backlog->list);
+		if (list->next_pod == list->pod_count) {
+			list_clear(list);
 			return;
 		}
-		if (!strv_contains(&backlog->list.overtaken, pod->id))
+		pod = list->pods[list->next_pod++].pod;
+		if (!strv_contains(&list->overtaken, pod->id))
 			report(backlog, pod);
 		backlog_report_bare(backlog, pod->id);
 	}
@@ -159,7 +197,9 @@ int backlog_add(struct backlog *backlog, Nri__SyncRequest **part, size_t size)
 	if ((*slot)->more)
 		return 0;
 
-	r = retain_listed(backlog);
+	r = list_sort(list);
+	if (r == 0)
+		r = retain_listed(backlog);
 	if (r < 0)
 		return r;
 	list->complete = true;

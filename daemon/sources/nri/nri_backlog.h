@@ -8,7 +8,7 @@
 struct core;
 struct loop;
 
-/* The pods that Synchronize listed, reported to the core a few at a time. */
+/* The pods that Synchronize listed, reported to the core oldest first, a few at a time. */
 struct backlog;
 
 int backlog_new(struct loop *loop, struct core *core, struct backlog **ret);
@@ -23,5 +23,5 @@ int backlog_overtake(struct backlog *backlog, const char *pod_id);
 /* Tells the core, which must know the pod by now, of its listed containers that run without a
  * receipt. Each is told of once, so that a container that is briefed afterwards stays so. */
 void backlog_report_bare(struct backlog *backlog, const char *pod_id);
-/* Whether a list that is still being worked through has containers of the pod. */
+/* Whether a list that is still being worked through has containers of the pod that may have run. */
 bool backlog_has_containers(const struct backlog *backlog, const char *pod_id);

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "core/slots/source.h"
 #include "sources/nri/nri_adjust.h"
 #include "sources/nri/nri_backlog.h"
@@ -21,10 +22,9 @@
 struct held_answer {
 	struct pod_events *events;
 	uint32_t stream_id;
-	char *pod_id;
 	struct waiter *waiter;
 	uint64_t deadline_usec;
-	Nri__CreateRequest *create; /* NULL for RunPodSandbox */
+	Nri__CreateRequest *create;
 };
 
 static void held_answer_free(struct held_answer **held)
@@ -33,7 +33,6 @@ static void held_answer_free(struct held_answer **held)
 		return;
 	waiter_free(&(*held)->waiter);
 	rpc_message_free(&(*held)->create);
-	free((*held)->pod_id);
 	pointer_free(held);
 }
 
@@ -42,7 +41,7 @@ static void on_reserved(void *userdata, int result, const char *message);
 static int wait_for_reservation(struct held_answer *held, uint64_t timeout_usec)
 {
 	waiter_free(&held->waiter);
-	return core_wait(held->events->core, SOURCE_NRI, held->pod_id, MILESTONE_RESERVED,
+	return core_wait(held->events->core, SOURCE_NRI, held->create->pod->id, MILESTONE_RESERVED,
 			 timeout_usec, on_reserved, held, &held->waiter);
 }
 
@@ -81,61 +80,49 @@ static void forget(struct pod_events *events, struct held_answer *held)
 static void on_reserved(void *userdata, int result, const char *message)
 {
 	struct held_answer *held = userdata;
-	struct pod_events *events = held->events;
 
-	if (held->create) {
-		if (!brief_container(events, held->stream_id, held->create, result ? NULL : held))
-			return;
-	} else if (result == 0 || result == -ETIMEDOUT) {
-		/* Should the reservation fail later, CreateContainer tells of it. */
-		rpc_answer(events->rpc, held->stream_id, NULL);
-	} else {
-		rpc_refuse(events->rpc, held->stream_id, RPC_UNKNOWN,
-			   message ? message : "cannot reserve the pod's devices");
-		core_workload_gone(events->core, SOURCE_NRI, held->pod_id);
-	}
-	forget(events, held);
+	(void)message;
+	if (brief_container(held->events, held->stream_id, held->create, result ? NULL : held))
+		forget(held->events, held);
 }
 
-/* NULL if the answer cannot wait. A runtime drops a plugin that answers late, hence the half. */
-static struct held_answer *hold(struct pod_events *events, const struct nri_call *call,
-				const char *pod_id)
+/* Takes the request, unless its answer cannot wait. A runtime drops a plugin that answers late,
+ * hence the half. */
+static bool hold(struct pod_events *events, const struct nri_call *call,
+		 Nri__CreateRequest **request)
 {
 	CLEANUP(held_answer_free) struct held_answer *held = calloc(1, sizeof(*held));
 	uint64_t timeout_usec = call->timeout_usec / 2;
-	struct held_answer **slot;
 
 	if (!held || events->held_count >= HELD_MAX)
-		return NULL;
-	if (slots_are_awaited(events->core, SOURCE_NRI, pod_id))
+		return false;
+	if (slots_are_awaited(events->core, SOURCE_NRI, (*request)->pod->id))
 		timeout_usec = MIN(timeout_usec / 2, KUBELET_WAIT_USEC);
 	held->events = events;
 	held->deadline_usec = clock_now_usec() + timeout_usec;
 	held->stream_id = call->stream_id;
-	held->pod_id = strdup(pod_id);
-	if (!held->pod_id || wait_for_reservation(held, timeout_usec) < 0)
-		return NULL;
-	slot = ARRAY_ADD(events->held, events->held_count);
-	if (!slot)
-		return NULL;
-	*slot = TAKE_PTR(held);
-	return *slot;
+	held->create = TAKE_PTR(*request);
+	if (wait_for_reservation(held, timeout_usec) < 0 ||
+	    !ARRAY_ADD(events->held, events->held_count)) {
+		*request = TAKE_PTR(held->create);
+		return false;
+	}
+	events->held[events->held_count - 1] = TAKE_PTR(held);
+	return true;
 }
 
+/* Never answered with an error: containerd 2 would leave the sandbox running, and fail at its next
+ * start. Whatever is wrong is still wrong at CreateContainer, and is told there. */
 int pod_events_run(struct pod_events *events, const struct nri_call *call, const Nri__Pod *pod)
 {
 	struct error error = { "" };
-	int r = pod ? backlog_overtake(events->backlog, pod->id) : -EBADMSG;
 
-	if (r < 0)
-		return r;
-	r = nri_pod_report(events->core, pod, POD_STARTING, &error);
-	if (r < 0)
-		rpc_refuse(events->rpc, call->stream_id, RPC_UNKNOWN, error.message);
-	else if (r == 0 || slots_are_awaited(events->core, SOURCE_NRI, pod->id) ||
-		 !hold(events, call, pod->id))
-		rpc_answer(events->rpc, call->stream_id, NULL);
-	return 0;
+	rpc_answer(events->rpc, call->stream_id, NULL);
+	if (!pod)
+		return 0;
+	if (nri_pod_report(events->core, pod, NULL, false, &error) < 0)
+		nri_pod_log(pod, LOG_WARNING, &error);
+	return backlog_overtake(events->backlog, pod->id);
 }
 
 int pod_events_stop(struct pod_events *events, const struct nri_call *call, const Nri__Pod *pod)
@@ -151,14 +138,12 @@ int pod_events_create(struct pod_events *events, const struct nri_call *call,
 {
 	const Nri__Pod *pod = (*request)->pod;
 	struct error error = { "" };
-	struct held_answer *held;
-	bool running;
 	int r = pod ? backlog_overtake(events->backlog, pod->id) : -EBADMSG;
 
 	if (r < 0)
 		return r;
-	running = backlog_has_containers(events->backlog, pod->id);
-	r = nri_pod_report(events->core, pod, running ? POD_RUNNING : POD_STARTED, &error);
+	r = nri_pod_report(events->core, pod, (*request)->container,
+			   backlog_has_containers(events->backlog, pod->id), &error);
 	backlog_report_bare(events->backlog, pod->id);
 	if (r == 0) {
 		nri_adjust_answer(events->rpc, call->stream_id, events->options, NULL,
@@ -169,10 +154,7 @@ int pod_events_create(struct pod_events *events, const struct nri_call *call,
 		rpc_refuse(events->rpc, call->stream_id, RPC_UNKNOWN, error.message);
 		return 0;
 	}
-	held = hold(events, call, pod->id);
-	if (held)
-		held->create = TAKE_PTR(*request);
-	else
+	if (!hold(events, call, request))
 		brief_container(events, call->stream_id, *request, NULL);
 	return 0;
 }

@@ -8,8 +8,8 @@ struct core;
 struct nri_options;
 struct rpc;
 
-/* Pod and container events. Each is answered, at once or when the core has reserved the pod's
- * devices. An error here ends the connection. */
+/* Pod and container events. A pod's is answered at once, and a container's when the core has
+ * reserved the pod's devices. An error here ends the connection. */
 struct pod_events {
 	struct core *core;
 	struct rpc *rpc;

@@ -1,83 +1,98 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "sources/nri/nri_pod.h"
 
+#include <limits.h>
 #include <strings.h>
-#include <sys/param.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "core/core.h"
+#include "kernel/process.h"
 
-static bool has_own_network(const Nri__Pod *pod, struct sighting *sighting)
+static pid_t pid_of(const Nri__Pod *pod)
 {
-	const size_t count = pod->linux_pod ? pod->linux_pod->n_namespaces : 0;
-
-	for (size_t i = 0; i < count; i++) {
-		const Nri__Namespace *namespace = pod->linux_pod->namespaces[i];
-
-		if (!text_equal(namespace->type, "network"))
-			continue;
-		if (namespace->path[0])
-			sighting->netns_path = namespace->path;
-		return sighting->netns_path || sighting->pid;
-	}
-	return count == 0 && sighting->pid;
+	return pod->pid <= INT32_MAX ? (pid_t)pod->pid : 0;
 }
 
-/* Administrators name the handlers, so this goes by the usual words, as in "kata-qemu". */
-static bool has_own_kernel(const char *handler)
+/* NULL if the list has no network namespace, and empty if it has no path for it. */
+static const char *network_path(Nri__Namespace *const *namespaces, size_t count)
 {
-	static const char *const words[] = { "kata",	    "katacontainers", "qemu",	 "clh",
-					     "firecracker", "krun",	      "libkrun", "vm",
-					     "vmm",	    "runsc",	      "gvisor" };
+	for (size_t i = 0; i < count; i++)
+		if (text_equal(namespaces[i]->type, "network"))
+			return namespaces[i]->path;
+	return NULL;
+}
 
-	while (*handler) {
-		const size_t length = strcspn(handler, "-_.0123456789");
+/* As network_path(). Some sandboxers tell nothing of a pod's namespaces; its containers do. */
+static const char *netns_path_of(const Nri__Pod *pod, const Nri__Container *container)
+{
+	const Nri__LinuxContainer *inner = container ? container->linux_container : NULL;
+	const Nri__LinuxPod *outer = pod->linux_pod;
+
+	if (outer && outer->n_namespaces > 0)
+		return network_path(outer->namespaces, outer->n_namespaces);
+	return (inner ? network_path(inner->namespaces, inner->n_namespaces) : NULL) ?: "";
+}
+
+/* By the usual words, as in "kata-qemu" and "runsc-sandbox". */
+static bool has_own_kernel(const char *name)
+{
+	static const char *const words[] = {
+		"kata",	       "katacontainers", "qemu",    "clh",
+		"firecracker", "krun",		 "libkrun", "vm",
+		"vmm",	       "runsc",		 "gvisor",  "hypervisor"
+	};
+
+	while (*name) {
+		const size_t length = strcspn(name, "-_.0123456789");
 
 		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-			if (strlen(words[i]) == length && !strncasecmp(handler, words[i], length))
+			if (strlen(words[i]) == length && !strncasecmp(name, words[i], length))
 				return true;
-		handler += length ? length : 1;
+		name += length ? length : 1;
 	}
 	return false;
 }
 
-/* Says why the pod can never have a device. That refuses it only if a policy matches. */
+/* Says why the pod can never have a device. That refuses it only if a policy matches.
+ * Administrators name the handlers as they like, so the sandbox's program counts too. */
 static bool is_unsupported(const Nri__Pod *pod, struct error *why)
 {
-	if (has_own_kernel(pod->runtime_handler))
-		error_write(
-			why, 0,
-			"runtime handler \"%.128s\" runs the pod on a kernel of its own, which cannot see a device in the pod's network namespace",
-			pod->runtime_handler);
-	else if (pod->n_labels > LABELS_MAX || pod->n_annotations > LABELS_MAX)
-		error_write(why, 0,
-			    "the pod has %zu labels and %zu annotations; the limit is %u of each",
-			    pod->n_labels, pod->n_annotations, LABELS_MAX);
-	else
+	char program[PATH_MAX] = "";
+	const bool by_handler = has_own_kernel(pod->runtime_handler);
+
+	if (!by_handler && (process_program(pid_of(pod), program, sizeof(program)) < 0 ||
+			    !has_own_kernel(basename(program))))
 		return false;
+	error_write(
+		why, 0,
+		"%s \"%.128s\" runs the pod on a kernel of its own, which cannot see a device in the pod's network namespace",
+		by_handler ? "runtime handler" : "the sandbox's program",
+		by_handler ? pod->runtime_handler : basename(program));
 	return true;
 }
 
 /* The array is the caller's. The texts stay the message's. */
 static struct label *borrow_pairs(Nri__Pair *const *pairs, size_t count, struct labels *ret)
 {
-	const size_t kept = MIN(count, LABELS_MAX);
-	struct label *items = calloc(kept + 1, sizeof(*items));
+	struct label *items = calloc(count + 1, sizeof(*items));
 
 	if (!items)
 		return NULL;
-	for (size_t i = 0; i < kept; i++)
+	for (size_t i = 0; i < count; i++)
 		items[i] = (struct label){ pairs[i]->key, pairs[i]->value };
-	*ret = (struct labels){ items, kept };
+	*ret = (struct labels){ items, count };
 	return items;
 }
 
-int nri_pod_report(struct core *core, const Nri__Pod *pod, enum pod_moment moment,
-		   struct error *error)
+int nri_pod_report(struct core *core, const Nri__Pod *pod, const Nri__Container *container,
+		   bool late, struct error *error)
 {
 	CLEANUP(pointer_free) struct label *label_items = NULL;
 	CLEANUP(pointer_free) struct label *annotation_items = NULL;
+	const char *netns_path = netns_path_of(pod, container);
 	struct labels labels, annotations;
 	struct error unsupported;
 	struct sighting sighting = {
@@ -85,20 +100,41 @@ int nri_pod_report(struct core *core, const Nri__Pod *pod, enum pod_moment momen
 		.id = pod->id,
 		.namespace = pod->kube_namespace,
 		.name = pod->name,
-		.pid = pod->pid <= INT32_MAX ? (pid_t)pod->pid : 0,
+		.pod_uid = pod->uid[0] ? pod->uid : NULL,
+		.netns_path = netns_path && netns_path[0] ? netns_path : NULL,
+		.pid = pid_of(pod),
 		.labels = &labels,
 		.annotations = &annotations,
-		.refusable = moment == POD_STARTING,
-		.late = moment == POD_RUNNING,
+		.late = late,
 	};
 
-	if (!pod->id[0] || !has_own_network(pod, &sighting))
+	if (!pod->id[0] || !netns_path)
 		return 0;
 	if (is_unsupported(pod, &unsupported))
 		sighting.unsupported = unsupported.message;
+	if (!sighting.netns_path && !sighting.pid && !sighting.unsupported)
+		return 0;
 	label_items = borrow_pairs(pod->labels, pod->n_labels, &labels);
 	annotation_items = borrow_pairs(pod->annotations, pod->n_annotations, &annotations);
 	if (!label_items || !annotation_items)
 		return error_no_memory(error);
 	return core_workload_exists(core, &sighting, error);
+}
+
+void nri_pod_log(const Nri__Pod *pod, int priority, const struct error *error)
+{
+	char name[320];
+
+	TEXT_FORMAT(name, "%s/%s", pod->kube_namespace, pod->name);
+	log_about(priority, name, NULL, "Cannot take on the pod: %s", error->message);
+}
+
+uint64_t nri_pod_created_nsec(const Nri__Pod *pod)
+{
+	struct stat status;
+
+	/* The mount keeps the namespace's inode, and so the time when that was made. */
+	if (stat(netns_path_of(pod, NULL) ?: "", &status) < 0)
+		return 0;
+	return (uint64_t)status.st_ctim.tv_sec * 1000000000 + (uint64_t)status.st_ctim.tv_nsec;
 }

@@ -7,7 +7,7 @@
 #include "nri_ttrpc.pb-c.h"
 
 /* Two bytes on the wire can stand for a struct of a hundred. */
-#define UNPACKED_MAX (64U * 1024 * 1024)
+#define UNPACKED_EXTRA_MAX (64U * 1024 * 1024)
 
 static void bytes_clear(ProtobufCBinaryData *bytes)
 {
@@ -94,7 +94,7 @@ static void release(void *userdata, void *pointer)
 
 void *rpc_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t length)
 {
-	size_t budget = UNPACKED_MAX;
+	size_t budget = length + UNPACKED_EXTRA_MAX;
 	ProtobufCAllocator allocator = { allocate, release, &budget };
 
 	return protobuf_c_message_unpack(type, &allocator, length, bytes);
