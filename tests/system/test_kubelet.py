@@ -144,6 +144,7 @@ def test_restarts_keep_the_ids_and_the_health_of_held_slots(scene):
     kubelet = scene.kubelet
     scene.begin(4)
     pod = scene.running("holder", 1)
+    scene.runtime.create_container(pod)
     waiting = kubelet.admit("ml/waiting", FAST, 1)
     scene.daemon.attach(scene.namespaces.add("outside"), "net=fast")
     expected = {"any-0": True, "any-1": False, "any-2": True, "any-3": True}
