@@ -3,6 +3,11 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+
+#include "parent.h"
+
+#define PREFIX "vfplug-hook: "
 
 void cause_write(struct cause *cause, const char *format, ...)
 {
@@ -15,10 +20,10 @@ void cause_write(struct cause *cause, const char *format, ...)
 	*cause = fresh;
 }
 
-void cause_report(const char *format, ...)
+void cause_print(bool refusal, const char *format, ...)
 {
-	char text[2 * sizeof(struct cause)], line[4 * sizeof(text)];
-	size_t length = 0;
+	char text[2 * sizeof(struct cause)], line[sizeof(PREFIX) + 4 * sizeof(text)] = PREFIX;
+	size_t length = strlen(PREFIX);
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -32,6 +37,9 @@ void cause_report(const char *format, ...)
 		else
 			line[length++] = (char)*at;
 	}
-	line[length] = '\0';
-	fprintf(stderr, "vfplug-hook: %s\n", line);
+	line[length] = '\n';
+	line[length + 1] = '\0';
+	fputs(line, stderr);
+	if (refusal)
+		parent_tell(line);
 }

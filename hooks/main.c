@@ -61,7 +61,7 @@ static int run(const struct invocation *invocation)
 	if (is_rootless())
 		return EXIT_SUCCESS;
 	if (r < 0) {
-		cause_report("%s", cause.text);
+		cause_print(invocation->stage != INVOCATION_POSTSTOP, "%s", cause.text);
 		return invocation->stage == INVOCATION_POSTSTOP ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
 	if (invocation->stage == INVOCATION_POSTSTOP ||
@@ -92,7 +92,7 @@ static int run_precreate(const struct invocation *invocation)
 		directory[0] = '\0';
 	if (read_input(&input, "spec", SPEC_SIZE_MAX, &cause) < 0 ||
 	    oci_spec_parse(bytes_text(&input), input.length, directory, &spec, &cause) < 0) {
-		cause_report("%s", cause.text);
+		cause_refuse("%s", cause.text);
 		return EXIT_FAILURE;
 	}
 	if (!is_rootless() && !stage_precreate(invocation, &spec, &edited))

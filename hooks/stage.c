@@ -86,7 +86,7 @@ static bool may_start_unanswered(const struct oci_state *state, const struct hin
 	if (!key.start)
 		return true;
 	slice_copy(key, text, sizeof(text));
-	cause_report("%s; the container has the label '%s', so it may need interfaces", cause->text,
+	cause_refuse("%s; the container has the label '%s', so it may need interfaces", cause->text,
 		     text);
 	return false;
 }
@@ -120,7 +120,7 @@ bool stage_precreate(const struct invocation *invocation, const struct oci_state
 	bytes_clear(edited);
 	if (outcome == EXCHANGE_UNANSWERED)
 		return may_start_unanswered(spec, &hints, &listing, &cause);
-	cause_report("%s", cause.text);
+	cause_refuse("%s", cause.text);
 	return false;
 }
 
@@ -145,24 +145,24 @@ bool stage_create_runtime(const struct invocation *invocation, const struct oci_
 	if (outcome == EXCHANGE_ACCEPTED)
 		return true;
 	if (outcome == EXCHANGE_REFUSED) {
-		cause_report("%s", cause.text);
+		cause_refuse("%s", cause.text);
 		return false;
 	}
 	/* Through NRI, the daemon gives this hook only to containers that must wait. */
 	if (outcome == EXCHANGE_ABANDONED || strcmp(invocation->engine, "nri") == 0) {
-		cause_report("%s; the container's interfaces may not be ready", cause.text);
+		cause_refuse("%s; the container's interfaces may not be ready", cause.text);
 		return false;
 	}
 	/* It has the nodes of devices that nobody now holds for it. */
 	if (state->has_receipt && !state->in_kubernetes) {
-		cause_report(
+		cause_refuse(
 			"%s; the devices that were reserved for the container are not attached",
 			cause.text);
 		return false;
 	}
 	/* Under Docker the hook is there only if the user has asked for it. */
 	if (request.labels_error && strcmp(invocation->engine, "docker") == 0) {
-		cause_report("%s; the container may need interfaces", cause.text);
+		cause_refuse("%s; the container may need interfaces", cause.text);
 		return false;
 	}
 	return may_start_unanswered(state, &hints, &listing, &cause);

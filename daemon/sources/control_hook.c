@@ -237,7 +237,7 @@ static int start_container(struct control_call *call)
 	if (r == 0 && !workload && request->labels_error && text_equal(request->engine, "docker"))
 		r = error_set(&call->error, -EIO, "cannot read the container's labels: %s",
 			      request->labels_error);
-	/* crun does not show what a hook prints. */
+	/* Not every engine shows what a hook prints. */
 	if (r < 0)
 		log_about(LOG_WARNING, title, NULL, "refused: %s", call->error.message);
 	return r < 0 ? r : let_in_when_attached(call, workload);

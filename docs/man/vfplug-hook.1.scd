@@ -29,15 +29,18 @@ namespace, the hook succeeds and changes nothing.
 	adds their nodes, cgroup rules, variables, memlock limit and
 	_/run/vfplug_. The spec comes back byte for byte if no policy matches,
 	under a rootless engine and in Kubernetes. It may be 64 MiB long; past 4
-	MiB the daemon is not asked, which counts as no answer. podman drops what
-	this stage writes to stderr, so the daemon puts a refusal in the annotation
-	_vfplug.io/receipt_, and *createRuntime* reports it.
+	MiB the daemon is not asked, which counts as no answer. The daemon puts
+	a refusal in the annotation _vfplug.io/receipt_, and *createRuntime* reports
+	it. podman drops this stage's stderr, so a failure of the hook itself is
+	written to podman's own.
 
 *createRuntime*
 	Returns when the container has its interfaces. If the daemon refuses, the
 	hook prints the cause and fails, and the container does not start. runc
-	shows that text. crun drops it, unless the container has the annotation
-	*run.oci.hooks.stderr=*_FILE_. The daemon's log has it too.
+	shows that text. crun drops it, so the hook also writes it to crun's own
+	stderr, and adds a line to crun's JSON log, without which podman would not
+	show that. With the annotation *run.oci.hooks.stderr=*_FILE_, it goes to that
+	file instead. The daemon's log has it too.
 
 *poststop*
 	Says that the container has ended. It never fails.
