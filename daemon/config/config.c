@@ -12,11 +12,13 @@
 #include "config/document.h"
 #include "config/draft.h"
 #include "config/input.h"
+#include "config/labels.h"
 #include "config/metrics.h"
 #include "config/node.h"
 #include "config/policy.h"
 #include "config/pool.h"
 #include "config/resource.h"
+#include "config/schema.h"
 #include "config/top.h"
 
 struct loader {
@@ -25,6 +27,7 @@ struct loader {
 	struct document *documents;
 	size_t document_count;
 	const char *host; /* NULL: every node */
+	bool has_pools; /* some file has that key, whichever node it is for */
 	struct error *error;
 };
 
@@ -114,6 +117,7 @@ static int load_bytes(struct loader *loader, const char *file, const char *bytes
 
 	if (r < 0)
 		return r;
+	loader->has_pools |= document.root && node_find(document.root, "pools");
 	nodes = document.root ? node_find(document.root, "nodes") : NULL;
 	if (nodes && loader->document_count == 0)
 		return place_refuse(
@@ -181,7 +185,22 @@ static int load_files(struct loader *loader, const char *main_path)
 	return r < 0 ? r : load_conf_d(loader, main_path);
 }
 
-static int finish(struct loader *loader, struct config **ret)
+/* An empty main file is usual beside a conf.d, and so is a node that no file there is for. */
+static int warn_if_empty(struct loader *loader, const char *main_path)
+{
+	const struct node *root = loader->documents[0].root;
+	const struct node start = { .place = { main_path, 1, 1 } };
+	const struct value value = { .node = &start,
+				     .draft = &loader->draft,
+				     .error = loader->error };
+
+	if (loader->has_pools || (root && root->pair_count > 0))
+		return 0;
+	return value_warn(
+		&value, "the file is empty and no file in conf.d has pools, so nothing is offered");
+}
+
+static int finish(struct loader *loader, const char *main_path, struct config **ret)
 {
 	int r = resource_inherit_prefix(&loader->draft, loader->error);
 
@@ -191,6 +210,10 @@ static int finish(struct loader *loader, struct config **ret)
 		r = resource_check_names(&loader->draft, loader->error);
 	if (r == 0)
 		r = draft_check_references(&loader->draft, loader->error);
+	if (r == 0)
+		r = config_warn_of_labels(&loader->draft, loader->error);
+	if (r == 0)
+		r = warn_if_empty(loader, main_path);
 	if (r == 0)
 		*ret = TAKE_PTR(loader->draft.config);
 	return r;
@@ -206,7 +229,9 @@ int config_load(const char *path, const char *node, struct config **ret, struct 
 		return error_errno(error, -errno, "cannot read the host name");
 	loader.host = node ? node : system.nodename;
 	r = load_files(&loader, path);
-	return r < 0 ? r : finish(&loader, ret);
+	if (r == 0 && text_replace(&loader.draft.config->node_name, node) < 0)
+		return error_no_memory(error);
+	return r < 0 ? r : finish(&loader, path, ret);
 }
 
 int config_load_all_nodes(const char *path, struct config **ret, struct error *error)
@@ -229,7 +254,7 @@ int config_load_text(const char *name, const char *bytes, size_t length, struct 
 
 	if (r == 0)
 		r = load_bytes(&loader, name, bytes, length);
-	return r < 0 ? r : finish(&loader, ret);
+	return r < 0 ? r : finish(&loader, name, ret);
 }
 
 void config_free(struct config **config)
@@ -243,6 +268,7 @@ void config_free(struct config **config)
 	for (size_t i = 0; i < old->policy_count; i++)
 		config_clear_policy(&old->policies[i]);
 	config_clear_metrics(old);
+	free(old->node_name);
 	free(old->kubelet_dir);
 	free(old->resource_prefix);
 	free(old->nri_socket);

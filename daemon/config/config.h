@@ -155,6 +155,7 @@ struct config {
 	size_t pool_count;
 	struct policy *policies;
 	size_t policy_count;
+	char *node_name; /* that it was loaded for; NULL: this host's */
 	/* "file:line:column: text" for what loads but is probably not meant. */
 	struct strv warnings;
 };

@@ -22,6 +22,7 @@ struct draft {
 		const struct node *node;
 	} * pfs;
 	size_t pf_count;
+	const struct node *pod_labels; /* of metrics, or NULL */
 };
 
 /* Names are unique, and numVfs agrees. This also holds for any one file alone. */

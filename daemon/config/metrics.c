@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "config/config.h"
+#include "config/draft.h"
 #include "config/scalar.h"
 
 #define LISTEN_MAX 64U
@@ -92,6 +93,7 @@ static int read_pod_labels(const struct value *value, void *target)
 		return value_refuse(value, "too many labels to copy; the limit is %u",
 				    POD_LABELS_MAX);
 	strv_clear(target);
+	value->draft->pod_labels = value->node;
 	return schema_read_each(value, add_pod_label, target);
 }
 

@@ -19,7 +19,7 @@ struct full_name {
 	char text[PREFIX_MAX + 1 + POOL_NAME_MAX + sizeof(BANDWIDTH_SUFFIX)];
 };
 
-static bool is_domain(const char *text)
+bool config_is_domain(const char *text)
 {
 	for (;;) {
 		const size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-");
@@ -36,7 +36,7 @@ int config_read_resource_prefix(const struct value *value, void *target)
 {
 	const char *text = value_text(value);
 
-	if (!is_domain(text) || strlen(text) > PREFIX_MAX)
+	if (!config_is_domain(text) || strlen(text) > PREFIX_MAX)
 		return value_expected(
 			value,
 			"a domain of up to %zu characters in lower case, such as example.com",

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdbool.h>
+
 struct draft;
 struct error;
 struct value;
@@ -16,3 +18,6 @@ int resource_check_variables(const struct draft *draft, struct error *error);
 /* With sources.kubelet, each resource is valid and belongs to one pool. Without it, no pool
  * depends on one. */
 int resource_check_names(const struct draft *draft, struct error *error);
+
+/* In lower case, as Kubernetes takes one before the slash of a name. */
+bool config_is_domain(const char *text);
