@@ -48,6 +48,13 @@ def test_the_yaml_is_the_json_whatever_the_config_says(generate):
     assert done.stdout.isascii() and "|| true" not in done.stdout and "'a\\x27b'" in done.stdout
 
 
+def test_without_a_chosen_version_it_says_which_to_choose(generate):
+    main = {"pools": [POOL], "policies": [policy()]}
+    done, chosen = generate(main), generate(main, "--api-version=v1beta1")
+    assert "from 1.36, choose --api-version v1" in done.stderr
+    assert (chosen.stdout, chosen.stderr) == (done.stdout, "")
+
+
 def test_bandwidth_is_rounded_up_for_each_interface(generate):
     pools = [{**POOL, "bandwidthUnit": "2G", "resourcePrefix": "example.com"}]
     policies = [policy("a", count=3, minTxRate="2001M"), policy("b", minTxRate="2G"), policy("c")]

@@ -10,6 +10,9 @@
 #include "ctl/arguments.h"
 #include "ctl/command.h"
 
+#define VERSION_ADVICE \
+	"this is v1beta1, which Kubernetes serves from 1.34, and only with the feature gate MutatingAdmissionPolicy and --runtime-config=admissionregistration.k8s.io/v1beta1=true; from 1.36, choose --api-version v1"
+
 static const char *api_version_of(const struct ctl_arguments *arguments)
 {
 	return arguments->api_version ? arguments->api_version : "v1beta1";
@@ -50,6 +53,8 @@ static int run_admission(const struct ctl_arguments *arguments, struct ctl_resul
 		    &result->warnings,
 		    "sources.kubelet is off, so no node offers these resources and the pods would stay Pending") <
 		    0)
+		return error_no_memory(error);
+	if (!arguments->api_version && strv_add(&result->warnings, VERSION_ADVICE) < 0)
 		return error_no_memory(error);
 	result->value = result->owner = manifest_new(&demands, api_version_of(arguments));
 	return json_is_complete(result->owner) ? 0 : error_no_memory(error);
