@@ -15,6 +15,7 @@
 #include "config/config.h"
 #include "core/lifecycle.h"
 #include "directories.h"
+#include "kernel/selinux.h"
 #include "metrics/metrics.h"
 #include "sources/config_watch.h"
 #include "sources/control.h"
@@ -271,6 +272,17 @@ static int set_up_loop(struct daemon *daemon, struct error *error)
 	return r < 0 ? error_errno(error, r, "cannot set up the event loop") : 0;
 }
 
+/* Its folders are mounted into containers, which work without them. */
+static void label_pods_directory(const char *runtime_dir)
+{
+	const int r = selinux_share_directory(runtime_dir, "pods");
+
+	if (r < 0)
+		log_warning(
+			"cannot label %s/pods, so SELinux may keep containers from reading network-status.json: %s",
+			runtime_dir, strerror(-r));
+}
+
 static int start(struct daemon *daemon, struct error *error)
 {
 	struct control_options control = { .reload = reload, .userdata = daemon };
@@ -303,6 +315,7 @@ static int start(struct daemon *daemon, struct error *error)
 		r = control_new(daemon->loop, daemon->core, &control, &daemon->control, error);
 	if (r < 0)
 		return r;
+	label_pods_directory(daemon->directories.runtime_dir);
 	hints_deliver_to(daemon->hints, daemon->core);
 	daemon->phase_deadline_usec = clock_now_usec() + READY_MAX_USEC;
 	watch_arm(daemon->phase_timer, 0);
