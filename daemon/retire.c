@@ -24,9 +24,11 @@ struct retirement {
 };
 
 /* Only cniPath and attachTimeout matter, and a broken file must not keep the devices. */
-static int load_config(struct retirement *own, const char *path, struct error *error)
+static int load_config(struct retirement *own, const struct daemon_options *options,
+		       struct error *error)
 {
-	int r = config_load(path, NULL, &own->config, error);
+	const char *path = options->config_file;
+	int r = config_load(path, options->node_name, &own->config, error);
 
 	if (r < 0) {
 		log_warning("going on with the default cniPath: %s", error->message);
@@ -50,12 +52,12 @@ static void poll_work(void *userdata)
 		watch_arm(own->timer, POLL_USEC);
 }
 
-static int start(struct retirement *own, const char *config_file, struct error *error)
+static int start(struct retirement *own, const struct daemon_options *options, struct error *error)
 {
 	int r = directories_claim(&own->directories, error);
 
 	if (r == 0)
-		r = load_config(own, config_file, error);
+		r = load_config(own, options, error);
 	if (r < 0)
 		return r;
 	r = loop_new(&own->loop);
@@ -80,7 +82,7 @@ int retire_run(const struct daemon_options *options, bool *ret_busy, struct erro
 	int r;
 
 	own = (struct retirement){ .directories = DIRECTORIES_OF(options->paths) };
-	r = start(&own, options->config_file, error);
+	r = start(&own, options, error);
 	if (r == 0) {
 		loop_run(own.loop);
 		r = leftovers_report(own.core, error);

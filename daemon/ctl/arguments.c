@@ -75,6 +75,9 @@ static int find_option(const char *word, const struct option_entry **ret, struct
 	if (text_equal(word, "-h"))
 		word = "--help";
 	TEXT_FORMAT(name, "%.*s", (int)strcspn(word, "="), word);
+	/* As vfplugd calls it. */
+	if (text_equal(name, "--node-name"))
+		TEXT_COPY(name, "--node");
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 		if (text_equal(name, options[i].name)) {
 			*ret = &options[i];

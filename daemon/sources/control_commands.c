@@ -250,6 +250,7 @@ static int run_cordon(struct control_call *call)
 static int run_status(struct control_call *call)
 {
 	status_to_json(call->core, call->result);
+	json_add_text(call->result, "node_name", call->core->config->node_name);
 	return 0;
 }
 

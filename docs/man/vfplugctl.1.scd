@@ -23,7 +23,7 @@ characters in names and messages are printed as escapes.
 
 Options may stand before or after the command, as *--option* _VALUE_ or
 *--option=*_VALUE_. A value that starts with *--* needs the second form. A lone
-*--* ends the options.
+*--* ends the options. *--node-name* is another name for *--node*.
 
 *--runtime-dir* _DIR_
 	The directory that holds _control.sock_ and _metrics.sock_. The default is
@@ -89,14 +89,15 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 *uncordon* _POOL_ | _DEVICE_
 	Offer it again.
 
-*doctor* [*--config* _FILE_]
+*doctor* [*--config* _FILE_] [*--node* _NAME_]
 	Check this node against _FILE_, by default _/etc/vfplug/vfplug.yaml_, and
 	say how to fix each finding. It covers what the configuration needs of
 	SR-IOV, the IOMMU, huge pages, RDMA, BPF, NRI, the kubelet, the hook folders
 	and IPAM plugins, and looks for NetworkManager and other managers of the
 	same devices. Nothing is changed. The exit status is 1 if something will not
 	work; the JSON result is printed then too, and has _ok_, _errors_,
-	_warnings_ and _findings_.
+	_warnings_ and _findings_. Without *--node*, the files of _conf.d_ are chosen
+	by the running daemon's *--node-name*, or else by the host's name.
 
 *top* [*--interval* _SECONDS_] [*--count* _N_] [*--interfaces*]
 	Show each pod's bits, packets and drops per second, busiest first, with the
@@ -113,7 +114,8 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	of each new pod that a policy matches. A resource that a container or
 	sidecar of the pod names already is left alone, and so are host-network
 	pods and interfaces with a _podRequest_. _VERSION_ is *v1alpha1*, *v1beta1*
-	(the default, for Kubernetes 1.34) or *v1*.
+	(the default, for Kubernetes 1.34) or *v1* (from 1.36). Without the option,
+	stderr says which to choose.
 
 	The files of _conf.d_ count whatever their _nodes_. Policies of different
 	names add up. A name that several files have counts once, and is refused if

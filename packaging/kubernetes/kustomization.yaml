@@ -8,6 +8,8 @@ resources:
 #components:
 #  - monitoring    # with the Prometheus Operator
 #  - k0s
+#  - whereabouts
+#  - spiderpool
 #images:
 #  - {name: localhost/vfplug, newName: registry.example.com/vfplug, newTag: "1"}
 configMapGenerator:

@@ -213,6 +213,22 @@ def test_vfio_needs_groups_of_their_own_and_the_module(node):
     node.expect("iommu", "ok")
 
 
+def test_vfio_pci_may_be_left_for_the_service_to_load(node):
+    node.configure(VFIO)
+    node.group(6, VFS[0])
+    node.group(7, VFS[1])
+    node.write("bin/modprobe", '#!/bin/sh\n[ "$1" = --dry-run ] && echo insmod vfio-pci.ko', 0o755)
+    unit = node.write("etc/systemd/system/vfplug.service",
+                      (ROOT / "packaging/systemd/vfplug.service.in").read_text())
+    node.expect("iommu", "ok")
+    # As for a module that is blacklisted.
+    node.write("bin/modprobe", "#!/bin/sh\n", 0o755)
+    node.expect("iommu", "error: modprobe vfio-pci")
+    node.write("bin/modprobe", "#!/bin/sh\necho insmod vfio-pci.ko", 0o755)
+    unit.write_text("")
+    node.expect("iommu", "error: modprobe vfio-pci")
+
+
 def test_a_pf_stands_for_the_vfs_that_it_is_yet_to_make(node):
     node.remove_vfs()
     node.write("sys/bus/pci/drivers/vfio-pci/bind")
@@ -356,6 +372,22 @@ def test_ipam_plugins_must_be_installed_and_dhcp_must_run(node):
     node.write("etc/cni/dhcp", mode=0o755)
     node.expect("ipam", "error: /etc/cni/dhcp daemon")
     node.listen("run/cni/dhcp.sock")
+    node.expect("ipam", "ok")
+
+
+def test_whereabouts_needs_its_files_and_spiderpool_its_agent(node):
+    folder = "etc/cni/net.d/whereabouts.d"
+    for name in ("whereabouts", "spiderpool"):
+        node.write(f"etc/bin/{name}", mode=0o755)
+    node.configure(interface={"ipam": {"type": "whereabouts"}}, cniPath=["/etc/bin"])
+    node.expect("ipam", f"error: there is no /{folder}/whereabouts.conf")
+    node.write(f"{folder}/whereabouts.conf", {"kubernetes": {"kubeconfig": "/etc/access"}})
+    node.expect("ipam", "error: there is no /etc/access")
+    node.write("etc/access")
+    node.expect("ipam", "ok")
+    node.configure(interface={"ipam": {"type": "spiderpool"}}, cniPath=["/etc/bin"])
+    node.expect("ipam", "error: nothing listens on /var/run/spidernet/spiderpool.sock")
+    node.listen("run/spidernet/spiderpool.sock")
     node.expect("ipam", "ok")
 
 

@@ -59,29 +59,39 @@ static void check_status(struct doctor *doctor, const struct json *status)
 	check_devices(doctor, json_get(status, "devices"));
 }
 
-bool check_daemon(struct doctor *doctor)
+struct json *doctor_ask_daemon(struct doctor *doctor)
 {
 	CLEANUP(json_free) struct json *request = json_new_object();
-	CLEANUP(json_free) struct json *answer = NULL;
-	struct error error;
-	int r;
+	struct json *answer = NULL;
 
+	json_add_u64(request, "version", VFPLUG_PROTOCOL_VERSION);
+	json_add_text(request, "command", "status");
+	doctor->status_failure = ctl_client_call(doctor->runtime_dir, request, ANSWER_TIMEOUT_MSEC,
+						 &answer, &doctor->status_error);
+	doctor->status = json_get(answer, "result");
+	return answer;
+}
+
+bool doctor_daemon_is_down(const struct doctor *doctor)
+{
+	return doctor->status_failure == -ENOENT || doctor->status_failure == -ECONNREFUSED;
+}
+
+bool check_daemon(struct doctor *doctor)
+{
 	if (geteuid() != 0) {
 		doctor_find(doctor, SEVERITY_WARNING,
 			    "only root can see the daemon, the lent devices and other managers");
 		doctor_advise(doctor, "run this with sudo");
 		return true;
 	}
-	json_add_u64(request, "version", VFPLUG_PROTOCOL_VERSION);
-	json_add_text(request, "command", "status");
-	r = ctl_client_call(doctor->runtime_dir, request, ANSWER_TIMEOUT_MSEC, &answer, &error);
-	if (r == 0) {
-		check_status(doctor, json_get(answer, "result"));
-	} else if (r == -ENOENT || r == -ECONNREFUSED) {
-		doctor_find(doctor, SEVERITY_WARNING, "%s", error.message);
+	if (doctor->status_failure == 0) {
+		check_status(doctor, doctor->status);
+	} else if (doctor_daemon_is_down(doctor)) {
+		doctor_find(doctor, SEVERITY_WARNING, "%s", doctor->status_error.message);
 		doctor_advise(doctor, "once the rest is well, run `systemctl enable --now vfplug`");
 	} else {
-		doctor_find(doctor, SEVERITY_ERROR, "%s", error.message);
+		doctor_find(doctor, SEVERITY_ERROR, "%s", doctor->status_error.message);
 		doctor_advise(doctor,
 			      "read `journalctl -u vfplug`, and run `systemctl restart vfplug`");
 	}

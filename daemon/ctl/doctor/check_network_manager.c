@@ -1,18 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include <signal.h>
-#include <spawn.h>
-#include <sys/wait.h>
-
 #include "base/buffer.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
 #include "ctl/doctor/tally.h"
-#include "ctl/stream.h"
 
 #define RULES_FILE "70-vfplug.rules"
-#define NMCLI_TIMEOUT_MSEC 20000
 
 /* The first file of the name counts, and an empty one turns the rule off. */
 static bool has_udev_rule(void)
@@ -27,47 +21,14 @@ static bool has_udev_rule(void)
 	return false;
 }
 
-static int start_nmcli(int output_fd, pid_t *ret)
-{
-	static char *const words[] = { "nmcli",	       "--terse", "--fields",
-				       "DEVICE,STATE", "device",  NULL };
-	static char *const environment[] = { "LC_ALL=C", NULL };
-	posix_spawn_file_actions_t actions;
-	int r = posix_spawn_file_actions_init(&actions);
-
-	if (r != 0)
-		return -r;
-	r = posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
-	if (r == 0)
-		r = posix_spawnp(ret, words[0], &actions, NULL, words, environment);
-	posix_spawn_file_actions_destroy(&actions);
-	return -r;
-}
-
 /* Lines of "NAME:STATE", each after a newline. */
 static bool read_states(struct buffer *states)
 {
-	const uint64_t deadline_msec = stream_now_msec() + NMCLI_TIMEOUT_MSEC;
-	CLEANUP(fd_close) int reader = -1;
-	int ends[2], status = -1, r;
-	char chunk[4096];
-	ssize_t length;
-	pid_t pid = 0;
+	static char *const words[] = { "nmcli",	       "--terse", "--fields",
+				       "DEVICE,STATE", "device",  NULL };
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return false;
-	reader = ends[0];
-	r = start_nmcli(ends[1], &pid);
-	close(ends[1]);
-	if (r < 0)
-		return false;
 	buffer_add_text(states, "\n");
-	while ((length = stream_read(reader, chunk, sizeof(chunk), deadline_msec)) > 0)
-		buffer_add(states, chunk, (size_t)length);
-	if (length < 0)
-		kill(pid, SIGKILL);
-	waitpid(pid, &status, 0);
-	return status == 0 && !states->failed;
+	return probe_run(words, states);
 }
 
 static bool is_managed(const char *states, const char *name)

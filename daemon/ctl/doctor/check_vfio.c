@@ -2,10 +2,13 @@
 /* What DPDK workloads need. */
 #include <limits.h>
 
+#include "base/buffer.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
+#include "ctl/doctor/probe.h"
 #include "ctl/doctor/tally.h"
+#include "vfplug.h"
 
 static bool is_vfio(const struct pool *pool)
 {
@@ -17,6 +20,25 @@ static bool has_vfio_pool(const struct config *config)
 	for (size_t i = 0; i < config->pool_count; i++)
 		if (is_vfio(&config->pools[i]))
 			return true;
+	return false;
+}
+
+/* The unit loads it, for a daemon with the default directories. The DaemonSet does not. */
+static bool service_will_load_vfio(const struct doctor *doctor)
+{
+	static const char *const roots[] = { "/etc", "/usr/local/lib", "/usr/lib", "/lib" };
+	static char *const words[] = { "modprobe", "--dry-run", "--verbose", "--use-blacklist",
+				       "--quiet",  VFIO_DRIVER, NULL };
+	CLEANUP(buffer_clear) struct buffer unit = { 0 };
+	CLEANUP(buffer_clear) struct buffer plan = { 0 };
+
+	if (!doctor_daemon_is_down(doctor) || !text_equal(doctor->runtime_dir, VFPLUG_RUNTIME_DIR))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(roots); i++)
+		if (file_exists("%s/systemd/system/vfplug.service", roots[i]))
+			return probe_read(&unit, "%s/systemd/system/vfplug.service", roots[i]) &&
+			       strstr(buffer_text(&unit), VFIO_DRIVER) && probe_run(words, &plan) &&
+			       plan.length > 0;
 	return false;
 }
 
@@ -56,7 +78,7 @@ bool check_iommu(struct doctor *doctor)
 			doctor,
 			"turn ACS on in the firmware, or move the card to a slot that has it");
 	}
-	if (!file_exists("/sys/bus/pci/drivers/" VFIO_DRIVER)) {
+	if (!file_exists("/sys/bus/pci/drivers/" VFIO_DRIVER) && !service_will_load_vfio(doctor)) {
 		doctor_find(doctor, SEVERITY_ERROR, "the module " VFIO_DRIVER " is not loaded");
 		doctor_advise(doctor,
 			      "run `modprobe " VFIO_DRIVER "`, and name it in /etc/modules-load.d");

@@ -26,7 +26,8 @@ static const struct {
 	{ "config", check_config, "the configuration is valid" },
 	{ "sriov", check_sriov, "the PFs are there, and can make their VFs" },
 	{ "pools", check_pools, "every pool selects devices, or will make its VFs" },
-	{ "iommu", check_iommu, "vfio-pci is loaded, and no VF lacks an IOMMU group of its own" },
+	{ "iommu", check_iommu,
+	  "vfio-pci is loaded or will be, and no VF lacks an IOMMU group of its own" },
 	{ "hugepages", check_huge_pages, "each NUMA node with VFs for DPDK has huge pages" },
 	{ "vhost-net", check_vhost_net, "the kernel has vhost-net" },
 	{ "rdma", check_rdma, "the namespace mode suits the pools, and the providers work" },
@@ -46,7 +47,9 @@ static int run_doctor(const struct ctl_arguments *arguments, struct ctl_result *
 {
 	CLEANUP(config_free) struct config *config = NULL;
 	CLEANUP(members_clear) struct doctor doctor = { .runtime_dir = arguments->runtime_dir };
-	int r = config_load(ctl_config_file(arguments), NULL, &config, error);
+	CLEANUP(json_free) struct json *answer = doctor_ask_daemon(&doctor);
+	const char *node = arguments->node ?: json_get_text(doctor.status, "node_name");
+	int r = config_load(ctl_config_file(arguments), node, &config, error);
 
 	result->failed_in_file = r < 0;
 	if (r < 0)
@@ -97,9 +100,9 @@ static void print_doctor(const struct ctl_arguments *arguments, const struct jso
 
 const struct ctl_command ctl_doctor = {
 	.name = "doctor",
-	.synopsis = "[--config FILE]",
+	.synopsis = "[--config FILE] [--node NAME]",
 	.summary = "Check this node against the configuration, and say what to fix",
-	.options = CTL_OPTION_CONFIG,
+	.options = CTL_OPTION_CONFIG | CTL_OPTION_NODE,
 	.run = run_doctor,
 	.print = print_doctor,
 };

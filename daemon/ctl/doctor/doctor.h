@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cleanup.h"
+#include "base/error.h"
 #include "config/config.h"
 #include "kernel/survey.h"
 
@@ -19,6 +20,10 @@ struct pooled {
 struct doctor {
 	const struct config *config;
 	const char *runtime_dir;
+	/* The daemon's answer to "status", or why there is none. */
+	const struct json *status;
+	int status_failure;
+	struct error status_error;
 	struct survey survey;
 	struct pooled *members;
 	size_t member_count;
@@ -43,6 +48,10 @@ void doctor_find(struct doctor *doctor, enum severity severity, const char *form
 /* What to do about the last finding. */
 void doctor_advise(struct doctor *doctor, const char *format, ...) PRINTF(2, 3);
 void doctor_no_memory(struct doctor *doctor);
+
+/* Fills in the status, which is a part of the returned answer. */
+struct json *doctor_ask_daemon(struct doctor *doctor);
+bool doctor_daemon_is_down(const struct doctor *doctor);
 
 /* Each returns whether the config needs it, and reports only what is wrong. */
 bool check_daemon(struct doctor *doctor);

@@ -17,6 +17,8 @@ bool probe_is_executable(const char *path_format, ...) PRINTF(1, 2);
 bool probe_is_installed(const char *program);
 /* Whether a process of that name runs in this network namespace. */
 bool probe_is_running(const char *name);
+/* Runs a program on PATH, appends what it prints, and returns whether it succeeded. */
+bool probe_run(char *const words[], struct buffer *output);
 
 /* Appends a regular file, and returns whether there is one that can be read. */
 bool probe_read(struct buffer *text, const char *path_format, ...) PRINTF(2, 3);
