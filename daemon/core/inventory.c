@@ -12,10 +12,12 @@
 #include "core/transfer/locate.h"
 #include "core/workers.h"
 #include "kernel/pci_function.h"
+#include "kernel/route_watch.h"
 #include "plan/select.h"
 
 #include "vfplug.h"
 
+#define LOOPBACK_IFINDEX 1
 #define SETTLING_USEC (30 * USEC_PER_SEC)
 /* Long enough for an attach, whose own events are hints too, to end before the survey starts. */
 #define HINT_DELAY_USEC (60 * USEC_PER_MSEC)
@@ -25,6 +27,7 @@ struct survey_job {
 	struct job job;
 	struct core *core;
 	bool with_rdma;
+	struct known_links known;
 	struct survey survey;
 	enum rdma_mode rdma_mode;
 	uint64_t cost_usec;
@@ -240,6 +243,61 @@ static size_t count_free(const struct core *core)
 	return count;
 }
 
+/* A VF that is in use holds back a change of numVfs, whether a pool selects it or not. */
+static bool link_matters(const struct device *device)
+{
+	return device->pool || device->attachment || device->facts.hardware.is_vf;
+}
+
+static struct device *find_by_link(const struct core *core, int ifindex)
+{
+	for (size_t i = 0; i < core->device_count; i++)
+		if (core->devices[i]->facts.ifindex == ifindex && !core->devices[i]->share_of[0])
+			return core->devices[i];
+	return NULL;
+}
+
+bool inventory_addresses_matter(const struct core *core, int ifindex)
+{
+	const struct device *device = find_by_link(core, ifindex);
+
+	return device ? link_matters(device) : ifindex != LOOPBACK_IFINDEX;
+}
+
+/* Without memory the list is short, and the survey reads more. */
+static void list_known_links(const struct core *core, struct known_links *known)
+{
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct device *device = core->devices[i];
+		struct known_link *link;
+
+		if (!device->facts.ifindex || device->share_of[0])
+			continue;
+		link = ARRAY_ADD(known->items, known->count);
+		if (link)
+			*link = (struct known_link){ device->facts.ifindex, link_matters(device) };
+	}
+	known_links_sort(known);
+}
+
+/* The part of a survey that depends on the pools. */
+static void follow_pools(struct core *core, const struct survey_job *own)
+{
+	for (size_t i = 0; i < own->survey.hold_count; i++) {
+		const struct link_hold *hold = &own->survey.holds[i];
+		const struct device *other = hold->other ? find_by_link(core, hold->other) : NULL;
+		struct device *device = other ? find_by_link(core, hold->ifindex) : NULL;
+
+		if (device && other->pool && !device_is_hca(other) && !device->facts.refusal[0])
+			TEXT_COPY(device->facts.refusal, hold->reason);
+	}
+	/* A new name or a reload has put it in a pool since the survey began. */
+	for (size_t i = 0; i < core->device_count; i++)
+		if (core->devices[i]->pool &&
+		    known_links_pass_over(&own->known, core->devices[i]->facts.ifindex))
+			inventory_request_survey(core, true);
+}
+
 static int merge(struct core *core, const struct survey_job *own)
 {
 	const struct survey *survey = &own->survey;
@@ -264,6 +322,7 @@ static int merge(struct core *core, const struct survey_job *own)
 			take_absence(device);
 	}
 	inventory_assign_pools(core);
+	follow_pools(core, own);
 	if (count_free(core) > free_before)
 		progress_retry_failed(core, true);
 	return 0;
@@ -282,7 +341,8 @@ static void run_survey(struct job *job)
 	struct survey_job *own = (struct survey_job *)job;
 	const uint64_t start_usec = clock_now_usec();
 
-	own->result = survey_take(&own->survey, &own->error);
+	route_watch_expire();
+	own->result = survey_take_again(&own->known, &own->survey, &own->error);
 	if (own->result == 0 && own->with_rdma)
 		own->result = rdma_mode_read(&own->rdma_mode, &own->error);
 	if (own->result == 0 && own->rdma_mode != RDMA_ABSENT)
@@ -300,6 +360,7 @@ static void finish_survey(struct job *job)
 	if (own->result == 0 && merge(core, own) < 0)
 		own->result = error_no_memory(&own->error);
 	survey_clear(&own->survey);
+	free(own->known.items);
 	if (own->result < 0) {
 		if (log_allowed(&core->survey_error_logged_usec))
 			log_warning("cannot survey the devices: %s", own->error.message);
@@ -326,6 +387,7 @@ static void start_survey(void *userdata)
 		.core = core,
 		.with_rdma = wants_rdma(core->config),
 	};
+	list_known_links(core, &own->known);
 	core->surveys_started++;
 	workers_submit(core->workers, &own->job);
 }

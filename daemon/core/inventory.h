@@ -11,6 +11,8 @@ void inventory_clear(struct core *core);
 
 /* A hint waits a little for the rest of its burst; `now` does not. */
 void inventory_request_survey(struct core *core, bool now);
+/* Whether a change to the addresses of that link could change what a survey is for. */
+bool inventory_addresses_matter(const struct core *core, int ifindex);
 void inventory_assign_pools(struct core *core);
 /* Forgets the devices that are gone and have nothing left to clean up. */
 void inventory_prune(struct core *core);

@@ -23,14 +23,3 @@ int host_addressing_verify(struct netlink *netlink, int ifindex,
 void host_addressing_to_json(const struct host_addressing *addressing, struct json *object);
 int host_addressing_from_json(const struct json *object, struct host_addressing **ret);
 void host_addressing_free(struct host_addressing **addressing);
-
-/* The ifindexes of a namespace's links that are in use. Both lists are malloc'ed. */
-struct link_usage {
-	int *default_route; /* in any table and family, through multipath and nexthop objects too */
-	size_t default_route_count;
-	int *addressed; /* with an address that is not link-local */
-	size_t addressed_count;
-};
-
-int link_usage_read(struct netlink *netlink, struct link_usage *ret, struct error *error);
-void link_usage_clear(struct link_usage *usage);

@@ -10,6 +10,7 @@
 #include "kernel/host_addressing.h"
 #include "kernel/ip_json.h"
 #include "kernel/ip_message.h"
+#include "kernel/route_watch.h"
 
 /* Restoring compares each with each. */
 #define ENTRIES_MAX 4096U
@@ -20,10 +21,9 @@
 	(IFA_F_NODAD | IFA_F_HOMEADDRESS | IFA_F_MANAGETEMPADDR | IFA_F_NOPREFIXROUTE | \
 	 IFA_F_MCAUTOJOIN)
 
-bool host_route_is_lasting(const struct ip_route *route)
+bool host_protocol_is_dynamic(uint8_t protocol)
 {
-	switch (route->protocol) {
-	/* Their owners learn them again, and an old one could be a black hole. */
+	switch (protocol) {
 	case RTPROT_REDIRECT:
 	case RTPROT_RA:
 	case RTPROT_ZEBRA:
@@ -34,10 +34,31 @@ bool host_route_is_lasting(const struct ip_route *route)
 	case RTPROT_OSPF:
 	case RTPROT_RIP:
 	case RTPROT_EIGRP:
+		return true;
+	default:
 		return false;
 	}
+}
+
+bool host_route_is_lasting(const struct ip_route *route)
+{
 	/* A route through a nexthop group outlives the loss of one link. */
-	return !route->encapsulates && !(route->nexthop_id && route->hop_count > 1);
+	return !host_protocol_is_dynamic(route->protocol) && !route->encapsulates &&
+	       !(route->nexthop_id && route->hop_count > 1);
+}
+
+bool host_route_looks_automatic(const struct ip_route *route)
+{
+	if (route->protocol != RTPROT_KERNEL)
+		return route->type == RTN_MULTICAST && route->table == RT_TABLE_LOCAL;
+	if (route->type != RTN_UNICAST)
+		return true;
+	if (route->to.length == 0 || ip_route_has_gateway(route))
+		return false;
+	if (route->to.ip.family == AF_INET6)
+		return route->metric == IPV6_PREFIX_METRIC;
+	return route->table == RT_TABLE_MAIN && route->metric == 0 &&
+	       prefix_contains(&route->to, &route->source);
 }
 
 static bool is_automatic_address(const struct ip_address *address)
@@ -148,6 +169,16 @@ static bool keep_lost_part(struct host_addressing *addressing, const struct ip_r
 	return true;
 }
 
+/* Even a dump for one link walks every route of the host. */
+static bool may_have_routes(int ifindex, const struct ip_addresses *addresses)
+{
+	for (size_t i = 0; i < addresses->count; i++)
+		if (addresses->items[i].prefix.ip.family == AF_INET &&
+		    (addresses->items[i].flags & IFA_F_NOPREFIXROUTE))
+			return true;
+	return route_watch_may_have_own(ifindex);
+}
+
 int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addressing **ret,
 			 struct error *error)
 {
@@ -156,7 +187,7 @@ int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addre
 	CLEANUP(ip_routes_clear) struct ip_routes routes = { 0 };
 	int r = ip_addresses_read(netlink, ifindex, &addresses, error);
 
-	if (r == 0)
+	if (r == 0 && may_have_routes(ifindex, &addresses))
 		r = ip_routes_read(netlink, ifindex, host_route_is_lasting, &routes, error);
 	if (r < 0)
 		return r;

@@ -14,5 +14,10 @@ struct host_addressing {
 	struct ip_routes routes;
 };
 
+/* Whether the owner of such a route or nexthop learns it again. An old one could be a black hole.
+ */
+bool host_protocol_is_dynamic(uint8_t protocol);
+/* Whether it is what the kernel makes for a link or an address, as far as the route alone tells. */
+bool host_route_looks_automatic(const struct ip_route *route);
 /* False for routes that come and go with a routing protocol, or that cannot be made again. */
 bool host_route_is_lasting(const struct ip_route *route);

@@ -36,7 +36,8 @@ int ip_address_parse(struct nlmsghdr *message, struct ip_address *ret)
 	const struct ifaddrmsg *header = nlmsg_data(message);
 	struct nlattr *attributes[IFA_MAX + 1];
 	struct ip_address address;
-	const int r = ip_message_parse(message, RTM_NEWADDR, sizeof(*header), attributes, IFA_MAX);
+	const uint16_t type = message->nlmsg_type == RTM_DELADDR ? RTM_DELADDR : RTM_NEWADDR;
+	const int r = ip_message_parse(message, type, sizeof(*header), attributes, IFA_MAX);
 
 	if (r < 0)
 		return r;
@@ -110,6 +111,7 @@ int ip_addresses_read(struct netlink *netlink, int ifindex, struct ip_addresses 
 		.type = RTM_GETADDR,
 		.header = &header,
 		.header_size = sizeof(header),
+		.ifindex = ifindex,
 		.reply = collect_address,
 		.restart = discard_addresses,
 		.userdata = &reader,

@@ -11,23 +11,30 @@
 #include "base/net.h"
 #include "kernel/netlink.h"
 
-#define DUMP_ATTEMPTS 20
+#define DUMP_ATTEMPTS 4
 
 static int dump_once(struct netlink *netlink, const struct ip_dump *dump, struct error *error)
 {
 	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
+	int r;
 
 	message = netlink_message(dump->type, NLM_F_DUMP, dump->header, dump->header_size);
-	if (!message || !ip_message_put_u32(message, RTA_OIF, (uint32_t)dump->ifindex))
+	if (!message || (dump->link_attribute && !ip_message_put_u32(message, dump->link_attribute,
+								     (uint32_t)dump->ifindex)))
 		return error_no_memory(error);
-	return netlink_call(netlink, message, dump->reply, dump->userdata, error);
+	if (!dump->ifindex)
+		return netlink_call(netlink, message, dump->reply, dump->userdata, error);
+	r = netlink_call_filtered(netlink, message, dump->reply, dump->userdata, error);
+	/* A link that is gone has nothing. */
+	return r == -ENODEV ? 0 : r;
 }
 
 int ip_message_dump(struct netlink *netlink, const struct ip_dump *dump, struct error *error)
 {
 	int r = dump_once(netlink, dump, error);
 
-	for (int attempt = 1; r == -EINTR && attempt < DUMP_ATTEMPTS; attempt++) {
+	for (int attempt = 1; r == 0 && netlink_was_interrupted(netlink) && attempt < DUMP_ATTEMPTS;
+	     attempt++) {
 		dump->restart(dump->userdata);
 		r = dump_once(netlink, dump, error);
 	}

@@ -18,15 +18,17 @@ struct ip_dump {
 	uint16_t type;
 	const void *header;
 	size_t header_size;
-	/* For routes: a socket with strict checking gets only this link's. 0: all. */
+	/* Has the kernel send only this link's. 0: all. */
 	int ifindex;
+	int link_attribute; /* that names it; 0: the header does */
 	int (*reply)(struct nlmsghdr *message, void *userdata);
 	/* Discards the replies so far, when the dump has to start again. */
 	void (*restart)(void *userdata);
 	void *userdata;
 };
 
-/* Starts again, a few times, if the table changes meanwhile. */
+/* Starts again, a few times, if the table changes meanwhile, and then makes do with the last try.
+ * The kernel counts a change on any link, which cannot disturb the list of one. */
 int ip_message_dump(struct netlink *netlink, const struct ip_dump *dump, struct error *error);
 
 /* Fills `attributes`, which has max + 1 entries. -EBADMSG: the fixed header is cut short.

@@ -38,6 +38,7 @@ int ip_nexthop_parse(struct nlmsghdr *message, struct ip_nexthop *ret)
 	if (!ip_message_get(attributes[NHA_ID], &nexthop.id, sizeof(uint32_t)) ||
 	    !ip_message_get(attributes[NHA_OIF], &nexthop.ifindex, sizeof(int)))
 		return -EBADMSG;
+	nexthop.protocol = ((const struct nhmsg *)nlmsg_data(message))->nh_protocol;
 	r = attributes[NHA_GROUP] ? get_members(attributes[NHA_GROUP], &nexthop) : 0;
 	if (r < 0)
 		return r;

@@ -12,6 +12,7 @@ struct nlmsghdr;
 struct ip_nexthop {
 	uint32_t id;
 	int ifindex;
+	uint8_t protocol; /* RTPROT_* */
 	uint32_t *members;
 	size_t member_count;
 };

@@ -18,6 +18,8 @@ struct route_reader {
 	uint8_t family;
 	int ifindex;
 	bool (*wanted)(const struct ip_route *route);
+	int (*visit)(const struct ip_route *route, void *userdata);
+	void *userdata;
 	struct ip_routes routes;
 };
 
@@ -146,7 +148,8 @@ int ip_route_parse(struct nlmsghdr *message, struct ip_route *ret)
 	const struct rtmsg *header = nlmsg_data(message);
 	struct nlattr *attributes[RTA_MAX + 1];
 	struct ip_route route;
-	int r = ip_message_parse(message, RTM_NEWROUTE, sizeof(*header), attributes, RTA_MAX);
+	const uint16_t type = message->nlmsg_type == RTM_DELROUTE ? RTM_DELROUTE : RTM_NEWROUTE;
+	int r = ip_message_parse(message, type, sizeof(*header), attributes, RTA_MAX);
 
 	if (r < 0)
 		return r;
@@ -228,6 +231,8 @@ static int collect_route(struct nlmsghdr *message, void *userdata)
 	    (reader->ifindex && !uses_link(&route, reader->ifindex)) ||
 	    (reader->wanted && !reader->wanted(&route)))
 		return 0;
+	if (reader->visit)
+		return reader->visit(&route, reader->userdata);
 	slot = ARRAY_ADD(reader->routes.items, reader->routes.count);
 	if (!slot)
 		return -ENOMEM;
@@ -254,6 +259,7 @@ static int read_family(struct netlink *netlink, uint8_t family, struct route_rea
 		.header = &header,
 		.header_size = sizeof(header),
 		.ifindex = reader->ifindex,
+		.link_attribute = RTA_OIF,
 		.reply = collect_route,
 		.restart = discard_family,
 		.userdata = reader,
@@ -263,20 +269,37 @@ static int read_family(struct netlink *netlink, uint8_t family, struct route_rea
 	return ip_message_dump(netlink, &dump, error);
 }
 
+static int read_routes(struct netlink *netlink, struct route_reader *reader, struct error *error)
+{
+	int r = read_family(netlink, AF_INET, reader, error);
+
+	if (r == 0)
+		r = read_family(netlink, AF_INET6, reader, error);
+	if (r < 0) {
+		ip_routes_clear(&reader->routes);
+		return error_prefix(error, r, "cannot list the routes");
+	}
+	return 0;
+}
+
 int ip_routes_read(struct netlink *netlink, int ifindex, bool (*wanted)(const struct ip_route *),
 		   struct ip_routes *ret, struct error *error)
 {
 	struct route_reader reader = { .ifindex = ifindex, .wanted = wanted };
-	int r = read_family(netlink, AF_INET, &reader, error);
+	const int r = read_routes(netlink, &reader, error);
 
 	if (r == 0)
-		r = read_family(netlink, AF_INET6, &reader, error);
-	if (r < 0) {
-		ip_routes_clear(&reader.routes);
-		return error_prefix(error, r, "cannot list the routes");
-	}
-	*ret = reader.routes;
-	return 0;
+		*ret = reader.routes;
+	return r;
+}
+
+int ip_routes_visit(struct netlink *netlink, int ifindex,
+		    int (*visit)(const struct ip_route *route, void *userdata), void *userdata,
+		    struct error *error)
+{
+	struct route_reader reader = { .ifindex = ifindex, .visit = visit, .userdata = userdata };
+
+	return read_routes(netlink, &reader, error);
 }
 
 void ip_routes_clear(struct ip_routes *routes)

@@ -69,6 +69,10 @@ bool ip_route_has_hop(const struct ip_route *route, int ifindex, const struct ip
  * those that `wanted` accepts are ever held, since a host may have millions. NULL accepts all. */
 int ip_routes_read(struct netlink *netlink, int ifindex, bool (*wanted)(const struct ip_route *),
 		   struct ip_routes *ret, struct error *error);
+/* Holds none of them. A route may be visited twice. */
+int ip_routes_visit(struct netlink *netlink, int ifindex,
+		    int (*visit)(const struct ip_route *route, void *userdata), void *userdata,
+		    struct error *error);
 void ip_routes_clear(struct ip_routes *routes);
 
 /* `flags` may have NLM_F_APPEND or NLM_F_EXCL. Without NLM_F_EXCL, -EEXIST means that this very

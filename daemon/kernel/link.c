@@ -13,7 +13,7 @@
 #include "kernel/link_message.h"
 #include "kernel/netlink.h"
 
-#define LIST_ATTEMPTS 32
+#define LIST_ATTEMPTS 3
 
 void link_clear(struct link *link)
 {
@@ -29,29 +29,80 @@ void links_clear(struct links *links)
 	*links = (struct links){ 0 };
 }
 
+static int parse_link(struct nlmsghdr *message, struct link *link)
+{
+	const int r = link_parse(message, link);
+
+	return r < 0 ? r : link_trait_parse(message, &link->trait);
+}
+
+static struct link *find_link(const struct links *links, int ifindex)
+{
+	for (size_t i = 0; i < links->count; i++)
+		if (links->items[i].ifindex == ifindex)
+			return &links->items[i];
+	return NULL;
+}
+
 static int add_link(struct nlmsghdr *message, void *userdata)
 {
 	struct links *links = userdata;
 	struct link *link = ARRAY_ADD(links->items, links->count);
 
-	return link ? link_parse(message, link) : -ENOMEM;
+	return link ? parse_link(message, link) : -ENOMEM;
 }
 
+static int compare_ages(const void *a, const void *b)
+{
+	const struct link *left = *(struct link *const *)a, *right = *(struct link *const *)b;
+
+	if (left->ifindex != right->ifindex)
+		return left->ifindex < right->ifindex ? -1 : 1;
+	return (left > right) - (left < right);
+}
+
+/* Of a link that is listed several times, keeps the last. */
+static int drop_repeats(struct links *links)
+{
+	CLEANUP(pointer_free) struct link **sorted = calloc(links->count + 1, sizeof(*sorted));
+	size_t kept = 0;
+
+	if (!sorted)
+		return -ENOMEM;
+	for (size_t i = 0; i < links->count; i++)
+		sorted[i] = &links->items[i];
+	qsort(sorted, links->count, sizeof(*sorted), compare_ages);
+	for (size_t i = 1; i < links->count; i++)
+		if (sorted[i - 1]->ifindex == sorted[i]->ifindex)
+			link_clear(sorted[i - 1]);
+	for (size_t i = 0; i < links->count; i++)
+		if (links->items[i].ifindex)
+			links->items[kept++] = links->items[i];
+	links->count = kept;
+	return 0;
+}
+
+/* If every dump is interrupted, the list is of the links that any of them had. */
 static int dump_links(struct netlink *netlink, struct nl_msg *message, struct links *ret,
 		      struct error *error)
 {
-	int r = -EINTR;
+	CLEANUP(links_clear) struct links links = { .interrupted = true };
 
-	for (int attempt = 0; attempt < LIST_ATTEMPTS && r == -EINTR; attempt++) {
-		struct links links = { 0 };
+	for (int attempt = 0; attempt < LIST_ATTEMPTS && links.interrupted; attempt++) {
+		const size_t before = links.count;
+		const int r = netlink_call(netlink, message, add_link, &links, error);
 
-		r = netlink_call(netlink, message, add_link, &links, error);
 		if (r < 0)
-			links_clear(&links);
-		else
-			*ret = links;
+			return r;
+		links.interrupted = netlink_was_interrupted(netlink);
+		for (size_t i = 0; !links.interrupted && i < before; i++)
+			link_clear(&links.items[i]);
+		if ((links.interrupted || before > 0) && drop_repeats(&links) < 0)
+			return error_no_memory(error);
 	}
-	return r;
+	*ret = links;
+	links = (struct links){ 0 };
+	return 0;
 }
 
 int link_list(struct netlink *netlink, struct links *ret, struct error *error)
@@ -79,7 +130,7 @@ int link_list_peer(struct netlink *netlink, int32_t nsid, struct links *ret, str
 static int keep_link(struct nlmsghdr *message, void *userdata)
 {
 	link_clear(userdata);
-	return link_parse(message, userdata);
+	return parse_link(message, userdata);
 }
 
 static int get_link(struct netlink *netlink, struct nl_msg *message, struct link *ret,
@@ -109,6 +160,25 @@ int link_get(struct netlink *netlink, int ifindex, struct link *ret, struct erro
 		return error_errno(error, -ENODEV, "cannot read link %d", ifindex);
 	r = get_link(netlink, message, ret, error);
 	return r < 0 ? error_prefix(error, r, "cannot read link %d", ifindex) : 0;
+}
+
+int links_confirm(struct netlink *netlink, int ifindex, struct links *links, struct error *error)
+{
+	struct link link, *slot;
+	int r;
+
+	if (!links->interrupted || find_link(links, ifindex))
+		return 0;
+	r = link_get(netlink, ifindex, &link, error);
+	if (r < 0)
+		return r == -ENODEV ? 0 : r;
+	slot = ARRAY_ADD(links->items, links->count);
+	if (!slot) {
+		link_clear(&link);
+		return error_no_memory(error);
+	}
+	*slot = link;
+	return 0;
 }
 
 int link_get_peer(struct netlink *netlink, int32_t nsid, int ifindex, struct link *ret,

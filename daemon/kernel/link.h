@@ -6,6 +6,7 @@
 
 #include "base/net.h"
 #include "base/strv.h"
+#include "kernel/link_traits.h"
 
 struct error;
 struct netlink;
@@ -27,11 +28,15 @@ struct link {
 	int master; /* 0: none */
 	int lower; /* IFLA_LINK, or 0 */
 	int32_t lower_nsid; /* the namespace of `lower`; -1: the link's own */
+	struct link_trait trait;
 };
 
 struct links {
 	struct link *items;
 	size_t count;
+	/* Links came and went all the while that it was read. Before Linux 6.8, that can make the
+	 * kernel pass over another. */
+	bool interrupted;
 };
 
 /* None of these asks for VF lists or statistics. -ENODEV: no such link. Errors say what failed. */
@@ -39,6 +44,8 @@ struct links {
 int link_list(struct netlink *netlink, struct links *ret, struct error *error);
 /* The links of the peer namespace with that id. */
 int link_list_peer(struct netlink *netlink, int32_t nsid, struct links *ret, struct error *error);
+/* Asks by itself for a link that an interrupted list lacks, and adds it if it is there. */
+int links_confirm(struct netlink *netlink, int ifindex, struct links *links, struct error *error);
 int link_get(struct netlink *netlink, int ifindex, struct link *ret, struct error *error);
 int link_get_peer(struct netlink *netlink, int32_t nsid, int ifindex, struct link *ret,
 		  struct error *error);

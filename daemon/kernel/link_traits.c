@@ -1,19 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/link_traits.h"
 
+#include <errno.h>
 #include <linux/rtnetlink.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 
-#include "base/array.h"
-#include "base/error.h"
 #include "base/text.h"
-#include "kernel/link_message.h"
-#include "kernel/netlink.h"
 
 /* IFLA_NETNS_IMMUTABLE, which is newer than the oldest headers that we build with. */
 #define ATTRIBUTE_NETNS_IMMUTABLE 67
-#define DUMP_ATTEMPTS 32
 
 /* Steps over a prefix and its number, if they are there. */
 static const char *skip_numbered(const char *text, const char *prefix)
@@ -36,6 +32,23 @@ static bool is_representor(const struct nlattr *port_name)
 	return rest != pf && (!*skip_numbered(rest, "vf") || !*skip_numbered(rest, "sf"));
 }
 
+static const struct nlattr *find_nested(const struct nlattr *nest, int type)
+{
+	return nest ? nla_find(nla_data(nest), nla_len(nest), type) : NULL;
+}
+
+/* A VXLAN names the link below it here, and not in IFLA_LINK. */
+static int vxlan_lower(const struct nlattr *info)
+{
+	const struct nlattr *kind = find_nested(info, IFLA_INFO_KIND);
+	const struct nlattr *lower;
+
+	if (!kind || nla_memcmp(kind, "vxlan", sizeof("vxlan")) != 0)
+		return 0;
+	lower = find_nested(find_nested(info, IFLA_INFO_DATA), IFLA_VXLAN_LINK);
+	return lower && nla_len(lower) == sizeof(int32_t) ? nla_get_s32(lower) : 0;
+}
+
 int link_trait_parse(struct nlmsghdr *message, struct link_trait *ret)
 {
 	const struct ifinfomsg *header = nlmsg_data(message);
@@ -47,54 +60,10 @@ int link_trait_parse(struct nlmsghdr *message, struct link_trait *ret)
 	port_name = nlmsg_find_attr(message, sizeof(*header), IFLA_PHYS_PORT_NAME);
 	*ret = (struct link_trait){
 		.ifindex = header->ifi_index,
+		.vxlan_lower =
+			vxlan_lower(nlmsg_find_attr(message, sizeof(*header), IFLA_LINKINFO)),
 		.immovable = immutable && nla_len(immutable) >= 1 && nla_get_u8(immutable),
 		.representor = port_name && is_representor(port_name),
 	};
 	return 0;
-}
-
-static int add_reply(struct nlmsghdr *message, void *userdata)
-{
-	struct link_traits *traits = userdata;
-	struct link_trait *trait = ARRAY_ADD(traits->items, traits->count);
-
-	return trait ? link_trait_parse(message, trait) : -ENOMEM;
-}
-
-static int request(struct netlink *netlink, uint16_t flags, int ifindex, struct link_traits *traits,
-		   struct error *error)
-{
-	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(flags, ifindex, 0);
-
-	if (!message)
-		return error_no_memory(error);
-	return netlink_call(netlink, message, add_reply, traits, error);
-}
-
-int link_traits_add(struct netlink *netlink, int ifindex, struct link_traits *traits,
-		    struct error *error)
-{
-	const int r = request(netlink, 0, ifindex, traits, error);
-
-	if (r < 0 && r != -ENODEV)
-		return error_prefix(error, r, "cannot read link %d", ifindex);
-	return 0;
-}
-
-int link_traits_add_all(struct netlink *netlink, struct link_traits *traits, struct error *error)
-{
-	const size_t count = traits->count;
-	int r = -EINTR;
-
-	for (int attempt = 0; r == -EINTR && attempt < DUMP_ATTEMPTS; attempt++) {
-		traits->count = count;
-		r = request(netlink, NLM_F_DUMP, 0, traits, error);
-	}
-	return r < 0 ? error_prefix(error, r, "cannot list the links") : 0;
-}
-
-void link_traits_clear(struct link_traits *traits)
-{
-	free(traits->items);
-	*traits = (struct link_traits){ 0 };
 }

@@ -22,17 +22,20 @@ struct monitor {
 	bool overflowing;
 };
 
-/* In the kernel, so that a routing daemon's traffic neither wakes us nor fills the queue. */
-static int ignore_specific_routes(int fd)
+/* In the kernel, so that addresses that come and go wake us less. */
+static int ignore_new_addresses_and_local_routes(int fd)
 {
 	struct sock_filter code[] = {
 		/* A filter loads in network order, and netlink is in host order. */
 		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, offsetof(struct nlmsghdr, nlmsg_type)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_NEWADDR), 7, 0),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_NEWROUTE), 1, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_DELROUTE), 0, 2),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_DELROUTE), 0, 4),
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, NLMSG_HDRLEN + offsetof(struct rtmsg, rtm_type)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, RTN_LOCAL, 0, 2),
 		BPF_STMT(BPF_LD | BPF_B | BPF_ABS,
-			 NLMSG_HDRLEN + offsetof(struct rtmsg, rtm_dst_len)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1),
+			 NLMSG_HDRLEN + offsetof(struct rtmsg, rtm_protocol)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, RTPROT_KERNEL, 1, 0),
 		BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
 		BPF_STMT(BPF_RET | BPF_K, 0),
 	};
@@ -43,12 +46,14 @@ static int ignore_specific_routes(int fd)
 	return 0;
 }
 
-static int open_rtnetlink(int *ret)
+static int open_rtnetlink(bool routes, int *ret)
 {
+	const uint32_t route_groups =
+		RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | 1U << (RTNLGRP_NEXTHOP - 1);
 	const struct sockaddr_nl address = {
 		.nl_family = AF_NETLINK,
 		.nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
-			     RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | 1U << (RTNLGRP_NSID - 1),
+			     (routes ? route_groups : 1U << (RTNLGRP_NSID - 1)),
 	};
 	CLEANUP(fd_close)
 	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
@@ -56,7 +61,7 @@ static int open_rtnetlink(int *ret)
 
 	if (fd < 0)
 		return -errno;
-	r = ignore_specific_routes(fd);
+	r = routes ? ignore_new_addresses_and_local_routes(fd) : 0;
 	if (r < 0)
 		return r;
 	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
@@ -84,7 +89,7 @@ int monitor_new(enum monitor_kind kind, struct monitor **ret)
 	*monitor = (struct monitor){ .rtnetlink_fd = -1 };
 
 	r = kind == MONITOR_UDEV ? udevd_listener_new(&monitor->udev)
-				 : open_rtnetlink(&monitor->rtnetlink_fd);
+				 : open_rtnetlink(kind == MONITOR_ROUTES, &monitor->rtnetlink_fd);
 	if (r < 0)
 		return r;
 	grow_receive_buffer(monitor_fd(monitor));
@@ -107,22 +112,31 @@ int monitor_fd(const struct monitor *monitor)
 }
 
 /* 1 for an event that matters, 0 for another. */
-static int read_event(struct monitor *monitor)
+static int read_event(struct monitor *monitor, bool (*matters)(int ifindex, void *userdata),
+		      void *userdata)
 {
-	struct nlmsghdr header;
+	struct {
+		struct nlmsghdr header;
+		struct ifaddrmsg address;
+	} event = { 0 };
 
 	if (monitor->udev)
 		return udevd_listener_read(monitor->udev);
-	/* All that passes the filter matters, so the rest of the message can be cut off. */
-	return recv(monitor->rtnetlink_fd, &header, sizeof(header), 0) < 0 ? -errno : 1;
+	/* The rest of the message is cut off. */
+	if (recv(monitor->rtnetlink_fd, &event, sizeof(event), 0) < 0)
+		return -errno;
+	if (event.header.nlmsg_type != RTM_NEWADDR && event.header.nlmsg_type != RTM_DELADDR)
+		return 1;
+	return !matters || matters((int)event.address.ifa_index, userdata);
 }
 
-bool monitor_drain(struct monitor *monitor)
+bool monitor_drain(struct monitor *monitor, bool (*matters)(int ifindex, void *userdata),
+		   void *userdata)
 {
 	bool changed = monitor->overflowing;
 
 	for (int i = 0; i < EVENTS_PER_DRAIN; i++) {
-		const int r = read_event(monitor);
+		const int r = read_event(monitor, matters, userdata);
 
 		if (r == -EAGAIN) {
 			monitor->overflowing = false;

@@ -8,7 +8,8 @@ struct monitor;
 
 enum monitor_kind {
 	MONITOR_UDEV, /* net and pci events: udev's where it runs, and the kernel's */
-	MONITOR_RTNETLINK, /* links, addresses, routes */
+	MONITOR_RTNETLINK, /* links, addresses, namespace ids */
+	MONITOR_ROUTES, /* for route_watch.h, which reads the descriptor itself */
 };
 
 int monitor_new(enum monitor_kind kind, struct monitor **ret);
@@ -16,5 +17,7 @@ void monitor_free(struct monitor **monitor);
 /* To poll for reading. */
 int monitor_fd(const struct monitor *monitor);
 /* Reads a bounded amount of what is queued. True if a new survey could differ, which includes
- * that events were lost. */
-bool monitor_drain(struct monitor *monitor);
+ * that events were lost. An address counts only if `matters`, which may be NULL, accepts its link.
+ */
+bool monitor_drain(struct monitor *monitor, bool (*matters)(int ifindex, void *userdata),
+		   void *userdata);

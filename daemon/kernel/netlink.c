@@ -23,6 +23,7 @@ struct netlink {
 	int netns_fd;
 	int protocol;
 	uint32_t sequence;
+	bool interrupted;
 	void *datagram;
 	size_t capacity;
 };
@@ -241,7 +242,25 @@ int netlink_call(struct netlink *netlink, struct nl_msg *message,
 		     next = nlmsg_next(next, &left))
 			dispatch(&call, next);
 	}
-	if (call.result == 0 && call.interrupted)
-		return error_set(error, -EINTR, "the list changed while it was read");
+	netlink->interrupted = call.interrupted;
 	return call.result;
+}
+
+/* For this call alone: a strict socket refuses requests that the kernel otherwise takes. */
+int netlink_call_filtered(struct netlink *netlink, struct nl_msg *message,
+			  int (*reply)(struct nlmsghdr *message, void *userdata), void *userdata,
+			  struct error *error)
+{
+	int r = set_option(netlink->fd, SOL_NETLINK, NETLINK_GET_STRICT_CHK, 1);
+
+	if (r < 0)
+		return error_errno(error, r, "cannot have the kernel filter its reply");
+	r = netlink_call(netlink, message, reply, userdata, error);
+	set_option(netlink->fd, SOL_NETLINK, NETLINK_GET_STRICT_CHK, 0);
+	return r;
+}
+
+bool netlink_was_interrupted(const struct netlink *netlink)
+{
+	return netlink->interrupted;
 }

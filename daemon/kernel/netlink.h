@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -23,11 +24,17 @@ void netlink_message_free(struct nl_msg **message);
 
 /* Sends the request and reads to its ACK or the end of its dump. `reply` may be NULL; a negative
  * result from it becomes the call's. Returns the kernel's own errno, with its text and the
- * extended ACK as the error, for the caller to prefix. -EINTR: the dump changed while it was read,
- * so discard the replies and call again. */
+ * extended ACK as the error, for the caller to prefix. */
 int netlink_call(struct netlink *netlink, struct nl_msg *message,
 		 int (*reply)(struct nlmsghdr *message, void *userdata), void *userdata,
 		 struct error *error);
+/* The same for a dump whose header and attributes the kernel is to take as a filter. */
+int netlink_call_filtered(struct netlink *netlink, struct nl_msg *message,
+			  int (*reply)(struct nlmsghdr *message, void *userdata), void *userdata,
+			  struct error *error);
+/* Whether something changed during the last dump, which may then lack an entry or have one twice.
+ * That is no failure: on a busy host every dump of some length is interrupted. */
+bool netlink_was_interrupted(const struct netlink *netlink);
 
 /* The errno of an NLMSG_ERROR or NLMSG_DONE message, worded as netlink_call() words it. */
 int netlink_parse_status(const struct nlmsghdr *message, struct error *error);

@@ -28,6 +28,11 @@ static bool refuse_for_ties(struct surveyed *device, const struct tied_link *tie
 			      tied->upper->nsid >= 0 ? ", in another namespace" : "");
 	if (tied->port)
 		return REFUSE(device, "it is the master of %s", tied->port->name);
+	/* The kernel would delete it, and its routes with it. */
+	if (tied->vxlan)
+		return REFUSE(device, "it has the vxlan %s above it", tied->vxlan->name);
+	if (tied->hold)
+		return REFUSE(device, "%s", tied->hold);
 	return false;
 }
 
@@ -53,7 +58,7 @@ static bool refuse_for_nature(struct surveyed *device, const struct tied_link *t
 	if (tied->sibling)
 		return REFUSE(device, "it has several links, such as %s and %s", tied->link->name,
 			      tied->sibling->name);
-	if (tied->immovable || is_immovable_kind(tied->link->kind))
+	if (tied->link->trait.immovable || is_immovable_kind(tied->link->kind))
 		return REFUSE(device, "it cannot move to another namespace");
 	return false;
 }
@@ -61,7 +66,7 @@ static bool refuse_for_nature(struct surveyed *device, const struct tied_link *t
 bool tied_link_in_use(const struct tied_link *tied)
 {
 	return tied->default_route || tied->addressed || tied->link->master || tied->port ||
-	       tied->upper;
+	       tied->upper || tied->vxlan || tied->hold;
 }
 
 void refusal_decide(struct surveyed *device, const struct tied_link *tied)

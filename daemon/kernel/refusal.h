@@ -15,9 +15,10 @@ struct tied_link {
 	const struct link *port; /* one of those enslaved to it */
 	const struct upper *upper; /* one of those above it */
 	const struct link *sibling; /* another link of the same PCI function */
+	const struct link *vxlan; /* one of those bound to it */
+	const char *hold; /* what a move would do to the host's routes, or NULL */
 	bool default_route;
 	bool addressed;
-	bool immovable;
 };
 
 /* Sets `refusal` and `in_use`, from the rest of the device and from its link, which may be NULL. */

@@ -2,6 +2,7 @@
 #include "kernel/survey.h"
 
 #include <linux/netlink.h>
+#include <net/if_arp.h>
 
 #include "base/array.h"
 #include "base/error.h"
@@ -20,13 +21,6 @@ static int open_host(struct netlink **ret, struct error *error)
 	const int r = netlink_open(-1, NETLINK_ROUTE, ret);
 
 	return r < 0 ? error_errno(error, r, "cannot open rtnetlink") : 0;
-}
-
-static int read_all_links(struct netlink *netlink, struct survey_facts *facts, struct error *error)
-{
-	const int r = link_list(netlink, &facts->links, error);
-
-	return r < 0 ? r : link_traits_add_all(netlink, &facts->traits, error);
 }
 
 static int read_all_functions(struct pci_functions *ret, struct error *error)
@@ -119,14 +113,12 @@ static int read_far_uppers(struct netlink *netlink, struct survey_facts *facts, 
 	return r < 0 ? r : uppers_add_peers(netlink, -1, &facts->uppers, error);
 }
 
-/* Reads what is still missing once the functions and the links are there, and joins it all. */
+/* Joins the facts, once the functions, the links and their usage are there. */
 static int conclude(struct netlink *netlink, struct survey_facts *facts, bool far_uppers,
 		    struct survey *ret, struct error *error)
 {
-	int r = link_usage_read(netlink, &facts->usage, error);
+	int r = uppers_add_local(&facts->links, &facts->uppers) < 0 ? error_no_memory(error) : 0;
 
-	if (r == 0 && uppers_add_local(&facts->links, &facts->uppers) < 0)
-		r = error_no_memory(error);
 	if (r == 0 && far_uppers)
 		r = read_far_uppers(netlink, facts, error);
 	if (r < 0)
@@ -134,12 +126,54 @@ static int conclude(struct netlink *netlink, struct survey_facts *facts, bool fa
 	read_eswitch_modes(&facts->functions);
 	if (survey_join(facts, ret) < 0)
 		return error_no_memory(error);
+	ret->holds = TAKE_PTR(facts->usage.holds);
+	ret->hold_count = facts->usage.hold_count;
 	read_speeds(ret);
 	read_groups(ret);
 	return 0;
 }
 
-static int survey_all(bool far_uppers, struct survey *ret, struct error *error)
+static int compare_known(const void *a, const void *b)
+{
+	const struct known_link *left = a, *right = b;
+
+	return (left->ifindex > right->ifindex) - (left->ifindex < right->ifindex);
+}
+
+void known_links_sort(struct known_links *known)
+{
+	if (known->count > 0)
+		qsort(known->items, known->count, sizeof(*known->items), compare_known);
+}
+
+bool known_links_pass_over(const struct known_links *known, int ifindex)
+{
+	const struct known_link key = { .ifindex = ifindex };
+	const struct known_link *found =
+		known->count ? bsearch(&key, known->items, known->count, sizeof(key), compare_known)
+			     : NULL;
+
+	return found && !found->matters;
+}
+
+static bool matters(const struct link *link, const void *known)
+{
+	return link->type != ARPHRD_LOOPBACK && !known_links_pass_over(known, link->ifindex);
+}
+
+static int read_all_links(struct netlink *netlink, const struct known_links *known,
+			  struct links *links, struct error *error)
+{
+	int r = link_list(netlink, links, error);
+
+	for (size_t i = 0; r == 0 && i < known->count; i++)
+		if (known->items[i].matters)
+			r = links_confirm(netlink, known->items[i].ifindex, links, error);
+	return r;
+}
+
+static int survey_all(const struct known_links *known, bool far_uppers, struct survey *ret,
+		      struct error *error)
 {
 	CLEANUP(survey_facts_clear) struct survey_facts facts = { 0 };
 	CLEANUP(netlink_free) struct netlink *netlink = NULL;
@@ -148,10 +182,12 @@ static int survey_all(bool far_uppers, struct survey *ret, struct error *error)
 	if (r < 0)
 		return r;
 	/* Links first: a function is there before its link, so no new link lacks its function. */
-	r = read_all_links(netlink, &facts, error);
+	r = read_all_links(netlink, known, &facts.links, error);
 	if (r < 0)
 		return r;
 	r = read_all_functions(&facts.functions, error);
+	if (r == 0)
+		r = link_usage_read(netlink, &facts.links, matters, known, &facts.usage, error);
 	if (r < 0)
 		return r;
 	r = conclude(netlink, &facts, far_uppers, ret, error);
@@ -165,17 +201,23 @@ static int survey_all(bool far_uppers, struct survey *ret, struct error *error)
 
 int survey_take(struct survey *ret, struct error *error)
 {
-	return survey_all(true, ret, error);
+	return survey_all(&(struct known_links){ 0 }, true, ret, error);
+}
+
+int survey_take_again(const struct known_links *known, struct survey *ret, struct error *error)
+{
+	return survey_all(known, true, ret, error);
 }
 
 int survey_look(struct survey *ret, struct error *error)
 {
-	return survey_all(false, ret, error);
+	return survey_all(&(struct known_links){ 0 }, false, ret, error);
 }
 
 void survey_clear(struct survey *survey)
 {
 	free(survey->items);
+	free(survey->holds);
 	*survey = (struct survey){ 0 };
 }
 
@@ -215,13 +257,9 @@ static int read_family(const char *address, struct pci_functions *functions)
 static int read_near_links(struct netlink *netlink, const char *id, struct survey_facts *facts,
 			   struct error *error)
 {
-	int r = 0;
-
-	if (!survey_near_links(netlink, id, &facts->functions, &facts->links))
-		return read_all_links(netlink, facts, error);
-	for (size_t i = 0; r == 0 && i < facts->links.count; i++)
-		r = link_traits_add(netlink, facts->links.items[i].ifindex, &facts->traits, error);
-	return r;
+	if (survey_near_links(netlink, id, &facts->functions, &facts->links))
+		return 0;
+	return link_list(netlink, &facts->links, error);
 }
 
 static int read_by_address(struct netlink *netlink, const char *address, struct survey_facts *facts,
@@ -248,10 +286,26 @@ static int read_by_name(struct netlink *netlink, const char *name, struct survey
 	if (r < 0)
 		return r == -ENODEV ? no_such_device(name, error) : r;
 	r = read_near_links(netlink, name, facts, error);
+	if (r == 0)
+		r = links_confirm(netlink, link.ifindex, &facts->links, error);
 	/* A virtio link goes by its name only if no PCI function turns out to own it. */
 	if (r == 0 && text_after(link.parent, "virtio"))
 		r = read_all_functions(&facts->functions, error);
 	return r;
+}
+
+/* What a device's links have as their name or their parent. */
+struct device_names {
+	const char *id;
+	const struct pci_function *function; /* or NULL */
+};
+
+static bool is_link_of(const struct link *link, const void *userdata)
+{
+	const struct device_names *names = userdata;
+
+	return names->function ? text_equal(link->parent, names->function->link_parent)
+			       : text_equal(link->name, names->id);
 }
 
 int survey_one(const char *id, struct surveyed *ret, struct error *error)
@@ -259,6 +313,7 @@ int survey_one(const char *id, struct surveyed *ret, struct error *error)
 	CLEANUP(survey_facts_clear) struct survey_facts facts = { 0 };
 	CLEANUP(netlink_free) struct netlink *netlink = NULL;
 	CLEANUP(survey_clear) struct survey survey = { 0 };
+	struct device_names names = { .id = id };
 	int r = open_host(&netlink, error);
 
 	if (r < 0)
@@ -267,7 +322,10 @@ int survey_one(const char *id, struct surveyed *ret, struct error *error)
 					: read_by_name(netlink, id, &facts, error);
 	if (r < 0)
 		return r;
-	r = conclude(netlink, &facts, false, &survey, error);
+	names.function = pci_functions_find(&facts.functions, id);
+	r = link_usage_read(netlink, &facts.links, is_link_of, &names, &facts.usage, error);
+	if (r == 0)
+		r = conclude(netlink, &facts, false, &survey, error);
 	if (r < 0)
 		return r;
 

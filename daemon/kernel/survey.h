@@ -6,10 +6,10 @@
 
 #include "base/hardware.h"
 #include "kernel/link.h"
+#include "kernel/link_usage.h"
 #include "kernel/rdma.h"
 #include "kernel/vfio.h"
 
-#define REFUSAL_SIZE 200
 /* An altname that starts so marks a link as lent. */
 #define MARKER_PREFIX "vfplug-lease-"
 #define MARKER_SIZE 32
@@ -46,10 +46,31 @@ struct surveyed {
 struct survey {
 	struct surveyed *items; /* by id */
 	size_t count;
+	/* Those with an `other` are in no `refusal`, since they depend on the pools. */
+	struct link_hold *holds;
+	size_t hold_count;
 };
+
+/* A link that an earlier survey found. If it does not matter, its addresses are not read, so its
+ * `refusal` and `in_use` are not to be relied on. One that matters is never missed. */
+struct known_link {
+	int ifindex;
+	bool matters;
+};
+
+struct known_links {
+	struct known_link *items;
+	size_t count;
+};
+
+/* The other functions need them sorted. */
+void known_links_sort(struct known_links *known);
+/* Whether the link is among them, and does not matter. */
+bool known_links_pass_over(const struct known_links *known, int ifindex);
 
 /* These block, so they are for workers. */
 int survey_take(struct survey *ret, struct error *error);
+int survey_take_again(const struct known_links *known, struct survey *ret, struct error *error);
 /* Without looking for uppers in other namespaces, so it changes nothing and needs no privilege. */
 int survey_look(struct survey *ret, struct error *error);
 void survey_clear(struct survey *survey);

@@ -12,7 +12,6 @@
 struct host_link {
 	int ifindex;
 	struct tied_link tied;
-	const struct link_trait *trait;
 };
 
 /* A function, and what it has on the host. */
@@ -111,11 +110,10 @@ static void tie_links(const struct join *join)
 	const struct survey_facts *facts = join->facts;
 	struct host_link *found;
 
-	for (size_t i = 0; i < facts->traits.count; i++)
-		if ((found = find_link(join, facts->traits.items[i].ifindex))) {
-			found->trait = &facts->traits.items[i];
-			found->tied.immovable = found->trait->immovable;
-		}
+	for (size_t i = 0; i < facts->usage.hold_count; i++)
+		if ((found = find_link(join, facts->usage.holds[i].ifindex)) && !found->tied.hold &&
+		    !facts->usage.holds[i].other)
+			found->tied.hold = facts->usage.holds[i].reason;
 	for (size_t i = 0; i < facts->usage.default_route_count; i++)
 		if ((found = find_link(join, facts->usage.default_route[i])))
 			found->tied.default_route = true;
@@ -129,6 +127,9 @@ static void tie_links(const struct join *join)
 	for (size_t i = 0; i < facts->links.count; i++) {
 		struct tied_link *port = &join->links[i].tied;
 
+		if (port->link->lower_nsid < 0 &&
+		    (found = find_link(join, port->link->trait.vxlan_lower)))
+			found->tied.vxlan = port->link;
 		if (!(found = find_link(join, port->link->master)))
 			continue;
 		port->master = found->tied.link;
@@ -147,7 +148,7 @@ static void give_to_function(struct function_links *owner, struct host_link *lin
 {
 	struct host_link *other = owner->main;
 
-	if (link->trait->representor) {
+	if (link->tied.link->trait.representor) {
 		owner->has_representor = true;
 		return;
 	}
@@ -190,7 +191,7 @@ static void add_plain_link(struct join *join, const struct host_link *host)
 
 	/* A link that names a PCI function is never a device by itself: that function has vanished.
 	 */
-	if (link->type == ARPHRD_LOOPBACK || host->trait->representor ||
+	if (link->type == ARPHRD_LOOPBACK || link->trait.representor ||
 	    pci_function_is_address(link->parent) || pci_function_is_address(link->name))
 		return;
 	device = add_device(join, link->name, host);
@@ -287,8 +288,6 @@ int survey_join(const struct survey_facts *facts, struct survey *ret)
 		struct host_link *link = &join.links[i];
 		struct function_links *owner = find_owner(&join, link->tied.link);
 
-		if (!link->trait)
-			continue;
 		if (owner)
 			give_to_function(owner, link);
 		else
@@ -307,7 +306,6 @@ void survey_facts_clear(struct survey_facts *facts)
 {
 	pci_functions_clear(&facts->functions);
 	links_clear(&facts->links);
-	link_traits_clear(&facts->traits);
 	link_usage_clear(&facts->usage);
 	uppers_clear(&facts->uppers);
 }

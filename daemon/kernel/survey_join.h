@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "kernel/host_addressing.h"
 #include "kernel/link.h"
-#include "kernel/link_traits.h"
+#include "kernel/link_usage.h"
 #include "kernel/pci_function.h"
 #include "kernel/uppers.h"
 
@@ -13,7 +12,6 @@ struct survey;
 struct survey_facts {
 	struct pci_functions functions;
 	struct links links;
-	struct link_traits traits; /* a link that has none here has vanished */
 	struct link_usage usage;
 	struct uppers uppers;
 };

@@ -6,8 +6,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/loop.h"
+#include "core/inventory.h"
 #include "core/lifecycle.h"
 #include "kernel/monitor.h"
+#include "kernel/route_watch.h"
 
 /* Starting one container makes dozens of mounts. */
 #define MOUNT_DELAY_USEC (30 * USEC_PER_MSEC)
@@ -22,6 +24,7 @@ struct feed {
 struct hints {
 	struct core *core;
 	struct feed feeds[2];
+	struct watch *routes_watch;
 	int mounts_fd;
 	struct watch *mounts_watch;
 	struct watch *look_timer;
@@ -29,13 +32,36 @@ struct hints {
 	void *userdata;
 };
 
+static bool addresses_matter(int ifindex, void *core)
+{
+	return inventory_addresses_matter(core, ifindex);
+}
+
 static void feed_ready(void *userdata, uint32_t events)
 {
 	const struct feed *feed = userdata;
 
 	(void)events;
-	if (monitor_drain(feed->monitor))
+	if (monitor_drain(feed->monitor, addresses_matter, feed->hints->core))
 		core_devices_changed(feed->hints->core);
+}
+
+static void routes_changed(void *userdata, uint32_t events)
+{
+	const struct hints *hints = userdata;
+
+	(void)events;
+	if (route_watch_drain())
+		core_devices_changed(hints->core);
+}
+
+static int watch_routes(struct loop *loop, struct hints *hints)
+{
+	const int fd = route_watch_start();
+
+	return fd < 0 ? fd
+		      : watch_new_fd(loop, fd, EPOLLIN | EPOLLET, routes_changed, hints,
+				     &hints->routes_watch);
 }
 
 /* Polling the file is what clears its event. */
@@ -73,6 +99,8 @@ int hints_new(struct loop *loop, void (*look)(void *userdata), void *userdata, s
 				 &hints->mounts_watch);
 	if (r == 0)
 		r = watch_new_timer(loop, look_now, hints, &hints->look_timer);
+	if (r == 0)
+		r = watch_routes(loop, hints);
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(kinds); i++) {
 		struct feed *feed = &hints->feeds[i];
 
@@ -104,6 +132,8 @@ void hints_free(struct hints **pointer)
 		watch_free(&hints->feeds[i].watch);
 		monitor_free(&hints->feeds[i].monitor);
 	}
+	watch_free(&hints->routes_watch);
+	route_watch_stop();
 	watch_free(&hints->look_timer);
 	watch_free(&hints->mounts_watch);
 	fd_close(&hints->mounts_fd);

@@ -5,7 +5,7 @@ struct core;
 struct error;
 struct loop;
 
-/* Passes on the kernel's and udev's hints that devices or mounts have changed. */
+/* Passes on the kernel's and udev's hints that devices, routes or mounts have changed. */
 struct hints;
 
 /* `look` is called at first, when mounts have changed, and every few seconds. */

@@ -10,6 +10,7 @@
 #include "kernel/ip_nexthop.h"
 #include "kernel/ip_route.h"
 #include "kernel/ip_rule.h"
+#include "kernel/route_ties.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -44,6 +45,7 @@ static void try_route(struct nlmsghdr *message)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(ip_nexthop_clear) struct ip_nexthop nexthop = { 0 };
+	CLEANUP(route_ties_clear) struct route_ties ties = { 0 };
 	CLEANUP(pointer_free) struct nlmsghdr *message = NULL;
 	struct ip_rule rule;
 
@@ -59,5 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_route(message);
 	ip_rule_parse(message, &rule);
 	ip_nexthop_parse(message, &nexthop);
+	for (int i = 0; i < 2; i++)
+		route_ties_follow(&ties, message);
 	return 0;
 }

@@ -201,45 +201,6 @@ static void test_a_failure_does_not_stop_the_rest(void **state)
 	assert_contains(output_of("ip route").text, "10.3.0.0/16");
 }
 
-static void assert_default_routes(struct bench *bench, size_t count)
-{
-	CLEANUP(link_usage_clear) struct link_usage usage = { 0 };
-
-	assert_ok(bench, link_usage_read(bench->host, &usage, &bench->error));
-	assert_int_equal(usage.default_route_count, count);
-	for (size_t i = 0; i < count; i++)
-		assert_int_equal(usage.default_route[i], index_of(i == 0 ? "nic0" : "nic1"));
-}
-
-static void test_default_routes_are_found_in_every_form(void **state)
-{
-	shell("ip route add 10.0.0.0/8 dev nic0 && ip -6 route add unreachable default table 3");
-	assert_default_routes(*state, 0);
-	shell("ip -6 route add default via fe80::1 dev nic0 table 9");
-	assert_default_routes(*state, 1);
-	shell("ip -6 route flush table 9 && ip route add default nexthop dev nic0 nexthop dev nic1");
-	assert_default_routes(*state, 2);
-	shell("ip route del default && ip nexthop add id 1 dev nic0 && ip nexthop add id 2 dev nic1");
-	shell("ip nexthop add id 3 group 1/2 && ip route add default nhid 3");
-	assert_default_routes(*state, 2);
-	shell("echo 0 >/proc/sys/net/ipv4/nexthop_compat_mode");
-	assert_default_routes(*state, 2);
-	shell("ip route replace default nhid 1");
-	assert_default_routes(*state, 1);
-}
-
-static void test_link_local_addresses_are_not_use(void **state)
-{
-	CLEANUP(link_usage_clear) struct link_usage usage = { 0 };
-	struct bench *bench = *state;
-
-	shell("ip address add 169.254.1.1/16 dev nic0 && ip address add 2001:db8::1/64 dev nic1");
-	assert_ok(bench, link_usage_read(bench->host, &usage, &bench->error));
-	assert_int_equal(usage.addressed_count, 2);
-	assert_int_equal(usage.addressed[0], index_of("lo"));
-	assert_int_equal(usage.addressed[1], index_of("nic1"));
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -249,8 +210,6 @@ int main(void)
 		BENCH_TEST(test_an_expired_lease_takes_its_routes_with_it),
 		BENCH_TEST(test_a_multipath_route_survives_lending_both_its_links),
 		BENCH_TEST(test_a_failure_does_not_stop_the_rest),
-		BENCH_TEST(test_default_routes_are_found_in_every_form),
-		BENCH_TEST(test_link_local_addresses_are_not_use),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -161,9 +161,24 @@ static void test_socket_is_usable_after_a_refused_or_interrupted_dump(void **sta
 	(void)state;
 	shell("seq -f 'link add m%%g link eth2 type macvlan' 150 | ip -batch -");
 	assert_int_equal(netlink_call(host, dump, refuse, NULL, &error), -EDOM);
-	assert_int_equal(netlink_call(host, dump, add_link_once, &added, &error), -EINTR);
+	assert_int_equal(netlink_call(host, dump, add_link_once, &added, &error), 0);
+	assert_true(netlink_was_interrupted(host));
 	assert_int_equal(link_list(host, &links, &error), 0);
+	assert_false(links.interrupted);
 	assert_int_equal(links.count, 154);
+}
+
+static void test_link_that_an_interrupted_list_lacks_is_asked_for(void **state)
+{
+	CLEANUP(links_clear) struct links links = { .interrupted = true };
+
+	(void)state;
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(links_confirm(host, find(host, "eth1")->ifindex, &links, &error),
+				 0);
+	assert_int_equal(links_confirm(host, 424242, &links, &error), 0);
+	assert_int_equal(links.count, 1);
+	assert_string_equal(links.items[0].name, "eth1");
 }
 
 static void test_link_without_vfs_has_no_vf(void **state)
@@ -193,6 +208,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(
 			test_socket_is_usable_after_a_refused_or_interrupted_dump, set_up,
 			tear_down),
+		cmocka_unit_test_setup_teardown(
+			test_link_that_an_interrupted_list_lacks_is_asked_for, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(test_link_without_vfs_has_no_vf, set_up, tear_down),
 	};
 

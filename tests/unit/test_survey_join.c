@@ -38,7 +38,6 @@ static struct link *add_link(struct scene *scene, int ifindex, const char *name,
 			       .lower_nsid = -1 };
 	TEXT_COPY(link->name, name);
 	TEXT_COPY(link->parent, parent);
-	MUST_ADD(scene->facts.traits.items, scene->facts.traits.count)->ifindex = ifindex;
 	return link;
 }
 
@@ -68,7 +67,7 @@ static struct link *vf_link(const struct scene *scene)
 
 static struct link_trait *last_trait(const struct scene *scene)
 {
-	return &scene->facts.traits.items[scene->facts.traits.count - 1];
+	return &scene->facts.links.items[scene->facts.links.count - 1].trait;
 }
 
 static void join(struct scene *scene)
@@ -305,8 +304,6 @@ static void test_loopback_twins_and_what_vanished_are_left_out(void **state)
 	add_link(scene, 6, "twin", "");
 	add_link(scene, 7, "twin", "");
 	add_link(scene, 8, VF, "");
-	add_link(scene, 9, "gone", "");
-	scene->facts.traits.count--;
 	assert_int_equal(device(scene, VF).ifindex, VF_IFINDEX);
 	assert_int_equal(scene->survey.count, 2);
 }

@@ -61,10 +61,12 @@ static int likeness(const struct transfer *transfer, const struct link *link, bo
 static int search(struct transfer *transfer, struct netlink *netlink, struct error *error)
 {
 	CLEANUP(links_clear) struct links links = { 0 };
-	const int r = link_list(netlink, &links, error);
+	int r = link_list(netlink, &links, error);
 	struct link *best = NULL;
 	int best_likeness = 0;
 
+	if (r == 0 && netlink == transfer->pod)
+		r = links_confirm(netlink, (int)transfer->lease->pod_ifindex, &links, error);
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < links.count; i++) {
