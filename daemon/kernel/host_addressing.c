@@ -18,12 +18,14 @@ struct comparison {
 	const struct host_addressing *saved;
 	struct ip_addresses addresses;
 	struct ip_routes routes;
+	struct ip_neighbours neighbours;
 };
 
 static void comparison_clear(struct comparison *comparison)
 {
 	ip_addresses_clear(&comparison->addresses);
 	ip_routes_clear(&comparison->routes);
+	ip_neighbours_clear(&comparison->neighbours);
 }
 
 static int comparison_read(struct netlink *netlink, int ifindex,
@@ -35,10 +37,17 @@ static int comparison_read(struct netlink *netlink, int ifindex,
 	*comparison = (struct comparison){ .netlink = netlink, .ifindex = ifindex, .saved = saved };
 	if (saved->addresses.count > 0)
 		r = ip_addresses_read(netlink, ifindex, &comparison->addresses, error);
-	if (r == 0 && saved->routes.count > 0)
-		r = ip_routes_read(netlink, ifindex, host_route_is_lasting, &comparison->routes,
-				   error);
+	if (r == 0 && saved->neighbours.count > 0)
+		r = ip_neighbours_read(netlink, ifindex, &comparison->neighbours, error);
 	return r;
+}
+
+static int comparison_read_routes(struct comparison *comparison, struct error *error)
+{
+	if (comparison->saved->routes.count == 0)
+		return 0;
+	return ip_routes_read(comparison->netlink, comparison->ifindex, host_route_is_lasting,
+			      &comparison->routes, error);
 }
 
 static bool has_expired(uint64_t deadline_sec)
@@ -257,11 +266,22 @@ int host_addressing_restore(struct netlink *netlink, int ifindex,
 	CLEANUP(comparison_clear) struct comparison comparison = { 0 };
 	int r, first = comparison_read(netlink, ifindex, addressing, &comparison, error);
 
+	/* A link that has just come home has no routes. */
+	if (first == 0 && host_link_may_have_routes(ifindex, &comparison.addresses))
+		first = comparison_read_routes(&comparison, error);
 	if (first < 0)
 		return first;
 	for (size_t i = 0; i < addressing->addresses.count; i++) {
 		r = restore_address(&comparison, &addressing->addresses.items[i],
 				    first ? NULL : error);
+		first = first ? first : r;
+	}
+	for (size_t i = 0; i < addressing->neighbours.count; i++) {
+		const struct ip_neighbour *neighbour = &addressing->neighbours.items[i];
+
+		if (ip_neighbours_contain(&comparison.neighbours, neighbour))
+			continue;
+		r = ip_neighbour_add(netlink, ifindex, neighbour, first ? NULL : error);
 		first = first ? first : r;
 	}
 	/* A gateway must be reachable before a route can name it. */
@@ -275,8 +295,10 @@ int host_addressing_verify(struct netlink *netlink, int ifindex,
 			   const struct host_addressing *addressing, struct error *error)
 {
 	CLEANUP(comparison_clear) struct comparison comparison = { 0 };
-	const int r = comparison_read(netlink, ifindex, addressing, &comparison, error);
+	int r = comparison_read(netlink, ifindex, addressing, &comparison, error);
 
+	if (r == 0)
+		r = comparison_read_routes(&comparison, error);
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < addressing->addresses.count; i++) {
@@ -290,5 +312,10 @@ int host_addressing_verify(struct netlink *netlink, int ifindex,
 		if (route_is_missing(&comparison, &addressing->routes.items[i]))
 			return error_set(error, -EUCLEAN, "the route %s is missing",
 					 ip_route_text(&addressing->routes.items[i]).text);
+	for (size_t i = 0; i < addressing->neighbours.count; i++)
+		if (!ip_neighbours_contain(&comparison.neighbours,
+					   &addressing->neighbours.items[i]))
+			return error_set(error, -EUCLEAN, "the neighbour %s is missing",
+					 ip_text(&addressing->neighbours.items[i].ip).text);
 	return 0;
 }

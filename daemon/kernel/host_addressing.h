@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stddef.h>
-
 struct error;
 struct json;
 struct netlink;
 
-/* The addresses and routes that a link has on the host, which a move drops. What the kernel makes
- * by itself (link-local and autoconfigured addresses, prefix routes) is not part of it. */
+/* The addresses, routes and permanent neighbours that a link has on the host, which a move drops.
+ * What the kernel makes by itself (link-local and autoconfigured addresses, prefix routes) is not
+ * part of it. */
 struct host_addressing;
 
 int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addressing **ret,

@@ -169,8 +169,7 @@ static bool keep_lost_part(struct host_addressing *addressing, const struct ip_r
 	return true;
 }
 
-/* Even a dump for one link walks every route of the host. */
-static bool may_have_routes(int ifindex, const struct ip_addresses *addresses)
+bool host_link_may_have_routes(int ifindex, const struct ip_addresses *addresses)
 {
 	for (size_t i = 0; i < addresses->count; i++)
 		if (addresses->items[i].prefix.ip.family == AF_INET &&
@@ -187,7 +186,7 @@ int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addre
 	CLEANUP(ip_routes_clear) struct ip_routes routes = { 0 };
 	int r = ip_addresses_read(netlink, ifindex, &addresses, error);
 
-	if (r == 0 && may_have_routes(ifindex, &addresses))
+	if (r == 0 && host_link_may_have_routes(ifindex, &addresses))
 		r = ip_routes_read(netlink, ifindex, host_route_is_lasting, &routes, error);
 	if (r < 0)
 		return r;
@@ -198,10 +197,15 @@ int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addre
 		if (!is_automatic_route(&routes.items[i], &addresses) &&
 		    !keep_lost_part(addressing, &routes.items[i], ifindex))
 			return error_no_memory(error);
-	if (addressing->addresses.count + addressing->routes.count > ENTRIES_MAX)
-		return error_set(error, -E2BIG,
-				 "the link has more than %u addresses and routes on the host",
-				 ENTRIES_MAX);
+	r = ip_neighbours_read(netlink, ifindex, &addressing->neighbours, error);
+	if (r < 0)
+		return r;
+	if (addressing->addresses.count + addressing->routes.count > ENTRIES_MAX ||
+	    addressing->neighbours.count > ENTRIES_MAX)
+		return error_set(
+			error, -E2BIG,
+			"the link has more than %u addresses and routes, or permanent neighbours, on the host",
+			ENTRIES_MAX);
 	*ret = TAKE_PTR(addressing);
 	return 0;
 }
@@ -210,12 +214,17 @@ void host_addressing_to_json(const struct host_addressing *addressing, struct js
 {
 	struct json *addresses = json_add_array(object, "addresses");
 	struct json *routes = json_add_array(object, "routes");
+	struct json *neighbours =
+		addressing->neighbours.count ? json_add_array(object, "neighbours") : NULL;
 
 	for (size_t i = 0; i < addressing->addresses.count; i++)
 		ip_address_to_json(&addressing->addresses.items[i],
 				   json_add_object(addresses, NULL));
 	for (size_t i = 0; i < addressing->routes.count; i++)
 		ip_route_to_json(&addressing->routes.items[i], json_add_object(routes, NULL));
+	for (size_t i = 0; i < addressing->neighbours.count; i++)
+		ip_neighbour_to_json(&addressing->neighbours.items[i],
+				     json_add_object(neighbours, NULL));
 }
 
 int host_addressing_from_json(const struct json *object, struct host_addressing **ret)
@@ -223,10 +232,12 @@ int host_addressing_from_json(const struct json *object, struct host_addressing 
 	CLEANUP(host_addressing_free) struct host_addressing *addressing = NULL;
 	const struct json *addresses = json_get(object, "addresses");
 	const struct json *routes = json_get(object, "routes");
+	const struct json *neighbours = json_get(object, "neighbours");
 	int r = 0;
 
 	if (!json_is_array(addresses) || !json_is_array(routes) ||
-	    json_length(addresses) + json_length(routes) > ENTRIES_MAX)
+	    json_length(addresses) + json_length(routes) > ENTRIES_MAX ||
+	    (neighbours && !json_is_array(neighbours)) || json_length(neighbours) > ENTRIES_MAX)
 		return -EINVAL;
 	addressing = calloc(1, sizeof(*addressing));
 	if (!addressing)
@@ -243,6 +254,12 @@ int host_addressing_from_json(const struct json *object, struct host_addressing 
 
 		r = route ? ip_route_from_json(json_at(routes, i), route) : -ENOMEM;
 	}
+	for (size_t i = 0; r == 0 && i < json_length(neighbours); i++) {
+		struct ip_neighbour *neighbour =
+			ARRAY_ADD(addressing->neighbours.items, addressing->neighbours.count);
+
+		r = neighbour ? ip_neighbour_from_json(json_at(neighbours, i), neighbour) : -ENOMEM;
+	}
 	if (r < 0)
 		return r;
 	*ret = TAKE_PTR(addressing);
@@ -255,5 +272,6 @@ void host_addressing_free(struct host_addressing **addressing)
 		return;
 	ip_addresses_clear(&(*addressing)->addresses);
 	ip_routes_clear(&(*addressing)->routes);
+	ip_neighbours_clear(&(*addressing)->neighbours);
 	pointer_free(addressing);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/ip_address.h"
+#include "kernel/ip_neighbour.h"
 #include "kernel/ip_route.h"
 
 /* The inside of host_addressing.h, for the file that records it and the one that puts it back. */
@@ -12,6 +13,7 @@
 struct host_addressing {
 	struct ip_addresses addresses; /* in the order to add them */
 	struct ip_routes routes;
+	struct ip_neighbours neighbours;
 };
 
 /* Whether the owner of such a route or nexthop learns it again. An old one could be a black hole.
@@ -21,3 +23,5 @@ bool host_protocol_is_dynamic(uint8_t protocol);
 bool host_route_looks_automatic(const struct ip_route *route);
 /* False for routes that come and go with a routing protocol, or that cannot be made again. */
 bool host_route_is_lasting(const struct ip_route *route);
+/* False if it certainly has none for its baseline. Even a dump for one link walks all routes. */
+bool host_link_may_have_routes(int ifindex, const struct ip_addresses *addresses);

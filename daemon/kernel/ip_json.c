@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "kernel/ip_address.h"
 #include "kernel/ip_message.h"
+#include "kernel/ip_neighbour.h"
 #include "kernel/ip_route.h"
 
 static const char *const metric_keys[IP_ROUTE_METRIC_COUNT] = {
@@ -229,5 +230,30 @@ int ip_route_from_json(const struct json *object, struct ip_route *ret)
 	}
 	*ret = route;
 	route.hops = NULL;
+	return 0;
+}
+
+void ip_neighbour_to_json(const struct ip_neighbour *neighbour, struct json *object)
+{
+	json_add_text(object, "address", ip_text(&neighbour->ip).text);
+	add_text(object, "mac", hwaddr_text(&neighbour->mac).text);
+	add_number(object, "flags", neighbour->flags);
+	add_number(object, "protocol", neighbour->protocol);
+}
+
+int ip_neighbour_from_json(const struct json *object, struct ip_neighbour *ret)
+{
+	struct fields fields = { .object = object };
+	struct net_text mac = { "" };
+	struct ip_neighbour neighbour = {
+		.ip = get_ip(&fields, "address"),
+		.flags = (uint8_t)get_number(&fields, "flags", UINT8_MAX),
+		.protocol = (uint8_t)get_number(&fields, "protocol", UINT8_MAX),
+	};
+
+	get_text(&fields, "mac", mac.text, sizeof(mac.text));
+	if (fields.failed || !neighbour.ip.family || hwaddr_parse(mac.text, &neighbour.mac) < 0)
+		return -EINVAL;
+	*ret = neighbour;
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include <netlink/msg.h>
 
 #include "base/text.h"
+#include "kernel/netlink.h"
 
 /* IFLA_NETNS_IMMUTABLE, which is newer than the oldest headers that we build with. */
 #define ATTRIBUTE_NETNS_IMMUTABLE 67
@@ -32,20 +33,15 @@ static bool is_representor(const struct nlattr *port_name)
 	return rest != pf && (!*skip_numbered(rest, "vf") || !*skip_numbered(rest, "sf"));
 }
 
-static const struct nlattr *find_nested(const struct nlattr *nest, int type)
-{
-	return nest ? nla_find(nla_data(nest), nla_len(nest), type) : NULL;
-}
-
 /* A VXLAN names the link below it here, and not in IFLA_LINK. */
 static int vxlan_lower(const struct nlattr *info)
 {
-	const struct nlattr *kind = find_nested(info, IFLA_INFO_KIND);
+	const struct nlattr *kind = netlink_nested(info, IFLA_INFO_KIND);
 	const struct nlattr *lower;
 
 	if (!kind || nla_memcmp(kind, "vxlan", sizeof("vxlan")) != 0)
 		return 0;
-	lower = find_nested(find_nested(info, IFLA_INFO_DATA), IFLA_VXLAN_LINK);
+	lower = netlink_nested(netlink_nested(info, IFLA_INFO_DATA), IFLA_VXLAN_LINK);
 	return lower && nla_len(lower) == sizeof(int32_t) ? nla_get_s32(lower) : 0;
 }
 

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/host_baseline.h"
+#include "kernel/host_sysctls.h"
 #include "kernel/ip_message.h"
 #include "kernel/ip_nexthop.h"
 #include "kernel/link.h"
@@ -110,6 +111,14 @@ static bool apply_tie(struct reading *reading, const struct link *link,
 {
 	struct link_usage *usage = &reading->usage;
 
+	if (tie->kind == TIE_ADVERTISED) {
+		if (!host_sysctls_need_ipv6_forwarding(link))
+			return false;
+		HOLD(reading, link->ifindex, 0,
+		     "turning its IPv6 forwarding back on would remove the advertised route %s; set that sysctl to 0",
+		     tie_text(tie).text);
+		return true;
+	}
 	if (tie->kind == TIE_SOURCE) {
 		if (!has_address(addresses, &tie->source) ||
 		    !leaves(reading, tie, link->ifindex, false))

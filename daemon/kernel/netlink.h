@@ -7,6 +7,7 @@
 
 struct error;
 struct nl_msg;
+struct nlattr;
 struct nlmsghdr;
 
 /* A netlink socket inside one network namespace. Calls block: they are for workers. */
@@ -21,6 +22,9 @@ int netlink_netns_fd(const struct netlink *netlink);
 /* A request with its fixed header, to be filled with nla_put(). NULL without memory. */
 struct nl_msg *netlink_message(uint16_t type, uint16_t flags, const void *header, size_t size);
 void netlink_message_free(struct nl_msg **message);
+
+/* An attribute inside another, which may be NULL. NULL if it is absent. */
+const struct nlattr *netlink_nested(const struct nlattr *nest, int type);
 
 /* Sends the request and reads to its ACK or the end of its dump. `reply` may be NULL; a negative
  * result from it becomes the call's. Returns the kernel's own errno, with its text and the

@@ -96,6 +96,8 @@ int route_ties_add(struct route_ties *ties, const struct ip_route *route)
 
 	if (host_route_looks_automatic(route))
 		return 0;
+	if (route->protocol == RTPROT_RA && route->to.length == 0)
+		r = add_tie(ties, tie, TIE_ADVERTISED);
 	for (size_t i = 1; i < route->hop_count; i++)
 		tie.multipath |= route->hops[i].ifindex != route->hops[0].ifindex;
 	for (size_t i = 0; r == 0 && i < route->hop_count; i++) {

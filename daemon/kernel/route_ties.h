@@ -19,6 +19,7 @@ enum route_tie_kind {
 	TIE_SOURCE, /* it has a preferred source */
 	TIE_ENCAP, /* it encapsulates, and no routing daemon would make it again */
 	TIE_NEXTHOP, /* it goes through a nexthop object, and no routing daemon made it */
+	TIE_ADVERTISED, /* a default route from a router's advertisement; of no link */
 	TIE_OWN, /* it belongs in the link's baseline */
 };
 

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "kernel/ip_address.h"
 #include "kernel/ip_json.h"
+#include "kernel/ip_neighbour.h"
 #include "kernel/ip_nexthop.h"
 #include "kernel/ip_route.h"
 #include "kernel/ip_rule.h"
@@ -47,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(ip_nexthop_clear) struct ip_nexthop nexthop = { 0 };
 	CLEANUP(route_ties_clear) struct route_ties ties = { 0 };
 	CLEANUP(pointer_free) struct nlmsghdr *message = NULL;
+	struct ip_neighbour neighbour;
 	struct ip_rule rule;
 
 	if (size < sizeof(*message))
@@ -60,6 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_address(message);
 	try_route(message);
 	ip_rule_parse(message, &rule);
+	ip_neighbour_parse(message, &neighbour);
 	ip_nexthop_parse(message, &nexthop);
 	for (int i = 0; i < 2; i++)
 		route_ties_follow(&ties, message);

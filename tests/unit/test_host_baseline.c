@@ -5,7 +5,9 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "kernel/host_addressing.h"
+#include "kernel/host_sysctl_keys.h"
 
 /* Leases hold this form, so later releases must still read it. */
 static const char sample[] =
@@ -16,7 +18,9 @@ static const char sample[] =
 	"'table':70000,'metric':5,'type':1,'protocol':4,'preference':1,'valid_until_sec':900,"
 	"'lock':4,'mtu':1300,'congestion_control':'reno','hops':[{'gateway':'fe80::1'}]},"
 	"{'to':'10.0.0.0/8','table':254,'type':1,'scope':200,'tos':16,'hops':[{},"
-	"{'ifindex':4,'gateway':'192.0.2.1','extra_weight':2,'realms':3,'onlink':true}]}]}";
+	"{'ifindex':4,'gateway':'192.0.2.1','extra_weight':2,'realms':3,'onlink':true}]}],"
+	"'neighbours':[{'address':'192.0.2.1','mac':'02:00:00:00:00:01','protocol':4},"
+	"{'address':'2001:db8::7','flags':8}]}";
 
 /* Takes ' for ", and leaves the real text in `text`. */
 static int load(const char *quoted, struct buffer *text, struct host_addressing **ret)
@@ -47,6 +51,8 @@ static void test_a_damaged_form_is_refused(void **state)
 {
 	static const char *const damaged[] = {
 		"{}",
+		"{'addresses':[],'routes':[],'neighbours':{}}",
+		"{'addresses':[],'routes':[],'neighbours':[{'address':'::1','mac':'x'}]}",
 		"{'addresses':[1],'routes':[]}",
 		"{'addresses':[{'address':'192.0.2.9/24','peer':'::1'}],'routes':[]}",
 		"{'addresses':[{'address':'192.0.2.9/24','scope':256}],'routes':[]}",
@@ -65,11 +71,25 @@ static void test_a_damaged_form_is_refused(void **state)
 	}
 }
 
+/* A lease has the values alone. */
+static void test_sysctls_keep_their_places(void **state)
+{
+	uint32_t hash = TEXT_HASH_START;
+
+	(void)state;
+	assert_true(host_sysctl_key_count >= 121);
+	for (size_t i = 0; i < 121; i++)
+		hash = text_hash(text_hash(hash, host_sysctl_keys[i].directory),
+				 host_sysctl_keys[i].name);
+	assert_int_equal(hash, 0xc8dc22d8);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_the_stored_form_is_read_and_written_unchanged),
 		cmocka_unit_test(test_a_damaged_form_is_refused),
+		cmocka_unit_test(test_sysctls_keep_their_places),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "kernel/attributes.h"
 #include "kernel/host_addressing.h"
+#include "kernel/host_sysctls.h"
 #include "kernel/programs.h"
 
 static void link_to_json(const struct baseline *baseline, struct json *object)
@@ -20,6 +21,8 @@ static void link_to_json(const struct baseline *baseline, struct json *object)
 	attributes_to_json(baseline->attributes, json_add_object(object, "attributes"));
 	programs_to_json(baseline->programs, json_add_object(object, "programs"));
 	host_addressing_to_json(baseline->addressing, json_add_object(object, "addressing"));
+	if (baseline->sysctls)
+		host_sysctls_to_json(baseline->sysctls, json_add_object(object, "sysctls"));
 }
 
 void baseline_to_json(const struct baseline *baseline, struct json *object)
@@ -56,6 +59,8 @@ static int link_from_json(const struct json *object, struct baseline *baseline)
 	if (r == 0)
 		r = host_addressing_from_json(json_get(object, "addressing"),
 					      &baseline->addressing);
+	if (r == 0 && json_get(object, "sysctls"))
+		r = host_sysctls_from_json(json_get(object, "sysctls"), &baseline->sysctls);
 	return r;
 }
 
@@ -90,5 +95,6 @@ void baseline_free(struct baseline **baseline)
 	attributes_free(&(*baseline)->attributes);
 	programs_free(&(*baseline)->programs);
 	host_addressing_free(&(*baseline)->addressing);
+	host_sysctls_free(&(*baseline)->sysctls);
 	pointer_free(baseline);
 }

@@ -26,6 +26,7 @@ struct baseline {
 	struct attributes *attributes;
 	struct programs *programs;
 	struct host_addressing *addressing;
+	struct host_sysctls *sysctls; /* NULL in a lease of an older release */
 };
 
 void baseline_to_json(const struct baseline *baseline, struct json *object);

@@ -7,19 +7,26 @@
 #include "core/transfer/steps.h"
 #include "kernel/attributes.h"
 #include "kernel/host_addressing.h"
+#include "kernel/host_sysctls.h"
 #include "kernel/programs.h"
 
 static int restore_host_addresses(struct transfer *transfer, struct error *error)
 {
 	const struct baseline *baseline = transfer->lease->baseline;
 	const struct link *link = &transfer->link;
-	int r = locate_refresh(transfer, error);
+	int first = 0, r = locate_refresh(transfer, error);
 
-	if (r == 0 && (bool)(link->flags & IFF_UP) != baseline->up)
-		r = link_set_up(transfer->host, link->ifindex, baseline->up, error);
 	if (r < 0)
 		return r;
-	return host_addressing_restore(transfer->host, link->ifindex, baseline->addressing, error);
+	/* Before the link is up, and acts on the defaults. */
+	if (baseline->sysctls)
+		first = host_sysctls_restore(transfer->host, link, baseline->sysctls, error);
+	if ((bool)(link->flags & IFF_UP) != baseline->up)
+		r = link_set_up(transfer->host, link->ifindex, baseline->up, first ? NULL : error);
+	if (r == 0)
+		r = host_addressing_restore(transfer->host, link->ifindex, baseline->addressing,
+					    first ? NULL : error);
+	return first ? first : r;
 }
 
 const struct step step_host_addresses = { "host-addresses", NULL, restore_host_addresses,

@@ -8,6 +8,7 @@
 #include "core/transfer/steps.h"
 #include "kernel/attributes.h"
 #include "kernel/host_addressing.h"
+#include "kernel/host_sysctls.h"
 #include "kernel/nsid.h"
 #include "kernel/programs.h"
 #include "kernel/uppers.h"
@@ -129,6 +130,8 @@ static int read_link(const struct transfer *transfer, struct baseline *baseline,
 	if (r == 0)
 		r = host_addressing_read(transfer->host, link->ifindex, &baseline->addressing,
 					 error);
+	if (r == 0)
+		r = host_sysctls_read(transfer->host, link, &baseline->sysctls, error);
 	return r;
 }
 

@@ -7,6 +7,7 @@
 #include "core/transfer/steps.h"
 #include "kernel/attributes.h"
 #include "kernel/host_addressing.h"
+#include "kernel/host_sysctls.h"
 #include "kernel/programs.h"
 
 #define IPOIB_LENGTH 20
@@ -97,6 +98,8 @@ static int verify_link(struct transfer *transfer, struct error *error)
 	if (r == 0)
 		r = host_addressing_verify(transfer->host, link->ifindex, baseline->addressing,
 					   error);
+	if (r == 0 && baseline->sysctls)
+		r = host_sysctls_verify(transfer->host, link, baseline->sysctls, error);
 	return r;
 }
 
