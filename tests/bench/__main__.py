@@ -4,6 +4,7 @@ is no failure.
 
 parts:
   latency   attach, release, RunPodSandbox and the hook, on veth
+  busy      attach and release on a host with 10,000 addresses and 200,000 routes
   packet    counting one packet
   crowd     a burst of pods, and their scrape, memory and idle CPU
   scale     ten times as many
@@ -19,12 +20,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Callable
 
-from bench import chart, crowd, latency, packet
+from bench import busy, chart, crowd, latency, packet
 from bench.result import Result, table
 from harness.daemon import ROOT
 
 PARTS: dict[str, Callable[[Path, argparse.Namespace], list[Result]]] = {
     "latency": lambda build, options: latency.on_veth(build, options.rounds),
+    "busy": lambda build, options: busy.measure(build, options.rounds, options.routes),
     "packet": lambda build, options: packet.measure(build, options.rounds),
     "crowd": lambda build, options: crowd.measure(build, options.rounds, options.pods,
                                                   options.idle),
@@ -40,6 +42,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", default="build", metavar="DIR", help="default: build")
     parser.add_argument("--rounds", type=int, default=100, metavar="N", help="default: 100")
     parser.add_argument("--pods", type=int, default=250, metavar="N", help="default: 250")
+    parser.add_argument("--routes", type=int, default=200_000, metavar="N",
+                        help="of the busy host, with an address for every 20; default: 200000")
     parser.add_argument("--idle", type=float, default=120, metavar="SECONDS", help="default: 120")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios, as SVG")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
@@ -47,8 +51,8 @@ def parse_arguments() -> argparse.Namespace:
     for name in options.parts:
         if name not in PARTS:
             parser.error(f"there is no part {name}; the parts are {', '.join(PARTS)}")
-    if min(options.rounds, options.pods) < 1 or options.idle <= 0:
-        parser.error("--rounds, --pods and --idle must be above 0")
+    if min(options.rounds, options.pods, options.routes) < 1 or options.idle <= 0:
+        parser.error("--rounds, --pods, --routes and --idle must be above 0")
     return options
 
 
@@ -60,7 +64,7 @@ def run_part(name: str, options: argparse.Namespace) -> list[Result]:
     place = "tests/lab/run" if name == "vfs" else "tests/system/sandbox"
     done = subprocess.run([place, "tests/bench/run", "--inside", name,
                            *(f"--{key}={vars(options)[key]}"
-                             for key in ("build", "rounds", "pods", "idle"))],
+                             for key in ("build", "rounds", "pods", "routes", "idle"))],
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
     if done.returncode != 0:
         sys.exit(f"The part {name} failed.")

@@ -126,11 +126,23 @@ def resident_mib(daemon: Daemon) -> float:
     return pages * resource.getpagesize() / 2**20
 
 
+class DaemonInside(Daemon):
+    """Its host is a named namespace, with a sysfs and a bpffs of its own."""
+
+    def __init__(self, build: Path, netns: str) -> None:
+        super().__init__(build)
+        self.netns = netns
+
+    def words(self) -> list[str]:
+        return ["ip", "netns", "exec", self.netns, "sh", "-c",
+                'mount -t bpf bpf /sys/fs/bpf && exec "$@"', "sh", *super().words()]
+
+
 @contextmanager
-def running(build: Path) -> Iterator[Daemon]:
+def running(build: Path, netns: Optional[str] = None) -> Iterator[Daemon]:
     """Not started yet. Its log, with a line for each attach, is shown only after a failure."""
     programs = tempfile.TemporaryDirectory()
-    daemon = Daemon(build)
+    daemon = DaemonInside(build, netns) if netns else Daemon(build)
     try:
         # As if installed: the guest would start them over 9p, and the other tools from its disk.
         for program in ("vfplugd", "vfplugctl", "vfplug-hook"):

@@ -11,11 +11,13 @@ from harness.shell import run
 def test_a_small_run_gives_its_rows_and_a_bar_for_each_target(isolated: None,
                                                               tmp_path: Path) -> None:
     chart = tmp_path / "chart.svg"
-    printed = run(ROOT / "tests/bench/run", "--build", BUILD, "--rounds=1", "--pods=1", "--chart",
-                  chart, "latency", "packet", "scale", timeout=300).stdout
+    printed = run(ROOT / "tests/bench/run", "--build", BUILD, "--rounds=1", "--pods=1",
+                  "--routes=100", "--chart", chart, "latency", "busy", "packet", "scale",
+                  timeout=300).stdout
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in printed.splitlines()[2:]]
 
-    assert {"Attach", "Release", "Counting one packet", "Attach at 10"} <= {row[0] for row in rows}
+    assert {"Attach", "Release", "Busy host: attach, link up", "Counting one packet",
+            "Attach at 10"} <= {row[0] for row in rows}
     assert all(float(row[4]) > 0 for row in rows)
     bars = ElementTree.parse(chart).findall("{*}rect")[1:]
     assert len(bars) == sum(1 for row in rows if row[5])
