@@ -140,6 +140,11 @@ bool prefix_contains(const struct prefix *prefix, const struct ip *ip)
 	return ip_equal(&a.ip, &b.ip);
 }
 
+bool prefix_same_network(const struct prefix *a, const struct prefix *b)
+{
+	return a->length == b->length && prefix_contains(a, &b->ip);
+}
+
 bool link_name_is_valid(const char *name)
 {
 	/* The kernel would read '%' as a pattern to number. */

@@ -51,6 +51,7 @@ int prefix_parse(const char *text, struct prefix *ret);
 struct net_text prefix_text(const struct prefix *prefix);
 /* The prefix with its host bits cleared. */
 struct prefix prefix_network(const struct prefix *prefix);
+bool prefix_same_network(const struct prefix *a, const struct prefix *b);
 bool prefix_contains(const struct prefix *prefix, const struct ip *ip);
 
 /* Whether the kernel takes the name as it is. */

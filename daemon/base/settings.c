@@ -87,6 +87,25 @@ static struct json *add_hop(struct json *array, const char *prefix_key, const st
 	return item;
 }
 
+static void add_written(struct json *object, const char *key, uint32_t value)
+{
+	if (value)
+		json_add_u64(object, key, value);
+}
+
+static void add_route(struct json *routes, const struct route *route)
+{
+	struct json *item = add_hop(routes, "to", &route->to, "via", &route->via);
+
+	json_add_u64(item, "metric", route->metric);
+	add_written(item, "table", route->table);
+	add_written(item, "scope", route->scope);
+	add_written(item, "mtu", route->mtu);
+	add_written(item, "advmss", route->advmss);
+	if (route->preferred)
+		json_add_bool(item, "preferred", true);
+}
+
 void addressing_to_json(const struct addressing *addressing, struct json *object)
 {
 	struct json *addresses = json_add_array(object, "addresses");
@@ -97,12 +116,8 @@ void addressing_to_json(const struct addressing *addressing, struct json *object
 
 		add_hop(addresses, "address", &address->prefix, "gateway", &address->gateway);
 	}
-	for (size_t i = 0; i < addressing->route_count; i++) {
-		const struct route *route = &addressing->routes[i];
-
-		json_add_u64(add_hop(routes, "to", &route->to, "via", &route->via), "metric",
-			     route->metric);
-	}
+	for (size_t i = 0; i < addressing->route_count; i++)
+		add_route(routes, &addressing->routes[i]);
 }
 
 static bool read_hop(const struct json *item, const char *prefix_key, struct prefix *prefix,
@@ -113,6 +128,22 @@ static bool read_hop(const struct json *item, const char *prefix_key, struct pre
 
 	return prefix_value && prefix_parse(prefix_value, prefix) == 0 &&
 	       (!ip_value || ip_parse(ip_value, ip) == 0);
+}
+
+static bool read_written(const struct json *object, const char *key, uint32_t *value)
+{
+	return !json_get(object, key) || json_to_u32(json_get(object, key), value) == 0;
+}
+
+static bool read_route(const struct json *item, struct route *route)
+{
+	route->preferred = json_is_true(json_get(item, "preferred"));
+	return read_hop(item, "to", &route->to, "via", &route->via) &&
+	       json_to_u32(json_get(item, "metric"), &route->metric) == 0 &&
+	       read_written(item, "table", &route->table) &&
+	       read_written(item, "scope", &route->scope) &&
+	       read_written(item, "mtu", &route->mtu) &&
+	       read_written(item, "advmss", &route->advmss);
 }
 
 int addressing_from_json(const struct json *object, struct addressing *addressing)
@@ -134,12 +165,10 @@ int addressing_from_json(const struct json *object, struct addressing *addressin
 	}
 	for (size_t i = 0; i < json_length(routes); i++) {
 		struct route *route = ARRAY_ADD(addressing->routes, addressing->route_count);
-		const struct json *item = json_at(routes, i);
 
 		if (!route)
 			return -ENOMEM;
-		if (!read_hop(item, "to", &route->to, "via", &route->via) ||
-		    json_to_u32(json_get(item, "metric"), &route->metric) < 0)
+		if (!read_route(json_at(routes, i), route))
 			return -EINVAL;
 	}
 	return 0;
@@ -152,14 +181,29 @@ void addressing_clear(struct addressing *addressing)
 	*addressing = (struct addressing){ 0 };
 }
 
+int settings_keep_range(struct settings *settings, const struct prefix *range)
+{
+	struct prefix *slot = ARRAY_ADD(settings->kept_ranges, settings->kept_range_count);
+
+	if (!slot)
+		return -ENOMEM;
+	*slot = *range;
+	return 0;
+}
+
 int settings_copy(const struct settings *source, struct settings *ret)
 {
 	struct settings copy = *source;
+	int r = 0;
 
 	copy.addressing = (struct addressing){ 0 };
 	copy.sysctls = (struct labels){ 0 };
 	copy.ipam = copy.network = NULL;
-	if (addressing_add_all(&copy.addressing, &source->addressing) < 0 ||
+	copy.kept_ranges = NULL;
+	copy.kept_range_count = 0;
+	for (size_t i = 0; r == 0 && i < source->kept_range_count; i++)
+		r = settings_keep_range(&copy, &source->kept_ranges[i]);
+	if (r < 0 || addressing_add_all(&copy.addressing, &source->addressing) < 0 ||
 	    labels_set_all(&copy.sysctls, &source->sysctls) < 0 ||
 	    text_replace(&copy.ipam, source->ipam) < 0 ||
 	    text_replace(&copy.network, source->network) < 0) {
@@ -172,6 +216,11 @@ int settings_copy(const struct settings *source, struct settings *ret)
 
 void settings_to_json(const struct settings *settings, struct json *object)
 {
+	struct json *kept =
+		settings->kept_range_count ? json_add_array(object, "kept_ranges") : NULL;
+
+	for (size_t i = 0; i < settings->kept_range_count; i++)
+		json_add_text(kept, NULL, prefix_text(&settings->kept_ranges[i]).text);
 	json_add_text(object, "name", settings->name);
 	json_add_text(object, "mac", hwaddr_text(&settings->mac).text);
 	if (settings->guid)
@@ -183,6 +232,21 @@ void settings_to_json(const struct settings *settings, struct json *object)
 	json_add_bool(object, "source_routing", settings->source_routing);
 	json_add_text(object, "ipam", settings->ipam);
 	json_add_text(object, "network", settings->network);
+}
+
+static int read_kept_ranges(const struct json *ranges, struct settings *settings)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < json_length(ranges); i++) {
+		const char *text = json_text(json_at(ranges, i));
+		struct prefix range;
+
+		if (!text || prefix_parse(text, &range) < 0)
+			return -EINVAL;
+		r = settings_keep_range(settings, &range);
+	}
+	return r;
 }
 
 static int read_settings(const struct json *object, struct settings *settings)
@@ -198,6 +262,8 @@ static int read_settings(const struct json *object, struct settings *settings)
 	json_to_u64(json_get(object, "guid"), UINT64_MAX, &settings->guid);
 	settings->source_routing = json_is_true(json_get(object, "source_routing"));
 	r = addressing_from_json(object, &settings->addressing);
+	if (r == 0)
+		r = read_kept_ranges(json_get(object, "kept_ranges"), settings);
 	if (r == 0)
 		r = json_to_labels(json_get(object, "sysctls"), &settings->sysctls);
 	if (r == 0)
@@ -223,6 +289,7 @@ void settings_clear(struct settings *settings)
 {
 	addressing_clear(&settings->addressing);
 	labels_clear(&settings->sysctls);
+	free(settings->kept_ranges);
 	free(settings->ipam);
 	free(settings->network);
 	*settings = (struct settings){ 0 };

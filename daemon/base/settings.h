@@ -34,11 +34,16 @@ struct address {
 	struct ip gateway; /* from IPAM; may be none */
 };
 
+/* A number that is 0 is not written. */
 struct route {
 	struct prefix to;
-	struct ip via; /* none: the gateway of the family's first address that has one, else on-link
-			*/
-	uint32_t metric; /* 0: not written */
+	struct ip via; /* none: the gateway of an address of its family, else on-link */
+	uint32_t metric;
+	uint32_t table; /* never the main table's number */
+	uint32_t scope; /* RT_SCOPE_* */
+	uint32_t mtu;
+	uint32_t advmss;
+	bool preferred; /* a default route that goes before the primary interface's */
 };
 
 /* The arrays grow through ARRAY_ADD. */
@@ -59,6 +64,8 @@ struct settings {
 	/* Keys are "FAMILY/conf/KEY" or "FAMILY/neigh/KEY", as in "ipv4/conf/arp_ignore". */
 	struct labels sysctls;
 	bool source_routing;
+	struct prefix *kept_ranges; /* what a preferred route leaves to the primary interface */
+	size_t kept_range_count;
 	char *ipam; /* a JSON object with a "type", or NULL */
 	char *network; /* what IPAM keys its leases by */
 };
@@ -76,6 +83,7 @@ void addressing_to_json(const struct addressing *addressing, struct json *object
 int addressing_from_json(const struct json *object, struct addressing *addressing);
 void addressing_clear(struct addressing *addressing);
 
+int settings_keep_range(struct settings *settings, const struct prefix *range);
 int settings_copy(const struct settings *source, struct settings *ret);
 void settings_to_json(const struct settings *settings, struct json *object);
 int settings_from_json(const struct json *object, struct settings *ret);

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "config/addresses.h"
 
+#include <linux/rtnetlink.h>
 #include <sys/socket.h>
 
 #include "base/array.h"
-#include "base/settings.h"
+#include "base/route.h"
 #include "config/scalar.h"
 
 static bool is_unicast(const struct ip *ip)
@@ -30,15 +31,12 @@ int config_add_address(const struct value *value, void *target)
 	return 0;
 }
 
-/* "default" leaves the family open. */
-static int read_destination(const struct value *value, void *target)
+static int read_network(const struct value *value, const char *expected, struct prefix *to)
 {
-	struct prefix *to = target, network;
+	struct prefix network;
 
-	if (node_words_match(value_text(value), "default"))
-		return 0;
 	if (prefix_parse(value_text(value), to) < 0)
-		return value_expected(value, "a network such as 198.51.100.0/24, or default");
+		return value_expected(value, "%s", expected);
 	network = prefix_network(to);
 	if (!ip_equal(&network.ip, &to->ip))
 		return value_refuse(
@@ -48,6 +46,24 @@ static int read_destination(const struct value *value, void *target)
 	return 0;
 }
 
+/* "default" leaves the family open. */
+static int read_destination(const struct value *value, void *target)
+{
+	if (node_words_match(value_text(value), "default"))
+		return 0;
+	return read_network(value, "a network such as 198.51.100.0/24, or default", target);
+}
+
+int config_add_kept_range(const struct value *value, void *target)
+{
+	struct prefix range;
+	const int r = read_network(value, "a network such as 10.96.0.0/12", &range);
+
+	if (r < 0)
+		return r;
+	return settings_keep_range(target, &range) < 0 ? error_no_memory(value->error) : 0;
+}
+
 static int read_gateway(const struct value *value, void *target)
 {
 	if (ip_parse(value_text(value), target) < 0 || !is_unicast(target))
@@ -55,15 +71,38 @@ static int read_gateway(const struct value *value, void *target)
 	return 0;
 }
 
-/* dst and gw are CNI's words. */
-static const struct field route_fields[] = {
-	{ "to", read_destination, .offset = offsetof(struct route, to) },
-	{ "dst", read_destination, .offset = offsetof(struct route, to) },
-	{ "via", read_gateway, .offset = offsetof(struct route, via) },
-	{ "gw", read_gateway, .offset = offsetof(struct route, via) },
-	{ "metric", scalar_read_number, offsetof(struct route, metric), .max = UINT32_MAX },
+static const struct choice scopes[] = {
+	{ "global", RT_SCOPE_UNIVERSE, CHOICE_LISTED },
+	{ "link", RT_SCOPE_LINK, CHOICE_LISTED },
+	{ "host", RT_SCOPE_HOST, CHOICE_LISTED },
+	{ "universe", RT_SCOPE_UNIVERSE, CHOICE_ALIAS },
+	{ "0", RT_SCOPE_UNIVERSE, CHOICE_ALIAS },
+	{ "253", RT_SCOPE_LINK, CHOICE_ALIAS },
+	{ "254", RT_SCOPE_HOST, CHOICE_ALIAS },
 	{ 0 },
 };
+
+#define AT(member) .offset = offsetof(struct route, member)
+
+static const struct field route_fields[] = {
+	{ "to", read_destination, AT(to) },
+	{ "dst", read_destination, AT(to) },
+	{ "via", read_gateway, AT(via) },
+	{ "gw", read_gateway, AT(via) },
+	{ "metric", scalar_read_number, AT(metric), .max = UINT32_MAX },
+	{ "priority", scalar_read_number, AT(metric), .max = UINT32_MAX },
+	{ "table", scalar_read_number, AT(table), .max = UINT32_MAX },
+	{ "scope", scalar_read_choice, AT(scope), .choices = scopes },
+	{ "mtu", scalar_read_number, AT(mtu), .max = UINT16_MAX },
+	{ "advmss", scalar_read_number, AT(advmss), .max = UINT16_MAX },
+	{ "preferred", scalar_read_bool, AT(preferred) },
+	{ 0 },
+};
+
+/* Each key, and CNI's word for it. */
+static const char *const synonyms[][2] = { { "to", "dst" },
+					   { "via", "gw" },
+					   { "metric", "priority" } };
 
 static int read_route_map(const struct value *value, struct route *route)
 {
@@ -72,10 +111,17 @@ static int read_route_map(const struct value *value, struct route *route)
 
 	if (r < 0)
 		return r;
-	if (node_find(map, "to") && node_find(map, "dst"))
-		return value_refuse_key(value, "dst", "dst means the same as to; keep one");
-	if (node_find(map, "via") && node_find(map, "gw"))
-		return value_refuse_key(value, "gw", "gw means the same as via; keep one");
+	for (size_t i = 0; i < ARRAY_SIZE(synonyms); i++)
+		if (node_find(map, synonyms[i][0]) && node_find(map, synonyms[i][1]))
+			return value_refuse_key(value, synonyms[i][1],
+						"%s means the same as %s; keep one", synonyms[i][1],
+						synonyms[i][0]);
+	if (route->table == RT_TABLE_MAIN)
+		route->table = 0;
+	if (route->preferred && !route_is_default(route))
+		return value_refuse_key(
+			value, "preferred",
+			"preferred is for a default route without a table; remove it");
 	if (!node_find(map, "to") && !node_find(map, "dst"))
 		return value_refuse(
 			value,
@@ -87,6 +133,7 @@ int config_add_route(const struct value *value, void *target)
 {
 	struct addressing *addressing = target;
 	struct route *route = ARRAY_ADD(addressing->routes, addressing->route_count);
+	const char *fault;
 	int r;
 
 	if (!route)
@@ -101,5 +148,8 @@ int config_add_route(const struct value *value, void *target)
 		return value_refuse(value,
 				    "the route to %s goes via %s; both must be IPv4, or both IPv6",
 				    prefix_text(&route->to).text, ip_text(&route->via).text);
-	return 0;
+	fault = route_fault(route);
+	return fault ? value_refuse(value, "the route to %s %s", prefix_text(&route->to).text,
+				    fault)
+		     : 0;
 }

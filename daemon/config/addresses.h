@@ -6,3 +6,5 @@ struct value;
 /* These append to a struct addressing. */
 int config_add_address(const struct value *value, void *target);
 int config_add_route(const struct value *value, void *target);
+/* Appends to a struct settings. */
+int config_add_kept_range(const struct value *value, void *target);

@@ -11,6 +11,7 @@
 #include "config/config.h"
 #include "config/ipam.h"
 #include "config/pool.h"
+#include "config/routing.h"
 #include "config/scalar.h"
 #include "config/sysctls.h"
 #include "vfplug.h"
@@ -170,6 +171,7 @@ static const struct field fields[] = {
 	{ "maxTxRate", scalar_read_rate, VF(VF_MAX_TX_RATE) },
 	{ "addresses", config_add_address, AT(settings.addressing), .each = true },
 	{ "routes", config_add_route, AT(settings.addressing), .each = true },
+	{ "keepOnPrimary", config_add_kept_range, AT(settings), .each = true },
 	{ "ipam", config_read_ipam, AT(settings.ipam) },
 	{ "network", scalar_read_name, AT(settings.network), .max = NETWORK_NAME_MAX },
 	{ "sysctls", config_read_sysctls, AT(settings) },
@@ -271,7 +273,9 @@ int config_read_interface(const struct value *value, struct interface *interface
 		r = check_count(value, interface);
 	if (r == 0)
 		r = check_vf(value, &settings->vf);
-	return r < 0 ? r : check_addressing(value, interface);
+	if (r == 0)
+		r = check_addressing(value, interface);
+	return r < 0 ? r : config_settle_routing(value, interface);
 }
 
 void config_clear_interface(struct interface *interface)

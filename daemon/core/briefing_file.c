@@ -2,11 +2,13 @@
 /* network-status.json, and the directory that it is in. */
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/socket.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/route.h"
 #include "base/text.h"
 #include "core/briefing.h"
 #include "core/workload.h"
@@ -35,7 +37,26 @@ static void add_addresses(struct json *entry, const struct addressing *addressin
 	}
 }
 
-static void add_network(struct json *networks, const struct lease *lease)
+/* The interface whose preferred default route the family uses, or NULL. */
+static const struct lease *default_of(const struct workload *workload, uint8_t family)
+{
+	const struct lease *best = NULL;
+	uint32_t lowest = 0;
+
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct lease *lease = workload->attachments[i]->lease;
+		const struct route *route = addressing_preferred(&lease->assigned, family);
+
+		if (route && lease_has_link(lease) && (!best || route_metric(route) < lowest)) {
+			best = lease;
+			lowest = route_metric(route);
+		}
+	}
+	return best;
+}
+
+static void add_network(struct json *networks, const struct workload *workload,
+			const struct lease *lease)
 {
 	struct json *entry = json_add_object(networks, NULL), *info, *pci;
 
@@ -46,7 +67,9 @@ static void add_network(struct json *networks, const struct lease *lease)
 		json_add_text(entry, "mac", hwaddr_text(&lease->pod_mac).text);
 	if (lease->delivered && lease_has_link(lease))
 		json_add_u64(entry, "mtu", lease->pod_mtu);
-	json_add_bool(entry, "default", false);
+	json_add_bool(entry, "default",
+		      lease == default_of(workload, AF_INET) ||
+			      lease == default_of(workload, AF_INET6));
 	if (!lease->hardware.pci[0])
 		return;
 	info = json_add_object(entry, "device-info");
@@ -72,7 +95,7 @@ int briefing_publish(const struct workload *workload, struct error *error)
 		return 0;
 	networks = json_new_array();
 	for (size_t i = 0; i < workload->attachment_count; i++)
-		add_network(networks, workload->attachments[i]->lease);
+		add_network(networks, workload, workload->attachments[i]->lease);
 	r = json_format(networks, true, &text);
 	buffer_add_text(&text, "\n");
 	TEXT_FORMAT(directory, DIRECTORY_FORMAT, runtime_dir, key_of(&workload->owner));

@@ -19,6 +19,7 @@ struct debts_job {
 	struct job job;
 	struct core *core;
 	const char *state_dir;
+	const char *runtime_dir;
 	char boot_id[BOOT_ID_SIZE];
 	struct strv cni_path;
 	uint64_t timeout_usec;
@@ -68,7 +69,7 @@ static bool collect(const struct debts_job *own, const char *token)
 	if (may_be_in_use(own, &debt))
 		return false;
 	TEXT_FORMAT(title, "%s/%s", debt.namespace, debt.name);
-	call = debt_call(&debt, &own->cni_path, "", own->timeout_usec);
+	call = debt_call(&debt, own->runtime_dir, &own->cni_path, "", own->timeout_usec);
 	if (cni_del(&call, &error) < 0) {
 		log_about(LOG_WARNING, title, NULL, "its address is not free yet: %s",
 			  error.message);
@@ -133,6 +134,7 @@ void debts_advance(struct core *core)
 		.job = { .run = run, .done = done },
 		.core = core,
 		.state_dir = core->paths.state_dir,
+		.runtime_dir = core->paths.runtime_dir,
 		.timeout_usec = debts_del_timeout_usec(core),
 	};
 	TEXT_COPY(own->boot_id, core->boot_id);

@@ -13,6 +13,7 @@
 #include "core/num_vfs.h"
 #include "core/slots.h"
 #include "core/workload.h"
+#include "kernel/cni_network.h"
 
 #define KEPT_LABELS_MAX 64
 #define KEPT_LABEL_LENGTH 253
@@ -138,6 +139,21 @@ static int refuse_nodes(const struct plan *plan, const struct candidates *candid
 	return 0;
 }
 
+/* Addresses that a pod asked for replace the plugin's, but they are on the same network. */
+static int add_ipam_routing(struct plan *plan, struct error *error)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < plan->count; i++) {
+		struct want *want = &plan->wants[i];
+		const char *ipam = want->interface->settings.ipam;
+
+		if (ipam && !want->settings.ipam)
+			r = cni_network_apply(ipam, &want->settings.addressing, error);
+	}
+	return r;
+}
+
 int reserve_devices(struct workload *workload, struct error *error)
 {
 	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
@@ -155,6 +171,8 @@ int reserve_devices(struct workload *workload, struct error *error)
 	if (r < 0)
 		return error_errno(error, r, "cannot list the workload's links");
 	r = plan_name(&plan, &taken, error);
+	if (r == 0)
+		r = add_ipam_routing(&plan, error);
 	if (r < 0)
 		return r;
 	if (candidates_list(core, &candidates) < 0)

@@ -14,8 +14,8 @@
 #include "base/text.h"
 #include "kernel/child.h"
 #include "kernel/cni_result.h"
+#include "kernel/cni_version.h"
 
-#define CNI_VERSION "1.0.0"
 #define OUTPUT_MAX_MIB 1U
 #define SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -30,37 +30,47 @@ enum variable {
 	VARIABLE_COUNT,
 };
 
-struct invocation {
+struct plugin {
 	char type[NAME_MAX + 1];
 	char program[PATH_MAX];
+	struct stat file;
+	struct json *config;
+	uint64_t deadline_usec;
+	struct child_result result; /* of its last run */
+};
+
+struct invocation {
 	struct buffer input;
 	struct buffer variables[VARIABLE_COUNT];
-	struct child_result result;
 };
+
+static void plugin_clear(struct plugin *plugin)
+{
+	json_free(&plugin->config);
+	child_result_clear(&plugin->result);
+}
 
 static void invocation_clear(struct invocation *invocation)
 {
 	buffer_clear(&invocation->input);
 	for (size_t i = 0; i < VARIABLE_COUNT; i++)
 		buffer_clear(&invocation->variables[i]);
-	child_result_clear(&invocation->result);
 }
 
-static int write_input(const struct cni_call *call, struct invocation *invocation,
-		       struct error *error)
+static int read_config(const struct cni_call *call, struct plugin *plugin, struct error *error)
 {
-	CLEANUP(json_free) struct json *config = json_new_object();
 	CLEANUP(json_free) struct json *ipam = NULL;
 	const int r = json_parse(call->ipam, strlen(call->ipam), &ipam, error);
 
 	if (r < 0)
 		return error_prefix(error, r, "cannot read the IPAM configuration");
-	if (JSON_GET_CHARS(ipam, "type", invocation->type) < 0)
+	if (JSON_GET_CHARS(ipam, "type", plugin->type) < 0)
 		return error_set(error, -EINVAL, "the IPAM configuration has no \"type\"");
-	json_add_text(config, "cniVersion", CNI_VERSION);
-	json_add_text(config, "name", call->network);
-	json_add(config, "ipam", TAKE_PTR(ipam));
-	return json_format(config, false, &invocation->input) < 0 ? error_no_memory(error) : 0;
+	plugin->config = json_new_object();
+	json_add_text(plugin->config, "cniVersion", CNI_VERSION_ASSUMED);
+	json_add_text(plugin->config, "name", call->network);
+	json_add(plugin->config, "ipam", TAKE_PTR(ipam));
+	return 0;
 }
 
 static void add_folders(struct buffer *buffer, const struct strv *path)
@@ -69,22 +79,19 @@ static void add_folders(struct buffer *buffer, const struct strv *path)
 		buffer_printf(buffer, "%s%s", i ? ":" : "", path->items[i]);
 }
 
-static int find_program(const struct strv *path, struct invocation *invocation, struct error *error)
+static int find_program(const struct strv *path, struct plugin *plugin, struct error *error)
 {
 	CLEANUP(buffer_clear) struct buffer folders = { 0 };
 
 	/* With a slash, the name could lead out of the folders. */
-	for (size_t i = 0; i < path->count && !strchr(invocation->type, '/'); i++) {
-		struct stat status;
-
-		if (TEXT_FORMAT(invocation->program, "%s/%s", path->items[i], invocation->type) &&
-		    stat(invocation->program, &status) == 0 && S_ISREG(status.st_mode) &&
-		    access(invocation->program, X_OK) == 0)
+	for (size_t i = 0; i < path->count && !strchr(plugin->type, '/'); i++)
+		if (TEXT_FORMAT(plugin->program, "%s/%s", path->items[i], plugin->type) &&
+		    stat(plugin->program, &plugin->file) == 0 && S_ISREG(plugin->file.st_mode) &&
+		    access(plugin->program, X_OK) == 0)
 			return 0;
-	}
 	add_folders(&folders, path);
-	return error_set(error, -ENOENT, "the IPAM plugin %s is not in cniPath (%s)",
-			 invocation->type, buffer_text(&folders));
+	return error_set(error, -ENOENT, "the IPAM plugin %s is not in cniPath (%s)", plugin->type,
+			 buffer_text(&folders));
 }
 
 /* CNI_ARGS has no way to escape its separators. */
@@ -108,34 +115,45 @@ static void write_variables(const struct cni_call *call, const char *verb, struc
 	buffer_add_text(&variables[VARIABLE_ARGS], "CNI_ARGS=IgnoreUnknown=1");
 	add_argument(&variables[VARIABLE_ARGS], "K8S_POD_NAMESPACE", call->pod_namespace);
 	add_argument(&variables[VARIABLE_ARGS], "K8S_POD_NAME", call->pod_name);
+	if (call->pod_uid)
+		add_argument(&variables[VARIABLE_ARGS], "K8S_POD_UID", call->pod_uid);
 }
 
-static int run_program(struct invocation *invocation, uint64_t timeout_usec, struct error *error)
+static int run_program(const struct cni_call *call, const char *verb, const char *version,
+		       struct plugin *plugin, struct error *error)
 {
+	CLEANUP(invocation_clear) struct invocation invocation = { 0 };
 	char *environment[VARIABLE_COUNT + 1] = { NULL };
-	const struct child_command command = {
-		.path = invocation->program,
+	const uint64_t now_usec = clock_now_usec();
+	struct child_command command = {
+		.path = plugin->program,
 		.environment = environment,
-		.input = buffer_text(&invocation->input),
 		.output_max = OUTPUT_MAX_MIB << 20,
-		.timeout_usec = timeout_usec,
+		.timeout_usec =
+			plugin->deadline_usec > now_usec ? plugin->deadline_usec - now_usec : 1,
 	};
 	int r;
 
+	json_add_text(plugin->config, "cniVersion", version);
+	if (json_format(plugin->config, false, &invocation.input) < 0)
+		return error_no_memory(error);
+	command.input = buffer_text(&invocation.input);
+	write_variables(call, verb, invocation.variables);
 	for (size_t i = 0; i < VARIABLE_COUNT; i++) {
-		if (invocation->variables[i].failed)
+		if (invocation.variables[i].failed)
 			return error_no_memory(error);
-		environment[i] = invocation->variables[i].data;
+		environment[i] = invocation.variables[i].data;
 	}
-	r = child_run(&command, &invocation->result);
+	child_result_clear(&plugin->result);
+	r = child_run(&command, &plugin->result);
 	if (r == -ETIMEDOUT)
 		return error_set(error, r, "the IPAM plugin %s did not finish within %.1f s",
-				 invocation->type, (double)timeout_usec / USEC_PER_SEC);
+				 plugin->type, (double)call->timeout_usec / USEC_PER_SEC);
 	if (r == -EFBIG)
 		return error_set(error, r, "the IPAM plugin %s printed more than %u MiB",
-				 invocation->type, OUTPUT_MAX_MIB);
+				 plugin->type, OUTPUT_MAX_MIB);
 	if (r < 0)
-		error_write(error, r, "cannot run the IPAM plugin %s", invocation->program);
+		error_write(error, r, "cannot run the IPAM plugin %s", plugin->program);
 	/* The plugin was found, so it is its interpreter that is missing. */
 	return r == -ENOENT ? -ENOEXEC : r;
 }
@@ -153,10 +171,10 @@ static void add_trimmed(struct buffer *message, const struct buffer *printed)
 	text_add_printable(message, text);
 }
 
-static int report_failure(const struct invocation *invocation, struct error *error)
+static int report_failure(const struct plugin *plugin, struct error *error)
 {
 	CLEANUP(buffer_clear) struct buffer message = { 0 };
-	const struct child_result *result = &invocation->result;
+	const struct child_result *result = &plugin->result;
 
 	if (!cni_result_message(buffer_text(&result->output), result->output.length, &message)) {
 		if (WIFSIGNALED(result->status))
@@ -166,44 +184,78 @@ static int report_failure(const struct invocation *invocation, struct error *err
 		add_trimmed(&message,
 			    result->diagnostics.length ? &result->diagnostics : &result->output);
 	}
-	return error_set(error, -EREMOTEIO, "the IPAM plugin %s failed: %s", invocation->type,
+	return error_set(error, -EREMOTEIO, "the IPAM plugin %s failed: %s", plugin->type,
 			 buffer_text(&message));
 }
 
-static int invoke(const struct cni_call *call, const char *verb, struct invocation *invocation,
+static int ask_version(const struct cni_call *call, struct plugin *plugin, const char **ret,
+		       struct error *error)
+{
+	const struct buffer *output = &plugin->result.output;
+	const int r = run_program(call, "VERSION", CNI_VERSION_ASSUMED, plugin, error);
+	const char *version;
+
+	if (r < 0)
+		return r;
+	version = cni_version_choose(buffer_text(output), output->length);
+	if (!version)
+		return error_set(error, -ENOEXEC,
+				 "the IPAM plugin %s speaks no version of CNI from 0.3.0 to 1.1.0",
+				 plugin->type);
+	cni_version_keep(call->runtime_dir, plugin->type, &plugin->file, version);
+	*ret = version;
+	return 0;
+}
+
+static bool version_refused(const struct child_result *result)
+{
+	return result->status != 0 &&
+	       cni_result_refuses_version(buffer_text(&result->output), result->output.length);
+}
+
+static int invoke(const struct cni_call *call, const char *verb, struct plugin *plugin,
 		  struct error *error)
 {
-	int r = write_input(call, invocation, error);
+	const char *version;
+	int r = read_config(call, plugin, error);
 
 	if (r == 0)
-		r = find_program(call->path, invocation, error);
+		r = find_program(call->path, plugin, error);
 	if (r < 0)
 		return r;
-	write_variables(call, verb, invocation->variables);
-	r = run_program(invocation, call->timeout_usec, error);
+	plugin->deadline_usec = clock_now_usec() + call->timeout_usec;
+	version = cni_version_recall(call->runtime_dir, plugin->type, &plugin->file);
+	if (version)
+		r = run_program(call, verb, version, plugin, error);
+	/* The file may be a wrapper, and stay the same while the plugin behind it changes. */
+	if (r == 0 && (!version || version_refused(&plugin->result))) {
+		r = ask_version(call, plugin, &version, error);
+		if (r == 0)
+			r = run_program(call, verb, version, plugin, error);
+	}
 	if (r < 0)
 		return r;
-	return invocation->result.status == 0 ? 0 : report_failure(invocation, error);
+	return plugin->result.status == 0 ? 0 : report_failure(plugin, error);
 }
 
 int cni_add(const struct cni_call *call, struct addressing *ret, struct error *error)
 {
-	CLEANUP(invocation_clear) struct invocation invocation = { 0 };
-	const struct buffer *output = &invocation.result.output;
-	int r = invoke(call, "ADD", &invocation, error);
+	CLEANUP(plugin_clear) struct plugin plugin = { 0 };
+	const struct buffer *output = &plugin.result.output;
+	int r = invoke(call, "ADD", &plugin, error);
 
 	if (r < 0)
 		return r;
 	r = cni_result_parse(buffer_text(output), output->length, ret, error);
 	if (r < 0)
 		return error_prefix(error, r, "cannot use the result of the IPAM plugin %s",
-				    invocation.type);
+				    plugin.type);
 	return 0;
 }
 
 int cni_del(const struct cni_call *call, struct error *error)
 {
-	CLEANUP(invocation_clear) struct invocation invocation = { 0 };
+	CLEANUP(plugin_clear) struct plugin plugin = { 0 };
 
-	return invoke(call, "DEL", &invocation, error);
+	return invoke(call, "DEL", &plugin, error);
 }

@@ -11,6 +11,7 @@ struct strv;
  * and its own children are killed at the deadline, and the child when the daemon dies. */
 struct cni_call {
 	const struct strv *path;
+	const char *runtime_dir; /* keeps what each plugin answered to VERSION */
 	const char *ipam; /* a JSON object with a "type" */
 	const char *network;
 	const char *container_id;
@@ -18,6 +19,7 @@ struct cni_call {
 	const char *netns_path; /* may be empty for DEL */
 	const char *pod_namespace;
 	const char *pod_name;
+	const char *pod_uid; /* may be NULL */
 	uint64_t timeout_usec;
 };
 

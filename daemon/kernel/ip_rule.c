@@ -5,37 +5,21 @@
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "kernel/ip_message.h"
 #include "kernel/netlink.h"
 
-struct rule_reader {
-	uint32_t table;
-	struct ip_rule *rules;
-	size_t count;
-};
+/* A tenant that keeps adding rules must not keep a release going. */
+#define REMOVALS_MAX 65536U
 
-int ip_rule_parse(struct nlmsghdr *message, struct ip_rule *ret)
+static bool put_prefix(struct nl_msg *message, int type, const struct prefix *prefix)
 {
-	const struct fib_rule_hdr *header = nlmsg_data(message);
-	struct nlattr *attributes[FRA_MAX + 1];
-	struct ip_rule rule;
-	const int r = ip_message_parse(message, RTM_NEWRULE, sizeof(*header), attributes, FRA_MAX);
+	return prefix->length == 0 || ip_message_put_ip(message, type, &prefix->ip);
+}
 
-	if (r < 0)
-		return r;
-	if ((header->family != AF_INET && header->family != AF_INET6) ||
-	    header->action != FR_ACT_TO_TBL || !attributes[FRA_SRC])
-		return -ENOMSG;
-	rule = (struct ip_rule){ .from.length = header->src_len, .table = header->table };
-	if (!ip_message_get_ip(attributes[FRA_SRC], header->family, &rule.from.ip) ||
-	    !ip_message_get(attributes[FRA_TABLE], &rule.table, sizeof(uint32_t)) ||
-	    !ip_message_get(attributes[FRA_PRIORITY], &rule.priority, sizeof(uint32_t)) ||
-	    rule.from.length > ip_size(&rule.from.ip) * 8)
-		return -EBADMSG;
-	*ret = rule;
-	return 0;
+static bool put_name(struct nl_msg *message, int type, const char *name)
+{
+	return !name || nla_put_string(message, type, name) == 0;
 }
 
 static int request_rule(struct netlink *netlink, uint16_t type, uint16_t flags,
@@ -43,13 +27,18 @@ static int request_rule(struct netlink *netlink, uint16_t type, uint16_t flags,
 {
 	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
 	const struct fib_rule_hdr header = {
-		.family = rule->from.ip.family,
+		.family = rule->family,
 		.src_len = rule->from.length,
+		.dst_len = rule->to.length,
 		.action = FR_ACT_TO_TBL,
 	};
 
 	message = netlink_message(type, flags, &header, sizeof(header));
-	if (!message || !ip_message_put_ip(message, FRA_SRC, &rule->from.ip) ||
+	if (!message || !put_prefix(message, FRA_SRC, &rule->from) ||
+	    !put_prefix(message, FRA_DST, &rule->to) ||
+	    !put_name(message, FRA_IIFNAME, rule->input) ||
+	    !put_name(message, FRA_OIFNAME, rule->output) ||
+	    (rule->skips_default && nla_put_u32(message, FRA_SUPPRESS_PREFIXLEN, 0) < 0) ||
 	    !ip_message_put_u32(message, FRA_TABLE, rule->table) ||
 	    !ip_message_put_u32(message, FRA_PRIORITY, rule->priority))
 		return error_no_memory(error);
@@ -61,69 +50,32 @@ int ip_rule_add(struct netlink *netlink, const struct ip_rule *rule, struct erro
 	const int r = request_rule(netlink, RTM_NEWRULE, NLM_F_CREATE | NLM_F_EXCL, rule, error);
 
 	if (r < 0 && r != -EEXIST)
-		return error_prefix(error, r, "cannot add the rule from %s to table %u",
-				    prefix_text(&rule->from).text, rule->table);
+		return error_prefix(error, r, "cannot add the IPv%d routing rule %u to table %u",
+				    rule->family == AF_INET ? 4 : 6, rule->priority, rule->table);
 	return 0;
 }
 
-static int remove_rule(struct netlink *netlink, const struct ip_rule *rule, struct error *error)
+/* Each request removes the first rule that has what it names. A dump could miss some, while another
+ * link of the workload is removing its own. */
+static int remove_matching(struct netlink *netlink, const struct ip_rule *rule, struct error *error)
 {
-	const int r = request_rule(netlink, RTM_DELRULE, 0, rule, error);
+	int r = 0;
 
-	if (r < 0 && r != -ENOENT)
-		return error_prefix(error, r, "cannot remove the rule from %s to table %u",
-				    prefix_text(&rule->from).text, rule->table);
-	return 0;
-}
-
-static int collect_rule(struct nlmsghdr *message, void *userdata)
-{
-	struct rule_reader *reader = userdata;
-	struct ip_rule rule, *slot;
-	const int r = ip_rule_parse(message, &rule);
-
-	if (r < 0)
-		return r == -ENOMSG ? 0 : r;
-	if (rule.table != reader->table)
+	for (uint32_t i = 0; r == 0 && i < REMOVALS_MAX; i++)
+		r = request_rule(netlink, RTM_DELRULE, 0, rule, error);
+	/* A kernel without the family, or without policy routing, has none to remove. */
+	if (r == 0 || r == -ENOENT || r == -EAFNOSUPPORT || r == -EOPNOTSUPP)
 		return 0;
-	slot = ARRAY_ADD(reader->rules, reader->count);
-	if (!slot)
-		return -ENOMEM;
-	*slot = rule;
-	return 0;
+	return error_prefix(error, r, "cannot remove the routing rule %u", rule->priority);
 }
 
-static void discard_rules(void *userdata)
+int ip_rules_remove(struct netlink *netlink, uint32_t priority, uint32_t table, struct error *error)
 {
-	struct rule_reader *reader = userdata;
+	struct ip_rule rule = { .family = AF_INET, .priority = priority, .table = table };
+	const int first = remove_matching(netlink, &rule, error);
+	int r;
 
-	pointer_free(&reader->rules);
-	reader->count = 0;
-}
-
-int ip_rules_remove(struct netlink *netlink, uint32_t table, struct error *error)
-{
-	CLEANUP(discard_rules) struct rule_reader reader = { .table = table };
-	const struct fib_rule_hdr header = { .family = AF_UNSPEC };
-	const struct ip_dump dump = {
-		.type = RTM_GETRULE,
-		.header = &header,
-		.header_size = sizeof(header),
-		.reply = collect_rule,
-		.restart = discard_rules,
-		.userdata = &reader,
-	};
-	int first = ip_message_dump(netlink, &dump, error);
-
-	/* A kernel without policy routing has none to remove. */
-	if (first == -EOPNOTSUPP)
-		return 0;
-	if (first < 0)
-		return error_prefix(error, first, "cannot list the routing rules");
-	for (size_t i = 0; i < reader.count; i++) {
-		const int r = remove_rule(netlink, &reader.rules[i], first ? NULL : error);
-
-		first = first ? first : r;
-	}
-	return first;
+	rule.family = AF_INET6;
+	r = remove_matching(netlink, &rule, first ? NULL : error);
+	return first ? first : r;
 }

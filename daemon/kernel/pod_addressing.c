@@ -17,17 +17,53 @@
 
 #define USABLE_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
-int pod_sysctls_apply(struct netlink *netlink, const char *link_name, const struct labels *sysctls,
-		      struct error *error)
-{
-	for (size_t i = 0; i < sysctls->count; i++) {
-		const int r = sysctl_write(netlink_netns_fd(netlink), link_name,
-					   sysctls->items[i].key, sysctls->items[i].value, error);
+struct sysctl {
+	const char *key;
+	const char *value;
+};
 
-		if (r < 0)
+/* A link that goes down and up keeps its addresses, and tells its neighbours. */
+static const struct sysctl for_addresses[] = {
+	{ "ipv4/conf/arp_notify", "1" },
+	{ "ipv6/conf/ndisc_notify", "1" },
+	{ "ipv6/conf/keep_addr_on_down", "1" },
+	{ 0 },
+};
+
+/* A link answers ARP only for its own addresses, and asks only from them, as IPv6 always does. */
+static const struct sysctl for_source_routing[] = {
+	{ "ipv4/conf/arp_ignore", "1" },
+	{ "ipv4/conf/arp_announce", "2" },
+	{ 0 },
+};
+
+static int write_defaults(int netns_fd, const char *link_name, const struct sysctl *sysctl,
+			  struct error *error)
+{
+	for (; sysctl->key; sysctl++) {
+		const int r = sysctl_write(netns_fd, link_name, sysctl->key, sysctl->value, error);
+
+		/* IPv6's are missing from a kernel without it, and below its least MTU. */
+		if (r < 0 && r != -ENOENT)
 			return r;
 	}
 	return 0;
+}
+
+int pod_sysctls_apply(struct netlink *netlink, const struct settings *settings, struct error *error)
+{
+	const struct labels *own = &settings->sysctls;
+	const int netns_fd = netlink_netns_fd(netlink);
+	int r = 0;
+
+	if (settings->ipam || settings->addressing.address_count > 0)
+		r = write_defaults(netns_fd, settings->name, for_addresses, error);
+	if (r == 0 && settings->source_routing)
+		r = write_defaults(netns_fd, settings->name, for_source_routing, error);
+	for (size_t i = 0; r == 0 && i < own->count; i++)
+		r = sysctl_write(netns_fd, settings->name, own->items[i].key, own->items[i].value,
+				 error);
+	return r;
 }
 
 static struct ip broadcast_of(const struct prefix *prefix)

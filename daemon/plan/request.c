@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "base/route.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "plan/wording.h"
@@ -142,13 +143,14 @@ static int apply_addresses(const struct json *value, struct settings *settings, 
 	pointer_free(&settings->addressing.addresses);
 	settings->addressing.address_count = 0;
 	if (!json_is_array(value))
-		return add_address(value, &settings->addressing, error);
-	if (count == 0 || count > ADDRESSES_MAX)
+		r = add_address(value, &settings->addressing, error);
+	else if (count == 0 || count > ADDRESSES_MAX)
 		return error_set(error, -EINVAL,
 				 "addresses has %zu items; from 1 to %u are accepted", count,
 				 ADDRESSES_MAX);
 	for (size_t i = 0; r == 0 && i < count; i++)
 		r = add_address(json_at(value, i), &settings->addressing, error);
+	addressing_drop_other_family(&settings->addressing);
 	return r;
 }
 

@@ -167,6 +167,22 @@ A setting that is not written is not touched.
 *mtu*, *routes*, *sysctls*, *sourceRouting*
 	Set on the interface in the workload, so not for a vfio-pci pool.
 
+*routes*
+	Each is a network, default, or a map of *to*, *via*, *metric*, *table*,
+	*scope* (global, link, host), *mtu*, *advmss* and *preferred*. Gateways
+	with one destination and metric share the flows. A default route goes
+	before the primary interface's, unless it has a standby's *metric* or the
+	interface has *sourceRouting*; *preferred* says so outright. One from
+	*ipam* stays behind.
+
+*keepOnPrimary*
+	Networks that a preferred default route leaves to the primary interface,
+	such as the cluster's service and pod ranges.
+
+*sourceRouting*
+	Each address sends by its own interface and gateway, and only that
+	interface answers ARP for it.
+
 *podRequest*
 	Lets a pod's *annotation* (vfplug.io/request) ask for up to *maxCount*
 	interfaces, and set the fields in *allow*: mac, addresses, minTxRate and

@@ -10,7 +10,6 @@
 #include "kernel/ip_neighbour.h"
 #include "kernel/ip_nexthop.h"
 #include "kernel/ip_route.h"
-#include "kernel/ip_rule.h"
 #include "kernel/route_ties.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -49,7 +48,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(route_ties_clear) struct route_ties ties = { 0 };
 	CLEANUP(pointer_free) struct nlmsghdr *message = NULL;
 	struct ip_neighbour neighbour;
-	struct ip_rule rule;
 
 	if (size < sizeof(*message))
 		return 0;
@@ -61,7 +59,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	try_address(message);
 	try_route(message);
-	ip_rule_parse(message, &rule);
 	ip_neighbour_parse(message, &neighbour);
 	ip_nexthop_parse(message, &nexthop);
 	for (int i = 0; i < 2; i++)

@@ -7,11 +7,13 @@
 #include "base/text.h"
 #include "unit.h"
 
-#define FULL                                                                                 \
-	"{\"name\":\"net1\",\"mac\":\"02:00:00:00:00:01\",\"mtu\":9000,"                     \
-	"\"vf\":{\"vlan\":0,\"minTxRate\":10,\"linkState\":2},"                              \
-	"\"addresses\":[{\"address\":\"192.0.2.7/24\",\"gateway\":\"192.0.2.1\"}],"          \
-	"\"routes\":[{\"to\":\"::/0\",\"metric\":5}],\"sysctls\":{\"ipv4/conf/tag\":\"1\"}," \
+#define FULL                                                                                                \
+	"{\"kept_ranges\":[\"10.96.0.0/12\"],\"name\":\"net1\",\"mac\":\"02:00:00:00:00:01\",\"mtu\":9000," \
+	"\"vf\":{\"vlan\":0,\"minTxRate\":10,\"linkState\":2},"                                             \
+	"\"addresses\":[{\"address\":\"192.0.2.7/24\",\"gateway\":\"192.0.2.1\"}],"                         \
+	"\"routes\":[{\"to\":\"::/0\",\"metric\":5,\"preferred\":true},"                                    \
+	"{\"to\":\"fd00::/8\",\"metric\":0,\"table\":7,\"scope\":253,\"mtu\":1300,\"advmss\":1200}],"       \
+	"\"sysctls\":{\"ipv4/conf/tag\":\"1\"},"                                                            \
 	"\"source_routing\":true,\"ipam\":\"{}\",\"network\":\"fast\"}"
 
 static int load(const char *text, struct settings *ret)
@@ -59,6 +61,8 @@ static void test_one_wrong_field_refuses_the_whole(void **state)
 		{ "/24", "/33" },
 		{ "192.0.2.1", "gateway" },
 		{ "metric", "other" },
+		{ "1300", "-1" },
+		{ "/12", "" },
 		{ "\"1\"", "1" },
 	};
 	static const char full[] = FULL;

@@ -39,6 +39,7 @@ static int set_up(void **state)
 	assert_int_equal(strv_add(&f->path, REAL_PLUGINS), 0);
 	f->call = (struct cni_call){
 		.path = &f->path,
+		.runtime_dir = f->folder,
 		.ipam = "{\"type\": \"script\"}",
 		.network = "rails",
 		.container_id = "c1",
@@ -191,6 +192,78 @@ static void test_the_plugin_is_told_the_call_and_nothing_else(void **state)
 	assert_null(strstr(written(f, "env"), "DAEMON_ONLY"));
 }
 
+static void test_a_pods_uid_is_passed_to_add_and_del(void **state)
+{
+	struct fixture *f = *state;
+
+	f->call.pod_uid = "0b5e";
+	assert_int_equal(add_with(f, "echo \"$CNI_ARGS\" >$CNI_COMMAND;" PRINT_RESULT), 0);
+	assert_int_equal(cni_del(&f->call, &f->error), 0);
+	assert_contains(written(f, "ADD"), ";K8S_POD_UID=0b5e\n");
+	assert_contains(written(f, "DEL"), ";K8S_POD_UID=0b5e\n");
+}
+
+/* Speaks the versions in the file "versions", and logs its calls. */
+#define VERSIONED                                                                                  \
+	"v=$(cut -d'\"' -f4); echo -n \"$CNI_COMMAND $v,\" >>calls;"                               \
+	"[ $CNI_COMMAND = VERSION ] && exec echo \"{\\\"supportedVersions\\\": [$(<versions)]}\";" \
+	"grep -qF $v versions || { echo '{\"code\": 1, \"msg\": \"no\"}'; exit 1; };" PRINT_RESULT
+
+static void speak(const struct fixture *f, const char *versions)
+{
+	shell("cd %s && echo '%s' >versions && : >calls", f->folder, versions);
+}
+
+static void test_the_version_is_asked_for_once_and_again_when_the_plugin_changes(void **state)
+{
+	struct fixture *f = *state;
+
+	speak(f, "\"0.3.1\", \"0.4.0\"");
+	assert_int_equal(add_with(f, VERSIONED), 0);
+	assert_int_equal(cni_del(&f->call, &f->error), 0);
+	assert_int_equal(add(f), 0);
+	assert_string_equal(written(f, "calls"), "VERSION 1.0.0,ADD 0.4.0,DEL 0.4.0,ADD 0.4.0,");
+
+	speak(f, "\"0.4.0\", \"1.1.0\", \"9.0.0\"");
+	assert_int_equal(add_with(f, VERSIONED), 0);
+	assert_string_equal(written(f, "calls"), "VERSION 1.0.0,ADD 1.1.0,");
+
+	speak(f, "\"0.3.1\"");
+	assert_int_equal(add(f), 0);
+	assert_string_equal(written(f, "calls"), "ADD 1.1.0,VERSION 1.0.0,ADD 0.3.1,");
+
+	speak(f, "\"0.2.0\"");
+	assert_int_equal(add(f), -ENOEXEC);
+	assert_contains(f->error.message, "script speaks no version of CNI from 0.3.0 to 1.1.0");
+}
+
+static void test_a_bad_route_field_is_named(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "\"table\": -1", "\"table\" is not a whole number" },
+		{ "\"advmss\": \"big\"", "\"advmss\": \"big\" is not a whole number" },
+		{ "\"table\": 255", "::/0 is in the kernel's local table" },
+		{ "\"table\": 1000", "a table that vfplug fills" },
+		{ "\"scope\": 255", "an unknown scope" },
+		{ "\"scope\": 253, \"gw\": \"fe80::1\"", "has a gateway" },
+		{ "\"mtu\": 70000", "an impossible mtu" },
+		{ "\"mtu\": 1279", "too small for IPv6" },
+		{ "\"advmss\": 65496", "an impossible advmss" },
+	};
+	struct fixture *f = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char script[256];
+
+		TEXT_FORMAT(
+			script,
+			"echo '{\"ips\": [{\"address\": \"2001:db8::5/64\"}], \"routes\": [{\"dst\": \"::/0\", %s}]}'",
+			cases[i][0]);
+		assert_int_equal(add_with(f, script), -EBADMSG);
+		assert_contains(f->error.message, cases[i][1]);
+	}
+}
+
 static void test_the_plugin_inherits_no_signal_state_or_descriptor(void **state)
 {
 	CLEANUP(fd_close) int leak = fcntl(STDERR_FILENO, F_DUPFD, 77);
@@ -317,6 +390,9 @@ int main(void)
 		PLUGIN_TEST(test_host_local_gives_ipv6_and_both),
 		PLUGIN_TEST(test_static_gives_what_it_is_told),
 		PLUGIN_TEST(test_the_plugin_is_told_the_call_and_nothing_else),
+		PLUGIN_TEST(test_a_pods_uid_is_passed_to_add_and_del),
+		PLUGIN_TEST(test_the_version_is_asked_for_once_and_again_when_the_plugin_changes),
+		PLUGIN_TEST(test_a_bad_route_field_is_named),
 		PLUGIN_TEST(test_the_plugin_inherits_no_signal_state_or_descriptor),
 		PLUGIN_TEST(test_only_a_missing_plugin_is_enoent),
 		PLUGIN_TEST(test_a_failure_quotes_the_plugin),

@@ -9,6 +9,7 @@
 #include "core/store/journal.h"
 #include "core/store/origin.h"
 #include "hints.h"
+#include "kernel/cni.h"
 #include "metrics/ledger.h"
 #include "unit.h"
 
@@ -260,6 +261,22 @@ static void test_a_lease_still_gives_the_container_id_that_its_plugin_was_told(v
 	assert_string_equal(debt.container_id, "0123456789abcdef-" VETH_TOKEN);
 }
 
+static void test_a_pods_uid_is_stored_with_its_debt(void **state)
+{
+	const struct copy *copy = *state;
+	CLEANUP(lease_free) struct lease *lease = NULL;
+	CLEANUP(debt_clear) struct debt stored = { 0 };
+	CLEANUP(debt_clear) struct debt debt = { 0 };
+
+	assert_int_equal(lease_copy(load(*state, "veth", VETH_BOOT), &lease), 0);
+	assert_null(lease->owner.pod_uid);
+	assert_int_equal(text_replace(&lease->owner.pod_uid, "0b5e"), 0);
+	assert_int_equal(debt_from_lease(lease, &debt), 0);
+	assert_int_equal(debt_save(copy->state_dir, &debt, NULL), 0);
+	assert_int_equal(debt_load(copy->state_dir, VETH_TOKEN, &stored, NULL), 0);
+	assert_string_equal(debt_call(&stored, "", NULL, "", 0).pod_uid, "0b5e");
+}
+
 static void test_cordons_name_a_pool_and_a_device(void **state)
 {
 	CLEANUP(cordons_clear) struct cordons cordons = { 0 };
@@ -326,6 +343,7 @@ int main(void)
 		TEST(test_a_vfio_lease_has_its_group_its_origin_and_its_readings),
 		TEST(test_a_debt_has_all_that_a_del_needs),
 		TEST(test_a_lease_still_gives_the_container_id_that_its_plugin_was_told),
+		TEST(test_a_pods_uid_is_stored_with_its_debt),
 		TEST(test_cordons_name_a_pool_and_a_device),
 		TEST(test_the_hook_finds_the_required_label_keys),
 		TEST(test_a_lease_of_another_boot_is_dropped),

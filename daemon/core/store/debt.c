@@ -14,12 +14,13 @@
 #define PATH_FORMAT "%s/ipam/%s" RECORD_SUFFIX
 
 static int set_texts(struct debt *debt, const char *ipam, const char *network,
-		     const char *namespace, const char *name)
+		     const char *namespace, const char *name, const char *pod_uid)
 {
 	if (!ipam || !network || !namespace || !name)
 		return -EINVAL;
 	if (text_replace(&debt->ipam, ipam) < 0 || text_replace(&debt->network, network) < 0 ||
-	    text_replace(&debt->namespace, namespace) < 0 || text_replace(&debt->name, name) < 0) {
+	    text_replace(&debt->namespace, namespace) < 0 || text_replace(&debt->name, name) < 0 ||
+	    text_replace(&debt->pod_uid, pod_uid) < 0) {
 		debt_clear(debt);
 		return -ENOMEM;
 	}
@@ -42,7 +43,7 @@ int debt_from_lease(const struct lease *lease, struct debt *ret)
 		if (!isalnum((unsigned char)*c))
 			*c = c == debt.container_id ? 'x' : '-';
 	r = set_texts(&debt, lease->settings.ipam, lease->settings.network, lease->owner.namespace,
-		      lease->owner.name);
+		      lease->owner.name, lease->owner.pod_uid);
 	if (r == 0)
 		*ret = debt;
 	return r;
@@ -54,14 +55,17 @@ void debt_clear(struct debt *debt)
 	free(debt->network);
 	free(debt->namespace);
 	free(debt->name);
+	free(debt->pod_uid);
 	*debt = (struct debt){ 0 };
 }
 
-struct cni_call debt_call(const struct debt *debt, const struct strv *cni_path,
-			  const char *netns_path, uint64_t timeout_usec)
+struct cni_call debt_call(const struct debt *debt, const char *runtime_dir,
+			  const struct strv *cni_path, const char *netns_path,
+			  uint64_t timeout_usec)
 {
 	return (struct cni_call){
 		.path = cni_path,
+		.runtime_dir = runtime_dir,
 		.ipam = debt->ipam,
 		.network = debt->network,
 		.container_id = debt->container_id,
@@ -69,6 +73,7 @@ struct cni_call debt_call(const struct debt *debt, const struct strv *cni_path,
 		.netns_path = netns_path,
 		.pod_namespace = debt->namespace,
 		.pod_name = debt->name,
+		.pod_uid = debt->pod_uid,
 		.timeout_usec = timeout_usec,
 	};
 }
@@ -88,6 +93,7 @@ struct json *debt_to_json(const struct debt *debt)
 	json_add_text(json, "network", debt->network);
 	json_add_text(json, "namespace", debt->namespace);
 	json_add_text(json, "name", debt->name);
+	json_add_text(json, "pod_uid", debt->pod_uid);
 	return json;
 }
 
@@ -104,7 +110,8 @@ int debt_from_json(const struct json *json, struct debt *ret)
 	    json_to_u64(json_get(json, "netns_cookie"), UINT64_MAX, &debt.netns_cookie) < 0)
 		return -EINVAL;
 	r = set_texts(&debt, json_get_text(json, "ipam"), json_get_text(json, "network"),
-		      json_get_text(json, "namespace"), json_get_text(json, "name"));
+		      json_get_text(json, "namespace"), json_get_text(json, "name"),
+		      json_get_text(json, "pod_uid"));
 	if (r == 0)
 		*ret = debt;
 	return r;

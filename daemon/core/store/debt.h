@@ -22,13 +22,15 @@ struct debt {
 	char *network;
 	char *namespace;
 	char *name;
+	char *pod_uid; /* may be NULL */
 };
 
 int debt_from_lease(const struct lease *lease, struct debt *ret);
 void debt_clear(struct debt *debt);
 /* The call borrows from the debt. */
-struct cni_call debt_call(const struct debt *debt, const struct strv *cni_path,
-			  const char *netns_path, uint64_t timeout_usec);
+struct cni_call debt_call(const struct debt *debt, const char *runtime_dir,
+			  const struct strv *cni_path, const char *netns_path,
+			  uint64_t timeout_usec);
 
 struct json *debt_to_json(const struct debt *debt);
 int debt_from_json(const struct json *json, struct debt *ret);

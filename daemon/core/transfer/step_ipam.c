@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/route.h"
 #include "base/text.h"
 #include "core/store/debt.h"
 #include "core/transfer/steps.h"
 #include "kernel/cni.h"
+#include "kernel/pod_routing.h"
 
 bool ipam_follows_link(const struct lease *lease)
 {
@@ -40,9 +42,9 @@ static int ask_plugin(struct transfer *transfer, struct error *error)
 	if (r < 0)
 		return r;
 	now_usec = clock_now_usec();
-	call = debt_call(&debt, &transfer->cni_path, transfer->netns_path,
-			 transfer->deadline_usec > now_usec ? transfer->deadline_usec - now_usec
-							    : 1);
+	call = debt_call(
+		&debt, transfer->paths->runtime_dir, &transfer->cni_path, transfer->netns_path,
+		transfer->deadline_usec > now_usec ? transfer->deadline_usec - now_usec : 1);
 	r = cni_add(&call, &transfer->lease->assigned, error);
 	if (r == -ENOENT)
 		debt_remove(state_dir, debt.token);
@@ -64,9 +66,13 @@ static int assign(struct transfer *transfer, struct error *error)
 		return 0;
 	addressing_clear(&lease->assigned);
 	r = lease->settings.ipam ? ask_plugin(transfer, error) : 0;
-	if (r == 0 && addressing_add_all(&lease->assigned, &lease->settings.addressing) < 0)
+	if (r < 0)
+		return r;
+	addressing_drop_replaced(&lease->assigned, &lease->settings.addressing);
+	if (addressing_add_all(&lease->assigned, &lease->settings.addressing) < 0)
 		return error_no_memory(error);
-	return r;
+	pod_routes_prune(&lease->assigned);
+	return 0;
 }
 
 /* A plugin that fails keeps no device back: the debt stays on disk, and is collected later. */
@@ -83,8 +89,8 @@ static int give_back(struct transfer *transfer, struct error *error)
 		return 0;
 	if (owed) {
 		r = debt_from_lease(lease, &debt) < 0 ? error_no_memory(error) : 0;
-		call = debt_call(&debt, &transfer->cni_path, transfer->netns_path,
-				 transfer->ipam_del_timeout_usec);
+		call = debt_call(&debt, transfer->paths->runtime_dir, &transfer->cni_path,
+				 transfer->netns_path, transfer->ipam_del_timeout_usec);
 		if (r == 0)
 			r = cni_del(&call, error);
 	}

@@ -3,16 +3,11 @@
 #include "base/log.h"
 #include "core/transfer/steps.h"
 #include "kernel/pod_addressing.h"
-
-#define FIRST_ROUTING_TABLE 1000
+#include "kernel/pod_routing.h"
 
 static int apply_sysctls(struct transfer *transfer, struct error *error)
 {
-	const struct settings *settings = &transfer->lease->settings;
-
-	if (settings->sysctls.count == 0)
-		return 0;
-	return pod_sysctls_apply(transfer->pod, settings->name, &settings->sysctls, error);
+	return pod_sysctls_apply(transfer->pod, &transfer->lease->settings, error);
 }
 
 const struct step step_sysctls = { "sysctls", apply_sysctls, NULL, UNDO_AWAY };
@@ -40,22 +35,30 @@ static int flush_addresses(struct transfer *transfer, struct error *error)
 
 const struct step step_addresses = { "addresses", add_addresses, flush_addresses, UNDO_AWAY };
 
-static uint32_t routing_table(const struct lease *lease)
+static struct pod_routing routing_of(const struct transfer *transfer)
 {
-	return lease->settings.source_routing ? FIRST_ROUTING_TABLE + lease->position : 0;
+	return (struct pod_routing){
+		.netlink = transfer->pod,
+		.ifindex = transfer->link.ifindex,
+		.position = transfer->lease->position,
+		.settings = &transfer->lease->settings,
+		.assigned = &transfer->lease->assigned,
+	};
 }
 
 static int add_routes(struct transfer *transfer, struct error *error)
 {
-	return pod_routes_add(transfer->pod, transfer->link.ifindex, &transfer->lease->assigned,
-			      routing_table(transfer->lease), error);
+	const struct pod_routing routing = routing_of(transfer);
+	const int r = pod_routes_add(&routing, error);
+
+	return r < 0 ? r : pod_rules_add(&routing, error);
 }
 
 static int remove_rules(struct transfer *transfer, struct error *error)
 {
-	const uint32_t table = routing_table(transfer->lease);
+	const struct pod_routing routing = routing_of(transfer);
 
-	return table && transfer->pod ? pod_rules_remove(transfer->pod, table, error) : 0;
+	return transfer->pod ? pod_rules_remove(&routing, error) : 0;
 }
 
 const struct step step_routes = { "routes", add_routes, remove_rules, UNDO_ANYWHERE };

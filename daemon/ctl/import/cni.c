@@ -184,14 +184,6 @@ static void finish(struct chain *chain, const struct source_value *plugins, size
 	allow = json_add_array(json_add_object(chain->interface, "podRequest"), "allow");
 	json_add_text(allow, NULL, chain->allow_mac ? "mac" : NULL);
 	json_add_text(allow, NULL, chain->allow_addresses ? "addresses" : NULL);
-	if (chain->allow_addresses) {
-		const struct source_value routes = source_take(&chain->ipam, "routes");
-
-		if (source_is_set(&routes))
-			source_note(
-				&routes,
-				"a pod that asks for addresses gets nothing from ipam; move these to the interface's routes");
-	}
 }
 
 bool import_cni_is_sriov(const struct source_value *config)
