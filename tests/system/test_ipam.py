@@ -10,6 +10,7 @@ import pytest
 
 from harness.control import begin_attach, refused_attach
 from harness.net import addresses, fingerprint, ip, ip_json, links
+from harness.nri_node import Node
 from harness.shell import wait_for
 from harness.veth import config, policy
 
@@ -218,6 +219,22 @@ def test_two_rails_on_one_subnet_each_send_from_their_own_address(daemon, wire, 
     daemon.ctl("detach", "a")
     assert rules() == before
     assert stored(daemon) == []
+
+
+def test_a_plugin_gets_the_pods_uid_and_is_asked_its_version_once(daemon, wire, namespaces):
+    wire.plug()
+    calls = daemon.home / "calls"
+    with contextlib.closing(Node(daemon, wire, namespaces)) as node:
+        start_wrapped(daemon, 'echo "$CNI_COMMAND ${CNI_ARGS##*;}" >>calls',
+                      sources={"nri": {"socket": str(node.runtime.path)}})
+        node.runtime.start()
+        for name in "ab":
+            node.runtime.stop_pod(node.ready_pod(name))
+            daemon.wait_all_free(1)
+
+    assert calls.read_text().splitlines() == [
+        f"{verb} K8S_POD_UID=uid-{name}" for verb, name in (
+            ("VERSION", "a"), ("ADD", "a"), ("DEL", "a"), ("ADD", "b"), ("DEL", "b"))]
 
 
 def test_check_warns_of_whereabouts(daemon):
