@@ -2,6 +2,7 @@
 """A lent link that loses its carrier shows in the status, the log and the metrics."""
 from contextlib import closing
 
+from harness.bench import VethBench
 from harness.daemon import sample
 from harness.net import ip, links
 from harness.nri_node import Node
@@ -117,3 +118,20 @@ def test_a_container_starts_in_a_pod_without_carrier(daemon, wire, namespaces):
 
         assert network["interface"] == "net1"
         assert node.installed_hook(node.container(pod)).result() == (0, "")
+
+
+def test_a_loss_shows_although_its_event_was_lost(daemon, wire, namespaces):
+    bench = VethBench(daemon, namespaces, wire)
+    bench.start()
+    for name in "ab":
+        bench.attach(name, "bare")
+    set_cable(wire, 1, False)
+    daemon.wait_workload("_local/b", "degraded", PROMPTLY)
+
+    with bench.frozen():
+        run("ip", "-n", "a", "-batch", "-", stdin="link set lo up\n" + "".join(
+            f"link set lo mtu {2000 + number}\n" for number in range(10000)))
+        set_cable(wire, 0, False)
+        wait_for(lambda: links("a")["net1"]["operstate"] != "UP", "the kernel's event")
+
+    daemon.wait_workload("_local/a", "degraded", PROMPTLY)
