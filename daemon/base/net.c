@@ -96,6 +96,13 @@ bool ip_equal(const struct ip *a, const struct ip *b)
 	return a->family == b->family && memcmp(a->bytes, b->bytes, ip_size(a)) == 0;
 }
 
+bool ip_is_link_local(const struct ip *ip)
+{
+	if (ip->family == AF_INET)
+		return ip->bytes[0] == 169 && ip->bytes[1] == 254;
+	return ip->bytes[0] == 0xfe && (ip->bytes[1] & 0xc0) == 0x80;
+}
+
 int prefix_parse(const char *text, struct prefix *ret)
 {
 	char copy[INET6_ADDRSTRLEN + 8];

@@ -45,6 +45,7 @@ int ip_parse(const char *text, struct ip *ret);
 struct net_text ip_text(const struct ip *ip);
 size_t ip_size(const struct ip *ip);
 bool ip_equal(const struct ip *a, const struct ip *b);
+bool ip_is_link_local(const struct ip *ip);
 
 /* ADDRESS/LENGTH. The host bits are kept. */
 int prefix_parse(const char *text, struct prefix *ret);

@@ -83,6 +83,12 @@ void addressing_to_json(const struct addressing *addressing, struct json *object
 int addressing_from_json(const struct json *object, struct addressing *addressing);
 void addressing_clear(struct addressing *addressing);
 
+/* 0: untagged. */
+static inline uint32_t settings_vlan(const struct settings *settings)
+{
+	return settings->vf.present[VF_VLAN] ? settings->vf.value[VF_VLAN] : 0;
+}
+
 int settings_keep_range(struct settings *settings, const struct prefix *range);
 int settings_copy(const struct settings *source, struct settings *ret);
 void settings_to_json(const struct settings *settings, struct json *object);

@@ -17,6 +17,7 @@
 #include "config/node.h"
 #include "config/policy.h"
 #include "config/pool.h"
+#include "config/ranges.h"
 #include "config/resource.h"
 #include "config/schema.h"
 #include "config/top.h"
@@ -210,6 +211,8 @@ static int finish(struct loader *loader, const char *main_path, struct config **
 		r = resource_check_names(&loader->draft, loader->error);
 	if (r == 0)
 		r = draft_check_references(&loader->draft, loader->error);
+	if (r == 0)
+		r = ranges_warn_of_overlaps(&loader->draft, loader->error);
 	if (r == 0)
 		r = config_warn_of_labels(&loader->draft, loader->error);
 	if (r == 0)

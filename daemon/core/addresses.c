@@ -3,31 +3,14 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "plan/plan.h"
 
 static bool is_neighbour(const struct attachment *attachment, const struct attachment *other)
 {
 	return other && other->workload && other->workload != attachment->workload &&
-	       !other->release_wanted && text_equal(other->lease->pool, attachment->lease->pool) &&
-	       text_equal(other->lease->settings.network, attachment->lease->settings.network);
-}
-
-int addresses_of_others(const struct attachment *attachment, struct addressing *taken)
-{
-	const struct core *core = attachment->core;
-	int r = 0;
-
-	for (size_t i = 0; r == 0 && i < core->device_count; i++) {
-		const struct attachment *other = core->devices[i]->attachment;
-		struct addressing own;
-
-		if (!is_neighbour(attachment, other))
-			continue;
-		own = other->lease->settings.ipam ? other->lease->assigned
-						  : other->lease->settings.addressing;
-		own.route_count = 0;
-		r = addressing_add_all(taken, &own);
-	}
-	return r;
+	       !other->release_wanted &&
+	       (text_equal(other->lease->pool, attachment->lease->pool) ||
+		plan_same_network(&other->lease->settings, &attachment->lease->settings));
 }
 
 int addresses_check(const struct attachment *attachment, const struct addressing *wanted,

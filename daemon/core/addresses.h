@@ -3,11 +3,7 @@
 
 #include "core/state.h"
 
-/* Keeps an address to one workload within a pool's network. The planner sees static addresses only,
- * and an IPAM plugin only its own. */
-
-/* Appends the addresses that other workloads have there, or have asked for. */
-int addresses_of_others(const struct attachment *attachment, struct addressing *taken);
-/* -EADDRINUSE: another workload has been given one of these. The error names it. */
+/* Finds, when devices are reserved, what the planner cannot: a static address that IPAM has given
+ * to another workload of the pool or the network. -EADDRINUSE: the error names that one. */
 int addresses_check(const struct attachment *attachment, const struct addressing *wanted,
 		    struct error *error);

@@ -6,7 +6,6 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/addresses.h"
 #include "core/anchor.h"
 #include "core/briefing.h"
 #include "core/counting.h"
@@ -92,16 +91,19 @@ void attachment_free(struct attachment *attachment)
 	device->next = NULL;
 	leave_workload(attachment);
 	counting_close(attachment);
+	address_table_remove(&attachment->core->addresses, attachment->lease);
 	lease_free(&attachment->lease);
 	free(attachment->title);
 	free(attachment->trouble);
 	free(attachment);
 }
 
-void attachment_adopt(struct attachment *attachment)
+int attachment_adopt(struct attachment *attachment)
 {
 	attachment->state = ATTACHMENT_ATTACHED;
 	counting_open(attachment);
+	return address_table_add(&attachment->core->addresses, attachment->lease, ADDRESS_UNCHECKED,
+				 NULL);
 }
 
 void attachment_release(struct attachment *attachment)
@@ -186,11 +188,6 @@ static void finish_attach(struct attachment *attachment, struct attachment_job *
 	const struct lease *lease = attachment->lease;
 	const bool abandoned = attachment->release_wanted;
 
-	/* Two attaches at once do not see each other's addresses. */
-	if (own->result == 0 && addresses_check(attachment, &lease->assigned, &own->error) < 0) {
-		own->result = -EADDRINUSE;
-		own->transfer.unfit = lease->settings.ipam;
-	}
 	if (own->result == 0) {
 		if (!abandoned)
 			attachment->state = ATTACHMENT_ATTACHED;
@@ -352,6 +349,7 @@ static int prepare(const struct attachment *attachment, struct transfer *transfe
 
 	*transfer = TRANSFER_NONE;
 	transfer->paths = &core->paths;
+	transfer->addresses = &attachment->core->addresses;
 	transfer->host_netns_fd = core->host.fd;
 	transfer->packet_sizes = core->config->metrics_packet_sizes;
 	transfer->deadline_usec = workload && workload->phase == WORKLOAD_ATTACHING
@@ -367,9 +365,6 @@ static int prepare(const struct attachment *attachment, struct transfer *transfe
 	}
 	if (text_replace(&transfer->netns_path, workload ? anchor_path(workload).text : "") < 0 ||
 	    strv_add_all(&transfer->cni_path, &core->config->cni_path) < 0)
-		return -ENOMEM;
-	if (attachment->state == ATTACHMENT_RESERVED && attachment->lease->settings.ipam &&
-	    addresses_of_others(attachment, &transfer->taken) < 0)
 		return -ENOMEM;
 	return lease_copy(attachment->lease, &transfer->lease);
 }

@@ -13,7 +13,7 @@ struct attachment *attachment_new(struct core *core, struct device *device,
 void attachment_free(struct attachment *attachment);
 
 /* Takes up a lease that is attached already. */
-void attachment_adopt(struct attachment *attachment);
+int attachment_adopt(struct attachment *attachment);
 /* Has it released. One that has not begun is freed at once. */
 void attachment_release(struct attachment *attachment);
 /* Its device has turned up on the host, or has come or gone. */

@@ -128,7 +128,11 @@ int core_new(struct loop *loop, const struct paths *paths, const struct config *
 	if (!core)
 		return error_no_memory(error);
 	*core = (struct core){
-		.loop = loop, .paths = *paths, .config = config, .host = NETNS_NONE
+		.loop = loop,
+		.paths = *paths,
+		.config = config,
+		.host = NETNS_NONE,
+		.addresses = ADDRESS_TABLE_EMPTY,
 	};
 	r = netns_open("/proc/self/ns/net", &core->host);
 	if (r < 0)

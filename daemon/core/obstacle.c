@@ -4,11 +4,12 @@
 #include "base/text.h"
 #include "plan/plan.h"
 
-static bool may_still_answer(const struct attachment *other, const char *pool)
+static bool may_still_answer(const struct attachment *other, const struct lease *lease)
 {
 	return other->state == ATTACHMENT_RELEASING ||
 	       (other->state == ATTACHMENT_QUARANTINED && !other->disowned &&
-		text_equal(other->lease->pool, pool));
+		(text_equal(other->lease->pool, lease->pool) ||
+		 plan_same_network(&other->lease->settings, &lease->settings)));
 }
 
 static const struct attachment *holder_of_identity(const struct attachment *attachment)
@@ -19,8 +20,9 @@ static const struct attachment *holder_of_identity(const struct attachment *atta
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct attachment *other = core->devices[i]->attachment;
 
-		if (other && may_still_answer(other, lease->pool) &&
-		    plan_settings_clash(&lease->settings, &other->lease->settings))
+		if (other && may_still_answer(other, lease) &&
+		    (plan_settings_clash(&lease->settings, &other->lease->settings) ||
+		     addressing_shared(&lease->settings.addressing, &other->lease->assigned)))
 			return other;
 	}
 	return NULL;

@@ -78,9 +78,8 @@ static int take_entry(struct journal_entry *entry, void *userdata)
 	if (r < 0)
 		return r;
 	attachment = attachment_new(core, device, workload, &entry->lease);
-	if (!attachment)
+	if (!attachment || attachment_adopt(attachment) < 0)
 		return -ENOMEM;
-	attachment_adopt(attachment);
 	if (!workload)
 		attachment_release(attachment);
 	if (lease->phase != LEASE_QUARANTINED)

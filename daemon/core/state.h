@@ -9,6 +9,7 @@
 #include "core/store/cordons.h"
 #include "core/store/lease.h"
 #include "core/store/origin.h"
+#include "core/transfer/address_table.h"
 #include "kernel/netns.h"
 #include "kernel/survey.h"
 
@@ -143,6 +144,7 @@ struct core {
 	struct statistics statistics;
 	struct slots *slots; /* core/slots.h */
 
+	struct address_table addresses; /* the one part that workers share */
 	struct device **devices; /* by id */
 	size_t device_count;
 	struct workload **workloads; /* oldest first */

@@ -108,13 +108,6 @@ uint32_t ip_lifetime_until(uint64_t deadline_sec)
 						   : UINT32_MAX;
 }
 
-bool ip_is_link_local(const struct ip *ip)
-{
-	if (ip->family == AF_INET)
-		return ip->bytes[0] == 169 && ip->bytes[1] == 254;
-	return ip->bytes[0] == 0xfe && (ip->bytes[1] & 0xc0) == 0x80;
-}
-
 bool ip_is_unspecified(const struct ip *ip)
 {
 	const struct ip zero = { .family = ip->family };

@@ -53,6 +53,5 @@ uint64_t ip_deadline_after(uint32_t lifetime_sec);
 /* UINT32_MAX is for ever, as in the kernel. */
 uint32_t ip_lifetime_until(uint64_t deadline_sec);
 
-bool ip_is_link_local(const struct ip *ip);
 /* None, 0.0.0.0 or ::. */
 bool ip_is_unspecified(const struct ip *ip);

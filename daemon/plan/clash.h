@@ -7,7 +7,7 @@ struct candidate;
 struct error;
 struct plan;
 
-/* -EADDRINUSE: the plan asks for one MAC or static address twice in a pool, or for one that is held
- * there. */
+/* -EADDRINUSE: the plan asks for one MAC twice in a pool or one static address twice, or for one
+ * that is held in the pool or on the network. */
 int clash_check(const struct plan *plan, const struct candidate *candidates, size_t count,
 		struct error *error);

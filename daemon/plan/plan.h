@@ -82,7 +82,8 @@ struct candidate {
  * -ENOSPC: the message names the pool, what it lacks (devices, devices on the NUMA node, shares or
  * bandwidth), who holds it and what is unavailable; or says that the search reached its bound.
  * -ENODATA: `numa: require`, and the workload's nodes are unknown.
- * -EADDRINUSE: a MAC, GUID or static address has a holder in the pool, whom the message names. */
+ * -EADDRINUSE: a MAC, GUID or static address has a holder in the pool or on the network, whom the
+ * message names. */
 int plan_choose(struct plan *plan, const struct candidate *candidates, size_t count,
 		struct strv *trace, struct error *error);
 
@@ -90,6 +91,7 @@ void plan_clear(struct plan *plan);
 
 /* Whether two interfaces ask for the same MAC, GUID or static address. */
 bool plan_settings_clash(const struct settings *a, const struct settings *b);
+bool plan_same_network(const struct settings *a, const struct settings *b);
 
 /* Appends each label key that some policy needs a workload to carry, once. */
 int plan_required_keys(const struct config *config, struct strv *keys);

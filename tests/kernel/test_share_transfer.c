@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "core/transfer/address_table.h"
 #include "core/transfer/transfer.h"
 #include "fresh_host.h"
 
@@ -69,8 +70,10 @@ void verbs_port_clear(struct verbs_port *port)
 static int run(int (*work)(struct transfer *transfer, struct error *error))
 {
 	CLEANUP(transfer_clear) struct transfer transfer = TRANSFER_NONE;
+	static struct address_table addresses = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	int r;
 
+	transfer.addresses = &addresses;
 	transfer.paths = &paths;
 	transfer.netns_fd = open("/run/netns/pod", O_RDONLY | O_CLOEXEC);
 	transfer.deadline_usec = clock_now_usec() + 60 * USEC_PER_SEC;

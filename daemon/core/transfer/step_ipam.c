@@ -6,6 +6,7 @@
 #include "base/route.h"
 #include "base/text.h"
 #include "core/store/debt.h"
+#include "core/transfer/address_table.h"
 #include "core/transfer/steps.h"
 #include "kernel/cni.h"
 #include "kernel/pod_routing.h"
@@ -32,7 +33,6 @@ static int ask_plugin(struct transfer *transfer, struct error *error)
 	CLEANUP(debt_clear) struct debt debt = { 0 };
 	const char *state_dir = transfer->paths->state_dir;
 	struct cni_call call;
-	const struct ip *shared;
 	uint64_t now_usec;
 	int r;
 
@@ -49,21 +49,26 @@ static int ask_plugin(struct transfer *transfer, struct error *error)
 	if (r == -ENOENT)
 		debt_remove(state_dir, debt.token);
 	transfer->lease->ipam_refused = is_refusal(r);
-	shared = r == 0 ? addressing_shared(&transfer->lease->assigned, &transfer->taken) : NULL;
-	if (!shared)
-		return r;
-	transfer->unfit = true;
-	return error_set(error, -EADDRINUSE, "IPAM gave %s, which another workload has",
-			 ip_text(shared).text);
+	return r;
 }
 
-static int assign(struct transfer *transfer, struct error *error)
+static int tell_plugin(struct transfer *transfer, struct error *error)
+{
+	CLEANUP(debt_clear) struct debt debt = { 0 };
+	struct cni_call call;
+
+	if (debt_from_lease(transfer->lease, &debt) < 0)
+		return error_no_memory(error);
+	call = debt_call(&debt, transfer->paths->runtime_dir, &transfer->cni_path,
+			 transfer->netns_path, transfer->ipam_del_timeout_usec);
+	return cni_del(&call, error);
+}
+
+static int get_addresses(struct transfer *transfer, struct error *error)
 {
 	struct lease *lease = transfer->lease;
 	int r;
 
-	if (transfer->keep_address)
-		return 0;
 	addressing_clear(&lease->assigned);
 	r = lease->settings.ipam ? ask_plugin(transfer, error) : 0;
 	if (r < 0)
@@ -75,25 +80,54 @@ static int assign(struct transfer *transfer, struct error *error)
 	return 0;
 }
 
+/* A plugin knows only what it gave under one network's name. So an address that is taken goes back
+ * and the next is asked for, until the plugin repeats itself. Only then will one do that another
+ * pool has, which may be on another switch. */
+static int assign(struct transfer *transfer, struct error *error)
+{
+	CLEANUP(addressing_clear) struct addressing passed_over = { 0 };
+	struct lease *lease = transfer->lease;
+	const bool has_choice = lease->settings.ipam && !ipam_follows_link(lease);
+	enum address_scope scope = has_choice ? ADDRESS_IN_VLAN : ADDRESS_IN_NETWORK;
+
+	if (transfer->keep_address)
+		return 0;
+	for (;;) {
+		int r = get_addresses(transfer, error);
+		bool last = !has_choice || transfer->cancelled;
+
+		if (r < 0)
+			return r;
+		if (addressing_shared(&lease->assigned, &passed_over)) {
+			last |= scope == ADDRESS_IN_NETWORK;
+			scope = ADDRESS_IN_NETWORK;
+			addressing_clear(&passed_over);
+		}
+		r = address_table_add(transfer->addresses, lease, scope, error);
+		if (r != -EADDRINUSE || last)
+			return r;
+		if (addressing_add_all(&passed_over, &lease->assigned) < 0)
+			return error_no_memory(error);
+		r = tell_plugin(transfer, error);
+		if (r < 0)
+			return r;
+	}
+}
+
 /* A plugin that fails keeps no device back: the debt stays on disk, and is collected later. */
 static int give_back(struct transfer *transfer, struct error *error)
 {
-	CLEANUP(debt_clear) struct debt debt = { 0 };
 	const char *state_dir = transfer->paths->state_dir;
 	struct lease *lease = transfer->lease;
-	const bool owed = lease->assigned.address_count > 0 || debt_exists(state_dir, lease->token);
-	struct cni_call call;
 	int r = 0;
 
-	if (!lease->settings.ipam || transfer->keep_address || transfer->debt_left)
+	if (transfer->keep_address)
 		return 0;
-	if (owed) {
-		r = debt_from_lease(lease, &debt) < 0 ? error_no_memory(error) : 0;
-		call = debt_call(&debt, transfer->paths->runtime_dir, &transfer->cni_path,
-				 transfer->netns_path, transfer->ipam_del_timeout_usec);
-		if (r == 0)
-			r = cni_del(&call, error);
-	}
+	address_table_remove(transfer->addresses, lease);
+	if (!lease->settings.ipam || transfer->debt_left)
+		return 0;
+	if (lease->assigned.address_count > 0 || debt_exists(state_dir, lease->token))
+		r = tell_plugin(transfer, error);
 	/* Refusing both is what a plugin does with a config that it cannot read, and always will.
 	 */
 	if (lease->ipam_refused && is_refusal(r))

@@ -288,5 +288,4 @@ void transfer_clear(struct transfer *transfer)
 	fd_close(&transfer->rdma_lock);
 	pointer_free(&transfer->netns_path);
 	strv_clear(&transfer->cni_path);
-	addressing_clear(&transfer->taken);
 }

@@ -15,6 +15,8 @@
 #define TRANSFER_STRAY_PREFIX "vfplug"
 #define TRANSFER_STRAY_DIGITS 8
 
+struct address_table;
+
 struct transfer {
 	/* Given. All but `paths` and `host_netns_fd` is owned. */
 	struct lease *lease;
@@ -23,18 +25,18 @@ struct transfer {
 	int netns_fd; /* -1: the workload's namespace is not held */
 	char *netns_path;
 	struct strv cni_path;
-	struct addressing taken; /* what IPAM must not give */
 	uint64_t deadline_usec; /* of an attach */
 	uint64_t ipam_del_timeout_usec;
 	bool may_rebind;
 	bool packet_sizes; /* count them */
 
 	/* Shared with the loop while it runs. */
+	struct address_table *addresses;
 	atomic_bool cancelled;
 	_Atomic(const char *) step_name;
 
 	/* Results. */
-	bool unfit; /* the attach failed, and another device or address may do */
+	bool unfit; /* the attach failed, and another device may do */
 	bool debt_left; /* an IPAM DEL failed */
 	bool gone; /* the device does not exist any more */
 	bool disowned; /* a release failed, but the link is home and without its tenant's MAC */
