@@ -260,6 +260,18 @@ static int restore_routes(const struct comparison *comparison, bool with_gateway
 	return first;
 }
 
+void host_addressing_withdraw(struct netlink *netlink, int ifindex,
+			      const struct host_addressing *addressing)
+{
+	for (size_t i = addressing->addresses.count; i-- > 0;) {
+		struct ip_address address = addressing->addresses.items[i];
+
+		address.ifindex = ifindex;
+		if (address.prefix.ip.family == AF_INET)
+			ip_address_remove(netlink, &address, NULL);
+	}
+}
+
 int host_addressing_restore(struct netlink *netlink, int ifindex,
 			    const struct host_addressing *addressing, struct error *error)
 {

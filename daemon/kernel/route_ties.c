@@ -58,7 +58,7 @@ static int add_tie(struct route_ties *ties, struct route_tie tie, enum route_tie
 		return 0;
 	}
 	ties->items[i] = tie;
-	ties->changed |= kind != TIE_OWN;
+	ties->changed |= !route_tie_is_own(&tie);
 	return 0;
 }
 
@@ -78,8 +78,12 @@ static int add_path(struct route_ties *ties, const struct ip_route *route, struc
 
 static int add_hop(struct route_ties *ties, const struct ip_route *route, struct route_tie tie)
 {
-	int r = host_route_is_lasting(route) ? add_tie(ties, tie, TIE_OWN) : 0;
+	const bool goes_down =
+		route->type == RTN_UNICAST && route->scope != RT_SCOPE_HOST && !tie.multipath;
+	int r = 0;
 
+	if (host_route_is_lasting(route))
+		r = add_tie(ties, tie, goes_down ? TIE_OWN : TIE_OWN_WHILE_DOWN);
 	if (r < 0 || route->nexthop_id)
 		return r;
 	if (tie.multipath)
@@ -115,7 +119,7 @@ int route_ties_add(struct route_ties *ties, const struct ip_route *route)
 
 static void mark_stale(struct route_ties *ties, struct route_tie *tie)
 {
-	ties->changed |= !tie->stale && tie->kind != TIE_OWN;
+	ties->changed |= !tie->stale && !route_tie_is_own(tie);
 	tie->stale = true;
 }
 
@@ -158,8 +162,9 @@ static int follow_link(struct route_ties *ties, const struct nlmsghdr *event)
 	if (header->ifi_family != AF_UNSPEC || (!gone && header->ifi_flags & IFF_UP))
 		return 0;
 	mark_link_stale(ties, header->ifi_index);
-	for (size_t i = ties->count; gone && i-- > 0;)
-		if (ties->items[i].ifindex == header->ifi_index)
+	for (size_t i = ties->count; i-- > 0;)
+		if (ties->items[i].ifindex == header->ifi_index &&
+		    (gone || ties->items[i].kind == TIE_OWN))
 			ARRAY_REMOVE(ties->items, ties->count, i);
 	return 0;
 }

@@ -125,7 +125,7 @@ static int dump(struct netlink *host, struct error *error)
 static bool any_is_stale(void)
 {
 	for (size_t i = 0; i < watch.ties.count; i++)
-		if (watch.ties.items[i].stale && watch.ties.items[i].kind != TIE_OWN)
+		if (watch.ties.items[i].stale && !route_tie_is_own(&watch.ties.items[i]))
 			return true;
 	return false;
 }
@@ -137,7 +137,7 @@ static int copy_ties(struct route_ties *ret, struct error *error)
 	for (size_t i = 0; i < watch.ties.count; i++) {
 		struct route_tie *tie;
 
-		if (watch.ties.items[i].kind == TIE_OWN)
+		if (route_tie_is_own(&watch.ties.items[i]))
 			continue;
 		tie = ARRAY_ADD(ties.items, ties.count);
 		if (!tie) {
@@ -170,7 +170,8 @@ bool route_watch_may_have_own(int ifindex)
 
 	pthread_mutex_lock(&lock);
 	catch_up();
-	may = !watch.complete || route_ties_have(&watch.ties, ifindex, TIE_OWN);
+	may = !watch.complete || route_ties_have(&watch.ties, ifindex, TIE_OWN) ||
+	      route_ties_have(&watch.ties, ifindex, TIE_OWN_WHILE_DOWN);
 	pthread_mutex_unlock(&lock);
 	return may;
 }

@@ -21,9 +21,10 @@ bool route_watch_drain(void);
 
 /* The rest may block. */
 
-/* All ties but TIE_OWN. `exact` costs a dump if any is stale. `host` is the socket for that. */
+/* The ties that may hold a link back. `exact` costs a dump if any is stale. `host` is the socket
+ * for that. */
 int route_watch_read(struct netlink *host, bool exact, struct route_ties *ret, struct error *error);
-/* False only if the link certainly has no route with TIE_OWN. */
+/* False only if the link certainly has no route for its baseline. */
 bool route_watch_may_have_own(int ifindex);
 /* Counts every tie as stale if the last dump is some minutes old: routes can go without an event.
  */

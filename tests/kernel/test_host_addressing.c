@@ -118,6 +118,21 @@ static void test_everything_returns_under_a_new_ifindex_without_carrier(void **s
 	assert_contains(bench->error.message, "10.6.0.0/16 via 192.0.2.1 table 5");
 }
 
+static void test_a_link_that_never_left_gets_back_what_was_withdrawn(void **state)
+{
+	struct bench *bench = *state;
+	SAVED *saved = NULL;
+	struct printed before;
+
+	configure_everything();
+	before = snapshot();
+	saved = save(bench, "nic0");
+	host_addressing_withdraw(bench->host, index_of("nic0"), saved);
+	assert_string_equal(output_of("ip -4 address show nic0").text, "");
+	restore(bench, "nic0", saved);
+	assert_string_equal(snapshot().text, before.text);
+}
+
 static void test_an_ipv6_source_needs_neither_carrier_nor_ipv6_by_default(void **state)
 {
 	struct bench *bench = *state;
@@ -205,6 +220,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		BENCH_TEST(test_everything_returns_under_a_new_ifindex_without_carrier),
+		BENCH_TEST(test_a_link_that_never_left_gets_back_what_was_withdrawn),
 		BENCH_TEST(test_an_ipv6_source_needs_neither_carrier_nor_ipv6_by_default),
 		BENCH_TEST(test_what_the_kernel_or_a_routing_daemon_makes_is_left_out),
 		BENCH_TEST(test_an_expired_lease_takes_its_routes_with_it),

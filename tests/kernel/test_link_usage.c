@@ -202,6 +202,22 @@ static void test_only_routes_that_bear_on_a_link_are_changes_or_its_own(void **s
 	assert_true(route_watch_drain());
 }
 
+static void test_a_link_that_goes_down_keeps_only_local_routes_and_dead_hops(void **state)
+{
+	const int ifindex = (int)if_nametoindex("nic0");
+
+	(void)state;
+	shell("ip route add 10.1.0.0/16 dev nic0 && ip route add 2001:db8::/48 dev nic0");
+	shell("ip link set nic0 down && ip link set nic0 up");
+	assert_false(route_watch_may_have_own(ifindex));
+	assert_string_equal(output_of("ip route show table all dev nic0 proto boot").text, "");
+	shell("ip route add local 10.1.0.0/16 dev nic0 && ip link set nic0 down");
+	assert_true(route_watch_may_have_own(ifindex));
+	shell("ip route add 2001:db8::/48 nexthop via fe80::1 dev nic1 nexthop via fe80::1 dev far1");
+	shell("ip link set nic1 down && ip link set nic1 up");
+	assert_true(route_watch_may_have_own((int)if_nametoindex("nic1")));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -214,6 +230,7 @@ int main(void)
 		WATCH_TEST(test_leaving_a_bridge_is_not_leaving_the_host),
 		WATCH_TEST(test_a_default_route_whose_event_was_lost_is_found),
 		WATCH_TEST(test_only_routes_that_bear_on_a_link_are_changes_or_its_own),
+		WATCH_TEST(test_a_link_that_goes_down_keeps_only_local_routes_and_dead_hops),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "core/transfer/locate.h"
 #include "core/transfer/steps.h"
+#include "kernel/host_addressing.h"
 #include "kernel/netlink.h"
 #include "kernel/uppers.h"
 #include "kernel/uppers_probe.h"
@@ -31,8 +32,11 @@ static int move_in(struct transfer *transfer, struct error *error)
 		if (text_equal(altname, name) || name_is_taken(transfer->pod, altname))
 			r = link_remove_altname(transfer->host, link->ifindex, altname, error);
 	}
-	if (r == 0)
+	if (r == 0) {
+		host_addressing_withdraw(transfer->host, link->ifindex,
+					 transfer->lease->baseline->addressing);
 		r = link_move(transfer->host, link->ifindex, transfer->netns_fd, name, error);
+	}
 	transfer->lease->pod_ifindex = 0;
 	if (r == 0)
 		r = locate_in_pod(transfer, error);
