@@ -84,10 +84,12 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 
 *cordon* _POOL_ | _DEVICE_
 	Keep a pool or a device from new workloads. Running ones keep what they
-	have.
+	have. A pool's cordon stays with its devices if the pool is renamed or they
+	move to another.
 
 *uncordon* _POOL_ | _DEVICE_
-	Offer it again.
+	Offer it again. For a pool, that includes devices that came to it from a
+	cordoned one.
 
 *doctor* [*--config* _FILE_] [*--node* _NAME_]
 	Check this node against _FILE_, by default _/etc/vfplug/vfplug.yaml_, and

@@ -97,8 +97,8 @@ runtime or state directory refuses to start.
 	starts a stopped service, so stop both units to keep the daemon down.
 
 The service and its IPAM plugins see a read-only file system, apart from sysfs,
-_/proc_, the daemon's directories, _/var/lib/cni_ and _/var/lib/kubelet_. They
-have their own _/tmp_ and no home directories. Add *ReadWritePaths=* with
+_/proc_, the daemon's directories, _/var/lib/cni_, _/var/lib/kubelet_ and
+_/var/log/spidernet_. They have their own _/tmp_ and no home directories. Add *ReadWritePaths=* with
 *systemctl edit* for a plugin that writes elsewhere.
 
 A journal entry about a workload has the fields *VFPLUG_WORKLOAD*,
