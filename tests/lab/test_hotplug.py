@@ -81,8 +81,9 @@ def test_pf_without_carrier_gets_no_new_workload(bench: VfBench,
     reload_pool(bench, requireCarrier=False)
     bench.attach("a", "bare")
     reload_pool(bench, requireCarrier=True)
-    assert bench.daemon.workloads()["_local/a"]["state"] == "ready"
+    assert "net1 has no carrier" in bench.daemon.wait_workload("_local/a", "degraded")["reason"]
     ENS1.set_cable(True)
+    bench.daemon.wait_workload("_local/a", "ready")
     bench.daemon.ctl("detach", "a")
     bench.assert_clean("a")
 

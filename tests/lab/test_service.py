@@ -82,7 +82,7 @@ def test_the_service_comes_before_the_runtimes(installed: Service) -> None:
             "podman-restart.service"} <= set(installed.show("Before").split())
 
 
-def test_the_sandbox_has_vfio_cgroups_and_a_later_kubelet_but_no_disk(service: Service) -> None:
+def test_the_sandbox_has_vfio_cgroups_and_the_kubelets_folder_but_no_disk(service: Service) -> None:
     """The unit's reload command stands in for the daemon. It has the same device policy, but a
     mount namespace of its own, so the files are tried through the daemon's root."""
     plugins = Path("/var/lib/kubelet/vfplug-test")
@@ -92,6 +92,7 @@ def test_the_sandbox_has_vfio_cgroups_and_a_later_kubelet_but_no_disk(service: S
     run("modprobe", "--remove", "vfio-pci")
     with ExitStack() as stack:
         stack.enter_context(drop_in(f"ExecReload=\nExecReload=/bin/sh -c '{script}'"))
+        plugins.parent.mkdir(exist_ok=True)
         service.start(config())
         assert Path("/sys/bus/pci/drivers/vfio-pci").is_dir()
         plugins.mkdir()
