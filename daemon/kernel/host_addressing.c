@@ -39,15 +39,10 @@ static int comparison_read(struct netlink *netlink, int ifindex,
 		r = ip_addresses_read(netlink, ifindex, &comparison->addresses, error);
 	if (r == 0 && saved->neighbours.count > 0)
 		r = ip_neighbours_read(netlink, ifindex, &comparison->neighbours, error);
+	if (r == 0 && saved->routes.count > 0)
+		r = host_link_routes_read(netlink, ifindex, &comparison->addresses,
+					  &comparison->routes, error);
 	return r;
-}
-
-static int comparison_read_routes(struct comparison *comparison, struct error *error)
-{
-	if (comparison->saved->routes.count == 0)
-		return 0;
-	return ip_routes_read(comparison->netlink, comparison->ifindex, host_route_is_lasting,
-			      &comparison->routes, error);
 }
 
 static bool has_expired(uint64_t deadline_sec)
@@ -263,6 +258,15 @@ static int restore_routes(const struct comparison *comparison, bool with_gateway
 void host_addressing_withdraw(struct netlink *netlink, int ifindex,
 			      const struct host_addressing *addressing)
 {
+	for (size_t i = 0; i < addressing->routes.count; i++) {
+		struct ip_route route = addressing->routes.items[i];
+		struct ip_hop hop = route.hops[0];
+
+		hop.ifindex = ifindex;
+		route.hops = &hop;
+		if (route.to.ip.family == AF_INET && route.hop_count == 1)
+			ip_route_remove(netlink, &route, NULL);
+	}
 	for (size_t i = addressing->addresses.count; i-- > 0;) {
 		struct ip_address address = addressing->addresses.items[i];
 
@@ -278,9 +282,6 @@ int host_addressing_restore(struct netlink *netlink, int ifindex,
 	CLEANUP(comparison_clear) struct comparison comparison = { 0 };
 	int r, first = comparison_read(netlink, ifindex, addressing, &comparison, error);
 
-	/* A link that has just come home has no routes. */
-	if (first == 0 && host_link_may_have_routes(ifindex, &comparison.addresses))
-		first = comparison_read_routes(&comparison, error);
 	if (first < 0)
 		return first;
 	for (size_t i = 0; i < addressing->addresses.count; i++) {
@@ -303,14 +304,27 @@ int host_addressing_restore(struct netlink *netlink, int ifindex,
 	return first ? first : r;
 }
 
+static const struct ip_route *first_missing_route(const struct comparison *comparison)
+{
+	for (size_t i = 0; i < comparison->saved->routes.count; i++)
+		if (route_is_missing(comparison, &comparison->saved->routes.items[i]))
+			return &comparison->saved->routes.items[i];
+	return NULL;
+}
+
 int host_addressing_verify(struct netlink *netlink, int ifindex,
 			   const struct host_addressing *addressing, struct error *error)
 {
 	CLEANUP(comparison_clear) struct comparison comparison = { 0 };
 	int r = comparison_read(netlink, ifindex, addressing, &comparison, error);
+	const struct ip_route *missing;
 
-	if (r == 0)
-		r = comparison_read_routes(&comparison, error);
+	/* One that looks automatic shows only in a dump. */
+	if (r == 0 && first_missing_route(&comparison)) {
+		ip_routes_clear(&comparison.routes);
+		r = ip_routes_read(netlink, ifindex, host_route_is_lasting, &comparison.routes,
+				   error);
+	}
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < addressing->addresses.count; i++) {
@@ -320,10 +334,10 @@ int host_addressing_verify(struct netlink *netlink, int ifindex,
 			return error_set(error, -EUCLEAN, "the address %s is missing",
 					 prefix_text(&address->prefix).text);
 	}
-	for (size_t i = 0; i < addressing->routes.count; i++)
-		if (route_is_missing(&comparison, &addressing->routes.items[i]))
-			return error_set(error, -EUCLEAN, "the route %s is missing",
-					 ip_route_text(&addressing->routes.items[i]).text);
+	missing = first_missing_route(&comparison);
+	if (missing)
+		return error_set(error, -EUCLEAN, "the route %s is missing",
+				 ip_route_text(missing).text);
 	for (size_t i = 0; i < addressing->neighbours.count; i++)
 		if (!ip_neighbours_contain(&comparison.neighbours,
 					   &addressing->neighbours.items[i]))

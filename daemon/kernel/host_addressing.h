@@ -12,8 +12,8 @@ struct host_addressing;
 
 int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addressing **ret,
 			 struct error *error);
-/* For just before a move. If the link leaves with an IPv4 address, the kernel walks all of the
- * host's routes to find that address's own. */
+/* For just before a move. If the link leaves with an IPv4 address or route, the kernel walks all
+ * of the host's routes to find the link's. */
 void host_addressing_withdraw(struct netlink *netlink, int ifindex,
 			      const struct host_addressing *addressing);
 /* Adds what is missing. Tries everything, and returns the first error. */

@@ -169,13 +169,18 @@ static bool keep_lost_part(struct host_addressing *addressing, const struct ip_r
 	return true;
 }
 
-bool host_link_may_have_routes(int ifindex, const struct ip_addresses *addresses)
+int host_link_routes_read(struct netlink *netlink, int ifindex,
+			  const struct ip_addresses *addresses, struct ip_routes *ret,
+			  struct error *error)
 {
+	bool looks_deceive = false;
+
 	for (size_t i = 0; i < addresses->count; i++)
-		if (addresses->items[i].prefix.ip.family == AF_INET &&
-		    (addresses->items[i].flags & IFA_F_NOPREFIXROUTE))
-			return true;
-	return route_watch_may_have_own(ifindex);
+		looks_deceive |= addresses->items[i].prefix.ip.family == AF_INET &&
+				 addresses->items[i].flags & IFA_F_NOPREFIXROUTE;
+	if (!looks_deceive && route_watch_own(ifindex, ret))
+		return 0;
+	return ip_routes_read(netlink, ifindex, host_route_is_lasting, ret, error);
 }
 
 int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addressing **ret,
@@ -186,8 +191,8 @@ int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addre
 	CLEANUP(ip_routes_clear) struct ip_routes routes = { 0 };
 	int r = ip_addresses_read(netlink, ifindex, &addresses, error);
 
-	if (r == 0 && host_link_may_have_routes(ifindex, &addresses))
-		r = ip_routes_read(netlink, ifindex, host_route_is_lasting, &routes, error);
+	if (r == 0)
+		r = host_link_routes_read(netlink, ifindex, &addresses, &routes, error);
 	if (r < 0)
 		return r;
 	addressing = calloc(1, sizeof(*addressing));

@@ -23,5 +23,8 @@ bool host_protocol_is_dynamic(uint8_t protocol);
 bool host_route_looks_automatic(const struct ip_route *route);
 /* False for routes that come and go with a routing protocol, or that cannot be made again. */
 bool host_route_is_lasting(const struct ip_route *route);
-/* False if it certainly has none for its baseline. Even a dump for one link walks all routes. */
-bool host_link_may_have_routes(int ifindex, const struct ip_addresses *addresses);
+/* The link's lasting routes, with or without those that look automatic. It spares the dump where it
+ * can, since even one for a single link walks all of the host's routes. */
+int host_link_routes_read(struct netlink *netlink, int ifindex,
+			  const struct ip_addresses *addresses, struct ip_routes *ret,
+			  struct error *error);

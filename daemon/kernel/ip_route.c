@@ -397,8 +397,8 @@ static bool put_route(struct nl_msg *message, const struct ip_route *route)
 	       put_metrics(message, route) && put_hops(message, route);
 }
 
-int ip_route_add(struct netlink *netlink, const struct ip_route *route, uint16_t flags,
-		 struct error *error)
+static int request_route(struct netlink *netlink, uint16_t type, uint16_t flags,
+			 const struct ip_route *route, struct error *error)
 {
 	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
 	const struct rtmsg header = {
@@ -410,16 +410,31 @@ int ip_route_add(struct netlink *netlink, const struct ip_route *route, uint16_t
 		.rtm_scope = route->scope,
 		.rtm_type = route->type,
 	};
-	int r;
 
-	message = netlink_message(RTM_NEWROUTE, NLM_F_CREATE | flags, &header, sizeof(header));
+	message = netlink_message(type, flags, &header, sizeof(header));
 	if (!message)
 		return error_no_memory(error);
-	if (put_route(message, route))
-		r = netlink_call(netlink, message, NULL, NULL, error);
-	else
-		r = error_set(error, -EMSGSIZE, "it has too many hops");
+	if (!put_route(message, route))
+		return error_set(error, -EMSGSIZE, "it has too many hops");
+	return netlink_call(netlink, message, NULL, NULL, error);
+}
+
+int ip_route_add(struct netlink *netlink, const struct ip_route *route, uint16_t flags,
+		 struct error *error)
+{
+	const int r = request_route(netlink, RTM_NEWROUTE, NLM_F_CREATE | flags, route, error);
+
 	if (r < 0)
 		return error_prefix(error, r, "cannot add the route %s", ip_route_text(route).text);
+	return 0;
+}
+
+int ip_route_remove(struct netlink *netlink, const struct ip_route *route, struct error *error)
+{
+	const int r = request_route(netlink, RTM_DELROUTE, 0, route, error);
+
+	if (r < 0 && r != -ESRCH)
+		return error_prefix(error, r, "cannot remove the route %s",
+				    ip_route_text(route).text);
 	return 0;
 }

@@ -79,3 +79,5 @@ void ip_routes_clear(struct ip_routes *routes);
  * route is there. */
 int ip_route_add(struct netlink *netlink, const struct ip_route *route, uint16_t flags,
 		 struct error *error);
+/* A route that is not there counts as removed. */
+int ip_route_remove(struct netlink *netlink, const struct ip_route *route, struct error *error);

@@ -58,7 +58,7 @@ static int add_tie(struct route_ties *ties, struct route_tie tie, enum route_tie
 		return 0;
 	}
 	ties->items[i] = tie;
-	ties->changed |= !route_tie_is_own(&tie);
+	ties->changed = true;
 	return 0;
 }
 
@@ -78,14 +78,8 @@ static int add_path(struct route_ties *ties, const struct ip_route *route, struc
 
 static int add_hop(struct route_ties *ties, const struct ip_route *route, struct route_tie tie)
 {
-	const bool goes_down =
-		route->type == RTN_UNICAST && route->scope != RT_SCOPE_HOST && !tie.multipath;
 	int r = 0;
 
-	if (host_route_is_lasting(route))
-		r = add_tie(ties, tie, goes_down ? TIE_OWN : TIE_OWN_WHILE_DOWN);
-	if (r < 0 || route->nexthop_id)
-		return r;
 	if (tie.multipath)
 		r = add_tie(ties, tie, TIE_MULTIPATH);
 	if (r == 0 && route->encapsulates && !host_protocol_is_dynamic(route->protocol))
@@ -96,15 +90,16 @@ static int add_hop(struct route_ties *ties, const struct ip_route *route, struct
 int route_ties_add(struct route_ties *ties, const struct ip_route *route)
 {
 	struct route_tie tie = { .to = route->to, .source = route->source, .table = route->table };
-	int r = 0;
+	int r;
 
 	if (host_route_looks_automatic(route))
 		return 0;
-	if (route->protocol == RTPROT_RA && route->to.length == 0)
+	r = link_routes_add(&ties->own, route);
+	if (r == 0 && route->protocol == RTPROT_RA && route->to.length == 0)
 		r = add_tie(ties, tie, TIE_ADVERTISED);
 	for (size_t i = 1; i < route->hop_count; i++)
 		tie.multipath |= route->hops[i].ifindex != route->hops[0].ifindex;
-	for (size_t i = 0; r == 0 && i < route->hop_count; i++) {
+	for (size_t i = 0; r == 0 && !route->nexthop_id && i < route->hop_count; i++) {
 		tie.ifindex = route->hops[i].ifindex;
 		r = add_hop(ties, route, tie);
 	}
@@ -119,7 +114,7 @@ int route_ties_add(struct route_ties *ties, const struct ip_route *route)
 
 static void mark_stale(struct route_ties *ties, struct route_tie *tie)
 {
-	ties->changed |= !tie->stale && !route_tie_is_own(tie);
+	ties->changed |= !tie->stale;
 	tie->stale = true;
 }
 
@@ -131,6 +126,7 @@ static int follow_route(struct route_ties *ties, struct nlmsghdr *event)
 
 	if (r < 0)
 		return r == -ENOMSG ? 0 : r;
+	link_routes_doubt_route(&ties->own, &route);
 	for (size_t i = 0; (!added || event->nlmsg_flags & NLM_F_REPLACE) && i < ties->count; i++) {
 		struct route_tie *tie = &ties->items[i];
 
@@ -162,9 +158,9 @@ static int follow_link(struct route_ties *ties, const struct nlmsghdr *event)
 	if (header->ifi_family != AF_UNSPEC || (!gone && header->ifi_flags & IFF_UP))
 		return 0;
 	mark_link_stale(ties, header->ifi_index);
-	for (size_t i = ties->count; i-- > 0;)
-		if (ties->items[i].ifindex == header->ifi_index &&
-		    (gone || ties->items[i].kind == TIE_OWN))
+	link_routes_drop(&ties->own, header->ifi_index, gone);
+	for (size_t i = ties->count; gone && i-- > 0;)
+		if (ties->items[i].ifindex == header->ifi_index)
 			ARRAY_REMOVE(ties->items, ties->count, i);
 	return 0;
 }
@@ -176,6 +172,7 @@ static int follow_address(struct route_ties *ties, struct nlmsghdr *event)
 
 	if (r < 0)
 		return r == -ENOMSG ? 0 : r;
+	link_routes_doubt_address(&ties->own, &address);
 	/* A link's routes go with its last IPv4 address, which is seldom a service's /32. */
 	if (address.prefix.ip.family == AF_INET && address.prefix.length < 32)
 		mark_link_stale(ties, address.ifindex);
@@ -228,6 +225,7 @@ bool route_ties_have(const struct route_ties *ties, int ifindex, enum route_tie_
 
 void route_ties_clear(struct route_ties *ties)
 {
+	link_routes_clear(&ties->own);
 	free(ties->items);
 	*ties = (struct route_ties){ 0 };
 }

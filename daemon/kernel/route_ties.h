@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/net.h"
+#include "kernel/link_routes.h"
 
 struct ip_route;
 struct nlmsghdr;
@@ -20,9 +21,6 @@ enum route_tie_kind {
 	TIE_ENCAP, /* it encapsulates, and no routing daemon would make it again */
 	TIE_NEXTHOP, /* it goes through a nexthop object, and no routing daemon made it */
 	TIE_ADVERTISED, /* a default route from a router's advertisement; of no link */
-	/* These belong in the link's baseline, and hold nothing back. */
-	TIE_OWN,
-	TIE_OWN_WHILE_DOWN, /* a local route, or a hop that is then only dead */
 };
 
 struct route_tie {
@@ -44,18 +42,14 @@ struct route_tie {
 struct route_ties {
 	struct route_tie *items;
 	size_t count;
-	bool changed; /* a tie that may hold a link back has come, gone or turned stale */
+	struct link_routes own;
+	bool changed; /* a tie has come, gone or turned stale */
 };
 
 /* Both return 0 or a negative errno, after which ties may be missing. */
 int route_ties_add(struct route_ties *ties, const struct ip_route *route);
 /* Takes an event about a route, link, address or nexthop. */
 int route_ties_follow(struct route_ties *ties, struct nlmsghdr *event);
-
-static inline bool route_tie_is_own(const struct route_tie *tie)
-{
-	return tie->kind >= TIE_OWN;
-}
 
 bool route_ties_have(const struct route_ties *ties, int ifindex, enum route_tie_kind kind);
 void route_ties_clear(struct route_ties *ties);

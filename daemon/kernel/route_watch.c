@@ -125,7 +125,7 @@ static int dump(struct netlink *host, struct error *error)
 static bool any_is_stale(void)
 {
 	for (size_t i = 0; i < watch.ties.count; i++)
-		if (watch.ties.items[i].stale && !route_tie_is_own(&watch.ties.items[i]))
+		if (watch.ties.items[i].stale)
 			return true;
 	return false;
 }
@@ -135,11 +135,8 @@ static int copy_ties(struct route_ties *ret, struct error *error)
 	struct route_ties ties = { 0 };
 
 	for (size_t i = 0; i < watch.ties.count; i++) {
-		struct route_tie *tie;
+		struct route_tie *tie = ARRAY_ADD(ties.items, ties.count);
 
-		if (route_tie_is_own(&watch.ties.items[i]))
-			continue;
-		tie = ARRAY_ADD(ties.items, ties.count);
 		if (!tie) {
 			route_ties_clear(&ties);
 			return error_no_memory(error);
@@ -164,16 +161,15 @@ int route_watch_read(struct netlink *host, bool exact, struct route_ties *ret, s
 	return r;
 }
 
-bool route_watch_may_have_own(int ifindex)
+bool route_watch_own(int ifindex, struct ip_routes *ret)
 {
-	bool may;
+	bool known;
 
 	pthread_mutex_lock(&lock);
 	catch_up();
-	may = !watch.complete || route_ties_have(&watch.ties, ifindex, TIE_OWN) ||
-	      route_ties_have(&watch.ties, ifindex, TIE_OWN_WHILE_DOWN);
+	known = watch.complete && link_routes_get(&watch.ties.own, ifindex, ret);
 	pthread_mutex_unlock(&lock);
-	return may;
+	return known;
 }
 
 void route_watch_expire(void)

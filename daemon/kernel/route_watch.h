@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 struct error;
+struct ip_routes;
 struct netlink;
 struct route_ties;
 
@@ -21,11 +22,11 @@ bool route_watch_drain(void);
 
 /* The rest may block. */
 
-/* The ties that may hold a link back. `exact` costs a dump if any is stale. `host` is the socket
+/* The ties, without `own`. `exact` costs a dump if any is stale. `host` is the socket
  * for that. */
 int route_watch_read(struct netlink *host, bool exact, struct route_ties *ret, struct error *error);
-/* False only if the link certainly has no route for its baseline. */
-bool route_watch_may_have_own(int ifindex);
+/* The routes for the link's baseline. False: only a dump can tell. */
+bool route_watch_own(int ifindex, struct ip_routes *ret);
 /* Counts every tie as stale if the last dump is some minutes old: routes can go without an event.
  */
 void route_watch_expire(void);

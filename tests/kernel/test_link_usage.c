@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
+#include "kernel/host_baseline.h"
 #include "kernel/link.h"
 #include "kernel/link_usage.h"
 #include "kernel/route_watch.h"
@@ -183,39 +184,73 @@ static void test_a_default_route_whose_event_was_lost_is_found(void **state)
 	assert_default_routes(*state, 1);
 }
 
-static void test_only_routes_that_bear_on_a_link_are_changes_or_its_own(void **state)
+static void test_only_routes_that_bear_on_a_link_are_changes(void **state)
 {
-	const int ifindex = (int)if_nametoindex("nic0");
-
 	(void)state;
 	route_watch_drain();
 	add_addresses();
 	shell("ip route add 10.1.0.0/16 via 192.0.2.1 proto bgp && ip route add 10.2.0.0/16 dev nic1");
 	assert_false(route_watch_drain());
-	assert_false(route_watch_may_have_own(ifindex));
-	shell("ip route add 192.0.2.0/25 dev nic0 proto kernel src 192.0.2.2 table 7");
-	assert_true(route_watch_may_have_own(ifindex));
-	route_watch_drain();
 	shell("ip route add default dev nic1");
 	assert_true(route_watch_drain());
 	shell("ip route del default");
 	assert_true(route_watch_drain());
 }
 
-static void test_a_link_that_goes_down_keeps_only_local_routes_and_dead_hops(void **state)
+static bool is_for_baseline(const struct ip_route *route)
 {
+	return host_route_is_lasting(route) && !host_route_looks_automatic(route);
+}
+
+/* Returns whether nic0's routes are known without a dump, and holds them against one. */
+static bool knows_own_routes(struct bench *bench)
+{
+	CLEANUP(ip_routes_clear) struct ip_routes known = { 0 };
+	CLEANUP(ip_routes_clear) struct ip_routes dumped = { 0 };
 	const int ifindex = (int)if_nametoindex("nic0");
 
-	(void)state;
-	shell("ip route add 10.1.0.0/16 dev nic0 && ip route add 2001:db8::/48 dev nic0");
-	shell("ip link set nic0 down && ip link set nic0 up");
-	assert_false(route_watch_may_have_own(ifindex));
-	assert_string_equal(output_of("ip route show table all dev nic0 proto boot").text, "");
-	shell("ip route add local 10.1.0.0/16 dev nic0 && ip link set nic0 down");
-	assert_true(route_watch_may_have_own(ifindex));
-	shell("ip route add 2001:db8::/48 nexthop via fe80::1 dev nic1 nexthop via fe80::1 dev far1");
-	shell("ip link set nic1 down && ip link set nic1 up");
-	assert_true(route_watch_may_have_own((int)if_nametoindex("nic1")));
+	if (!route_watch_own(ifindex, &known))
+		return false;
+	assert_ok(bench,
+		  ip_routes_read(bench->host, ifindex, is_for_baseline, &dumped, &bench->error));
+	assert_int_equal(known.count, dumped.count);
+	for (size_t i = 0; i < known.count; i++) {
+		assert_string_equal(ip_route_text(&known.items[i]).text,
+				    ip_route_text(&dumped.items[i]).text);
+		assert_true(ip_equal(&known.items[i].source, &dumped.items[i].source));
+	}
+	return true;
+}
+
+static void test_own_routes_are_known_exactly_or_not_at_all(void **state)
+{
+	static const struct {
+		const char *command;
+		bool known;
+	} changes[] = {
+		{ "ip route add 10.9.0.0/16 dev nic1 && ip route add 10.8.0.0/16 dev nic0 proto bgp",
+		  true },
+		{ "ip link set nic0 down", true },
+		{ "ip route del 10.1.0.0/16", false },
+		{ "ip route replace 10.1.0.0/16 dev nic1 proto bgp", false },
+		{ "ip -4 address flush dev nic0", false },
+		{ "ip address del 192.0.2.130/25 dev nic1", false },
+		{ "ip route append 2001:db8:9::/48 via fe80::2 dev nic1 && ip link set nic0 down && ip link set nic0 up",
+		  false },
+		{ "ip route add local 10.7.0.0/16 dev nic0 && ip link set nic0 down", false },
+		{ "seq 40 | sed 's|.*|route add 10.2.&.0/24 dev nic0|' | ip -batch -", false },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
+		add_addresses();
+		shell("ip route add 10.1.0.0/16 via 192.0.2.1 src 192.0.2.130");
+		shell("ip route add 2001:db8:9::/48 via fe80::1 dev nic0");
+		assert_true(knows_own_routes(*state));
+		shell("%s", changes[i].command);
+		assert_int_equal(knows_own_routes(*state), changes[i].known);
+		shell("for n in nic0 nic1; do ip link set $n netns pod && ip -n pod link set $n netns %d && ip link set $n up || exit; done",
+		      getpid());
+	}
 }
 
 int main(void)
@@ -229,8 +264,8 @@ int main(void)
 		BENCH_TEST(test_link_local_addresses_are_not_use),
 		WATCH_TEST(test_leaving_a_bridge_is_not_leaving_the_host),
 		WATCH_TEST(test_a_default_route_whose_event_was_lost_is_found),
-		WATCH_TEST(test_only_routes_that_bear_on_a_link_are_changes_or_its_own),
-		WATCH_TEST(test_a_link_that_goes_down_keeps_only_local_routes_and_dead_hops),
+		WATCH_TEST(test_only_routes_that_bear_on_a_link_are_changes),
+		WATCH_TEST(test_own_routes_are_known_exactly_or_not_at_all),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
