@@ -71,7 +71,7 @@ static int open_path(struct arrival *arrival, struct error *error)
 }
 
 /* The runtime's path may be in a mount that the daemon does not see. */
-static int open_namespace(struct arrival *arrival, struct error *error)
+static int open_namespace(const struct core *core, struct arrival *arrival, struct error *error)
 {
 	const struct sighting *sighting = arrival->sighting;
 	const bool has_path = sighting->netns_path && sighting->netns_path[0];
@@ -85,6 +85,10 @@ static int open_namespace(struct arrival *arrival, struct error *error)
 	}
 	TEXT_FORMAT(arrival->path.text, "/proc/%d/ns/net", sighting->pid);
 	r = open_path(arrival, error);
+	/* Not a pod on the host's network, but a process that is not inside the pod. */
+	if (r == 0 && has_path && arrival->netns.cookie == core->host.cookie)
+		r = error_set(error, -ENOENT, "process %d is in the host's network namespace",
+			      sighting->pid);
 	return r < 0 && has_path
 		       ? error_prefix(error, r, "the daemon does not see %s", sighting->netns_path)
 		       : r;
@@ -291,7 +295,7 @@ int admit_workload(struct core *core, const struct sighting *sighting, struct wo
 	if (sighting->source == SOURCE_HOOK && !is_matched(&arrival) &&
 	    !workload_of_process(core, sighting->pid))
 		return 0;
-	r = open_namespace(&arrival, error);
+	r = open_namespace(core, &arrival, error);
 	/* The process of a sandbox with a kernel of its own may be anywhere, or unknown. */
 	if (sighting->unsupported && (r < 0 || arrival.netns.cookie == core->host.cookie))
 		r = error_set(error, r < 0 ? r : -EOPNOTSUPP, "%s", sighting->unsupported);

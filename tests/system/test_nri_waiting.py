@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """Who gets a device that comes free while pods wait."""
+import os
+import time
 from contextlib import closing
+from dataclasses import replace
 from typing import Iterator
 
 import pytest
@@ -11,7 +14,10 @@ from harness.net import Namespaces
 from harness.nri import Pod
 from harness.nri_node import Node
 from harness.nri_wire import Refused
+from harness.shell import wait_for
 from harness.veth import Wire
+
+CLOCK_REALTIME_COARSE = 5
 
 
 @pytest.fixture
@@ -89,3 +95,31 @@ def test_request_that_is_not_allowed_is_refused_at_the_container(node: Node) -> 
     with pytest.raises(Refused, match="vfplug.io/request"):
         node.runtime.create_container(pod)
     assert node.daemon.workloads()[pod.title]["state"] == "failed"
+
+
+def test_order_outlasts_a_restart_where_the_paths_are_not_seen(node: Node) -> None:
+    pods = []
+    for name in "abc":
+        pod = node.pod(name)
+        # The kernel's file times move in ticks.
+        made = os.stat(pod.netns_path).st_ctime_ns
+        wait_for(lambda: time.clock_gettime_ns(CLOCK_REALTIME_COARSE) > made, "the next tick")
+        pods.append(replace(pod, netns_path=f"/run/unseen/{name}", pid=node.container(pod)["pid"]))
+    node.start(devices=0, empty=pods[::-1])
+    for pod in pods:
+        node.daemon.wait_workload(pod.title, "failed")
+
+    node.plug(1)
+
+    assert wait_for(lambda: [title for title, each in node.daemon.workloads().items()
+                             if each["state"] == "ready"], "a pod to be ready") == [pods[0].title]
+
+
+def test_pod_whose_path_is_not_seen_is_not_taken_for_one_on_the_hosts_network(node: Node) -> None:
+    node.start()
+    matched, plain = (Pod(name, f"/run/unseen/{name}", {"net": name}, pid=os.getpid())
+                      for name in ("fast", "plain"))
+    node.runtime.run_pod(matched)
+    with pytest.raises(Refused, match="does not see /run/unseen/fast.* is in the host's"):
+        node.runtime.create_container(matched)
+    assert node.runtime.create_container(plain).is_empty()

@@ -131,10 +131,12 @@ void nri_pod_log(const Nri__Pod *pod, int priority, const struct error *error)
 
 uint64_t nri_pod_created_nsec(const Nri__Pod *pod)
 {
+	char by_process[32];
 	struct stat status;
 
+	TEXT_FORMAT(by_process, "/proc/%d/ns/net", pid_of(pod));
 	/* The mount keeps the namespace's inode, and so the time when that was made. */
-	if (stat(netns_path_of(pod, NULL) ?: "", &status) < 0)
+	if (stat(netns_path_of(pod, NULL) ?: "", &status) < 0 && stat(by_process, &status) < 0)
 		return 0;
 	return (uint64_t)status.st_ctim.tv_sec * 1000000000 + (uint64_t)status.st_ctim.tv_nsec;
 }
