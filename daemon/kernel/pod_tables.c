@@ -105,6 +105,10 @@ static int list_common(const struct pod_routing *routing, struct addressing *lis
 				continue;
 			if (rivals_primary(assigned, route.to.ip.family))
 				raise_metric(&route, BEHIND_PRIMARY_METRIC + routing->position);
+		} else if (routing->settings->source_routing && routing->position > 0 &&
+			   !route.metric) {
+			/* Behind the same route of an earlier link, which may attach later. */
+			raise_metric(&route, routing->position);
 		}
 		if (!route.table)
 			route.table = RT_TABLE_MAIN;

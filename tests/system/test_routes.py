@@ -323,6 +323,25 @@ def test_source_routing_serves_bound_and_unbound_sockets(daemon, wire, pod):
         assert way(outside)[0] == "eth0"
 
 
+def test_unbound_sockets_use_the_first_rail_even_if_it_attaches_last(daemon, pod):
+    plugin = daemon.home / "script"
+    plugin.write_text("""#!/bin/sh
+[ "$CNI_COMMAND" = ADD ] || exit 0
+while [ "$CNI_IFNAME" = net1 ] && ! ip -n a -6 rule | grep -q "oif net2"; do sleep 0.01; done
+n=${CNI_IFNAME#net}
+echo '{"ips": [{"address": "192.0.2.'$n'/24"}, {"address": "2001:db8::'$n'/64"}]}'
+""")
+    plugin.chmod(0o755)
+    listed = [{"to": family.net(family.remote), "via": family.router} for family in BOTH]
+
+    attach(daemon, {"count": 2, "ipam": {"type": "script"}, "sourceRouting": True,
+                    "routes": listed}, cniPath=str(daemon.home))
+
+    for family in BOTH:
+        assert {way(f"{family.remote}{host}")[0] for host in range(1, 12)} == {"net1"}
+        assert way(f"{family.remote}9 from {family.link}2")[0] == "net2"
+
+
 @each_family
 @pytest.mark.parametrize("origin", ["ipam", "policy", "default"])
 def test_gateways_of_one_metric_share_the_flows(daemon, pod, family, origin):
