@@ -4,7 +4,6 @@
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -39,7 +38,7 @@ struct daemon {
 	struct watch *phase_timer; /* waits for readiness, and later for the work to end */
 	uint64_t phase_deadline_usec;
 	bool stopping;
-	ino_t kubelet_inode; /* of its usual directory, at the start */
+	bool kubelet_dir_read_only; /* since the start, or a restart has been asked for */
 
 	struct config *config;
 	struct config_watch *config_watch;
@@ -93,11 +92,9 @@ static int open_nri(const struct daemon *daemon, const struct config *config, st
 	return r < 0 ? error_errno(error, r, "sources.nri: cannot use %s", config->nri_socket) : 0;
 }
 
-static ino_t kubelet_inode(void)
+static bool kubelet_dir_is_read_only(void)
 {
-	struct stat status;
-
-	return stat(DEFAULT_KUBELET_DIR, &status) == 0 ? status.st_ino : 0;
+	return access(DEFAULT_KUBELET_DIR, W_OK) < 0 && errno == EROFS;
 }
 
 /* systemd opens the unit's sandbox only for a directory that is there at the start. */
@@ -105,9 +102,10 @@ static void restart_for_new_kubelet(void *userdata)
 {
 	struct daemon *daemon = userdata;
 
-	if (!getenv("INVOCATION_ID") || daemon->kubelet_inode == kubelet_inode())
+	if (!getenv("INVOCATION_ID") || daemon->kubelet_dir_read_only ||
+	    !kubelet_dir_is_read_only())
 		return;
-	daemon->kubelet_inode = kubelet_inode();
+	daemon->kubelet_dir_read_only = true;
 	log_warning(
 		DEFAULT_KUBELET_DIR
 		" is new, and read-only in the sandbox; ending, for systemd to start the service again");
@@ -329,7 +327,7 @@ int daemon_run(const struct daemon_options *options, bool *ret_busy, struct erro
 	int r;
 
 	daemon = (struct daemon){ .options = options,
-				  .kubelet_inode = kubelet_inode(),
+				  .kubelet_dir_read_only = kubelet_dir_is_read_only(),
 				  .directories = DIRECTORIES_OF(options->paths) };
 	r = start(&daemon, error);
 	if (r == 0) {
