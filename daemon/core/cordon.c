@@ -39,6 +39,24 @@ const char *cordon_former_pool(const struct core *core, const struct device *dev
 		       : NULL;
 }
 
+const char *cordon_reason(const struct core *core, const struct device *device)
+{
+	if (strv_contains(&core->cordons.devices, device->id) ||
+	    strv_contains(&core->cordons.devices, device->share_of))
+		return "it is cordoned";
+	if (device->pool && strv_contains(&core->cordons.pools, device->pool->name))
+		return "its pool is cordoned";
+	return cordon_former_pool(core, device) ? "its former pool is cordoned" : NULL;
+}
+
+bool cordon_touches_pool(const struct core *core, const struct pool *pool)
+{
+	for (size_t i = 0; i < core->device_count; i++)
+		if (core->devices[i]->pool == pool && cordon_reason(core, core->devices[i]))
+			return true;
+	return strv_contains(&core->cordons.pools, pool->name);
+}
+
 /* Returns how many it has added. */
 static int add_members(const struct core *core, struct cordons *cordons)
 {

@@ -61,17 +61,14 @@ const char *pool_rdma_reason(const struct core *core, const struct pool *pool)
 
 const char *device_closed_reason(const struct core *core, const struct device *device)
 {
+	const char *cordon = cordon_reason(core, device);
+
 	if (!device->pool)
 		return "no pool selects it";
 	if (device->past_limit)
 		return "it is past the limit of 4096 devices";
-	if (strv_contains(&core->cordons.devices, device->id) ||
-	    strv_contains(&core->cordons.devices, device->share_of))
-		return "it is cordoned";
-	if (strv_contains(&core->cordons.pools, device->pool->name))
-		return "its pool is cordoned";
-	if (cordon_former_pool(core, device))
-		return "its former pool is cordoned";
+	if (cordon)
+		return cordon;
 	if (device->pool->require_carrier && device->facts.no_carrier)
 		return device->facts.hardware.is_vf ? "its PF is down or has no carrier"
 						    : "it has no carrier";

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "core/cordon.h"
 #include "core/progress.h"
 #include "core/slots/balance.h"
 #include "core/slots/known.h"
@@ -98,6 +99,14 @@ void slots_kubelet_started(struct core *core, struct offers *known, uint64_t age
 		clock_now_usec() + KEEP_KNOWN_USEC - MIN(age_usec, KEEP_KNOWN_USEC);
 }
 
+/* A cordon can be newer than the kubelet's checkpoint, whose units name no devices. */
+static void forget_cordoned(struct core *core)
+{
+	for (size_t i = 0; core->slots->known.count && i < core->config->pool_count; i++)
+		if (cordon_touches_pool(core, &core->config->pools[i]))
+			known_keep_held(&core->slots->known, &core->config->pools[i]);
+}
+
 int slots_offer(struct core *core, struct offers *ret)
 {
 	CLEANUP(offers_clear) struct offers offers = { 0 };
@@ -111,6 +120,7 @@ int slots_offer(struct core *core, struct offers *ret)
 		return -EAGAIN;
 	if (slots->known.count && core_is_due(core, slots->known_until_usec))
 		offers_clear(&slots->known);
+	forget_cordoned(core);
 	r = candidates_list(core, &candidates);
 	if (r == 0)
 		r = slots_take_stock(core, &candidates, true, &balance);

@@ -12,7 +12,7 @@ from harness.daemon import sample
 from harness.kubelet import Kubelet
 from harness.net import ip, links
 from harness.nri_node import Node
-from harness.shell import wait_for
+from harness.shell import run, wait_for
 
 FAST = "vfplug.io/fast"
 USUAL = "lib/kubelet"
@@ -94,6 +94,18 @@ def test_the_service_ends_once_for_a_directory_that_came_after_its_sandbox(scene
     assert "is new" not in scene.daemon.log()[before:]
 
 
+def test_the_service_ends_for_a_new_directory_with_the_old_ones_inode(scene, monkeypatch):
+    monkeypatch.setenv("INVOCATION_ID", "1")
+    (scene.var / USUAL).mkdir(parents=True, exist_ok=True)
+    scene.start(1)
+    # The sandbox loses its writable mount when the host removes the directory.
+    run("nsenter", f"--target={scene.daemon.process.pid}", "--mount",
+        "mount", "-n", "-o", "remount,bind,ro", "/var")
+    scene.kubelet.start()
+    wait_for(lambda: "/var/lib/kubelet is new" in scene.daemon.log(), "the daemon to notice", 10)
+    assert scene.daemon.wait_exit() == 0
+
+
 @pytest.mark.parametrize("pod_resources", ["absent", "silent"])
 def test_it_registers_without_pod_resources(scene, pod_resources):
     scene.kubelet.start(pod_resources=pod_resources == "silent")
@@ -147,6 +159,15 @@ def test_a_device_that_has_been_ready_is_not_covered_for(scene):
     scene.kubelet.wait_allocatable(FAST, 2)
     scene.daemon.ctl("cordon", "dev0")
     scene.kubelet.wait_allocatable(FAST, 1)
+
+
+@pytest.mark.parametrize("target, free", [("fast", False), ("dev1", True)])
+def test_a_cordon_from_while_the_kubelet_was_down_is_not_covered_for(scene, target, free):
+    scene.checkpoint(held=["any-2"], healthy=["any-0", "any-1", "any-2"])
+    scene.start(2)
+    scene.daemon.ctl("cordon", target)
+    scene.kubelet.start()
+    assert scene.first_list() == {"any-0": free, "any-1": False, "any-2": True}
 
 
 @pytest.mark.parametrize("text, warns", [

@@ -61,6 +61,16 @@ int offers_add_known(struct offers *offers, struct offers *known)
 	return 0;
 }
 
+void known_keep_held(struct offers *known, const struct pool *pool)
+{
+	for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++) {
+		const struct offer *offer = offers_find(known, resource_name(pool, kind).text);
+
+		for (size_t i = 0; offer && i < offer->count; i++)
+			offer->units[i].healthy &= offer->units[i].held;
+	}
+}
+
 bool books_hold_known(const struct books *books, const struct offers *known)
 {
 	for (size_t i = 0; i < books->count; i++)
