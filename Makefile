@@ -65,8 +65,7 @@ $(BUILD)/obj/%.o: %.c | $(SKELETONS) $(PROTO_SOURCES)
 	$(call say,CC) $(COMPILE) -c -o $@ $<
 
 # Generated headers count as system headers, which -MMD leaves out.
-$(call objects,$(wildcard daemon/kernel/counters*.c daemon/kernel/drops*.c) \
-	daemon/kernel/uppers_probe.c): $(SKELETONS)
+$(call objects,$(wildcard daemon/kernel/bpf/*.c)): $(SKELETONS)
 $(call objects,$(wildcard daemon/sources/*/*.c tests/*/*nri*.c tests/*/*kubelet*.c)): $(PROTO_SOURCES)
 
 $(GENERATED)/%.pb-c.o: $(GENERATED)/%.pb-c.c | $(PROTO_SOURCES)

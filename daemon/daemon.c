@@ -14,14 +14,14 @@
 #include "config/config.h"
 #include "core/lifecycle.h"
 #include "directories.h"
-#include "kernel/selinux.h"
+#include "config/watch.h"
+#include "kernel/ns/selinux.h"
 #include "metrics/metrics.h"
-#include "sources/config_watch.h"
-#include "sources/control.h"
-#include "sources/hints.h"
-#include "sources/kubelet.h"
-#include "sources/named_netns.h"
-#include "sources/nri.h"
+#include "sources/control/control.h"
+#include "sources/deviceplugin/deviceplugin.h"
+#include "sources/host/host_events.h"
+#include "sources/netns/named_netns.h"
+#include "sources/nri/nri.h"
 
 #include "vfplug.h"
 
@@ -43,7 +43,7 @@ struct daemon {
 	struct config *config;
 	struct config_watch *config_watch;
 	struct core *core;
-	struct hints *hints;
+	struct host_events *host_events;
 	struct metrics *metrics;
 	struct control *control;
 	struct nri *nri;
@@ -56,7 +56,7 @@ static void daemon_clear(struct daemon *daemon)
 	nri_free(&daemon->nri);
 	control_free(&daemon->control);
 	metrics_free(&daemon->metrics);
-	hints_free(&daemon->hints);
+	host_events_free(&daemon->host_events);
 	core_free(&daemon->core);
 	config_free(&daemon->config);
 	config_watch_free(&daemon->config_watch);
@@ -295,7 +295,8 @@ static int start(struct daemon *daemon, struct error *error)
 	if (r == 0)
 		r = find_hook(daemon, error);
 	if (r == 0)
-		r = hints_new(daemon->loop, scan_named_namespaces, daemon, &daemon->hints, error);
+		r = host_events_new(daemon->loop, scan_named_namespaces, daemon,
+				    &daemon->host_events, error);
 	if (r == 0)
 		r = core_new(daemon->loop, &daemon->directories.paths, daemon->config,
 			     &daemon->core, error);
@@ -314,7 +315,7 @@ static int start(struct daemon *daemon, struct error *error)
 	if (r < 0)
 		return r;
 	label_pods_directory(daemon->directories.runtime_dir);
-	hints_deliver_to(daemon->hints, daemon->core);
+	host_events_deliver_to(daemon->host_events, daemon->core);
 	daemon->phase_deadline_usec = clock_now_usec() + READY_MAX_USEC;
 	watch_arm(daemon->phase_timer, 0);
 	return 0;

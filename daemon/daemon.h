@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "base/strv.h"
-#include "core/paths.h"
+#include "model/paths.h"
 
 struct error;
 
@@ -17,7 +17,7 @@ struct daemon_options {
 	const char *hook_path; /* NULL: beside the daemon */
 	struct strv metrics_listen; /* unless empty, in place of the config's */
 	struct paths paths;
-	bool release_all; /* see retire.h */
+	bool release_all; /* see release_all.h */
 };
 
 /* Runs until SIGTERM or SIGINT. `ret_busy`: workers are still in the kernel, so nothing has been

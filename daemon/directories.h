@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "core/paths.h"
+#include "model/paths.h"
 
 struct error;
 

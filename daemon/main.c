@@ -7,13 +7,13 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "attach/faults.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/net.h"
 #include "base/text.h"
-#include "core/transfer/faults.h"
 #include "daemon.h"
-#include "retire.h"
+#include "release_all.h"
 
 #include "vfplug.h"
 
@@ -205,7 +205,7 @@ int main(int argc, char **argv)
 		log_error("%s", error.message);
 		return EXIT_FAILURE;
 	}
-	status = (options.release_all ? retire_run : daemon_run)(&options, &busy, &error) < 0
+	status = (options.release_all ? release_all_run : daemon_run)(&options, &busy, &error) < 0
 			 ? EXIT_FAILURE
 			 : EXIT_SUCCESS;
 	if (status != EXIT_SUCCESS)

@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 
 #include "base/array.h"
-#include "base/route.h"
 #include "config/scalar.h"
+#include "model/route.h"
 
 static bool is_unicast(const struct ip *ip)
 {

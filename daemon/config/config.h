@@ -4,10 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/hardware.h"
 #include "base/labels.h"
-#include "base/settings.h"
 #include "base/strv.h"
+#include "model/hardware.h"
+#include "model/settings.h"
 
 struct error;
 

@@ -73,7 +73,7 @@ static int refuse_pasted(const struct parser *parser, uint32_t line)
 	static const struct {
 		const char *text;
 		const char *message;
-	} leftovers[] = {
+	} unreleased[] = {
 		{ "\xc2\xa0", "this is a no-break space; replace it with a plain one" },
 		{ "```", "this is a Markdown fence; remove the line" },
 		{ "// ", "// does not start a comment; use #" },
@@ -81,13 +81,13 @@ static int refuse_pasted(const struct parser *parser, uint32_t line)
 	const char *start = input_line(parser->text, line > 2 ? line - 2 : 1);
 	const char *end = input_line(parser->text, (size_t)line + 1);
 
-	for (size_t i = 0; i < ARRAY_SIZE(leftovers); i++) {
-		const char *found = strstr(start, leftovers[i].text);
+	for (size_t i = 0; i < ARRAY_SIZE(unreleased); i++) {
+		const char *found = strstr(start, unreleased[i].text);
 
 		if (found && found < end)
 			return place_refuse(input_place(parser->document->file, parser->text,
 							(size_t)(found - parser->text)),
-					    parser->error, "%s", leftovers[i].message);
+					    parser->error, "%s", unreleased[i].message);
 	}
 	return 0;
 }

@@ -3,10 +3,10 @@
 
 #include <sys/socket.h>
 
-#include "base/route.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "config/schema.h"
+#include "model/route.h"
 
 /* The entry of a list in a map. It must be there. */
 static struct value entry_of(const struct value *map, const char *key, size_t index)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "config/sysctls.h"
 
-#include "base/settings.h"
 #include "base/text.h"
 #include "config/lookup.h"
 #include "config/scalar.h"
+#include "model/settings.h"
 
 #define SYSCTLS_MAX 256U
 #define KEY_SIZE 128

@@ -3,20 +3,20 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "core/ahead.h"
-#include "core/anchor.h"
-#include "core/progress.h"
+#include "core/liveness.h"
+#include "core/reconcile.h"
+#include "core/reservation.h"
 #include "core/workload.h"
-#include "kernel/numa.h"
-#include "kernel/process.h"
+#include "kernel/ns/process.h"
+#include "kernel/pci/numa.h"
 #include "plan/plan.h"
 
 #include "vfplug.h"
 
-/* A sighting, and what has been found out about it. */
-struct arrival {
-	const struct sighting *sighting;
-	struct anchor_path path;
+/* A report, and what has been found out about it. */
+struct admission {
+	const struct workload_info *info;
+	struct liveness_path path;
 	struct labels labels;
 	struct labels annotations;
 	struct netns netns;
@@ -25,72 +25,71 @@ struct arrival {
 	struct error plan_error;
 };
 
-static void arrival_clear(struct arrival *arrival)
+static void admission_clear(struct admission *admission)
 {
-	labels_clear(&arrival->labels);
-	labels_clear(&arrival->annotations);
-	netns_close(&arrival->netns);
-	plan_clear(&arrival->plan);
+	labels_clear(&admission->labels);
+	labels_clear(&admission->annotations);
+	netns_close(&admission->netns);
+	plan_clear(&admission->plan);
 }
 
-static bool is_matched(const struct arrival *arrival)
+static bool is_matched(const struct admission *admission)
 {
-	return arrival->plan_result < 0 || arrival->plan.count > 0;
+	return admission->plan_result < 0 || admission->plan.count > 0;
 }
 
-static int match(const struct core *core, struct arrival *arrival)
+static int match(const struct core *core, struct admission *admission)
 {
-	const struct sighting *sighting = arrival->sighting;
-	const struct subject subject = { .namespace = sighting->namespace,
-					 .labels = &arrival->labels,
-					 .annotations = &arrival->annotations };
+	const struct workload_info *info = admission->info;
+	const struct subject subject = { .namespace = info->namespace,
+					 .labels = &admission->labels,
+					 .annotations = &admission->annotations };
 
-	if ((sighting->labels && labels_copy(&arrival->labels, sighting->labels) < 0) ||
-	    (sighting->annotations &&
-	     labels_copy(&arrival->annotations, sighting->annotations) < 0))
+	if ((info->labels && labels_copy(&admission->labels, info->labels) < 0) ||
+	    (info->annotations && labels_copy(&admission->annotations, info->annotations) < 0))
 		return -ENOMEM;
-	if (sighting->source != SOURCE_NAMED_NETNS)
-		labels_remove(&arrival->labels, VFPLUG_NETNS_LABEL);
-	arrival->plan_result =
-		plan_match(core->config, &subject, NULL, &arrival->plan, &arrival->plan_error);
+	if (info->source != SOURCE_NAMED_NETNS)
+		labels_remove(&admission->labels, VFPLUG_NETNS_LABEL);
+	admission->plan_result =
+		plan_match(core->config, &subject, NULL, &admission->plan, &admission->plan_error);
 	return 0;
 }
 
-static int open_path(struct arrival *arrival, struct error *error)
+static int open_path(struct admission *admission, struct error *error)
 {
-	const int r = netns_open(arrival->path.text, &arrival->netns);
+	const int r = netns_open(admission->path.text, &admission->netns);
 
 	/* A runtime unmounts a namespace before it removes the file. */
 	if (r == -EMEDIUMTYPE)
 		return error_set(error, -ENOENT, "%s is not a network namespace",
-				 arrival->path.text);
+				 admission->path.text);
 	if (r < 0)
 		return error_errno(error, r == -ESRCH ? -ENOENT : r, "cannot open %s",
-				   arrival->path.text);
+				   admission->path.text);
 	return 0;
 }
 
 /* The runtime's path may be in a mount that the daemon does not see. */
-static int open_namespace(const struct core *core, struct arrival *arrival, struct error *error)
+static int open_namespace(const struct core *core, struct admission *admission, struct error *error)
 {
-	const struct sighting *sighting = arrival->sighting;
-	const bool has_path = sighting->netns_path && sighting->netns_path[0];
+	const struct workload_info *info = admission->info;
+	const bool has_path = info->netns_path && info->netns_path[0];
 	int r;
 
 	if (has_path) {
-		TEXT_COPY(arrival->path.text, sighting->netns_path);
-		r = open_path(arrival, error);
-		if (r == 0 || !sighting->pid)
+		TEXT_COPY(admission->path.text, info->netns_path);
+		r = open_path(admission, error);
+		if (r == 0 || !info->pid)
 			return r;
 	}
-	TEXT_FORMAT(arrival->path.text, "/proc/%d/ns/net", sighting->pid);
-	r = open_path(arrival, error);
+	TEXT_FORMAT(admission->path.text, "/proc/%d/ns/net", info->pid);
+	r = open_path(admission, error);
 	/* Not a pod on the host's network, but a process that is not inside the pod. */
-	if (r == 0 && has_path && arrival->netns.cookie == core->host.cookie)
+	if (r == 0 && has_path && admission->netns.cookie == core->host.cookie)
 		r = error_set(error, -ENOENT, "process %d is in the host's network namespace",
-			      sighting->pid);
+			      info->pid);
 	return r < 0 && has_path
-		       ? error_prefix(error, r, "the daemon does not see %s", sighting->netns_path)
+		       ? error_prefix(error, r, "the daemon does not see %s", info->netns_path)
 		       : r;
 }
 
@@ -101,7 +100,7 @@ static bool will_have_policy(const struct workload *workload, const char *policy
 
 	plan_match(workload->core->config, &subject, NULL, &plan, NULL);
 	for (size_t i = 0; i < plan.count; i++)
-		if (text_equal(plan.wants[i].policy->name, policy))
+		if (text_equal(plan.ifaces[i].policy->name, policy))
 			return true;
 	return false;
 }
@@ -117,145 +116,147 @@ static bool has_policy(const struct workload *workload, const char *policy)
 }
 
 /* One that matches no policy itself is never blocked, but leaves the workload degraded. */
-static int check_nodes(struct workload *workload, const struct arrival *arrival,
+static int check_nodes(struct workload *workload, const struct admission *admission,
 		       struct error *error)
 {
-	const struct sighting *sighting = arrival->sighting;
+	const struct workload_info *info = admission->info;
 
-	if (sighting->receipt || !workload_has_nodes(workload))
+	if (info->receipt || !workload_has_nodes(workload))
 		return 0;
-	if (is_matched(arrival))
+	if (is_matched(admission))
 		return error_set(
 			error, -EOPNOTSUPP,
 			"it joins %s, whose devices need device nodes in the container, and its engine made it without them; that takes podman with the precreate hook, and no user namespace for vfio",
 			owner_title(&workload->owner).text);
-	if (!strv_contains(&workload->bare, sighting->id) &&
-	    strv_add(&workload->bare, sighting->id) < 0)
+	if (!strv_contains(&workload->missing_edits, info->id) &&
+	    strv_add(&workload->missing_edits, info->id) < 0)
 		return error_no_memory(error);
 	return 0;
 }
 
 /* A container that starts in the namespace of another workload. */
-static int join(struct workload *workload, const struct arrival *arrival, struct error *error)
+static int join(struct workload *workload, const struct admission *admission, struct error *error)
 {
-	const struct sighting *sighting = arrival->sighting;
+	const struct workload_info *info = admission->info;
 	int r;
 
 	if (workload->owner.source == SOURCE_NRI)
 		return 0;
-	if (arrival->plan_result < 0)
-		return error_set(error, arrival->plan_result, "%s", arrival->plan_error.message);
-	for (size_t i = 0; i < arrival->plan.count; i++)
-		if (!has_policy(workload, arrival->plan.wants[i].policy->name))
+	if (admission->plan_result < 0)
+		return error_set(error, admission->plan_result, "%s",
+				 admission->plan_error.message);
+	for (size_t i = 0; i < admission->plan.count; i++)
+		if (!has_policy(workload, admission->plan.ifaces[i].policy->name))
 			return error_set(
 				error, -EEXIST,
 				"policy %s matches, but the network namespace is that of %s, which it does not match",
-				arrival->plan.wants[i].policy->name,
+				admission->plan.ifaces[i].policy->name,
 				owner_title(&workload->owner).text);
-	r = check_nodes(workload, arrival, error);
+	r = check_nodes(workload, admission, error);
 	if (r < 0 || workload->owner.source != SOURCE_HOOK ||
-	    anchor_has_member(&workload->owner, sighting->id))
+	    liveness_has_process(&workload->owner, info->id))
 		return r;
-	r = anchor_add_member(workload, sighting->id, sighting->pid, sighting->bundle);
-	return r < 0 ? error_errno(error, r, "cannot watch process %d", sighting->pid) : 0;
+	r = liveness_add_process(workload, info->id, info->pid, info->bundle);
+	return r < 0 ? error_errno(error, r, "cannot watch process %d", info->pid) : 0;
 }
 
-static int fill(struct workload *workload, struct arrival *arrival)
+static int fill(struct workload *workload, struct admission *admission)
 {
-	const struct sighting *sighting = arrival->sighting;
-	const bool by_process = sighting->source == SOURCE_HOOK;
-	const pid_t pid = by_process ? sighting->pid : process_of_path(arrival->path.text);
+	const struct workload_info *info = admission->info;
+	const bool by_process = info->source == SOURCE_HOOK;
+	const pid_t pid = by_process ? info->pid : process_of_path(admission->path.text);
 	struct owner *owner = &workload->owner;
 
-	owner->source = sighting->source;
-	owner->netns_cookie = arrival->netns.cookie;
-	owner->late = sighting->late;
+	owner->source = info->source;
+	owner->netns_cookie = admission->netns.cookie;
+	owner->late = info->late;
 	netns_close(&workload->netns);
-	workload->netns = arrival->netns;
-	arrival->netns.fd = -1;
-	workload->nodeless = by_process && !owner->reservation;
-	if (pid && sighting->source != SOURCE_NRI)
+	workload->netns = admission->netns;
+	admission->netns.fd = -1;
+	workload->no_device_nodes = by_process && !owner->reservation;
+	if (pid && info->source != SOURCE_NRI)
 		numa_nodes_of_process(pid, &workload->numa_nodes);
 	labels_clear(&workload->labels);
 	labels_clear(&workload->annotations);
-	workload->labels = arrival->labels;
-	workload->annotations = arrival->annotations;
-	arrival->labels = arrival->annotations = (struct labels){ 0 };
-	if (text_replace(&owner->id, sighting->id) < 0 ||
-	    text_replace(&owner->namespace, sighting->namespace) < 0 ||
-	    text_replace(&owner->name, sighting->name) < 0 ||
-	    text_replace(&owner->pod_uid, sighting->pod_uid) < 0 ||
-	    text_replace(&owner->anchor_path, by_process ? NULL : arrival->path.text) < 0 ||
-	    text_replace(&workload->unsupported, sighting->unsupported) < 0)
+	workload->labels = admission->labels;
+	workload->annotations = admission->annotations;
+	admission->labels = admission->annotations = (struct labels){ 0 };
+	if (text_replace(&owner->id, info->id) < 0 ||
+	    text_replace(&owner->namespace, info->namespace) < 0 ||
+	    text_replace(&owner->name, info->name) < 0 ||
+	    text_replace(&owner->pod_uid, info->pod_uid) < 0 ||
+	    text_replace(&owner->liveness_path, by_process ? NULL : admission->path.text) < 0 ||
+	    text_replace(&workload->unsupported, info->unsupported) < 0)
 		return -ENOMEM;
-	return pid ? anchor_add_member(workload, sighting->id, pid, sighting->bundle) : 0;
+	return pid ? liveness_add_process(workload, info->id, pid, info->bundle) : 0;
 }
 
-static int create(struct core *core, struct arrival *arrival, struct workload **ret,
+static int create(struct core *core, struct admission *admission, struct workload **ret,
 		  struct error *error)
 {
-	const struct sighting *sighting = arrival->sighting;
-	const bool damaged = workload_damaged_device(core, arrival->netns.cookie, 0);
-	struct workload *workload, *reserved = ahead_for(core, sighting);
+	const struct workload_info *info = admission->info;
+	const bool damaged = workload_damaged_device(core, admission->netns.cookie, 0);
+	struct workload *workload, *reserved = reservation_for(core, info);
 	int r;
 
-	if (strlen(sighting->id) >= OWNER_TEXT_SIZE || strlen(sighting->name) >= OWNER_TEXT_SIZE ||
-	    strlen(sighting->namespace) >= OWNER_TEXT_SIZE)
+	if (strlen(info->id) >= OWNER_TEXT_SIZE || strlen(info->name) >= OWNER_TEXT_SIZE ||
+	    strlen(info->namespace) >= OWNER_TEXT_SIZE)
 		return error_set(error, -ENAMETOOLONG,
 				 "its name or id is past the limit of %d bytes",
 				 OWNER_TEXT_SIZE - 1);
-	if (sighting->refusable && arrival->plan_result < 0)
-		return error_set(error, arrival->plan_result, "%s", arrival->plan_error.message);
-	if (sighting->receipt && !reserved)
+	if (info->refusable && admission->plan_result < 0)
+		return error_set(error, admission->plan_result, "%s",
+				 admission->plan_error.message);
+	if (info->receipt && !reserved)
 		return error_set(
 			error, -ESTALE,
 			"no devices are reserved under its annotation " VFPLUG_RECEIPT_ANNOTATION
 			": attachTimeout has passed, the daemon was restarted, or the annotation is another container's; start it again");
 	workload = reserved ? reserved : workload_new(core);
-	r = workload ? fill(workload, arrival) : -ENOMEM;
+	r = workload ? fill(workload, admission) : -ENOMEM;
 	if (r < 0) {
 		if (reserved)
-			progress_end(reserved, false);
+			reconcile_end(reserved, false);
 		else if (workload)
 			workload_free(workload);
 		return error_errno(error, r == -ESRCH ? -ENOENT : r, "cannot follow the workload");
 	}
 	if (reserved) {
-		progress_restart_clock(workload);
+		reconcile_restart_clock(workload);
 	} else if (damaged) {
 		/* It still has the device whose lease was lost, and must not get a second. */
 		workload->phase = WORKLOAD_READY;
 		workload->owner.interface_count = 1;
 	} else {
-		progress_begin(workload);
+		reconcile_begin(workload);
 	}
 	*ret = workload;
 	return 0;
 }
 
 /* An id that is seen in another namespace has been started again, or is being reused. */
-static int displace(struct workload *known, const struct arrival *arrival, struct error *error)
+static int displace(struct workload *known, const struct admission *admission, struct error *error)
 {
-	const struct sighting *sighting = arrival->sighting;
+	const struct workload_info *info = admission->info;
 
-	if (sighting->source == SOURCE_CONTROL && anchor_path(known).text[0])
+	if (info->source == SOURCE_CONTROL && liveness_path(known).text[0])
 		return error_set(error, -EEXIST, "%s exists already, in another network namespace",
 				 owner_title(&known->owner).text);
-	core_workload_gone(known->core, sighting->source, sighting->id);
+	core_workload_remove(known->core, info->source, info->id);
 	return 0;
 }
 
-static int place(struct core *core, struct arrival *arrival, struct workload *known,
+static int place(struct core *core, struct admission *admission, struct workload *known,
 		 struct workload **ret, struct error *error)
 {
-	const struct sighting *sighting = arrival->sighting;
-	struct workload *there = workload_in_netns(core, arrival->netns.cookie);
-	int r = known && known != there ? displace(known, arrival, error) : 0;
+	const struct workload_info *info = admission->info;
+	struct workload *there = workload_in_netns(core, admission->netns.cookie);
+	int r = known && known != there ? displace(known, admission, error) : 0;
 
 	if (r < 0)
 		return r;
-	if (there && sighting->source == SOURCE_HOOK) {
-		r = join(there, arrival, error);
+	if (there && info->source == SOURCE_HOOK) {
+		r = join(there, admission, error);
 		*ret = there;
 		return r;
 	}
@@ -263,59 +264,59 @@ static int place(struct core *core, struct arrival *arrival, struct workload *kn
 		*ret = there;
 		return 0;
 	}
-	if (!is_matched(arrival) && (there || sighting->source != SOURCE_NRI))
+	if (!is_matched(admission) && (there || info->source != SOURCE_NRI))
 		return 0;
 	if (there)
 		return error_set(error, -EEXIST, "the network namespace belongs to %s already",
 				 owner_title(&there->owner).text);
 	/* A pod is kept even if nothing matches: its labels are read once, and the annotations of
 	 * its containers must never be taken for labels. */
-	return create(core, arrival, ret, error);
+	return create(core, admission, ret, error);
 }
 
-int admit_workload(struct core *core, const struct sighting *sighting, struct workload **ret,
+int admit_workload(struct core *core, const struct workload_info *info, struct workload **ret,
 		   struct error *error)
 {
-	CLEANUP(arrival_clear)
-	struct arrival arrival = { .sighting = sighting, .netns = NETNS_NONE };
-	struct workload *known = workload_find(core, sighting->source, sighting->id);
+	CLEANUP(admission_clear)
+	struct admission admission = { .info = info, .netns = NETNS_NONE };
+	struct workload *known = workload_find(core, info->source, info->id);
 	int r;
 
 	*ret = NULL;
 	/* Containers of two runtime roots can share an id. Their processes tell when they end. */
-	if (known && (workload_is_ending(known) || sighting->source == SOURCE_HOOK))
+	if (known && (workload_is_ending(known) || info->source == SOURCE_HOOK))
 		known = NULL;
-	if (known && sighting->source == SOURCE_NRI) {
+	if (known && info->source == SOURCE_NRI) {
 		*ret = known;
 		return 0;
 	}
-	if (match(core, &arrival) < 0)
+	if (match(core, &admission) < 0)
 		return error_no_memory(error);
 	/* Most containers on a node end here. */
-	if (sighting->source == SOURCE_HOOK && !is_matched(&arrival) &&
-	    !workload_of_process(core, sighting->pid))
+	if (info->source == SOURCE_HOOK && !is_matched(&admission) &&
+	    !workload_of_process(core, info->pid))
 		return 0;
-	r = open_namespace(core, &arrival, error);
+	r = open_namespace(core, &admission, error);
 	/* The process of a sandbox with a kernel of its own may be anywhere, or unknown. */
-	if (sighting->unsupported && (r < 0 || arrival.netns.cookie == core->host.cookie))
-		r = error_set(error, r < 0 ? r : -EOPNOTSUPP, "%s", sighting->unsupported);
-	if (r == 0 && arrival.netns.cookie == core->host.cookie) {
-		if (sighting->source == SOURCE_NRI)
+	if (info->unsupported && (r < 0 || admission.netns.cookie == core->host.cookie))
+		r = error_set(error, r < 0 ? r : -EOPNOTSUPP, "%s", info->unsupported);
+	if (r == 0 && admission.netns.cookie == core->host.cookie) {
+		if (info->source == SOURCE_NRI)
 			return 0;
 		r = error_set(
 			error, -EINVAL,
 			"it is in the host's network namespace, the daemon's own, which never gets a device");
 	}
 	if (r == 0)
-		r = place(core, &arrival, known, ret, error);
+		r = place(core, &admission, known, ret, error);
 	/* What matches no policy is never blocked. */
-	return is_matched(&arrival) || sighting->source == SOURCE_CONTROL ? r : 0;
+	return is_matched(&admission) || info->source == SOURCE_CONTROL ? r : 0;
 }
 
-int core_workload_exists(struct core *core, const struct sighting *sighting, struct error *error)
+int core_workload_add(struct core *core, const struct workload_info *info, struct error *error)
 {
 	struct workload *workload;
-	const int r = admit_workload(core, sighting, &workload, error);
+	const int r = admit_workload(core, info, &workload, error);
 
 	if (r < 0)
 		return r;
@@ -323,12 +324,12 @@ int core_workload_exists(struct core *core, const struct sighting *sighting, str
 	       workload->phase != WORKLOAD_RELEASING;
 }
 
-void core_workload_gone(struct core *core, enum source source, const char *id)
+void core_workload_remove(struct core *core, enum source source, const char *id)
 {
 	struct workload *workload = workload_find(core, source, id);
 
 	if (workload)
-		progress_end(workload, false);
+		reconcile_end(workload, false);
 }
 
 void core_workloads_retain(struct core *core, enum source source, const struct strv *ids)
@@ -337,6 +338,6 @@ void core_workloads_retain(struct core *core, enum source source, const struct s
 		struct workload *workload = core->workloads[i];
 
 		if (workload->owner.source == source && !strv_contains(ids, workload->owner.id))
-			progress_end(workload, false);
+			reconcile_end(workload, false);
 	}
 }

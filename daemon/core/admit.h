@@ -5,7 +5,7 @@
 
 /* Where a source's word that a workload exists or is gone comes in. */
 
-/* As core_workload_exists(), but gives the workload to wait for: the sighting's own, the one whose
+/* As core_workload_add(), but gives the workload to wait for: the report's own, the one whose
  * namespace it shares, or NULL. */
-int admit_workload(struct core *core, const struct sighting *sighting, struct workload **ret,
+int admit_workload(struct core *core, const struct workload_info *info, struct workload **ret,
 		   struct error *error);

@@ -3,23 +3,23 @@
 
 #include <fcntl.h>
 
+#include "attach/lease_op.h"
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/anchor.h"
-#include "core/briefing.h"
-#include "core/counting.h"
-#include "core/debts.h"
+#include "base/workers.h"
+#include "core/conflict.h"
+#include "core/container_edits.h"
 #include "core/inventory.h"
-#include "core/obstacle.h"
-#include "core/progress.h"
-#include "core/roll_call.h"
-#include "core/store/journal.h"
-#include "core/store/lease_nodes.h"
-#include "core/transfer/transfer.h"
+#include "core/link_check.h"
+#include "core/liveness.h"
+#include "core/reconcile.h"
 #include "core/waiter.h"
-#include "core/workers.h"
 #include "core/workload.h"
+#include "counters/bpf_counters.h"
+#include "ipam/gc.h"
+#include "store/lease_file.h"
+#include "store/lease_nodes.h"
 
 #define CHECK_USEC (30 * USEC_PER_SEC)
 /* After a restart every lease is checked, and each job has a copy of one. */
@@ -34,8 +34,8 @@
 struct attachment_job {
 	struct job job;
 	struct attachment *attachment;
-	int (*work)(struct transfer *transfer, struct error *error);
-	struct transfer transfer;
+	int (*work)(struct lease_op *op, struct error *error);
+	struct lease_op op;
 	int result;
 	struct error error;
 };
@@ -66,7 +66,7 @@ struct attachment *attachment_new(struct core *core, struct device *device,
 	if (workload)
 		workload->attachments[workload->attachment_count - 1] = attachment;
 	*(device->attachment ? &device->next : &device->attachment) = attachment;
-	core_poke(core);
+	core_schedule(core);
 	return attachment;
 }
 
@@ -94,7 +94,7 @@ void attachment_free(struct attachment *attachment)
 	address_table_remove(&attachment->core->addresses, attachment->lease);
 	lease_free(&attachment->lease);
 	free(attachment->title);
-	free(attachment->trouble);
+	free(attachment->problem);
 	free(attachment);
 }
 
@@ -108,7 +108,7 @@ int attachment_adopt(struct attachment *attachment)
 
 void attachment_release(struct attachment *attachment)
 {
-	core_poke(attachment->core);
+	core_schedule(attachment->core);
 	if (attachment->state == ATTACHMENT_RESERVED) {
 		attachment_free(attachment);
 		return;
@@ -116,12 +116,12 @@ void attachment_release(struct attachment *attachment)
 	if (!attachment->release_wanted)
 		attachment->released_usec = clock_now_usec();
 	attachment->release_wanted = true;
-	if (attachment->transfer)
-		attachment->transfer->cancelled = true;
+	if (attachment->op)
+		attachment->op->cancelled = true;
 	attachment->state = ATTACHMENT_RELEASING;
 }
 
-void attachment_hint(struct attachment *attachment)
+void attachment_recheck(struct attachment *attachment)
 {
 	attachment->due_usec = 0;
 }
@@ -141,41 +141,41 @@ static void schedule_check(struct attachment *attachment)
 	/* A GID follows its address after a moment. */
 	const uint64_t min_usec = lease_has_rdma(lease) ? GID_POLL_MIN_USEC : CHECK_USEC;
 
-	if (!roll_call_covers(attachment))
+	if (!link_check_covers(attachment))
 		schedule(attachment, lease->announced ? min_usec : CARRIER_POLL_MIN_USEC,
 			 CHECK_USEC);
 }
 
 /* Returns whether that is news. */
-static bool set_trouble(struct attachment *attachment, const char *message)
+static bool set_problem(struct attachment *attachment, const char *message)
 {
-	if (attachment->trouble && text_equal(attachment->trouble, message))
+	if (attachment->problem && text_equal(attachment->problem, message))
 		return false;
-	text_replace(&attachment->trouble, message);
+	text_replace(&attachment->problem, message);
 	return true;
 }
 
 /* The link may have changed since the job read it, so news is read once more. */
-static void follow_link(struct attachment *attachment, const struct transfer *transfer)
+static void follow_link(struct attachment *attachment, const struct lease_op *op)
 {
 	if (!lease_has_link(attachment->lease))
 		return;
-	if (carrier_note_link(attachment, transfer->link.flags) ||
-	    attachment->ifindex != transfer->link.ifindex)
-		roll_call_request(attachment);
-	attachment->ifindex = transfer->link.ifindex;
+	if (carrier_note_link(attachment, op->link.flags) ||
+	    attachment->ifindex != op->link.ifindex)
+		link_check_request(attachment);
+	attachment->ifindex = op->link.ifindex;
 }
 
-static void note_delivery(struct attachment *attachment)
+static void note_attached(struct attachment *attachment)
 {
 	struct device *device = attachment->device;
 
 	attachment->ifindex = 0;
 	carrier_expect(attachment);
 	if (!device->share_of[0]) {
-		device->facts.ifindex = 0;
-		device->present = device->present && device->facts.hardware.pci[0];
-		device->stale_through = attachment->core->surveys_started;
+		device->info.ifindex = 0;
+		device->present = device->present && device->info.hardware.pci[0];
+		device->stale_through = attachment->core->scans_started;
 	}
 	counting_open(attachment);
 	attachment->backoff_usec = 0;
@@ -191,8 +191,8 @@ static void finish_attach(struct attachment *attachment, struct attachment_job *
 	if (own->result == 0) {
 		if (!abandoned)
 			attachment->state = ATTACHMENT_ATTACHED;
-		note_delivery(attachment);
-		follow_link(attachment, &own->transfer);
+		note_attached(attachment);
+		follow_link(attachment, &own->op);
 		schedule_check(attachment);
 		log_lease(LOG_INFO, lease, "attached as %s", lease->settings.name);
 		return;
@@ -203,8 +203,8 @@ static void finish_attach(struct attachment *attachment, struct attachment_job *
 		attachment_free(attachment);
 	if (abandoned)
 		return;
-	workload->failed_step = own->transfer.step_name;
-	progress_fail(workload, own->result, own->error.message, own->transfer.unfit);
+	workload->failed_step = own->op.step_name;
+	reconcile_fail(workload, own->result, own->error.message, own->op.try_another);
 }
 
 static void finish_check(struct attachment *attachment, const struct attachment_job *own)
@@ -215,22 +215,22 @@ static void finish_check(struct attachment *attachment, const struct attachment_
 		return;
 	if (own->result < 0) {
 		attachment->ifindex = 0;
-		if (!attachment->trouble)
+		if (!attachment->problem)
 			attachment->backoff_usec = 0;
-		if (set_trouble(attachment, own->error.message))
+		if (set_problem(attachment, own->error.message))
 			log_lease(LOG_WARNING, lease, "%s is lost: %s", lease->settings.name,
 				  own->error.message);
 		schedule(attachment, RETRY_MIN_USEC, CHECK_USEC);
 		return;
 	}
-	if (own->transfer.put_back) {
-		note_delivery(attachment);
-		briefing_publish(attachment->workload, NULL);
+	if (own->op.reattach) {
+		note_attached(attachment);
+		network_status_write(attachment->workload, NULL);
 	}
-	follow_link(attachment, &own->transfer);
-	if (own->transfer.put_back || attachment->trouble)
+	follow_link(attachment, &own->op);
+	if (own->op.reattach || attachment->problem)
 		log_lease(LOG_INFO, lease, "%s is back", lease->settings.name);
-	pointer_free(&attachment->trouble);
+	pointer_free(&attachment->problem);
 	schedule_check(attachment);
 }
 
@@ -240,23 +240,23 @@ static void quarantine(struct attachment *attachment, const struct attachment_jo
 	struct error error;
 
 	if (attachment->state != ATTACHMENT_QUARANTINED) {
-		pointer_free(&attachment->trouble);
+		pointer_free(&attachment->problem);
 		attachment->backoff_usec = 0;
 	}
 	attachment->state = ATTACHMENT_QUARANTINED;
-	attachment->disowned = own->transfer.disowned;
-	if (set_trouble(attachment, own->error.message))
+	attachment->identity_cleared = own->op.identity_cleared;
+	if (set_problem(attachment, own->error.message))
 		log_lease(LOG_ERR, attachment->lease, "quarantined: %s", own->error.message);
 	/* Our own moves are hints too, and must not undo the backoff. */
 	attachment->due_usec =
 		backoff_next(&attachment->backoff_usec, RETRY_MIN_USEC, QUARANTINE_RETRY_MAX_USEC);
 	error_set(&error, 0, "%s is quarantined: %s", attachment->device->id, own->error.message);
 	if (workload)
-		text_replace(&workload->leftover, error.message);
+		text_replace(&workload->unreleased, error.message);
 	leave_workload(attachment);
 	if (!attachment->repair_wanted)
-		waiters_resolve(attachment->core, attachment->device, MILESTONE_RELEASED,
-				own->result, error.message);
+		waiters_resolve(attachment->core, attachment->device, WAIT_RELEASED, own->result,
+				error.message);
 }
 
 /* Nothing tells of a group being closed, so it is tried again. Its workload need not wait. */
@@ -265,7 +265,7 @@ static void wait_for_group(struct attachment *attachment, const struct attachmen
 	struct workload *workload = attachment->workload;
 	struct error error;
 
-	if (set_trouble(attachment, own->error.message)) {
+	if (set_problem(attachment, own->error.message)) {
 		log_lease(LOG_WARNING, attachment->lease, "not released yet: %s",
 			  own->error.message);
 		attachment->backoff_usec = 0;
@@ -275,9 +275,9 @@ static void wait_for_group(struct attachment *attachment, const struct attachmen
 		backoff_next(&attachment->backoff_usec, GROUP_POLL_MIN_USEC, GROUP_POLL_MAX_USEC);
 	error_set(&error, 0, "%s stays taken: %s", attachment->device->id, own->error.message);
 	if (workload)
-		text_replace(&workload->leftover, error.message);
+		text_replace(&workload->unreleased, error.message);
 	leave_workload(attachment);
-	waiters_resolve(attachment->core, attachment->device, MILESTONE_RELEASED, own->result,
+	waiters_resolve(attachment->core, attachment->device, WAIT_RELEASED, own->result,
 			error.message);
 }
 
@@ -286,7 +286,7 @@ static void finish_release(struct attachment *attachment, const struct attachmen
 	struct device *device = attachment->device;
 	struct core *core = attachment->core;
 
-	if (own->result < 0 && own->transfer.held_open) {
+	if (own->result < 0 && own->op.held_open) {
 		wait_for_group(attachment, own);
 		return;
 	}
@@ -295,22 +295,22 @@ static void finish_release(struct attachment *attachment, const struct attachmen
 		return;
 	}
 	log_lease(LOG_INFO, attachment->lease,
-		  own->transfer.gone ? "released; the device no longer exists" : "released");
-	if (attachment->lease->delivered)
+		  own->op.gone ? "released; the device no longer exists" : "released");
+	if (attachment->lease->was_attached)
 		durations_add(&core->statistics.release,
 			      clock_now_usec() - attachment->released_usec);
 	attachment_free(attachment);
 	device->counted_ifindex = 0;
-	inventory_update(core, device, own->transfer.surveyed ? &own->transfer.facts : NULL);
-	waiters_resolve(core, device, MILESTONE_RELEASED, 0, NULL);
-	progress_retry_failed(core, true);
+	inventory_update(core, device, own->op.scanned ? &own->op.info : NULL);
+	waiters_resolve(core, device, WAIT_RELEASED, 0, NULL);
+	reconcile_retry_failed(core, true);
 }
 
 static void run(struct job *job)
 {
 	struct attachment_job *own = (struct attachment_job *)job;
 
-	own->result = own->work(&own->transfer, &own->error);
+	own->result = own->work(&own->op, &own->error);
 }
 
 static void done(struct job *job)
@@ -319,78 +319,77 @@ static void done(struct job *job)
 	struct attachment *attachment = own->attachment;
 	struct core *core = attachment->core;
 
-	attachment->transfer = NULL;
-	attachment->nsid = own->transfer.nsid;
-	core->check_jobs -= own->work == transfer_check;
+	attachment->op = NULL;
+	attachment->nsid = own->op.nsid;
+	core->check_jobs -= own->work == lease_op_check;
 	core->trim_wanted = true;
-	if (own->work == transfer_check && attachment->workload &&
-	    !lease_nodes_equal(attachment->lease, own->transfer.lease))
+	if (own->work == lease_op_check && attachment->workload &&
+	    !lease_nodes_equal(attachment->lease, own->op.lease))
 		attachment->workload->nodes_changed = true;
 	lease_free(&attachment->lease);
-	attachment->lease = TAKE_PTR(own->transfer.lease);
+	attachment->lease = TAKE_PTR(own->op.lease);
 	attachment->device->pinned = core->counters_usable;
-	if (own->work == transfer_attach)
+	if (own->work == lease_op_attach)
 		finish_attach(attachment, own);
-	else if (own->work == transfer_check)
+	else if (own->work == lease_op_check)
 		finish_check(attachment, own);
 	else
 		finish_release(attachment, own);
-	if (own->transfer.debt_left)
-		debts_request(core);
-	transfer_clear(&own->transfer);
-	core_poke(core);
+	if (own->op.del_failed)
+		ipam_gc_request(core);
+	lease_op_clear(&own->op);
+	core_schedule(core);
 }
 
-static int prepare(const struct attachment *attachment, struct transfer *transfer)
+static int prepare(const struct attachment *attachment, struct lease_op *op)
 {
 	const struct workload *workload = attachment->workload;
 	const struct core *core = attachment->core;
 	const uint64_t timeout_usec = core->config->attach_timeout_usec;
 
-	*transfer = TRANSFER_NONE;
-	transfer->paths = &core->paths;
-	transfer->addresses = &attachment->core->addresses;
-	transfer->host_netns_fd = core->host.fd;
-	transfer->packet_sizes = core->config->metrics_packet_sizes;
-	transfer->deadline_usec = workload && workload->phase == WORKLOAD_ATTACHING
-					  ? workload->deadline_usec
-					  : clock_now_usec() + timeout_usec;
-	transfer->ipam_del_timeout_usec = debts_del_timeout_usec(core);
-	transfer->may_rebind =
-		attachment->lease->phase != LEASE_QUARANTINED || attachment->repair_wanted;
+	*op = LEASE_OP_NONE;
+	op->paths = &core->paths;
+	op->addresses = &attachment->core->addresses;
+	op->host_netns_fd = core->host.fd;
+	op->packet_sizes = core->config->metrics_packet_sizes;
+	op->deadline_usec = workload && workload->phase == WORKLOAD_ATTACHING
+				    ? workload->deadline_usec
+				    : clock_now_usec() + timeout_usec;
+	op->ipam_del_timeout_usec = ipam_gc_del_timeout_usec(core);
+	op->may_rebind = attachment->lease->phase != LEASE_QUARANTINED || attachment->repair_wanted;
 	if (workload) {
-		transfer->netns_fd = fcntl(workload->netns.fd, F_DUPFD_CLOEXEC, 3);
-		if (transfer->netns_fd < 0)
+		op->netns_fd = fcntl(workload->netns.fd, F_DUPFD_CLOEXEC, 3);
+		if (op->netns_fd < 0)
 			return -errno;
 	}
-	if (text_replace(&transfer->netns_path, workload ? anchor_path(workload).text : "") < 0 ||
-	    strv_add_all(&transfer->cni_path, &core->config->cni_path) < 0)
+	if (text_replace(&op->netns_path, workload ? liveness_path(workload).text : "") < 0 ||
+	    strv_add_all(&op->cni_path, &core->config->cni_path) < 0)
 		return -ENOMEM;
-	return lease_copy(attachment->lease, &transfer->lease);
+	return lease_copy(attachment->lease, &op->lease);
 }
 
 /* After a failure, a later pass of the reconciler comes back to it. */
 static void start(struct attachment *attachment,
-		  int (*work)(struct transfer *transfer, struct error *error))
+		  int (*work)(struct lease_op *op, struct error *error))
 {
 	struct attachment_job *own = calloc(1, sizeof(*own));
 
 	if (!own)
 		return;
-	if (prepare(attachment, &own->transfer) < 0) {
-		transfer_clear(&own->transfer);
+	if (prepare(attachment, &own->op) < 0) {
+		lease_op_clear(&own->op);
 		free(own);
 		return;
 	}
 	own->job = (struct job){ .run = run, .done = done };
 	own->attachment = attachment;
 	own->work = work;
-	attachment->transfer = &own->transfer;
+	attachment->op = &own->op;
 	attachment->repair_wanted = false;
 	attachment->due_usec = UINT64_MAX;
-	if (work == transfer_attach)
+	if (work == lease_op_attach)
 		attachment->state = ATTACHMENT_ATTACHING;
-	attachment->core->check_jobs += work == transfer_check;
+	attachment->core->check_jobs += work == lease_op_check;
 	workers_submit(attachment->core->workers, &own->job);
 }
 
@@ -398,12 +397,12 @@ void attachment_save_owner(struct attachment *attachment)
 {
 	struct lease *lease = attachment->lease;
 
-	if (!attachment->save_wanted || attachment->release_wanted || attachment->transfer)
+	if (!attachment->save_wanted || attachment->release_wanted || attachment->op)
 		return;
 	if (owner_assign(&lease->owner, &attachment->workload->owner) == 0 &&
 	    text_replace(&attachment->title, owner_title(&lease->owner).text) == 0 &&
 	    (!lease->baseline ||
-	     journal_save(attachment->core->paths.runtime_dir, lease, NULL) == 0))
+	     lease_file_save(attachment->core->paths.runtime_dir, lease, NULL) == 0))
 		attachment->save_wanted = false;
 }
 
@@ -412,33 +411,33 @@ void attachment_advance(struct device *device)
 	struct attachment *attachment = device->attachment;
 
 	/* Its addresses may be yet to announce, and an RDMA port follows the carrier. */
-	if (attachment && carrier_advance(attachment) && !roll_call_covers(attachment))
-		attachment_hint(attachment);
-	if (!attachment || attachment->transfer || device->busy)
+	if (attachment && carrier_advance(attachment) && !link_check_covers(attachment))
+		attachment_recheck(attachment);
+	if (!attachment || attachment->op || device->busy)
 		return;
 	attachment_save_owner(attachment);
 
 	switch (attachment->state) {
 	case ATTACHMENT_RESERVED:
-		if (!device_is_settling(device) && !workload_is_ahead(attachment->workload) &&
-		    !obstacle_of(attachment))
-			start(attachment, transfer_attach);
+		if (!device_is_settling(device) && !workload_is_reserved(attachment->workload) &&
+		    !conflict_of(attachment))
+			start(attachment, lease_op_attach);
 		break;
 	case ATTACHMENT_ATTACHING:
 		break;
 	case ATTACHMENT_ATTACHED:
 		if (attachment->core->check_jobs < CHECK_JOBS_MAX && !device_is_settling(device) &&
 		    core_is_due(attachment->core, attachment->due_usec))
-			start(attachment, transfer_check);
+			start(attachment, lease_op_check);
 		break;
 	case ATTACHMENT_RELEASING:
 		if (attachment->workload || core_is_due(attachment->core, attachment->due_usec))
-			start(attachment, transfer_release);
+			start(attachment, lease_op_release);
 		break;
 	case ATTACHMENT_QUARANTINED:
 		if (attachment->repair_wanted ||
 		    core_is_due(attachment->core, attachment->due_usec))
-			start(attachment, transfer_release);
+			start(attachment, lease_op_release);
 		break;
 	}
 }

@@ -17,7 +17,7 @@ int attachment_adopt(struct attachment *attachment);
 /* Has it released. One that has not begun is freed at once. */
 void attachment_release(struct attachment *attachment);
 /* Its device has turned up on the host, or has come or gone. */
-void attachment_hint(struct attachment *attachment);
+void attachment_recheck(struct attachment *attachment);
 /* Stores a changed owner. While a job has the lease, attachment_advance() does so afterwards. */
 void attachment_save_owner(struct attachment *attachment);
 

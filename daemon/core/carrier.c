@@ -42,7 +42,7 @@ static bool has_link_state(const struct lease *lease, uint32_t state)
 
 static enum carrier_state read_link(const struct attachment *attachment)
 {
-	const struct surveyed *hca = &attachment->device->facts;
+	const struct device_info *hca = &attachment->device->info;
 	const struct carrier *carrier = &attachment->carrier;
 
 	if (!attachment->ifindex || carrier->link_down)
@@ -55,15 +55,15 @@ static enum carrier_state read_link(const struct attachment *attachment)
 
 static enum carrier_state read_port(const struct attachment *attachment)
 {
-	const struct surveyed *facts = &attachment->device->facts;
+	const struct device_info *info = &attachment->device->info;
 	/* InfiniBand works with its link down, which then tells nothing. */
-	const bool readable = attachment->lease->kind == LEASE_VFIO ? facts->pf_ifindex != 0
-								    : facts->ifindex && facts->up;
+	const bool readable = attachment->lease->kind == LEASE_VFIO ? info->pf_ifindex != 0
+								    : info->ifindex && info->up;
 
 	if (!attachment->device->present || !readable ||
 	    has_link_state(attachment->lease, IFLA_VF_LINK_STATE_ENABLE))
 		return CARRIER_UNKNOWN;
-	return facts->no_carrier ? CARRIER_OFF : CARRIER_ON;
+	return info->no_carrier ? CARRIER_OFF : CARRIER_ON;
 }
 
 static enum carrier_state decide(struct attachment *attachment)
@@ -71,7 +71,7 @@ static enum carrier_state decide(struct attachment *attachment)
 	struct carrier *carrier = &attachment->carrier;
 	enum carrier_state state;
 
-	if (attachment->state != ATTACHMENT_ATTACHED || attachment->trouble ||
+	if (attachment->state != ATTACHMENT_ATTACHED || attachment->problem ||
 	    has_link_state(attachment->lease, IFLA_VF_LINK_STATE_DISABLE))
 		return CARRIER_UNKNOWN;
 	state = lease_has_link(attachment->lease) ? read_link(attachment) : read_port(attachment);
@@ -85,11 +85,11 @@ static enum carrier_state decide(struct attachment *attachment)
 
 const char *carrier_cause(const struct attachment *attachment)
 {
-	const struct surveyed *facts = &attachment->device->facts;
+	const struct device_info *info = &attachment->device->info;
 
-	if (lease_is_share(attachment->lease) && facts->ifindex && !facts->up)
+	if (lease_is_share(attachment->lease) && info->ifindex && !info->up)
 		return ": its HCA's link is down";
-	if (facts->hardware.is_vf && facts->no_carrier)
+	if (info->hardware.is_vf && info->no_carrier)
 		return ": its PF is down or has none";
 	return "";
 }

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "core/device.h"
 #include "core/inventory.h"
-#include "core/progress.h"
+#include "core/reconcile.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
@@ -65,7 +65,7 @@ static int add_members(const struct core *core, struct cordons *cordons)
 	for (size_t i = 0; cordons->pools.count > 0 && i < core->device_count; i++) {
 		const struct device *device = core->devices[i];
 
-		/* A link whose name is not UTF-8 is never lent, and JSON could not name it. */
+		/* A link whose name is not UTF-8 is never leased, and JSON could not name it. */
 		if (!device->pool || device->share_of[0] ||
 		    !strv_contains(&cordons->pools, device->pool->name) ||
 		    cordons_find_member(cordons, device->id) || !text_is_utf8(device->id))
@@ -217,6 +217,6 @@ int cordon_set(struct core *core, const char *target, bool closed, const char **
 	changed = previous;
 	*ret_kind = is_pool ? "pool" : "device";
 	log_info("%s %s %s", closed ? "cordoned" : "uncordoned", *ret_kind, name);
-	progress_retry_failed(core, true);
+	reconcile_retry_failed(core, true);
 	return 0;
 }

@@ -5,8 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/hardware.h"
 #include "base/labels.h"
+#include "model/hardware.h"
 
 struct error;
 struct strv;
@@ -19,11 +19,12 @@ enum source {
 	SOURCE_HOOK,
 	SOURCE_NRI,
 	SOURCE_NAMED_NETNS,
-	SOURCE_KUBELET, /* tells of no workloads, only of what they hold: see core/slots.h */
+	SOURCE_KUBELET, /* tells of no workloads, only of what they hold: see
+			   sources/deviceplugin/slots.h */
 	SOURCE_COUNT,
 };
 
-struct sighting {
+struct workload_info {
 	enum source source;
 	const char *id; /* unique within the source: a sandbox or container id, a name */
 	const char *namespace;
@@ -41,30 +42,30 @@ struct sighting {
 	bool late; /* it has containers already, so they will lack their environment */
 	const char *unsupported; /* why it can never have a device, or NULL */
 	const char *cpus; /* of a container that has no process yet; NULL: all */
-	const char *receipt; /* what a container shows of its briefing, or NULL */
+	const char *receipt; /* what a container shows of its edits, or NULL */
 };
 
 /* "This workload exists". Repeating it changes nothing. Returns 1 if it has or is to get devices,
  * 0 if it is none of our business (no policy matches, or it is a host-network pod), or an error to
  * refuse it with. -ENOENT: its namespace is gone. */
-int core_workload_exists(struct core *core, const struct sighting *sighting, struct error *error);
+int core_workload_add(struct core *core, const struct workload_info *info, struct error *error);
 /* "This workload is gone". An unknown one is no error. */
-void core_workload_gone(struct core *core, enum source source, const char *id);
+void core_workload_remove(struct core *core, enum source source, const char *id);
 /* Every workload of the source but these is gone. */
 void core_workloads_retain(struct core *core, enum source source, const struct strv *ids);
 void core_set_connected(struct core *core, enum source source, bool connected);
 
-enum milestone {
-	MILESTONE_RESERVED, /* its devices and names are chosen */
-	MILESTONE_ATTACHED,
-	MILESTONE_RELEASED,
+enum wait_condition {
+	WAIT_RESERVED, /* its devices and names are chosen */
+	WAIT_ATTACHED,
+	WAIT_RELEASED,
 };
 
 struct waiter;
 
 /* Calls back once, never before returning: with 0, with -ETIMEDOUT, or with another error and its
  * message. The waiter stays the caller's, to free then or sooner. */
-int core_wait(struct core *core, enum source source, const char *id, enum milestone milestone,
+int core_wait(struct core *core, enum source source, const char *id, enum wait_condition condition,
 	      uint64_t timeout_usec,
 	      void (*callback)(void *userdata, int result, const char *message), void *userdata,
 	      struct waiter **ret);
@@ -73,7 +74,7 @@ void waiter_free(struct waiter **waiter);
 #define RECEIPT_SIZE 40
 
 /* What a new container of a pod must be given. */
-struct briefing {
+struct container_edits {
 	bool pending; /* it needs the hook: to wait for the attach, or to get its limits */
 	uint64_t timeout_usec; /* attachTimeout */
 	struct labels environment;
@@ -87,10 +88,10 @@ struct briefing {
 };
 
 /* Fails with the cause if the pod's attach has failed, and has the attach tried again. */
-int core_brief(struct core *core, enum source source, const char *id, const char *container,
-	       struct briefing *ret, struct error *error);
+int core_container_edits(struct core *core, enum source source, const char *id,
+			 const char *container, struct container_edits *ret, struct error *error);
 /* A container of that name runs in the pod, and was never briefed. The pod is degraded until a
  * container of that name is. */
-void core_container_is_bare(struct core *core, enum source source, const char *id,
-			    const char *container);
-void briefing_clear(struct briefing *briefing);
+void core_container_lacks_edits(struct core *core, enum source source, const char *id,
+				const char *container);
+void container_edits_clear(struct container_edits *edits);

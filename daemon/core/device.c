@@ -8,7 +8,7 @@
 #include "core/cordon.h"
 #include "core/inventory.h"
 #include "core/num_vfs.h"
-#include "core/prepare.h"
+#include "core/provision.h"
 #include "core/shares.h"
 
 const char *device_state_name(enum device_state state)
@@ -36,18 +36,18 @@ const char *device_pool_name(const struct device *device)
 		return device->attachment->lease->pool;
 	if (device->pool)
 		return device->pool->name;
-	return device->damage ? "" : NULL;
+	return device->lease_error ? "" : NULL;
 }
 
 bool device_is_hca(const struct device *device)
 {
 	return device->pool && device->pool->mode == POOL_SHARED && !device->share_of[0] &&
-	       !device->attachment && !device->damage;
+	       !device->attachment && !device->lease_error;
 }
 
 const struct hardware *device_hardware(const struct device *device)
 {
-	return device->attachment ? &device->attachment->lease->hardware : &device->facts.hardware;
+	return device->attachment ? &device->attachment->lease->hardware : &device->info.hardware;
 }
 
 const char *pool_rdma_reason(const struct core *core, const struct pool *pool)
@@ -69,38 +69,38 @@ const char *device_closed_reason(const struct core *core, const struct device *d
 		return "it is past the limit of 4096 devices";
 	if (cordon)
 		return cordon;
-	if (device->pool->require_carrier && device->facts.no_carrier)
-		return device->facts.hardware.is_vf ? "its PF is down or has no carrier"
-						    : "it has no carrier";
+	if (device->pool->require_carrier && device->info.no_carrier)
+		return device->info.hardware.is_vf ? "its PF is down or has no carrier"
+						   : "it has no carrier";
 	if (num_vfs_pf_is_busy(core, device))
 		return "the number of VFs on its PF is being changed";
 	return pool_rdma_reason(core, device->pool);
 }
 
 /* An HCA stays on the host, so what keeps a link from being given away does not count. */
-static const char *hca_reason(const struct surveyed *facts)
+static const char *hca_reason(const struct device_info *info)
 {
-	if (facts->enslaved)
+	if (info->enslaved)
 		return "its link is enslaved; select the master";
 	/* Someone else may have it, and nothing tells whether it needs a macvlan. */
-	if (!facts->ifindex)
+	if (!info->ifindex)
 		return "it has no link on the host";
-	return facts->up || facts->hardware.link_type != ARPHRD_ETHER ? NULL : "its link is down";
+	return info->up || info->hardware.link_type != ARPHRD_ETHER ? NULL : "its link is down";
 }
 
-static const char *vfio_reason(const struct surveyed *facts)
+static const char *vfio_reason(const struct device_info *info)
 {
-	if (facts->group.companion[0])
+	if (info->group.companion[0])
 		return "its IOMMU group is shared with another device";
-	return facts->group.node.path[0] ? NULL : "its VFIO group has no node";
+	return info->group.node.path[0] ? NULL : "its VFIO group has no node";
 }
 
 static const char *link_reason(const struct device *device)
 {
-	if (device->facts.ifindex || device_is_settling(device))
+	if (device->info.ifindex || device_is_settling(device))
 		return NULL;
-	return vfio_is_driver(device->facts.hardware.driver) ? "it is bound to VFIO"
-							     : "it has no link on the host";
+	return vfio_is_driver(device->info.hardware.driver) ? "it is bound to VFIO"
+							    : "it has no link on the host";
 }
 
 static const char *own_reason(const struct core *core, const struct device *device)
@@ -108,22 +108,22 @@ static const char *own_reason(const struct core *core, const struct device *devi
 	const char *reason;
 
 	if (device->pool && device->pool->mode == POOL_SHARED)
-		return hca_reason(&device->facts);
-	if (device->facts.refusal[0])
-		return device->facts.refusal;
+		return hca_reason(&device->info);
+	if (device->info.refusal[0])
+		return device->info.refusal;
 	if (shares_are_held(core, device))
 		return "workloads still have shares of it";
-	reason = prepare_reason(core, device);
+	reason = provision_reason(core, device);
 	if (reason)
 		return reason;
 	return device->pool && device->pool->device_type == DEVICE_TYPE_VFIO
-		       ? vfio_reason(&device->facts)
+		       ? vfio_reason(&device->info)
 		       : link_reason(device);
 }
 
 static const char *rdma_reason(const struct core *core, const struct device *device)
 {
-	const struct rdma_device *rdma = &device->facts.rdma;
+	const struct rdma_device *rdma = &device->info.rdma;
 
 	if (!device->pool->is_rdma)
 		return NULL;
@@ -156,12 +156,12 @@ enum device_state device_state(const struct core *core, const struct device *dev
 		[ATTACHMENT_QUARANTINED] = DEVICE_QUARANTINED,
 	};
 
-	if (device->damage) {
-		*ret_reason = device->damage;
+	if (device->lease_error) {
+		*ret_reason = device->lease_error;
 		return DEVICE_QUARANTINED;
 	}
 	if (device->attachment) {
-		*ret_reason = device->attachment->trouble;
+		*ret_reason = device->attachment->problem;
 		return of_attachment[device->attachment->state];
 	}
 	*ret_reason = unavailable_reason(core, device);
@@ -186,8 +186,8 @@ static const char *leaving_reason(const struct core *core, const struct device *
 	const struct lease *lease = device->attachment->lease;
 	const struct pool *pool = device->pool;
 
-	if (device->attachment->trouble)
-		return device->attachment->trouble;
+	if (device->attachment->problem)
+		return device->attachment->problem;
 	if (pool && ((pool->device_type == DEVICE_TYPE_VFIO) != (lease->kind == LEASE_VFIO) ||
 		     (pool->mode == POOL_SHARED) != lease_is_share(lease) ||
 		     (pool->is_rdma && !lease_has_rdma(lease))))
@@ -234,7 +234,7 @@ int candidates_list(const struct core *core, struct candidates *candidates)
 				  : device->pool ? device->pool->name
 						 : NULL;
 		candidate->share_of = device->share_of[0] ? device->share_of : NULL;
-		candidate->pf_speed_mbps = device->facts.speed_mbps;
+		candidate->pf_speed_mbps = device->info.speed_mbps;
 		candidate->booked_mbps = booker ? lease_rate(booker->lease) : 0;
 		if (!holder) {
 			describe_unheld(core, device, candidate);

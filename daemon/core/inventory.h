@@ -3,15 +3,15 @@
 
 #include "core/device.h"
 
-/* The list of devices, kept up with surveys of the host. */
+/* The list of devices, kept up with scans of the host. */
 
-/* Takes the first survey, and blocks for it. */
+/* Takes the first scan, and blocks for it. */
 int inventory_start(struct core *core, struct error *error);
 void inventory_clear(struct core *core);
 
 /* A hint waits a little for the rest of its burst; `now` does not. */
-void inventory_request_survey(struct core *core, bool now);
-/* Whether a change to the addresses of that link could change what a survey is for. */
+void inventory_request_scan(struct core *core, bool now);
+/* Whether a change to the addresses of that link could change what a scan is for. */
 bool inventory_addresses_matter(const struct core *core, int ifindex);
 void inventory_assign_pools(struct core *core);
 /* Forgets the devices that are gone and have nothing left to clean up. */
@@ -23,4 +23,4 @@ struct device *inventory_find(const struct core *core, const char *id);
 /* Adds one that is not present, if need be. NULL without memory. */
 struct device *inventory_ensure(struct core *core, const char *id);
 /* Takes in what a job has just seen of a device: NULL if it does not exist. */
-void inventory_update(struct core *core, struct device *device, const struct surveyed *facts);
+void inventory_update(struct core *core, struct device *device, const struct device_info *info);

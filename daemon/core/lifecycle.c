@@ -8,31 +8,31 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "core/anchor.h"
+#include "base/workers.h"
 #include "core/attachment.h"
 #include "core/cordon.h"
-#include "core/counting.h"
-#include "core/debts.h"
 #include "core/inventory.h"
 #include "core/label_keys.h"
+#include "core/link_check.h"
+#include "core/liveness.h"
 #include "core/num_vfs.h"
-#include "core/prepare.h"
-#include "core/probe.h"
-#include "core/progress.h"
-#include "core/roll_call.h"
-#include "core/slots.h"
+#include "core/provision.h"
+#include "core/reconcile.h"
 #include "core/recover.h"
 #include "core/repair.h"
-#include "core/workers.h"
+#include "core/uppers_loader.h"
 #include "core/workload.h"
-#include "kernel/uppers_probe.h"
+#include "counters/bpf_counters.h"
+#include "ipam/gc.h"
+#include "kernel/bpf/uppers_probe.h"
+#include "sources/deviceplugin/slots.h"
 
 /* The slow timer, which makes up for lost events. */
 #define TICK_USEC (5 * USEC_PER_SEC)
-#define TICKS_PER_ROLL_CALL 6
-#define TICKS_PER_SURVEY 12
+#define TICKS_PER_LINK_CHECK 6
+#define TICKS_PER_SCAN 12
 
-void core_poke(struct core *core)
+void core_schedule(struct core *core)
 {
 	watch_arm_within(core->reconcile_timer, 0);
 }
@@ -62,7 +62,7 @@ static void reconcile_workloads(void *userdata)
 	struct core *core = userdata;
 
 	for (size_t i = 0; i < core->workload_count;)
-		if (progress_advance(core->workloads[i]))
+		if (reconcile_workload(core->workloads[i]))
 			i++;
 	/* A turn of the loop later, so that whoever waits for a workload is answered first. */
 	watch_arm_within(core->devices_timer, 0);
@@ -76,14 +76,14 @@ static void reconcile_devices(void *userdata)
 		struct device *device = core->devices[i];
 
 		num_vfs_advance(core, device);
-		prepare_advance(core, device);
+		provision_advance(core, device);
 		repair_advance(core, device);
 		attachment_advance(device);
 		counting_advance(core, device);
 	}
 	cordon_advance(core);
 	inventory_prune(core);
-	debts_advance(core);
+	ipam_gc_advance(core);
 	slots_advance(core);
 	if (core->observer)
 		core->observer(core->observer_data);
@@ -94,19 +94,19 @@ static void tick(void *userdata)
 	struct core *core = userdata;
 
 	watch_arm(core->tick_timer, TICK_USEC);
-	/* After a burst or a survey, the heap would stay as large as it then was. */
+	/* After a burst or a scan, the heap would stay as large as it then was. */
 	if (core->trim_wanted && workers_are_idle(core->workers)) {
 		core->trim_wanted = false;
 		malloc_trim(0);
 	}
-	if (++core->ticks % TICKS_PER_SURVEY == 0) {
-		inventory_request_survey(core, false);
+	if (++core->ticks % TICKS_PER_SCAN == 0) {
+		inventory_request_scan(core, false);
 		core->trim_wanted = true;
 	}
-	roll_call_tick(core, core->ticks % TICKS_PER_ROLL_CALL == 0);
+	link_check_tick(core, core->ticks % TICKS_PER_LINK_CHECK == 0);
 	if (core->label_keys_stale)
 		label_keys_publish(core);
-	core_poke(core);
+	core_schedule(core);
 }
 
 static int load_cordons(struct core *core, struct error *error)
@@ -151,7 +151,7 @@ int core_new(struct loop *loop, const struct paths *paths, const struct config *
 	if (r == 0)
 		r = watch_new_timer(loop, tick, core, &core->tick_timer);
 	if (r == 0)
-		r = roll_call_open(core);
+		r = link_check_open(core);
 	if (r < 0)
 		return error_errno(error, r, "cannot set up the event loop");
 
@@ -164,11 +164,11 @@ int core_new(struct loop *loop, const struct paths *paths, const struct config *
 		return r;
 	cordon_reconfigure(core);
 	counting_start(core);
-	probe_start(core);
+	uppers_loader_start(core);
 	label_keys_publish(core);
-	debts_request(core);
+	ipam_gc_request(core);
 	watch_arm(core->tick_timer, TICK_USEC);
-	core_poke(core);
+	core_schedule(core);
 	*ret = TAKE_PTR(core);
 	return 0;
 }
@@ -180,7 +180,7 @@ void core_free(struct core **pointer)
 	if (!core)
 		return;
 	workers_free(&core->workers);
-	roll_call_close(core);
+	link_check_close(core);
 	uppers_probe_close();
 	inventory_clear(core);
 	counting_stop(core);
@@ -206,16 +206,16 @@ void core_set_config(struct core *core, const struct config *config)
 		pointer_free(&core->devices[i]->num_vfs_error);
 		core->devices[i]->num_vfs_retry_usec = 0;
 		core->devices[i]->num_vfs_written = false;
-		pointer_free(&core->devices[i]->prepare_error);
-		core->devices[i]->prepare_retry_usec = 0;
+		pointer_free(&core->devices[i]->provision_error);
+		core->devices[i]->provision_retry_usec = 0;
 	}
-	/* Surveys leave RDMA out until a pool has it. */
-	inventory_request_survey(core, true);
+	/* Scans leave RDMA out until a pool has it. */
+	inventory_request_scan(core, true);
 	inventory_assign_pools(core);
 	cordon_reconfigure(core);
 	counting_reconfigure(core);
 	label_keys_publish(core);
-	progress_retry_failed(core, false);
+	reconcile_retry_failed(core, false);
 }
 
 void core_set_reload_error(struct core *core, const char *message)
@@ -230,7 +230,7 @@ void core_set_connected(struct core *core, enum source source, bool connected)
 
 bool core_is_settled(const struct core *core)
 {
-	if (num_vfs_is_changing(core) || prepare_is_pending(core) || core->loading_probe ||
+	if (num_vfs_is_changing(core) || provision_is_pending(core) || core->loading_probe ||
 	    !counting_is_settled(core))
 		return false;
 	for (size_t i = 0; i < core->device_count; i++)
@@ -244,7 +244,7 @@ bool core_is_idle(const struct core *core)
 	for (size_t i = 0; i < core->workload_count; i++) {
 		const enum workload_phase phase = core->workloads[i]->phase;
 
-		if ((phase == WORKLOAD_ATTACHING && !workload_is_ahead(core->workloads[i])) ||
+		if ((phase == WORKLOAD_ATTACHING && !workload_is_reserved(core->workloads[i])) ||
 		    phase == WORKLOAD_ROLLING_BACK || phase == WORKLOAD_RELEASING)
 			return false;
 	}
@@ -253,10 +253,10 @@ bool core_is_idle(const struct core *core)
 
 void core_devices_changed(struct core *core)
 {
-	inventory_request_survey(core, false);
+	inventory_request_scan(core, false);
 }
 
-void core_check_anchors(struct core *core)
+void core_check_liveness(struct core *core)
 {
-	anchors_check(core);
+	liveness_check(core);
 }

@@ -9,7 +9,7 @@ struct error;
 struct loop;
 struct paths;
 
-/* Surveys the host and takes up the leases of an earlier run. The config is borrowed until
+/* Scans the host and takes up the leases of an earlier run. The config is borrowed until
  * another is set. */
 int core_new(struct loop *loop, const struct paths *paths, const struct config *config,
 	     struct core **ret, struct error *error);
@@ -27,4 +27,4 @@ bool core_is_idle(const struct core *core);
 
 /* Hints. */
 void core_devices_changed(struct core *core);
-void core_check_anchors(struct core *core);
+void core_check_liveness(struct core *core);

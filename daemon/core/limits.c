@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/workers.h"
 #include "core/waiter.h"
-#include "core/workers.h"
-#include "kernel/cgroup.h"
+#include "kernel/ns/cgroup.h"
 
 struct limits_job {
 	struct job job;
@@ -51,7 +51,7 @@ static void done(struct job *job)
 {
 	CLEANUP(pointer_free) struct limits_job *own = (struct limits_job *)job;
 
-	waiters_resolve(own->core, own, MILESTONE_ATTACHED, own->result, own->error.message);
+	waiters_resolve(own->core, own, WAIT_ATTACHED, own->result, own->error.message);
 }
 
 int limits_apply(const struct workload *workload, pid_t pid, const void **ret_subject)

@@ -4,10 +4,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/workers.h"
 #include "core/inventory.h"
 #include "core/shares.h"
-#include "core/workers.h"
-#include "kernel/pci.h"
+#include "kernel/pci/pci.h"
 #include "plan/select.h"
 
 #define RETRY_USEC (30 * USEC_PER_SEC)
@@ -27,11 +27,11 @@ static int32_t wanted_change(const struct core *core, const struct device *pf)
 {
 	int32_t wanted;
 
-	if (!pf->present || pf->share_of[0] || !pf->facts.ifindex || pf->facts.hardware.is_vf ||
-	    !pf->facts.hardware.pci[0])
+	if (!pf->present || pf->share_of[0] || !pf->info.ifindex || pf->info.hardware.is_vf ||
+	    !pf->info.hardware.pci[0])
 		return -1;
-	wanted = select_num_vfs(core->config, &pf->facts.hardware);
-	return wanted == (int32_t)pf->facts.num_vfs ? -1 : wanted;
+	wanted = select_num_vfs(core->config, &pf->info.hardware);
+	return wanted == (int32_t)pf->info.num_vfs ? -1 : wanted;
 }
 
 /* With `but_ours`, a VF is not in use merely because the daemon has bound it to VFIO. */
@@ -43,9 +43,9 @@ static const struct device *first_in_use(const struct core *core, const struct d
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct device *vf = core->devices[i];
 
-		if (vf->present && text_equal(vf->facts.hardware.pf_pci, pf->id) &&
-		    (vf->attachment || vf->damage || shares_are_held(core, vf) ||
-		     (vf->facts.in_use && !(but_ours && vf->origin.known))))
+		if (vf->present && text_equal(vf->info.hardware.pf_pci, pf->id) &&
+		    (vf->attachment || vf->lease_error || shares_are_held(core, vf) ||
+		     (vf->info.in_use && !(but_ours && vf->original_driver.known))))
 			return vf;
 	}
 	return NULL;
@@ -56,8 +56,8 @@ static const struct device *first_unprepared(const struct core *core, const stru
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct device *vf = core->devices[i];
 
-		if (vf->prepare_error && vf->facts.in_use &&
-		    text_equal(vf->facts.hardware.pf_pci, pf->id))
+		if (vf->provision_error && vf->info.in_use &&
+		    text_equal(vf->info.hardware.pf_pci, pf->id))
 			return vf;
 	}
 	return NULL;
@@ -65,10 +65,10 @@ static const struct device *first_unprepared(const struct core *core, const stru
 
 bool num_vfs_wants_back(const struct core *core, const struct device *vf)
 {
-	const struct device *pf = inventory_find(core, vf->facts.hardware.pf_pci);
+	const struct device *pf = inventory_find(core, vf->info.hardware.pf_pci);
 	const int32_t wanted = pf ? wanted_change(core, pf) : -1;
 
-	return wanted >= 0 && (uint32_t)wanted <= pf->facts.total_vfs && !pf->num_vfs_written &&
+	return wanted >= 0 && (uint32_t)wanted <= pf->info.total_vfs && !pf->num_vfs_written &&
 	       !first_in_use(core, pf, true);
 }
 
@@ -76,9 +76,9 @@ bool num_vfs_pf_is_busy(const struct core *core, const struct device *device)
 {
 	const struct device *pf;
 
-	if (!core->num_vfs_jobs || !device->facts.hardware.is_vf)
+	if (!core->num_vfs_jobs || !device->info.hardware.is_vf)
 		return false;
-	pf = inventory_find(core, device->facts.hardware.pf_pci);
+	pf = inventory_find(core, device->info.hardware.pf_pci);
 	return pf && pf->busy;
 }
 
@@ -86,8 +86,8 @@ static void report(struct device *pf, uint32_t wanted, const char *cause)
 {
 	struct error error;
 
-	error_set(&error, 0, "%s has %u VFs, not %u: %s", pf->facts.hardware.name,
-		  pf->facts.num_vfs, wanted, cause);
+	error_set(&error, 0, "%s has %u VFs, not %u: %s", pf->info.hardware.name, pf->info.num_vfs,
+		  wanted, cause);
 	if (pf->num_vfs_error && text_equal(pf->num_vfs_error, error.message))
 		return;
 	text_replace(&pf->num_vfs_error, error.message);
@@ -109,8 +109,8 @@ static void done(struct job *job)
 
 	pf->busy = false;
 	core->num_vfs_jobs--;
-	core->num_vfs_stale_through = core->surveys_started;
-	inventory_request_survey(core, true);
+	core->num_vfs_stale_through = core->scans_started;
+	inventory_request_scan(core, true);
 	if (own->result < 0) {
 		pf->num_vfs_retry_usec = clock_now_usec() + RETRY_USEC;
 		report(pf, own->wanted, own->error.message);
@@ -118,8 +118,7 @@ static void done(struct job *job)
 	}
 	pointer_free(&pf->num_vfs_error);
 	pf->num_vfs_written = true;
-	log_about(LOG_INFO, NULL, pf->id, "%s now has %u VFs", pf->facts.hardware.name,
-		  own->wanted);
+	log_about(LOG_INFO, NULL, pf->id, "%s now has %u VFs", pf->info.hardware.name, own->wanted);
 }
 
 void num_vfs_advance(struct core *core, struct device *pf)
@@ -133,18 +132,18 @@ void num_vfs_advance(struct core *core, struct device *pf)
 		pointer_free(&pf->num_vfs_error);
 		return;
 	}
-	if (pf->busy || core->surveys_done <= core->num_vfs_stale_through ||
-	    device_is_settling(pf) || !core_is_due(core, pf->num_vfs_retry_usec))
+	if (pf->busy || core->scans_done <= core->num_vfs_stale_through || device_is_settling(pf) ||
+	    !core_is_due(core, pf->num_vfs_retry_usec))
 		return;
 	/* Asking again would only destroy and remake them, for ever. */
-	if (pf->num_vfs_written && pf->facts.num_vfs > 0) {
+	if (pf->num_vfs_written && pf->info.num_vfs > 0) {
 		report(pf, (uint32_t)wanted, "its driver made another number");
 		return;
 	}
 	user = first_in_use(core, pf, true);
 	/* Its VFs are being taken back from VFIO. */
-	if (!user && (core->prepare_jobs > 0 || first_in_use(core, pf, false)) &&
-	    (uint32_t)wanted <= pf->facts.total_vfs) {
+	if (!user && (core->provision_jobs > 0 || first_in_use(core, pf, false)) &&
+	    (uint32_t)wanted <= pf->info.total_vfs) {
 		user = first_unprepared(core, pf);
 		if (!user)
 			return;
@@ -173,7 +172,7 @@ void num_vfs_advance(struct core *core, struct device *pf)
 
 bool num_vfs_is_changing(const struct core *core)
 {
-	if (core->num_vfs_jobs > 0 || core->surveys_done <= core->num_vfs_stale_through)
+	if (core->num_vfs_jobs > 0 || core->scans_done <= core->num_vfs_stale_through)
 		return true;
 	for (size_t i = 0; i < core->device_count; i++)
 		if (!core->devices[i]->num_vfs_error && wanted_change(core, core->devices[i]) >= 0)
@@ -189,13 +188,13 @@ static bool names_pf(const struct pf_selectors *selectors, const char *pf)
 	return false;
 }
 
-const char *num_vfs_trouble(const struct core *core, const struct pool *pool)
+const char *num_vfs_problem(const struct core *core, const struct pool *pool)
 {
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct device *pf = core->devices[i];
 
 		if (pf->num_vfs_error &&
-		    (names_pf(&pool->selectors.pf_names, pf->facts.hardware.name) ||
+		    (names_pf(&pool->selectors.pf_names, pf->info.hardware.name) ||
 		     names_pf(&pool->selectors.root_devices, pf->id)))
 			return pf->num_vfs_error;
 	}

@@ -10,7 +10,7 @@ void num_vfs_advance(struct core *core, struct device *pf);
 bool num_vfs_wants_back(const struct core *core, const struct device *vf);
 /* Whether the device is a VF whose PF is being changed now. */
 bool num_vfs_pf_is_busy(const struct core *core, const struct device *device);
-/* Whether VFs are coming or going that no survey has shown yet. */
+/* Whether VFs are coming or going that no scan has shown yet. */
 bool num_vfs_is_changing(const struct core *core);
 /* What is wrong with a PF of the pool, or NULL. */
-const char *num_vfs_trouble(const struct core *core, const struct pool *pool);
+const char *num_vfs_problem(const struct core *core, const struct pool *pool);

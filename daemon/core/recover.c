@@ -3,30 +3,31 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/anchor.h"
 #include "core/attachment.h"
-#include "core/briefing.h"
+#include "core/container_edits.h"
 #include "core/inventory.h"
-#include "core/progress.h"
-#include "core/store/journal.h"
+#include "core/liveness.h"
+#include "core/reconcile.h"
 #include "core/workload.h"
+#include "store/lease_file.h"
 
-static int take_damaged(struct core *core, struct device *device, const struct journal_entry *entry)
+static int take_damaged(struct core *core, struct device *device,
+			const struct lease_file_entry *entry)
 {
 	struct error reason;
 
-	/* A lease that reads is the later one: the device was repaired and lent again. */
-	if (device->attachment || device->damage)
+	/* A lease that reads is the later one: the device was repaired and leased again. */
+	if (device->attachment || device->lease_error)
 		return 0;
 	error_set(&reason, 0, "%s; run vfplugctl repair once its workload has ended",
-		  entry->damage.message);
+		  entry->lease_error.message);
 	log_about(LOG_ERR, NULL, device->id, "quarantined: %s", reason.message);
 	/* Without a PCI address its id is its name, by which its pool may select it. */
 	if (!device->present)
-		TEXT_COPY(device->facts.hardware.name, device->id);
-	device->damage_cookie = entry->netns_cookie;
-	core_poke(core);
-	return text_replace(&device->damage, reason.message);
+		TEXT_COPY(device->info.hardware.name, device->id);
+	device->lease_error_cookie = entry->netns_cookie;
+	core_schedule(core);
+	return text_replace(&device->lease_error, reason.message);
 }
 
 /* Gives NULL if it has ended. */
@@ -44,7 +45,7 @@ static int revive(struct core *core, const struct owner *owner, struct workload 
 		return -ENOMEM;
 	r = owner_assign(&workload->owner, owner);
 	if (r == 0)
-		r = anchor_resume(workload);
+		r = liveness_resume(workload);
 	if (r < 0) {
 		workload_free(workload);
 		*ret = NULL;
@@ -55,7 +56,7 @@ static int revive(struct core *core, const struct owner *owner, struct workload 
 	return 0;
 }
 
-static int take_entry(struct journal_entry *entry, void *userdata)
+static int take_entry(struct lease_file_entry *entry, void *userdata)
 {
 	struct core *core = userdata;
 	struct device *device = inventory_ensure(core, entry->id);
@@ -72,8 +73,9 @@ static int take_entry(struct journal_entry *entry, void *userdata)
 		log_about(LOG_ERR, NULL, device->id, "it has two leases; the second is left alone");
 		return 0;
 	}
-	pointer_free(&device->damage);
-	if (lease->delivered && (lease->phase == LEASE_ATTACHED || lease->phase == LEASE_ATTACHING))
+	pointer_free(&device->lease_error);
+	if (lease->was_attached &&
+	    (lease->phase == LEASE_ATTACHED || lease->phase == LEASE_ATTACHING))
 		r = revive(core, &lease->owner, &workload);
 	if (r < 0)
 		return r;
@@ -85,7 +87,7 @@ static int take_entry(struct journal_entry *entry, void *userdata)
 	if (lease->phase != LEASE_QUARANTINED)
 		return 0;
 	attachment->state = ATTACHMENT_QUARANTINED;
-	return text_replace(&attachment->trouble,
+	return text_replace(&attachment->problem,
 			    "it was before the restart, and is being tried again");
 }
 
@@ -108,7 +110,8 @@ static bool is_whole(const struct workload *workload)
 
 int recover_leases(struct core *core, struct error *error)
 {
-	const int r = journal_load(core->paths.runtime_dir, core->boot_id, take_entry, core, error);
+	const int r =
+		lease_file_load(core->paths.runtime_dir, core->boot_id, take_entry, core, error);
 
 	if (r < 0)
 		return r;
@@ -118,16 +121,16 @@ int recover_leases(struct core *core, struct error *error)
 		qsort(workload->attachments, workload->attachment_count,
 		      sizeof(*workload->attachments), compare_position);
 		if (is_whole(workload)) {
-			workload->briefed = true;
+			workload->edits_sent = true;
 			if (workload->attachment_count >= workload->owner.interface_count)
-				briefing_publish(workload, NULL);
+				network_status_write(workload, NULL);
 			continue;
 		}
 		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,
 			  "it has only some of its interfaces; releasing those");
-		progress_end(workload, false);
+		reconcile_end(workload, false);
 	}
 	inventory_assign_pools(core);
-	briefing_prune(core);
+	network_status_prune(core);
 	return 0;
 }

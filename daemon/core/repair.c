@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/repair.h"
 
+#include "attach/reset.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/debts.h"
+#include "base/workers.h"
 #include "core/inventory.h"
-#include "core/store/journal.h"
-#include "core/transfer/scrub.h"
 #include "core/waiter.h"
-#include "core/workers.h"
+#include "ipam/gc.h"
+#include "store/lease_file.h"
 
 #define GONE_CHECK_USEC (10 * USEC_PER_SEC)
 
@@ -20,19 +20,19 @@ struct repair_job {
 	char id[DEVICE_ID_SIZE];
 	uint64_t cookie;
 	bool requested; /* otherwise it only looks whether the device died with its workload */
-	bool surveyed;
-	struct surveyed facts;
+	bool scanned;
+	struct device_info info;
 	int result;
 	struct error error;
 };
 
 void repair_request(struct core *core, struct device *device)
 {
-	if (device->damage)
+	if (device->lease_error)
 		device->repair_wanted = true;
 	else
 		device->attachment->repair_wanted = true;
-	core_poke(core);
+	core_schedule(core);
 }
 
 static void run(struct job *job)
@@ -41,14 +41,14 @@ static void run(struct job *job)
 	int r;
 
 	if (own->requested)
-		r = scrub_device(own->paths, own->id, own->cookie, &own->error);
+		r = reset_device(own->paths, own->id, own->cookie, &own->error);
 	else
-		r = scrub_namespace_lives(own->cookie) ? -EBUSY : 0;
-	own->surveyed = survey_one(own->id, &own->facts, NULL) == 0;
-	if (r == 0 && !own->requested && own->surveyed)
+		r = reset_namespace_lives(own->cookie) ? -EBUSY : 0;
+	own->scanned = scan_one(own->id, &own->info, NULL) == 0;
+	if (r == 0 && !own->requested && own->scanned)
 		r = -EBUSY;
 	if (r == 0) {
-		r = journal_forget_damaged(own->paths->runtime_dir, own->id, own->cookie);
+		r = lease_file_forget_damaged(own->paths->runtime_dir, own->id, own->cookie);
 		if (r < 0)
 			error_errno(&own->error, r, "cannot remove its damaged lease");
 	}
@@ -62,30 +62,30 @@ static void done(struct job *job)
 	struct core *core = own->core;
 
 	device->busy = false;
-	device->damage_check_usec = clock_now_usec() + GONE_CHECK_USEC;
-	core_poke(core);
+	device->lease_error_check_usec = clock_now_usec() + GONE_CHECK_USEC;
+	core_schedule(core);
 	if (own->result == 0) {
 		log_about(LOG_INFO, NULL, device->id, "%s",
-			  own->surveyed ? "repaired" : "it no longer exists");
-		pointer_free(&device->damage);
+			  own->scanned ? "repaired" : "it no longer exists");
+		pointer_free(&device->lease_error);
 		device->repair_wanted = false;
-		inventory_update(core, device, own->surveyed ? &own->facts : NULL);
-		debts_request(core);
+		inventory_update(core, device, own->scanned ? &own->info : NULL);
+		ipam_gc_request(core);
 	} else if (!own->requested) {
 		return;
 	} else {
 		error_prefix(&own->error, 0, "cannot repair %s", device->id);
 	}
-	waiters_resolve(core, device, MILESTONE_RELEASED, own->result, own->error.message);
+	waiters_resolve(core, device, WAIT_RELEASED, own->result, own->error.message);
 }
 
 void repair_advance(struct core *core, struct device *device)
 {
 	struct repair_job *own;
 
-	if (!device->damage || device->busy ||
+	if (!device->lease_error || device->busy ||
 	    !(device->repair_wanted || ((!device->present || device->share_of[0]) &&
-					core_is_due(core, device->damage_check_usec))))
+					core_is_due(core, device->lease_error_check_usec))))
 		return;
 	own = malloc(sizeof(*own));
 	if (!own)
@@ -95,7 +95,7 @@ void repair_advance(struct core *core, struct device *device)
 		.core = core,
 		.device = device,
 		.paths = &core->paths,
-		.cookie = device->damage_cookie,
+		.cookie = device->lease_error_cookie,
 		.requested = device->repair_wanted,
 	};
 	TEXT_COPY(own->id, device->id);

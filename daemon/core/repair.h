@@ -5,6 +5,6 @@
 
 /* Ending a quarantine at the operator's word, and the quarantine of a damaged lease. */
 
-/* The device's waiters get MILESTONE_RELEASED with the outcome. */
+/* The device's waiters get WAIT_RELEASED with the outcome. */
 void repair_request(struct core *core, struct device *device);
 void repair_advance(struct core *core, struct device *device);

@@ -23,20 +23,20 @@ static void add_shares(struct core *core, const struct device *hca)
 static void follow(const struct core *core, struct device *share)
 {
 	const struct device *hca = inventory_find(core, share->share_of);
-	const int former_ifindex = share->facts.ifindex;
+	const int former_ifindex = share->info.ifindex;
 	uint64_t number;
 
 	share->present = is_shared(hca) && text_to_u64(strrchr(share->id, ':') + 1, 10,
 						       hca->pool->rdma_hca_max - 1, &number) == 0;
 	share->pool = share->present ? hca->pool : NULL;
-	share->facts.ifindex = 0;
+	share->info.ifindex = 0;
 	if (hca && hca->present) {
-		share->facts = hca->facts;
-		TEXT_COPY(share->facts.hardware.id, share->id);
+		share->info = hca->info;
+		TEXT_COPY(share->info.hardware.id, share->id);
 		share->settling_until_usec = hca->settling_until_usec;
 	}
-	if (share->attachment && share->facts.ifindex != former_ifindex)
-		attachment_hint(share->attachment);
+	if (share->attachment && share->info.ifindex != former_ifindex)
+		attachment_recheck(share->attachment);
 }
 
 /* The shares of a device are next to each other in the list. */
@@ -59,7 +59,7 @@ static struct span shares_of(const struct core *core, const struct device *hca)
 
 static bool is_held(const struct device *share)
 {
-	return share->attachment || share->damage;
+	return share->attachment || share->lease_error;
 }
 
 static size_t count_held(const struct core *core, struct span span)
@@ -71,7 +71,7 @@ static size_t count_held(const struct core *core, struct span span)
 	return count;
 }
 
-/* Shares that were lent under a higher rdmaHcaMax count towards the new one. */
+/* Shares that were leased under a higher rdmaHcaMax count towards the new one. */
 static void withdraw_surplus(const struct core *core, const struct device *hca)
 {
 	const struct span span = shares_of(core, hca);

@@ -4,27 +4,27 @@
 #include "base/clock.h"
 #include "core/carrier.h"
 #include "core/core.h"
-#include "core/paths.h"
 #include "core/statistics.h"
-#include "core/store/cordons.h"
-#include "core/store/lease.h"
-#include "core/store/origin.h"
-#include "core/transfer/address_table.h"
-#include "kernel/netns.h"
-#include "kernel/survey.h"
+#include "ipam/address_table.h"
+#include "kernel/ns/netns.h"
+#include "kernel/scan/scan.h"
+#include "model/paths.h"
+#include "store/cordons.h"
+#include "store/lease.h"
+#include "store/original_driver.h"
 
 /* All that the daemon knows. The loop's thread owns it. Events change a few fields and call
- * core_poke(); the reconciler then starts whatever work the state calls for. */
+ * core_schedule(); the reconciler then starts whatever work the state calls for. */
 
 struct device {
 	char id[DEVICE_ID_SIZE];
-	struct surveyed facts;
-	bool present; /* in the last survey */
-	const struct pool *pool; /* by the config; a lent device counts in its lease's */
-	/* Set for a share, which has a copy of that HCA's facts. The HCA is never lent. */
+	struct device_info info;
+	bool present; /* in the last scan */
+	const struct pool *pool; /* by the config; a leased device counts in its lease's */
+	/* Set for a share, which has a copy of that HCA's facts. The HCA is never leased. */
 	char share_of[DEVICE_ID_SIZE];
 	bool past_limit; /* of the number of devices in pools */
-	uint64_t stale_through; /* surveys up to this one began before our last change to it */
+	uint64_t stale_through; /* scans up to this one began before our last change to it */
 	uint64_t settling_until_usec; /* it is new: its link, or udev's work, may be yet to come */
 
 	struct attachment *attachment; /* its lease */
@@ -35,16 +35,16 @@ struct device {
 	int counted_ifindex; /* the link that they were put on */
 
 	/* Set while its lease is unreadable. */
-	char *damage;
-	uint64_t damage_cookie;
+	char *lease_error;
+	uint64_t lease_error_cookie;
 	bool repair_wanted;
-	uint64_t damage_check_usec;
+	uint64_t lease_error_check_usec;
 
-	/* Of a VF: see core/prepare.h. */
-	struct origin origin;
-	char *prepare_error;
-	uint64_t prepare_retry_usec;
-	uint64_t prepare_backoff_usec;
+	/* Of a VF: see core/provision.h. */
+	struct original_driver original_driver;
+	char *provision_error;
+	uint64_t provision_retry_usec;
+	uint64_t provision_backoff_usec;
 	bool guid_tried;
 
 	/* Of a PF. */
@@ -69,20 +69,20 @@ struct attachment {
 	struct lease *lease;
 	char *title; /* of its owner, which every plan needs of every attachment */
 	enum attachment_state state;
-	struct transfer *transfer; /* running, on a copy of the lease */
+	struct lease_op *op; /* running, on a copy of the lease */
 	bool release_wanted;
 	bool repair_wanted;
-	bool disowned; /* quarantined, but its MAC and addresses are free for others */
+	bool identity_cleared; /* quarantined, but its MAC and addresses are free for others */
 	bool save_wanted; /* its owner has changed */
 	uint64_t due_usec; /* of the next check or retry */
 	uint64_t backoff_usec;
 	int32_t nsid; /* the host's id for its workload's namespace; -1: unknown */
 	int ifindex; /* of its link there, as last found; 0: unknown */
-	bool call_wanted; /* core/roll_call.h */
+	bool link_check_wanted; /* core/link_check.h */
 	struct carrier carrier;
 	uint64_t released_usec; /* when its release began */
-	char *trouble; /* why it is quarantined, not in its workload, or not released yet */
-	struct meter *meter; /* core/counting.h */
+	char *problem; /* why it is quarantined, not in its workload, or not released yet */
+	struct meter *meter; /* counters/bpf_counters.h */
 };
 
 enum workload_phase {
@@ -103,21 +103,22 @@ struct workload {
 	struct labels annotations;
 	char *unsupported;
 	uint64_t numa_nodes; /* of a container's CPUs; 0: unknown */
-	bool nodeless; /* its engine has given it no device nodes, and cannot any more */
-	struct strv bare; /* the containers that run without what they should have been given */
+	bool no_device_nodes; /* its engine has given it no device nodes, and cannot any more */
+	struct strv missing_edits; /* the containers that run without what they should have been
+				      given */
 	bool nodes_changed; /* since its containers were given them */
-	struct claim *claim; /* core/slots.h */
-	struct member_watch **member_watches;
-	size_t member_watch_count;
+	struct claim *claim; /* sources/deviceplugin/slots.h */
+	struct process_watch **process_watches;
+	size_t process_watch_count;
 
 	enum workload_phase phase;
 	struct attachment **attachments;
 	size_t attachment_count;
 	bool stays_known; /* it becomes idle after this release */
-	bool briefed; /* a container has been told its devices */
+	bool edits_sent; /* a container has been told its devices */
 	bool replan; /* this rollback is for another choice of devices, and no failure */
 	unsigned replans;
-	uint64_t plan_after; /* a refusal needs a survey later than this one */
+	uint64_t plan_after; /* a refusal needs a scan later than this one */
 	uint64_t begun_usec; /* of the attach */
 	uint64_t deadline_usec; /* of the attach, or for the next try */
 	uint64_t backoff_usec;
@@ -126,7 +127,7 @@ struct workload {
 	int failure; /* a negative errno */
 	const char *failed_step; /* of the attach that is failing, or NULL */
 	char *reason; /* the last failure, until it is ready */
-	char *leftover; /* a device that its release could not restore */
+	char *unreleased; /* a device that its release could not restore */
 };
 
 struct core {
@@ -142,7 +143,7 @@ struct core {
 	bool connected[SOURCE_COUNT];
 	enum rdma_mode rdma_mode; /* read only while a pool has RDMA */
 	struct statistics statistics;
-	struct slots *slots; /* core/slots.h */
+	struct slots *slots; /* sources/deviceplugin/slots.h */
 
 	struct address_table addresses; /* the one part that workers share */
 	struct device **devices; /* by id */
@@ -159,26 +160,26 @@ struct core {
 	bool label_keys_stale;
 	unsigned check_jobs;
 	bool trim_wanted;
-	struct roll_call *roll_call; /* core/roll_call.h */
+	struct link_check *link_check; /* core/link_check.h */
 	bool loading_probe;
 
-	struct watch *survey_timer;
-	uint64_t surveys_started;
-	uint64_t surveys_done;
-	uint64_t survey_cost_usec;
-	bool survey_wanted;
-	uint64_t survey_error_logged_usec;
+	struct watch *scan_timer;
+	uint64_t scans_started;
+	uint64_t scans_done;
+	uint64_t scan_cost_usec;
+	bool scan_wanted;
+	uint64_t scan_error_logged_usec;
 	unsigned num_vfs_jobs;
 	uint64_t num_vfs_stale_through;
-	unsigned prepare_jobs;
+	unsigned provision_jobs;
 
 	bool counters_usable;
 	unsigned counter_jobs;
-	struct counting *counting; /* core/counting.h */
+	struct counting *counting; /* counters/bpf_counters.h */
 
-	bool collecting_debts;
-	uint64_t debts_due_usec; /* 0: none are known of */
-	uint64_t debts_backoff_usec;
+	bool ipam_gc_running;
+	uint64_t ipam_gc_due_usec; /* 0: none are known of */
+	uint64_t ipam_gc_backoff_usec;
 
 	/* Called at the end of each pass of the reconciler, if set. It changes nothing here. */
 	void (*observer)(void *userdata);
@@ -186,7 +187,7 @@ struct core {
 };
 
 /* Has the reconciler run, on a later turn of the loop. */
-void core_poke(struct core *core);
+void core_schedule(struct core *core);
 /* Whether the time has come. If not, has the reconciler run when it does. */
 bool core_is_due(struct core *core, uint64_t due_usec);
 /* Doubles a delay, between the bounds, and returns the time when it ends. */

@@ -7,8 +7,8 @@
 #include "core/cordon.h"
 #include "core/num_vfs.h"
 #include "core/shares.h"
-#include "core/store/lease_nodes.h"
 #include "core/workload.h"
+#include "store/lease_nodes.h"
 
 static void add_unless_empty(struct json *object, const char *key, const char *text)
 {
@@ -60,8 +60,7 @@ static void device_to_json(const struct core *core, const struct device *device,
 	add_unless_empty(object, "host_name", hardware->name);
 	add_unless_empty(object, "driver", hardware->driver);
 	add_unless_empty(object, "rdma_device",
-			 attachment ? attachment->lease->rdma.device.name
-				    : device->facts.rdma.name);
+			 attachment ? attachment->lease->rdma.device.name : device->info.rdma.name);
 	add_unless_empty(object, "share_of", device->share_of);
 	if (device_is_hca(device))
 		json_add_u64(object, "free_shares", shares[DEVICE_FREE]);
@@ -105,7 +104,7 @@ static void pool_to_json(const struct core *core, const struct pool *pool, struc
 	size_t counts[DEVICE_STATE_COUNT], total = 0;
 
 	if (!reason)
-		reason = num_vfs_trouble(core, pool);
+		reason = num_vfs_problem(core, pool);
 	status_count_devices(core, pool->name, counts);
 	for (enum device_state i = 0; i < DEVICE_STATE_COUNT; i++)
 		total += counts[i];
@@ -150,9 +149,9 @@ static void interface_to_json(const struct attachment *attachment, struct json *
 	json_add_text(object, "pool", lease->pool);
 	json_add_text(object, "policy", lease->policy);
 	json_add_text(object, "kind", lease_kind_name(lease->kind));
-	if (lease->delivered && (lease_has_link(lease) || lease->pod_mac.length))
+	if (lease->was_attached && (lease_has_link(lease) || lease->pod_mac.length))
 		json_add_text(object, "mac", hwaddr_text(&lease->pod_mac).text);
-	if (lease->delivered && lease_has_link(lease))
+	if (lease->was_attached && lease_has_link(lease))
 		json_add_u64(object, "mtu", lease->pod_mtu);
 	if (attachment->carrier.state == CARRIER_OFF)
 		json_add_bool(object, "no_carrier", true);
@@ -192,7 +191,7 @@ bool status_source_is_on(const struct core *core, enum source source)
 static bool is_listed(const struct core *core, const struct device *device)
 {
 	return device_pool_name(device) &&
-	       (!device->share_of[0] || device->attachment || device->damage ||
+	       (!device->share_of[0] || device->attachment || device->lease_error ||
 		strv_contains(&core->cordons.devices, device->id));
 }
 

@@ -12,7 +12,7 @@ struct waiter {
 	struct core *core;
 	const void *subject; /* NULL once resolved */
 	const struct workload *workload; /* the subject, if it is one */
-	enum milestone milestone;
+	enum wait_condition condition;
 	struct watch *timer;
 	void (*callback)(void *userdata, int result, const char *message);
 	void *userdata;
@@ -28,7 +28,7 @@ static void fire(void *userdata)
 	if (waiter->subject) {
 		const struct workload *workload = waiter->workload;
 		const bool has_cause =
-			workload && workload->reason && waiter->milestone != MILESTONE_RELEASED;
+			workload && workload->reason && waiter->condition != WAIT_RELEASED;
 
 		waiter->result = -ETIMEDOUT;
 		text_replace(&message,
@@ -39,7 +39,7 @@ static void fire(void *userdata)
 	waiter->callback(waiter->userdata, waiter->result, message ? message : "out of memory");
 }
 
-int waiter_new(struct core *core, const void *subject, enum milestone milestone,
+int waiter_new(struct core *core, const void *subject, enum wait_condition condition,
 	       uint64_t timeout_usec,
 	       void (*callback)(void *userdata, int result, const char *message), void *userdata,
 	       struct waiter **ret)
@@ -52,7 +52,7 @@ int waiter_new(struct core *core, const void *subject, enum milestone milestone,
 	*waiter = (struct waiter){
 		.core = core,
 		.subject = subject,
-		.milestone = milestone,
+		.condition = condition,
 		.callback = callback,
 		.userdata = userdata,
 	};
@@ -68,12 +68,12 @@ int waiter_new(struct core *core, const void *subject, enum milestone milestone,
 	return 0;
 }
 
-int waiter_new_for_workload(struct workload *workload, enum milestone milestone,
+int waiter_new_for_workload(struct workload *workload, enum wait_condition condition,
 			    uint64_t timeout_usec,
 			    void (*callback)(void *userdata, int result, const char *message),
 			    void *userdata, struct waiter **ret)
 {
-	const int r = waiter_new(workload->core, workload, milestone, timeout_usec, callback,
+	const int r = waiter_new(workload->core, workload, condition, timeout_usec, callback,
 				 userdata, ret);
 
 	if (r < 0)
@@ -83,7 +83,7 @@ int waiter_new_for_workload(struct workload *workload, enum milestone milestone,
 	return 0;
 }
 
-int core_wait(struct core *core, enum source source, const char *id, enum milestone milestone,
+int core_wait(struct core *core, enum source source, const char *id, enum wait_condition condition,
 	      uint64_t timeout_usec,
 	      void (*callback)(void *userdata, int result, const char *message), void *userdata,
 	      struct waiter **ret)
@@ -91,8 +91,8 @@ int core_wait(struct core *core, enum source source, const char *id, enum milest
 	struct workload *workload = workload_find(core, source, id);
 
 	if (!workload)
-		return waiter_new(core, NULL, milestone, timeout_usec, callback, userdata, ret);
-	return waiter_new_for_workload(workload, milestone, timeout_usec, callback, userdata, ret);
+		return waiter_new(core, NULL, condition, timeout_usec, callback, userdata, ret);
+	return waiter_new_for_workload(workload, condition, timeout_usec, callback, userdata, ret);
 }
 
 void waiter_free(struct waiter **waiter)
@@ -111,13 +111,13 @@ void waiter_free(struct waiter **waiter)
 	free(old);
 }
 
-void waiters_resolve(struct core *core, const void *subject, enum milestone milestone, int result,
-		     const char *message)
+void waiters_resolve(struct core *core, const void *subject, enum wait_condition condition,
+		     int result, const char *message)
 {
 	for (size_t i = 0; i < core->waiter_count; i++) {
 		struct waiter *waiter = core->waiters[i];
 
-		if (waiter->subject != subject || waiter->milestone != milestone)
+		if (waiter->subject != subject || waiter->condition != condition)
 			continue;
 		waiter->subject = NULL;
 		waiter->result = result;
@@ -128,8 +128,8 @@ void waiters_resolve(struct core *core, const void *subject, enum milestone mile
 
 static void resolve_attach(struct workload *workload, int result, const char *message)
 {
-	waiters_resolve(workload->core, workload, MILESTONE_RESERVED, result, message);
-	waiters_resolve(workload->core, workload, MILESTONE_ATTACHED, result, message);
+	waiters_resolve(workload->core, workload, WAIT_RESERVED, result, message);
+	waiters_resolve(workload->core, workload, WAIT_ATTACHED, result, message);
 }
 
 void waiters_update(struct workload *workload)
@@ -140,7 +140,7 @@ void waiters_update(struct workload *workload)
 		resolve_attach(workload, 0, NULL);
 		break;
 	case WORKLOAD_ATTACHING:
-		waiters_resolve(workload->core, workload, MILESTONE_RESERVED, 0, NULL);
+		waiters_resolve(workload->core, workload, WAIT_RESERVED, 0, NULL);
 		break;
 	case WORKLOAD_FAILED:
 		resolve_attach(workload, workload->failure, workload->reason);

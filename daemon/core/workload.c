@@ -4,9 +4,9 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "core/anchor.h"
-#include "core/slots.h"
-#include "core/store/lease_nodes.h"
+#include "core/liveness.h"
+#include "sources/deviceplugin/slots.h"
+#include "store/lease_nodes.h"
 
 struct workload *workload_new(struct core *core)
 {
@@ -31,8 +31,8 @@ void workload_free(struct workload *workload)
 			break;
 		}
 	slots_forget(workload);
-	anchor_clear(workload);
-	strv_clear(&workload->bare);
+	liveness_clear(workload);
+	strv_clear(&workload->missing_edits);
 	netns_close(&workload->netns);
 	owner_clear(&workload->owner);
 	labels_clear(&workload->labels);
@@ -40,7 +40,7 @@ void workload_free(struct workload *workload)
 	free(workload->attachments);
 	free(workload->unsupported);
 	free(workload->reason);
-	free(workload->leftover);
+	free(workload->unreleased);
 	free(workload);
 }
 
@@ -49,7 +49,7 @@ bool workload_is_ending(const struct workload *workload)
 	return workload->phase == WORKLOAD_RELEASING && !workload->stays_known;
 }
 
-bool workload_is_ahead(const struct workload *workload)
+bool workload_is_reserved(const struct workload *workload)
 {
 	return workload->owner.netns_cookie == 0;
 }
@@ -120,7 +120,7 @@ static struct workload *workload_holding(const struct core *core, const char *ne
 		struct workload *workload = core->workloads[i];
 
 		if (workload->netns.fd >= 0 && workload->netns.inode == inode &&
-		    !workload_is_ahead(workload) && !workload_is_ending(workload))
+		    !workload_is_reserved(workload) && !workload_is_ending(workload))
 			return workload;
 	}
 	return NULL;
@@ -158,7 +158,7 @@ const struct device *workload_damaged_device(const struct core *core, uint64_t c
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct device *device = core->devices[i];
 
-		if (device->damage && device->damage_cookie == cookie && n-- == 0)
+		if (device->lease_error && device->lease_error_cookie == cookie && n-- == 0)
 			return device;
 	}
 	return NULL;
@@ -180,9 +180,9 @@ static enum workload_state state_when_ready(const struct workload *workload, str
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct attachment *attachment = workload->attachments[i];
 
-		if (attachment->trouble)
+		if (attachment->problem)
 			return error_set(reason, WORKLOAD_STATE_DEGRADED, "%s is lost: %s",
-					 attachment->lease->settings.name, attachment->trouble);
+					 attachment->lease->settings.name, attachment->problem);
 	}
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct attachment *attachment = workload->attachments[i];
@@ -200,12 +200,13 @@ static enum workload_state state_when_ready(const struct workload *workload, str
 			reason, WORKLOAD_STATE_DEGRADED,
 			"it got its interfaces late: its first containers may have started without them, and lack their variables%s and network-status.json",
 			workload_has_nodes(workload) ? ", device nodes" : "");
-	if (workload->bare.count > 0)
-		return error_set(
-			reason, WORKLOAD_STATE_DEGRADED,
-			"its container %s started without %s; restart it", workload->bare.items[0],
-			workload_has_nodes(workload) ? "the device nodes"
-						     : "its variables and network-status.json");
+	if (workload->missing_edits.count > 0)
+		return error_set(reason, WORKLOAD_STATE_DEGRADED,
+				 "its container %s started without %s; restart it",
+				 workload->missing_edits.items[0],
+				 workload_has_nodes(workload)
+					 ? "the device nodes"
+					 : "its variables and network-status.json");
 	if (workload->nodes_changed)
 		return error_set(
 			reason, WORKLOAD_STATE_DEGRADED,

@@ -19,8 +19,8 @@ struct workload *workload_in_netns(const struct core *core, uint64_t cookie);
 struct workload *workload_at(const struct core *core, const char *netns_path);
 struct workload *workload_of_process(const struct core *core, pid_t pid);
 bool workload_is_ending(const struct workload *workload);
-/* Whether it is a container that is yet to start: see core/ahead.h. */
-bool workload_is_ahead(const struct workload *workload);
+/* Whether it is a container that is yet to start: see core/reservation.h. */
+bool workload_is_reserved(const struct workload *workload);
 /* Whether its containers need device nodes. */
 bool workload_has_nodes(const struct workload *workload);
 /* What the planner knows of it. */

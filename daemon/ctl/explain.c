@@ -7,7 +7,7 @@
 #include "ctl/arguments.h"
 #include "ctl/command.h"
 #include "ctl/render.h"
-#include "kernel/numa.h"
+#include "kernel/pci/numa.h"
 #include "plan/plan.h"
 #include "vfplug.h"
 

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "core/state.h"
-#include "metrics/accounts.h"
+#include "counters/hw_counters.h"
 #include "metrics/identity.h"
 
 /* Prometheus takes a series for dead after five minutes, so nobody scrapes less often. */

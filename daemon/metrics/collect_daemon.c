@@ -85,7 +85,7 @@ static void add_quarantine(const struct core *core, struct buffer *out)
 		exposition_label(&labels, "pool", device_pool_name(device));
 		/* A kind, since the words would make a new series of every retry. */
 		exposition_label(&labels, "reason",
-				 device->damage ? "damaged_lease" : "not_restored");
+				 device->lease_error ? "damaged_lease" : "not_restored");
 		exposition_sample(out, name, &labels, 1);
 	}
 }

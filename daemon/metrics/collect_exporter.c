@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/text.h"
 #include "core/device.h"
-#include "metrics/accounts.h"
+#include "counters/hw_counters.h"
 #include "metrics/collect.h"
 #include "metrics/exposition.h"
 #include "metrics/identity.h"
@@ -10,7 +10,7 @@
 
 static bool is_listed_vf(const struct device *device)
 {
-	return device->present && device->facts.hardware.is_vf && !device->share_of[0] &&
+	return device->present && device->info.hardware.is_vf && !device->share_of[0] &&
 	       device_pool_name(device);
 }
 
@@ -19,7 +19,7 @@ static bool pf_counts_traffic(const struct probe *pf)
 	return accounts_pf_counts(pf, VF_RX_PACKETS) || accounts_pf_counts(pf, VF_TX_PACKETS);
 }
 
-/* Where the PF counts nothing, what the kernel has seen of a lent VF is the best there is. */
+/* Where the PF counts nothing, what the kernel has seen of a leased VF is the best there is. */
 static struct vf_counters counted_by_kernel(const struct attachment *attachment)
 {
 	struct traffic traffic;
@@ -40,7 +40,7 @@ static struct vf_counters counted_by_kernel(const struct attachment *attachment)
 
 static struct vf_counters counters_of(const struct accounts *accounts, const struct device *device)
 {
-	const struct hardware *hardware = &device->facts.hardware;
+	const struct hardware *hardware = &device->info.hardware;
 	const struct probe *pf = accounts_fresh_probe(accounts, PROBE_PF, hardware->pf_pci);
 	struct vf_counters counters = { 0 };
 	const struct vf_counters *read;
@@ -69,7 +69,7 @@ static void add_vfs(const struct core *core, const struct accounts *accounts, st
 	for (enum vf_counter k = 0; k < VF_COUNTER_COUNT; k++)
 		TEXT_FORMAT(names[k], "sriov_vf_%s", vf_counter_key(k));
 	for (size_t i = 0; i < core->device_count; i++) {
-		const struct hardware *hardware = &core->devices[i]->facts.hardware;
+		const struct hardware *hardware = &core->devices[i]->info.hardware;
 		CLEANUP(buffer_clear) struct buffer labels = { 0 };
 		struct vf_counters counters;
 

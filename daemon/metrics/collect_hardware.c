@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/text.h"
 #include "core/device.h"
-#include "metrics/accounts.h"
+#include "counters/hw_counters.h"
 #include "metrics/collect.h"
 #include "metrics/exposition.h"
 #include "metrics/identity.h"

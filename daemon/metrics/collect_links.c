@@ -72,7 +72,7 @@ static void add_limits(const struct roster *roster, struct buffer *out)
 /* A VF's facts tell of its PF's link. Those of one that has gone are as it was last seen. */
 static bool tells_of_pf(const struct device *device)
 {
-	return device->present && device->facts.hardware.is_vf && device->facts.pf_ifindex &&
+	return device->present && device->info.hardware.is_vf && device->info.pf_ifindex &&
 	       device_pool_name(device);
 }
 
@@ -89,16 +89,16 @@ static void add_pfs(const struct core *core, struct buffer *out)
 
 	for (size_t i = 0; i < core->device_count; i++) {
 		CLEANUP(buffer_clear) struct buffer labels = { 0 };
-		const struct surveyed *facts = &core->devices[i]->facts;
+		const struct device_info *info = &core->devices[i]->info;
 
-		if (!tells_of_pf(core->devices[i]) || strv_contains(&done, facts->hardware.pf_pci))
+		if (!tells_of_pf(core->devices[i]) || strv_contains(&done, info->hardware.pf_pci))
 			continue;
-		out->failed |= strv_add(&done, facts->hardware.pf_pci) < 0;
-		exposition_label(&labels, "pf", facts->hardware.pf_name);
-		exposition_label(&labels, "device", facts->hardware.pf_pci);
-		family_add(out, &up, &labels, !facts->no_carrier);
-		if (facts->speed_mbps && !facts->no_carrier)
-			family_add(&speeds, &speed, &labels, facts->speed_mbps * BYTES_PER_MBIT);
+		out->failed |= strv_add(&done, info->hardware.pf_pci) < 0;
+		exposition_label(&labels, "pf", info->hardware.pf_name);
+		exposition_label(&labels, "device", info->hardware.pf_pci);
+		family_add(out, &up, &labels, !info->no_carrier);
+		if (info->speed_mbps && !info->no_carrier)
+			family_add(&speeds, &speed, &labels, info->speed_mbps * BYTES_PER_MBIT);
 	}
 	buffer_add(out, speeds.data, speeds.length);
 	out->failed |= speeds.failed;
@@ -113,7 +113,7 @@ static void add_pf_outages(const struct roster *roster, struct buffer *out)
 	for (size_t i = 0; i < roster->count; i++) {
 		const struct device *device = roster->items[i].attachment->device;
 
-		if (tells_of_pf(device) && device->facts.no_carrier)
+		if (tells_of_pf(device) && device->info.no_carrier)
 			family_add(out, &down, &roster->items[i].labels, 1);
 	}
 }

@@ -4,8 +4,8 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "core/counting.h"
-#include "core/counting_drops.h"
+#include "counters/bpf_counters.h"
+#include "counters/drop_counters.h"
 #include "counters_map.h"
 #include "metrics/collect.h"
 #include "metrics/exposition.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/error.h"
 #include "base/json.h"
-#include "plan/clash.h"
+#include "plan/conflict.h"
 #include "plan/match.h"
 #include "plan/plan.h"
 
@@ -18,14 +18,14 @@ static void add_interfaces(const struct plan *plan, const struct candidate *cand
 			   struct json *array)
 {
 	for (size_t i = 0; i < plan->count; i++) {
-		const struct want *want = &plan->wants[i];
+		const struct iface_request *iface = &plan->ifaces[i];
 		struct json *item = json_add_object(array, NULL);
 
-		json_add_text(item, "name", want->settings.name);
-		json_add_text(item, "policy", want->policy->name);
-		json_add_text(item, "pool", want->interface->pool);
+		json_add_text(item, "name", iface->settings.name);
+		json_add_text(item, "policy", iface->policy->name);
+		json_add_text(item, "pool", iface->interface->pool);
 		if (candidates)
-			json_add_text(item, "device", candidates[want->candidate].hardware->id);
+			json_add_text(item, "device", candidates[iface->candidate].hardware->id);
 	}
 }
 
@@ -42,7 +42,7 @@ int plan_explain(const struct config *config, const struct subject *subject,
 		r = plan_name(&plan, NULL, &error);
 	if (r == 0)
 		r = candidates ? plan_choose(&plan, candidates, count, &trace, &error)
-			       : clash_check(&plan, NULL, 0, &error);
+			       : conflict_check(&plan, NULL, 0, &error);
 	if (r == -ENOMEM)
 		return r;
 

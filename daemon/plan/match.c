@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
+#include "plan/format.h"
 #include "plan/plan.h"
-#include "plan/wording.h"
 
 static bool requirement_holds(const struct requirement *requirement, const char *value)
 {

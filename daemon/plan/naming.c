@@ -3,11 +3,11 @@
 #include "base/text.h"
 #include "plan/plan.h"
 
-static const struct want *first_named(const struct plan *plan, const char *name)
+static const struct iface_request *first_named(const struct plan *plan, const char *name)
 {
 	for (size_t i = 0; i < plan->count; i++)
-		if (text_equal(plan->wants[i].settings.name, name))
-			return &plan->wants[i];
+		if (text_equal(plan->ifaces[i].settings.name, name))
+			return &plan->ifaces[i];
 	return NULL;
 }
 
@@ -16,26 +16,26 @@ static bool is_taken(const struct strv *taken, const char *name)
 	return taken && strv_contains(taken, name);
 }
 
-static int check_written_name(const struct plan *plan, const struct want *want,
+static int check_written_name(const struct plan *plan, const struct iface_request *iface,
 			      const struct strv *taken, struct error *error)
 {
-	const char *name = want->settings.name;
-	const struct want *first = first_named(plan, name);
+	const char *name = iface->settings.name;
+	const struct iface_request *first = first_named(plan, name);
 
 	if (is_taken(taken, name))
 		return error_set(
 			error, -EEXIST,
 			"policy \"%s\" asks for the interface name %s, which the workload already has",
-			want->policy->name, name);
-	if (first == want)
+			iface->policy->name, name);
+	if (first == iface)
 		return 0;
-	if (first->policy == want->policy)
+	if (first->policy == iface->policy)
 		return error_set(error, -EEXIST,
 				 "policy \"%s\" asks for the interface name %s twice",
-				 want->policy->name, name);
+				 iface->policy->name, name);
 	return error_set(error, -EEXIST,
 			 "policies \"%s\" and \"%s\" both ask for the interface name %s",
-			 first->policy->name, want->policy->name, name);
+			 first->policy->name, iface->policy->name, name);
 }
 
 int plan_name(struct plan *plan, const struct strv *taken, struct error *error)
@@ -43,15 +43,15 @@ int plan_name(struct plan *plan, const struct strv *taken, struct error *error)
 	unsigned int number = 0;
 
 	for (size_t i = 0; i < plan->count; i++) {
-		const struct want *want = &plan->wants[i];
+		const struct iface_request *iface = &plan->ifaces[i];
 		const int r =
-			want->settings.name[0] ? check_written_name(plan, want, taken, error) : 0;
+			iface->settings.name[0] ? check_written_name(plan, iface, taken, error) : 0;
 
 		if (r < 0)
 			return r;
 	}
 	for (size_t i = 0; i < plan->count; i++) {
-		struct settings *settings = &plan->wants[i].settings;
+		struct settings *settings = &plan->ifaces[i].settings;
 		char name[LINK_NAME_SIZE];
 
 		if (settings->name[0])

@@ -4,9 +4,9 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "plan/annotation.h"
+#include "plan/format.h"
 #include "plan/match.h"
-#include "plan/request.h"
-#include "plan/wording.h"
 #include "vfplug.h"
 
 static int add_wants(struct plan *plan, const struct policy *policy,
@@ -18,13 +18,13 @@ static int add_wants(struct plan *plan, const struct policy *policy,
 			"policy \"%s\" brings the workload to %zu interfaces; the limit is %u",
 			policy->name, plan->count + count, VFPLUG_INTERFACES_MAX);
 	for (size_t i = 0; i < count; i++) {
-		struct want *want = ARRAY_ADD(plan->wants, plan->count);
+		struct iface_request *iface = ARRAY_ADD(plan->ifaces, plan->count);
 
-		if (!want || settings_copy(&interface->settings, &want->settings) < 0)
+		if (!iface || settings_copy(&interface->settings, &iface->settings) < 0)
 			return error_no_memory(error);
-		want->policy = policy;
-		want->interface = interface;
-		want->numa = interface->numa;
+		iface->policy = policy;
+		iface->interface = interface;
+		iface->numa = interface->numa;
 	}
 	return 0;
 }
@@ -45,7 +45,7 @@ static int add_requested(struct plan *plan, const struct policy *policy,
 	if (r < 0)
 		return r;
 	for (size_t i = 0; first + i < plan->count; i++) {
-		r = pod_request_apply(rules, json_at(entries, i), &plan->wants[first + i].settings,
+		r = pod_request_apply(rules, json_at(entries, i), &plan->ifaces[first + i].settings,
 				      error);
 		if (r < 0)
 			return error_prefix(error, r,
@@ -96,8 +96,8 @@ int plan_match(const struct config *config, const struct subject *subject, struc
 		}
 	}
 	for (size_t i = 0; i < plan.count; i++) {
-		plan.wants[i].numa_nodes = subject->numa_nodes;
-		plan.wants[i].numa_unknown = subject->numa_unknown;
+		plan.ifaces[i].numa_nodes = subject->numa_nodes;
+		plan.ifaces[i].numa_unknown = subject->numa_unknown;
 	}
 	*ret = plan;
 	plan = (struct plan){ 0 };
@@ -107,7 +107,7 @@ int plan_match(const struct config *config, const struct subject *subject, struc
 void plan_clear(struct plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++)
-		settings_clear(&plan->wants[i].settings);
-	free(plan->wants);
+		settings_clear(&plan->ifaces[i].settings);
+	free(plan->ifaces);
 	*plan = (struct plan){ 0 };
 }

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/hardware.h"
-#include "base/settings.h"
 #include "config/config.h"
+#include "model/hardware.h"
+#include "model/settings.h"
 
 struct error;
 struct json;
@@ -24,7 +24,7 @@ struct subject {
 };
 
 /* One interface that a workload is to get. The pointers are borrowed from the config. */
-struct want {
+struct iface_request {
 	const struct policy *policy;
 	const struct interface *interface; /* the wants of one interface are placed as a group */
 	struct settings settings; /* owned; with the pod's request applied */
@@ -37,7 +37,7 @@ struct want {
 };
 
 struct plan {
-	struct want *wants;
+	struct iface_request *ifaces;
 	size_t count; /* 0: no policy matches */
 };
 
@@ -90,7 +90,7 @@ int plan_choose(struct plan *plan, const struct candidate *candidates, size_t co
 void plan_clear(struct plan *plan);
 
 /* Whether two interfaces ask for the same MAC, GUID or static address. */
-bool plan_settings_clash(const struct settings *a, const struct settings *b);
+bool plan_settings_conflict(const struct settings *a, const struct settings *b);
 bool plan_same_network(const struct settings *a, const struct settings *b);
 
 /* Appends each label key that some policy needs a workload to carry, once. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "plan/search.h"
 
-#include "plan/demand.h"
+#include "plan/problem.h"
 #include "plan/shortage.h"
 
 /* How often a search may look at a shelf after dead ends, which is some milliseconds of work.
@@ -34,7 +34,7 @@ static struct rank rank_need(const struct need *need, const struct rules *rules)
 {
 	return (struct rank){ { -(long)need_rate_mbps(need, rules), !need->distinct,
 				(long)set_size(need_nodes(need, rules)),
-				need->want->interface->placement != PLACEMENT_PACK } };
+				need->iface->interface->placement != PLACEMENT_PACK } };
 }
 
 static void add_in_order(struct search *search, struct need *need)
@@ -58,17 +58,17 @@ static struct rank rank_shelf(const struct search *search, const struct need *ne
 			      const struct shelf *shelf, size_t capacity)
 {
 	const struct rules now = { .any_node = true };
-	const enum placement placement = need->want->interface->placement;
+	const enum placement placement = need->iface->interface->placement;
 	const long capacity_now =
 		search->rules->soon ? (long)need_capacity(need, shelf, &now) : (long)capacity;
 	const long room = capacity_now ? capacity_now : (long)capacity;
 	const bool fits = room >= (long)set_size(need->group & search->unplaced);
-	const long group_use = (long)set_size(shelf->port->wants & need->group);
+	const long group_use = (long)set_size(shelf->port->ifaces & need->group);
 	const long taken = (long)(shelf->taken + shelf->planned);
 	const long left = (long)shelf_left(shelf, search->rules->soon);
 	const bool waits = !capacity_now;
 	const bool remote = !shelf_is_on(shelf, need->near_nodes);
-	const long farness = need->want->numa == NUMA_IGNORE ? 0 : -(long)shelf->nearness;
+	const long farness = need->iface->numa == NUMA_IGNORE ? 0 : -(long)shelf->nearness;
 
 	if (search->rules->plain)
 		return (struct rank){ { -(long)capacity, -left } };
@@ -100,7 +100,7 @@ static struct shelf *best_shelf(struct search *search, const struct need *need)
 		int order;
 
 		if (!capacity || (shelf->dead_ends & need->twins) ||
-		    (need->distinct && (shelf->port->wants & need->group)))
+		    (need->distinct && (shelf->port->ifaces & need->group)))
 			continue;
 		rank = rank_shelf(search, need, shelf, capacity);
 		order = compare_ranks(&rank, &best_rank);
@@ -118,30 +118,30 @@ static void take(struct search *search, struct need *need, struct shelf *shelf)
 	need->chosen = next_member(shelf);
 	shelf->planned++;
 	shelf->port->planned_mbps += need->rate_mbps;
-	shelf->port->wants |= need->self;
+	shelf->port->ifaces |= need->self;
 	search->unplaced &= ~need->self;
 }
 
-static void put_back(struct search *search, struct need *need)
+static void reattach(struct search *search, struct need *need)
 {
 	struct shelf *shelf = TAKE_PTR(need->shelf);
 
 	need->chosen = NULL;
 	shelf->planned--;
 	shelf->port->planned_mbps -= need->rate_mbps;
-	shelf->port->wants &= ~need->self;
+	shelf->port->ifaces &= ~need->self;
 	search->unplaced |= need->self;
 }
 
 /* The wants that keep some unplaced one off their PF. */
-static uint64_t exclusive_wants(const struct search *search)
+static uint64_t exclusive_ifaces(const struct search *search)
 {
-	uint64_t wants = 0;
+	uint64_t ifaces = 0;
 
 	for (size_t i = 0; i < search->count; i++)
 		if (search->order[i]->distinct && !search->order[i]->shelf)
-			wants |= search->order[i]->group;
-	return wants;
+			ifaces |= search->order[i]->group;
+	return ifaces;
 }
 
 /* Whether the rest of the search could not tell the two apart. */
@@ -150,12 +150,12 @@ static bool are_alike(const struct shelf *a, const struct shelf *b, uint64_t exc
 	return a->port->shelf_count == 1 && b->port->shelf_count == 1 &&
 	       a->numa_node == b->numa_node && shelf_left(a, soon) == shelf_left(b, soon) &&
 	       port_room_mbps(a->port, soon) == port_room_mbps(b->port, soon) &&
-	       !((a->port->wants | b->port->wants) & exclusive);
+	       !((a->port->ifaces | b->port->ifaces) & exclusive);
 }
 
 static void mark_dead_end(struct search *search, const struct need *need, struct shelf *tried)
 {
-	const uint64_t exclusive = exclusive_wants(search);
+	const uint64_t exclusive = exclusive_ifaces(search);
 
 	search->looks_left -= (long)need->rack.count;
 	tried->dead_ends |= need->self;
@@ -179,7 +179,7 @@ static enum search_result place_from(struct search *search, size_t depth)
 		take(search, need, shelf);
 		result = place_from(search, depth + 1);
 		if (result != SEARCH_PLACED) {
-			put_back(search, need);
+			reattach(search, need);
 			mark_dead_end(search, need, shelf);
 		}
 	}
@@ -188,31 +188,31 @@ static enum search_result place_from(struct search *search, size_t depth)
 	return result;
 }
 
-static enum search_result run(struct demand *demand, uint64_t wants, const struct rules *rules,
+static enum search_result run(struct demand *demand, uint64_t ifaces, const struct rules *rules,
 			      bool keep)
 {
-	struct search search = { .rules = rules, .unplaced = wants, .looks_left = LOOKS_MAX };
+	struct search search = { .rules = rules, .unplaced = ifaces, .looks_left = LOOKS_MAX };
 	enum search_result result;
 
-	if (shortage_exists(demand, wants, rules))
+	if (shortage_exists(demand, ifaces, rules))
 		return SEARCH_IMPOSSIBLE;
 	for (size_t i = 0; i < demand->count; i++)
-		if (wants & demand->needs[i].self) {
+		if (ifaces & demand->needs[i].self) {
 			add_in_order(&search, &demand->needs[i]);
 			search.looks_left += (long)demand->needs[i].rack.count;
 		}
 	result = place_from(&search, 0);
 	for (size_t i = 0; result == SEARCH_PLACED && !keep && i < search.count; i++)
-		put_back(&search, search.order[i]);
+		reattach(&search, search.order[i]);
 	return result;
 }
 
-enum search_result search_place(struct demand *demand, uint64_t wants, const struct rules *rules)
+enum search_result search_place(struct demand *demand, uint64_t ifaces, const struct rules *rules)
 {
-	return run(demand, wants, rules, true);
+	return run(demand, ifaces, rules, true);
 }
 
-enum search_result search_probe(struct demand *demand, uint64_t wants, const struct rules *rules)
+enum search_result search_probe(struct demand *demand, uint64_t ifaces, const struct rules *rules)
 {
-	return run(demand, wants, rules, false);
+	return run(demand, ifaces, rules, false);
 }

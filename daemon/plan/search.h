@@ -14,6 +14,6 @@ enum search_result {
 
 /* Places a set of wants, each where the rules like it best, and goes back on earlier choices only
  * when a later want has nowhere to go. Unless all are placed, nothing is changed. */
-enum search_result search_place(struct demand *demand, uint64_t wants, const struct rules *rules);
+enum search_result search_place(struct demand *demand, uint64_t ifaces, const struct rules *rules);
 /* Whether they could be placed. */
-enum search_result search_probe(struct demand *demand, uint64_t wants, const struct rules *rules);
+enum search_result search_probe(struct demand *demand, uint64_t ifaces, const struct rules *rules);

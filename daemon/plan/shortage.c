@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "plan/shortage.h"
 
-#include "plan/demand.h"
+#include "plan/problem.h"
 
 /* What the shelves that suit a want hold. */
 struct supply {
@@ -41,7 +41,7 @@ static bool lacks_supply(const struct demand *demand, const struct need *need,
 			 const struct rules *rules, struct shortage *ret)
 {
 	const struct supply supply = count_supply(need, rules);
-	uint64_t wants = 0, rate_mbps = 0;
+	uint64_t ifaces = 0, rate_mbps = 0;
 
 	for (size_t i = 0; i < demand->count; i++) {
 		const struct need *other = &demand->needs[i];
@@ -50,14 +50,14 @@ static bool lacks_supply(const struct demand *demand, const struct need *need,
 		    (need_nodes(other, rules) & ~need_nodes(need, rules)) ||
 		    need_rate_mbps(other, rules) < need_rate_mbps(need, rules))
 			continue;
-		wants |= other->self;
+		ifaces |= other->self;
 		rate_mbps += need_rate_mbps(other, rules);
 	}
-	return falls_short(
-		       (struct shortage){ SHORT_OF_DEVICES, need, set_size(wants), supply.devices },
-		       ret) ||
+	return falls_short((struct shortage){ SHORT_OF_DEVICES, need, set_size(ifaces),
+					      supply.devices },
+			   ret) ||
 	       (need->distinct &&
-		falls_short((struct shortage){ SHORT_OF_PFS, need, set_size(wants & need->group),
+		falls_short((struct shortage){ SHORT_OF_PFS, need, set_size(ifaces & need->group),
 					       supply.pfs },
 			    ret)) ||
 	       falls_short(
@@ -89,29 +89,29 @@ static bool lacks_pfs(const struct demand *demand, const struct need *need,
 	return falls_short(shortage, ret);
 }
 
-bool shortage_find(const struct demand *demand, uint64_t wants, const struct rules *rules,
+bool shortage_find(const struct demand *demand, uint64_t ifaces, const struct rules *rules,
 		   struct shortage *ret)
 {
 	for (size_t i = 0; i < demand->count; i++) {
 		const struct need *need = &demand->needs[i];
 
-		if ((wants & need->self) && need_leads(need, need->twins) &&
+		if ((ifaces & need->self) && need_leads(need, need->twins) &&
 		    lacks_supply(demand, need, rules, ret))
 			return true;
 	}
 	for (size_t i = 0; i < demand->count; i++) {
 		const struct need *need = &demand->needs[i];
 
-		if ((wants & need->self) && need->distinct && need_leads(need, need->group) &&
+		if ((ifaces & need->self) && need->distinct && need_leads(need, need->group) &&
 		    lacks_pfs(demand, need, rules, ret))
 			return true;
 	}
 	return false;
 }
 
-bool shortage_exists(const struct demand *demand, uint64_t wants, const struct rules *rules)
+bool shortage_exists(const struct demand *demand, uint64_t ifaces, const struct rules *rules)
 {
 	struct shortage shortage;
 
-	return shortage_find(demand, wants, rules, &shortage);
+	return shortage_find(demand, ifaces, rules, &shortage);
 }

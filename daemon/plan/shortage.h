@@ -27,6 +27,6 @@ struct shortage {
 };
 
 /* False does not mean that the wants can be placed. */
-bool shortage_find(const struct demand *demand, uint64_t wants, const struct rules *rules,
+bool shortage_find(const struct demand *demand, uint64_t ifaces, const struct rules *rules,
 		   struct shortage *ret);
-bool shortage_exists(const struct demand *demand, uint64_t wants, const struct rules *rules);
+bool shortage_exists(const struct demand *demand, uint64_t ifaces, const struct rules *rules);

@@ -7,9 +7,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "kernel/drops_btf.h"
-#include "kernel/drops_excerpt.h"
-#include "kernel/drops_reasons.h"
+#include "kernel/bpf/drops_btf.h"
+#include "kernel/bpf/drops_excerpt.h"
+#include "kernel/bpf/drops_reasons.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,10 +3,10 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/settings.h"
-#include "kernel/cni_result.h"
-#include "kernel/cni_version.h"
-#include "kernel/pod_routing.h"
+#include "ipam/cni_result.h"
+#include "ipam/cni_version.h"
+#include "kernel/ip/pod_routing.h"
+#include "model/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

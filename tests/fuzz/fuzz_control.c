@@ -7,8 +7,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/core.h"
-#include "sources/control_request.h"
-#include "sources/oci_spec.h"
+#include "sources/control/control_request.h"
+#include "sources/oci/oci_spec.h"
 
 #include "vfplug.h"
 
@@ -28,21 +28,21 @@ static bool is_name(const char *text)
 }
 
 /* A spec is either refused with a reason, or comes back with the receipt and the same wishes. */
-static bool takes_briefing(const struct json *spec)
+static bool takes_container_edits(const struct json *spec)
 {
 	struct label variable = { "NCCL_IB_HCA", "=rxe0:1" };
 	struct device_node node = { "/dev/vfio/7", 240, 0 };
-	const struct briefing briefing = { .environment = { &variable, 1 },
-					   .directory = "/run/vfplug/pods/1",
-					   .nodes = &node,
-					   .node_count = 1,
-					   .unlimited_memlock = true,
-					   .receipt = "r" };
+	const struct container_edits edits = { .environment = { &variable, 1 },
+					       .directory = "/run/vfplug/pods/1",
+					       .nodes = &node,
+					       .node_count = 1,
+					       .unlimited_memlock = true,
+					       .receipt = "r" };
 	CLEANUP(json_free) struct json *edited = NULL;
 	struct error error = { "" };
 	const char *receipt;
 
-	if (oci_spec_brief(spec, &briefing, &edited, &error) < 0)
+	if (oci_spec_edit(spec, &edits, &edited, &error) < 0)
 		return error.message[0] != '\0';
 	receipt = json_get_text(json_get(edited, "annotations"), VFPLUG_RECEIPT_ANNOTATION);
 	return receipt && text_equal(receipt, "r") &&
@@ -63,7 +63,7 @@ static bool is_complete(const struct control_request *request)
 	case CONTROL_HOOK:
 		if (request->spec)
 			return is_filled(request->engine) && !request->poststop &&
-			       takes_briefing(request->spec);
+			       takes_container_edits(request->spec);
 		return is_filled(request->engine) && is_filled(request->container_id) &&
 		       (request->poststop || request->pid > 0);
 	default:

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "kernel/numa.h"
+#include "kernel/pci/numa.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/buffer.h"
 #include "base/error.h"
-#include "core/slots/known.h"
-#include "core/slots/source.h"
-#include "sources/kubelet/checkpoint.h"
-#include "sources/kubelet/plugin_service.h"
-#include "sources/kubelet/pod_list.h"
+#include "sources/deviceplugin/checkpoint.h"
+#include "sources/deviceplugin/known.h"
+#include "sources/deviceplugin/plugin_service.h"
+#include "sources/deviceplugin/pod_list.h"
+#include "sources/deviceplugin/slots_source.h"
 
 /* The first byte says what the rest is: the bytes that a plugin receives, those that a call
  * receives, the answer to List, or the request of Allocate. */

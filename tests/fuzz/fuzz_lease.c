@@ -3,11 +3,11 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "core/store/debt.h"
-#include "core/store/lease.h"
+#include "store/ipam_record.h"
+#include "store/lease.h"
 
-/* The input is a lease file or an IPAM debt. What loads must be written in a form that loads, and
- * that is written the same way again: every job works on such a copy. */
+/* The input is a lease file or an IPAM IPAM record. What loads must be written in a form that
+ * loads, and that is written the same way again: every job works on such a copy. */
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -33,15 +33,15 @@ static bool rewrite_lease(const char *text, size_t length, struct buffer *stored
 	return json_format(written, false, stored) == 0;
 }
 
-static bool rewrite_debt(const char *text, size_t length, struct buffer *stored)
+static bool rewrite_ipam_record(const char *text, size_t length, struct buffer *stored)
 {
 	CLEANUP(json_free) struct json *read = NULL;
 	CLEANUP(json_free) struct json *written = NULL;
-	CLEANUP(debt_clear) struct debt debt = { 0 };
+	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
 
-	if (json_parse(text, length, &read, NULL) < 0 || debt_from_json(read, &debt) < 0)
+	if (json_parse(text, length, &read, NULL) < 0 || ipam_record_from_json(read, &record) < 0)
 		return false;
-	written = debt_to_json(&debt);
+	written = ipam_record_to_json(&record);
 	return json_format(written, false, stored) == 0;
 }
 
@@ -60,6 +60,6 @@ static void require_round_trip(rewrite_function *rewrite, const uint8_t *data, s
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	require_round_trip(rewrite_lease, data, size);
-	require_round_trip(rewrite_debt, data, size);
+	require_round_trip(rewrite_ipam_record, data, size);
 	return 0;
 }

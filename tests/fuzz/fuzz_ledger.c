@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "metrics/ledger.h"
+#include "counters/hw_totals.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "kernel/attributes.h"
-#include "kernel/link.h"
-#include "kernel/link_message.h"
-#include "kernel/netlink.h"
-#include "kernel/vf_message.h"
+#include "kernel/link/attributes.h"
+#include "kernel/link/link.h"
+#include "kernel/link/link_message.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/pci/vf_message.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

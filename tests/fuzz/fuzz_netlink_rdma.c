@@ -4,9 +4,9 @@
 #include <rdma/rdma_netlink.h>
 
 #include "base/text.h"
-#include "kernel/rdma.h"
-#include "kernel/rdma_counters.h"
-#include "kernel/rdma_message.h"
+#include "kernel/rdma/rdma.h"
+#include "kernel/rdma/rdma_counters.h"
+#include "kernel/rdma/rdma_message.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

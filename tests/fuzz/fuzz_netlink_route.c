@@ -5,12 +5,12 @@
 
 #include "base/cleanup.h"
 #include "base/json.h"
-#include "kernel/ip_address.h"
-#include "kernel/ip_json.h"
-#include "kernel/ip_neighbour.h"
-#include "kernel/ip_nexthop.h"
-#include "kernel/ip_route.h"
-#include "kernel/route_ties.h"
+#include "kernel/ip/ip_address.h"
+#include "kernel/ip/ip_json.h"
+#include "kernel/ip/ip_neighbour.h"
+#include "kernel/ip/ip_nexthop.h"
+#include "kernel/ip/ip_route.h"
+#include "kernel/ip/route_ties.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -45,7 +45,7 @@ static void check(struct interface *interface, const struct labels *annotations)
 	if (plan.count > interface->request.max_count)
 		abort();
 	for (size_t i = 0; i < plan.count; i++)
-		if (!is_within_policy(&plan.wants[i].settings, interface))
+		if (!is_within_policy(&plan.ifaces[i].settings, interface))
 			abort();
 }
 

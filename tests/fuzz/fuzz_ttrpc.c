@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "../unit/nri_fake_core.h"
 #include "base/loop.h"
-#include "sources/nri.h"
+#include "sources/nri/nri.h"
 #include "sources/nri/nri_session.h"
 
 /* The first byte sets how the core behaves, the second how the rest is cut into reads. With its top
@@ -91,7 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size < 2 || loop_new(&loop) < 0)
 		return 0;
 	core.exists_result = results[data[0] & 3];
-	core.brief_result = data[0] & 4 ? -EIO : 0;
+	core.edits_result = data[0] & 4 ? -EIO : 0;
 	core.pending = data[0] & 8;
 	if (data[1] & 128)
 		wrap(data[1] & 127, data + 2, size - 2, &wire);

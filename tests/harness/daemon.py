@@ -90,7 +90,7 @@ class Client:
         return scrape(self.runtime_dir / "metrics.sock")
 
     def set_faults(self, *lines: str) -> None:
-        """daemon/core/transfer/faults.h has the lines. None clears them."""
+        """daemon/attach/faults.h has the lines. None clears them."""
         fresh = self.runtime_dir / "faults.new"
         fresh.write_text("\n".join(lines))
         fresh.rename(self.runtime_dir / "faults")

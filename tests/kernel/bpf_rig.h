@@ -12,9 +12,9 @@
 #include <net/if.h>
 
 #include "base/error.h"
-#include "kernel/counters.h"
-#include "kernel/counters_tcx.h"
-#include "kernel/netns.h"
+#include "kernel/bpf/counters.h"
+#include "kernel/bpf/counters_tcx.h"
+#include "kernel/ns/netns.h"
 
 #define BPF_DIR "/sys/fs/bpf/test"
 #define ID "0000:41:10.0"

@@ -8,8 +8,8 @@
 #include <net/if.h>
 
 #include "base/error.h"
-#include "kernel/netlink.h"
-#include "kernel/netns.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/ns/netns.h"
 
 #define assert_ok(bench, call)                                  \
 	do {                                                    \

@@ -7,9 +7,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
-#include "kernel/attributes.h"
-#include "kernel/link.h"
-#include "kernel/netlink.h"
+#include "kernel/link/attributes.h"
+#include "kernel/link/link.h"
+#include "kernel/netlink/netlink.h"
 
 /* A macvlan has protodown, and a veth has features of its own. Both are in another namespace. */
 #define MACVLAN 50

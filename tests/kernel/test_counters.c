@@ -433,7 +433,7 @@ static void test_counters_run_first_and_let_the_next_program_run(void **state)
 
 static void test_half_made_folders_are_completed(void **state)
 {
-	const char *const damage[] = {
+	const char *const lease_error[] = {
 		"rm egress",
 		"rm ingress egress",
 		"rm map",
@@ -446,10 +446,10 @@ static void test_half_made_folders_are_completed(void **state)
 
 	rig_need_tcx();
 	attach_tcx(*state, HOST);
-	for (size_t i = 0; i < ARRAY_SIZE(damage); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(lease_error); i++) {
 		const uint64_t deadline_usec = clock_now_usec() + PATIENCE_MSEC * USEC_PER_MSEC;
 
-		shell("cd %s && %s", FOLDER, damage[i]);
+		shell("cd %s && %s", FOLDER, lease_error[i]);
 		/* The kernel takes a moment to detach a link that lost its pin. */
 		while (!file_exists("%s/egress", FOLDER) &&
 		       rig_chain(DEV_INDEX, TC_SIDE_EGRESS).count +

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "drops_map.h"
-#include "kernel/drops.h"
-#include "kernel/drops_reasons.h"
+#include "kernel/bpf/drops.h"
+#include "kernel/bpf/drops_reasons.h"
 
 #define ACCOUNT 7
 #define FOLDER BPF_DIR "/drops"
@@ -169,18 +169,18 @@ static void test_a_reason_that_finds_no_room_counts_as_other(void **state)
 
 static void test_damaged_pins_are_made_anew(void **state)
 {
-	const char *const damage[] = {
+	const char *const lease_error[] = {
 		"rm program-*",
 		"rm turn",
 		"rm counts && bpftool map create $PWD/counts type array key 4 value 8 entries 1 name other",
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(damage); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(lease_error); i++) {
 		CLEANUP(drops_free) struct drops *drops = load(*state);
 
 		assert_int_equal(drops_watch(drops, i + 1, host_cookie(), DEV_INDEX), 0);
 		drops_free(&drops);
-		shell("cd %s && %s", FOLDER, damage[i]);
+		shell("cd %s && %s", FOLDER, lease_error[i]);
 		drops = load(*state);
 		assert_int_equal(drops_watch(drops, i + 1, host_cookie(), DEV_INDEX), 0);
 		drops_free(&drops);

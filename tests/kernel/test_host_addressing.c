@@ -3,8 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "kernel/host_addressing.h"
-#include "kernel/host_baseline.h"
+#include "kernel/ip/host_addressing.h"
+#include "kernel/ip/host_baseline.h"
 
 #define SAVED CLEANUP(host_addressing_free) struct host_addressing
 

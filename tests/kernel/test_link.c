@@ -6,10 +6,10 @@
 #include <linux/rtnetlink.h>
 
 #include "base/error.h"
-#include "kernel/link.h"
-#include "kernel/link_message.h"
-#include "kernel/netlink.h"
-#include "kernel/vf.h"
+#include "kernel/link/link.h"
+#include "kernel/link/link_message.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/pci/vf.h"
 
 static struct netlink *host;
 static struct netlink *pod;

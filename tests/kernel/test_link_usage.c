@@ -4,10 +4,10 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
-#include "kernel/host_baseline.h"
-#include "kernel/link.h"
-#include "kernel/link_usage.h"
-#include "kernel/route_watch.h"
+#include "kernel/ip/host_baseline.h"
+#include "kernel/ip/link_usage.h"
+#include "kernel/ip/route_watch.h"
+#include "kernel/link/link.h"
 
 /* Each runs twice: on dumps alone, and on events. */
 #define BOTH_WAYS(test)                                                       \

@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "fresh_host.h"
-#include "kernel/link.h"
-#include "kernel/macvlan.h"
-#include "kernel/netlink.h"
+#include "kernel/link/link.h"
+#include "kernel/link/macvlan.h"
+#include "kernel/netlink/netlink.h"
 
 static struct netlink *host, *pod;
 static int pod_fd, lower;

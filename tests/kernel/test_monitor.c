@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "fresh_host.h"
-#include "kernel/monitor.h"
+#include "kernel/scan/monitor.h"
 
 #define ADD_VETH "ip link add v0 type veth peer name v1"
 

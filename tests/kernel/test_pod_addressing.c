@@ -2,11 +2,11 @@
 #include "ip_bench.h"
 
 #include "base/array.h"
-#include "base/settings.h"
 #include "base/text.h"
-#include "kernel/link.h"
-#include "kernel/pod_addressing.h"
-#include "kernel/pod_routing.h"
+#include "kernel/ip/pod_addressing.h"
+#include "kernel/ip/pod_routing.h"
+#include "kernel/link/link.h"
+#include "model/settings.h"
 
 #define ADDRESSING CLEANUP(addressing_clear) struct addressing
 

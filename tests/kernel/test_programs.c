@@ -7,8 +7,8 @@
 #include <bpf/libbpf.h>
 
 #include "base/json.h"
-#include "kernel/netlink.h"
-#include "kernel/programs.h"
+#include "kernel/bpf/programs.h"
+#include "kernel/netlink/netlink.h"
 
 #define TCX_INGRESS_TYPE 46
 #define TCX_EGRESS_TYPE 47

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "fresh_host.h"
-#include "kernel/udevd.h"
+#include "kernel/scan/udevd.h"
 
 #define LINK 50
 

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "fresh_host.h"
-#include "kernel/netlink.h"
-#include "kernel/uppers.h"
-#include "kernel/uppers_probe.h"
+#include "kernel/bpf/uppers_probe.h"
+#include "kernel/link/uppers.h"
+#include "kernel/netlink/netlink.h"
 
 /* The ifindex of both the pod's link and the host's, so that a mix-up would show. */
 #define LINK 50

@@ -10,7 +10,7 @@
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 
-#include "kernel/vf_message.h"
+#include "kernel/pci/vf_message.h"
 
 #define MAC(last) ((struct hwaddr){ 6, { 2, 0, 0, 0, 0, last } })
 #define ZERO_MAC ((struct hwaddr){ .length = 6 })

@@ -14,8 +14,8 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "core/inventory.h"
-#include "kernel/rdma_counters.h"
-#include "metrics/accounts.h"
+#include "counters/hw_counters.h"
+#include "kernel/rdma/rdma_counters.h"
 #include "metrics/collect.h"
 #include "metrics/identity.h"
 #include "unit.h"
@@ -189,8 +189,8 @@ static inline struct device *node_vf(struct node *node, int card, unsigned index
 	device = inventory_ensure(&node->core, id);
 	device->present = true;
 	device->pool = &node->pool;
-	device->facts.pf_ifindex = card + 1;
-	hardware = &device->facts.hardware;
+	device->info.pf_ifindex = card + 1;
+	hardware = &device->info.hardware;
 	hardware->is_vf = true;
 	hardware->vf_index = index;
 	TEXT_COPY(hardware->pci, id);
@@ -209,7 +209,7 @@ static inline struct attachment *node_lend(struct node *node, struct device *dev
 
 	TEXT_FORMAT(lease->token, "%016x", ++node->leases);
 	TEXT_COPY(lease->settings.name, "net1");
-	lease->hardware = device->facts.hardware;
+	lease->hardware = device->info.hardware;
 	lease->owner.namespace = strdup("ml");
 	lease->owner.name = strdup(pod);
 	lease->pool = strdup(device->pool->name);

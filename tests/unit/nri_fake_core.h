@@ -14,13 +14,13 @@ struct core {
 	bool connected;
 	int exists_result;
 	int wait_result;
-	int brief_result;
+	int edits_result;
 	bool pending;
 	bool has_nodes;
 	bool slots_awaited;
 	const char *message; /* of any error */
 
-	size_t sighting_count;
+	size_t info_count;
 	size_t last_annotations_size;
 	struct error last_unsupported;
 	struct waiter **waiters;
@@ -47,29 +47,27 @@ static inline void fake_check_source(enum source source)
 		abort();
 }
 
-int core_workload_exists(struct core *core, const struct sighting *sighting, struct error *error)
+int core_workload_add(struct core *core, const struct workload_info *info, struct error *error)
 {
-	fake_check_source(sighting->source);
-	buffer_printf(&core->calls, "exists %s %s/%s %s %d", sighting->id, sighting->namespace,
-		      sighting->name, sighting->netns_path ? sighting->netns_path : "-",
-		      sighting->pid);
-	fake_note_labels(core, "", sighting->labels);
-	fake_note_labels(core, "@", sighting->annotations);
-	buffer_printf(&core->calls, "%s\n", sighting->late ? " late" : "");
-	if (sighting->refusable)
+	fake_check_source(info->source);
+	buffer_printf(&core->calls, "exists %s %s/%s %s %d", info->id, info->namespace, info->name,
+		      info->netns_path ? info->netns_path : "-", info->pid);
+	fake_note_labels(core, "", info->labels);
+	fake_note_labels(core, "@", info->annotations);
+	buffer_printf(&core->calls, "%s\n", info->late ? " late" : "");
+	if (info->refusable)
 		abort();
-	core->sighting_count++;
+	core->info_count++;
 	core->last_annotations_size = 0;
-	for (size_t i = 0; i < sighting->annotations->count; i++)
-		core->last_annotations_size += strlen(sighting->annotations->items[i].value);
-	TEXT_COPY(core->last_unsupported.message,
-		  sighting->unsupported ? sighting->unsupported : "");
+	for (size_t i = 0; i < info->annotations->count; i++)
+		core->last_annotations_size += strlen(info->annotations->items[i].value);
+	TEXT_COPY(core->last_unsupported.message, info->unsupported ? info->unsupported : "");
 	if (core->exists_result < 0)
 		return error_set(error, core->exists_result, "%s", core->message);
 	return core->exists_result;
 }
 
-void core_workload_gone(struct core *core, enum source source, const char *id)
+void core_workload_remove(struct core *core, enum source source, const char *id)
 {
 	fake_check_source(source);
 	buffer_printf(&core->calls, "gone %s\n", id);
@@ -90,7 +88,7 @@ void core_set_connected(struct core *core, enum source source, bool connected)
 	core->connected = connected;
 }
 
-int core_wait(struct core *core, enum source source, const char *id, enum milestone milestone,
+int core_wait(struct core *core, enum source source, const char *id, enum wait_condition condition,
 	      uint64_t timeout_usec,
 	      void (*callback)(void *userdata, int result, const char *message), void *userdata,
 	      struct waiter **ret)
@@ -104,7 +102,7 @@ int core_wait(struct core *core, enum source source, const char *id, enum milest
 		      (unsigned long long)timeout_usec / 1000);
 	slot = ARRAY_ADD(core->waiters, core->waiter_count);
 	*ret = malloc(sizeof(**ret));
-	if (!slot || !*ret || milestone != MILESTONE_RESERVED)
+	if (!slot || !*ret || condition != WAIT_RESERVED)
 		abort();
 	**ret = (struct waiter){ core, callback, userdata };
 	*slot = *ret;
@@ -121,17 +119,17 @@ void waiter_free(struct waiter **waiter)
 	pointer_free(waiter);
 }
 
-int core_brief(struct core *core, enum source source, const char *id, const char *container,
-	       struct briefing *ret, struct error *error)
+int core_container_edits(struct core *core, enum source source, const char *id,
+			 const char *container, struct container_edits *ret, struct error *error)
 {
 	(void)container;
 	fake_check_source(source);
 	buffer_printf(&core->calls, "brief %s\n", id);
-	if (core->brief_result < 0)
-		return error_set(error, core->brief_result, "%s", core->message);
-	*ret = (struct briefing){ .pending = core->pending,
-				  .timeout_usec = 60000000,
-				  .directory = strdup("/state/pod") };
+	if (core->edits_result < 0)
+		return error_set(error, core->edits_result, "%s", core->message);
+	*ret = (struct container_edits){ .pending = core->pending,
+					 .timeout_usec = 60000000,
+					 .directory = strdup("/state/pod") };
 	labels_set(&ret->environment, "PCIDEVICE_FAST", "0000:41:10.0");
 	labels_set(&ret->environment, "VFPLUG_NET1_PCI", "0000:41:10.0");
 	if (!core->has_nodes)
@@ -155,18 +153,18 @@ bool slots_are_awaited(const struct core *core, enum source source, const char *
 	return core->slots_awaited;
 }
 
-void core_container_is_bare(struct core *core, enum source source, const char *id,
-			    const char *container)
+void core_container_lacks_edits(struct core *core, enum source source, const char *id,
+				const char *container)
 {
 	fake_check_source(source);
 	buffer_printf(&core->calls, "bare %s %s\n", id, container);
 }
 
-void briefing_clear(struct briefing *briefing)
+void container_edits_clear(struct container_edits *edits)
 {
-	pointer_free(&briefing->nodes);
-	labels_clear(&briefing->environment);
-	pointer_free(&briefing->directory);
+	pointer_free(&edits->nodes);
+	labels_clear(&edits->environment);
+	pointer_free(&edits->directory);
 }
 
 /* Ends the wait at that place among those that are open. */

@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/loop.h"
 #include "nri_fake_core.h"
-#include "sources/nri.h"
+#include "sources/nri/nri.h"
 #include "unit.h"
 
 #define PATIENCE_USEC (30 * USEC_PER_SEC)

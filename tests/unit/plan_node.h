@@ -16,7 +16,7 @@ struct node {
 	struct policy policy;
 	struct interface groups[VFPLUG_INTERFACES_MAX];
 	size_t group_count;
-	struct want wants[VFPLUG_INTERFACES_MAX];
+	struct iface_request ifaces[VFPLUG_INTERFACES_MAX];
 	struct plan plan;
 	struct error error;
 };
@@ -24,7 +24,7 @@ struct node {
 static inline void node_forget_wants(struct node *node)
 {
 	node->group_count = 0;
-	node->plan = (struct plan){ .wants = node->wants };
+	node->plan = (struct plan){ .ifaces = node->ifaces };
 }
 
 static inline void node_reset(struct node *node)
@@ -57,16 +57,16 @@ static inline void node_want(struct node *node, const char *pool, enum placement
 
 	*group = (struct interface){ .pool = (char *)pool, .count = count, .placement = placement };
 	while (count--)
-		node->wants[node->plan.count++] = (struct want){ .policy = &node->policy,
-								 .interface = group,
-								 .candidate = SIZE_MAX };
+		node->ifaces[node->plan.count++] = (struct iface_request){ .policy = &node->policy,
+									   .interface = group,
+									   .candidate = SIZE_MAX };
 }
 
 /* These apply to the wants of the last interface. */
 static inline void node_want_rate(struct node *node, uint32_t rate_mbps)
 {
 	for (size_t i = 1; i <= node->groups[node->group_count - 1].count; i++) {
-		struct vf_settings *vf = &node->wants[node->plan.count - i].settings.vf;
+		struct vf_settings *vf = &node->ifaces[node->plan.count - i].settings.vf;
 
 		vf->present[VF_MIN_TX_RATE] = true;
 		vf->value[VF_MIN_TX_RATE] = rate_mbps;
@@ -76,8 +76,8 @@ static inline void node_want_rate(struct node *node, uint32_t rate_mbps)
 static inline void node_want_numa(struct node *node, enum numa_policy numa, uint64_t nodes)
 {
 	for (size_t i = 1; i <= node->groups[node->group_count - 1].count; i++) {
-		node->wants[node->plan.count - i].numa = numa;
-		node->wants[node->plan.count - i].numa_nodes = nodes;
+		node->ifaces[node->plan.count - i].numa = numa;
+		node->ifaces[node->plan.count - i].numa_nodes = nodes;
 	}
 }
 

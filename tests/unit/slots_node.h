@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "core/slots/books.h"
+#include "sources/deviceplugin/pod_resources.h"
 #include "unit.h"
 
 static inline struct config *slots_config(const char *yaml)

@@ -6,9 +6,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
-#include "kernel/attributes.h"
-#include "kernel/ethtool.h"
-#include "kernel/netlink.h"
+#include "kernel/link/attributes.h"
+#include "kernel/link/ethtool.h"
+#include "kernel/netlink/netlink.h"
 
 #define FEATURES \
 	"\"features\":{\"wanted_on\":[\"a\",\"b\"],\"wanted_off\":[\"c\"],\"active\":[\"a\"]}"

@@ -3,8 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "base/settings.h"
 #include "base/text.h"
+#include "model/settings.h"
 #include "unit.h"
 
 #define FULL                                                                                                \

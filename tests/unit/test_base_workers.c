@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/loop.h"
-#include "core/workers.h"
+#include "base/workers.h"
 #include "unit.h"
 
 /* More than there can be threads. */

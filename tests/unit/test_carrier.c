@@ -15,7 +15,7 @@ static uint64_t now_usec;
 static unsigned line_count;
 static char last_line[128];
 static struct lease lease;
-static struct device lent;
+static struct device leased;
 static struct attachment attachment;
 
 uint64_t clock_now_usec(void)
@@ -59,8 +59,8 @@ static void adopt(enum lease_kind kind)
 	now_usec = 1000 * USEC_PER_SEC;
 	line_count = 0;
 	lease = (struct lease){ .kind = kind, .settings.name = "net1" };
-	lent = (struct device){ .present = true };
-	attachment = (struct attachment){ .device = &lent,
+	leased = (struct device){ .present = true };
+	attachment = (struct attachment){ .device = &leased,
 					  .lease = &lease,
 					  .state = ATTACHMENT_ATTACHED,
 					  .ifindex = lease_has_link(&lease) };
@@ -119,11 +119,11 @@ static void test_a_vf_under_vfio_has_the_carrier_of_its_pf(void **state)
 {
 	(void)state;
 	adopt(LEASE_VFIO);
-	lent.facts.hardware.is_vf = true;
+	leased.info.hardware.is_vf = true;
 	assert_int_equal(after(0), CARRIER_UNKNOWN);
-	lent.facts.pf_ifindex = 2;
+	leased.info.pf_ifindex = 2;
 	assert_int_equal(after(0), CARRIER_ON);
-	lent.facts.no_carrier = true;
+	leased.info.no_carrier = true;
 	assert_int_equal(after(0), CARRIER_OFF);
 	assert_string_equal(last_line, "net1 has no carrier: its PF is down or has none");
 	set_link_state(IFLA_VF_LINK_STATE_ENABLE);
@@ -134,10 +134,10 @@ static void test_a_macvlan_has_no_carrier_above_a_link_that_is_down(void **state
 {
 	(void)state;
 	adopt(LEASE_MACVLAN);
-	lent.facts = (struct surveyed){ .ifindex = 2, .up = true };
+	leased.info = (struct device_info){ .ifindex = 2, .up = true };
 	assert_int_equal(with_flags(IFF_UP), CARRIER_OFF);
 	assert_int_equal(with_flags(WITH_CARRIER), CARRIER_ON);
-	lent.facts.up = false;
+	leased.info.up = false;
 	assert_int_equal(after(0), CARRIER_OFF);
 	assert_string_equal(last_line, "net1 has no carrier: its HCA's link is down");
 }
@@ -146,11 +146,11 @@ static void test_a_share_without_a_link_has_the_carrier_of_its_hca(void **state)
 {
 	(void)state;
 	adopt(LEASE_HCA);
-	lent.facts.ifindex = 2;
+	leased.info.ifindex = 2;
 	assert_int_equal(after(0), CARRIER_UNKNOWN);
-	lent.facts.up = true;
+	leased.info.up = true;
 	assert_int_equal(after(0), CARRIER_ON);
-	lent.facts.no_carrier = true;
+	leased.info.no_carrier = true;
 	assert_int_equal(after(0), CARRIER_OFF);
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "kernel/cgroup.h"
+#include "kernel/ns/cgroup.h"
 #include "pci_tree.h"
 
 #define PID 42

@@ -9,10 +9,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/settings.h"
 #include "base/strv.h"
 #include "base/text.h"
-#include "kernel/cni.h"
+#include "ipam/cni.h"
+#include "model/settings.h"
 
 #define REAL_PLUGINS "/usr/lib/cni"
 #define PRINT_RESULT "echo '{\"ips\": [{\"address\": \"192.0.2.5/24\"}]}'"

@@ -3,8 +3,8 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "base/settings.h"
-#include "kernel/cni_network.h"
+#include "ipam/cni_network.h"
+#include "model/settings.h"
 
 #define ROUTES "\"routes\": [{\"dst\": \"10.0.0.0/8\"}, {\"dst\": \"fd00::/8\"}]"
 

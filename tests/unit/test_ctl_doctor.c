@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/hooks_dir.h"
-#include "kernel/verbs.h"
+#include "kernel/rdma/verbs.h"
 
 static int probe_result;
 static int probe_count;
@@ -29,7 +29,7 @@ struct rdma_case {
 	enum pool_mode pool_mode;
 	enum rdma_mode mode;
 	size_t without_device; /* of its two members */
-	bool lent;
+	bool leased;
 	bool without_uverbs;
 	int probe_result;
 	const char *severity; /* NULL: no finding */
@@ -50,12 +50,12 @@ static void run_rdma_case(const struct rdma_case *c)
 				 .findings = findings };
 
 	for (size_t i = 0; i < 2; i++) {
-		members[i] = (struct pooled){ .pool = &pool, .lent = c->lent };
-		TEXT_FORMAT(members[i].facts.hardware.id, "vf%zu", i);
+		members[i] = (struct pooled){ .pool = &pool, .leased = c->leased };
+		TEXT_FORMAT(members[i].info.hardware.id, "vf%zu", i);
 		if (i >= c->without_device)
-			TEXT_FORMAT(members[i].facts.rdma.name, "mlx5_%zu", i);
+			TEXT_FORMAT(members[i].info.rdma.name, "mlx5_%zu", i);
 		if (!c->without_uverbs)
-			TEXT_COPY(members[i].facts.rdma.nodes[RDMA_NODE_UVERBS].path, "uverbs");
+			TEXT_COPY(members[i].info.rdma.nodes[RDMA_NODE_UVERBS].path, "uverbs");
 	}
 	probe_result = c->probe_result;
 	probe_count = 0;
@@ -90,7 +90,7 @@ static void test_rdma_needs_devices_nodes_and_a_provider(void **state)
 	static const struct rdma_case cases[] = {
 		{ POOL_SRIOV, RDMA_EXCLUSIVE, 2, .severity = "error", "vf0 and 1 more" },
 		{ POOL_SRIOV, RDMA_EXCLUSIVE, 1, .severity = "warning", "no RDMA device for vf0" },
-		{ POOL_SRIOV, RDMA_EXCLUSIVE, 2, .lent = true },
+		{ POOL_SRIOV, RDMA_EXCLUSIVE, 2, .leased = true },
 		{ POOL_SRIOV, RDMA_EXCLUSIVE, .without_uverbs = true, .severity = "error",
 		  "ib_uverbs" },
 		{ POOL_SRIOV, RDMA_EXCLUSIVE, .probe_result = -ENODEV, "error",

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "core/briefing.h"
+#include "core/container_edits.h"
 #include "ctl/import/import.h"
 #include "unit.h"
 
@@ -36,7 +36,7 @@ static size_t assert_names(const char *fields, const char *resource, const char 
 
 	core.config = config;
 	lease.pool = config->pools[0].name;
-	assert_int_equal(briefing_variables(&workload, &environment), 0);
+	assert_int_equal(container_variables(&workload, &environment), 0);
 	assert_non_null(labels_get(&environment, variable));
 	assert_string_equal(labels_get(&environment, variable), PCI);
 	TEXT_FORMAT(text, "%s_INFO", variable);

@@ -6,8 +6,8 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "kernel/host_addressing.h"
-#include "kernel/host_sysctl_keys.h"
+#include "kernel/ip/host_addressing.h"
+#include "kernel/ip/host_sysctl_keys.h"
 
 /* Leases hold this form, so later releases must still read it. */
 static const char sample[] =

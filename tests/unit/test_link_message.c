@@ -4,9 +4,9 @@
 #include <linux/if.h>
 
 #include "base/error.h"
-#include "kernel/link.h"
-#include "kernel/link_message.h"
-#include "kernel/netlink.h"
+#include "kernel/link/link.h"
+#include "kernel/link/link_message.h"
+#include "kernel/netlink/netlink.h"
 
 static void test_link_is_read_with_its_names_and_relatives(void **state)
 {

@@ -5,8 +5,8 @@
 #include <netlink/msg.h>
 
 #include "base/cleanup.h"
-#include "kernel/link_traits.h"
-#include "kernel/netlink.h"
+#include "kernel/link/link_traits.h"
+#include "kernel/netlink/netlink.h"
 #include "unit.h"
 
 #define ATTRIBUTE_NETNS_IMMUTABLE 67

@@ -325,14 +325,14 @@ static struct attachment *share(struct node *node, const struct device *hca, int
 
 	TEXT_FORMAT(id, "%s:%d", hca->id, number);
 	device = inventory_ensure(&node->core, id);
-	device->facts = hca->facts;
+	device->info = hca->info;
 	device->present = true;
 	device->pool = hca->pool;
-	TEXT_COPY(device->facts.hardware.id, id);
+	TEXT_COPY(device->info.hardware.id, id);
 	TEXT_COPY(device->share_of, hca->id);
 	attachment = node_lend(node, device, pod);
 	attachment->lease->kind = LEASE_MACVLAN;
-	attachment->lease->rdma.device = hca->facts.rdma;
+	attachment->lease->rdma.device = hca->info.rdma;
 	return attachment;
 }
 
@@ -343,7 +343,7 @@ static void test_a_shared_hca_is_credited_to_no_pod(void **state)
 	struct stat own;
 
 	hca->pool = &node->shared_pool;
-	hca->facts.rdma = (struct rdma_device){ .name = "mlx5_0", .port = 1 };
+	hca->info.rdma = (struct rdma_device){ .name = "mlx5_0", .port = 1 };
 	cards[0].port_words = 10;
 	cards[0].vfs[0][VF_RX_BYTES] = 5;
 	assert_int_equal(stat("/proc/self/ns/net", &own), 0);
@@ -368,7 +368,7 @@ static void test_the_exporters_series_have_its_labels_and_free_vfs_too(void **st
 	struct node *node = *state;
 
 	node->config.metrics_exporter_names = true;
-	node_vf(node, 0, 2)->facts.hardware.numa_node = 1;
+	node_vf(node, 0, 2)->info.hardware.numa_node = 1;
 	cards[0].vfs[2][VF_RX_PACKETS] = 42;
 	node_start(node);
 	attach(node, 0, 0, "a");
@@ -399,12 +399,12 @@ static void test_a_pf_is_shown_once_and_its_outage_on_its_pods(void **state)
 	struct attachment *attachment = node_lend(node, node_vf(node, 1, 0), "a");
 	struct vf_settings *vf = &attachment->lease->settings.vf;
 
-	attachment->device->facts.no_carrier = true;
-	attachment->device->facts.speed_mbps = 10;
+	attachment->device->info.no_carrier = true;
+	attachment->device->info.speed_mbps = 10;
 	vf->present[VF_MAX_TX_RATE] = vf->present[VF_VLAN] = true;
 	vf->value[VF_MAX_TX_RATE] = 25000;
 	vf->value[VF_VLAN] = 100;
-	node_vf(node, 0, 0)->facts.speed_mbps = node_vf(node, 0, 1)->facts.speed_mbps = 400000;
+	node_vf(node, 0, 0)->info.speed_mbps = node_vf(node, 0, 1)->info.speed_mbps = 400000;
 	node_start(node);
 
 	assert_int_equal(node_value(node, "vfplug_pf_link_up", "ens0"), 1);
@@ -444,12 +444,12 @@ static void test_the_page_lists_just_what_is_served(void **state)
 	struct vf_settings *vf = &node_lend(node, broken, "b")->lease->settings.vf;
 	char *section;
 
-	vf->present[VF_MAX_TX_RATE] = broken->facts.no_carrier = true;
+	vf->present[VF_MAX_TX_RATE] = broken->info.no_carrier = true;
 	vf->value[VF_MAX_TX_RATE] = 1;
 	cards[1].failure = -EIO;
 	hca->pool = &node->shared_pool;
-	hca->facts.rdma = (struct rdma_device){ .name = "mlx5_0", .port = 1 };
-	node_vf(node, 0, 0)->facts.speed_mbps = 1000;
+	hca->info.rdma = (struct rdma_device){ .name = "mlx5_0", .port = 1 };
+	node_vf(node, 0, 0)->info.speed_mbps = 1000;
 	for (size_t i = 0; i < VF_COUNTER_COUNT; i++)
 		cards[0].vfs[0][i] = 1;
 	node->config.metrics_exporter_names = true;

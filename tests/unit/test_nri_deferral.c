@@ -9,7 +9,7 @@ static struct runtime *deferring(void **state)
 
 	shake_hands(runtime);
 	runtime->core.slots_awaited = true;
-	runtime->core.brief_result = -EAGAIN;
+	runtime->core.edits_result = -EAGAIN;
 	return runtime;
 }
 
@@ -50,7 +50,7 @@ static void test_container_waits_again_if_the_choice_is_undone(void **state)
 	stream_id = create_container(runtime);
 	fake_core_wake(&runtime->core, 0, 0);
 	assert_int_equal(runtime->core.waiter_count, 1);
-	runtime->core.brief_result = -EIO;
+	runtime->core.edits_result = -EIO;
 	runtime->core.message = "the second choice failed";
 	fake_core_wake(&runtime->core, 0, 0);
 	expect_refusal(runtime, stream_id, 2, "vfplug: the second choice failed");

@@ -173,10 +173,10 @@ static void test_waits_end_in_any_order_while_other_pods_pass(void **state)
 	runtime->core.exists_result = 0;
 	expect_answer(runtime, run(runtime, pod(runtime, "c")), NOTHING);
 	buffer_clear(&runtime->core.calls);
-	runtime->core.brief_result = -ENOSPC;
+	runtime->core.edits_result = -ENOSPC;
 	fake_core_wake(&runtime->core, 1, -ENOSPC);
 	expect_refusal(runtime, second, 2, "vfplug: no luck");
-	runtime->core.brief_result = 0;
+	runtime->core.edits_result = 0;
 	expect_answer(runtime, after_wait(runtime, first, -ETIMEDOUT),
 		      NESTED(1, ADJUST_MOUNT, ADJUST_ENV));
 	expect_calls(runtime, "brief b\nbrief a\n");
@@ -311,7 +311,7 @@ static void test_failed_attach_refuses_the_container_and_keeps_the_pod(void **st
 {
 	struct runtime *runtime = connected(state);
 
-	runtime->core.brief_result = -EIO;
+	runtime->core.edits_result = -EIO;
 	expect_refusal(runtime, after_wait(runtime, create(runtime, "a", NOTHING), -EIO), 2,
 		       "vfplug: no luck");
 	expect_calls(runtime, "exists a ml/web /ns 7\nwait a 1000ms\nbrief a\n");
@@ -368,7 +368,7 @@ static void test_container_that_overtakes_the_list_is_not_called_bare_afterwards
 		     NESTED(2, TEXT(2, "a"), TEXT(3, "main"), NUMBER(4, 3)), NUMBER(3, 1));
 
 	greet(runtime);
-	runtime->core.brief_result = -EIO;
+	runtime->core.edits_result = -EIO;
 	expect_answer(runtime, call(runtime, "Synchronize", first), NUMBER(2, 1));
 	expect_refusal(runtime, after_wait(runtime, create(runtime, "a", TEXT(3, "main")), 0), 2,
 		       "vfplug: no luck");
@@ -420,14 +420,14 @@ static void test_events_overtake_a_long_list(void **state)
 	expect_answer(runtime, call(runtime, "Synchronize", list), NOTHING);
 	expect_answer(runtime, change(runtime, 2, bare_pod(runtime, "p299")), NOTHING);
 	expect_answer(runtime, create(runtime, "p298", NOTHING), NESTED(1, NOTHING));
-	assert_in_range(runtime->core.sighting_count, 1, 100);
+	assert_in_range(runtime->core.info_count, 1, 100);
 	assert_contains(buffer_text(&runtime->core.calls), "exists p298 ml/web /ns 7 late\n");
 
 	TURN_UNTIL(strstr(buffer_text(&runtime->core.calls), "exists p300"));
 	calls = buffer_text(&runtime->core.calls);
 	assert_contains(calls, "gone p299\n");
 	assert_null(strstr(calls, "exists p299"));
-	assert_int_equal(runtime->core.sighting_count, 300);
+	assert_int_equal(runtime->core.info_count, 300);
 }
 
 int main(void)

@@ -3,7 +3,7 @@
 #include <sched.h>
 
 #include "base/cleanup.h"
-#include "kernel/numa.h"
+#include "kernel/pci/numa.h"
 #include "pci_tree.h"
 
 /* Two sockets with their hyperthreads, a node with memory alone, and a far one. */

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "core/core.h"
-#include "sources/oci_spec.h"
+#include "sources/oci/oci_spec.h"
 #include "unit.h"
 
 #define UNLIMITED "'hard':18446744073709551615,'soft':18446744073709551615"
@@ -13,12 +13,12 @@
 
 static struct label variable = { "NCCL_IB_HCA", "=rxe0:1" };
 static struct device_node node = { "/dev/vfio/7", 240, 1 };
-static const struct briefing everything = { .environment = { &variable, 1 },
-					    .directory = "/pods/1",
-					    .nodes = &node,
-					    .node_count = 1,
-					    .unlimited_memlock = true,
-					    .receipt = "paid" };
+static const struct container_edits everything = { .environment = { &variable, 1 },
+						   .directory = "/pods/1",
+						   .nodes = &node,
+						   .node_count = 1,
+						   .unlimited_memlock = true,
+						   .receipt = "paid" };
 
 /* The texts here have ' for ". */
 static void swap_quotes(char *text, char from, char to)
@@ -47,12 +47,12 @@ static void assert_reads(const struct json *json, const char *expected)
 	assert_string_equal(text.data, expected);
 }
 
-static void assert_edit(const char *before, const struct briefing *briefing, const char *after)
+static void assert_edit(const char *before, const struct container_edits *edits, const char *after)
 {
 	CLEANUP(json_free) struct json *spec = parse(before);
 	CLEANUP(json_free) struct json *edited = NULL;
 
-	assert_int_equal(oci_spec_brief(spec, briefing, &edited, NULL), 0);
+	assert_int_equal(oci_spec_edit(spec, edits, &edited, NULL), 0);
 	assert_reads(edited, after);
 	assert_reads(spec, before);
 }
@@ -74,8 +74,8 @@ static void test_what_is_not_ours_survives(void **state)
 #define FOREIGN \
 	"{'max':18446744073709551615,'min':-9223372036854775808,'real':1.10e-3,'\xc3\xa9':['\xf0\x9f\x98\x80','a\\u0000\\n/',null,{},[]]"
 	(void)state;
-	assert_edit(FOREIGN "}", &(struct briefing){ 0 }, FOREIGN "}");
-	assert_edit(FOREIGN "}", &(struct briefing){ .receipt = "r" },
+	assert_edit(FOREIGN "}", &(struct container_edits){ 0 }, FOREIGN "}");
+	assert_edit(FOREIGN "}", &(struct container_edits){ .receipt = "r" },
 		    FOREIGN ",'annotations':{'vfplug.io/receipt':'r'}}");
 }
 
@@ -85,18 +85,18 @@ static void test_own_variables_and_mounts_stay(void **state)
 		"{'process':{'env':['NCCL_IB_HCA=mine']},'mounts':[{'destination':'/run/vfplug'}]}",
 		"{'process':{'env':[1,'NCCL_IB_HCA=']},'mounts':[1,{'destination':'/run/vfplug/a'}]}",
 	};
-	const struct briefing briefing = { .environment = { &variable, 1 }, .directory = "/d" };
+	const struct container_edits edits = { .environment = { &variable, 1 }, .directory = "/d" };
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++)
-		assert_edit(specs[i], &briefing, specs[i]);
+		assert_edit(specs[i], &edits, specs[i]);
 	assert_false(oci_sets_variable("NCCL_IB_HCA_X=1", "NCCL_IB_HCA"));
 	assert_false(oci_takes_mount_point("/run/vfplugs"));
 }
 
 static void test_node_limit_and_receipt_replace_their_namesakes(void **state)
 {
-	const struct briefing briefing = {
+	const struct container_edits edits = {
 		.nodes = &node, .node_count = 1, .unlimited_memlock = true, .receipt = "paid"
 	};
 
@@ -106,7 +106,7 @@ static void test_node_limit_and_receipt_replace_their_namesakes(void **state)
 		"'process':{'rlimits':[{'type':'RLIMIT_NOFILE'},{'type':'RLIMIT_MEMLOCK','hard':1,'soft':1}]},"
 		"'linux':{'devices':[{'path':'/dev/vfio/7','type':'c','major':1,'minor':3,'fileMode':384,'uid':0}],"
 		"'resources':{'devices':[{'allow':false}]}}}",
-		&briefing,
+		&edits,
 		"{'annotations':{'vfplug.io/receipt':'paid'},"
 		"'process':{'rlimits':[{'type':'RLIMIT_NOFILE'},{'type':'RLIMIT_MEMLOCK'," UNLIMITED
 		"}]},"
@@ -129,7 +129,7 @@ static void test_member_of_the_wrong_type_is_named(void **state)
 		struct json *edited = NULL;
 		struct error error;
 
-		assert_int_equal(oci_spec_brief(spec, &everything, &edited, &error), -EINVAL);
+		assert_int_equal(oci_spec_edit(spec, &everything, &edited, &error), -EINVAL);
 		assert_contains(error.message, cases[i][1]);
 		assert_null(edited);
 	}

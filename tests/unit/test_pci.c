@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/error.h"
 #include "base/file.h"
-#include "kernel/pci.h"
+#include "kernel/pci/pci.h"
 #include "pci_tree.h"
 
 /* Plain files bind nothing, so these show what is refused and what is written. */

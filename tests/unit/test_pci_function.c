@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <errno.h>
 
-#include "kernel/pci_function.h"
+#include "kernel/pci/pci_function.h"
 #include "pci_tree.h"
 
 #define PF "0000:41:00.0"

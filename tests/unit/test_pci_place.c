@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/cleanup.h"
 #include "gpu_tree.h"
-#include "kernel/pci_place.h"
+#include "kernel/pci/pci_place.h"
 
 static void test_plugins_ids_lead_to_the_device(void **state)
 {

@@ -24,7 +24,7 @@ static void expect_chosen(struct node *node, const char *indexes)
 
 	assert_int_equal(node_choose(node), 0);
 	for (size_t i = 0; i < node->plan.count; i++)
-		buffer_printf(&text, "%s%zu", i ? " " : "", node->wants[i].candidate);
+		buffer_printf(&text, "%s%zu", i ? " " : "", node->ifaces[i].candidate);
 	assert_string_equal(buffer_text(&text), indexes);
 }
 
@@ -128,17 +128,17 @@ static void test_mac_and_address_have_one_holder_in_a_pool(void **state)
 	assert_int_equal(prefix_parse("192.0.2.7/24", &address.prefix), 0);
 	node->candidates[0].held = &held;
 	node_want(node, "fast", PLACEMENT_SPREAD, 2);
-	assert_false(plan_settings_clash(&node->wants[0].settings, &node->wants[1].settings));
-	node->wants[1].settings.addressing = held.addressing;
+	assert_false(plan_settings_conflict(&node->ifaces[0].settings, &node->ifaces[1].settings));
+	node->ifaces[1].settings.addressing = held.addressing;
 	assert_int_equal(node_choose(node), -EADDRINUSE);
 	assert_string_equal(node->error.message,
 			    "address 192.0.2.7 is already held in pool \"fast\" by ml/w0, on d0");
-	node->wants[0].settings.mac = held.mac;
+	node->ifaces[0].settings.mac = held.mac;
 	assert_int_equal(node_choose(node), -EADDRINUSE);
 	assert_contains(node->error.message, "MAC 02:00:00:00:00:01 is already held");
 	node->candidates[0].pool = "other";
 	expect_chosen(node, "1 2");
-	node->wants[1].settings.mac = held.mac;
+	node->ifaces[1].settings.mac = held.mac;
 	assert_int_equal(node_choose(node), -EADDRINUSE);
 	assert_contains(node->error.message, "asked for twice in pool \"fast\"");
 }
@@ -154,7 +154,7 @@ static void test_largest_plan_fits_on_the_largest_node(void **state)
 		node_want(node, "fast", PLACEMENT_ONE_PER_PF, 1);
 	assert_int_equal(node_choose(node), 0);
 	for (size_t i = 0; i < node->plan.count; i++)
-		assert_int_equal(node->wants[i].candidate, i);
+		assert_int_equal(node->ifaces[i].candidate, i);
 }
 
 static bool is_on_pf(const struct node *node, size_t device, unsigned int pf)
@@ -207,12 +207,12 @@ static void test_guid_has_one_holder_in_a_pool(void **state)
 	(void)state;
 	node->candidates[0].held = &held;
 	node_want(node, "fast", PLACEMENT_SPREAD, 1);
-	node->wants[0].settings.guid = held.guid;
+	node->ifaces[0].settings.guid = held.guid;
 	assert_int_equal(node_choose(node), -EADDRINUSE);
 	assert_string_equal(
 		node->error.message,
 		"GUID 02:00:00:00:00:00:00:01 is already held in pool \"fast\" by ml/w0, on d0");
-	node->wants[0].settings.guid++;
+	node->ifaces[0].settings.guid++;
 	expect_chosen(node, "1");
 }
 
@@ -249,7 +249,7 @@ static void test_numa_cannot_be_required_of_a_workload_on_unknown_nodes(void **s
 
 	(void)state;
 	node_want(node, "fast", PLACEMENT_SPREAD, 1);
-	node->wants[0].numa_unknown = "sources.kubelet is off";
+	node->ifaces[0].numa_unknown = "sources.kubelet is off";
 	expect_chosen(node, "0");
 	node_want_numa(node, NUMA_REQUIRE, 0);
 	assert_int_equal(node_choose(node), -ENODATA);
@@ -426,7 +426,7 @@ static void test_trace_says_why_each_device_was_or_was_not_chosen(void **state)
 	TEXT_COPY(node->hardware[0].pf_name, "ens1");
 	want_rate(node, 1, 2000);
 	node_want_numa(node, NUMA_PREFER, 1 << 0);
-	TEXT_COPY(node->wants[0].settings.name, "net1");
+	TEXT_COPY(node->ifaces[0].settings.name, "net1");
 	expect_trace(
 		node,
 		"net1 gets d0 on PF ens1 from pool \"fast\" (placement spread)\n"

@@ -132,8 +132,8 @@ static void test_policies_add_up_to_the_limit(void **state)
 	world->config.policy_count = 2;
 	world->interfaces[1].count = 63;
 	assert_int_equal(match(world), 0);
-	assert_ptr_equal(world->plan.wants[0].policy, &world->policies[0]);
-	assert_ptr_equal(world->plan.wants[63].policy, &world->policies[1]);
+	assert_ptr_equal(world->plan.ifaces[0].policy, &world->policies[0]);
+	assert_ptr_equal(world->plan.ifaces[63].policy, &world->policies[1]);
 	world->interfaces[1].count = 64;
 	assert_int_equal(match(world), -E2BIG);
 	assert_contains(world->error.message, "65 interfaces; the limit is 64");
@@ -161,17 +161,17 @@ static void test_fields_match_however_they_are_spelled(void **state)
 		ask(world,
 		    "[{\"min_tx_rate\":5,\"MAX-TX-RATE\":6},{\"Mac\":\"02:00:00:00:00:01\"}]"),
 		0);
-	assert_int_equal(world->plan.wants[0].settings.vf.value[VF_MIN_TX_RATE], 5);
-	assert_int_equal(world->plan.wants[0].settings.vf.value[VF_MAX_TX_RATE], 6);
-	assert_false(world->plan.wants[1].settings.vf.present[VF_MIN_TX_RATE]);
-	assert_string_equal(hwaddr_text(&world->plan.wants[1].settings.mac).text,
+	assert_int_equal(world->plan.ifaces[0].settings.vf.value[VF_MIN_TX_RATE], 5);
+	assert_int_equal(world->plan.ifaces[0].settings.vf.value[VF_MAX_TX_RATE], 6);
+	assert_false(world->plan.ifaces[1].settings.vf.present[VF_MIN_TX_RATE]);
+	assert_string_equal(hwaddr_text(&world->plan.ifaces[1].settings.mac).text,
 			    "02:00:00:00:00:01");
 }
 
 static void test_addresses_replace_those_of_the_policy_and_its_ipam(void **state)
 {
 	struct world *world = *state;
-	const struct want *wants;
+	const struct iface_request *ifaces;
 
 	world->interfaces[0].settings.ipam = "{}";
 	world->interfaces[0].settings.addressing =
@@ -180,13 +180,13 @@ static void test_addresses_replace_those_of_the_policy_and_its_ipam(void **state
 		ask(world,
 		    "[{\"addresses\":\"192.0.2.7/24\"},{\"addresses\":[\"192.0.2.8/24\",\"fd00::8/64\"]},{}]"),
 		0);
-	wants = world->plan.wants;
-	assert_null(wants[0].settings.ipam);
-	assert_int_equal(wants[0].settings.addressing.address_count, 1);
-	assert_string_equal(prefix_text(&wants[0].settings.addressing.addresses[0].prefix).text,
+	ifaces = world->plan.ifaces;
+	assert_null(ifaces[0].settings.ipam);
+	assert_int_equal(ifaces[0].settings.addressing.address_count, 1);
+	assert_string_equal(prefix_text(&ifaces[0].settings.addressing.addresses[0].prefix).text,
 			    "192.0.2.7/24");
-	assert_int_equal(wants[1].settings.addressing.address_count, 2);
-	assert_string_equal(wants[2].settings.ipam, "{}");
+	assert_int_equal(ifaces[1].settings.addressing.address_count, 2);
+	assert_string_equal(ifaces[2].settings.ipam, "{}");
 }
 
 static void test_rates_are_held_to_the_policy(void **state)
@@ -251,9 +251,9 @@ static void test_names_avoid_those_taken_and_those_written(void **state)
 		-EEXIST);
 	assert_int_equal(plan_name(&world->plan, &(struct strv){ (char *[]){ "net3" }, 1 }, NULL),
 			 0);
-	assert_string_equal(world->plan.wants[0].settings.name, "net2");
-	assert_string_equal(world->plan.wants[1].settings.name, "net4");
-	TEXT_COPY(world->plan.wants[0].settings.name, "net1");
+	assert_string_equal(world->plan.ifaces[0].settings.name, "net2");
+	assert_string_equal(world->plan.ifaces[1].settings.name, "net4");
+	TEXT_COPY(world->plan.ifaces[0].settings.name, "net1");
 	assert_int_equal(plan_name(&world->plan, NULL, &world->error), -EEXIST);
 	assert_contains(world->error.message,
 			"\"p\" and \"q\" both ask for the interface name net1");

@@ -65,16 +65,17 @@ static void embellish(struct node *node, unsigned int *seed)
 			candidate->pool = NULL;
 	}
 	for (size_t i = 0; i < node->plan.count; i++) {
-		struct want *want = &node->wants[i];
+		struct iface_request *iface = &node->ifaces[i];
 
-		if (i > 0 && want->interface == want[-1].interface && below(seed, 3)) {
-			*want = want[-1];
+		if (i > 0 && iface->interface == iface[-1].interface && below(seed, 3)) {
+			*iface = iface[-1];
 			continue;
 		}
-		want->numa = below(seed, 3);
-		want->numa_nodes = want->numa == NUMA_REQUIRE ? 1 + below(seed, 7) : below(seed, 8);
-		want->settings.vf.present[VF_MIN_TX_RATE] = true;
-		want->settings.vf.value[VF_MIN_TX_RATE] = below(seed, 3) ? below(seed, 7) : 0;
+		iface->numa = below(seed, 3);
+		iface->numa_nodes =
+			iface->numa == NUMA_REQUIRE ? 1 + below(seed, 7) : below(seed, 8);
+		iface->settings.vf.present[VF_MIN_TX_RATE] = true;
+		iface->settings.vf.value[VF_MIN_TX_RATE] = below(seed, 3) ? below(seed, 7) : 0;
 	}
 }
 
@@ -133,70 +134,72 @@ static bool share_pf(const struct node *node, size_t a, size_t b)
 			  text_equal(node->hardware[a].pf_pci, node->hardware[b].pf_pci));
 }
 
-static uint32_t rate_of(const struct want *want)
+static uint32_t rate_of(const struct iface_request *iface)
 {
-	return want->settings.vf.value[VF_MIN_TX_RATE];
+	return iface->settings.vf.value[VF_MIN_TX_RATE];
 }
 
-static bool has_bandwidth(const struct node *node, const size_t *picks, size_t want,
+static bool has_bandwidth(const struct node *node, const size_t *picks, size_t iface,
 			  enum availability worst)
 {
 	uint32_t sum = 0;
 
 	for (size_t i = 0; i < node->count; i++)
-		if (share_pf(node, i, picks[want]) && node->candidates[i].availability > worst)
+		if (share_pf(node, i, picks[iface]) && node->candidates[i].availability > worst)
 			sum += node->candidates[i].booked_mbps;
-	for (size_t i = 0; i <= want; i++)
-		if (share_pf(node, picks[i], picks[want]))
-			sum += rate_of(&node->wants[i]);
-	return sum <= node->candidates[picks[want]].pf_speed_mbps;
+	for (size_t i = 0; i <= iface; i++)
+		if (share_pf(node, picks[i], picks[iface]))
+			sum += rate_of(&node->ifaces[i]);
+	return sum <= node->candidates[picks[iface]].pf_speed_mbps;
 }
 
-static bool is_on_node(const struct want *want, const struct hardware *hardware, bool local)
+static bool is_on_node(const struct iface_request *iface, const struct hardware *hardware,
+		       bool local)
 {
-	const bool binding = want->numa == NUMA_REQUIRE || (local && want->numa == NUMA_PREFER);
+	const bool binding = iface->numa == NUMA_REQUIRE || (local && iface->numa == NUMA_PREFER);
 
-	return !binding || !want->numa_nodes || hardware->numa_node < 0 ||
-	       (want->numa_nodes >> hardware->numa_node & 1);
+	return !binding || !iface->numa_nodes || hardware->numa_node < 0 ||
+	       (iface->numa_nodes >> hardware->numa_node & 1);
 }
 
 /* Whether the want's pick breaks no rule, given the picks before it. */
-static bool is_legal(const struct node *node, const size_t *picks, size_t want, struct terms terms)
+static bool is_legal(const struct node *node, const size_t *picks, size_t iface, struct terms terms)
 {
-	const struct interface *group = node->wants[want].interface;
-	const size_t pick = picks[want];
+	const struct interface *group = node->ifaces[iface].interface;
+	const size_t pick = picks[iface];
 	const struct candidate *candidate = &node->candidates[pick];
 
 	if (candidate->availability > terms.worst || candidate->pool != group->pool)
 		return false;
-	for (size_t i = 0; i < want; i++)
+	for (size_t i = 0; i < iface; i++)
 		if (picks[i] == pick ||
-		    (node->wants[i].interface == group &&
+		    (node->ifaces[i].interface == group &&
 		     (group->placement == PLACEMENT_ONE_PER_PF || candidate->share_of) &&
 		     share_pf(node, picks[i], pick)))
 			return false;
 	return (terms.any_node ||
-		is_on_node(&node->wants[want], candidate->hardware, terms.local)) &&
-	       (terms.any_rate || !rate_of(&node->wants[want]) ||
-		has_bandwidth(node, picks, want, terms.worst));
+		is_on_node(&node->ifaces[iface], candidate->hardware, terms.local)) &&
+	       (terms.any_rate || !rate_of(&node->ifaces[iface]) ||
+		has_bandwidth(node, picks, iface, terms.worst));
 }
 
-static bool ask_the_same(const struct want *a, const struct want *b)
+static bool ask_the_same(const struct iface_request *a, const struct iface_request *b)
 {
 	return a->interface == b->interface && rate_of(a) == rate_of(b) && a->numa == b->numa &&
 	       a->numa_nodes == b->numa_nodes;
 }
 
-static bool brute_force(const struct node *node, size_t *picks, size_t want, struct terms terms)
+static bool brute_force(const struct node *node, size_t *picks, size_t iface, struct terms terms)
 {
 	bool follows;
 
-	if (want == node->plan.count)
+	if (iface == node->plan.count)
 		return true;
-	follows = want > 0 && ask_the_same(&node->wants[want - 1], &node->wants[want]);
-	for (picks[want] = follows ? picks[want - 1] + 1 : 0; picks[want] < node->count;
-	     picks[want]++)
-		if (is_legal(node, picks, want, terms) && brute_force(node, picks, want + 1, terms))
+	follows = iface > 0 && ask_the_same(&node->ifaces[iface - 1], &node->ifaces[iface]);
+	for (picks[iface] = follows ? picks[iface - 1] + 1 : 0; picks[iface] < node->count;
+	     picks[iface]++)
+		if (is_legal(node, picks, iface, terms) &&
+		    brute_force(node, picks, iface + 1, terms))
 			return true;
 	return false;
 }
@@ -218,12 +221,12 @@ static void check_choice(struct node *node)
 	if (!has_answer(node, terms))
 		terms.worst = CANDIDATE_SOON;
 	for (size_t i = 0; i < node->plan.count; i++) {
-		picks[i] = node->wants[i].candidate;
+		picks[i] = node->ifaces[i].candidate;
 		assert_true(picks[i] < node->count && is_legal(node, picks, i, terms));
 	}
 	assert_int_equal(plan_choose(&node->plan, node->candidates, node->count, &trace, NULL), 0);
 	for (size_t i = 0; i < node->plan.count; i++)
-		assert_int_equal(node->wants[i].candidate, picks[i]);
+		assert_int_equal(node->ifaces[i].candidate, picks[i]);
 }
 
 /* Lifting the rule that a refusal blames must be what helps. Pools are refused one by one, so with
@@ -250,7 +253,7 @@ static void check_refusal(struct node *node)
 	assert_false(has_answer(node, (struct terms){ .worst = CANDIDATE_SOON }));
 	check_cause(node);
 	for (size_t i = 0; i < node->plan.count; i++)
-		assert_int_equal(node->wants[i].candidate, SIZE_MAX);
+		assert_int_equal(node->ifaces[i].candidate, SIZE_MAX);
 	assert_int_equal(node_choose(node), -ENOSPC);
 	assert_string_equal(node->error.message, first.message);
 }
@@ -315,7 +318,7 @@ static int pfs_used(struct node *node, enum placement placement, uint32_t count)
 	node_want(node, "fast", placement, count);
 	assert_int_equal(node_choose(node), 0);
 	for (size_t i = 0; i < count; i++)
-		pfs |= 1U << (node->hardware[node->wants[i].candidate].pf_pci[0] - '0');
+		pfs |= 1U << (node->hardware[node->ifaces[i].candidate].pf_pci[0] - '0');
 	return __builtin_popcount(pfs);
 }
 

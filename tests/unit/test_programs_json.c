@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
-#include "kernel/programs.h"
+#include "kernel/bpf/programs.h"
 
 static int parse(const char *text, struct programs **ret)
 {

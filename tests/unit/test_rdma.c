@@ -10,12 +10,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "kernel/netlink.h"
-#include "kernel/netns.h"
-#include "kernel/rdma.h"
-#include "kernel/rdma_counters.h"
-#include "kernel/rdma_message.h"
-#include "kernel/rdma_sysfs.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/ns/netns.h"
+#include "kernel/rdma/rdma.h"
+#include "kernel/rdma/rdma_counters.h"
+#include "kernel/rdma/rdma_message.h"
+#include "kernel/rdma/rdma_sysfs.h"
 
 #define POD 70
 #define POD_SYSFS "/proc/self/fd/"
@@ -295,6 +295,12 @@ static int answer(struct nlmsghdr *request, reply_function reply, void *userdata
 	default:
 		return change_card(asked, card);
 	}
+}
+
+bool netlink_was_interrupted(const struct netlink *netlink)
+{
+	(void)netlink;
+	return false;
 }
 
 int netlink_call(struct netlink *netlink, struct nl_msg *message, reply_function reply,

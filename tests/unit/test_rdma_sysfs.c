@@ -2,9 +2,9 @@
 #include "pci_tree.h"
 
 #include "base/cleanup.h"
-#include "kernel/rdma.h"
-#include "kernel/rdma_counters.h"
-#include "kernel/rdma_sysfs.h"
+#include "kernel/rdma/rdma.h"
+#include "kernel/rdma/rdma_counters.h"
+#include "kernel/rdma/rdma_sysfs.h"
 
 static void add_device(const char *root, const char *name, const char *parent)
 {

@@ -10,7 +10,7 @@
 #include "core/attachment.h"
 #include "core/inventory.h"
 #include "core/num_vfs.h"
-#include "core/prepare.h"
+#include "core/provision.h"
 #include "core/status.h"
 
 #define PF "0000:3b:00.0"
@@ -32,13 +32,13 @@ static struct device *plug(const char *id, uint16_t link_type)
 
 	assert_non_null(device);
 	device->present = true;
-	device->facts.ifindex = (int)core.device_count;
-	device->facts.up = true;
-	device->facts.hardware.link_type = link_type;
-	TEXT_COPY(device->facts.hardware.pci, id);
-	device->facts.rdma = (struct rdma_device){ .name = "mlx5_0",
-						   .node_guid = 1,
-						   .nodes = { { "/dev/infiniband/uverbs0" } } };
+	device->info.ifindex = (int)core.device_count;
+	device->info.up = true;
+	device->info.hardware.link_type = link_type;
+	TEXT_COPY(device->info.hardware.pci, id);
+	device->info.rdma = (struct rdma_device){ .name = "mlx5_0",
+						  .node_guid = 1,
+						  .nodes = { { "/dev/infiniband/uverbs0" } } };
 	return device;
 }
 
@@ -46,10 +46,10 @@ static struct device *plug_vf(void)
 {
 	struct device *pf = plug(PF, ARPHRD_INFINIBAND), *vf = plug(VF, ARPHRD_INFINIBAND);
 
-	pf->facts.num_vfs = 1;
-	pf->facts.total_vfs = 8;
-	vf->facts.hardware.is_vf = true;
-	TEXT_COPY(vf->facts.hardware.pf_pci, PF);
+	pf->info.num_vfs = 1;
+	pf->info.total_vfs = 8;
+	vf->info.hardware.is_vf = true;
+	TEXT_COPY(vf->info.hardware.pf_pci, PF);
 	return vf;
 }
 
@@ -72,7 +72,7 @@ static struct attachment *lend(const char *id)
 
 	assert_true(share && lease);
 	lease->kind = LEASE_HCA;
-	lease->rdma.device = share->facts.rdma;
+	lease->rdma.device = share->info.rdma;
 	lease->pool = strdup("hca");
 	lease->owner.namespace = strdup("ml");
 	lease->owner.name = strdup("tenant");
@@ -102,7 +102,7 @@ static int set_up(void **state)
 {
 	(void)state;
 	core = (struct core){ .rdma_mode = RDMA_SHARED, .paths.runtime_dir = "/nonexistent" };
-	core.surveys_done = 1;
+	core.scans_done = 1;
 	assert_int_equal(loop_new(&core.loop), 0);
 	return watch_new_timer(core.loop, ignore, NULL, &core.reconcile_timer);
 }
@@ -154,15 +154,15 @@ static void test_hca_whose_link_has_left_the_host_is_not_shared(void **state)
 	assert_int_equal(count_on_offer(), 2);
 
 	/* A PF's link type is known only from its link. */
-	hca->facts.ifindex = 0;
-	hca->facts.hardware.link_type = 0;
+	hca->info.ifindex = 0;
+	hca->info.hardware.link_type = 0;
 	inventory_assign_pools(&core);
 	assert_int_equal(count_on_offer(), 0);
 	assert_int_equal(device_state(&core, hca, &reason), DEVICE_UNAVAILABLE);
 	assert_string_equal(reason, "it has no link on the host");
 }
 
-static void test_hca_is_not_lent_whole_while_a_share_is_held(void **state)
+static void test_hca_is_not_leased_whole_while_a_share_is_held(void **state)
 {
 	struct attachment *share;
 
@@ -185,9 +185,9 @@ static void test_vf_is_not_bound_to_vfio_while_a_share_is_held(void **state)
 	reload(SHARED(VF, 2));
 	share = lend(VF ":1");
 	reload("{name: dpdk, deviceType: vfio-pci, selectors: {linkTypes: ib}}");
-	assert_false(prepare_is_pending(&core));
+	assert_false(provision_is_pending(&core));
 	give_back(share);
-	assert_true(prepare_is_pending(&core));
+	assert_true(provision_is_pending(&core));
 }
 
 static void test_vf_is_not_removed_while_a_share_is_held(void **state)
@@ -261,7 +261,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(test_held_shares_count_towards_a_lowered_limit),
 		TEST(test_hca_whose_link_has_left_the_host_is_not_shared),
-		TEST(test_hca_is_not_lent_whole_while_a_share_is_held),
+		TEST(test_hca_is_not_leased_whole_while_a_share_is_held),
 		TEST(test_vf_is_not_bound_to_vfio_while_a_share_is_held),
 		TEST(test_vf_is_not_removed_while_a_share_is_held),
 		TEST(test_hca_is_free_only_while_a_share_is),

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/loop.h"
-#include "core/slots.h"
-#include "core/slots/balance.h"
-#include "core/slots/source.h"
-#include "core/slots/state.h"
-#include "core/workers.h"
+#include "base/workers.h"
+#include "sources/deviceplugin/slots.h"
+#include "sources/deviceplugin/slots_source.h"
+#include "sources/deviceplugin/slots_state.h"
+#include "sources/deviceplugin/usage.h"
 #include "gpu_tree.h"
 #include "slots_node.h"
 
@@ -126,7 +126,7 @@ static const char *choose(struct bench *bench, const char *net)
 	buffer_clear(&bench->chosen);
 	for (size_t i = 0; r == 0 && i < plan.count; i++)
 		buffer_printf(&bench->chosen, "%s%s", i ? " " : "",
-			      bench->hardware[plan.wants[i].candidate].pf_pci);
+			      bench->hardware[plan.ifaces[i].candidate].pf_pci);
 	strv_clear(&candidates.reasons);
 	slots_forget(&bench->pod);
 	return r < 0 ? bench->error.message : buffer_text(&bench->chosen);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "core/slots/known.h"
+#include "sources/deviceplugin/known.h"
 #include "slots_node.h"
-#include "sources/kubelet/checkpoint.h"
+#include "sources/deviceplugin/checkpoint.h"
 
 #define OFFERS CLEANUP(offers_clear) struct offers
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "core/slots/balance.h"
-#include "core/slots/offer.h"
+#include "sources/deviceplugin/advertisement.h"
+#include "sources/deviceplugin/usage.h"
 #include "slots_node.h"
 
 /* Policies reserve bandwidth in a and b, and none in c. Each PF has 10G. */

@@ -6,14 +6,14 @@
 #include <fcntl.h>
 #include <net/if_arp.h>
 
+#include "attach/locate.h"
+#include "attach/provision.h"
+#include "attach/steps.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "core/store/journal.h"
-#include "core/transfer/locate.h"
-#include "core/transfer/preparation.h"
-#include "core/transfer/steps.h"
-#include "kernel/netlink.h"
-#include "kernel/pci.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/pci/pci.h"
+#include "store/lease_file.h"
 
 #define POD_FD 70
 #define HOST_FD 71
@@ -38,8 +38,8 @@ static struct {
 	uint64_t gid_usec;
 } card;
 static struct baseline baseline;
-static struct lease lent;
-static struct transfer job;
+static struct lease leased;
+static struct lease_op job;
 static struct error failure;
 static uint64_t now_usec;
 
@@ -140,14 +140,15 @@ int pci_rebind(const char *address, const char *driver, struct error *error)
 	return 0;
 }
 
-int survey_one(const char *id, struct surveyed *ret, struct error *error)
+int scan_one(const char *id, struct device_info *ret, struct error *error)
 {
 	(void)id, (void)error;
-	*ret = (struct surveyed){ .ifindex = card.link.ifindex, .hardware.link_type = card.type };
+	*ret = (struct device_info){ .ifindex = card.link.ifindex,
+				     .hardware.link_type = card.type };
 	return 0;
 }
 
-int survey_add_rdma(struct surveyed *devices, size_t count, struct error *error)
+int scan_add_rdma(struct device_info *devices, size_t count, struct error *error)
 {
 	(void)count, (void)error;
 	devices->rdma = card.rdma;
@@ -195,25 +196,25 @@ static int locate(struct netlink *netlink, struct error *error)
 	return r;
 }
 
-int locate_in_pod(struct transfer *transfer, struct error *error)
+int locate_in_pod(struct lease_op *op, struct error *error)
 {
-	return locate(transfer->pod, error);
+	return locate(op->pod, error);
 }
 
-int locate_on_host(struct transfer *transfer, struct error *error)
+int locate_on_host(struct lease_op *op, struct error *error)
 {
-	return locate(transfer->host, error);
+	return locate(op->host, error);
 }
 
-int locate_after_rebind(struct transfer *transfer, struct error *error)
+int locate_after_rebind(struct lease_op *op, struct error *error)
 {
 	pci_rebind(PCI, "", error);
-	return locate_on_host(transfer, error);
+	return locate_on_host(op, error);
 }
 
-int locate_wait_for_link(const char *id, struct surveyed *ret, struct error *error)
+int locate_wait_for_link(const char *id, struct device_info *ret, struct error *error)
 {
-	return survey_one(id, ret, error);
+	return scan_one(id, ret, error);
 }
 
 int pf_lock(const struct paths *paths, const char *pf_pci, struct error *error)
@@ -222,16 +223,16 @@ int pf_lock(const struct paths *paths, const char *pf_pci, struct error *error)
 	return open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-struct vf transfer_vf(const struct transfer *transfer)
+struct vf lease_op_vf(const struct lease_op *op)
 {
-	return (struct vf){ .host = transfer->host };
+	return (struct vf){ .host = op->host };
 }
 
 /* No test gets to these. They keep the real modules above out of the link. */
 #define UNREACHED(error, ...) \
 	((void)(const void *[]){ __VA_ARGS__ }, error_set(error, -ENOSYS, "unreached"))
 
-int journal_save(const char *runtime_dir, const struct lease *lease, struct error *error)
+int lease_file_save(const char *runtime_dir, const struct lease *lease, struct error *error)
 {
 	return UNREACHED(error, runtime_dir, lease);
 }
@@ -256,19 +257,19 @@ bool vfio_is_driver(const char *driver)
 	return text_equal(driver, VFIO_DRIVER);
 }
 
-static int set_mtu(struct transfer *transfer, struct error *error)
+static int set_mtu(struct lease_op *op, struct error *error)
 {
 	(void)error;
-	card.link.mtu = transfer->lease->settings.mtu;
+	card.link.mtu = op->lease->settings.mtu;
 	return 0;
 }
 
-static int move_in(struct transfer *transfer, struct error *error)
+static int move_in(struct lease_op *op, struct error *error)
 {
 	card.link_in_pod = true;
-	TEXT_COPY(card.link.name, lent.settings.name);
-	lent.pod_ifindex = (uint32_t)card.link.ifindex;
-	return locate_in_pod(transfer, error);
+	TEXT_COPY(card.link.name, leased.settings.name);
+	leased.pod_ifindex = (uint32_t)card.link.ifindex;
+	return locate_in_pod(op, error);
 }
 
 const struct step step_attributes = { .apply = set_mtu }, step_move = { .apply = move_in };
@@ -290,34 +291,35 @@ static int set_up(void **state)
 	};
 	baseline =
 		(struct baseline){ .rdma_name = "mlx5_2", .guids = { true, OLD_GUID, OLD_GUID } };
-	lent = (struct lease){ .baseline = &baseline, .settings = { .name = "net1", .mtu = 4092 } };
-	job = (struct transfer){ .lease = &lent,
+	leased = (struct lease){ .baseline = &baseline,
+				 .settings = { .name = "net1", .mtu = 4092 } };
+	job = (struct lease_op){ .lease = &leased,
 				 .host = &host,
 				 .pod = &pod,
 				 .netns_fd = POD_FD,
 				 .host_netns_fd = HOST_FD,
 				 .rdma_lock = -1,
 				 .deadline_usec = 60 * USEC_PER_SEC };
-	lent.rdma.needs_active_port = true;
+	leased.rdma.needs_active_port = true;
 	return locate_on_host(&job, NULL) < 0 ? -1 : rdma_record(&job, NULL);
 }
 
 static void lend_and_take_back(void)
 {
-	assert_int_equal(step_rdma_home.apply(&job, &failure), 0);
+	assert_int_equal(step_rdma_return.apply(&job, &failure), 0);
 	assert_int_equal(step_move.apply(&job, &failure), 0);
 	assert_int_equal(step_rdma.apply(&job, &failure), 0);
 	assert_true(card.rdma_in_pod && card.link_in_pod);
 	assert_string_equal(card.link.name, "net1");
 	assert_int_equal(card.link.mtu, 4092);
-	assert_int_equal(lent.pod_ifindex, card.link.ifindex);
+	assert_int_equal(leased.pod_ifindex, card.link.ifindex);
 	assert_int_equal(job.rdma_lock, -1);
 
 	TEXT_COPY(card.rdma.name, "tenants");
 	assert_int_equal(step_rdma.undo(&job, &failure), 0);
 	assert_ptr_equal(job.at, &host);
 	assert_int_equal(job.link.ifindex, card.link.ifindex);
-	assert_int_equal(step_rdma_home.undo(&job, &failure), 0);
+	assert_int_equal(step_rdma_return.undo(&job, &failure), 0);
 	assert_int_equal(rdma_verify(&job, &failure), 0);
 	assert_string_equal(card.rdma.name, "mlx5_2");
 	assert_int_equal(job.rdma_lock, -1);
@@ -340,7 +342,7 @@ static void test_device_that_does_not_come_home_fails_the_release(void **state)
 {
 	(void)state;
 	card.rdma_in_pod = true;
-	assert_int_equal(step_rdma_home.undo(&job, &failure), -ENXIO);
+	assert_int_equal(step_rdma_return.undo(&job, &failure), -ENXIO);
 	assert_int_equal(rdma_verify(&job, &failure), -ENXIO);
 	assert_contains(failure.message, "its RDMA device mlx5_2 is not on the host");
 }
@@ -355,10 +357,10 @@ static void test_device_with_other_ports_is_not_moved(void **state)
 static void test_guid_is_taken_up_and_restored_and_the_device_keeps_its_name(void **state)
 {
 	(void)state;
-	lent.settings.guid = NEW_GUID;
+	leased.settings.guid = NEW_GUID;
 	assert_int_equal(step_guid.apply(&job, &failure), 0);
 	assert_true(card.rdma.node_guid == NEW_GUID && card.at_pf.port == NEW_GUID);
-	assert_string_equal(lent.rdma.device.name, "mlx5_2");
+	assert_string_equal(leased.rdma.device.name, "mlx5_2");
 	assert_int_equal(card.link.mtu, 4092);
 	lend_and_take_back();
 	assert_int_equal(step_guid.undo(&job, &failure), 0);
@@ -368,20 +370,20 @@ static void test_guid_is_taken_up_and_restored_and_the_device_keeps_its_name(voi
 
 static void test_zero_guid_is_replaced_on_infiniband_and_on_ethernet(void **state)
 {
-	struct preparation preparation = { .kind = PREPARATION_GUID, .id = PCI };
+	struct provision provision = { .kind = PROVISION_GUID, .id = PCI };
 	const struct hwaddr own_mac = card.link.mac;
 
 	(void)state;
 	card.type = ARPHRD_ETHER;
 	card.rdma.node_guid = 0;
-	assert_int_equal(preparation_run(&preparation, &failure), 0);
+	assert_int_equal(provision_run(&provision, &failure), 0);
 	assert_true(hwaddr_equal(&card.admin_mac, &own_mac) && !card.at_pf.present);
-	assert_int_not_equal(preparation.facts.rdma.node_guid, 0);
+	assert_int_not_equal(provision.info.rdma.node_guid, 0);
 
 	card.type = ARPHRD_INFINIBAND;
 	card.rdma.node_guid = 0;
-	assert_int_equal(preparation_run(&preparation, &failure), 0);
-	assert_int_equal(preparation.facts.rdma.node_guid >> 56, 0x02);
+	assert_int_equal(provision_run(&provision, &failure), 0);
+	assert_int_equal(provision.info.rdma.node_guid >> 56, 0x02);
 	assert_int_equal(card.at_pf.port, card.at_pf.node);
 }
 
@@ -391,13 +393,13 @@ static void test_port_is_waited_for_until_it_is_active(void **state)
 	card.active_usec = 30 * USEC_PER_SEC;
 	assert_int_equal(step_verbs.apply(&job, &failure), -ENETDOWN);
 	assert_contains(failure.message, "port 1 of its RDMA device mlx5_2 is init, not active");
-	lent.rdma.needs_active_port = false;
+	leased.rdma.needs_active_port = false;
 	assert_int_equal(step_verbs.apply(&job, &failure), 0);
-	assert_string_equal(lent.rdma.port.state, "init");
-	lent.rdma.needs_active_port = true;
+	assert_string_equal(leased.rdma.port.state, "init");
+	leased.rdma.needs_active_port = true;
 	assert_int_equal(step_verbs.apply(&job, &failure), 0);
-	assert_string_equal(lent.rdma.port.state, "active");
-	verbs_port_clear(&lent.rdma.port);
+	assert_string_equal(leased.rdma.port.state, "active");
+	verbs_port_clear(&leased.rdma.port);
 }
 
 static void test_only_roce_waits_for_the_gid_of_an_address(void **state)
@@ -406,15 +408,15 @@ static void test_only_roce_waits_for_the_gid_of_an_address(void **state)
 
 	(void)state;
 	assert_int_equal(prefix_parse("192.0.2.1/24", &address.prefix), 0);
-	lent.assigned = (struct addressing){ .addresses = &address, .address_count = 1 };
+	leased.assigned = (struct addressing){ .addresses = &address, .address_count = 1 };
 	card.gid_usec = 30 * USEC_PER_SEC;
 	assert_int_equal(step_verbs.apply(&job, &failure), 0);
 	card.type = ARPHRD_ETHER;
 	assert_int_equal(step_verbs.apply(&job, &failure), -ENETDOWN);
 	assert_contains(failure.message, "has made no GID for 192.0.2.1");
 	assert_int_equal(step_verbs.apply(&job, &failure), 0);
-	verbs_port_clear(&lent.rdma.port);
-	lent.assigned.addresses = NULL;
+	verbs_port_clear(&leased.rdma.port);
+	leased.assigned.addresses = NULL;
 }
 
 #define TEST(test) cmocka_unit_test_setup(test, set_up)

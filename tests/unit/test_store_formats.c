@@ -4,13 +4,13 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "core/store/cordons.h"
-#include "core/store/debt.h"
-#include "core/store/journal.h"
-#include "core/store/origin.h"
+#include "store/cordons.h"
+#include "store/ipam_record.h"
+#include "store/lease_file.h"
+#include "store/original_driver.h"
 #include "hints.h"
-#include "kernel/cni.h"
-#include "metrics/ledger.h"
+#include "counters/hw_totals.h"
+#include "ipam/cni.h"
 #include "unit.h"
 
 #define VETH_BOOT "8be5e022-562d-4590-b642-dfb423d982f5"
@@ -23,7 +23,7 @@
 struct copy {
 	char root[32];
 	char state_dir[48];
-	struct journal_entry entry;
+	struct lease_file_entry entry;
 	unsigned entry_count;
 };
 
@@ -49,7 +49,7 @@ static int remove_copy(void **state)
 	return 0;
 }
 
-static int keep_entry(struct journal_entry *entry, void *userdata)
+static int keep_entry(struct lease_file_entry *entry, void *userdata)
 {
 	struct copy *copy = userdata;
 
@@ -65,7 +65,7 @@ static const struct lease *load(struct copy *copy, const char *folder, const cha
 	char path[64];
 
 	TEXT_FORMAT(path, "%s/%s", copy->root, folder);
-	assert_int_equal(journal_load(path, boot_id, keep_entry, copy, NULL), 0);
+	assert_int_equal(lease_file_load(path, boot_id, keep_entry, copy, NULL), 0);
 	return copy->entry.lease;
 }
 
@@ -107,12 +107,12 @@ static void test_a_vf_lease_says_who_has_what(void **state)
 
 	assert_non_null(lease);
 	assert_int_equal(lease->phase, LEASE_ATTACHED);
-	assert_true(lease->delivered && lease->reset && lease->counted);
+	assert_true(lease->was_attached && lease->reset && lease->counted);
 	assert_string_equal(lease->pool, "rails");
 	assert_string_equal(lease->policy, "training");
 	assert_int_equal(lease->owner.source, SOURCE_CONTROL);
 	assert_string_equal(owner_title(&lease->owner).text, "ml/trainer-0");
-	assert_string_equal(lease->owner.anchor_path, "/run/netns/trainer");
+	assert_string_equal(lease->owner.liveness_path, "/run/netns/trainer");
 	assert_int_equal(lease->owner.interface_count, 1);
 	assert_vf_settings(&lease->settings);
 	assert_string_equal(hwaddr_text(&lease->pod_mac).text, "02:00:00:00:00:10");
@@ -155,11 +155,11 @@ static void test_a_host_device_lease_has_its_process_and_its_addresses(void **st
 	assert_string_equal(lease->token, VETH_TOKEN);
 	assert_int_equal(lease->owner.source, SOURCE_HOOK);
 	assert_int_equal(lease->owner.netns_cookie, 2766);
-	assert_null(lease->owner.anchor_path);
-	assert_int_equal(lease->owner.member_count, 1);
-	assert_string_equal(lease->owner.members[0].id, "0123456789abcdef");
-	assert_int_equal(lease->owner.members[0].pid, 2825);
-	assert_int_equal(lease->owner.members[0].start_ticks, 460372);
+	assert_null(lease->owner.liveness_path);
+	assert_int_equal(lease->owner.process_count, 1);
+	assert_string_equal(lease->owner.processes[0].id, "0123456789abcdef");
+	assert_int_equal(lease->owner.processes[0].pid, 2825);
+	assert_int_equal(lease->owner.processes[0].start_ticks, 460372);
 	assert_false(lease->hardware.is_vf);
 	assert_int_equal(lease->pod_ifindex, 2);
 	assert_int_equal(lease->counted_from.receive_bytes, 86);
@@ -210,7 +210,7 @@ static void test_a_vfio_lease_has_its_group_its_origin_and_its_readings(void **s
 	const struct lease *lease = load(*state, "dpdk", NODES_BOOT);
 	CLEANUP(ledger_clear) struct ledger ledger = { 0 };
 	const struct copy *copy = *state;
-	struct origin origin;
+	struct original_driver original_driver;
 	char runtime_dir[64];
 
 	assert_non_null(lease);
@@ -220,61 +220,61 @@ static void test_a_vfio_lease_has_its_group_its_origin_and_its_readings(void **s
 	assert_string_equal(hwaddr_text(&lease->baseline->vf.admin_mac).text, "8e:66:fe:07:e6:fb");
 
 	TEXT_FORMAT(runtime_dir, "%s/dpdk", copy->root);
-	origin = origin_load(runtime_dir, lease->hardware.id);
-	assert_true(origin.known);
-	assert_string_equal(origin.driver, "igbvf");
-	assert_string_equal(origin.name, "ens1v0");
+	original_driver = original_driver_load(runtime_dir, lease->hardware.id);
+	assert_true(original_driver.known);
+	assert_string_equal(original_driver.driver, "igbvf");
+	assert_string_equal(original_driver.name, "ens1v0");
 
 	assert_int_equal(ledger_load(runtime_dir, lease->token, &ledger, NULL), 0);
 	assert_int_equal(ledger.parts[LEDGER_VF].count, 6);
 	assert_string_equal(ledger.parts[LEDGER_VF].items[0].name, "rx_bytes");
 }
 
-static void test_a_debt_has_all_that_a_del_needs(void **state)
+static void test_a_ipam_record_has_all_that_a_del_needs(void **state)
 {
 	CLEANUP(strv_clear) struct strv tokens = { 0 };
-	CLEANUP(debt_clear) struct debt debt = { 0 };
+	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
 	const struct copy *copy = *state;
 
-	assert_int_equal(debt_list(copy->state_dir, &tokens), 0);
+	assert_int_equal(ipam_record_list(copy->state_dir, &tokens), 0);
 	assert_true(strv_contains(&tokens, VETH_TOKEN));
-	assert_int_equal(debt_load(copy->state_dir, VETH_TOKEN, &debt, NULL), 0);
-	assert_string_equal(debt.boot_id, VETH_BOOT);
-	assert_string_equal(debt.device, "dev0");
-	assert_int_equal(debt.netns_cookie, 2766);
-	assert_string_equal(debt.container_id, "0123456789abcdef-" VETH_TOKEN);
-	assert_string_equal(debt.interface, "net1");
-	assert_string_equal(debt.network, "fast");
-	assert_string_equal(debt.namespace, "_local");
-	assert_string_equal(debt.name, "0123456789ab");
-	assert_contains(debt.ipam, "\"subnet\":\"192.0.2.0/24\"");
+	assert_int_equal(ipam_record_load(copy->state_dir, VETH_TOKEN, &record, NULL), 0);
+	assert_string_equal(record.boot_id, VETH_BOOT);
+	assert_string_equal(record.device, "dev0");
+	assert_int_equal(record.netns_cookie, 2766);
+	assert_string_equal(record.container_id, "0123456789abcdef-" VETH_TOKEN);
+	assert_string_equal(record.interface, "net1");
+	assert_string_equal(record.network, "fast");
+	assert_string_equal(record.namespace, "_local");
+	assert_string_equal(record.name, "0123456789ab");
+	assert_contains(record.ipam, "\"subnet\":\"192.0.2.0/24\"");
 }
 
 /* A release works the id out from the lease, and the plugin knows the address only by that id. */
 static void test_a_lease_still_gives_the_container_id_that_its_plugin_was_told(void **state)
 {
 	const struct lease *lease = load(*state, "veth", VETH_BOOT);
-	CLEANUP(debt_clear) struct debt debt = { 0 };
+	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
 
 	assert_non_null(lease);
-	assert_int_equal(debt_from_lease(lease, &debt), 0);
-	assert_string_equal(debt.container_id, "0123456789abcdef-" VETH_TOKEN);
+	assert_int_equal(ipam_record_from_lease(lease, &record), 0);
+	assert_string_equal(record.container_id, "0123456789abcdef-" VETH_TOKEN);
 }
 
-static void test_a_pods_uid_is_stored_with_its_debt(void **state)
+static void test_a_pods_uid_is_stored_with_its_ipam_record(void **state)
 {
 	const struct copy *copy = *state;
 	CLEANUP(lease_free) struct lease *lease = NULL;
-	CLEANUP(debt_clear) struct debt stored = { 0 };
-	CLEANUP(debt_clear) struct debt debt = { 0 };
+	CLEANUP(ipam_record_clear) struct ipam_record stored = { 0 };
+	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
 
 	assert_int_equal(lease_copy(load(*state, "veth", VETH_BOOT), &lease), 0);
 	assert_null(lease->owner.pod_uid);
 	assert_int_equal(text_replace(&lease->owner.pod_uid, "0b5e"), 0);
-	assert_int_equal(debt_from_lease(lease, &debt), 0);
-	assert_int_equal(debt_save(copy->state_dir, &debt, NULL), 0);
-	assert_int_equal(debt_load(copy->state_dir, VETH_TOKEN, &stored, NULL), 0);
-	assert_string_equal(debt_call(&stored, "", NULL, "", 0).pod_uid, "0b5e");
+	assert_int_equal(ipam_record_from_lease(lease, &record), 0);
+	assert_int_equal(ipam_record_save(copy->state_dir, &record, NULL), 0);
+	assert_int_equal(ipam_record_load(copy->state_dir, VETH_TOKEN, &stored, NULL), 0);
+	assert_string_equal(ipam_record_call(&stored, "", NULL, "", 0).pod_uid, "0b5e");
 }
 
 static void test_cordons_name_a_pool_and_a_device(void **state)
@@ -327,7 +327,7 @@ static void test_a_lease_of_a_later_release_is_left_as_it_is(void **state)
 
 	shell("sed -i 's/\"version\":1/\"version\":999/' %s/" VETH_LEASE, copy->root);
 	assert_null(load(copy, "veth", VETH_BOOT));
-	assert_contains(copy->entry.damage.message, "format version 999");
+	assert_contains(copy->entry.lease_error.message, "format version 999");
 	assert_true(file_exists("%s/" VETH_LEASE, copy->root));
 }
 
@@ -341,9 +341,9 @@ int main(void)
 		TEST(test_a_host_device_lease_has_its_process_and_its_addresses),
 		TEST(test_a_share_lease_has_its_rdma_device_and_its_limits),
 		TEST(test_a_vfio_lease_has_its_group_its_origin_and_its_readings),
-		TEST(test_a_debt_has_all_that_a_del_needs),
+		TEST(test_a_ipam_record_has_all_that_a_del_needs),
 		TEST(test_a_lease_still_gives_the_container_id_that_its_plugin_was_told),
-		TEST(test_a_pods_uid_is_stored_with_its_debt),
+		TEST(test_a_pods_uid_is_stored_with_its_ipam_record),
 		TEST(test_cordons_name_a_pool_and_a_device),
 		TEST(test_the_hook_finds_the_required_label_keys),
 		TEST(test_a_lease_of_another_boot_is_dropped),

@@ -5,8 +5,8 @@
 #include <netlink/msg.h>
 
 #include "base/cleanup.h"
-#include "kernel/netlink.h"
-#include "kernel/switchdev.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/pci/switchdev.h"
 #include "unit.h"
 
 static bool reply_says_switchdev(int type, uint16_t value, size_t size)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/text.h"
-#include "kernel/uppers.h"
+#include "kernel/link/uppers.h"
 #include "unit.h"
 
 #define PARENT "0000:41:00.0"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "unit.h"
 
-#include "kernel/verbs_gid.h"
+#include "kernel/rdma/verbs_gid.h"
 
 static bool belongs(const char *text, int gid_ifindex, int ifindex)
 {

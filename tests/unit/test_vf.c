@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "kernel/netlink.h"
+#include "kernel/netlink/netlink.h"
 
 #define PF_IFINDEX 2
 #define VF_IFINDEX 3
@@ -167,6 +167,12 @@ static int take_write(const struct nlattr *attribute, bool resetting)
 	pf.busy_calls = pf.reset_calls;
 	return nla_type(attribute) == IFLA_ADDRESS ? set_link_mac(attribute)
 						   : set_vf(nla_data(nla_data(attribute)));
+}
+
+bool netlink_was_interrupted(const struct netlink *netlink)
+{
+	(void)netlink;
+	return false;
 }
 
 int netlink_call(struct netlink *netlink, struct nl_msg *message,

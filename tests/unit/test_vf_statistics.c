@@ -4,8 +4,8 @@
 #include <errno.h>
 
 #include "base/cleanup.h"
-#include "kernel/netlink.h"
-#include "kernel/vf_statistics.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/pci/vf_statistics.h"
 
 /* Each VF has the attributes before `end`, with their numbers times its own as values. */
 static int parse(uint32_t count, int end, int value_size, struct vf_statistics *ret)

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "kernel/vfio.h"
+#include "kernel/pci/vfio.h"
 #include "pci_tree.h"
 
 #define PF "0000:41:00.0"

@@ -4,7 +4,7 @@
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
 #include "plan/plan.h"
-#include "sources/kubelet/sockets.h"
+#include "sources/deviceplugin/sockets.h"
 #include "vfplug.h"
 
 static bool admits_pods(const struct config *config)

@@ -61,9 +61,9 @@ bool check_network_manager(struct doctor *doctor)
 
 		has_vfs |= member->pool->mode == POOL_SRIOV;
 		if (member->pool->mode != POOL_SHARED && !member->planned &&
-		    member->facts.ifindex > 0 &&
-		    is_managed(buffer_text(&states), member->facts.hardware.name))
-			tally_add(&managed, member->facts.hardware.name);
+		    member->info.ifindex > 0 &&
+		    is_managed(buffer_text(&states), member->info.hardware.name))
+			tally_add(&managed, member->info.hardware.name);
 	}
 	if (has_vfs && !has_udev_rule()) {
 		doctor_find(

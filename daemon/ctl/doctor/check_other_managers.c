@@ -7,7 +7,7 @@
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
 #include "ctl/doctor/tally.h"
-#include "sources/kubelet/sockets.h"
+#include "sources/deviceplugin/sockets.h"
 
 #define DEVICE_INFO_DIR "/run/k8s.cni.cncf.io/devinfo/dp"
 #define SRIOV_CNI_DIR "/var/lib/cni/sriov"
@@ -17,7 +17,7 @@ static bool is_ours(const struct doctor *doctor, const char *address)
 {
 	for (size_t i = 0; address && address[0] && i < doctor->member_count; i++)
 		if (!doctor->members[i].planned &&
-		    text_equal(doctor->members[i].facts.hardware.pci, address))
+		    text_equal(doctor->members[i].info.hardware.pci, address))
 			return true;
 	return false;
 }
@@ -128,7 +128,7 @@ static void check_sriov_cni(struct doctor *doctor)
 	struct tally held = { 0 }, cached = { 0 };
 
 	for (size_t i = 0; i < doctor->member_count; i++) {
-		const char *address = doctor->members[i].facts.hardware.pci;
+		const char *address = doctor->members[i].info.hardware.pci;
 		CLEANUP(buffer_clear) struct buffer netns = { 0 };
 
 		if (probe_read(&netns, SRIOV_CNI_DIR "/pci/%s", address) &&
@@ -161,7 +161,7 @@ static void check_operator(struct doctor *doctor)
 	CLEANUP(strv_clear) struct strv pfs = { 0 };
 
 	for (size_t i = 0; i < doctor->member_count; i++) {
-		const struct hardware *hardware = &doctor->members[i].facts.hardware;
+		const struct hardware *hardware = &doctor->members[i].info.hardware;
 		const char *pf = hardware->is_vf ? hardware->pf_pci : hardware->pci;
 
 		if (!pf[0] || strv_contains(&pfs, pf) || !file_exists(OPERATOR_DIR "/%s", pf))
@@ -187,9 +187,9 @@ static void check_absent_links(struct doctor *doctor)
 
 	for (size_t i = 0; i < doctor->member_count; i++) {
 		const struct pooled *member = &doctor->members[i];
-		const struct hardware *hardware = &member->facts.hardware;
+		const struct hardware *hardware = &member->info.hardware;
 
-		if (member->lent || member->planned || member->facts.ifindex > 0 ||
+		if (member->leased || member->planned || member->info.ifindex > 0 ||
 		    !hardware->driver[0] ||
 		    (vfio_is_driver(hardware->driver) &&
 		     member->pool->device_type == DEVICE_TYPE_VFIO))
@@ -212,7 +212,7 @@ bool check_other_managers(struct doctor *doctor)
 	bool has_pci = false;
 
 	for (size_t i = 0; i < doctor->member_count; i++)
-		has_pci |= doctor->members[i].facts.hardware.pci[0] != '\0';
+		has_pci |= doctor->members[i].info.hardware.pci[0] != '\0';
 	if (!has_pci || geteuid() != 0)
 		return false;
 	checkpoint = probe_read_json("%s/" KUBELET_CHECKPOINT, plugins_parent(doctor));

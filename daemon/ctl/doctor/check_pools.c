@@ -10,12 +10,12 @@ static const char *name_of(const struct hardware *hardware)
 	return hardware->name[0] ? hardware->name : hardware->id;
 }
 
-static const struct surveyed *find_pf(const struct survey *survey, const char *name)
+static const struct device_info *find_pf(const struct scan *scan, const char *name)
 {
-	for (size_t i = 0; i < survey->count; i++)
-		if (text_equal(survey->items[i].hardware.name, name) ||
-		    text_equal(survey->items[i].hardware.pci, name))
-			return &survey->items[i];
+	for (size_t i = 0; i < scan->count; i++)
+		if (text_equal(scan->items[i].hardware.name, name) ||
+		    text_equal(scan->items[i].hardware.pci, name))
+			return &scan->items[i];
 	return NULL;
 }
 
@@ -29,7 +29,7 @@ static bool is_first_mention(const struct pf_selectors *selectors, size_t index)
 
 static void check_pf(struct doctor *doctor, const struct pool *pool, const char *name)
 {
-	const struct surveyed *pf = find_pf(&doctor->survey, name);
+	const struct device_info *pf = find_pf(&doctor->scan, name);
 
 	if (!pf) {
 		/* One file may serve nodes with different cards. */
@@ -86,18 +86,18 @@ static void report_empty(struct doctor *doctor, const struct pool *pool)
 	for (size_t i = 0; i < doctor->member_count; i++) {
 		const struct pooled *member = &doctor->members[i];
 
-		if (member->planned || !pool_would_select(pool, &member->facts.hardware))
+		if (member->planned || !pool_would_select(pool, &member->info.hardware))
 			continue;
 		doctor_find(doctor, SEVERITY_ERROR,
 			    "pool %s selects no device: pool %s comes first and takes %s",
-			    pool->name, member->pool->name, member->facts.hardware.id);
+			    pool->name, member->pool->name, member->info.hardware.id);
 		doctor_advise(doctor, "narrow the selectors of pool %s, or put it later",
 			      member->pool->name);
 		return;
 	}
-	for (size_t i = 0; i < doctor->survey.count; i++) {
-		has_pf |= doctor->survey.items[i].total_vfs > 0;
-		has_vf |= doctor->survey.items[i].hardware.is_vf;
+	for (size_t i = 0; i < doctor->scan.count; i++) {
+		has_pf |= doctor->scan.items[i].total_vfs > 0;
+		has_vf |= doctor->scan.items[i].hardware.is_vf;
 	}
 	doctor_find(doctor, SEVERITY_ERROR, "pool %s selects no device", pool->name);
 	if (pool->mode != POOL_SRIOV || has_vf)
@@ -115,7 +115,7 @@ static void report_empty(struct doctor *doctor, const struct pool *pool)
 static void check_pool(struct doctor *doctor, const struct pool *pool)
 {
 	struct tally refused = { 0 }, unplugged = { 0 };
-	const struct surveyed *first_refused = NULL, *first_unplugged = NULL;
+	const struct device_info *first_refused = NULL, *first_unplugged = NULL;
 	size_t count = 0;
 
 	for (size_t i = 0; i < doctor->member_count; i++) {
@@ -124,12 +124,12 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 		count += member->pool == pool;
 		if (member->pool != pool || member->planned || pool->mode == POOL_SHARED)
 			continue;
-		if (member->facts.refusal[0]) {
-			tally_add(&refused, member->facts.hardware.id);
-			first_refused = first_refused ?: &member->facts;
-		} else if (member->facts.no_carrier && pool->require_carrier) {
-			tally_add(&unplugged, member->facts.hardware.id);
-			first_unplugged = first_unplugged ?: &member->facts;
+		if (member->info.refusal[0]) {
+			tally_add(&refused, member->info.hardware.id);
+			first_refused = first_refused ?: &member->info;
+		} else if (member->info.no_carrier && pool->require_carrier) {
+			tally_add(&unplugged, member->info.hardware.id);
+			first_unplugged = first_unplugged ?: &member->info;
 		}
 	}
 	if (count == 0)

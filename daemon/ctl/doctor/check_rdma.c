@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/tally.h"
-#include "kernel/verbs.h"
+#include "kernel/rdma/verbs.h"
 
 #define PROVIDERS_ADVICE \
 	"install ibverbs-providers (libibverbs on Red Hat's systems), and restart vfplug"
@@ -63,17 +63,17 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 
 	for (size_t i = 0; i < doctor->member_count; i++) {
 		const struct pooled *member = &doctor->members[i];
-		const struct surveyed *facts = &member->facts;
+		const struct device_info *info = &member->info;
 
 		count += member->pool == pool;
-		if (member->pool != pool || member->lent)
+		if (member->pool != pool || member->leased)
 			continue;
-		if (!facts->rdma.name[0]) {
-			tally_add(&without, facts->hardware.id);
-		} else if (!strv_contains(&drivers, facts->hardware.driver)) {
-			if (strv_add(&drivers, facts->hardware.driver) < 0)
+		if (!info->rdma.name[0]) {
+			tally_add(&without, info->hardware.id);
+		} else if (!strv_contains(&drivers, info->hardware.driver)) {
+			if (strv_add(&drivers, info->hardware.driver) < 0)
 				doctor_no_memory(doctor);
-			check_provider(doctor, pool, &facts->rdma);
+			check_provider(doctor, pool, &info->rdma);
 		}
 	}
 	if (without.count == 0)

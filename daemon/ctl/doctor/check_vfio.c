@@ -54,14 +54,14 @@ bool check_iommu(struct doctor *doctor)
 		struct vfio_group group;
 
 		if (!is_vfio(member->pool) ||
-		    vfio_group_read(member->facts.hardware.pci, &group) < 0)
+		    vfio_group_read(member->info.hardware.pci, &group) < 0)
 			continue;
 		if (group.number < 0) {
-			tally_add(&without, member->facts.hardware.id);
+			tally_add(&without, member->info.hardware.id);
 		} else if (group.companion[0] && !member->planned) {
 			/* A PF's companions say nothing of its VFs'. */
 			first_shared = shared.count == 0 ? group : first_shared;
-			tally_add(&shared, member->facts.hardware.id);
+			tally_add(&shared, member->info.hardware.id);
 		}
 	}
 	if (without.count > 0) {
@@ -106,7 +106,7 @@ static const struct pool *vfio_pool_on(const struct doctor *doctor, int node)
 {
 	for (size_t i = 0; i < doctor->member_count; i++)
 		if (is_vfio(doctor->members[i].pool) &&
-		    doctor->members[i].facts.hardware.numa_node == node)
+		    doctor->members[i].info.hardware.numa_node == node)
 			return doctor->members[i].pool;
 	return NULL;
 }

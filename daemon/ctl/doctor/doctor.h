@@ -4,15 +4,15 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "config/config.h"
-#include "kernel/survey.h"
+#include "kernel/scan/scan.h"
 
 struct json;
 
 /* A device that a pool selects. */
 struct pooled {
 	const struct pool *pool;
-	struct surveyed facts; /* of a lent device, the hardware alone */
-	bool lent;
+	struct device_info info; /* of a leased device, the hardware alone */
+	bool leased;
 	bool planned; /* a PF that stands for the VFs that numVfs is yet to make */
 };
 
@@ -24,7 +24,7 @@ struct doctor {
 	const struct json *status;
 	int status_failure;
 	struct error status_error;
-	struct survey survey;
+	struct scan scan;
 	struct pooled *members;
 	size_t member_count;
 	enum rdma_mode rdma_mode; /* read only if a pool has RDMA */

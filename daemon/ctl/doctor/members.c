@@ -8,10 +8,10 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "core/store/lease.h"
-#include "core/store/origin.h"
-#include "core/store/record.h"
 #include "plan/select.h"
+#include "store/json_file.h"
+#include "store/lease.h"
+#include "store/original_driver.h"
 
 bool pool_would_select(const struct pool *pool, const struct hardware *hardware)
 {
@@ -32,7 +32,8 @@ int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf)
 /* Selectors describe a VF as it was before the daemon bound it to VFIO. */
 static const struct pool *pool_of(const struct doctor *doctor, const struct hardware *hardware)
 {
-	const struct origin origin = origin_load(doctor->runtime_dir, hardware->id);
+	const struct original_driver origin =
+		original_driver_load(doctor->runtime_dir, hardware->id);
 	struct hardware before = *hardware;
 	const struct pool *pool;
 
@@ -61,16 +62,16 @@ static int add_lease(struct doctor *doctor, const char *path)
 	CLEANUP(json_free) struct json *json = NULL;
 	CLEANUP(lease_free) struct lease *lease = NULL;
 
-	if (record_read(path, LEASE_VERSION, &json, NULL) < 0 ||
+	if (json_file_read(path, LEASE_VERSION, &json, NULL) < 0 ||
 	    lease_from_json(json, &lease, NULL) < 0 || lease_is_share(lease))
 		return 0;
 	return add_member(doctor, &(struct pooled){ pool_of(doctor, &lease->hardware),
 						    { .hardware = lease->hardware },
-						    .lent = true });
+						    .leased = true });
 }
 
 /* The host cannot see the name of a link that is in a pod, or a veth there at all. */
-static int add_lent(struct doctor *doctor)
+static int add_leased(struct doctor *doctor)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	char path[PATH_MAX];
@@ -79,28 +80,28 @@ static int add_lent(struct doctor *doctor)
 	TEXT_FORMAT(path, "%s/leases", doctor->runtime_dir);
 	directory_list(path, &names);
 	for (size_t i = 0; r == 0 && i < names.count; i++)
-		if (text_ends_with(names.items[i], RECORD_SUFFIX) &&
+		if (text_ends_with(names.items[i], JSON_FILE_SUFFIX) &&
 		    TEXT_FORMAT(path, "%s/leases/%s", doctor->runtime_dir, names.items[i]))
 			r = add_lease(doctor, path);
 	return r;
 }
 
-static bool is_lent(const struct doctor *doctor, const char *id)
+static bool is_leased(const struct doctor *doctor, const char *id)
 {
-	for (size_t i = 0; i < doctor->member_count && doctor->members[i].lent; i++)
-		if (text_equal(doctor->members[i].facts.hardware.id, id))
+	for (size_t i = 0; i < doctor->member_count && doctor->members[i].leased; i++)
+		if (text_equal(doctor->members[i].info.hardware.id, id))
 			return true;
 	return false;
 }
 
-static int add_surveyed(struct doctor *doctor, const struct surveyed *device)
+static int add_scanned(struct doctor *doctor, const struct device_info *device)
 {
 	const struct config *config = doctor->config;
 	int r = 0;
 
-	if (!is_lent(doctor, device->hardware.id))
+	if (!is_leased(doctor, device->hardware.id))
 		r = add_member(doctor, &(struct pooled){ .pool = pool_of(doctor, &device->hardware),
-							 .facts = *device });
+							 .info = *device });
 	for (size_t i = 0; r == 0 && device->total_vfs > 0 && i < config->pool_count; i++)
 		if (pool_num_vfs_on(&config->pools[i], &device->hardware) >
 		    (int32_t)device->num_vfs)
@@ -114,28 +115,28 @@ static int read_rdma(struct doctor *doctor, struct error *error)
 	for (size_t i = 0; i < doctor->config->pool_count; i++)
 		if (doctor->config->pools[i].is_rdma)
 			return rdma_mode_read(&doctor->rdma_mode, error)
-				       ?: survey_add_rdma(doctor->survey.items,
-							  doctor->survey.count, error);
+				       ?: scan_add_rdma(doctor->scan.items, doctor->scan.count,
+							error);
 	return 0;
 }
 
 int members_gather(struct doctor *doctor, struct error *error)
 {
-	int r = survey_look(&doctor->survey, error);
+	int r = scan_look(&doctor->scan, error);
 
 	if (r == 0)
 		r = read_rdma(doctor, error);
 	if (r < 0)
 		return r;
-	r = add_lent(doctor);
-	for (size_t i = 0; r == 0 && i < doctor->survey.count; i++)
-		r = add_surveyed(doctor, &doctor->survey.items[i]);
+	r = add_leased(doctor);
+	for (size_t i = 0; r == 0 && i < doctor->scan.count; i++)
+		r = add_scanned(doctor, &doctor->scan.items[i]);
 	return r < 0 ? error_no_memory(error) : 0;
 }
 
 void members_clear(struct doctor *doctor)
 {
-	survey_clear(&doctor->survey);
+	scan_clear(&doctor->scan);
 	pointer_free(&doctor->members);
 	doctor->member_count = 0;
 }

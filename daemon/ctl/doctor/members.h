@@ -5,7 +5,7 @@
 
 struct error;
 
-/* Fills in the survey, the members and the RDMA mode. */
+/* Fills in the scan, the members and the RDMA mode. */
 int members_gather(struct doctor *doctor, struct error *error);
 void members_clear(struct doctor *doctor);
 

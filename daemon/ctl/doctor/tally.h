@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "base/hardware.h"
+#include "model/hardware.h"
 
 /* The devices that have one fault, so that 128 VFs make one finding. Start from zeroes. */
 struct tally {

@@ -84,8 +84,8 @@ void report_add_json(struct buffer *output, const struct report *report)
 	struct json *pods;
 
 	json_add_i64(object, "time", report->time);
-	json_add_text(object, "error", report->trouble);
-	if (!report->trouble)
+	json_add_text(object, "error", report->problem);
+	if (!report->problem)
 		json_add_double(object, "seconds", report->seconds);
 	pods = json_add_array(object, "pods");
 	for (size_t i = 0; i < report->rows.count; i++)
@@ -172,7 +172,7 @@ void report_add_lines(struct buffer *output, const struct report *report)
 		return;
 	}
 	buffer_add_text(output, stamp.text);
-	ctl_render_line(output, "  ", report->trouble ? report->trouble : NO_PODS, "");
+	ctl_render_line(output, "  ", report->problem ? report->problem : NO_PODS, "");
 }
 
 void report_add_screen(struct buffer *output, const struct report *report, size_t width)
@@ -187,7 +187,7 @@ void report_add_screen(struct buffer *output, const struct report *report, size_
 			      count == 1 ? "" : "s");
 	buffer_add_text(output, "(q quits)\n\n");
 	if (count == 0)
-		ctl_render_line(output, "", report->trouble ? report->trouble : NO_PODS, "");
+		ctl_render_line(output, "", report->problem ? report->problem : NO_PODS, "");
 	add_table(output, report, NULL,
 		  width > taken + NAME_MIN_WIDTH ? width - taken : NAME_MIN_WIDTH);
 }

@@ -11,7 +11,7 @@ struct buffer;
 struct report {
 	time_t time;
 	double seconds; /* since the reading before; 0: this is the first */
-	const char *trouble; /* why there is no reading, or NULL */
+	const char *problem; /* why there is no reading, or NULL */
 	struct rows rows;
 };
 

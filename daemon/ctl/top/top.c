@@ -23,7 +23,7 @@ struct top {
 	struct screen screen;
 	struct reading reading; /* the last that succeeded */
 	struct report report;
-	struct error trouble;
+	struct error problem;
 };
 
 static void top_clear(struct top *top)
@@ -137,15 +137,15 @@ static int update(struct top *top, struct error *error)
 {
 	CLEANUP(reading_clear) struct reading reading = { 0 };
 	struct report *report = &top->report;
-	struct error trouble = { 0 };
-	const int r = take_reading(top, &reading, &trouble);
+	struct error problem = { 0 };
+	const int r = take_reading(top, &reading, &problem);
 
 	if (r == -ECANCELED)
 		return r;
-	top->trouble = trouble;
+	top->problem = problem;
 	rows_clear(&report->rows);
 	report->time = time(NULL);
-	report->trouble = r < 0 ? top->trouble.message : NULL;
+	report->problem = r < 0 ? top->problem.message : NULL;
 	if (r < 0)
 		return 0;
 
@@ -166,8 +166,8 @@ static int begin(struct top *top, struct error *error)
 
 	if (r < 0)
 		return r;
-	if (top->report.trouble)
-		return error_set(error, -ENOTCONN, "%s", top->report.trouble);
+	if (top->report.problem)
+		return error_set(error, -ENOTCONN, "%s", top->report.problem);
 	if (top->arguments->json || top->count > 0 || !screen_is_available())
 		return 0;
 	r = screen_open(&top->screen);
@@ -196,7 +196,7 @@ static int run_top(const struct ctl_arguments *arguments, struct ctl_result *res
 		if (r == 0)
 			r = show(&top, error);
 	}
-	result->unwell = r == 0 && top.report.trouble;
+	result->unwell = r == 0 && top.report.problem;
 	return r == -ECANCELED ? 0 : r;
 }
 

@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/core.h"
-#include "sources/nri.h"
+#include "sources/nri/nri.h"
 #include "sources/nri/nri_rpc.h"
-#include "sources/oci_spec.h"
+#include "sources/oci/oci_spec.h"
 
 #include "vfplug.h"
 
@@ -20,7 +20,7 @@ struct node_change {
 	char marked_path[1 + sizeof(((struct device_node *)NULL)->path)];
 };
 
-/* An adjustment, and all that it points to but the briefing's texts. */
+/* An adjustment, and all that it points to but the edits's texts. */
 struct draft {
 	Nri__Adjustment adjustment;
 
@@ -132,12 +132,12 @@ static void add_node(struct draft *draft, const Nri__Container *container, struc
 }
 
 static int add_nodes(struct draft *draft, const Nri__Container *container,
-		     const struct briefing *briefing)
+		     const struct container_edits *edits)
 {
-	if (briefing->node_count == 0)
+	if (edits->node_count == 0)
 		return 0;
-	draft->nodes = calloc(briefing->node_count, sizeof(*draft->nodes));
-	draft->node_list = calloc(2 * briefing->node_count, sizeof(*draft->node_list));
+	draft->nodes = calloc(edits->node_count, sizeof(*draft->nodes));
+	draft->node_list = calloc(2 * edits->node_count, sizeof(*draft->node_list));
 	if (!draft->nodes || !draft->node_list)
 		return -ENOMEM;
 	nri__mode__init(&draft->mode);
@@ -145,8 +145,8 @@ static int add_nodes(struct draft *draft, const Nri__Container *container,
 	nri__device_changes__init(&draft->node_changes);
 	draft->node_changes.devices = draft->node_list;
 	draft->adjustment.linux_changes = &draft->node_changes;
-	for (size_t i = 0; i < briefing->node_count; i++)
-		add_node(draft, container, &briefing->nodes[i], &draft->nodes[i]);
+	for (size_t i = 0; i < edits->node_count; i++)
+		add_node(draft, container, &edits->nodes[i], &draft->nodes[i]);
 	return 0;
 }
 
@@ -188,7 +188,7 @@ static void add_hook(struct draft *draft, const char **args, size_t count, uint6
 }
 
 void nri_adjust_answer(struct rpc *rpc, uint32_t stream_id, const struct nri_options *options,
-		       const Nri__Container *container, const struct briefing *briefing)
+		       const Nri__Container *container, const struct container_edits *edits)
 {
 	static const Nri__Container plain = NRI__CONTAINER__INIT;
 	const char *args[] = { options->hook_path, "--engine",		 "nri",
@@ -199,23 +199,23 @@ void nri_adjust_answer(struct rpc *rpc, uint32_t stream_id, const struct nri_opt
 
 	if (!container)
 		container = &plain;
-	if (has_user_namespace(container) && oci_check_user_namespace(briefing, &error) < 0) {
+	if (has_user_namespace(container) && oci_check_user_namespace(edits, &error) < 0) {
 		rpc_refuse(rpc, stream_id, RPC_UNKNOWN, error.message);
 		return;
 	}
-	if (add_variables(&draft, container, &briefing->environment) < 0 ||
-	    add_nodes(&draft, container, briefing) < 0) {
+	if (add_variables(&draft, container, &edits->environment) < 0 ||
+	    add_nodes(&draft, container, edits) < 0) {
 		rpc_refuse(rpc, stream_id, RPC_UNKNOWN, "out of memory");
 		return;
 	}
-	if (briefing->directory)
-		add_mount(&draft, container, briefing->directory);
-	if (briefing->unlimited_memlock)
+	if (edits->directory)
+		add_mount(&draft, container, edits->directory);
+	if (edits->unlimited_memlock)
 		lift_memlock(&draft, container);
-	if (briefing->receipt[0])
-		add_receipt(&draft, briefing->receipt);
-	if (briefing->pending)
-		add_hook(&draft, args, ARRAY_SIZE(args), briefing->timeout_usec);
+	if (edits->receipt[0])
+		add_receipt(&draft, edits->receipt);
+	if (edits->pending)
+		add_hook(&draft, args, ARRAY_SIZE(args), edits->timeout_usec);
 	response.adjust = &draft.adjustment;
 	rpc_answer(rpc, stream_id, &response.base);
 }

@@ -3,11 +3,11 @@
 
 #include "nri_api.pb-c.h"
 
-struct briefing;
+struct container_edits;
 struct nri_options;
 struct rpc;
 
-/* Answers CreateContainer with what the briefing holds, less what the container, which may be NULL,
- * sets itself. An empty briefing gives an empty adjustment. */
+/* Answers CreateContainer with what the edits holds, less what the container, which may be NULL,
+ * sets itself. An empty edits gives an empty adjustment. */
 void nri_adjust_answer(struct rpc *rpc, uint32_t stream_id, const struct nri_options *options,
-		       const Nri__Container *container, const struct briefing *briefing);
+		       const Nri__Container *container, const struct container_edits *edits);

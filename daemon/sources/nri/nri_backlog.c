@@ -107,12 +107,12 @@ bool backlog_has_containers(const struct backlog *backlog, const char *pod_id)
 	return false;
 }
 
-static bool is_bare(const Nri__ListedContainer *container)
+static bool lacks_edits(const Nri__ListedContainer *container)
 {
 	return container->state != CONTAINER_STOPPED && !has_receipt(container);
 }
 
-void backlog_report_bare(struct backlog *backlog, const char *pod_id)
+void backlog_report_missing_edits(struct backlog *backlog, const char *pod_id)
 {
 	for (size_t i = 0; i < backlog->list.part_count; i++) {
 		const Nri__SyncRequest *part = backlog->list.parts[i];
@@ -120,9 +120,10 @@ void backlog_report_bare(struct backlog *backlog, const char *pod_id)
 		for (size_t j = 0; j < part->n_containers; j++) {
 			Nri__ListedContainer *container = part->containers[j];
 
-			if (!text_equal(container->pod_id, pod_id) || !is_bare(container))
+			if (!text_equal(container->pod_id, pod_id) || !lacks_edits(container))
 				continue;
-			core_container_is_bare(backlog->core, SOURCE_NRI, pod_id, container->name);
+			core_container_lacks_edits(backlog->core, SOURCE_NRI, pod_id,
+						   container->name);
 			/* Nothing else reads the state. */
 			container->state = CONTAINER_STOPPED;
 		}
@@ -156,7 +157,7 @@ static void take_turn(void *userdata)
 		pod = list->pods[list->next_pod++].pod;
 		if (!strv_contains(&list->overtaken, pod->id))
 			report(backlog, pod);
-		backlog_report_bare(backlog, pod->id);
+		backlog_report_missing_edits(backlog, pod->id);
 	}
 	watch_arm(backlog->turn, 0);
 }

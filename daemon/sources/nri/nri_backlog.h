@@ -22,6 +22,6 @@ int backlog_add(struct backlog *backlog, Nri__SyncRequest **part, size_t size);
 int backlog_overtake(struct backlog *backlog, const char *pod_id);
 /* Tells the core, which must know the pod by now, of its listed containers that run without a
  * receipt. Each is told of once, so that a container that is briefed afterwards stays so. */
-void backlog_report_bare(struct backlog *backlog, const char *pod_id);
+void backlog_report_missing_edits(struct backlog *backlog, const char *pod_id);
 /* Whether a list that is still being worked through has containers of the pod that may have run. */
 bool backlog_has_containers(const struct backlog *backlog, const char *pod_id);

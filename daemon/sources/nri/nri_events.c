@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "core/slots/source.h"
+#include "sources/deviceplugin/slots_source.h"
 #include "sources/nri/nri_adjust.h"
 #include "sources/nri/nri_backlog.h"
 #include "sources/nri/nri_pod.h"
@@ -41,20 +41,20 @@ static void on_reserved(void *userdata, int result, const char *message);
 static int wait_for_reservation(struct held_answer *held, uint64_t timeout_usec)
 {
 	waiter_free(&held->waiter);
-	return core_wait(held->events->core, SOURCE_NRI, held->create->pod->id, MILESTONE_RESERVED,
+	return core_wait(held->events->core, SOURCE_NRI, held->create->pod->id, WAIT_RESERVED,
 			 timeout_usec, on_reserved, held, &held->waiter);
 }
 
 /* Answers, unless the pod's devices are being chosen anew and `held` has time to wait for that. */
-static bool brief_container(const struct pod_events *events, uint32_t stream_id,
-			    const Nri__CreateRequest *request, struct held_answer *held)
+static bool edit_container(const struct pod_events *events, uint32_t stream_id,
+			   const Nri__CreateRequest *request, struct held_answer *held)
 {
-	CLEANUP(briefing_clear) struct briefing briefing = { 0 };
+	CLEANUP(container_edits_clear) struct container_edits edits = { 0 };
 	const uint64_t now_usec = clock_now_usec();
 	struct error error = { "" };
-	const int r =
-		core_brief(events->core, SOURCE_NRI, request->pod->id,
-			   request->container ? request->container->name : "", &briefing, &error);
+	const int r = core_container_edits(events->core, SOURCE_NRI, request->pod->id,
+					   request->container ? request->container->name : "",
+					   &edits, &error);
 
 	if (r == -EAGAIN && held && now_usec < held->deadline_usec &&
 	    wait_for_reservation(held, held->deadline_usec - now_usec) == 0)
@@ -65,7 +65,7 @@ static bool brief_container(const struct pod_events *events, uint32_t stream_id,
 		rpc_refuse(events->rpc, stream_id, RPC_UNKNOWN, error.message);
 	else
 		nri_adjust_answer(events->rpc, stream_id, events->options, request->container,
-				  &briefing);
+				  &edits);
 	return true;
 }
 
@@ -82,7 +82,7 @@ static void on_reserved(void *userdata, int result, const char *message)
 	struct held_answer *held = userdata;
 
 	(void)message;
-	if (brief_container(held->events, held->stream_id, held->create, result ? NULL : held))
+	if (edit_container(held->events, held->stream_id, held->create, result ? NULL : held))
 		forget(held->events, held);
 }
 
@@ -128,7 +128,7 @@ int pod_events_run(struct pod_events *events, const struct nri_call *call, const
 int pod_events_stop(struct pod_events *events, const struct nri_call *call, const Nri__Pod *pod)
 {
 	if (pod)
-		core_workload_gone(events->core, SOURCE_NRI, pod->id);
+		core_workload_remove(events->core, SOURCE_NRI, pod->id);
 	rpc_answer(events->rpc, call->stream_id, NULL);
 	return pod ? backlog_overtake(events->backlog, pod->id) : 0;
 }
@@ -144,10 +144,10 @@ int pod_events_create(struct pod_events *events, const struct nri_call *call,
 		return r;
 	r = nri_pod_report(events->core, pod, (*request)->container,
 			   backlog_has_containers(events->backlog, pod->id), &error);
-	backlog_report_bare(events->backlog, pod->id);
+	backlog_report_missing_edits(events->backlog, pod->id);
 	if (r == 0) {
 		nri_adjust_answer(events->rpc, call->stream_id, events->options, NULL,
-				  &(struct briefing){ 0 });
+				  &(struct container_edits){ 0 });
 		return 0;
 	}
 	if (r < 0) {
@@ -155,7 +155,7 @@ int pod_events_create(struct pod_events *events, const struct nri_call *call,
 		return 0;
 	}
 	if (!hold(events, call, request))
-		brief_container(events, call->stream_id, *request, NULL);
+		edit_container(events, call->stream_id, *request, NULL);
 	return 0;
 }
 

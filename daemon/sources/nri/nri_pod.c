@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/core.h"
-#include "kernel/process.h"
+#include "kernel/ns/process.h"
 
 static pid_t pid_of(const Nri__Pod *pod)
 {
@@ -95,7 +95,7 @@ int nri_pod_report(struct core *core, const Nri__Pod *pod, const Nri__Container 
 	const char *netns_path = netns_path_of(pod, container);
 	struct labels labels, annotations;
 	struct error unsupported;
-	struct sighting sighting = {
+	struct workload_info info = {
 		.source = SOURCE_NRI,
 		.id = pod->id,
 		.namespace = pod->kube_namespace,
@@ -111,14 +111,14 @@ int nri_pod_report(struct core *core, const Nri__Pod *pod, const Nri__Container 
 	if (!pod->id[0] || !netns_path)
 		return 0;
 	if (is_unsupported(pod, &unsupported))
-		sighting.unsupported = unsupported.message;
-	if (!sighting.netns_path && !sighting.pid && !sighting.unsupported)
+		info.unsupported = unsupported.message;
+	if (!info.netns_path && !info.pid && !info.unsupported)
 		return 0;
 	label_items = borrow_pairs(pod->labels, pod->n_labels, &labels);
 	annotation_items = borrow_pairs(pod->annotations, pod->n_annotations, &annotations);
 	if (!label_items || !annotation_items)
 		return error_no_memory(error);
-	return core_workload_exists(core, &sighting, error);
+	return core_workload_add(core, &info, error);
 }
 
 void nri_pod_log(const Nri__Pod *pod, int priority, const struct error *error)

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "kernel/scan/scan.h"
+#include "store/original_driver.h"
+
+struct paths;
+
+/* The work of core/provision.h, on a worker. */
+
+enum provision_kind {
+	PROVISION_NONE,
+	PROVISION_BIND,
+	PROVISION_UNBIND,
+	PROVISION_GUID,
+};
+
+struct provision {
+	enum provision_kind kind;
+	const struct paths *paths;
+	char id[DEVICE_ID_SIZE];
+	struct original_driver original_driver; /* kept up to date */
+	bool scanned; /* afterwards */
+	struct device_info info;
+};
+
+int provision_run(struct provision *provision, struct error *error);

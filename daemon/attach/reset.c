@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "attach/reset.h"
+
+#include <inttypes.h>
+#include <linux/netlink.h>
+
+#include "attach/locate.h"
+#include "attach/steps.h"
+#include "base/text.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/ns/netns.h"
+#include "kernel/pci/pci.h"
+
+bool reset_namespace_lives(uint64_t netns_cookie)
+{
+	CLEANUP(netns_close) struct netns netns = NETNS_NONE;
+
+	return netns_find(netns_cookie, &netns) != -ESRCH;
+}
+
+static int clear_vf(const struct paths *paths, struct netlink *host, const struct device_info *info,
+		    struct error *error)
+{
+	static const uint32_t defaults[VF_SETTING_COUNT] = {
+		[VF_VLAN_PROTO] = 0x8100,
+		[VF_SPOOF_CHECK] = 1,
+	};
+	const struct vf vf = { host, info->pf_ifindex, info->hardware.vf_index, info->pf_driver };
+	CLEANUP(fd_close) int lock = pf_lock(paths, info->hardware.pf_pci, error);
+	struct vf_state state;
+	int r = lock < 0 ? lock : vf_read(&vf, &state, error);
+
+	if (r < 0)
+		return r;
+	memcpy(state.settings.value, defaults, sizeof(defaults));
+	r = vf_apply(&vf, &state.settings, error);
+	if (r < 0)
+		return r;
+	/* The link's own MAC comes from the rebind. */
+	memset(state.admin_mac.bytes, 0, sizeof(state.admin_mac.bytes));
+	return vf_set_macs(&vf, info->ifindex, &state.admin_mac, &(struct hwaddr){ 0 }, error);
+}
+
+static int remove_markers(struct netlink *host, int ifindex, struct error *error)
+{
+	CLEANUP(link_clear) struct link link = { 0 };
+	int r = link_get(host, ifindex, &link, error);
+
+	for (size_t i = 0; r == 0 && i < link.altnames.count; i++)
+		if (marker_is_one(link.altnames.items[i]))
+			r = link_remove_altname(host, ifindex, link.altnames.items[i], error);
+	return r;
+}
+
+static int rebind(const char *id, struct device_info *info, struct error *error)
+{
+	const struct hardware hardware = info->hardware;
+	const int r = pci_rebind(id, hardware.driver, error);
+
+	return r < 0 ? r : locate_wait_for_link(id, info, error);
+}
+
+static int reset_vfio(const struct paths *paths, struct netlink *host,
+		      const struct device_info *info, struct error *error)
+{
+	CLEANUP(fd_close) int group = vfio_seize(info->hardware.pci, error);
+	const int r = group < 0 ? group : clear_vf(paths, host, info, error);
+
+	return r < 0 ? r : vfio_reset(info->hardware.pci, error);
+}
+
+int reset_device(const struct paths *paths, const char *id, uint64_t netns_cookie,
+		 struct error *error)
+{
+	CLEANUP(netlink_free) struct netlink *host = NULL;
+	CLEANUP(netns_close) struct netns netns = NETNS_NONE;
+	struct device_info info = { 0 };
+	int r = scan_one(id, &info, error);
+
+	if (r < 0 && r != -ENODEV)
+		return r;
+	if ((r < 0 || !info.ifindex) && netns_find(netns_cookie, &netns) != -ESRCH)
+		return error_set(
+			error, -EBUSY,
+			"its workload still runs, in the network namespace that lsns lists as %" PRIu64
+			"; end that first",
+			netns.inode);
+	if (r < 0)
+		return 0;
+	if (info.refusal[0] && info.hardware.pci[0])
+		return error_set(error, -EBUSY, "%s", info.refusal);
+
+	r = netlink_open(-1, NETLINK_ROUTE, &host);
+	if (r < 0)
+		return error_errno(error, r, "cannot open a netlink socket");
+	if (!info.hardware.pci[0])
+		return remove_markers(host, info.ifindex, error);
+	if (info.hardware.is_vf && vfio_is_driver(info.hardware.driver))
+		return reset_vfio(paths, host, &info, error);
+	if (info.hardware.is_vf && !info.ifindex)
+		r = rebind(id, &info, error);
+	if (r == 0 && info.hardware.is_vf)
+		r = clear_vf(paths, host, &info, error);
+	return r < 0 ? r : rebind(id, &info, error);
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "attach/lease_op.h"
+
+/* Where the link must be for an undo to apply. */
+enum undo_place {
+	UNDO_ANYWHERE, /* also when the device is gone */
+	UNDO_AWAY,
+	UNDO_ON_HOST,
+};
+
+/* An undo does not know how far the attach came, or what the workload did since: it brings its part
+ * to the baseline from any state. Either function may be NULL. */
+struct step {
+	const char *name;
+	int (*apply)(struct lease_op *op, struct error *error);
+	int (*undo)(struct lease_op *op, struct error *error);
+	enum undo_place undo_place;
+};
+
+/* step_record.c */
+extern const struct step step_record, step_mark, step_commit;
+/* step_link.c */
+extern const struct step step_names, step_host_addresses, step_attributes, step_programs;
+/* step_vf.c */
+extern const struct step step_vf, step_mac;
+/* step_guid.c */
+extern const struct step step_guid;
+/* step_vfio.c */
+extern const struct step step_vfio;
+/* step_macvlan.c */
+extern const struct step step_macvlan;
+/* step_rdma.c */
+extern const struct step step_rdma_return, step_rdma;
+/* step_verbs.c */
+extern const struct step step_verbs;
+/* step_move.c */
+extern const struct step step_move;
+/* step_counters.c */
+extern const struct step step_counters;
+/* step_pod.c */
+extern const struct step step_sysctls, step_up, step_addresses, step_routes, step_announce;
+/* step_ipam.c */
+extern const struct step step_ipam;
+
+struct listed_step {
+	const struct step *step;
+	unsigned kinds; /* a bit for each enum lease_kind that has the step */
+};
+
+/* The steps in the order of an attach, ending in NULL. */
+extern const struct listed_step steps[];
+
+/* The last of a release: takes the marker off and removes the lease. */
+int record_close(struct lease_op *op, struct error *error);
+
+/* verify.c: whether the device reads back as its baseline. */
+int verify_baseline(struct lease_op *op, struct error *error);
+
+/* Takes the group from whoever may have it. Sets `held_open` if that fails. */
+int vfio_take_back(struct lease_op *op, struct error *error);
+
+/* Takes the RDMA device of the link that `info` has into the lease. */
+int rdma_record(struct lease_op *op, struct error *error);
+/* Looks for it once, and updates the lease. -ENXIO: it is not there, or not yet. */
+int rdma_find(struct lease_op *op, bool in_pod, struct error *error);
+/* Whether it is on the host under its old name. */
+int rdma_verify(struct lease_op *op, struct error *error);
+/* Brings an attached lease up to date with it. */
+int rdma_check(struct lease_op *op, struct error *error);
+
+/* The VF, by what locate_on_host() last saw. */
+struct vf lease_op_vf(const struct lease_op *op);
+/* Returns a descriptor that keeps other changes off the PF until it is closed. Any other name has a
+ * lock of its own. */
+int pf_lock(const struct paths *paths, const char *pf_pci, struct error *error);
+
+/* Whether the plugin's lease is tied to the link, and so must be taken anew for a new one. */
+bool ipam_follows_link(const struct lease *lease);

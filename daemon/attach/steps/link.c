@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The link's own state on the host. Most of it only a workload changes, so most steps only undo. */
+#include <net/if.h>
+
+#include "attach/locate.h"
+#include "attach/steps.h"
+#include "base/text.h"
+#include "kernel/bpf/programs.h"
+#include "kernel/ip/host_addressing.h"
+#include "kernel/ip/host_sysctls.h"
+#include "kernel/link/attributes.h"
+
+static int restore_host_addresses(struct lease_op *op, struct error *error)
+{
+	const struct baseline *baseline = op->lease->baseline;
+	const struct link *link = &op->link;
+	int first = 0, r = locate_refresh(op, error);
+
+	if (r < 0)
+		return r;
+	/* Before the link is up, and acts on the defaults. */
+	if (baseline->sysctls)
+		first = host_sysctls_restore(op->host, link, baseline->sysctls, error);
+	if ((bool)(link->flags & IFF_UP) != baseline->up)
+		r = link_set_up(op->host, link->ifindex, baseline->up, first ? NULL : error);
+	if (r == 0)
+		r = host_addressing_restore(op->host, link->ifindex, baseline->addressing,
+					    first ? NULL : error);
+	return first ? first : r;
+}
+
+const struct step step_host_addresses = { "host-addresses", NULL, restore_host_addresses,
+					  UNDO_ON_HOST };
+
+/* Altnames go first: udev gives a link that comes home by itself its old name as one. */
+static int restore_names(struct lease_op *op, struct error *error)
+{
+	const struct baseline *baseline = op->lease->baseline;
+	const struct marker marker = marker_of(op->lease);
+	const struct link *link = &op->link;
+	int r = locate_refresh(op, error);
+
+	for (size_t i = 0; r == 0 && i < link->altnames.count; i++) {
+		const char *altname = link->altnames.items[i];
+
+		if (!strv_contains(&baseline->altnames, altname) &&
+		    !text_equal(altname, marker.text))
+			r = link_remove_altname(op->host, link->ifindex, altname, error);
+	}
+	if (r == 0 && !text_equal(link->name, baseline->name)) {
+		if (link->flags & IFF_UP)
+			r = link_set_up(op->host, link->ifindex, false, error);
+		if (r == 0)
+			r = link_rename(op->host, link->ifindex, baseline->name, error);
+		if (r == -EEXIST)
+			error_set(error, r, "another link on the host has taken its name, %s",
+				  baseline->name);
+	}
+	for (size_t i = 0; r == 0 && i < baseline->altnames.count; i++)
+		if (!strv_contains(&link->altnames, baseline->altnames.items[i]))
+			r = link_add_altname(op->host, link->ifindex, baseline->altnames.items[i],
+					     error);
+	return r;
+}
+
+const struct step step_names = { "names", NULL, restore_names, UNDO_ON_HOST };
+
+static int set_mtu(struct lease_op *op, struct error *error)
+{
+	const struct lease *lease = op->lease;
+	int r;
+
+	if (!lease->settings.mtu || lease->settings.mtu == op->link.mtu)
+		return 0;
+	r = link_set_mtu(op->at, op->link.ifindex, lease->settings.mtu, error);
+	if (r < 0)
+		error_prefix(error, r, "driver %s refused mtu=%u", lease->hardware.driver,
+			     lease->settings.mtu);
+	return r;
+}
+
+static int restore_attributes(struct lease_op *op, struct error *error)
+{
+	return attributes_restore(op->host, op->link.ifindex, op->lease->baseline->attributes,
+				  error);
+}
+
+const struct step step_attributes = { "attributes", set_mtu, restore_attributes, UNDO_ON_HOST };
+
+/* Undone before the attributes: an XDP program can limit the MTU and the features. */
+static int remove_programs(struct lease_op *op, struct error *error)
+{
+	return programs_remove_others(op->host, op->link.ifindex, op->paths->bpf_dir,
+				      op->lease->hardware.id, op->lease->baseline->programs, error);
+}
+
+const struct step step_programs = { "programs", NULL, remove_programs, UNDO_ON_HOST };

@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The RDMA device that goes with a link. Moving either can destroy the other and make it anew,
+ * under another name or number, so each is looked up again after every move. */
+#include "attach/locate.h"
+#include "attach/steps.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#define REAPPEAR_USEC (10 * USEC_PER_SEC)
+
+int rdma_find(struct lease_op *op, bool in_pod, struct error *error)
+{
+	CLEANUP(rdma_devices_clear) struct rdma_devices devices = { 0 };
+	const bool with_link =
+		op->lease->kind == LEASE_LINK && op->at && op->at == (in_pod ? op->pod : op->host);
+	struct rdma_device *known = &op->lease->rdma.device;
+	const int r = rdma_list(in_pod ? op->netns_fd : -1, &devices, error);
+	const struct rdma_device *found;
+	struct rdma_device now;
+
+	if (r < 0)
+		return r;
+	found = rdma_recognise(&devices, known, with_link ? op->link.ifindex : 0);
+	if (!found || !found->nodes[RDMA_NODE_UVERBS].path[0])
+		return error_set(error, -ENXIO, "its RDMA device %s is not %s", known->name,
+				 in_pod && op->lease->rdma.moved ? "in the workload"
+								 : "on the host");
+	now = *found;
+	TEXT_COPY(now.pci, known->pci);
+	*known = now;
+	return 0;
+}
+
+/* The kernel gives a device that it makes anew the lowest free node. One at a time, each gets its
+ * own back, which is the one that its containers were given. */
+static int lock(struct lease_op *op, struct error *error)
+{
+	if (lease_has_rdma(op->lease) && op->rdma_lock < 0) {
+		const int fd = pf_lock(op->paths, "rdma", error);
+
+		if (fd < 0)
+			return fd;
+		op->rdma_lock = fd;
+	}
+	return 0;
+}
+
+int rdma_record(struct lease_op *op, struct error *error)
+{
+	const struct rdma_device *device = &op->info.rdma;
+	struct lease *lease = op->lease;
+	enum rdma_mode mode = RDMA_ABSENT;
+	int r = rdma_mode_read(&mode, error);
+
+	if (r == 0)
+		r = scan_add_rdma(&op->info, 1, error);
+	if (r < 0)
+		return r;
+	if (!device->name[0] || !device->nodes[RDMA_NODE_UVERBS].path[0])
+		return error_set(error, -ENODEV, "it has no RDMA device with a uverbs node");
+	if (mode == RDMA_EXCLUSIVE && lease_is_share(lease))
+		return error_set(error, -EBUSY, "the kernel's RDMA namespace mode is exclusive");
+	if (mode == RDMA_EXCLUSIVE && device->port_count > 1)
+		return error_set(error, -EBUSY, "its RDMA device %s has other ports too",
+				 device->name);
+	lease->rdma.device = *device;
+	lease->rdma.moved = mode == RDMA_EXCLUSIVE;
+	return 0;
+}
+
+/* An IPoIB link is made anew when its RDMA device moves: on the host, or where that goes. */
+static int find_link_again(struct lease_op *op, struct error *error)
+{
+	const uint64_t deadline_usec = clock_now_usec() + REAPPEAR_USEC;
+	int r;
+
+	do {
+		r = locate_in_pod(op, error);
+		if (r == -ENODEV)
+			r = locate_on_host(op, error);
+	} while (r == -ENODEV && clock_pause_before(deadline_usec));
+	return r;
+}
+
+static int keep_link_in_pod(struct lease_op *op, struct error *error)
+{
+	struct lease *lease = op->lease;
+	const struct link *link = &op->link;
+	int r = find_link_again(op, error);
+
+	if (r == 0)
+		r = step_attributes.apply(op, error);
+	if (r < 0)
+		return r;
+	if (op->at == op->host)
+		return step_move.apply(op, error);
+	lease->pod_ifindex = (uint32_t)link->ifindex;
+	if (text_equal(link->name, lease->settings.name))
+		return 0;
+	return link_rename(op->pod, link->ifindex, lease->settings.name, error);
+}
+
+/* -ENXIO: not yet. The device that the host showed may have been about to end. */
+static int bring_in(struct lease_op *op, struct error *error)
+{
+	const struct lease_rdma *rdma = &op->lease->rdma;
+	int r = rdma_find(op, true, error);
+
+	if (r != -ENXIO || !rdma->moved)
+		return r;
+	r = rdma_find(op, false, error);
+	if (r == 0)
+		r = rdma_move(-1, rdma->device.index, op->netns_fd, error);
+	if (r < 0)
+		return r == -ENODEV ? -ENXIO : r;
+	r = keep_link_in_pod(op, error);
+	return r < 0 ? r : rdma_find(op, true, error);
+}
+
+static int follow_link(struct lease_op *op, struct error *error)
+{
+	const uint64_t deadline_usec = clock_now_usec() + REAPPEAR_USEC;
+	int r;
+
+	if (!lease_has_rdma(op->lease))
+		return 0;
+	do
+		r = bring_in(op, error);
+	while (r == -ENXIO && !op->cancelled && clock_pause_before(deadline_usec));
+	fd_close(&op->rdma_lock);
+	return r;
+}
+
+/* That of a namespace which has died comes home by itself. */
+static int move_to_host(struct lease_op *op, struct error *error)
+{
+	const struct lease_rdma *rdma = &op->lease->rdma;
+	const char *name = op->lease->baseline->rdma_name;
+	int r = lock(op, error);
+
+	if (r < 0 || !rdma->moved || !op->pod)
+		return r;
+	r = rdma_find(op, true, error);
+	if (r < 0)
+		return r == -ENXIO ? 0 : r;
+	/* The workload's name for it could clash on the host. If this fails, it is renamed there.
+	 */
+	if (!text_equal(rdma->device.name, name))
+		rdma_rename(op->netns_fd, rdma->device.index, name, NULL);
+	r = rdma_move(op->netns_fd, rdma->device.index, op->host_netns_fd, error);
+	return r == 0 && op->at == op->pod ? find_link_again(op, error) : r;
+}
+
+const struct step step_rdma = { "rdma", follow_link, move_to_host, UNDO_ANYWHERE };
+
+static int restore_name(struct lease_op *op, struct error *error)
+{
+	const uint64_t deadline_usec = clock_now_usec() + REAPPEAR_USEC;
+	struct rdma_device *device = &op->lease->rdma.device;
+	const char *name = op->lease->baseline->rdma_name;
+	int r;
+
+	if (!lease_has_rdma(op->lease))
+		return 0;
+	do
+		r = rdma_find(op, false, error);
+	while (r == -ENXIO && clock_pause_before(deadline_usec));
+	if (r == 0 && !text_equal(device->name, name))
+		r = rdma_rename(-1, device->index, name, error);
+	if (r == 0)
+		TEXT_COPY(device->name, name);
+	fd_close(&op->rdma_lock);
+	return r;
+}
+
+const struct step step_rdma_return = { "rdma-home", lock, restore_name, UNDO_ON_HOST };
+
+int rdma_verify(struct lease_op *op, struct error *error)
+{
+	const struct lease *lease = op->lease;
+	const int r = rdma_find(op, false, error);
+
+	if (r == 0 && !text_equal(lease->rdma.device.name, lease->baseline->rdma_name))
+		return error_set(error, -EUCLEAN, "its RDMA device is named %s, not %s",
+				 lease->rdma.device.name, lease->baseline->rdma_name);
+	return r;
+}

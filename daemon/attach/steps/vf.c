@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What is set through the PF, and the MAC, which has a part on each side. */
+#include <fcntl.h>
+#include <limits.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <sys/file.h>
+
+#include "attach/locate.h"
+#include "attach/steps.h"
+#include "base/text.h"
+
+struct vf lease_op_vf(const struct lease_op *op)
+{
+	return (struct vf){
+		.host = op->host,
+		.pf_ifindex = op->info.pf_ifindex,
+		.index = op->lease->hardware.vf_index,
+		.pf_driver = op->info.pf_driver,
+	};
+}
+
+int pf_lock(const struct paths *paths, const char *pf_pci, struct error *error)
+{
+	CLEANUP(fd_close) int fd = -1;
+	char path[PATH_MAX];
+
+	TEXT_FORMAT(path, "%s/pf-%s.lock", paths->runtime_dir, pf_pci);
+	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0 || flock(fd, LOCK_EX) < 0)
+		return error_errno(error, -errno, "cannot lock %s", path);
+	return TAKE_FD(fd);
+}
+
+static int write_settings(const struct lease_op *op, const struct vf_settings *settings,
+			  struct error *error)
+{
+	CLEANUP(fd_close) int lock = -1;
+	const struct vf vf = lease_op_vf(op);
+	bool any = false;
+
+	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
+		any |= settings->present[i];
+	if (!any || !op->lease->hardware.is_vf)
+		return 0;
+	lock = pf_lock(op->paths, op->lease->hardware.pf_pci, error);
+	return lock < 0 ? lock : vf_apply(&vf, settings, error);
+}
+
+static int apply_settings(struct lease_op *op, struct error *error)
+{
+	struct vf_settings settings = op->lease->settings.vf;
+
+	if (op->lease->rate_in_books)
+		settings.present[VF_MIN_TX_RATE] = false;
+	return write_settings(op, &settings, error);
+}
+
+static int restore_settings(struct lease_op *op, struct error *error)
+{
+	return write_settings(op, &op->lease->baseline->vf.settings, error);
+}
+
+/* Before the MAC step, so that it is undone after it: Intel's drivers take the old MAC back only
+ * while the VF is still trusted. */
+const struct step step_vf = { "vf", apply_settings, restore_settings, UNDO_ON_HOST };
+
+/* With no admin MAC to restore, the MAC is a workload's, and becomes the admin MAC too. */
+static int write_macs(struct lease_op *op, const struct hwaddr *admin_mac, const struct hwaddr *mac,
+		      struct error *error)
+{
+	CLEANUP(fd_close) int lock = -1;
+	const struct hardware *hardware = &op->lease->hardware;
+	const struct vf vf = lease_op_vf(op);
+	const struct link *link = &op->link;
+	const bool differs = link->ifindex && !hwaddr_equal(&link->mac, mac);
+	int r = 0;
+
+	if (differs && (link->flags & IFF_UP))
+		r = link_set_up(op->host, link->ifindex, false, error);
+	if (r < 0 || (!differs && !hardware->is_vf))
+		return r;
+	if (!hardware->is_vf) {
+		r = link_set_mac(op->host, link->ifindex, mac, error);
+		if (r < 0)
+			error_prefix(error, r, "driver %s refused mac=%s", hardware->driver,
+				     hwaddr_text(mac).text);
+		return r;
+	}
+	lock = pf_lock(op->paths, hardware->pf_pci, error);
+	if (lock < 0)
+		return lock;
+	if (admin_mac)
+		return vf_set_macs(&vf, link->ifindex, admin_mac, mac, error);
+	r = vf_check_mac_unused(&vf, mac, error);
+	return r < 0 ? r : vf_assign_mac(&vf, link->ifindex, mac, error);
+}
+
+static int apply_mac(struct lease_op *op, struct error *error)
+{
+	const struct lease *lease = op->lease;
+
+	if (lease->settings.mac.length)
+		return write_macs(op, NULL, &lease->settings.mac, error);
+	/* A link that is put back has the MAC that its peers know, whether or not one was asked. */
+	if (lease->was_attached && hwaddr_is_unicast_mac(&lease->pod_mac) &&
+	    !hwaddr_equal(&op->link.mac, &lease->pod_mac))
+		return write_macs(op, NULL, &lease->pod_mac, error);
+	/* On Linux 6.1, putting a zero admin MAC back makes igb forget the link's own MAC too, and
+	 * the VF gets no unicast until it has told the PF again. To other drivers this is no news.
+	 */
+	if (lease->hardware.is_vf && op->link.ifindex && hwaddr_is_unicast_mac(&op->link.mac) &&
+	    hwaddr_is_zero(&lease->baseline->vf.admin_mac))
+		link_set_mac(op->host, op->link.ifindex, &op->link.mac, NULL);
+	return 0;
+}
+
+static int restore_mac(struct lease_op *op, struct error *error)
+{
+	const struct baseline *baseline = op->lease->baseline;
+
+	/* An IPoIB address follows from the port's GUID, and cannot be set. */
+	if (op->lease->hardware.link_type == ARPHRD_INFINIBAND)
+		return 0;
+	return write_macs(op, &baseline->vf.admin_mac, &baseline->mac, error);
+}
+
+const struct step step_mac = { "mac", apply_mac, restore_mac, UNDO_ON_HOST };

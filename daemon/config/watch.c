@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "config/watch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/loop.h"
+#include "base/strv.h"
+#include "base/text.h"
+
+/* Not inotify, which would need a watch on each link of each path: the kubelet updates a volume by
+ * replacing the link ..data, through which the files' own links lead. */
+#define LOOK_USEC USEC_PER_SEC
+
+struct config_watch {
+	const char *path;
+	char conf_d[PATH_MAX];
+	struct watch *timer;
+	/* Descriptions of the files. */
+	struct buffer accepted;
+	struct buffer last_seen;
+	void (*changed)(void *userdata);
+	void *userdata;
+};
+
+static void describe_file(const char *path, struct buffer *description)
+{
+	struct stat file;
+
+	if (stat(path, &file) < 0)
+		buffer_printf(description, "%s error %d\n", path, errno);
+	else
+		buffer_printf(description, "%s %ju %jd %jd.%ld\n", path, (uintmax_t)file.st_ino,
+			      (intmax_t)file.st_size, (intmax_t)file.st_ctim.tv_sec,
+			      file.st_ctim.tv_nsec);
+}
+
+static void describe(const struct config_watch *watch, struct buffer *description)
+{
+	CLEANUP(strv_clear) struct strv names = { 0 };
+
+	buffer_clear(description);
+	describe_file(watch->path, description);
+	buffer_printf(description, "%d\n", directory_list(watch->conf_d, &names));
+	for (size_t i = 0; i < names.count; i++) {
+		char path[PATH_MAX + NAME_MAX + 1];
+
+		if (names.items[i][0] == '.')
+			continue;
+		TEXT_FORMAT(path, "%s/%s", watch->conf_d, names.items[i]);
+		describe_file(path, description);
+	}
+}
+
+static bool is_same(const struct buffer *a, const struct buffer *b)
+{
+	return text_equal(buffer_text(a), buffer_text(b));
+}
+
+/* Two looks must agree, since a file may be half written, or only some of several replaced. */
+static void look(void *userdata)
+{
+	struct config_watch *watch = userdata;
+	CLEANUP(buffer_clear) struct buffer before = watch->last_seen;
+
+	watch->last_seen = (struct buffer){ 0 };
+	describe(watch, &watch->last_seen);
+	watch_arm(watch->timer, LOOK_USEC);
+	if (!watch->last_seen.failed && is_same(&watch->last_seen, &before) &&
+	    !is_same(&watch->last_seen, &watch->accepted))
+		watch->changed(watch->userdata);
+}
+
+int config_watch_new(struct loop *loop, const char *path, void (*changed)(void *userdata),
+		     void *userdata, struct config_watch **ret)
+{
+	CLEANUP(config_watch_free) struct config_watch *watch = malloc(sizeof(*watch));
+	int r;
+
+	if (!watch)
+		return -ENOMEM;
+	*watch = (struct config_watch){ .path = path, .changed = changed, .userdata = userdata };
+	if (!TEXT_FORMAT(watch->conf_d, "%.*sconf.d", (int)(basename(path) - path), path))
+		return -ENAMETOOLONG;
+	r = watch_new_timer(loop, look, watch, &watch->timer);
+	if (r < 0)
+		return r;
+	watch_arm(watch->timer, LOOK_USEC);
+	*ret = TAKE_PTR(watch);
+	return 0;
+}
+
+void config_watch_accept(struct config_watch *watch)
+{
+	if (watch)
+		describe(watch, &watch->accepted);
+}
+
+void config_watch_free(struct config_watch **pointer)
+{
+	struct config_watch *watch = TAKE_PTR(*pointer);
+
+	if (!watch)
+		return;
+	watch_free(&watch->timer);
+	buffer_clear(&watch->accepted);
+	buffer_clear(&watch->last_seen);
+	free(watch);
+}

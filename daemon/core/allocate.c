@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/allocate.h"
+
+#include <inttypes.h>
+#include <net/if_arp.h>
+#include <sys/random.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "core/addresses.h"
+#include "core/attachment.h"
+#include "core/device.h"
+#include "core/num_vfs.h"
+#include "core/workload.h"
+#include "ipam/cni_network.h"
+#include "sources/deviceplugin/slots.h"
+
+#define KEPT_LABELS_MAX 64
+#define KEPT_LABEL_LENGTH 253
+
+/* A reload may ask for other labels on the metrics, so more are kept than are asked for now. */
+static int keep_labels(const struct workload *workload, struct labels *kept)
+{
+	const struct strv *wanted = &workload->core->config->metrics_pod_labels;
+
+	for (size_t i = 0; i < workload->labels.count; i++) {
+		const struct label *label = &workload->labels.items[i];
+		const bool fits = kept->count < KEPT_LABELS_MAX &&
+				  strlen(label->key) <= KEPT_LABEL_LENGTH &&
+				  strlen(label->value) <= KEPT_LABEL_LENGTH;
+
+		if ((fits || strv_contains(wanted, label->key)) &&
+		    labels_set(kept, label->key, label->value) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static enum lease_kind kind_for(const struct device *device)
+{
+	if (device->share_of[0])
+		return device->info.hardware.link_type == ARPHRD_ETHER ? LEASE_MACVLAN : LEASE_HCA;
+	return device->pool->device_type == DEVICE_TYPE_VFIO ? LEASE_VFIO : LEASE_LINK;
+}
+
+static void describe_device(const struct device *device, struct lease *lease)
+{
+	const struct pool *pool = device->pool;
+	const struct lease *leaving = device->attachment ? device->attachment->lease : NULL;
+
+	lease->kind = kind_for(device);
+	lease->hardware = *device_hardware(device);
+	lease->reset = pool->reset;
+	lease->rate_in_books = pool->rate_guarantee == RATE_BY_ADMISSION;
+	lease->vhost_net = pool->need_vhost_net;
+	if (lease->kind == LEASE_VFIO)
+		lease->group_node = device->info.group.node;
+	if (!pool->is_rdma)
+		return;
+	lease->rdma.device = leaving ? leaving->rdma.device : device->info.rdma;
+	lease->rdma.needs_active_port = pool->require_carrier;
+	lease->rdma.limits = pool->rdma_limits;
+}
+
+static int make_lease(const struct workload *workload, const struct iface_request *iface,
+		      const struct device *device, struct lease **ret)
+{
+	CLEANUP(lease_free) struct lease *lease = calloc(1, sizeof(*lease));
+	uint64_t token;
+
+	if (!lease)
+		return -ENOMEM;
+	/* It has to be unique and no more, so it does not wait for entropy. */
+	if (getrandom(&token, sizeof(token), GRND_INSECURE) < 0)
+		return -errno;
+	TEXT_FORMAT(lease->token, "%016" PRIx64, token);
+	TEXT_COPY(lease->boot_id, workload->core->boot_id);
+	lease->position = (uint32_t)workload->attachment_count;
+	describe_device(device, lease);
+	if (keep_labels(workload, &lease->labels) < 0 ||
+	    text_replace(&lease->pool, device->pool->name) < 0 ||
+	    text_replace(&lease->policy, iface->policy->name) < 0 ||
+	    owner_assign(&lease->owner, &workload->owner) < 0 ||
+	    settings_copy(&iface->settings, &lease->settings) < 0)
+		return -ENOMEM;
+	*ret = TAKE_PTR(lease);
+	return 0;
+}
+
+static int reserve_all(struct workload *workload, const struct plan *plan,
+		       const struct candidates *candidates, struct error *error)
+{
+	int r = 0;
+
+	workload->owner.interface_count = (uint32_t)plan->count;
+	for (size_t i = 0; r == 0 && i < plan->count; i++) {
+		struct device *device = candidates->devices[plan->ifaces[i].candidate];
+		struct lease *lease = NULL;
+
+		r = make_lease(workload, &plan->ifaces[i], device, &lease);
+		if (r == 0 && !attachment_new(workload->core, device, workload, &lease))
+			r = -ENOMEM;
+		if (r < 0)
+			error_errno(error, r, "cannot reserve the devices");
+		else
+			r = addresses_check(workload->attachments[i],
+					    &plan->ifaces[i].settings.addressing, error);
+	}
+	while (r < 0 && workload->attachment_count > 0)
+		attachment_free(workload->attachments[0]);
+	return r;
+}
+
+static void add_pf_problem(const struct core *core, const struct plan *plan, struct error *error)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct pool *pool =
+			config_pool(core->config, plan->ifaces[i].interface->pool);
+		const char *problem = num_vfs_problem(core, pool);
+
+		if (problem) {
+			error_set(error, 0, "%s; %s", error->message, problem);
+			return;
+		}
+	}
+}
+
+static int refuse_nodes(const struct plan *plan, const struct candidates *candidates,
+			struct error *error)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct pool *pool = candidates->devices[plan->ifaces[i].candidate]->pool;
+
+		if (pool->is_rdma || pool->device_type == DEVICE_TYPE_VFIO || pool->need_vhost_net)
+			return error_set(
+				error, -EOPNOTSUPP,
+				"pool %s needs device nodes in the container, and its engine made it without them; that takes Kubernetes with NRI, or podman with the precreate hook (see vfplugctl doctor)",
+				pool->name);
+	}
+	return 0;
+}
+
+/* Addresses that a pod asked for replace the plugin's, but they are on the same network. */
+static int add_ipam_routing(struct plan *plan, struct error *error)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < plan->count; i++) {
+		struct iface_request *iface = &plan->ifaces[i];
+		const char *ipam = iface->interface->settings.ipam;
+
+		if (ipam && !iface->settings.ipam)
+			r = cni_network_apply(ipam, &iface->settings.addressing, error);
+	}
+	return r;
+}
+
+int allocate_devices(struct workload *workload, struct error *error)
+{
+	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
+	CLEANUP(strv_clear) struct strv taken = { 0 };
+	CLEANUP(plan_clear) struct plan plan = { 0 };
+	const struct core *core = workload->core;
+	const struct subject subject = workload_subject(workload);
+	int r = plan_match(core->config, &subject, NULL, &plan, error);
+
+	if (r < 0 || plan.count == 0)
+		return r;
+	if (workload->unsupported)
+		return error_set(error, -EOPNOTSUPP, "%s", workload->unsupported);
+	r = workload->netns.fd < 0 ? 0 : netns_link_names(&workload->netns, &taken);
+	if (r < 0)
+		return error_errno(error, r, "cannot list the workload's links");
+	r = plan_name(&plan, &taken, error);
+	if (r == 0)
+		r = add_ipam_routing(&plan, error);
+	if (r < 0)
+		return r;
+	if (candidates_list(core, &candidates) < 0)
+		return error_no_memory(error);
+	r = slots_constrain(core, workload, &plan, &candidates, error);
+	if (r == 0)
+		r = plan_choose(&plan, candidates.items, candidates.count, NULL, error);
+	if (r == 0 && workload->no_device_nodes)
+		r = refuse_nodes(&plan, &candidates, error);
+	if (r == -ENOSPC)
+		add_pf_problem(core, &plan, error);
+	if (r < 0)
+		return r;
+	return reserve_all(workload, &plan, &candidates, error);
+}

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/provision.h"
+
+#include "attach/provision.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/workers.h"
+#include "core/inventory.h"
+#include "core/num_vfs.h"
+#include "core/reconcile.h"
+#include "core/shares.h"
+
+/* Nothing tells of a group being closed, or of a module being loaded. */
+#define RETRY_MIN_USEC (500 * USEC_PER_MSEC)
+#define RETRY_MAX_USEC (30 * USEC_PER_SEC)
+/* Few, so that a card full of new VFs does not queue ahead of an attach. */
+#define JOBS_MAX 4
+
+struct provision_job {
+	struct job job;
+	struct core *core;
+	struct device *device;
+	struct provision provision;
+	int result;
+	struct error error;
+};
+
+static bool is_for_vfio(const struct device *device)
+{
+	return device->pool && device->pool->device_type == DEVICE_TYPE_VFIO;
+}
+
+static bool lacks_guid(const struct device *device)
+{
+	const struct device_info *info = &device->info;
+
+	return device->pool && device->pool->mode == POOL_SRIOV && device->pool->is_rdma &&
+	       info->rdma.name[0] && !info->rdma.node_guid && !device->guid_tried;
+}
+
+static enum provision_kind needed(const struct core *core, const struct device *device)
+{
+	const struct device_info *info = &device->info;
+	const bool bound = vfio_is_driver(info->hardware.driver);
+	bool to_be_bound;
+
+	if (!device->present || !info->hardware.is_vf || device->share_of[0] ||
+	    device->attachment || device->lease_error)
+		return PROVISION_NONE;
+	to_be_bound = is_for_vfio(device) && !num_vfs_wants_back(core, device);
+	if (device->original_driver.known && !to_be_bound)
+		return PROVISION_UNBIND;
+	if (info->refusal[0] || info->in_use || shares_are_held(core, device))
+		return PROVISION_NONE;
+	if (to_be_bound && !bound)
+		return PROVISION_BIND;
+	return lacks_guid(device) ? PROVISION_GUID : PROVISION_NONE;
+}
+
+static void forget_failure(struct device *device)
+{
+	pointer_free(&device->provision_error);
+	device->provision_retry_usec = 0;
+}
+
+static void run(struct job *job)
+{
+	struct provision_job *own = (struct provision_job *)job;
+
+	own->result = provision_run(&own->provision, &own->error);
+}
+
+static void done(struct job *job)
+{
+	CLEANUP(pointer_free) struct provision_job *own = (struct provision_job *)job;
+	const struct provision *provision = &own->provision;
+	struct device *device = own->device;
+	struct core *core = own->core;
+
+	device->busy = false;
+	core->provision_jobs--;
+	device->original_driver = provision->original_driver;
+	if (own->result < 0 &&
+	    !(device->provision_error && text_equal(device->provision_error, own->error.message)))
+		log_about(LOG_WARNING, NULL, device->id, "%s", own->error.message);
+	/* Without a GUID it still serves those who do not use rdma_cm. */
+	if (own->result < 0 && provision->kind != PROVISION_GUID) {
+		if (!device->provision_error)
+			device->provision_backoff_usec = 0;
+		text_replace(&device->provision_error, own->error.message);
+		device->provision_retry_usec = backoff_next(&device->provision_backoff_usec,
+							    RETRY_MIN_USEC, RETRY_MAX_USEC);
+	} else {
+		forget_failure(device);
+	}
+	device->counted_ifindex = 0;
+	inventory_update(core, device, provision->scanned ? &provision->info : NULL);
+	reconcile_retry_failed(core, true);
+}
+
+void provision_advance(struct core *core, struct device *device)
+{
+	const enum provision_kind kind = needed(core, device);
+	struct provision_job *own;
+
+	if (kind == PROVISION_NONE && !device->busy)
+		forget_failure(device);
+	if (kind == PROVISION_NONE || device->busy || core->provision_jobs >= JOBS_MAX ||
+	    (device->info.ifindex && device_is_settling(device)) ||
+	    num_vfs_pf_is_busy(core, device) || !core_is_due(core, device->provision_retry_usec))
+		return;
+	own = malloc(sizeof(*own));
+	if (!own)
+		return;
+	*own = (struct provision_job){
+		.job = { .run = run, .done = done },
+		.core = core,
+		.device = device,
+		.provision = { .kind = kind,
+			       .paths = &core->paths,
+			       .original_driver = device->original_driver },
+	};
+	TEXT_COPY(own->provision.id, device->id);
+	device->guid_tried = device->guid_tried || kind == PROVISION_GUID;
+	device->busy = true;
+	core->provision_jobs++;
+	workers_submit(core->workers, &own->job);
+}
+
+bool provision_is_pending(const struct core *core)
+{
+	for (size_t i = 0; core->provision_jobs == 0 && i < core->device_count; i++)
+		if (!core->devices[i]->provision_error &&
+		    needed(core, core->devices[i]) != PROVISION_NONE)
+			return true;
+	return core->provision_jobs > 0;
+}
+
+const char *provision_reason(const struct core *core, const struct device *device)
+{
+	if (device->provision_error)
+		return device->provision_error;
+	if (needed(core, device) != PROVISION_NONE)
+		return "it is being prepared for its pool";
+	if (is_for_vfio(device) && !vfio_is_driver(device->info.hardware.driver))
+		return device->info.in_use ? "it is in use, and so is not bound to " VFIO_DRIVER
+					   : "the number of VFs on its PF is being changed";
+	return NULL;
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "counters/accumulator.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#include "base/array.h"
+#include "base/json.h"
+#include "base/text.h"
+
+int counts_add(struct counts *counts, const char *name, uint64_t value)
+{
+	struct count count = { .value = value }, *slot;
+
+	TEXT_COPY(count.name, name);
+	for (char *c = count.name; *c; c++)
+		if (!isalnum((unsigned char)*c))
+			*c = '_';
+	if (!count.name[0] || counts->count >= COUNTS_MAX)
+		return 0;
+	for (size_t i = 0; i < counts->count; i++)
+		if (text_equal(counts->items[i].name, count.name))
+			return 0;
+	slot = ARRAY_ADD(counts->items, counts->count);
+	if (!slot)
+		return -ENOMEM;
+	*slot = count;
+	return 0;
+}
+
+void counts_clear(struct counts *counts)
+{
+	pointer_free(&counts->items);
+	counts->count = 0;
+}
+
+/* Readings mostly keep their order, so the search starts where the name should be. */
+static struct tally_item *find_from(const struct tally *tally, const char *name, size_t start)
+{
+	for (size_t i = 0; i < tally->count; i++) {
+		struct tally_item *item = &tally->items[(start + i) % tally->count];
+
+		if (text_equal(item->name, name))
+			return item;
+	}
+	return NULL;
+}
+
+static void advance(struct tally_item *item, uint64_t value)
+{
+	/* One that has fallen was reset, or has wrapped, and has counted at least this since. */
+	const uint64_t step = value >= item->last ? value - item->last : value;
+
+	if (__builtin_add_overflow(item->total, step, &item->total))
+		item->total = UINT64_MAX;
+	item->last = value;
+}
+
+int tally_take(struct tally *tally, uint32_t epoch, const struct counts *counts)
+{
+	const bool anew = epoch != tally->epoch;
+	bool changed = anew;
+
+	tally->epoch = epoch;
+	for (size_t i = 0; i < tally->count; i++) {
+		tally->items[i].current = false;
+		if (anew)
+			tally->items[i].last = 0;
+	}
+	for (size_t i = 0; i < counts->count; i++) {
+		const struct count *count = &counts->items[i];
+		struct tally_item *item = find_from(tally, count->name, i);
+
+		changed |= !item || item->last != count->value;
+		if (!item && tally->count >= COUNTS_MAX)
+			continue;
+		if (!item) {
+			item = ARRAY_ADD(tally->items, tally->count);
+			if (!item)
+				return -ENOMEM;
+			TEXT_COPY(item->name, count->name);
+			item->last = count->value;
+		}
+		advance(item, count->value);
+		item->current = true;
+	}
+	return changed;
+}
+
+const struct tally_item *tally_find(const struct tally *tally, const char *name)
+{
+	const struct tally_item *item = find_from(tally, name, 0);
+
+	return item && item->current ? item : NULL;
+}
+
+void tally_to_json(const struct tally *tally, struct json *object)
+{
+	struct json *counters;
+
+	json_add_u64(object, "epoch", tally->epoch);
+	counters = json_add_array(object, "counters");
+	for (size_t i = 0; i < tally->count; i++) {
+		struct json *counter = json_add_object(counters, NULL);
+
+		json_add_text(counter, "name", tally->items[i].name);
+		json_add_u64(counter, "last", tally->items[i].last);
+		json_add_u64(counter, "total", tally->items[i].total);
+	}
+}
+
+int tally_from_json(const struct json *object, struct tally *tally)
+{
+	const struct json *counters = json_get(object, "counters");
+
+	if (json_to_u32(json_get(object, "epoch"), &tally->epoch) < 0 || !json_is_array(counters) ||
+	    json_length(counters) > COUNTS_MAX)
+		return -EINVAL;
+	for (size_t i = 0; i < json_length(counters); i++) {
+		const struct json *counter = json_at(counters, i);
+		struct tally_item *item = ARRAY_ADD(tally->items, tally->count);
+
+		if (!item)
+			return -ENOMEM;
+		if (JSON_GET_CHARS(counter, "name", item->name) < 0 ||
+		    json_to_u64(json_get(counter, "last"), UINT64_MAX, &item->last) < 0 ||
+		    json_to_u64(json_get(counter, "total"), UINT64_MAX, &item->total) < 0)
+			return -EINVAL;
+	}
+	return 0;
+}
+
+void tally_clear(struct tally *tally)
+{
+	free(tally->items);
+	*tally = (struct tally){ 0 };
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "base/error.h"
+#include "counters/accumulator.h"
+#include "kernel/pci/vf_statistics.h"
+#include "kernel/rdma/rdma.h"
+
+/* One look at a PF or an RDMA port. It blocks, so it is for workers. */
+
+/* The names in `rdma_traffic`, whatever the driver calls them. */
+enum rdma_traffic {
+	RDMA_RECEIVE_BYTES,
+	RDMA_TRANSMIT_BYTES,
+	RDMA_RECEIVE_PACKETS,
+	RDMA_TRANSMIT_PACKETS,
+	RDMA_TRAFFIC_COUNT,
+};
+
+const char *rdma_traffic_name(enum rdma_traffic traffic);
+const char *vf_counter_key(enum vf_counter counter);
+
+struct rdma_objects {
+	uint64_t queue_pairs;
+	uint64_t memory_regions;
+};
+
+/* Start from zeroes. */
+struct reading {
+	struct vf_statistics vfs;
+
+	struct counts rdma_traffic;
+	struct counts rdma_events;
+	bool has_objects;
+	struct rdma_objects objects; /* of processes, without the kernel's own */
+	struct rdma_holder {
+		uint64_t netns_inode;
+		struct rdma_objects objects;
+	} * holders;
+	size_t holder_count;
+};
+
+int reading_take_pf(struct reading *reading, int pf_ifindex, struct error *error);
+/* Fills `holders` only if the port is `shared`. */
+int reading_take_port(struct reading *reading, int netns_fd, const struct rdma_device *device,
+		      bool shared, struct error *error);
+/* What the processes in that namespace have made on a shared port. */
+struct rdma_objects reading_objects_of(const struct reading *reading, uint64_t netns_inode);
+void reading_clear(struct reading *reading);

@@ -1,0 +1,300 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "counters/sampler.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/text.h"
+#include "base/workers.h"
+
+/* Fewer than there are workers, so that no read waits in a queue with a namespace in its hand. */
+#define READS_MAX 16
+/* For a starting point, when nobody scrapes. */
+#define TRIES_MAX 3
+/* A slow driver is asked less often. It may hold the RTNL lock all the while. */
+#define REST_PER_COST 10
+#define END_WAIT_USEC (200 * USEC_PER_MSEC)
+/* Before any other. */
+#define DUE_FIRST 1
+
+struct read_job {
+	struct job job;
+	struct sampler *sampler;
+	struct probe *probe; /* NULL once it has been removed */
+	struct probe what; /* a copy, with a descriptor of its own, and the result */
+	uint64_t started_usec;
+	int result;
+	struct error error;
+	atomic_bool returned;
+};
+
+struct sampler {
+	struct sampler_timing timing;
+	void (*on_reading)(void *userdata, struct probe *probe);
+	void *userdata;
+	struct workers *workers;
+	struct watch *timer;
+	struct probe **probes;
+	size_t probe_count;
+	struct read_job *reads[READS_MAX];
+	size_t read_count;
+	uint64_t wanted_until_usec;
+	uint64_t logged_usec;
+};
+
+static void run(struct job *job)
+{
+	struct read_job *own = (struct read_job *)job;
+	struct probe *what = &own->what;
+
+	if (what->kind == PROBE_PF)
+		own->result = reading_take_pf(&what->reading, what->pf_ifindex, &own->error);
+	else
+		own->result = reading_take_port(&what->reading, what->netns_fd, &what->port,
+						what->kind == PROBE_HCA, &own->error);
+	fd_close(&what->netns_fd);
+	own->returned = true;
+}
+
+static void plan_read(struct probe *probe, uint64_t due_usec)
+{
+	if (!probe->due_usec || due_usec < probe->due_usec)
+		probe->due_usec = due_usec;
+}
+
+static void plan_next(const struct sampler *sampler, struct probe *probe, uint64_t started_usec)
+{
+	const struct sampler_timing *timing = &sampler->timing;
+	const uint64_t now_usec = clock_now_usec();
+	uint64_t rest_usec = REST_PER_COST * (now_usec - started_usec);
+
+	if (rest_usec < timing->rest_usec)
+		rest_usec = timing->rest_usec;
+	if (rest_usec > timing->period_usec)
+		rest_usec = timing->period_usec;
+	probe->rested_usec = started_usec + rest_usec;
+	/* A scrape came during the read. */
+	if (probe->due_usec > DUE_FIRST && probe->due_usec < probe->rested_usec)
+		probe->due_usec = probe->rested_usec;
+	if (probe->failed && probe->tries_left)
+		plan_read(probe, now_usec + timing->rest_usec);
+	if (now_usec < sampler->wanted_until_usec)
+		plan_read(probe, now_usec + timing->period_usec);
+}
+
+static void take_result(struct sampler *sampler, struct read_job *own)
+{
+	struct probe *probe = own->probe;
+
+	probe->failed = own->result < 0;
+	probe->read_usec = probe->failed ? 0 : own->started_usec;
+	plan_next(sampler, probe, own->started_usec);
+	if (probe->failed) {
+		/* A device that has gone is the core's to report. */
+		if (own->result != -ENODEV && log_allowed(&sampler->logged_usec))
+			log_about(LOG_WARNING, NULL, probe->card, "cannot read its counters: %s",
+				  own->error.message);
+		return;
+	}
+	reading_clear(&probe->reading);
+	probe->reading = own->what.reading;
+	probe->read_index = own->what.port.index;
+	own->what.reading = (struct reading){ 0 };
+	sampler->on_reading(sampler->userdata, probe);
+}
+
+static void read_free(struct read_job *own)
+{
+	reading_clear(&own->what.reading);
+	free(own);
+}
+
+static void done(struct job *job)
+{
+	struct read_job *own = (struct read_job *)job;
+	struct sampler *sampler = own->sampler;
+
+	for (size_t i = 0; i < sampler->read_count; i++)
+		if (sampler->reads[i] == own)
+			sampler->reads[i] = sampler->reads[--sampler->read_count];
+	if (own->probe)
+		take_result(sampler, own);
+	read_free(own);
+	watch_arm(sampler->timer, 0);
+}
+
+static int start_read(struct sampler *sampler, struct probe *probe)
+{
+	CLEANUP(pointer_free) struct read_job *own = malloc(sizeof(*own));
+
+	if (!own)
+		return -ENOMEM;
+	*own = (struct read_job){
+		.job = { .run = run, .done = done },
+		.sampler = sampler,
+		.probe = probe,
+		.what = *probe,
+		.started_usec = clock_now_usec(),
+	};
+	own->what.reading = (struct reading){ 0 };
+	if (probe->netns_fd >= 0) {
+		own->what.netns_fd = fcntl(probe->netns_fd, F_DUPFD_CLOEXEC, 3);
+		if (own->what.netns_fd < 0)
+			return -errno;
+	}
+	probe->due_usec = 0;
+	probe->tries_left -= probe->tries_left > 0;
+	sampler->reads[sampler->read_count++] = own;
+	workers_submit(sampler->workers, &TAKE_PTR(own)->job);
+	return 0;
+}
+
+static const struct read_job *read_of_card(const struct sampler *sampler, const char *card)
+{
+	for (size_t i = 0; i < sampler->read_count; i++)
+		if (text_equal(sampler->reads[i]->what.card, card))
+			return sampler->reads[i];
+	return NULL;
+}
+
+static struct probe *next_probe(const struct sampler *sampler)
+{
+	struct probe *next = NULL;
+
+	for (size_t i = 0; i < sampler->probe_count; i++) {
+		struct probe *probe = sampler->probes[i];
+
+		if (probe->due_usec && (!next || probe->due_usec < next->due_usec) &&
+		    !read_of_card(sampler, probe->card))
+			next = probe;
+	}
+	return next;
+}
+
+static void start_due(void *userdata)
+{
+	struct sampler *sampler = userdata;
+	struct probe *probe;
+
+	while (sampler->read_count < READS_MAX && (probe = next_probe(sampler))) {
+		const uint64_t now_usec = clock_now_usec();
+
+		if (probe->due_usec > now_usec) {
+			watch_arm(sampler->timer, probe->due_usec - now_usec);
+			return;
+		}
+		if (start_read(sampler, probe) < 0) {
+			watch_arm(sampler->timer, sampler->timing.rest_usec);
+			return;
+		}
+	}
+}
+
+int sampler_new(struct loop *loop, const struct sampler_timing *timing,
+		void (*on_reading)(void *userdata, struct probe *probe), void *userdata,
+		struct sampler **ret)
+{
+	CLEANUP(sampler_free) struct sampler *sampler = malloc(sizeof(*sampler));
+	int r;
+
+	if (!sampler)
+		return -ENOMEM;
+	*sampler = (struct sampler){ .timing = *timing,
+				     .on_reading = on_reading,
+				     .userdata = userdata };
+	r = workers_new(loop, &sampler->workers);
+	if (r == 0)
+		r = watch_new_timer(loop, start_due, sampler, &sampler->timer);
+	if (r == 0)
+		*ret = TAKE_PTR(sampler);
+	return r;
+}
+
+static bool reads_have_returned(const struct sampler *sampler)
+{
+	const uint64_t deadline_usec = clock_now_usec() + END_WAIT_USEC;
+
+	for (size_t i = 0; i < sampler->read_count; i++)
+		while (!sampler->reads[i]->returned)
+			if (!clock_pause_before(deadline_usec))
+				return false;
+	return true;
+}
+
+void sampler_free(struct sampler **pointer)
+{
+	/* Keeps it in sight of a leak checker. */
+	static struct sampler *volatile abandoned __attribute__((unused));
+	struct sampler *sampler = TAKE_PTR(*pointer);
+
+	if (!sampler)
+		return;
+	watch_free(&sampler->timer);
+	pointer_free(&sampler->probes);
+	if (!reads_have_returned(sampler)) {
+		abandoned = sampler;
+		return;
+	}
+	workers_free(&sampler->workers);
+	for (size_t i = 0; i < sampler->read_count; i++)
+		read_free(sampler->reads[i]);
+	free(sampler);
+}
+
+int sampler_add(struct sampler *sampler, struct probe *probe)
+{
+	struct probe **slot = ARRAY_ADD(sampler->probes, sampler->probe_count);
+
+	if (!slot)
+		return -ENOMEM;
+	*slot = probe;
+	return 0;
+}
+
+void sampler_remove(struct sampler *sampler, struct probe *probe)
+{
+	for (size_t i = 0; i < sampler->read_count; i++)
+		if (sampler->reads[i]->probe == probe)
+			sampler->reads[i]->probe = NULL;
+	for (size_t i = sampler->probe_count; i-- > 0;)
+		if (sampler->probes[i] == probe)
+			ARRAY_REMOVE(sampler->probes, sampler->probe_count, i);
+	reading_clear(&probe->reading);
+}
+
+void sampler_hurry(struct sampler *sampler, struct probe *probe)
+{
+	probe->tries_left = TRIES_MAX;
+	plan_read(probe, DUE_FIRST);
+	watch_arm(sampler->timer, 0);
+}
+
+void sampler_note_scrape(struct sampler *sampler)
+{
+	const uint64_t now_usec = clock_now_usec();
+
+	sampler->wanted_until_usec = now_usec + sampler->timing.linger_usec;
+	for (size_t i = 0; i < sampler->probe_count; i++) {
+		struct probe *probe = sampler->probes[i];
+
+		plan_read(probe, probe->rested_usec > now_usec ? probe->rested_usec : now_usec);
+	}
+	watch_arm(sampler->timer, 0);
+}
+
+bool sampler_is_fresh(const struct sampler *sampler, uint64_t read_usec)
+{
+	return read_usec && clock_now_usec() - read_usec <= sampler->timing.fresh_usec;
+}
+
+bool sampler_is_failing(const struct sampler *sampler, const struct probe *probe)
+{
+	const struct read_job *read = read_of_card(sampler, probe->card);
+
+	return probe->failed || (read && !sampler_is_fresh(sampler, read->started_usec));
+}

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ipam/gc.h"
+
+#include "attach/reset.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/workers.h"
+#include "config/config.h"
+#include "ipam/cni.h"
+#include "store/ipam_record.h"
+
+#define RETRY_MIN_USEC USEC_PER_SEC
+#define RETRY_MAX_USEC (60 * USEC_PER_SEC)
+#define DEL_TIMEOUT_MIN_USEC (10 * USEC_PER_SEC)
+#define DEL_TIMEOUT_MAX_USEC (30 * USEC_PER_SEC)
+
+struct ipam_gc_job {
+	struct job job;
+	struct core *core;
+	const char *state_dir;
+	const char *runtime_dir;
+	char boot_id[BOOT_ID_SIZE];
+	struct strv cni_path;
+	uint64_t timeout_usec;
+	struct strv tokens;
+	struct strv accounted; /* the devices that are on the host, or under another lease */
+	bool some_left;
+};
+
+uint64_t ipam_gc_del_timeout_usec(const struct core *core)
+{
+	const uint64_t timeout_usec = core->config->attach_timeout_usec;
+
+	if (timeout_usec < DEL_TIMEOUT_MIN_USEC)
+		return DEL_TIMEOUT_MIN_USEC;
+	return timeout_usec < DEL_TIMEOUT_MAX_USEC ? timeout_usec : DEL_TIMEOUT_MAX_USEC;
+}
+
+void ipam_gc_request(struct core *core)
+{
+	core->ipam_gc_due_usec = 1;
+	core->ipam_gc_backoff_usec = 0;
+	core_schedule(core);
+}
+
+/* With its lease lost, the address may still be in use. */
+static bool may_be_in_use(const struct ipam_gc_job *own, const struct ipam_record *record)
+{
+	return text_equal(record->boot_id, own->boot_id) &&
+	       !strv_contains(&own->accounted, record->device) &&
+	       reset_namespace_lives(record->netns_cookie);
+}
+
+/* Returns whether nothing more is to be done about it. */
+static bool collect(const struct ipam_gc_job *own, const char *token)
+{
+	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
+	struct cni_call call;
+	struct error error;
+	char title[2 * OWNER_TEXT_SIZE];
+	int r = ipam_record_load(own->state_dir, token, &record, &error);
+
+	if (r < 0) {
+		if (r != -ENOENT)
+			log_error("IPAM record %s: %s", token, error.message);
+		return r == -ENOENT || r == -EBADMSG || r == -EPROTONOSUPPORT;
+	}
+	if (may_be_in_use(own, &record))
+		return false;
+	TEXT_FORMAT(title, "%s/%s", record.namespace, record.name);
+	call = ipam_record_call(&record, own->runtime_dir, &own->cni_path, "", own->timeout_usec);
+	if (cni_del(&call, &error) < 0) {
+		log_about(LOG_WARNING, title, NULL, "its address is not free yet: %s",
+			  error.message);
+		return false;
+	}
+	log_about(LOG_INFO, title, NULL, "freed the address that %s had", record.interface);
+	return ipam_record_remove(own->state_dir, token) == 0;
+}
+
+static void run(struct job *job)
+{
+	struct ipam_gc_job *own = (struct ipam_gc_job *)job;
+
+	for (size_t i = 0; i < own->tokens.count; i++)
+		if (!collect(own, own->tokens.items[i]))
+			own->some_left = true;
+}
+
+static void done(struct job *job)
+{
+	CLEANUP(pointer_free) struct ipam_gc_job *own = (struct ipam_gc_job *)job;
+	struct core *core = own->core;
+
+	core->ipam_gc_running = false;
+	if (own->some_left && !core->ipam_gc_due_usec)
+		core->ipam_gc_due_usec =
+			backoff_next(&core->ipam_gc_backoff_usec, RETRY_MIN_USEC, RETRY_MAX_USEC);
+	strv_clear(&own->cni_path);
+	strv_clear(&own->tokens);
+	strv_clear(&own->accounted);
+	if (core->ipam_gc_due_usec)
+		core_schedule(core);
+}
+
+/* The list is made on the loop, where no lease can begin between it and the look at the leases. */
+static int prepare(const struct core *core, struct ipam_gc_job *own)
+{
+	int r = ipam_record_list(own->state_dir, &own->tokens);
+
+	for (size_t i = 0; r == 0 && own->tokens.count > 0 && i < core->device_count; i++) {
+		const struct device *device = core->devices[i];
+
+		if (device->attachment)
+			strv_remove(&own->tokens, device->attachment->lease->token);
+		if (device->attachment || (device->info.ifindex && !device->lease_error))
+			r = strv_add(&own->accounted, device->id);
+	}
+	return r < 0 ? r : strv_add_all(&own->cni_path, &core->config->cni_path);
+}
+
+void ipam_gc_advance(struct core *core)
+{
+	struct ipam_gc_job *own;
+
+	if (!core->ipam_gc_due_usec || core->ipam_gc_running ||
+	    !core_is_due(core, core->ipam_gc_due_usec))
+		return;
+	own = malloc(sizeof(*own));
+	if (!own)
+		return;
+	*own = (struct ipam_gc_job){
+		.job = { .run = run, .done = done },
+		.core = core,
+		.state_dir = core->paths.state_dir,
+		.runtime_dir = core->paths.runtime_dir,
+		.timeout_usec = ipam_gc_del_timeout_usec(core),
+	};
+	TEXT_COPY(own->boot_id, core->boot_id);
+	core->ipam_gc_due_usec = 0;
+	core->ipam_gc_running = true;
+	own->some_left = prepare(core, own) < 0;
+	if (own->some_left || own->tokens.count == 0)
+		done(&own->job);
+	else
+		workers_submit(core->workers, &own->job);
+}

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+
+#include "base/cleanup.h"
+#include "counters_map.h"
+#include "kernel/bpf/counters.h"
+#include "kernel/bpf/counters_pins.h"
+
+static const uint32_t only_key;
+
+int counters_open(const char *bpf_dir, const char *id, struct counters *ret)
+{
+	CLEANUP(fd_close) int totals_fd = -1, details_fd = -1;
+	uint32_t details_id = 0;
+	struct pins pins;
+	const int r = pins_locate(bpf_dir, id, &pins);
+
+	totals_fd = r < 0 ? r : pins_open_map(&pins, PINNED_TOTALS, NULL);
+	if (totals_fd < 0)
+		return totals_fd;
+	details_fd = pins_open_map(&pins, PINNED_DETAILS, &details_id);
+	if (details_fd < 0 && details_fd != -ENOENT)
+		return details_fd;
+	*ret = (struct counters){ .totals_fd = TAKE_FD(totals_fd), .details_id = details_id };
+	return 0;
+}
+
+void counters_close(struct counters *counters)
+{
+	fd_close(&counters->totals_fd);
+	*counters = COUNTERS_NONE;
+}
+
+int counters_read(const struct counters *counters, struct traffic *ret)
+{
+	CLEANUP(pointer_free) struct counters_value *values = NULL;
+	const int cpus = libbpf_num_possible_cpus();
+	struct traffic total = { 0 };
+	int r;
+
+	if (cpus < 0)
+		return cpus;
+	values = calloc(cpus, sizeof(*values));
+	r = values ? bpf_map_lookup_elem(counters->totals_fd, &only_key, values) : -ENOMEM;
+	if (r < 0)
+		return r;
+	for (int i = 0; i < cpus; i++) {
+		total.receive_bytes += values[i].receive.bytes;
+		total.receive_packets += values[i].receive.packets;
+		total.transmit_bytes += values[i].transmit.bytes;
+		total.transmit_packets += values[i].transmit.packets;
+	}
+	*ret = total;
+	return 0;
+}
+
+static int open_details(const struct counters *counters)
+{
+	return counters->details_id ? bpf_map_get_fd_by_id(counters->details_id) : -ENOENT;
+}
+
+static void add_detail(struct counters_detail *total, const struct counters_detail *part)
+{
+	total->multicast += part->multicast;
+	total->broadcast += part->broadcast;
+	total->sized_bytes += part->sized_bytes;
+	for (size_t i = 0; i < COUNTERS_SIZE_CLASSES; i++)
+		total->sizes[i] += part->sizes[i];
+}
+
+int counters_read_details(const struct counters *counters, struct counters_details *ret)
+{
+	CLEANUP(pointer_free) struct counters_details *values = NULL;
+	CLEANUP(fd_close) int fd = open_details(counters);
+	const int cpus = libbpf_num_possible_cpus();
+	struct counters_details total = { 0 };
+	int r;
+
+	if (fd < 0 || cpus < 0)
+		return fd < 0 ? fd : cpus;
+	values = calloc(cpus, sizeof(*values));
+	r = values ? bpf_map_lookup_elem(fd, &only_key, values) : -ENOMEM;
+	if (r < 0)
+		return r;
+	for (int i = 0; i < cpus; i++) {
+		add_detail(&total.receive, &values[i].receive);
+		add_detail(&total.transmit, &values[i].transmit);
+	}
+	*ret = total;
+	return 0;
+}
+
+int counters_clear_details(const struct counters *counters)
+{
+	CLEANUP(pointer_free) struct counters_details *zeroes = NULL;
+	CLEANUP(fd_close) int fd = open_details(counters);
+	const int cpus = libbpf_num_possible_cpus();
+
+	if (fd < 0 || cpus < 0)
+		return fd < 0 ? fd : cpus;
+	zeroes = calloc(cpus, sizeof(*zeroes));
+	return zeroes ? bpf_map_update_elem(fd, &only_key, zeroes, BPF_ANY) : -ENOMEM;
+}

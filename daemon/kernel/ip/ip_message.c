@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "kernel/ip/ip_message.h"
+
+#include <linux/rtnetlink.h>
+#include <netlink/attr.h>
+#include <netlink/msg.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/net.h"
+#include "kernel/netlink/netlink.h"
+
+#define DUMP_ATTEMPTS 4
+
+static int dump_once(struct netlink *netlink, const struct ip_dump *dump, struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
+	int r;
+
+	message = netlink_message(dump->type, NLM_F_DUMP, dump->header, dump->header_size);
+	if (!message || (dump->link_attribute && !ip_message_put_u32(message, dump->link_attribute,
+								     (uint32_t)dump->ifindex)))
+		return error_no_memory(error);
+	if (!dump->ifindex)
+		return netlink_call(netlink, message, dump->reply, dump->userdata, error);
+	r = netlink_call_filtered(netlink, message, dump->reply, dump->userdata, error);
+	/* A link that is gone has nothing. */
+	return r == -ENODEV ? 0 : r;
+}
+
+int ip_message_dump(struct netlink *netlink, const struct ip_dump *dump, struct error *error)
+{
+	int r = dump_once(netlink, dump, error);
+
+	for (int attempt = 1; r == 0 && netlink_was_interrupted(netlink) && attempt < DUMP_ATTEMPTS;
+	     attempt++) {
+		dump->restart(dump->userdata);
+		r = dump_once(netlink, dump, error);
+	}
+	return r;
+}
+
+int ip_message_parse(struct nlmsghdr *message, uint16_t type, size_t header_size,
+		     struct nlattr **attributes, int max)
+{
+	if (message->nlmsg_type != type)
+		return -ENOMSG;
+	return nlmsg_parse(message, (int)header_size, attributes, max, NULL) < 0 ? -EBADMSG : 0;
+}
+
+bool ip_message_get(const struct nlattr *attribute, void *value, size_t size)
+{
+	if (!attribute)
+		return true;
+	if ((size_t)nla_len(attribute) != size)
+		return false;
+	memcpy(value, nla_data(attribute), size);
+	return true;
+}
+
+bool ip_message_get_ip(const struct nlattr *attribute, uint8_t family, struct ip *ip)
+{
+	if (!attribute)
+		return true;
+	*ip = (struct ip){ .family = family };
+	return ip_message_get(attribute, ip->bytes, ip_size(ip));
+}
+
+bool ip_message_get_text(const struct nlattr *attribute, char *text, size_t size)
+{
+	size_t length;
+
+	if (!attribute)
+		return true;
+	length = strnlen(nla_data(attribute), (size_t)nla_len(attribute));
+	if (length >= size)
+		return false;
+	memcpy(text, nla_data(attribute), length);
+	text[length] = '\0';
+	return true;
+}
+
+bool ip_message_put_ip(struct nl_msg *message, int type, const struct ip *ip)
+{
+	return !ip->family || nla_put(message, type, (int)ip_size(ip), ip->bytes) == 0;
+}
+
+bool ip_message_put_u32(struct nl_msg *message, int type, uint32_t value)
+{
+	return value == 0 || nla_put_u32(message, type, value) == 0;
+}
+
+uint64_t ip_deadline_after(uint32_t lifetime_sec)
+{
+	if (lifetime_sec == UINT32_MAX)
+		return IP_FOREVER;
+	return clock_now_usec() / USEC_PER_SEC + lifetime_sec;
+}
+
+uint32_t ip_lifetime_until(uint64_t deadline_sec)
+{
+	const uint64_t now_sec = clock_now_usec() / USEC_PER_SEC;
+
+	if (deadline_sec <= now_sec)
+		return 0;
+	return deadline_sec - now_sec < UINT32_MAX ? (uint32_t)(deadline_sec - now_sec)
+						   : UINT32_MAX;
+}
+
+bool ip_is_unspecified(const struct ip *ip)
+{
+	const struct ip zero = { .family = ip->family };
+
+	return ip_equal(ip, &zero);
+}

@@ -1,0 +1,440 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "kernel/ip/ip_route.h"
+
+#include <linux/rtnetlink.h>
+#include <netlink/attr.h>
+#include <netlink/msg.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "kernel/ip/ip_message.h"
+#include "kernel/netlink/netlink.h"
+
+/* The kernel reports an expiry in USER_HZ. */
+#define TICKS_PER_SEC 100
+
+struct route_reader {
+	uint8_t family;
+	int ifindex;
+	bool (*wanted)(const struct ip_route *route);
+	int (*visit)(const struct ip_route *route, void *userdata);
+	void *userdata;
+	struct ip_routes routes;
+};
+
+static bool get_via(const struct nlattr *attribute, struct ip *gateway)
+{
+	const struct rtvia *via;
+
+	if (!attribute)
+		return true;
+	if ((size_t)nla_len(attribute) < sizeof(*via))
+		return false;
+	via = nla_data(attribute);
+	if (via->rtvia_family != AF_INET && via->rtvia_family != AF_INET6)
+		return false;
+	*gateway = (struct ip){ .family = (uint8_t)via->rtvia_family };
+	if ((size_t)nla_len(attribute) != sizeof(*via) + ip_size(gateway))
+		return false;
+	memcpy(gateway->bytes, via->rtvia_addr, ip_size(gateway));
+	return true;
+}
+
+static int add_hop(struct ip_route *route, const struct rtnexthop *header,
+		   struct nlattr *const *attributes)
+{
+	struct ip_hop *hop = ARRAY_ADD(route->hops, route->hop_count);
+
+	if (!hop)
+		return -ENOMEM;
+	hop->ifindex = header->rtnh_ifindex;
+	hop->onlink = header->rtnh_flags & RTNH_F_ONLINK;
+	hop->extra_weight = header->rtnh_hops;
+	if (attributes[RTA_ENCAP])
+		route->encapsulates = true;
+	if (!ip_message_get_ip(attributes[RTA_GATEWAY], route->to.ip.family, &hop->gateway) ||
+	    !get_via(attributes[RTA_VIA], &hop->gateway) ||
+	    !ip_message_get(attributes[RTA_FLOW], &hop->realms, sizeof(uint32_t)))
+		return -EBADMSG;
+	return 0;
+}
+
+static int get_multipath(const struct nlattr *multipath, struct ip_route *route)
+{
+	const int header_size = sizeof(struct rtnexthop);
+	struct rtnexthop *header = nla_data(multipath);
+	int left = nla_len(multipath);
+
+	while (left > 0) {
+		struct nlattr *attributes[RTA_MAX + 1];
+		int r;
+
+		if (left < header_size || header->rtnh_len < header_size ||
+		    header->rtnh_len > left ||
+		    nla_parse(attributes, RTA_MAX, (struct nlattr *)RTNH_DATA(header),
+			      header->rtnh_len - header_size, NULL) < 0)
+			return -EBADMSG;
+		r = add_hop(route, header, attributes);
+		if (r < 0)
+			return r;
+		left -= RTNH_ALIGN(header->rtnh_len);
+		header = RTNH_NEXT(header);
+	}
+	return 0;
+}
+
+static int get_hops(const struct rtmsg *header, struct nlattr *const *attributes,
+		    struct ip_route *route)
+{
+	struct rtnexthop only = { .rtnh_flags = (uint8_t)header->rtm_flags };
+
+	if (attributes[RTA_MULTIPATH])
+		return get_multipath(attributes[RTA_MULTIPATH], route);
+	if (!ip_message_get(attributes[RTA_OIF], &only.rtnh_ifindex, sizeof(int)))
+		return -EBADMSG;
+	return only.rtnh_ifindex ? add_hop(route, &only, attributes) : 0;
+}
+
+static bool get_metrics(const struct nlattr *metrics, struct ip_route *route)
+{
+	struct nlattr *attributes[IP_ROUTE_METRIC_COUNT];
+
+	if (!metrics)
+		return true;
+	if (nla_parse(attributes, IP_ROUTE_METRIC_COUNT - 1, nla_data(metrics), nla_len(metrics),
+		      NULL) < 0)
+		return false;
+	for (int i = 1; i < IP_ROUTE_METRIC_COUNT; i++)
+		if (i != RTAX_CC_ALGO &&
+		    !ip_message_get(attributes[i], &route->metrics[i], sizeof(uint32_t)))
+			return false;
+	return ip_message_get_text(attributes[RTAX_CC_ALGO], route->congestion_control,
+				   sizeof(route->congestion_control));
+}
+
+static bool get_expiry(const struct nlattr *attribute, struct ip_route *route)
+{
+	struct rta_cacheinfo info = { 0 };
+
+	if (!ip_message_get(attribute, &info, sizeof(info)))
+		return false;
+	if (info.rta_expires > 0)
+		route->valid_until_sec = ip_deadline_after(info.rta_expires / TICKS_PER_SEC);
+	else
+		route->valid_until_sec = info.rta_expires == 0 ? IP_FOREVER : 0;
+	return true;
+}
+
+static bool get_properties(struct nlattr *const *attributes, struct ip_route *route)
+{
+	const uint8_t family = route->to.ip.family;
+	const size_t bits = ip_size(&route->to.ip) * 8;
+
+	return route->to.length <= bits && route->from.length <= bits &&
+	       ip_message_get_ip(attributes[RTA_DST], family, &route->to.ip) &&
+	       ip_message_get_ip(attributes[RTA_SRC], family, &route->from.ip) &&
+	       ip_message_get_ip(attributes[RTA_PREFSRC], family, &route->source) &&
+	       ip_message_get(attributes[RTA_TABLE], &route->table, sizeof(uint32_t)) &&
+	       ip_message_get(attributes[RTA_PRIORITY], &route->metric, sizeof(uint32_t)) &&
+	       ip_message_get(attributes[RTA_NH_ID], &route->nexthop_id, sizeof(uint32_t)) &&
+	       ip_message_get(attributes[RTA_PREF], &route->preference, sizeof(uint8_t)) &&
+	       get_metrics(attributes[RTA_METRICS], route) &&
+	       get_expiry(attributes[RTA_CACHEINFO], route);
+}
+
+int ip_route_parse(struct nlmsghdr *message, struct ip_route *ret)
+{
+	const struct rtmsg *header = nlmsg_data(message);
+	struct nlattr *attributes[RTA_MAX + 1];
+	struct ip_route route;
+	const uint16_t type = message->nlmsg_type == RTM_DELROUTE ? RTM_DELROUTE : RTM_NEWROUTE;
+	int r = ip_message_parse(message, type, sizeof(*header), attributes, RTA_MAX);
+
+	if (r < 0)
+		return r;
+	if ((header->rtm_family != AF_INET && header->rtm_family != AF_INET6) ||
+	    (header->rtm_flags & RTM_F_CLONED))
+		return -ENOMSG;
+	route = (struct ip_route){
+		.to = { .ip.family = header->rtm_family, .length = header->rtm_dst_len },
+		.from.length = header->rtm_src_len,
+		.table = header->rtm_table,
+		.type = header->rtm_type,
+		.protocol = header->rtm_protocol,
+		.scope = header->rtm_scope,
+		.tos = header->rtm_tos,
+	};
+	r = get_properties(attributes, &route) ? get_hops(header, attributes, &route) : -EBADMSG;
+	if (r < 0) {
+		ip_route_clear(&route);
+		return r;
+	}
+	*ret = route;
+	return 0;
+}
+
+void ip_route_clear(struct ip_route *route)
+{
+	free(route->hops);
+	*route = (struct ip_route){ 0 };
+}
+
+struct ip_route_text ip_route_text(const struct ip_route *route)
+{
+	const bool via = route->hop_count > 0 && route->hops[0].gateway.family;
+	struct ip_route_text out;
+	char table[32] = "";
+
+	if (route->table != RT_TABLE_MAIN)
+		TEXT_FORMAT(table, " table %u", route->table);
+	TEXT_FORMAT(out.text, "%s%s%s%s", prefix_text(&route->to).text, via ? " via " : "",
+		    via ? ip_text(&route->hops[0].gateway).text : "", table);
+	return out;
+}
+
+bool ip_route_has_gateway(const struct ip_route *route)
+{
+	for (size_t i = 0; i < route->hop_count; i++)
+		if (route->hops[i].gateway.family)
+			return true;
+	return false;
+}
+
+bool ip_route_has_hop(const struct ip_route *route, int ifindex, const struct ip *gateway)
+{
+	for (size_t i = 0; i < route->hop_count; i++)
+		if (route->hops[i].ifindex == ifindex && ip_equal(&route->hops[i].gateway, gateway))
+			return true;
+	return false;
+}
+
+static bool uses_link(const struct ip_route *route, int ifindex)
+{
+	for (size_t i = 0; i < route->hop_count; i++)
+		if (route->hops[i].ifindex == ifindex)
+			return true;
+	return false;
+}
+
+static int collect_route(struct nlmsghdr *message, void *userdata)
+{
+	CLEANUP(ip_route_clear) struct ip_route route = { 0 };
+	struct route_reader *reader = userdata;
+	struct ip_route *slot;
+	const int r = ip_route_parse(message, &route);
+
+	if (r < 0)
+		return r == -ENOMSG ? 0 : r;
+	/* A kernel without IPv6 answers a request for it with every other family. */
+	if (route.to.ip.family != reader->family ||
+	    (reader->ifindex && !uses_link(&route, reader->ifindex)) ||
+	    (reader->wanted && !reader->wanted(&route)))
+		return 0;
+	if (reader->visit)
+		return reader->visit(&route, reader->userdata);
+	slot = ARRAY_ADD(reader->routes.items, reader->routes.count);
+	if (!slot)
+		return -ENOMEM;
+	*slot = route;
+	route.hops = NULL;
+	return 0;
+}
+
+static void discard_family(void *userdata)
+{
+	struct route_reader *reader = userdata;
+	struct ip_routes *routes = &reader->routes;
+
+	while (routes->count > 0 && routes->items[routes->count - 1].to.ip.family == reader->family)
+		ip_route_clear(&routes->items[--routes->count]);
+}
+
+static int read_family(struct netlink *netlink, uint8_t family, struct route_reader *reader,
+		       struct error *error)
+{
+	const struct rtmsg header = { .rtm_family = family };
+	const struct ip_dump dump = {
+		.type = RTM_GETROUTE,
+		.header = &header,
+		.header_size = sizeof(header),
+		.ifindex = reader->ifindex,
+		.link_attribute = RTA_OIF,
+		.reply = collect_route,
+		.restart = discard_family,
+		.userdata = reader,
+	};
+
+	reader->family = family;
+	return ip_message_dump(netlink, &dump, error);
+}
+
+static int read_routes(struct netlink *netlink, struct route_reader *reader, struct error *error)
+{
+	int r = read_family(netlink, AF_INET, reader, error);
+
+	if (r == 0)
+		r = read_family(netlink, AF_INET6, reader, error);
+	if (r < 0) {
+		ip_routes_clear(&reader->routes);
+		return error_prefix(error, r, "cannot list the routes");
+	}
+	return 0;
+}
+
+int ip_routes_read(struct netlink *netlink, int ifindex, bool (*wanted)(const struct ip_route *),
+		   struct ip_routes *ret, struct error *error)
+{
+	struct route_reader reader = { .ifindex = ifindex, .wanted = wanted };
+	const int r = read_routes(netlink, &reader, error);
+
+	if (r == 0)
+		*ret = reader.routes;
+	return r;
+}
+
+int ip_routes_visit(struct netlink *netlink, int ifindex,
+		    int (*visit)(const struct ip_route *route, void *userdata), void *userdata,
+		    struct error *error)
+{
+	struct route_reader reader = { .ifindex = ifindex, .visit = visit, .userdata = userdata };
+
+	return read_routes(netlink, &reader, error);
+}
+
+void ip_routes_clear(struct ip_routes *routes)
+{
+	for (size_t i = 0; i < routes->count; i++)
+		ip_route_clear(&routes->items[i]);
+	free(routes->items);
+	*routes = (struct ip_routes){ 0 };
+}
+
+static bool put_hop(struct nl_msg *message, uint8_t family, const struct ip_hop *hop)
+{
+	const struct ip *gateway = &hop->gateway;
+	struct nlattr *attribute;
+	struct rtvia *via;
+
+	if (!ip_message_put_u32(message, RTA_FLOW, hop->realms))
+		return false;
+	if (!gateway->family || gateway->family == family)
+		return ip_message_put_ip(message, RTA_GATEWAY, gateway);
+	attribute = nla_reserve(message, RTA_VIA, (int)(sizeof(*via) + ip_size(gateway)));
+	if (!attribute)
+		return false;
+	via = nla_data(attribute);
+	via->rtvia_family = gateway->family;
+	memcpy(via->rtvia_addr, gateway->bytes, ip_size(gateway));
+	return true;
+}
+
+static bool put_multipath(struct nl_msg *message, const struct ip_route *route)
+{
+	struct nlattr *nest = nla_nest_start(message, RTA_MULTIPATH);
+
+	if (!nest)
+		return false;
+	for (size_t i = 0; i < route->hop_count; i++) {
+		const struct ip_hop *hop = &route->hops[i];
+		const uint32_t start = nlmsg_hdr(message)->nlmsg_len;
+		struct rtnexthop *header = nlmsg_reserve(message, sizeof(*header), NLMSG_ALIGNTO);
+
+		if (!header || !put_hop(message, route->to.ip.family, hop))
+			return false;
+		*header = (struct rtnexthop){
+			.rtnh_len = (uint16_t)(nlmsg_hdr(message)->nlmsg_len - start),
+			.rtnh_flags = hop->onlink ? RTNH_F_ONLINK : 0,
+			.rtnh_hops = hop->extra_weight,
+			.rtnh_ifindex = hop->ifindex,
+		};
+	}
+	return nla_nest_end(message, nest) == 0;
+}
+
+static bool put_hops(struct nl_msg *message, const struct ip_route *route)
+{
+	struct rtmsg *header = nlmsg_data(nlmsg_hdr(message));
+
+	/* Only the multipath form has room for a weight. */
+	if (route->hop_count != 1 || route->hops[0].extra_weight)
+		return put_multipath(message, route);
+	header->rtm_flags = route->hops[0].onlink ? RTNH_F_ONLINK : 0;
+	return ip_message_put_u32(message, RTA_OIF, (uint32_t)route->hops[0].ifindex) &&
+	       put_hop(message, route->to.ip.family, &route->hops[0]);
+}
+
+static bool put_metrics(struct nl_msg *message, const struct ip_route *route)
+{
+	const uint32_t none[IP_ROUTE_METRIC_COUNT] = { 0 };
+	struct nlattr *nest;
+
+	if (!route->congestion_control[0] && memcmp(route->metrics, none, sizeof(none)) == 0)
+		return true;
+	nest = nla_nest_start(message, RTA_METRICS);
+	if (!nest)
+		return false;
+	for (int i = 1; i < IP_ROUTE_METRIC_COUNT; i++)
+		if (!ip_message_put_u32(message, i, route->metrics[i]))
+			return false;
+	if (route->congestion_control[0] &&
+	    nla_put_string(message, RTAX_CC_ALGO, route->congestion_control) < 0)
+		return false;
+	return nla_nest_end(message, nest) == 0;
+}
+
+static bool put_route(struct nl_msg *message, const struct ip_route *route)
+{
+	return ip_message_put_ip(message, RTA_DST, &route->to.ip) &&
+	       ip_message_put_ip(message, RTA_SRC, &route->from.ip) &&
+	       ip_message_put_ip(message, RTA_PREFSRC, &route->source) &&
+	       ip_message_put_u32(message, RTA_TABLE, route->table) &&
+	       ip_message_put_u32(message, RTA_PRIORITY, route->metric) &&
+	       (!route->preference || nla_put_u8(message, RTA_PREF, route->preference) == 0) &&
+	       (route->valid_until_sec == IP_FOREVER ||
+		nla_put_u32(message, RTA_EXPIRES, ip_lifetime_until(route->valid_until_sec)) ==
+			0) &&
+	       put_metrics(message, route) && put_hops(message, route);
+}
+
+static int request_route(struct netlink *netlink, uint16_t type, uint16_t flags,
+			 const struct ip_route *route, struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
+	const struct rtmsg header = {
+		.rtm_family = route->to.ip.family,
+		.rtm_dst_len = route->to.length,
+		.rtm_src_len = route->from.length,
+		.rtm_tos = route->tos,
+		.rtm_protocol = route->protocol,
+		.rtm_scope = route->scope,
+		.rtm_type = route->type,
+	};
+
+	message = netlink_message(type, flags, &header, sizeof(header));
+	if (!message)
+		return error_no_memory(error);
+	if (!put_route(message, route))
+		return error_set(error, -EMSGSIZE, "it has too many hops");
+	return netlink_call(netlink, message, NULL, NULL, error);
+}
+
+int ip_route_add(struct netlink *netlink, const struct ip_route *route, uint16_t flags,
+		 struct error *error)
+{
+	const int r = request_route(netlink, RTM_NEWROUTE, NLM_F_CREATE | flags, route, error);
+
+	if (r < 0)
+		return error_prefix(error, r, "cannot add the route %s", ip_route_text(route).text);
+	return 0;
+}
+
+int ip_route_remove(struct netlink *netlink, const struct ip_route *route, struct error *error)
+{
+	const int r = request_route(netlink, RTM_DELROUTE, 0, route, error);
+
+	if (r < 0 && r != -ESRCH)
+		return error_prefix(error, r, "cannot remove the route %s",
+				    ip_route_text(route).text);
+	return 0;
+}

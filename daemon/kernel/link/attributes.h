@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+struct error;
+struct json;
+struct netlink;
+struct nlmsghdr;
+
+/* What a workload can change about a link and what then follows it home, apart from its names, its
+ * MAC and whether it is up: alias, broadcast address, MTU, flags, queue length, group, link mode,
+ * protodown, GSO and GRO limits, and ethtool features. */
+struct attributes;
+
+int attributes_read(struct netlink *netlink, int ifindex, struct attributes **ret,
+		    struct error *error);
+/* Writes only what differs. Tries everything, and returns the first error. */
+int attributes_restore(struct netlink *netlink, int ifindex, const struct attributes *attributes,
+		       struct error *error);
+/* Reads them back. -EUCLEAN: the error names the first that differs, with both values. */
+int attributes_verify(struct netlink *netlink, int ifindex, const struct attributes *attributes,
+		      struct error *error);
+
+void attributes_to_json(const struct attributes *attributes, struct json *object);
+int attributes_from_json(const struct json *object, struct attributes **ret);
+void attributes_free(struct attributes **attributes);
+
+/* All but the features, from an RTM_NEWLINK message and without system calls. -EBADMSG. */
+int attributes_parse(const struct nlmsghdr *message, struct attributes **ret);

@@ -1,0 +1,326 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "kernel/link/link.h"
+
+#include <fcntl.h>
+#include <linux/if.h>
+#include <linux/rtnetlink.h>
+#include <netlink/attr.h>
+#include <netlink/msg.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "kernel/link/link_message.h"
+#include "kernel/netlink/netlink.h"
+
+#define LIST_ATTEMPTS 3
+
+void link_clear(struct link *link)
+{
+	strv_clear(&link->altnames);
+	*link = (struct link){ 0 };
+}
+
+void links_clear(struct links *links)
+{
+	for (size_t i = 0; i < links->count; i++)
+		link_clear(&links->items[i]);
+	free(links->items);
+	*links = (struct links){ 0 };
+}
+
+static int parse_link(struct nlmsghdr *message, struct link *link)
+{
+	const int r = link_parse(message, link);
+
+	return r < 0 ? r : link_trait_parse(message, &link->trait);
+}
+
+static struct link *find_link(const struct links *links, int ifindex)
+{
+	for (size_t i = 0; i < links->count; i++)
+		if (links->items[i].ifindex == ifindex)
+			return &links->items[i];
+	return NULL;
+}
+
+static int add_link(struct nlmsghdr *message, void *userdata)
+{
+	struct links *links = userdata;
+	struct link *link = ARRAY_ADD(links->items, links->count);
+
+	return link ? parse_link(message, link) : -ENOMEM;
+}
+
+static int compare_ages(const void *a, const void *b)
+{
+	const struct link *left = *(struct link *const *)a, *right = *(struct link *const *)b;
+
+	if (left->ifindex != right->ifindex)
+		return left->ifindex < right->ifindex ? -1 : 1;
+	return (left > right) - (left < right);
+}
+
+/* Of a link that is listed several times, keeps the last. */
+static int drop_repeats(struct links *links)
+{
+	CLEANUP(pointer_free) struct link **sorted = calloc(links->count + 1, sizeof(*sorted));
+	size_t kept = 0;
+
+	if (!sorted)
+		return -ENOMEM;
+	for (size_t i = 0; i < links->count; i++)
+		sorted[i] = &links->items[i];
+	qsort(sorted, links->count, sizeof(*sorted), compare_ages);
+	for (size_t i = 1; i < links->count; i++)
+		if (sorted[i - 1]->ifindex == sorted[i]->ifindex)
+			link_clear(sorted[i - 1]);
+	for (size_t i = 0; i < links->count; i++)
+		if (links->items[i].ifindex)
+			links->items[kept++] = links->items[i];
+	links->count = kept;
+	return 0;
+}
+
+/* If every dump is interrupted, the list is of the links that any of them had. */
+static int dump_links(struct netlink *netlink, struct nl_msg *message, struct links *ret,
+		      struct error *error)
+{
+	CLEANUP(links_clear) struct links links = { .interrupted = true };
+
+	for (int attempt = 0; attempt < LIST_ATTEMPTS && links.interrupted; attempt++) {
+		const size_t before = links.count;
+		const int r = netlink_call(netlink, message, add_link, &links, error);
+
+		if (r < 0)
+			return r;
+		links.interrupted = netlink_was_interrupted(netlink);
+		for (size_t i = 0; !links.interrupted && i < before; i++)
+			link_clear(&links.items[i]);
+		if ((links.interrupted || before > 0) && drop_repeats(&links) < 0)
+			return error_no_memory(error);
+	}
+	*ret = links;
+	links = (struct links){ 0 };
+	return 0;
+}
+
+int link_list(struct netlink *netlink, struct links *ret, struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(NLM_F_DUMP, 0, 0);
+	int r;
+
+	if (!message)
+		return error_no_memory(error);
+	r = dump_links(netlink, message, ret, error);
+	return r < 0 ? error_prefix(error, r, "cannot list the links") : 0;
+}
+
+int link_list_peer(struct netlink *netlink, int32_t nsid, struct links *ret, struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(NLM_F_DUMP, 0, 0);
+	int r;
+
+	if (!message || nla_put_s32(message, IFLA_TARGET_NETNSID, nsid) < 0)
+		return error_no_memory(error);
+	r = dump_links(netlink, message, ret, error);
+	return r < 0 ? error_prefix(error, r, "cannot list the links of namespace %d", nsid) : 0;
+}
+
+static int keep_link(struct nlmsghdr *message, void *userdata)
+{
+	link_clear(userdata);
+	return parse_link(message, userdata);
+}
+
+static int get_link(struct netlink *netlink, struct nl_msg *message, struct link *ret,
+		    struct error *error)
+{
+	struct link link = { 0 };
+	int r = netlink_call(netlink, message, keep_link, &link, error);
+
+	if (r >= 0 && link.ifindex == 0)
+		r = error_set(error, -EBADMSG, "the kernel sent no reply");
+	if (r < 0) {
+		link_clear(&link);
+		return r;
+	}
+	*ret = link;
+	return 0;
+}
+
+int link_get(struct netlink *netlink, int ifindex, struct link *ret, struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(0, ifindex, 0);
+	int r;
+
+	if (!message)
+		return error_no_memory(error);
+	if (ifindex <= 0)
+		return error_errno(error, -ENODEV, "cannot read link %d", ifindex);
+	r = get_link(netlink, message, ret, error);
+	return r < 0 ? error_prefix(error, r, "cannot read link %d", ifindex) : 0;
+}
+
+int links_confirm(struct netlink *netlink, int ifindex, struct links *links, struct error *error)
+{
+	struct link link, *slot;
+	int r;
+
+	if (!links->interrupted || find_link(links, ifindex))
+		return 0;
+	r = link_get(netlink, ifindex, &link, error);
+	if (r < 0)
+		return r == -ENODEV ? 0 : r;
+	slot = ARRAY_ADD(links->items, links->count);
+	if (!slot) {
+		link_clear(&link);
+		return error_no_memory(error);
+	}
+	*slot = link;
+	return 0;
+}
+
+int link_get_peer(struct netlink *netlink, int32_t nsid, int ifindex, struct link *ret,
+		  struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(0, ifindex, 0);
+	int r;
+
+	if (!message || nla_put_s32(message, IFLA_TARGET_NETNSID, nsid) < 0)
+		return error_no_memory(error);
+	r = get_link(netlink, message, ret, error);
+	return r < 0 ? error_prefix(error, r, "cannot read link %d of namespace %d", ifindex, nsid)
+		     : 0;
+}
+
+int link_get_by_name(struct netlink *netlink, const char *name, struct link *ret,
+		     struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(0, 0, 0);
+	const size_t length = strlen(name);
+	int r;
+
+	if (length == 0 || length >= ALTIFNAMSIZ)
+		return error_errno(error, -ENODEV, "cannot read link %s", name);
+	if (!message ||
+	    nla_put_string(message, length < IFNAMSIZ ? IFLA_IFNAME : IFLA_ALT_IFNAME, name) < 0)
+		return error_no_memory(error);
+	r = get_link(netlink, message, ret, error);
+	return r < 0 ? error_prefix(error, r, "cannot read link %s", name) : 0;
+}
+
+static int change_link(struct netlink *netlink, struct nl_msg *message, struct error *error)
+{
+	const struct ifinfomsg *header = nlmsg_data(nlmsg_hdr(message));
+
+	/* Without an index the kernel would take a new name as the link to change. */
+	if (header->ifi_index <= 0)
+		return error_set(error, -ENODEV, "%s", strerror(ENODEV));
+	return netlink_call(netlink, message, NULL, NULL, error);
+}
+
+static int set_attribute(struct netlink *netlink, int ifindex, int type, const void *value,
+			 size_t size, struct error *error)
+{
+	CLEANUP(netlink_message_free)
+	struct nl_msg *message = link_request(RTM_SETLINK, 0, ifindex);
+
+	if (!message || nla_put(message, type, size, value) < 0)
+		return error_no_memory(error);
+	return change_link(netlink, message, error);
+}
+
+int link_set_up(struct netlink *netlink, int ifindex, bool up, struct error *error)
+{
+	CLEANUP(netlink_message_free)
+	struct nl_msg *message = link_request(RTM_SETLINK, 0, ifindex);
+	struct ifinfomsg *header;
+	int r;
+
+	if (!message)
+		return error_no_memory(error);
+	header = nlmsg_data(nlmsg_hdr(message));
+	header->ifi_change = IFF_UP;
+	header->ifi_flags = up ? IFF_UP : 0;
+	r = change_link(netlink, message, error);
+	return r < 0 ? error_prefix(error, r, "cannot set the link %s", up ? "up" : "down") : 0;
+}
+
+int link_set_mtu(struct netlink *netlink, int ifindex, uint32_t mtu, struct error *error)
+{
+	const int r = set_attribute(netlink, ifindex, IFLA_MTU, &mtu, sizeof(mtu), error);
+
+	return r < 0 ? error_prefix(error, r, "cannot set the MTU to %u", mtu) : 0;
+}
+
+int link_set_mac(struct netlink *netlink, int ifindex, const struct hwaddr *mac,
+		 struct error *error)
+{
+	const int r = set_attribute(netlink, ifindex, IFLA_ADDRESS, mac->bytes, mac->length, error);
+
+	return r < 0 ? error_prefix(error, r, "cannot set the MAC to %s", hwaddr_text(mac).text)
+		     : 0;
+}
+
+int link_rename(struct netlink *netlink, int ifindex, const char *name, struct error *error)
+{
+	int r;
+
+	if (!link_name_is_valid(name))
+		return error_errno(error, -EINVAL, "cannot rename the link to %s", name);
+	r = set_attribute(netlink, ifindex, IFLA_IFNAME, name, strlen(name) + 1, error);
+	return r < 0 ? error_prefix(error, r, "cannot rename the link to %s", name) : 0;
+}
+
+int link_move(struct netlink *netlink, int ifindex, int netns_fd, const char *name,
+	      struct error *error)
+{
+	CLEANUP(netlink_message_free)
+	struct nl_msg *message = link_request(RTM_SETLINK, 0, ifindex);
+	CLEANUP(fd_close) int host_fd = -1;
+	int r;
+
+	if (!link_name_is_valid(name))
+		return error_errno(error, -EINVAL, "cannot move the link as %s", name);
+	if (netns_fd < 0) {
+		host_fd = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+		if (host_fd < 0)
+			return error_errno(error, -errno, "cannot open the host's namespace");
+		netns_fd = host_fd;
+	}
+	if (!message || nla_put_u32(message, IFLA_NET_NS_FD, netns_fd) < 0 ||
+	    nla_put_string(message, IFLA_IFNAME, name) < 0)
+		return error_no_memory(error);
+	r = change_link(netlink, message, error);
+	return r < 0 ? error_prefix(error, r, "cannot move the link as %s", name) : 0;
+}
+
+static int change_altname(struct netlink *netlink, uint16_t type, int ifindex, const char *name,
+			  struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = link_request(type, 0, ifindex);
+	struct nlattr *list =
+		message ? nla_nest_start(message, IFLA_PROP_LIST | NLA_F_NESTED) : NULL;
+
+	if (strlen(name) >= ALTIFNAMSIZ)
+		return error_set(error, -EINVAL, "it is too long");
+	if (!list || nla_put_string(message, IFLA_ALT_IFNAME, name) < 0 ||
+	    nla_nest_end(message, list) < 0)
+		return error_no_memory(error);
+	return change_link(netlink, message, error);
+}
+
+int link_add_altname(struct netlink *netlink, int ifindex, const char *name, struct error *error)
+{
+	const int r = change_altname(netlink, RTM_NEWLINKPROP, ifindex, name, error);
+
+	return r < 0 ? error_prefix(error, r, "cannot add the altname %s", name) : 0;
+}
+
+int link_remove_altname(struct netlink *netlink, int ifindex, const char *name, struct error *error)
+{
+	const int r = change_altname(netlink, RTM_DELLINKPROP, ifindex, name, error);
+
+	return r < 0 ? error_prefix(error, r, "cannot remove the altname %s", name) : 0;
+}

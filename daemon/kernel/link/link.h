@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/net.h"
+#include "base/strv.h"
+#include "kernel/link/link_traits.h"
+
+struct error;
+struct netlink;
+
+#define LINK_KIND_SIZE 32
+#define LINK_PARENT_SIZE 64
+
+struct link {
+	int ifindex;
+	char name[LINK_NAME_SIZE];
+	struct strv altnames;
+	char kind[LINK_KIND_SIZE]; /* "veth", "vlan"; empty for most hardware */
+	char parent[LINK_PARENT_SIZE]; /* the device behind it, such as a PCI address, or empty */
+	struct hwaddr mac;
+	uint16_t type; /* ARPHRD_* */
+	uint32_t mtu;
+	uint32_t flags; /* IFF_* */
+	bool carrier;
+	int master; /* 0: none */
+	int lower; /* IFLA_LINK, or 0 */
+	int32_t lower_nsid; /* the namespace of `lower`; -1: the link's own */
+	struct link_trait trait;
+};
+
+struct links {
+	struct link *items;
+	size_t count;
+	/* Links came and went all the while that it was read. Before Linux 6.8, that can make the
+	 * kernel pass over another. */
+	bool interrupted;
+};
+
+/* None of these asks for VF lists or statistics. -ENODEV: no such link. Errors say what failed. */
+
+int link_list(struct netlink *netlink, struct links *ret, struct error *error);
+/* The links of the peer namespace with that id. */
+int link_list_peer(struct netlink *netlink, int32_t nsid, struct links *ret, struct error *error);
+/* Asks by itself for a link that an interrupted list lacks, and adds it if it is there. */
+int links_confirm(struct netlink *netlink, int ifindex, struct links *links, struct error *error);
+int link_get(struct netlink *netlink, int ifindex, struct link *ret, struct error *error);
+int link_get_peer(struct netlink *netlink, int32_t nsid, int ifindex, struct link *ret,
+		  struct error *error);
+/* Finds altnames too. */
+int link_get_by_name(struct netlink *netlink, const char *name, struct link *ret,
+		     struct error *error);
+void link_clear(struct link *link);
+void links_clear(struct links *links);
+
+int link_set_up(struct netlink *netlink, int ifindex, bool up, struct error *error);
+int link_set_mtu(struct netlink *netlink, int ifindex, uint32_t mtu, struct error *error);
+int link_set_mac(struct netlink *netlink, int ifindex, const struct hwaddr *mac,
+		 struct error *error);
+int link_rename(struct netlink *netlink, int ifindex, const char *name, struct error *error);
+/* Moves and renames in one request. The ifindex may change. A descriptor of -1 means the host.
+ * -EEXIST: a name is taken there, and the link may have moved all the same, under its old name. */
+int link_move(struct netlink *netlink, int ifindex, int netns_fd, const char *name,
+	      struct error *error);
+int link_add_altname(struct netlink *netlink, int ifindex, const char *name, struct error *error);
+int link_remove_altname(struct netlink *netlink, int ifindex, const char *name,
+			struct error *error);

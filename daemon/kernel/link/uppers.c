@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "kernel/link/uppers.h"
+
+#include <linux/rtnetlink.h>
+#include <netlink/attr.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/nsid.h"
+
+#define REMOVE_ROUNDS 4
+
+/* IFLA_LINK alone proves nothing: it also names the peer of a veth or netkit, and the link that a
+ * tunnel sends through. */
+static bool is_upper_kind(const char *kind)
+{
+	static const char *const kinds[] = { "vlan",   "macvlan", "macvtap",
+					     "ipvlan", "ipvtap",  "macsec" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (text_equal(kind, kinds[i]))
+			return true;
+	return false;
+}
+
+/* An IPoIB partition may name its parent's ifindex without saying that the parent is in another
+ * namespace. The two always share their device. */
+static bool is_local_partition(const struct links *links, const struct link *link)
+{
+	if (!text_equal(link->kind, "ipoib") || link->lower == link->ifindex)
+		return false;
+	for (size_t i = 0; i < links->count; i++)
+		if (links->items[i].ifindex == link->lower)
+			return text_equal(links->items[i].parent, link->parent);
+	return false;
+}
+
+static int add_upper(struct uppers *uppers, const struct link *link, int32_t nsid)
+{
+	struct upper *upper = ARRAY_ADD(uppers->items, uppers->count);
+
+	if (!upper)
+		return -ENOMEM;
+	*upper = (struct upper){ .lower = link->lower, .ifindex = link->ifindex, .nsid = nsid };
+	TEXT_COPY(upper->name, link->name);
+	TEXT_COPY(upper->kind, link->kind);
+	return 0;
+}
+
+int uppers_add_local(const struct links *links, struct uppers *uppers)
+{
+	for (size_t i = 0; i < links->count; i++) {
+		const struct link *link = &links->items[i];
+
+		if (link->lower <= 0 || link->lower_nsid >= 0)
+			continue;
+		if ((is_upper_kind(link->kind) || is_local_partition(links, link)) &&
+		    add_upper(uppers, link, -1) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* In a peer's dump, a lower link's namespace goes by our id for it. If that namespace is ours, the
+ * dump makes the kernel give it an id for itself, so `own_nsid` may be known only afterwards. */
+static int add_peer(struct netlink *netlink, int32_t nsid, int32_t *own_nsid, struct uppers *uppers,
+		    struct error *error)
+{
+	CLEANUP(links_clear) struct links links = { 0 };
+	int r = link_list_peer(netlink, nsid, &links, error);
+
+	/* The peer is gone. */
+	if (r == -EINVAL || r == -ENOENT || r == -ENODEV)
+		return 0;
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < links.count; i++) {
+		const struct link *link = &links.items[i];
+
+		if (link->lower <= 0 || link->lower_nsid < 0 || !is_upper_kind(link->kind))
+			continue;
+		if (*own_nsid < 0 && (r = nsid_of_own(netlink, own_nsid, error)) < 0)
+			return r;
+		if (link->lower_nsid == *own_nsid && add_upper(uppers, link, nsid) < 0)
+			return error_no_memory(error);
+	}
+	return 0;
+}
+
+int uppers_add_peers(struct netlink *netlink, int skip_netns_fd, struct uppers *uppers,
+		     struct error *error)
+{
+	CLEANUP(nsids_clear) struct nsids nsids = { 0 };
+	int32_t own_nsid = -1, skip_nsid = -1;
+	int r = nsids_list(netlink, &nsids, error);
+
+	if (r < 0 || nsids.count == 0)
+		return r;
+	r = nsid_of_own(netlink, &own_nsid, error);
+	if (r == 0 && skip_netns_fd >= 0)
+		r = nsid_of(netlink, skip_netns_fd, &skip_nsid, error);
+
+	for (size_t i = 0; r == 0 && i < nsids.count; i++)
+		if (nsids.items[i] != own_nsid && nsids.items[i] != skip_nsid)
+			r = add_peer(netlink, nsids.items[i], &own_nsid, uppers, error);
+	return r;
+}
+
+int uppers_list(struct netlink *netlink, int skip_netns_fd, struct uppers *ret, struct error *error)
+{
+	CLEANUP(uppers_clear) struct uppers uppers = { 0 };
+	CLEANUP(links_clear) struct links links = { 0 };
+	int r = link_list(netlink, &links, error);
+
+	if (r < 0)
+		return r;
+	if (uppers_add_local(&links, &uppers) < 0)
+		return error_no_memory(error);
+	r = uppers_add_peers(netlink, skip_netns_fd, &uppers, error);
+	if (r < 0)
+		return r;
+	*ret = uppers;
+	uppers = (struct uppers){ 0 };
+	return 0;
+}
+
+static int delete_upper(struct netlink *netlink, const struct upper *upper, struct error *error)
+{
+	const struct ifinfomsg header = { .ifi_index = upper->ifindex };
+	CLEANUP(netlink_message_free)
+	struct nl_msg *message = netlink_message(RTM_DELLINK, 0, &header, sizeof(header));
+	int r;
+
+	if (!message ||
+	    (upper->nsid >= 0 && nla_put_s32(message, IFLA_TARGET_NETNSID, upper->nsid) < 0))
+		return error_no_memory(error);
+	r = netlink_call(netlink, message, NULL, NULL, error);
+	/* The link, or its namespace, went away by itself. */
+	if (r == -ENODEV || (r == -EINVAL && upper->nsid >= 0))
+		return 0;
+	if (r < 0)
+		return error_prefix(error, r, "cannot delete the %s %s", upper->kind, upper->name);
+	return 0;
+}
+
+/* Returns how many it found. Tries them all, and reports the first error. */
+static int delete_above(struct netlink *netlink, int skip_netns_fd, int ifindex,
+			struct error *error)
+{
+	CLEANUP(uppers_clear) struct uppers uppers = { 0 };
+	int found = 0, first = uppers_list(netlink, skip_netns_fd, &uppers, error);
+
+	for (size_t i = 0; i < uppers.count; i++) {
+		int r;
+
+		if (uppers.items[i].lower != ifindex)
+			continue;
+		found++;
+		r = delete_upper(netlink, &uppers.items[i], first < 0 ? NULL : error);
+		if (first == 0)
+			first = r;
+	}
+	return first < 0 ? first : found;
+}
+
+int uppers_remove(struct netlink *netlink, int skip_netns_fd, int ifindex, struct error *error)
+{
+	/* One that was moved between the look and the deletion shows in the next look. */
+	for (int round = 0; round < REMOVE_ROUNDS; round++) {
+		const int r = delete_above(netlink, skip_netns_fd, ifindex, error);
+
+		if (r <= 0)
+			return r;
+	}
+	return error_set(error, -EBUSY, "links keep appearing above link %d", ifindex);
+}
+
+int uppers_remove_from_afar(struct netlink *host, int netns_fd, int ifindex, struct error *error)
+{
+	CLEANUP(uppers_clear) struct uppers uppers = { 0 };
+	CLEANUP(nsids_clear) struct nsids nsids = { 0 };
+	int32_t lower_nsid = -1;
+	int r = nsid_assign(host, netns_fd) < 0 ? error_no_memory(error) : 0;
+
+	if (r == 0)
+		r = nsids_assign_visible(host, error);
+	if (r == 0)
+		r = nsid_of(host, netns_fd, &lower_nsid, error);
+	if (r == 0 && lower_nsid >= 0)
+		r = nsids_list(host, &nsids, error);
+	for (size_t i = 0; r == 0 && i < nsids.count; i++)
+		if (nsids.items[i] != lower_nsid)
+			r = add_peer(host, nsids.items[i], &lower_nsid, &uppers, error);
+	for (size_t i = 0; r == 0 && i < uppers.count; i++)
+		if (uppers.items[i].lower == ifindex)
+			r = delete_upper(host, &uppers.items[i], error);
+	return r;
+}
+
+void uppers_clear(struct uppers *uppers)
+{
+	free(uppers->items);
+	*uppers = (struct uppers){ 0 };
+}

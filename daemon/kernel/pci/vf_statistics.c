@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "kernel/pci/vf_statistics.h"
+
+#include <linux/rtnetlink.h>
+#include <netlink/attr.h>
+
+#include "base/error.h"
+#include "kernel/link/link_message.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/pci/vf_message.h"
+
+int vf_statistics_parse(const struct nlmsghdr *message, struct vf_statistics *ret)
+{
+	CLEANUP(vf_list_clear) struct vf_list list = { 0 };
+	struct vf_statistics statistics = { 0 };
+	const int r = vf_list_parse(message, &list);
+
+	/* A driver that lists no VFs counts nothing for them. */
+	if (r < 0 && r != -EOPNOTSUPP)
+		return r;
+	if (list.count > 0) {
+		statistics.items = calloc(list.count, sizeof(*statistics.items));
+		if (!statistics.items)
+			return -ENOMEM;
+	}
+	for (; statistics.count < list.count; statistics.count++)
+		statistics.items[statistics.count] = list.items[statistics.count].counters;
+	*ret = statistics;
+	return 0;
+}
+
+static int keep_statistics(struct nlmsghdr *message, void *userdata)
+{
+	vf_statistics_clear(userdata);
+	return vf_statistics_parse(message, userdata);
+}
+
+int vf_statistics_read(struct netlink *host, int pf_ifindex, struct vf_statistics *ret,
+		       struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
+	struct vf_statistics statistics = { 0 };
+	int r;
+
+	if (pf_ifindex <= 0)
+		return error_set(error, -ENODEV, "the PF has no link");
+	message = link_request(RTM_GETLINK, 0, pf_ifindex);
+	if (!message || nla_put_u32(message, IFLA_EXT_MASK, RTEXT_FILTER_VF) < 0)
+		return error_no_memory(error);
+	r = netlink_call(host, message, keep_statistics, &statistics, error);
+	if (r < 0) {
+		vf_statistics_clear(&statistics);
+		return error_prefix(error, r, "cannot read the statistics of the PF's VFs");
+	}
+	*ret = statistics;
+	return 0;
+}
+
+const struct vf_counters *vf_statistics_find(const struct vf_statistics *statistics, uint32_t index)
+{
+	for (size_t i = 0; i < statistics->count; i++)
+		if (statistics->items[i].index == index)
+			return &statistics->items[i];
+	return NULL;
+}
+
+void vf_statistics_clear(struct vf_statistics *statistics)
+{
+	free(statistics->items);
+	*statistics = (struct vf_statistics){ 0 };
+}

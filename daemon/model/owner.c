@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "model/owner.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "base/array.h"
+#include "base/json.h"
+#include "base/text.h"
+
+const char *source_name(enum source source)
+{
+	static const char *const names[SOURCE_COUNT] = {
+		[SOURCE_CONTROL] = "control", [SOURCE_HOOK] = "hook",
+		[SOURCE_NRI] = "nri",	      [SOURCE_NAMED_NETNS] = "namedNetns",
+		[SOURCE_KUBELET] = "kubelet",
+	};
+
+	return names[source];
+}
+
+struct owner_title owner_title(const struct owner *owner)
+{
+	struct owner_title title;
+
+	TEXT_FORMAT(title.text, "%s/%s", owner->namespace, owner->name);
+	return title;
+}
+
+int owner_assign(struct owner *target, const struct owner *source)
+{
+	CLEANUP(json_free) struct json *json = json_new_object();
+	struct owner copy = { 0 };
+
+	owner_to_json(source, json);
+	if (!json_is_complete(json) || owner_from_json(json, &copy) < 0) {
+		owner_clear(&copy);
+		return -ENOMEM;
+	}
+	owner_clear(target);
+	*target = copy;
+	return 0;
+}
+
+void owner_to_json(const struct owner *owner, struct json *object)
+{
+	struct json *processes;
+
+	json_add_text(object, "source", source_name(owner->source));
+	json_add_text(object, "id", owner->id);
+	json_add_text(object, "namespace", owner->namespace);
+	json_add_text(object, "name", owner->name);
+	json_add_text(object, "pod_uid", owner->pod_uid);
+	json_add_text(object, "anchor_path", owner->liveness_path);
+	json_add_u64(object, "netns_cookie", owner->netns_cookie);
+	if (owner->reservation)
+		json_add_u64(object, "reservation", owner->reservation);
+	json_add_u64(object, "interface_count", owner->interface_count);
+	json_add_bool(object, "late", owner->late);
+	processes = json_add_array(object, "members");
+	for (size_t i = 0; i < owner->process_count; i++) {
+		struct json *process = json_add_object(processes, NULL);
+
+		json_add_text(process, "id", owner->processes[i].id);
+		json_add_i64(process, "pid", owner->processes[i].pid);
+		json_add_u64(process, "start_ticks", owner->processes[i].start_ticks);
+		if (owner->processes[i].bundle_hash)
+			json_add_u64(process, "bundle_hash", owner->processes[i].bundle_hash);
+	}
+}
+
+static int read_processes(const struct json *processes, struct owner *owner)
+{
+	for (size_t i = 0; i < json_length(processes); i++) {
+		struct process_ref *process = ARRAY_ADD(owner->processes, owner->process_count);
+		const struct json *item = json_at(processes, i);
+		uint64_t pid;
+
+		if (!process)
+			return -ENOMEM;
+		if (JSON_GET_CHARS(item, "id", process->id) < 0 ||
+		    json_to_u64(json_get(item, "pid"), INT_MAX, &pid) < 0 ||
+		    json_to_u64(json_get(item, "start_ticks"), UINT64_MAX, &process->start_ticks) <
+			    0)
+			return -EINVAL;
+		process->pid = (pid_t)pid;
+		json_to_u32(json_get(item, "bundle_hash"), &process->bundle_hash);
+	}
+	return 0;
+}
+
+int owner_from_json(const struct json *object, struct owner *owner)
+{
+	const char *source = json_get_text(object, "source");
+
+	while (source && owner->source < SOURCE_COUNT &&
+	       !text_equal(source, source_name(owner->source)))
+		owner->source++;
+	if (text_replace(&owner->id, json_get_text(object, "id")) < 0 ||
+	    text_replace(&owner->namespace, json_get_text(object, "namespace")) < 0 ||
+	    text_replace(&owner->name, json_get_text(object, "name")) < 0 ||
+	    text_replace(&owner->pod_uid, json_get_text(object, "pod_uid")) < 0 ||
+	    text_replace(&owner->liveness_path, json_get_text(object, "anchor_path")) < 0)
+		return -ENOMEM;
+	if (!source || owner->source == SOURCE_COUNT || !owner->id || !owner->namespace ||
+	    !owner->name ||
+	    json_to_u64(json_get(object, "netns_cookie"), UINT64_MAX, &owner->netns_cookie) < 0 ||
+	    json_to_u32(json_get(object, "interface_count"), &owner->interface_count) < 0)
+		return -EINVAL;
+	json_to_u64(json_get(object, "reservation"), UINT64_MAX, &owner->reservation);
+	owner->late = json_is_true(json_get(object, "late"));
+	return read_processes(json_get(object, "members"), owner);
+}
+
+void owner_clear(struct owner *owner)
+{
+	free(owner->id);
+	free(owner->namespace);
+	free(owner->name);
+	free(owner->pod_uid);
+	free(owner->liveness_path);
+	free(owner->processes);
+	*owner = (struct owner){ 0 };
+}

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "release_all.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "config/config.h"
+#include "core/lifecycle.h"
+#include "core/reconcile.h"
+#include "core/unreleased.h"
+#include "directories.h"
+
+#define POLL_USEC (20 * USEC_PER_MSEC)
+#define PATIENCE_USEC (300 * USEC_PER_SEC)
+
+struct release_all {
+	struct directories directories;
+	struct config *config;
+	struct config bare; /* borrows from it */
+	struct loop *loop;
+	struct watch *timer;
+	struct core *core;
+	uint64_t deadline_usec;
+};
+
+/* Only cniPath and attachTimeout matter, and a broken file must not keep the devices. */
+static int load_config(struct release_all *own, const struct daemon_options *options,
+		       struct error *error)
+{
+	const char *path = options->config_file;
+	int r = config_load(path, options->node_name, &own->config, error);
+
+	if (r < 0) {
+		log_warning("going on with the default cniPath: %s", error->message);
+		r = config_load_text(path, "", 0, &own->config, error);
+	}
+	if (r < 0)
+		return r;
+	own->bare = *own->config;
+	own->bare.pool_count = own->bare.policy_count = 0;
+	own->bare.kubelet_dir = NULL;
+	return 0;
+}
+
+static void poll_work(void *userdata)
+{
+	const struct release_all *own = userdata;
+
+	if (unreleased_are_final(own->core) || clock_now_usec() >= own->deadline_usec)
+		loop_exit(own->loop);
+	else
+		watch_arm(own->timer, POLL_USEC);
+}
+
+static int start(struct release_all *own, const struct daemon_options *options, struct error *error)
+{
+	int r = directories_claim(&own->directories, error);
+
+	if (r == 0)
+		r = load_config(own, options, error);
+	if (r < 0)
+		return r;
+	r = loop_new(&own->loop);
+	if (r == 0)
+		r = watch_new_timer(own->loop, poll_work, own, &own->timer);
+	if (r < 0)
+		return error_errno(error, r, "cannot set up the event loop");
+	r = core_new(own->loop, &own->directories.paths, &own->bare, &own->core, error);
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < own->core->workload_count; i++)
+		reconcile_end(own->core->workloads[i], false);
+	own->deadline_usec = clock_now_usec() + PATIENCE_USEC;
+	watch_arm(own->timer, POLL_USEC);
+	return 0;
+}
+
+int release_all_run(const struct daemon_options *options, bool *ret_busy, struct error *error)
+{
+	/* Static, since workers that are still busy at the end point into it. */
+	static struct release_all own;
+	int r;
+
+	own = (struct release_all){ .directories = DIRECTORIES_OF(options->paths) };
+	r = start(&own, options, error);
+	if (r == 0) {
+		loop_run(own.loop);
+		r = unreleased_report(own.core, error);
+		*ret_busy = !core_is_idle(own.core);
+	}
+	if (*ret_busy)
+		return r;
+	core_free(&own.core);
+	if (r == 0)
+		unreleased_remove_pins(&own.directories.paths);
+	config_free(&own.config);
+	watch_free(&own.timer);
+	loop_free(&own.loop);
+	directories_clear(&own.directories);
+	return r;
+}

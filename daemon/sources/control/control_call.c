@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "sources/control/control_call.h"
+
+#include "base/array.h"
+#include "base/json.h"
+#include "config/config.h"
+#include "core/waiter.h"
+
+#include "vfplug.h"
+
+/* After attachTimeout, for the rollback, so that an answer leaves the device as it was. */
+#define ROLLBACK_USEC (5 * USEC_PER_SEC)
+/* A release may have to wait for a plugin, a rebind and udev. */
+#define RELEASE_USEC (120 * USEC_PER_SEC)
+
+static void waited(void *userdata, int result, const char *message)
+{
+	struct control_call *call = userdata;
+
+	if (result < 0 && call->failure == 0)
+		call->failure = error_set(&call->error, result, "%s", message);
+	if (--call->pending > 0)
+		return;
+	if ((call->failure == 0 || call->forgiving) && call->complete)
+		TAKE_PTR(call->complete)(call);
+	if (call->pending == 0)
+		call->done(call->userdata);
+}
+
+static int wait_for(struct control_call *call, struct workload *workload, const void *subject,
+		    enum wait_condition condition)
+{
+	struct waiter **slot;
+	int r;
+
+	if (!call->may_wait)
+		return error_set(&call->error, -EBUSY,
+				 "the limit of %u waiting connections is reached; try again",
+				 VFPLUG_CONNECTIONS_MAX);
+	slot = ARRAY_ADD(call->waiters, call->waiter_count);
+	if (!slot)
+		return error_no_memory(&call->error);
+	call->timeout_usec = condition == WAIT_RELEASED
+				     ? RELEASE_USEC
+				     : call->core->config->attach_timeout_usec + ROLLBACK_USEC;
+	if (workload)
+		r = waiter_new_for_workload(workload, condition, call->timeout_usec, waited, call,
+					    slot);
+	else
+		r = waiter_new(call->core, subject, condition, call->timeout_usec, waited, call,
+			       slot);
+	if (r < 0)
+		return error_errno(&call->error, r, "cannot wait");
+	call->pending++;
+	return 0;
+}
+
+int control_call_wait_workload(struct control_call *call, struct workload *workload,
+			       enum wait_condition condition)
+{
+	return wait_for(call, workload, NULL, condition);
+}
+
+int control_call_wait_repair(struct control_call *call, const struct device *device)
+{
+	return wait_for(call, NULL, device, WAIT_RELEASED);
+}
+
+int control_call_wait_job(struct control_call *call, const void *subject)
+{
+	return wait_for(call, NULL, subject, WAIT_ATTACHED);
+}
+
+void control_call_clear(struct control_call *call)
+{
+	for (size_t i = 0; i < call->waiter_count; i++)
+		waiter_free(&call->waiters[i]);
+	pointer_free(&call->waiters);
+	call->waiter_count = call->pending = 0;
+	control_request_clear(&call->request);
+	json_free(&call->result);
+}

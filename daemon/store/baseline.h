@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+
+#include "kernel/link/link.h"
+#include "kernel/pci/vf.h"
+#include "kernel/pci/vf_guid.h"
+#include "kernel/rdma/rdma.h"
+
+struct json;
+
+/* A device as it was before it was leased, and as it must read back before it is free again. */
+struct baseline {
+	struct vf_state vf;
+	struct vf_guids guids; /* read only if they are to be changed */
+	char rdma_name[RDMA_NAME_SIZE];
+
+	/* The rest is there only if the device's own link is leased. */
+	char name[LINK_NAME_SIZE];
+	struct strv altnames;
+	char kind[LINK_KIND_SIZE];
+	char parent[LINK_PARENT_SIZE];
+	struct hwaddr mac;
+	bool up;
+	struct attributes *attributes;
+	struct programs *programs;
+	struct host_addressing *addressing;
+	struct host_sysctls *sysctls; /* NULL in a lease of an older release */
+};
+
+void baseline_to_json(const struct baseline *baseline, struct json *object);
+int baseline_from_json(const struct json *object, bool with_link, struct baseline **ret);
+void baseline_free(struct baseline **baseline);

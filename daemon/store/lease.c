@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "store/lease.h"
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "store/lease_nodes.h"
+
+static const char *const phase_names[LEASE_PHASE_COUNT] = {
+	[LEASE_ATTACHING] = "attaching",
+	[LEASE_ATTACHED] = "attached",
+	[LEASE_RELEASING] = "releasing",
+	[LEASE_QUARANTINED] = "quarantined",
+};
+
+const char *lease_kind_name(enum lease_kind kind)
+{
+	static const char *const names[LEASE_KIND_COUNT] = {
+		[LEASE_LINK] = "link",
+		[LEASE_VFIO] = "vfio",
+		[LEASE_MACVLAN] = "macvlan",
+		[LEASE_HCA] = "hca",
+	};
+
+	return names[kind];
+}
+
+static void hardware_to_json(const struct hardware *hardware, struct json *object)
+{
+	json_add_text(object, "id", hardware->id);
+	json_add_text(object, "pci", hardware->pci);
+	json_add_u64(object, "vendor", hardware->vendor);
+	json_add_u64(object, "device", hardware->device);
+	json_add_text(object, "driver", hardware->driver);
+	json_add_text(object, "name", hardware->name);
+	json_add_u64(object, "link_type", hardware->link_type);
+	if (hardware->numa_node >= 0)
+		json_add_i64(object, "numa_node", hardware->numa_node);
+	if (hardware->is_vf)
+		json_add_u64(object, "vf_index", hardware->vf_index);
+	json_add_text(object, "pf_pci", hardware->pf_pci);
+	json_add_text(object, "pf_name", hardware->pf_name);
+}
+
+static bool read_u16(const struct json *object, const char *key, uint16_t *ret)
+{
+	uint64_t value;
+
+	if (json_to_u64(json_get(object, key), UINT16_MAX, &value) < 0)
+		return false;
+	*ret = (uint16_t)value;
+	return true;
+}
+
+/* These texts become parts of paths. */
+static bool is_file_name(const char *text)
+{
+	return !strchr(text, '/') && !text_equal(text, "..");
+}
+
+static int hardware_from_json(const struct json *object, struct hardware *hardware)
+{
+	uint64_t numa_node;
+
+	hardware->numa_node = -1;
+	if (json_to_u64(json_get(object, "numa_node"), INT32_MAX, &numa_node) == 0)
+		hardware->numa_node = (int32_t)numa_node;
+	hardware->is_vf = json_to_u32(json_get(object, "vf_index"), &hardware->vf_index) == 0;
+	if (JSON_GET_CHARS(object, "id", hardware->id) < 0 ||
+	    JSON_GET_CHARS(object, "pci", hardware->pci) < 0 ||
+	    JSON_GET_CHARS(object, "driver", hardware->driver) < 0 ||
+	    JSON_GET_CHARS(object, "name", hardware->name) < 0 ||
+	    JSON_GET_CHARS(object, "pf_pci", hardware->pf_pci) < 0 ||
+	    JSON_GET_CHARS(object, "pf_name", hardware->pf_name) < 0 ||
+	    !read_u16(object, "vendor", &hardware->vendor) ||
+	    !read_u16(object, "device", &hardware->device) ||
+	    !read_u16(object, "link_type", &hardware->link_type))
+		return -EINVAL;
+	if (!hardware->id[0] || !is_file_name(hardware->id) || !is_file_name(hardware->driver) ||
+	    !is_file_name(hardware->pf_pci) ||
+	    (hardware->pci[0] && !text_equal(hardware->pci, hardware_hca_of(hardware->id).text) &&
+	     !text_equal(hardware->pci, hardware->id)))
+		return -EINVAL;
+	return 0;
+}
+
+static void attached_to_json(const struct lease *lease, struct json *object)
+{
+	struct json *start;
+
+	addressing_to_json(&lease->assigned, object);
+	json_add_u64(object, "ifindex", lease->pod_ifindex);
+	json_add_text(object, "mac", hwaddr_text(&lease->pod_mac).text);
+	json_add_u64(object, "mtu", lease->pod_mtu);
+	json_add_bool(object, "announced", lease->announced);
+	if (lease->ipam_refused)
+		json_add_bool(object, "ipam_refused", true);
+	if (!lease->counted)
+		return;
+	start = json_add_object(object, "counted_from");
+	json_add_u64(start, "receive_bytes", lease->counted_from.receive_bytes);
+	json_add_u64(start, "receive_packets", lease->counted_from.receive_packets);
+	json_add_u64(start, "transmit_bytes", lease->counted_from.transmit_bytes);
+	json_add_u64(start, "transmit_packets", lease->counted_from.transmit_packets);
+}
+
+static bool read_count(const struct json *object, const char *key, uint64_t *ret)
+{
+	return json_to_u64(json_get(object, key), UINT64_MAX, ret) == 0;
+}
+
+static int attached_from_json(const struct json *object, struct lease *lease)
+{
+	const struct json *start = json_get(object, "counted_from");
+	const char *mac = json_get_text(object, "mac");
+	struct traffic *from = &lease->counted_from;
+
+	if (!mac || hwaddr_parse(mac, &lease->pod_mac) < 0 ||
+	    json_to_u32(json_get(object, "ifindex"), &lease->pod_ifindex) < 0 ||
+	    json_to_u32(json_get(object, "mtu"), &lease->pod_mtu) < 0)
+		return -EINVAL;
+	lease->announced = json_is_true(json_get(object, "announced"));
+	lease->ipam_refused = json_is_true(json_get(object, "ipam_refused"));
+	lease->counted = start;
+	if (start && !(read_count(start, "receive_bytes", &from->receive_bytes) &&
+		       read_count(start, "receive_packets", &from->receive_packets) &&
+		       read_count(start, "transmit_bytes", &from->transmit_bytes) &&
+		       read_count(start, "transmit_packets", &from->transmit_packets)))
+		return -EINVAL;
+	return addressing_from_json(object, &lease->assigned);
+}
+
+struct json *lease_to_json(const struct lease *lease)
+{
+	struct json *json = json_new_object();
+
+	json_add_u64(json, "version", LEASE_VERSION);
+	json_add_text(json, "token", lease->token);
+	json_add_text(json, "boot_id", lease->boot_id);
+	json_add_text(json, "phase", phase_names[lease->phase]);
+	json_add_bool(json, "delivered", lease->was_attached);
+	json_add_u64(json, "position", lease->position);
+	json_add_text(json, "pool", lease->pool);
+	json_add_text(json, "policy", lease->policy);
+	json_add_bool(json, "reset", lease->reset);
+	if (lease->kind != LEASE_LINK)
+		json_add_text(json, "kind", lease_kind_name(lease->kind));
+	if (lease->rate_in_books)
+		json_add_bool(json, "rate_in_books", true);
+	if (lease->labels.count > 0)
+		json_add_labels(json, "labels", &lease->labels);
+	lease_nodes_to_json(lease, json);
+	owner_to_json(&lease->owner, json_add_object(json, "owner"));
+	hardware_to_json(&lease->hardware, json_add_object(json, "device"));
+	settings_to_json(&lease->settings, json_add_object(json, "settings"));
+	attached_to_json(lease, json_add_object(json, "delivery"));
+	if (lease->baseline)
+		baseline_to_json(lease->baseline, json_add_object(json, "baseline"));
+	return json;
+}
+
+static int heading_from_json(const struct json *json, struct lease *lease)
+{
+	const char *phase = json_get_text(json, "phase"), *kind = json_get_text(json, "kind");
+
+	while (kind && lease->kind < LEASE_KIND_COUNT &&
+	       !text_equal(kind, lease_kind_name(lease->kind)))
+		lease->kind++;
+	while (phase && lease->phase < LEASE_PHASE_COUNT &&
+	       !text_equal(phase, phase_names[lease->phase]))
+		lease->phase++;
+	if (text_replace(&lease->pool, json_get_text(json, "pool")) < 0 ||
+	    text_replace(&lease->policy, json_get_text(json, "policy")) < 0)
+		return -ENOMEM;
+	if (!phase || lease->phase == LEASE_PHASE_COUNT || lease->kind == LEASE_KIND_COUNT ||
+	    !lease->pool || !lease->policy || JSON_GET_CHARS(json, "token", lease->token) < 0 ||
+	    !is_file_name(lease->token) || JSON_GET_CHARS(json, "boot_id", lease->boot_id) < 0 ||
+	    json_to_u32(json_get(json, "position"), &lease->position) < 0)
+		return -EINVAL;
+	lease->was_attached = json_is_true(json_get(json, "delivered"));
+	lease->reset = json_is_true(json_get(json, "reset"));
+	lease->rate_in_books = json_is_true(json_get(json, "rate_in_books"));
+	return json_to_labels(json_get(json, "labels"), &lease->labels);
+}
+
+static int refuse(struct error *error, int code, const char *part)
+{
+	if (code == -ENOMEM)
+		return error_no_memory(error);
+	return error_set(error, -EINVAL, "its %s is missing or wrong", part);
+}
+
+int lease_from_json(const struct json *json, struct lease **ret, struct error *error)
+{
+	CLEANUP(lease_free) struct lease *lease = calloc(1, sizeof(*lease));
+	const struct json *baseline = json_get(json, "baseline");
+	int r = lease ? heading_from_json(json, lease) : -ENOMEM;
+
+	if (r < 0)
+		return refuse(error, r, "heading");
+	r = owner_from_json(json_get(json, "owner"), &lease->owner);
+	if (r < 0)
+		return refuse(error, r, "owner");
+	r = hardware_from_json(json_get(json, "device"), &lease->hardware);
+	if (r == 0)
+		r = lease_nodes_from_json(json, lease);
+	if (r < 0 || lease_is_share(lease) != (hardware_hca_of(lease->hardware.id).text[0] != '\0'))
+		return refuse(error, r, "device");
+	r = settings_from_json(json_get(json, "settings"), &lease->settings);
+	if (r < 0 || !link_name_is_valid(lease->settings.name) || !lease->settings.network)
+		return refuse(error, r, "settings");
+	r = attached_from_json(json_get(json, "delivery"), lease);
+	if (r < 0)
+		return refuse(error, r, "delivery");
+	r = baseline ? baseline_from_json(baseline, lease->kind == LEASE_LINK, &lease->baseline)
+		     : 0;
+	if (r < 0)
+		return refuse(error, r, "baseline");
+	*ret = TAKE_PTR(lease);
+	return 0;
+}
+
+/* Through the stored form, so that a job works on just what a restart would give it. */
+int lease_copy(const struct lease *lease, struct lease **ret)
+{
+	CLEANUP(json_free) struct json *json = lease_to_json(lease);
+
+	return json_is_complete(json) ? lease_from_json(json, ret, NULL) : -ENOMEM;
+}
+
+void lease_free(struct lease **lease)
+{
+	if (!*lease)
+		return;
+	owner_clear(&(*lease)->owner);
+	free((*lease)->pool);
+	free((*lease)->policy);
+	settings_clear(&(*lease)->settings);
+	labels_clear(&(*lease)->labels);
+	strv_clear(&(*lease)->rdma.port.gids);
+	baseline_free(&(*lease)->baseline);
+	addressing_clear(&(*lease)->assigned);
+	pointer_free(lease);
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "config/config.h"
+#include "kernel/bpf/counters.h"
+#include "kernel/rdma/rdma.h"
+#include "kernel/rdma/verbs.h"
+#include "model/hardware.h"
+#include "model/owner.h"
+#include "model/settings.h"
+#include "store/baseline.h"
+
+#define LEASE_VERSION 1
+#define LEASE_TOKEN_SIZE 17
+#define BOOT_ID_SIZE 40
+
+enum lease_phase {
+	LEASE_ATTACHING,
+	LEASE_ATTACHED,
+	LEASE_RELEASING,
+	LEASE_QUARANTINED, /* releasing, and the one rebind has been spent */
+	LEASE_PHASE_COUNT,
+};
+
+/* What the workload gets. */
+enum lease_kind {
+	LEASE_LINK, /* the device's own link */
+	LEASE_VFIO, /* its VFIO group */
+	LEASE_MACVLAN, /* a share of an Ethernet HCA, with a macvlan above its link */
+	LEASE_HCA, /* a share of any other HCA */
+	LEASE_KIND_COUNT,
+};
+
+struct lease_rdma {
+	struct rdma_device device; /* as last seen; without a name if the lease has no RDMA */
+	bool moved; /* it is in the workload's namespace, and else in the host's */
+	bool needs_active_port;
+	struct rdma_limits limits;
+	struct verbs_port port;
+};
+
+/* Binds a device to a workload. It holds all that a release needs, with no config at hand. */
+struct lease {
+	char token[LEASE_TOKEN_SIZE]; /* random hex; names its IPAM lease and its marker */
+	char boot_id[BOOT_ID_SIZE];
+	enum lease_phase phase;
+	bool was_attached; /* has been attached; with LEASE_ATTACHING, it is being put back */
+	struct owner owner;
+	uint32_t position; /* among the owner's interfaces */
+	enum lease_kind kind;
+	struct hardware hardware; /* of a share: its HCA's, but with the id "HCA:NUMBER" */
+	char *pool;
+	char *policy;
+	bool reset;
+	bool rate_in_books; /* minTxRate is not written to the PF */
+	bool vhost_net;
+	struct settings settings;
+	struct labels labels; /* the workload's, for metrics; of very many or long ones, not all */
+	struct lease_rdma rdma;
+	struct device_node group_node; /* of LEASE_VFIO */
+
+	struct baseline *baseline; /* NULL: nothing has been changed */
+	struct addressing assigned; /* static or from IPAM, with the policy's routes */
+	bool ipam_refused; /* the plugin answered ADD with an error */
+	uint32_t pod_ifindex;
+	struct hwaddr pod_mac;
+	uint32_t pod_mtu;
+	bool announced;
+	bool counted;
+	struct traffic counted_from;
+};
+
+static inline bool lease_has_link(const struct lease *lease)
+{
+	return lease->kind == LEASE_LINK || lease->kind == LEASE_MACVLAN;
+}
+
+static inline bool lease_is_share(const struct lease *lease)
+{
+	return lease->kind == LEASE_MACVLAN || lease->kind == LEASE_HCA;
+}
+
+static inline bool lease_has_rdma(const struct lease *lease)
+{
+	return lease->rdma.device.name[0];
+}
+
+/* Whether the PCI function is the workload's alone, to find by its address and to rebind. */
+static inline bool lease_has_function(const struct lease *lease)
+{
+	return lease->hardware.pci[0] && !lease_is_share(lease);
+}
+
+/* The Mbit/s that it has booked on its PF. */
+static inline uint32_t lease_rate(const struct lease *lease)
+{
+	const struct vf_settings *vf = &lease->settings.vf;
+
+	return vf->present[VF_MIN_TX_RATE] ? vf->value[VF_MIN_TX_RATE] : 0;
+}
+
+const char *lease_kind_name(enum lease_kind kind);
+
+/* NULL, or incomplete, without memory. */
+struct json *lease_to_json(const struct lease *lease);
+/* -EINVAL: the error names the part that is wrong. */
+int lease_from_json(const struct json *json, struct lease **ret, struct error *error);
+int lease_copy(const struct lease *lease, struct lease **ret);
+void lease_free(struct lease **lease);
