@@ -48,9 +48,9 @@ globs, applies only on hosts of those names.
 
 *sources.kubelet*
 	Advertises the pools to the scheduler, and learns pods' CPUs and GPUs:
-	true, false (the default), or a map with *dir* (the kubelet's
-	--root-dir; by default _/var/lib/kubelet_, or that of k0s or MicroK8s) and
-	*resourcePrefix* (vfplug.io).
+	true, false (the default), or a map with *dir* (the
+	kubelet's --root-dir; by default _/var/lib/kubelet_, or that of k0s or
+	MicroK8s) and *resourcePrefix* (vfplug.io).
 
 *attachTimeout*
 	How long a workload waits for its interfaces. The default is 60s.
