@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "plan/plan.h"
+#include "core/device.h"
+#include "core/attachment.h"
 
 static bool is_neighbour(const struct attachment *attachment, const struct attachment *other)
 {

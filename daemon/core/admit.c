@@ -10,6 +10,7 @@
 #include "kernel/ns/process.h"
 #include "kernel/pci/numa.h"
 #include "plan/plan.h"
+#include "core/attachment.h"
 
 #include "vfplug.h"
 

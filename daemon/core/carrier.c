@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/state.h"
+#include "core/attachment.h"
 
 /* For a link that has been set up to get carrier. */
 #define GRACE_USEC (10 * USEC_PER_SEC)

@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 #include "plan/plan.h"
+#include "core/device.h"
+#include "core/attachment.h"
 
 static bool may_still_answer(const struct attachment *other, const struct lease *lease)
 {

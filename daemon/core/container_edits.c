@@ -9,6 +9,7 @@
 #include "core/limits.h"
 #include "core/workload.h"
 #include "store/lease_nodes.h"
+#include "core/attachment.h"
 
 #define RESERVATION_DIGITS 16
 

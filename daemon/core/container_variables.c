@@ -7,6 +7,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/container_edits.h"
+#include "core/workload.h"
+#include "core/attachment.h"
 
 #define NAME_SIZE 512
 

@@ -10,6 +10,7 @@
 #include "core/num_vfs.h"
 #include "core/provision.h"
 #include "core/shares.h"
+#include "core/attachment.h"
 
 const char *device_state_name(enum device_state state)
 {

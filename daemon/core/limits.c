@@ -6,6 +6,8 @@
 #include "base/workers.h"
 #include "core/waiter.h"
 #include "kernel/ns/cgroup.h"
+#include "core/workload.h"
+#include "core/attachment.h"
 
 struct limits_job {
 	struct job job;

@@ -3,6 +3,8 @@
 
 #include "core/state.h"
 
+struct attachment;
+
 /* One job reads leased links from the host: those that an event has named and, since events get
  * lost, now and then all. It notes their carrier. Only those that are missing get a check of their
  * own. */

@@ -12,6 +12,7 @@
 #include "core/container_edits.h"
 #include "core/workload.h"
 #include "model/route.h"
+#include "core/attachment.h"
 
 #define DIRECTORY_FORMAT "%s/pods/%" PRIu64
 

@@ -9,6 +9,7 @@
 #include "core/waiter.h"
 #include "ipam/gc.h"
 #include "store/lease_file.h"
+#include "core/attachment.h"
 
 #define GONE_CHECK_USEC (10 * USEC_PER_SEC)
 

@@ -9,6 +9,7 @@
 #include "core/shares.h"
 #include "core/workload.h"
 #include "store/lease_nodes.h"
+#include "core/attachment.h"
 
 static void add_unless_empty(struct json *object, const char *key, const char *text)
 {

@@ -10,6 +10,7 @@
 #include "core/lifecycle.h"
 #include "kernel/bpf/uppers_probe.h"
 #include "store/ipam_record.h"
+#include "core/attachment.h"
 
 bool unreleased_are_final(const struct core *core)
 {

@@ -7,6 +7,7 @@
 #include "core/liveness.h"
 #include "sources/deviceplugin/slots.h"
 #include "store/lease_nodes.h"
+#include "core/attachment.h"
 
 struct workload *workload_new(struct core *core)
 {

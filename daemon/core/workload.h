@@ -6,6 +6,51 @@
 
 /* The list of workloads, and what their fields add up to. */
 
+enum workload_phase {
+	WORKLOAD_IDLE, /* known, and to get nothing */
+	WORKLOAD_PLANNING,
+	WORKLOAD_ATTACHING,
+	WORKLOAD_READY,
+	WORKLOAD_ROLLING_BACK,
+	WORKLOAD_FAILED, /* until it is tried again */
+	WORKLOAD_RELEASING,
+};
+
+struct workload {
+	struct core *core;
+	struct owner owner;
+	struct netns netns; /* held open, except while idle */
+	struct labels labels;
+	struct labels annotations;
+	char *unsupported;
+	uint64_t numa_nodes; /* of a container's CPUs; 0: unknown */
+	bool no_device_nodes; /* its engine has given it no device nodes, and cannot any more */
+	struct strv missing_edits; /* the containers that run without what they should have been
+				      given */
+	bool nodes_changed; /* since its containers were given them */
+	struct claim *claim; /* sources/deviceplugin/slots.h */
+	struct process_watch **process_watches;
+	size_t process_watch_count;
+
+	enum workload_phase phase;
+	struct attachment **attachments;
+	size_t attachment_count;
+	bool stays_known; /* it becomes idle after this release */
+	bool edits_sent; /* a container has been told its devices */
+	bool replan; /* this rollback is for another choice of devices, and no failure */
+	unsigned replans;
+	uint64_t plan_after; /* a refusal needs a scan later than this one */
+	uint64_t begun_usec; /* of the attach */
+	uint64_t deadline_usec; /* of the attach, or for the next try */
+	uint64_t backoff_usec;
+	bool lacks_devices; /* so a device that comes free is a reason to try again */
+	bool retry_wanted; /* there has been such a reason since it last tried */
+	int failure; /* a negative errno */
+	const char *failed_step; /* of the attach that is failing, or NULL */
+	char *reason; /* the last failure, until it is ready */
+	char *unreleased; /* a device that its release could not restore */
+};
+
 /* An idle one with no owner, in the list. NULL without memory. */
 struct workload *workload_new(struct core *core);
 /* It must have no attachments left. */

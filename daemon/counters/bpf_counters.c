@@ -9,6 +9,7 @@
 #include "base/workers.h"
 #include "core/device.h"
 #include "counters/drop_counters.h"
+#include "core/attachment.h"
 
 /* Few, so that a thousand new devices do not queue ahead of an attach. */
 #define JOBS_MAX 2

@@ -3,6 +3,8 @@
 
 #include "core/state.h"
 
+struct attachment;
+
 /* Puts the counters on a device when it joins a pool, and takes them off when it leaves. Keeps the
  * programs of those that are leased up to date with the build and the config. */
 

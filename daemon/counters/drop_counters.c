@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/workers.h"
+#include "core/device.h"
+#include "core/attachment.h"
 
 struct drops_job {
 	struct job job;

@@ -5,6 +5,8 @@
 #include "kernel/bpf/drops.h"
 #include "kernel/bpf/drops_reasons.h"
 
+struct attachment;
+
 /* Keeps an account of drops for each attachment that has a link. */
 
 struct counting {

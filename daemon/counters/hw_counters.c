@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/device.h"
+#include "core/attachment.h"
 
 #define PROBE_KIND_COUNT (PROBE_HCA + 1)
 

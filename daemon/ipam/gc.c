@@ -9,6 +9,8 @@
 #include "config/config.h"
 #include "ipam/cni.h"
 #include "store/ipam_record.h"
+#include "core/device.h"
+#include "core/attachment.h"
 
 #define RETRY_MIN_USEC USEC_PER_SEC
 #define RETRY_MAX_USEC (60 * USEC_PER_SEC)

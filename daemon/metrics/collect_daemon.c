@@ -9,6 +9,7 @@
 #include "core/workload.h"
 #include "metrics/collect.h"
 #include "metrics/exposition.h"
+#include "core/attachment.h"
 
 #include "vfplug.h"
 

@@ -5,6 +5,7 @@
 #include "metrics/collect.h"
 #include "metrics/exposition.h"
 #include "metrics/identity.h"
+#include "core/attachment.h"
 
 /* The names, labels and types are those of sriov-network-metrics-exporter. */
 

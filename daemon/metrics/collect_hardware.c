@@ -5,6 +5,8 @@
 #include "metrics/collect.h"
 #include "metrics/exposition.h"
 #include "metrics/identity.h"
+#include "core/workload.h"
+#include "core/attachment.h"
 
 #define COUNTER(name, help)                  \
 	{                                    \

@@ -4,6 +4,7 @@
 #include "metrics/collect.h"
 #include "metrics/exposition.h"
 #include "metrics/identity.h"
+#include "core/attachment.h"
 
 #define BYTES_PER_MBIT UINT64_C(125000)
 

@@ -10,6 +10,8 @@
 #include "metrics/collect.h"
 #include "metrics/exposition.h"
 #include "metrics/identity.h"
+#include "core/device.h"
+#include "core/attachment.h"
 
 /* What one attachment has to show. It is read once, and written family by family. */
 struct row {

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "core/state.h"
 #include "metrics/exposition.h"
+#include "core/device.h"
+#include "core/attachment.h"
 
 #define POD_LABEL_PREFIX "label_"
 

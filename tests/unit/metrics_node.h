@@ -18,6 +18,8 @@
 #include "kernel/rdma/rdma_counters.h"
 #include "metrics/collect.h"
 #include "metrics/identity.h"
+#include "core/workload.h"
+#include "core/attachment.h"
 #include "unit.h"
 
 #define CARD_COUNT 2

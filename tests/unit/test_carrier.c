@@ -8,6 +8,8 @@
 
 #include "base/log.h"
 #include "core/state.h"
+#include "core/device.h"
+#include "core/attachment.h"
 
 #define WITH_CARRIER (IFF_UP | IFF_LOWER_UP)
 

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "core/container_edits.h"
 #include "core/workload.h"
+#include "core/attachment.h"
 #include "unit.h"
 
 static const struct config config = { .resource_prefix = "vfplug.io" };

@@ -2,6 +2,8 @@
 #include "base/cleanup.h"
 #include "config/config.h"
 #include "core/container_edits.h"
+#include "core/attachment.h"
+#include "core/workload.h"
 #include "unit.h"
 
 #define LEASES_MAX 4

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "core/attachment.h"
 #include "core/container_edits.h"
 #include "ctl/import/import.h"
 #include "unit.h"

@@ -5,6 +5,8 @@
 #include "sources/deviceplugin/slots_source.h"
 #include "sources/deviceplugin/slots_state.h"
 #include "sources/deviceplugin/usage.h"
+#include "core/attachment.h"
+#include "core/workload.h"
 #include "gpu_tree.h"
 #include "slots_node.h"
 

@@ -120,11 +120,6 @@ void netlink_message_free(struct nl_msg **message)
 	*message = NULL;
 }
 
-const struct nlattr *netlink_nested(const struct nlattr *nest, int type)
-{
-	return nest ? nla_find(nla_data(nest), nla_len(nest), type) : NULL;
-}
-
 /* Where the attributes of a status message begin in its payload. */
 static size_t status_size(const struct nlmsghdr *message, size_t length)
 {

@@ -5,6 +5,7 @@
 #include "sources/deviceplugin/slots.h"
 #include "sources/deviceplugin/slots_state.h"
 #include "sources/deviceplugin/usage.h"
+#include "core/workload.h"
 
 /* What the books mean for one workload's choice of devices. */
 

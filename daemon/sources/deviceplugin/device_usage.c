@@ -4,6 +4,7 @@
 #include "core/workload.h"
 #include "sources/deviceplugin/slots_state.h"
 #include "sources/deviceplugin/usage.h"
+#include "core/attachment.h"
 
 /* The core's devices as the rows of a balance. */
 

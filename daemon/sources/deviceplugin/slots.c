@@ -10,6 +10,7 @@
 #include "sources/deviceplugin/slots_source.h"
 #include "sources/deviceplugin/slots_state.h"
 #include "sources/deviceplugin/usage.h"
+#include "core/workload.h"
 
 /* Time for the kubelet to admit a pod, or to fail to. */
 #define KEEP_GRANTS_USEC (10 * USEC_PER_SEC)
