@@ -32,6 +32,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 CTL_SOURCES := $(wildcard daemon/ctl/*.c daemon/ctl/*/*.c)
 HOOK_SOURCES := $(wildcard hooks/*.c)
+# Only modules that need nothing but libc.
+HOOK_OBJECTS := $(call objects,$(HOOK_SOURCES) $(addprefix daemon/base/,buffer.c error.c text.c))
 MODULE_SOURCES := $(filter-out $(CTL_SOURCES),$(wildcard daemon/*/*.c daemon/*/*/*.c))
 PROTOS := $(wildcard daemon/sources/*/*.proto)
 PROTO_SOURCES := $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(notdir $(PROTOS)))
@@ -55,7 +57,7 @@ $(BUILD)/vfplugd: $(call objects,$(wildcard daemon/*.c)) $(MODULES)
 $(BUILD)/vfplugctl: $(call objects,$(CTL_SOURCES)) $(MODULES)
 	$(call say,LINK) $(LINK) -o $@ $^ $(library_libs)
 
-$(BUILD)/vfplug-hook: $(call objects,$(HOOK_SOURCES))
+$(BUILD)/vfplug-hook: $(HOOK_OBJECTS)
 	$(call say,LINK) $(LINK) -o $@ $^
 
 $(MODULES): $(call objects,$(MODULE_SOURCES)) $(PROTO_SOURCES:.c=.o)

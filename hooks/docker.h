@@ -4,13 +4,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct cause;
-struct listing;
+struct error;
+struct container_info;
 
 /* Asks the Docker daemon for a container's labels and name. `id` is letters and digits. */
 int docker_look_up(const char *socket_path, const char *id, uint64_t timeout_msec,
-		   struct listing *listing, struct cause *cause);
+		   struct container_info *info, struct error *error);
 
 /* Reads the whole HTTP response to that question. */
-int docker_parse_response(const char *text, size_t length, const char *id, struct listing *listing,
-			  struct cause *cause);
+int docker_parse_response(const char *text, size_t length, const char *id,
+			  struct container_info *info, struct error *error);

@@ -4,11 +4,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "slice.h"
+#include "json_span.h"
 
-struct bytes;
-struct cause;
-struct listing;
+struct buffer;
+struct error;
+struct container_info;
 
 enum exchange_outcome {
 	EXCHANGE_ACCEPTED,
@@ -20,22 +20,22 @@ enum exchange_outcome {
 struct exchange_request {
 	const char *engine;
 	const char *stage;
-	struct slice state;
-	const struct listing *listing;
+	struct json_span state;
+	const struct container_info *info;
 	const char *labels_error; /* may be NULL */
-	struct slice spec; /* if present, it goes in place of the state */
+	struct json_span spec; /* if present, it goes in place of the state */
 	const char *id; /* goes with a spec, unless it is empty */
 };
 
 /* Appends the request as one line. -EMSGSIZE: it is over the daemon's limit. */
-int exchange_format(const struct exchange_request *request, struct bytes *line,
-		    struct cause *cause);
+int exchange_format(const struct exchange_request *request, struct buffer *line,
+		    struct error *error);
 
 /* Sends the line to the control socket, and waits for the answer. The daemon has `timeout_msec`
  * for its first line, and after `pending` what it asked for. A spec in the answer is appended to
  * `spec`, which may be NULL. */
-enum exchange_outcome exchange_run(const char *runtime_dir, const struct bytes *line,
-				   uint64_t timeout_msec, struct bytes *spec, struct cause *cause);
+enum exchange_outcome exchange_run(const char *runtime_dir, const struct buffer *line,
+				   uint64_t timeout_msec, struct buffer *spec, struct error *error);
 /* The reading half of that, on a connection that is open. */
-enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct bytes *spec,
-				       struct cause *cause);
+enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct buffer *spec,
+				       struct error *error);

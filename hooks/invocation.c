@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cause.h"
-#include "slice.h"
+#include "base/error.h"
+#include "json_span.h"
 #include "vfplug.h"
 
 #define DOCKER_SOCKET "/var/run/docker.sock"
@@ -45,7 +45,7 @@ const char *invocation_help(void)
 
 /* Takes "--name VALUE" or "--name=VALUE" at `index`, and leaves that at its last word. */
 static int take_option(int argc, const char *const argv[], int *index,
-		       struct invocation *invocation, const char **timeout, struct cause *cause)
+		       struct invocation *invocation, const char **timeout, struct error *error)
 {
 	const struct {
 		const char *name;
@@ -68,37 +68,38 @@ static int take_option(int argc, const char *const argv[], int *index,
 		else if (*index + 1 < argc)
 			value = argv[++*index];
 		if (!value[0])
-			return cause_set(cause, -EINVAL, "%s needs a value", options[i].name);
+			return error_set(error, -EINVAL, "%s needs a value", options[i].name);
 		*options[i].target = value;
 		return 0;
 	}
-	return cause_set(cause, -EINVAL, "unknown option '%s'", word);
+	return error_set(error, -EINVAL, "unknown option '%s'", word);
 }
 
 static int finish(struct invocation *invocation, const char *stage, const char *timeout,
-		  struct cause *cause)
+		  struct error *error)
 {
 	uint64_t seconds;
 
 	if (!invocation->engine)
-		return cause_set(cause, -EINVAL, "--engine is required");
-	if (!slice_to_u64((struct slice){ timeout, strlen(timeout) }, UINT64_MAX, &seconds) ||
+		return error_set(error, -EINVAL, "--engine is required");
+	if (!json_span_to_u64((struct json_span){ timeout, strlen(timeout) }, UINT64_MAX,
+			      &seconds) ||
 	    seconds == 0 || seconds > LOOKUP_TIMEOUT_MAX_SEC)
-		return cause_set(cause, -EINVAL, "--lookup-timeout takes 1 to %d, not '%s'",
+		return error_set(error, -EINVAL, "--lookup-timeout takes 1 to %d, not '%s'",
 				 LOOKUP_TIMEOUT_MAX_SEC, timeout);
 	invocation->lookup_timeout_msec = seconds * 1000;
 	if (!stage)
-		return cause_set(cause, -EINVAL, "no stage; give " STAGES);
+		return error_set(error, -EINVAL, "no stage; give " STAGES);
 	for (size_t i = 0; i < ARRAY_SIZE(stage_names); i++)
 		if (strcmp(stage, stage_names[i]) == 0) {
 			invocation->stage = (enum invocation_stage)i;
 			return 0;
 		}
-	return cause_set(cause, -EINVAL, "unknown stage '%s'; give " STAGES, stage);
+	return error_set(error, -EINVAL, "unknown stage '%s'; give " STAGES, stage);
 }
 
 int invocation_parse(int argc, const char *const argv[], struct invocation *ret,
-		     struct cause *cause)
+		     struct error *error)
 {
 	struct invocation invocation = { .runtime_dir = VFPLUG_RUNTIME_DIR,
 					 .docker_socket = DOCKER_SOCKET };
@@ -111,14 +112,14 @@ int invocation_parse(int argc, const char *const argv[], struct invocation *ret,
 		else if (strcmp(argv[i], "--version") == 0)
 			invocation.version = true;
 		else if (argv[i][0] == '-')
-			r = take_option(argc, argv, &i, &invocation, &timeout, cause);
+			r = take_option(argc, argv, &i, &invocation, &timeout, error);
 		else if (stage)
-			r = cause_set(cause, -EINVAL, "unexpected argument '%s'", argv[i]);
+			r = error_set(error, -EINVAL, "unexpected argument '%s'", argv[i]);
 		else
 			stage = argv[i];
 	}
 	if (r == 0 && !invocation.help && !invocation.version)
-		r = finish(&invocation, stage, timeout, cause);
+		r = finish(&invocation, stage, timeout, error);
 	if (r == 0)
 		*ret = invocation;
 	return r;

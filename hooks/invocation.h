@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct cause;
+struct error;
 
 enum invocation_stage {
 	INVOCATION_PRECREATE,
@@ -28,6 +28,6 @@ struct invocation {
 
 /* -EINVAL: wrong usage. */
 int invocation_parse(int argc, const char *const argv[], struct invocation *ret,
-		     struct cause *cause);
+		     struct error *error);
 const char *invocation_stage_name(enum invocation_stage stage);
 const char *invocation_help(void);

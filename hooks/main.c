@@ -3,12 +3,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "bytes.h"
-#include "cause.h"
-#include "ctl/stream.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "stream.h"
 #include "invocation.h"
 #include "oci.h"
 #include "stage.h"
+#include "report.h"
 #include "vfplug.h"
 
 #define STDIN_TIMEOUT_SEC 5
@@ -27,41 +28,41 @@ static bool is_rootless(void)
 				  namespace.st_ino != INITIAL_USER_NAMESPACE_INODE);
 }
 
-static int read_input(struct bytes *input, const char *noun, unsigned max, struct cause *cause)
+static int read_input(struct buffer *input, const char *noun, unsigned max, struct error *error)
 {
-	const int r = bytes_read_all(input, STDIN_FILENO, max,
-				     stream_now_msec() + STDIN_TIMEOUT_SEC * 1000);
+	const int r = stream_read_all(STDIN_FILENO, input, max,
+				      stream_now_msec() + STDIN_TIMEOUT_SEC * 1000);
 
 	if (r == -EFBIG)
-		return cause_set(cause, r, "the %s on stdin is over the limit of %u MiB", noun,
+		return error_set(error, r, "the %s on stdin is over the limit of %u MiB", noun,
 				 max / MIB);
 	if (r == -ETIMEDOUT)
-		return cause_set(cause, r, "the %s on stdin did not end within %d seconds", noun,
+		return error_set(error, r, "the %s on stdin did not end within %d seconds", noun,
 				 STDIN_TIMEOUT_SEC);
 	if (r < 0)
-		return cause_set(cause, r, "cannot read the %s on stdin: %s", noun, strerror(-r));
+		return error_errno(error, r, "cannot read the %s on stdin", noun);
 	return 0;
 }
 
-static int read_state(struct bytes *input, struct oci_state *ret, struct cause *cause)
+static int read_state(struct buffer *input, struct oci_state *ret, struct error *error)
 {
-	const int r = read_input(input, "state", VFPLUG_MESSAGE_MAX, cause);
+	const int r = read_input(input, "state", VFPLUG_MESSAGE_MAX, error);
 
-	return r < 0 ? r : oci_state_parse(bytes_text(input), input->length, ret, cause);
+	return r < 0 ? r : oci_state_parse(buffer_text(input), input->length, ret, error);
 }
 
 static int run(const struct invocation *invocation)
 {
-	CLEANUP(bytes_clear) struct bytes input = { 0 };
+	CLEANUP(buffer_clear) struct buffer input = { 0 };
 	struct oci_state state;
-	struct cause cause;
+	struct error error;
 	/* Read even when rootless: a runtime may take a closed pipe for a failure. */
-	const int r = read_state(&input, &state, &cause);
+	const int r = read_state(&input, &state, &error);
 
 	if (is_rootless())
 		return EXIT_SUCCESS;
 	if (r < 0) {
-		cause_print(invocation->stage != INVOCATION_POSTSTOP, "%s", cause.text);
+		report_line(invocation->stage != INVOCATION_POSTSTOP, "%s", error.message);
 		return invocation->stage == INVOCATION_POSTSTOP ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
 	if (invocation->stage == INVOCATION_POSTSTOP ||
@@ -76,41 +77,41 @@ static int print(const char *text)
 {
 	if (fputs(text, stdout) >= 0 && fflush(stdout) == 0)
 		return EXIT_SUCCESS;
-	cause_report("cannot write to stdout: %s", strerror(errno));
+	report("cannot write to stdout: %s", strerror(errno));
 	return EXIT_FAILURE;
 }
 
 static int run_precreate(const struct invocation *invocation)
 {
-	CLEANUP(bytes_clear) struct bytes input = { 0 };
-	CLEANUP(bytes_clear) struct bytes edited = { 0 };
+	CLEANUP(buffer_clear) struct buffer input = { 0 };
+	CLEANUP(buffer_clear) struct buffer edited = { 0 };
 	char directory[PATH_MAX];
 	struct oci_state spec;
-	struct cause cause;
+	struct error error;
 
 	if (!getcwd(directory, sizeof(directory)))
 		directory[0] = '\0';
-	if (read_input(&input, "spec", SPEC_SIZE_MAX, &cause) < 0 ||
-	    oci_spec_parse(bytes_text(&input), input.length, directory, &spec, &cause) < 0) {
-		cause_refuse("%s", cause.text);
+	if (read_input(&input, "spec", SPEC_SIZE_MAX, &error) < 0 ||
+	    oci_spec_parse(buffer_text(&input), input.length, directory, &spec, &error) < 0) {
+		report_refusal("%s", error.message);
 		return EXIT_FAILURE;
 	}
 	if (!is_rootless() && !stage_precreate(invocation, &spec, &edited))
 		return EXIT_FAILURE;
-	return print(bytes_text(edited.length > 0 ? &edited : &input));
+	return print(buffer_text(edited.length > 0 ? &edited : &input));
 }
 
 int main(int argc, char *argv[])
 {
 	struct invocation invocation;
-	struct cause cause;
+	struct error error;
 
 	/* A closed stderr must not kill the hook, and an inherited SIG_IGN would hide podman's
 	 * exit. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
-	if (invocation_parse(argc, (const char *const *)argv, &invocation, &cause) < 0) {
-		cause_report("%s; see vfplug-hook --help", cause.text);
+	if (invocation_parse(argc, (const char *const *)argv, &invocation, &error) < 0) {
+		report("%s; see vfplug-hook --help", error.message);
 		return VFPLUG_EXIT_USAGE;
 	}
 	if (invocation.help)

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cause.h"
+#include "base/error.h"
 #include "vfplug.h"
 
 #define PODMAN_ID_LENGTH 64
@@ -19,26 +19,26 @@ static bool is_alphanumeric(const char *text)
 }
 
 static int parse(const char *text, size_t length, const char *noun, struct oci_state *ret,
-		 struct cause *cause)
+		 struct error *error)
 {
 	struct oci_state state = { 0 };
-	struct slice manager, receipt;
-	const int r = slice_parse(text, length, &state.whole);
+	struct json_span manager, receipt;
+	const int r = json_span_parse(text, length, &state.whole);
 
 	if (r == -ELOOP)
-		return cause_set(cause, r, "the %s on stdin is over the limit of %d levels", noun,
-				 SLICE_DEPTH_MAX);
-	if (r < 0 || !slice_is_object(state.whole))
-		return cause_set(cause, -EBADMSG, "the %s on stdin is not one JSON object", noun);
+		return error_set(error, r, "the %s on stdin is over the limit of %d levels", noun,
+				 JSON_SPAN_DEPTH_MAX);
+	if (r < 0 || !json_span_is_object(state.whole))
+		return error_set(error, -EBADMSG, "the %s on stdin is not one JSON object", noun);
 
-	state.annotations = slice_get(state.whole, "annotations");
-	manager = slice_get(state.annotations, "io.container.manager");
+	state.annotations = json_span_get(state.whole, "annotations");
+	manager = json_span_get(state.annotations, "io.container.manager");
 	state.in_kubernetes =
-		slice_equals(manager, "cri-o") ||
-		slice_get(state.annotations, "io.kubernetes.cri.container-type").start;
-	state.from_podman = slice_equals(manager, "libpod");
-	receipt = slice_get(state.annotations, VFPLUG_RECEIPT_ANNOTATION);
-	state.has_receipt = slice_is_string(receipt) && !slice_equals(receipt, "");
+		json_span_equals(manager, "cri-o") ||
+		json_span_get(state.annotations, "io.kubernetes.cri.container-type").start;
+	state.from_podman = json_span_equals(manager, "libpod");
+	receipt = json_span_get(state.annotations, VFPLUG_RECEIPT_ANNOTATION);
+	state.has_receipt = json_span_is_string(receipt) && !json_span_equals(receipt, "");
 	*ret = state;
 	return 0;
 }
@@ -66,27 +66,28 @@ static bool take_bundle_id(const char *bundle, char *id)
 	return take_id(bundle, "/", "/userdata", id);
 }
 
-int oci_state_parse(const char *text, size_t length, struct oci_state *ret, struct cause *cause)
+int oci_state_parse(const char *text, size_t length, struct oci_state *ret, struct error *error)
 {
-	const int r = parse(text, length, "state", ret, cause);
+	const int r = parse(text, length, "state", ret, error);
 	char bundle_id[PODMAN_ID_LENGTH + 1];
 
 	if (r < 0)
 		return r;
-	if (!slice_copy(slice_get(ret->whole, "id"), ret->id, sizeof(ret->id)) ||
+	if (!json_span_copy(json_span_get(ret->whole, "id"), ret->id, sizeof(ret->id)) ||
 	    !is_alphanumeric(ret->id))
 		ret->id[0] = '\0';
-	if (!slice_copy(slice_get(ret->whole, "bundle"), ret->bundle, sizeof(ret->bundle)) ||
+	if (!json_span_copy(json_span_get(ret->whole, "bundle"), ret->bundle,
+			    sizeof(ret->bundle)) ||
 	    !take_bundle_id(ret->bundle, bundle_id) || strcmp(bundle_id, ret->id) != 0)
 		ret->bundle[0] = '\0';
-	ret->stopped = slice_equals(slice_get(ret->whole, "status"), "stopped");
+	ret->stopped = json_span_equals(json_span_get(ret->whole, "status"), "stopped");
 	return 0;
 }
 
 int oci_spec_parse(const char *text, size_t length, const char *directory, struct oci_state *ret,
-		   struct cause *cause)
+		   struct error *error)
 {
-	const int r = parse(text, length, "spec", ret, cause);
+	const int r = parse(text, length, "spec", ret, error);
 	char cgroup[PATH_MAX];
 
 	if (r < 0)
@@ -96,8 +97,8 @@ int oci_spec_parse(const char *text, size_t length, const char *directory, struc
 		return 0;
 	}
 	/* Older versions of podman do not run the hook in the bundle. */
-	if (slice_copy(slice_get(slice_get(ret->whole, "linux"), "cgroupsPath"), cgroup,
-		       sizeof(cgroup)) &&
+	if (json_span_copy(json_span_get(json_span_get(ret->whole, "linux"), "cgroupsPath"), cgroup,
+			   sizeof(cgroup)) &&
 	    !take_id(cgroup, ":libpod:", "", ret->id))
 		take_id(cgroup, "/libpod-", "", ret->id);
 	return 0;

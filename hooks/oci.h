@@ -5,14 +5,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "slice.h"
+#include "json_span.h"
 
-struct cause;
+struct error;
 
 /* The state that a runtime gives a hook, or the spec that podman does, borrowed from its text. */
 struct oci_state {
-	struct slice whole;
-	struct slice annotations;
+	struct json_span whole;
+	struct json_span annotations;
 	char id[129]; /* empty unless it is letters and digits, and so safe in a command or URL */
 	char bundle[PATH_MAX]; /* empty unless it is podman's for that id */
 	bool stopped;
@@ -21,7 +21,7 @@ struct oci_state {
 	bool has_receipt; /* the daemon has edited its spec */
 };
 
-int oci_state_parse(const char *text, size_t length, struct oci_state *ret, struct cause *cause);
+int oci_state_parse(const char *text, size_t length, struct oci_state *ret, struct error *error);
 /* A spec has no id. podman's is found in `directory`, the hook's own, or in the cgroup's path. */
 int oci_spec_parse(const char *text, size_t length, const char *directory, struct oci_state *ret,
-		   struct cause *cause);
+		   struct error *error);

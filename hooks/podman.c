@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cause.h"
-#include "listing.h"
+#include "base/error.h"
+#include "container_info.h"
 #include "subprocess.h"
 
 /* `podman inspect` and `podman ps` wait for the container's lock, which is held while hooks run.
@@ -52,17 +52,17 @@ static void make_environment(struct podman *podman)
 			}
 }
 
-struct slice podman_find_event(const char *text, size_t length, const char *id)
+struct json_span podman_find_event(const char *text, size_t length, const char *id)
 {
-	struct slice found = { 0 };
+	struct json_span found = { 0 };
 
 	for (size_t done = 0; done < length;) {
 		const char *line = text + done, *end = memchr(line, '\n', length - done);
 		const size_t line_length = end ? (size_t)(end - line) : length - done;
-		struct slice event;
+		struct json_span event;
 
-		if (slice_parse(line, line_length, &event) == 0 &&
-		    slice_equals(slice_get(event, "ID"), id))
+		if (json_span_parse(line, line_length, &event) == 0 &&
+		    json_span_equals(json_span_get(event, "ID"), id))
 			found = event;
 		done += line_length + 1;
 	}
@@ -71,7 +71,7 @@ struct slice podman_find_event(const char *text, size_t length, const char *id)
 
 /* `type` is "container" or "pod". The event is borrowed from `output`. */
 static int read_create_event(const struct podman *podman, const char *type, const char *id,
-			     struct bytes *output, struct slice *ret, struct cause *cause)
+			     struct buffer *output, struct json_span *ret, struct error *error)
 {
 	char filter[ID_SIZE + 32];
 	const char *const argv[] = { podman->program,
@@ -84,78 +84,80 @@ static int read_create_event(const struct podman *podman, const char *type, cons
 	int r;
 
 	snprintf(filter, sizeof(filter), "--filter=%s=%s", type, id);
-	r = subprocess_run(argv, podman->environment, podman->timeout_msec, output, cause);
+	r = subprocess_run(argv, podman->environment, podman->timeout_msec, output, error);
 	if (r < 0)
 		return r;
-	*ret = podman_find_event(bytes_text(output), output->length, id);
-	return ret->start ? 0 : cause_set(cause, -ENOENT, "the log has no create event for it");
+	*ret = podman_find_event(buffer_text(output), output->length, id);
+	return ret->start ? 0 : error_set(error, -ENOENT, "the log has no create event for it");
 }
 
 /* Reads podman's database, so it also works when the event log is off, rotated or gone. */
-static int look_up_spec(struct podman *podman, const char *id, struct listing *listing,
-			struct cause *cause)
+static int look_up_spec(struct podman *podman, const char *id, struct container_info *info,
+			struct error *error)
 {
 	const char *const argv[] = { podman->program, "generate", "spec", "--compact",
 				     "--name=false",  id,	  NULL };
-	CLEANUP(bytes_clear) struct bytes output = { 0 };
-	struct slice spec;
+	CLEANUP(buffer_clear) struct buffer output = { 0 };
+	struct json_span spec;
 	const int r =
-		subprocess_run(argv, podman->environment, podman->timeout_msec, &output, cause);
+		subprocess_run(argv, podman->environment, podman->timeout_msec, &output, error);
 
 	if (r < 0)
 		return r;
-	if (slice_parse(bytes_text(&output), output.length, &spec) < 0 || !slice_is_object(spec))
-		return cause_set(cause, -EBADMSG, "its output is not a JSON object");
-	slice_copy(slice_get(spec, "pod"), podman->pod_id, sizeof(podman->pod_id));
-	return listing_set(listing, slice_get(spec, "labels"), slice_get(spec, "name"), cause);
+	if (json_span_parse(buffer_text(&output), output.length, &spec) < 0 ||
+	    !json_span_is_object(spec))
+		return error_set(error, -EBADMSG, "its output is not a JSON object");
+	json_span_copy(json_span_get(spec, "pod"), podman->pod_id, sizeof(podman->pod_id));
+	return container_info_set(info, json_span_get(spec, "labels"), json_span_get(spec, "name"),
+				  error);
 }
 
 /* The journal also has the containers of a podman that was given another --root. */
-static int look_up_event(struct podman *podman, const char *id, struct listing *listing,
-			 struct cause *cause)
+static int look_up_event(struct podman *podman, const char *id, struct container_info *info,
+			 struct error *error)
 {
-	CLEANUP(bytes_clear) struct bytes output = { 0 };
-	struct slice event;
-	const int r = read_create_event(podman, "container", id, &output, &event, cause);
+	CLEANUP(buffer_clear) struct buffer output = { 0 };
+	struct json_span event;
+	const int r = read_create_event(podman, "container", id, &output, &event, error);
 
 	if (r < 0)
 		return r;
-	slice_copy(slice_get(event, "PodID"), podman->pod_id, sizeof(podman->pod_id));
-	return listing_set(listing, slice_get(event, "Attributes"), slice_get(event, "Name"),
-			   cause);
+	json_span_copy(json_span_get(event, "PodID"), podman->pod_id, sizeof(podman->pod_id));
+	return container_info_set(info, json_span_get(event, "Attributes"),
+				  json_span_get(event, "Name"), error);
 }
 
 /* An infra container whose name nobody chose is called after the start of the pod's id. */
-static void name_after_pod(const struct podman *podman, struct listing *listing)
+static void name_after_pod(const struct podman *podman, struct container_info *info)
 {
-	CLEANUP(bytes_clear) struct bytes output = { 0 };
-	char name[LISTING_NAME_SIZE] = "";
-	struct cause ignored;
-	struct slice event;
+	CLEANUP(buffer_clear) struct buffer output = { 0 };
+	char name[CONTAINER_NAME_SIZE] = "";
+	struct error ignored;
+	struct json_span event;
 
 	snprintf(name, sizeof(name), "%.12s-infra", podman->pod_id);
-	if (!podman->pod_id[0] || strcmp(listing->name, name) != 0)
+	if (!podman->pod_id[0] || strcmp(info->name, name) != 0)
 		return;
 	if (read_create_event(podman, "pod", podman->pod_id, &output, &event, &ignored) == 0 &&
-	    slice_copy(slice_get(event, "Name"), name, sizeof(name)) && name[0])
-		memcpy(listing->name, name, sizeof(name));
+	    json_span_copy(json_span_get(event, "Name"), name, sizeof(name)) && name[0])
+		memcpy(info->name, name, sizeof(name));
 }
 
 int podman_look_up(const char *program, const char *id, uint64_t timeout_msec,
-		   struct listing *listing, struct cause *cause)
+		   struct container_info *info, struct error *error)
 {
 	struct podman podman = { .program = program ? program : find_program(),
 				 .timeout_msec = timeout_msec };
-	struct cause event_cause;
+	struct error event_error;
 	int r;
 
 	make_environment(&podman);
-	r = look_up_spec(&podman, id, listing, cause);
+	r = look_up_spec(&podman, id, info, error);
 	if (r == -ENOEXEC)
 		return r;
-	if (r < 0 && look_up_event(&podman, id, listing, &event_cause) < 0)
-		return cause_set(cause, r, "podman generate spec: %s; podman events: %s",
-				 cause->text, event_cause.text);
-	name_after_pod(&podman, listing);
+	if (r < 0 && look_up_event(&podman, id, info, &event_error) < 0)
+		return error_set(error, r, "podman generate spec: %s; podman events: %s",
+				 error->message, event_error.message);
+	name_after_pod(&podman, info);
 	return 0;
 }

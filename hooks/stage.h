@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-struct bytes;
+struct buffer;
 struct invocation;
 struct oci_state;
 
@@ -11,7 +11,7 @@ struct oci_state;
 
 /* Returns whether the container may start. `edited` stays empty if its spec is to stay as it is. */
 bool stage_precreate(const struct invocation *invocation, const struct oci_state *spec,
-		     struct bytes *edited);
+		     struct buffer *edited);
 /* Returns whether the container may start. */
 bool stage_create_runtime(const struct invocation *invocation, const struct oci_state *state);
 void stage_poststop(const struct invocation *invocation, const struct oci_state *state);

@@ -8,9 +8,9 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "bytes.h"
-#include "cause.h"
-#include "ctl/stream.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "stream.h"
 #include "vfplug.h"
 
 #define KILL_TIMEOUT_MSEC 1000
@@ -68,7 +68,7 @@ static int reap(pid_t pid, uint64_t deadline_msec, int *ret_status)
 	return done < 0 ? -errno : 0;
 }
 
-static int describe_failure(int status, int error_fd, struct cause *cause)
+static int describe_failure(int status, int error_fd, struct error *error)
 {
 	char tail[512];
 	const off_t room = (off_t)sizeof(tail) - 1, size = lseek(error_fd, 0, SEEK_END);
@@ -76,18 +76,18 @@ static int describe_failure(int status, int error_fd, struct cause *cause)
 	const char *line;
 
 	if (WIFSIGNALED(status))
-		return cause_set(cause, -EREMOTEIO, "killed by signal %d", WTERMSIG(status));
+		return error_set(error, -EREMOTEIO, "killed by signal %d", WTERMSIG(status));
 	while (length > 0 && tail[length - 1] == '\n')
 		length--;
 	if (length <= 0)
-		return cause_set(cause, -EREMOTEIO, "exit status %d", WEXITSTATUS(status));
+		return error_set(error, -EREMOTEIO, "exit status %d", WEXITSTATUS(status));
 	tail[length] = '\0';
 	line = strrchr(tail, '\n');
-	return cause_set(cause, -EREMOTEIO, "%s", line ? line + 1 : tail);
+	return error_set(error, -EREMOTEIO, "%s", line ? line + 1 : tail);
 }
 
 int subprocess_run(const char *const argv[], const char *const environment[], uint64_t timeout_msec,
-		   struct bytes *output, struct cause *cause)
+		   struct buffer *output, struct error *error)
 {
 	const uint64_t deadline_msec = stream_now_msec() + timeout_msec;
 	CLEANUP(fd_close) int error_fd = memfd_create("stderr", MFD_CLOEXEC);
@@ -103,21 +103,21 @@ int subprocess_run(const char *const argv[], const char *const environment[], ui
 		close(ends[1]);
 	}
 	if (r < 0 || pid <= 0)
-		return cause_set(cause, -ENOEXEC, "cannot run %s: %s", argv[0], strerror(-r));
+		return error_set(error, -ENOEXEC, "cannot run %s: %s", argv[0], strerror(-r));
 
-	r = bytes_read_all(output, output_fd, VFPLUG_MESSAGE_MAX, deadline_msec);
+	r = stream_read_all(output_fd, output, VFPLUG_MESSAGE_MAX, deadline_msec);
 	if (r == 0)
 		r = reap(pid, deadline_msec, &status);
 	if (r == 0)
-		return status == 0 ? 0 : describe_failure(status, error_fd, cause);
+		return status == 0 ? 0 : describe_failure(status, error_fd, error);
 
 	if (r != -ECHILD) {
 		kill(-pid, SIGKILL);
 		reap(pid, stream_now_msec() + KILL_TIMEOUT_MSEC, &status);
 	}
 	if (r == -ETIMEDOUT)
-		return cause_set(cause, r, "no answer within %" PRIu64 " ms", timeout_msec);
+		return error_set(error, r, "no answer within %" PRIu64 " ms", timeout_msec);
 	if (r == -EFBIG)
-		return cause_set(cause, r, "its output is over the limit of 4 MiB");
-	return cause_set(cause, r, "%s", strerror(-r));
+		return error_set(error, r, "its output is over the limit of 4 MiB");
+	return error_set(error, r, "%s", strerror(-r));
 }

@@ -6,7 +6,7 @@
 static-hook: $(BUILD)/static/vfplug-hook
 
 # The image copies it to the node, whose libc may be older than the image's, or another.
-$(BUILD)/static/vfplug-hook: $(call objects,$(HOOK_SOURCES))
+$(BUILD)/static/vfplug-hook: $(HOOK_OBJECTS)
 	$(call say,LINK) $(LINK) -static-pie -o $@ $^
 
 # The image has the only build that this needs.

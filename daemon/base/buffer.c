@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/buffer.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -57,6 +58,29 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 		return;
 	}
 	buffer_add(buffer, text, (size_t)length);
+}
+
+int buffer_read(struct buffer *buffer, int fd, size_t max)
+{
+	char chunk[16384];
+	const ssize_t length = read(fd, chunk, sizeof(chunk));
+
+	if (length < 0)
+		return -errno;
+	buffer_add(buffer, chunk, (size_t)length);
+	if (buffer->failed)
+		return -ENOMEM;
+	return buffer->length > max ? -EFBIG : length > 0;
+}
+
+int buffer_read_all(struct buffer *buffer, int fd, size_t max)
+{
+	int r;
+
+	do
+		r = buffer_read(buffer, fd, max);
+	while (r > 0);
+	return r;
 }
 
 void buffer_consume(struct buffer *buffer, size_t length)

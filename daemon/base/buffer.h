@@ -18,6 +18,9 @@ struct buffer {
 void buffer_add(struct buffer *buffer, const void *bytes, size_t length);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
+/* Appends what one read() gives: returns 1, or 0 at the end. -EFBIG: now longer than `max`. */
+int buffer_read(struct buffer *buffer, int fd, size_t max);
+int buffer_read_all(struct buffer *buffer, int fd, size_t max);
 /* Removes bytes from the front. */
 void buffer_consume(struct buffer *buffer, size_t length);
 /* Never NULL. */

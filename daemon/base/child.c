@@ -108,41 +108,29 @@ static bool arrange_descriptors(const struct channels *channels)
 static _Noreturn void become_program(const struct child_command *command,
 				     const struct channels *channels, pid_t parent)
 {
-	char *const arguments[] = { (char *)command->path, NULL };
+	char *const path_alone[] = { (char *)command->path, NULL };
 	int code;
 
 	/* The parent may have died before the signal was asked for. */
 	if (setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
 	    arrange_descriptors(channels) && reset_signals())
-		execve(command->path, arguments, command->environment);
+		execve(command->path, command->arguments ?: path_alone, command->environment);
 	code = errno;
 	while (write(channels->failure.write_fd, &code, sizeof(code)) < 0 && errno == EINTR)
 		continue;
 	_exit(EXIT_NOT_STARTED);
 }
 
-/* Reads once, and keeps nothing more once the buffer is past `max`. Closes the pipe at its end.
- * Returns whether there is more worth reading. */
-static bool read_some(int *fd, struct buffer *buffer, size_t max)
+/* Closes the pipe at its end. Once the buffer is past `max`, what comes is thrown away. */
+static int read_available(int *fd, struct buffer *buffer, size_t max)
 {
-	char chunk[16384];
-	ssize_t n;
+	CLEANUP(buffer_clear) struct buffer excess = { 0 };
+	const int r =
+		*fd < 0 ? 0 : buffer_read_all(buffer->length > max ? &excess : buffer, *fd, max);
 
-	if (*fd < 0)
-		return false;
-	n = read(*fd, chunk, sizeof(chunk));
-	if (n == 0)
+	if (r == 0)
 		fd_close(fd);
-	if (n <= 0 || buffer->length > max)
-		return false;
-	buffer_add(buffer, chunk, (size_t)n);
-	return !buffer->failed;
-}
-
-static void read_available(int *fd, struct buffer *buffer, size_t max)
-{
-	while (read_some(fd, buffer, max))
-		continue;
+	return r == -EAGAIN ? 0 : r;
 }
 
 /* Ends with the child, not with the pipes, which a process that it left behind may hold. */
@@ -162,6 +150,7 @@ static int collect(pid_t pid, const struct child_command *command, struct channe
 		};
 		const uint64_t spent_usec = clock_now_usec() - start_usec;
 		uint64_t left_msec;
+		int r;
 
 		if (spent_usec >= command->timeout_usec)
 			return -ETIMEDOUT;
@@ -170,15 +159,11 @@ static int collect(pid_t pid, const struct child_command *command, struct channe
 			    0 &&
 		    errno != EINTR)
 			return -errno;
-		read_available(&channels->output.read_fd, &result->output, command->output_max);
 		read_available(&channels->diagnostics.read_fd, &result->diagnostics,
 			       DIAGNOSTICS_MAX);
-		if (result->output.failed)
-			return -ENOMEM;
-		if (result->output.length > command->output_max)
-			return -EFBIG;
-		if (fds[0].revents)
-			return 0;
+		r = read_available(&channels->output.read_fd, &result->output, command->output_max);
+		if (r < 0 || fds[0].revents)
+			return r;
 	}
 }
 

@@ -9,6 +9,7 @@
 /* Runs a program to its end. It blocks, so it is for workers. */
 struct child_command {
 	const char *path;
+	char *const *arguments; /* from argv[0]; NULL: the path alone */
 	char *const *environment; /* all that it gets; ends with NULL */
 	const char *input;
 	size_t output_max;

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
+#include "base/text.h"
 
 static void append(struct error *error, const char *text)
 {
@@ -17,13 +15,10 @@ void error_write(struct error *error, int code, const char *format, ...)
 {
 	struct error fresh;
 	char text[128];
-	va_list arguments;
 
 	if (!error)
 		return;
-	va_start(arguments, format);
-	vsnprintf(fresh.message, sizeof(fresh.message), format, arguments);
-	va_end(arguments);
+	TEXT_FORMAT_ARGUMENTS(fresh.message, format);
 	if (code)
 		append(&fresh, strerror_r(abs(code), text, sizeof(text)));
 	*error = fresh;
@@ -32,13 +27,10 @@ void error_write(struct error *error, int code, const char *format, ...)
 void error_prepend(struct error *error, const char *format, ...)
 {
 	struct error fresh;
-	va_list arguments;
 
 	if (!error)
 		return;
-	va_start(arguments, format);
-	vsnprintf(fresh.message, sizeof(fresh.message), format, arguments);
-	va_end(arguments);
+	TEXT_FORMAT_ARGUMENTS(fresh.message, format);
 	append(&fresh, error->message);
 	*error = fresh;
 }

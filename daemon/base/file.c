@@ -6,8 +6,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
@@ -15,35 +13,13 @@
 #include "base/text.h"
 
 /* A path that does not fit becomes "", which no call finds. */
-#define FORMAT_PATH(path, format)                                                          \
-	do {                                                                               \
-		va_list arguments;                                                         \
-		va_start(arguments, format);                                               \
-		if (vsnprintf(path, sizeof(path), format, arguments) >= (int)sizeof(path)) \
-			(path)[0] = '\0';                                                  \
-		va_end(arguments);                                                         \
-	} while (0)
+#define FORMAT_PATH(path, format) (void)(TEXT_FORMAT_ARGUMENTS(path, format) || ((path)[0] = '\0'))
 
 int file_read(const char *path, size_t max_size, struct buffer *buffer)
 {
 	CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	size_t total = 0;
 
-	if (fd < 0)
-		return -errno;
-	for (;;) {
-		char chunk[16384];
-		const ssize_t n = read(fd, chunk, sizeof(chunk));
-
-		if (n < 0)
-			return -errno;
-		total += (size_t)n;
-		if (total > max_size)
-			return -EFBIG;
-		buffer_add(buffer, chunk, (size_t)n);
-		if (n == 0)
-			return buffer->failed ? -ENOMEM : 0;
-	}
+	return fd < 0 ? -errno : buffer_read_all(buffer, fd, max_size);
 }
 
 int file_read_value(char *value, size_t size, const char *path_format, ...)
@@ -168,24 +144,23 @@ int directory_make(const char *path, mode_t mode)
 
 int directory_list(const char *path, struct strv *ret)
 {
-	DIR *directory = opendir(path);
+	CLEANUP(pointer_free) struct dirent **entries = NULL;
+	const int count = scandir(path, &entries, NULL, alphasort);
 	struct strv names = { 0 };
-	const struct dirent *entry;
-	int r = 0;
+	int r = count < 0 ? -errno : 0;
 
-	if (!directory)
-		return -errno;
-	while (r == 0 && (entry = readdir(directory)))
-		if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-			r = strv_add(&names, entry->d_name);
-	closedir(directory);
-	if (r < 0) {
-		strv_clear(&names);
-		return r;
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+
+		if (r == 0 && !text_equal(name, ".") && !text_equal(name, ".."))
+			r = strv_add(&names, name);
+		free(entries[i]);
 	}
-	strv_sort(&names);
-	*ret = names;
-	return 0;
+	if (r < 0)
+		strv_clear(&names);
+	else
+		*ret = names;
+	return r;
 }
 
 int directory_remove(const char *path)

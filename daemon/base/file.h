@@ -10,7 +10,7 @@
 struct buffer;
 struct strv;
 
-/* Appends the file to the buffer. -EFBIG: it is longer than max_size. */
+/* Appends the file to the buffer. -EFBIG: that is now longer than max_size. */
 int file_read(const char *path, size_t max_size, struct buffer *buffer);
 
 /* Reads a sysfs or procfs value, without its newline. */

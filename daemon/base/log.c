@@ -4,9 +4,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -187,13 +185,10 @@ void log_about(int priority, const char *workload, const char *device, const cha
 	const char *const subjects[] = { workload, device };
 	struct log_entry entry = { .priority = priority, .workload = workload, .device = device };
 	char message[2048];
-	va_list arguments;
 
 	if (priority == LOG_DEBUG && !logger.debug)
 		return;
-	va_start(arguments, format);
-	vsnprintf(message, sizeof(message), format, arguments);
-	va_end(arguments);
+	TEXT_FORMAT_ARGUMENTS(message, format);
 
 	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++)
 		if (subjects[i]) {

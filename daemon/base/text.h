@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -15,6 +17,16 @@ struct buffer;
 /* These fill a char array, and return false if the text had to be cut. */
 #define TEXT_COPY(array, text) text_format(array, sizeof(array), "%s", text)
 #define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
+/* In a variadic function: from its `format`, and the arguments after that. */
+#define TEXT_FORMAT_ARGUMENTS(array, format)                                    \
+	({                                                                      \
+		va_list arguments;                                              \
+		int formatted;                                                  \
+		va_start(arguments, format);                                    \
+		formatted = vsnprintf(array, sizeof(array), format, arguments); \
+		va_end(arguments);                                              \
+		formatted >= 0 && (size_t)formatted < sizeof(array);            \
+	})
 
 bool text_format(char *target, size_t size, const char *format, ...) PRINTF(3, 4);
 

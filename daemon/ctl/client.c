@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "ctl/stream.h"
+#include "stream.h"
 #include "vfplug.h"
 
 /* The status of a full node is longer than a request may be. */
@@ -53,6 +53,10 @@ static int call_failed(const struct call *call, int code, struct error *error)
 		return error_set(error, code, "vfplugd did not answer in time%s", advice);
 	if (code == -ECONNRESET)
 		return error_set(error, code, "vfplugd hung up before it answered%s", advice);
+	if (code == -EFBIG)
+		return error_set(error, -EMSGSIZE,
+				 "the answer of vfplugd is over the limit of %u MiB",
+				 ANSWER_MAX_MIB);
 	return error_errno(error, code, "cannot talk to vfplugd");
 }
 
@@ -65,20 +69,11 @@ static int call_read_message(struct call *call, struct json **ret, struct error 
 
 	while (!(end = memchr(buffer_text(received) + searched, '\n',
 			      received->length - searched))) {
-		char chunk[16384];
-		ssize_t length;
-
 		searched = received->length;
-		if (searched > ANSWER_MAX_MIB * 1024 * 1024)
-			return error_set(error, -EMSGSIZE,
-					 "the answer of vfplugd is over the limit of %u MiB",
-					 ANSWER_MAX_MIB);
-		length = stream_read(call->fd, chunk, sizeof(chunk), call->deadline_msec);
-		if (length <= 0)
-			return call_failed(call, length < 0 ? (int)length : -ECONNRESET, error);
-		buffer_add(received, chunk, (size_t)length);
-		if (received->failed)
-			return error_no_memory(error);
+		r = stream_read(call->fd, received, ANSWER_MAX_MIB * 1024 * 1024,
+				call->deadline_msec);
+		if (r <= 0)
+			return call_failed(call, r < 0 ? r : -ECONNRESET, error);
 	}
 	r = json_parse(received->data, (size_t)(end - received->data), ret, error);
 	if (r < 0)

@@ -6,11 +6,11 @@
 #include <sys/mman.h>
 
 #include "base/json.h"
-#include "cause.h"
+#include "base/error.h"
 #include "docker.h"
 #include "exchange.h"
-#include "hints.h"
-#include "listing.h"
+#include "fallback.h"
+#include "container_info.h"
 #include "oci.h"
 #include "podman.h"
 
@@ -18,11 +18,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void check_line(const struct exchange_request *request, const char *key)
 {
-	CLEANUP(bytes_clear) struct bytes line = { 0 };
+	CLEANUP(buffer_clear) struct buffer line = { 0 };
 	CLEANUP(json_free) struct json *json = NULL;
-	struct cause cause;
+	struct error error;
 
-	if (exchange_format(request, &line, &cause) < 0)
+	if (exchange_format(request, &line, &error) < 0)
 		return;
 	if (strchr(line.data, '\n') != line.data + line.length - 1 ||
 	    json_parse(line.data, line.length - 1, &json, NULL) < 0 ||
@@ -30,23 +30,24 @@ static void check_line(const struct exchange_request *request, const char *key)
 		abort();
 }
 
-static void check_request(struct slice state, const struct listing *listing, const char *problem)
+static void check_request(struct json_span state, const struct container_info *info,
+			  const char *problem)
 {
 	check_line(&(struct exchange_request){ .engine = "runc",
 					       .stage = "createRuntime",
 					       .state = state,
-					       .listing = listing,
+					       .info = info,
 					       .labels_error = problem },
 		   "state");
 }
 
 static void read_as_spec(const char *text, size_t size)
 {
-	const struct listing none = { 0 };
+	const struct container_info none = { 0 };
 	struct oci_state spec;
-	struct cause cause;
+	struct error error;
 
-	if (oci_spec_parse(text, size, "/", &spec, &cause) < 0)
+	if (oci_spec_parse(text, size, "/", &spec, &error) < 0)
 		return;
 	if (spec.id[strspn(spec.id, "0123456789abcdef")])
 		abort();
@@ -54,50 +55,52 @@ static void read_as_spec(const char *text, size_t size)
 					       .stage = "precreate",
 					       .spec = spec.whole,
 					       .id = spec.id,
-					       .listing = &none },
+					       .info = &none },
 		   "spec");
 }
 
 static void read_as_state(const char *text, size_t size)
 {
-	CLEANUP(hints_clear) struct hints hints = { 0 };
-	const struct listing none = { 0 };
+	CLEANUP(fallback_clear) struct fallback fallback = { 0 };
+	const struct container_info none = { 0 };
 	struct oci_state state;
-	struct cause cause;
+	struct error error;
 	char key[8];
 
-	if (oci_state_parse(text, size, &state, &cause) < 0)
+	if (oci_state_parse(text, size, &state, &error) < 0)
 		return;
-	bytes_add_text(&hints.keys, "net\nexample.com/tier\n");
-	slice_copy(hints_required_key(&hints, state.annotations), key, sizeof(key));
+	buffer_add_text(&fallback.keys, "net\nexample.com/tier\n");
+	json_span_copy(fallback_required_key(&fallback, state.annotations), key, sizeof(key));
 	check_request(state.whole, &none, NULL);
 }
 
 static void read_as_engine_output(const char *text, size_t size)
 {
-	CLEANUP(listing_clear) struct listing listing = { 0 };
-	const struct slice state = { "{}", 2 }, event = podman_find_event(text, size, "ab");
-	struct cause cause;
-	int r = docker_parse_response(text, size, "ab", &listing, &cause);
+	CLEANUP(container_info_clear) struct container_info info = { 0 };
+	const struct json_span state = { "{}", 2 }, event = podman_find_event(text, size, "ab");
+	struct error error;
+	int r = docker_parse_response(text, size, "ab", &info, &error);
 
-	check_request(state, &listing, r < 0 ? cause.text : NULL);
-	r = listing_set(&listing, slice_get(event, "Attributes"), slice_get(event, "Name"), &cause);
-	check_request(state, &listing, r < 0 ? cause.text : NULL);
+	check_request(state, &info, r < 0 ? error.message : NULL);
+	r = container_info_set(&info, json_span_get(event, "Attributes"),
+			       json_span_get(event, "Name"), &error);
+	check_request(state, &info, r < 0 ? error.message : NULL);
 }
 
 static void read_as_answer(const char *text, size_t size)
 {
 	CLEANUP(fd_close) int fd = memfd_create("answer", MFD_CLOEXEC);
-	CLEANUP(bytes_clear) struct bytes spec = { 0 };
-	struct cause cause = { "" };
-	struct slice parsed;
+	CLEANUP(buffer_clear) struct buffer spec = { 0 };
+	struct error error = { "" };
+	struct json_span parsed;
 
 	if (fd < 0 || pwrite(fd, text, size, 0) != (ssize_t)size)
 		abort();
-	if (exchange_receive(fd, UINT64_MAX, &spec, &cause) != EXCHANGE_ACCEPTED && !cause.text[0])
+	if (exchange_receive(fd, UINT64_MAX, &spec, &error) != EXCHANGE_ACCEPTED &&
+	    !error.message[0])
 		abort();
 	if (spec.length > 0 &&
-	    (slice_parse(spec.data, spec.length, &parsed) < 0 || !slice_is_object(parsed)))
+	    (json_span_parse(spec.data, spec.length, &parsed) < 0 || !json_span_is_object(parsed)))
 		abort();
 }
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <errno.h>
 
-#include "cause.h"
+#include "base/error.h"
 #include "docker.h"
-#include "listing.h"
+#include "container_info.h"
 #include "oci.h"
 #include "podman.h"
 #include "subprocess.h"
@@ -14,24 +14,24 @@
 static struct oci_state parse_state(const char *text)
 {
 	struct oci_state oci = { 0 };
-	struct cause cause;
+	struct error error;
 
-	assert_int_equal(oci_state_parse(text, strlen(text), &oci, &cause), 0);
+	assert_int_equal(oci_state_parse(text, strlen(text), &oci, &error), 0);
 	return oci;
 }
 
-static int parse_response(const char *text, struct listing *listing, struct cause *cause)
+static int parse_response(const char *text, struct container_info *info, struct error *error)
 {
-	return docker_parse_response(text, strlen(text), "ab", listing, cause);
+	return docker_parse_response(text, strlen(text), "ab", info, error);
 }
 
-static int run_script(const char *script, uint64_t timeout_msec, struct cause *cause)
+static int run_script(const char *script, uint64_t timeout_msec, struct error *error)
 {
 	const char *const argv[] = { "/bin/sh", "-c", script, NULL };
 	const char *const environment[] = { "PATH=/usr/bin:/bin", NULL };
-	CLEANUP(bytes_clear) struct bytes output = { 0 };
+	CLEANUP(buffer_clear) struct buffer output = { 0 };
 
-	return subprocess_run(argv, environment, timeout_msec, &output, cause);
+	return subprocess_run(argv, environment, timeout_msec, &output, error);
 }
 
 static void test_an_id_that_could_be_an_option_or_a_url_is_dropped(void **state)
@@ -55,27 +55,27 @@ static void test_a_member_of_a_podman_pod_is_not_in_kubernetes(void **state)
 
 static void test_docker_container_is_found_by_its_whole_id_and_own_name(void **state)
 {
-	CLEANUP(listing_clear) struct listing listing = { 0 };
+	CLEANUP(container_info_clear) struct container_info info = { 0 };
 	const char *text = HTTP_OK
 		"[{\"Id\":\"abc\",\"Labels\":{\"wrong\":\"\"}},"
 		"{\"Id\":\"ab\",\"Names\":[\"/web/db\",\"/db\"],\"Labels\":{\"a\":\"b\"}}]\n";
-	struct cause cause;
+	struct error error;
 
 	(void)state;
-	assert_int_equal(parse_response(text, &listing, &cause), 0);
-	assert_string_equal(listing.name, "db");
-	assert_true(slice_is(listing_labels(&listing), "{\"a\":\"b\"}"));
+	assert_int_equal(parse_response(text, &info, &error), 0);
+	assert_string_equal(info.name, "db");
+	assert_true(json_span_is(container_info_labels(&info), "{\"a\":\"b\"}"));
 }
 
 static void test_null_labels_are_no_labels(void **state)
 {
-	CLEANUP(listing_clear) struct listing listing = { 0 };
-	struct cause cause;
+	CLEANUP(container_info_clear) struct container_info info = { 0 };
+	struct error error;
 
 	(void)state;
-	assert_int_equal(
-		parse_response(HTTP_OK "[{\"Id\":\"ab\",\"Labels\":null}]", &listing, &cause), 0);
-	assert_true(slice_is(listing_labels(&listing), "{}"));
+	assert_int_equal(parse_response(HTTP_OK "[{\"Id\":\"ab\",\"Labels\":null}]", &info, &error),
+			 0);
+	assert_true(json_span_is(container_info_labels(&info), "{}"));
 }
 
 static void test_each_bad_docker_response_has_its_cause(void **state)
@@ -88,14 +88,14 @@ static void test_each_bad_docker_response_has_its_cause(void **state)
 		{ HTTP_OK "[]", "does not list" },
 		{ HTTP_OK "[{\"Id\":\"ab\",\"Labels\":{\"a\":1}}]", "not an object of strings" },
 	};
-	CLEANUP(listing_clear) struct listing listing = { 0 };
-	struct cause cause;
+	CLEANUP(container_info_clear) struct container_info info = { 0 };
+	struct error error;
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		assert_true(parse_response(cases[i][0], &listing, &cause) < 0);
-		assert_contains(cause.text, cases[i][1]);
-		assert_null(listing_labels(&listing).start);
+		assert_true(parse_response(cases[i][0], &info, &error) < 0);
+		assert_contains(error.message, cases[i][1]);
+		assert_null(container_info_labels(&info).start);
 	}
 }
 
@@ -104,33 +104,33 @@ static void test_podman_event_is_found_among_other_lines(void **state)
 	const char *text = "noise\n\n{\"ID\":\"ab\",\"Name\":\"ours\"}\n{\"ID\":\"abc\"}";
 
 	(void)state;
-	assert_true(slice_equals(slice_get(podman_find_event(text, strlen(text), "ab"), "Name"),
-				 "ours"));
+	assert_true(json_span_equals(
+		json_span_get(podman_find_event(text, strlen(text), "ab"), "Name"), "ours"));
 	assert_null(podman_find_event(text, strlen(text), "a").start);
 }
 
 static void test_a_failed_child_is_described_by_its_last_words(void **state)
 {
-	struct cause cause;
+	struct error error;
 
 	(void)state;
-	assert_int_equal(run_script("echo one >&2; echo two >&2; exit 3", 60000, &cause),
+	assert_int_equal(run_script("echo one >&2; echo two >&2; exit 3", 60000, &error),
 			 -EREMOTEIO);
-	assert_string_equal(cause.text, "two");
-	assert_int_equal(run_script("exit 3", 60000, &cause), -EREMOTEIO);
-	assert_string_equal(cause.text, "exit status 3");
-	assert_int_equal(run_script("kill -9 $$", 60000, &cause), -EREMOTEIO);
-	assert_string_equal(cause.text, "killed by signal 9");
+	assert_string_equal(error.message, "two");
+	assert_int_equal(run_script("exit 3", 60000, &error), -EREMOTEIO);
+	assert_string_equal(error.message, "exit status 3");
+	assert_int_equal(run_script("kill -9 $$", 60000, &error), -EREMOTEIO);
+	assert_string_equal(error.message, "killed by signal 9");
 }
 
 static void test_a_child_is_bounded_in_time_and_output(void **state)
 {
-	struct cause cause;
+	struct error error;
 
 	(void)state;
-	assert_int_equal(run_script("exec sleep 600", 50, &cause), -ETIMEDOUT);
-	assert_int_equal(run_script("exec sleep 600 >&-", 50, &cause), -ETIMEDOUT);
-	assert_int_equal(run_script("exec cat /dev/zero", 60000, &cause), -EFBIG);
+	assert_int_equal(run_script("exec sleep 600", 50, &error), -ETIMEDOUT);
+	assert_int_equal(run_script("exec sleep 600 >&-", 50, &error), -ETIMEDOUT);
+	assert_int_equal(run_script("exec cat /dev/zero", 60000, &error), -EFBIG);
 }
 
 int main(void)

@@ -8,7 +8,7 @@
 #include "store/ipam_record.h"
 #include "store/lease_file.h"
 #include "store/original_driver.h"
-#include "hints.h"
+#include "fallback.h"
 #include "counters/hw_totals.h"
 #include "ipam/cni.h"
 #include "unit.h"
@@ -291,14 +291,14 @@ static void test_cordons_name_a_pool_and_a_device(void **state)
 static void test_the_hook_finds_the_required_label_keys(void **state)
 {
 	static const char text[] = "{\"other\": \"1\", \"example.com/tier\": \"any\"}";
-	CLEANUP(hints_clear) struct hints hints = { 0 };
+	CLEANUP(fallback_clear) struct fallback fallback = { 0 };
 	const struct copy *copy = *state;
-	struct slice labels;
+	struct json_span labels;
 
-	assert_int_equal(hints_load(&hints, copy->root, copy->state_dir), 0);
-	assert_true(hints.local_policies);
-	assert_int_equal(slice_parse(text, strlen(text), &labels), 0);
-	assert_true(slice_equals(hints_required_key(&hints, labels), "example.com/tier"));
+	assert_int_equal(fallback_load(&fallback, copy->root, copy->state_dir), 0);
+	assert_true(fallback.local_policies);
+	assert_int_equal(json_span_parse(text, strlen(text), &labels), 0);
+	assert_true(json_span_equals(fallback_required_key(&fallback, labels), "example.com/tier"));
 }
 
 static void test_a_lease_of_another_boot_is_dropped(void **state)

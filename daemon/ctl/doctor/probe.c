@@ -1,41 +1,26 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ctl/doctor/probe.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
-#include <spawn.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
-#include "base/buffer.h"
+#include "base/child.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/listen.h"
 #include "base/strv.h"
 #include "base/text.h"
-#include "ctl/stream.h"
 
 #define FILE_MAX (64U * 1024 * 1024)
-#define RUN_TIMEOUT_MSEC 20000
+#define RUN_TIMEOUT_USEC (20 * USEC_PER_SEC)
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
-
-/* Fills a char array from the caller's format and the arguments after it. */
-#define FORMAT_PATH(path, format)                                 \
-	do {                                                      \
-		va_list arguments;                                \
-		va_start(arguments, format);                      \
-		vsnprintf(path, sizeof(path), format, arguments); \
-		va_end(arguments);                                \
-	} while (0)
 
 bool probe_socket_is_dead(const char *path_format, ...)
 {
 	char path[PATH_MAX];
 
-	FORMAT_PATH(path, path_format);
+	TEXT_FORMAT_ARGUMENTS(path, path_format);
 	return listen_unix_is_dead(path);
 }
 
@@ -50,22 +35,30 @@ bool probe_is_executable(const char *path_format, ...)
 {
 	char path[PATH_MAX];
 
-	FORMAT_PATH(path, path_format);
+	TEXT_FORMAT_ARGUMENTS(path, path_format);
 	return is_regular(path) && access(path, X_OK) == 0;
 }
 
-bool probe_is_installed(const char *program)
+static bool find_program(const char *program, char path[PATH_MAX])
 {
 	const char *at = getenv("PATH");
 
 	for (at = at ? at : DEFAULT_PATH; *at; at += *at == ':') {
 		const size_t length = strcspn(at, ":");
 
-		if (probe_is_executable("%.*s/%s", (int)length, at, program))
+		text_format(path, PATH_MAX, "%.*s/%s", (int)length, at, program);
+		if (probe_is_executable("%s", path))
 			return true;
 		at += length;
 	}
 	return false;
+}
+
+bool probe_is_installed(const char *program)
+{
+	char path[PATH_MAX];
+
+	return find_program(program, path);
 }
 
 bool probe_is_running(const char *name)
@@ -90,7 +83,7 @@ bool probe_read(struct buffer *text, const char *path_format, ...)
 {
 	char path[PATH_MAX];
 
-	FORMAT_PATH(path, path_format);
+	TEXT_FORMAT_ARGUMENTS(path, path_format);
 	return is_regular(path) && file_read(path, FILE_MAX, text) == 0;
 }
 
@@ -100,47 +93,28 @@ struct json *probe_read_json(const char *path_format, ...)
 	struct json *json = NULL;
 	char path[PATH_MAX];
 
-	FORMAT_PATH(path, path_format);
+	TEXT_FORMAT_ARGUMENTS(path, path_format);
 	if (probe_read(&text, "%s", path))
 		json_parse(buffer_text(&text), text.length, &json, NULL);
 	return json;
 }
 
-static int start(char *const words[], int output_fd, pid_t *ret)
-{
-	static char *const environment[] = { "LC_ALL=C", NULL };
-	posix_spawn_file_actions_t actions;
-	int r = posix_spawn_file_actions_init(&actions);
-
-	if (r != 0)
-		return -r;
-	r = posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
-	if (r == 0)
-		r = posix_spawnp(ret, words[0], &actions, NULL, words, environment);
-	posix_spawn_file_actions_destroy(&actions);
-	return -r;
-}
-
 bool probe_run(char *const words[], struct buffer *output)
 {
-	const uint64_t deadline_msec = stream_now_msec() + RUN_TIMEOUT_MSEC;
-	CLEANUP(fd_close) int reader = -1;
-	int ends[2], status = -1, r;
-	char chunk[4096];
-	ssize_t length;
-	pid_t pid = 0;
+	CLEANUP(child_result_clear) struct child_result result = { 0 };
+	char path[PATH_MAX];
+	const struct child_command command = {
+		.path = path,
+		.arguments = words,
+		.environment = (char *[]){ "LC_ALL=C", NULL },
+		.input = "",
+		.output_max = FILE_MAX,
+		.timeout_usec = RUN_TIMEOUT_USEC,
+	};
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
+	if (!find_program(words[0], path) || child_run(&command, &result) < 0)
 		return false;
-	reader = ends[0];
-	r = start(words, ends[1], &pid);
-	close(ends[1]);
-	if (r < 0)
-		return false;
-	while ((length = stream_read(reader, chunk, sizeof(chunk), deadline_msec)) > 0)
-		buffer_add(output, chunk, (size_t)length);
-	if (length < 0)
-		kill(pid, SIGKILL);
-	waitpid(pid, &status, 0);
-	return status == 0 && !output->failed;
+	fputs(buffer_text(&result.diagnostics), stderr);
+	buffer_add_text(output, buffer_text(&result.output));
+	return result.status == 0 && !output->failed;
 }

@@ -8,8 +8,8 @@
 #include "ctl/command.h"
 #include "ctl/import/import.h"
 
-/* Just over what the YAML reader takes, which then names its limit. */
-#define READ_MAX (4U * 1024 * 1024 + 1)
+/* What the YAML reader takes. Given more, it names its limit. */
+#define READ_MAX (4U * 1024 * 1024)
 
 static int validate_import(const struct ctl_arguments *arguments, struct error *error)
 {
@@ -25,17 +25,7 @@ static int read_input(const char *path, struct buffer *bytes)
 	int fd = text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 				       : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
-	if (fd < 0)
-		return -errno;
-	while (bytes->length < READ_MAX && !bytes->failed) {
-		char chunk[16384];
-		const ssize_t n = read(fd, chunk, sizeof(chunk));
-
-		if (n <= 0)
-			return n < 0 ? -errno : 0;
-		buffer_add(bytes, chunk, (size_t)n);
-	}
-	return bytes->failed ? -ENOMEM : 0;
+	return fd < 0 ? -errno : buffer_read_all(bytes, fd, READ_MAX);
 }
 
 static int add_file(struct import *import, const char *path, struct error *error)
@@ -44,7 +34,7 @@ static int add_file(struct import *import, const char *path, struct error *error
 	const char *name = text_equal(path, "-") ? "stdin" : path;
 	const int r = read_input(path, &bytes);
 
-	if (r < 0)
+	if (r < 0 && r != -EFBIG)
 		return error_errno(error, r, "%s: cannot read the file", name);
 	return import_add(import, name, buffer_text(&bytes), bytes.length);
 }

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ctl/import/source.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/json.h"
@@ -18,14 +15,6 @@
 /* What is copied is also written and loaded, several times. */
 #define WORK_PER_COPY 10U
 
-#define FORMAT_INTO(array, format)                                  \
-	do {                                                        \
-		va_list arguments;                                  \
-		va_start(arguments, format);                        \
-		vsnprintf(array, sizeof(array), format, arguments); \
-		va_end(arguments);                                  \
-	} while (0)
-
 bool reader_has_memory(struct reader *reader, bool enough)
 {
 	if (!enough && reader->result == 0)
@@ -37,7 +26,7 @@ const char *reader_format(struct reader *reader, const char *format, ...)
 {
 	char text[ERROR_MAX];
 
-	FORMAT_INTO(text, format);
+	TEXT_FORMAT_ARGUMENTS(text, format);
 	if (!reader_has_memory(reader, strv_add(&reader->texts, text) == 0))
 		return "";
 	return reader->texts.items[reader->texts.count - 1];
@@ -53,7 +42,7 @@ void reader_note(struct reader *reader, struct source_place origin, const char *
 {
 	char text[ERROR_MAX], note[2 * ERROR_MAX + 2];
 
-	FORMAT_INTO(text, format);
+	TEXT_FORMAT_ARGUMENTS(text, format);
 	TEXT_FORMAT(note, "%s: %s", reader_place(reader, origin), text);
 	reader_has_memory(reader, strv_add(&reader->notes, note) == 0);
 }
@@ -64,7 +53,7 @@ void reader_fail(struct reader *reader, struct source_place origin, const char *
 
 	if (reader->result < 0)
 		return;
-	FORMAT_INTO(text, format);
+	TEXT_FORMAT_ARGUMENTS(text, format);
 	reader->result =
 		error_set(reader->error, -EINVAL, "%s: %s", reader_place(reader, origin), text);
 }

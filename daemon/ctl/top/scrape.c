@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "ctl/stream.h"
+#include "stream.h"
 #include "vfplug.h"
 
 #define REQUEST "GET /metrics HTTP/1.0\r\n\r\n"
@@ -50,19 +50,15 @@ int scrape_find_body(const char *response, size_t length, const char **ret, stru
 int scrape_continue(struct scrape *scrape, struct error *error)
 {
 	struct buffer *received = &scrape->received;
-	char chunk[65536];
-	const ssize_t length = read(scrape->fd, chunk, sizeof(chunk));
+	const int r = buffer_read(received, scrape->fd, RESPONSE_MAX_MIB * 1024 * 1024);
 
-	if (length < 0 && errno != ECONNRESET)
-		return error_errno(error, -errno, "cannot talk to vfplugd");
-	if (length <= 0)
+	if (r == 0 || r == -ECONNRESET)
 		return scrape_find_body(buffer_text(received), received->length, &scrape->body,
 					error);
-	buffer_add(received, chunk, (size_t)length);
-	if (received->length > RESPONSE_MAX_MIB * 1024 * 1024)
+	if (r == -EFBIG)
 		return error_set(error, -EMSGSIZE, "the metrics are over the limit of %u MiB",
 				 RESPONSE_MAX_MIB);
-	return received->failed ? error_no_memory(error) : 0;
+	return r < 0 ? error_errno(error, r, "cannot talk to vfplugd") : 0;
 }
 
 void scrape_clear(struct scrape *scrape)

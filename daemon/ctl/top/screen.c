@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "ctl/stream.h"
+#include "stream.h"
 
 /* The second screen, no cursor and no wrapping; and the reverse. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"

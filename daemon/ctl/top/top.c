@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "ctl/arguments.h"
 #include "ctl/command.h"
-#include "ctl/stream.h"
+#include "stream.h"
 #include "ctl/top/report.h"
 #include "ctl/top/scrape.h"
 #include "ctl/top/screen.h"

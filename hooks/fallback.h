@@ -3,18 +3,18 @@
 
 #include <stdbool.h>
 
-#include "bytes.h"
-#include "slice.h"
+#include "base/buffer.h"
+#include "json_span.h"
 
 /* What the daemon has left in files about its policies. Start from zeroes. */
-struct hints {
-	struct bytes keys; /* the label keys that some policy requires, one to a line */
+struct fallback {
+	struct buffer keys; /* the label keys that some policy requires, one to a line */
 	bool local_policies; /* some policy admits workloads outside Kubernetes */
 };
 
 /* Reads them from the runtime directory or, if they are not there, from `state_dir`, which may be
  * NULL. Finding none is no failure. */
-int hints_load(struct hints *hints, const char *runtime_dir, const char *state_dir);
+int fallback_load(struct fallback *fallback, const char *runtime_dir, const char *state_dir);
 /* The first key of the object that some policy requires, or an absent value. */
-struct slice hints_required_key(const struct hints *hints, struct slice labels);
-void hints_clear(struct hints *hints);
+struct json_span fallback_required_key(const struct fallback *fallback, struct json_span labels);
+void fallback_clear(struct fallback *fallback);

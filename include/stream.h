@@ -2,7 +2,7 @@
 #pragma once
 
 /* Blocking I/O with a deadline, which is a time of stream_now_msec(). Past it: -ETIMEDOUT.
- * All inline, because the hook uses it too and links nothing of the daemon. */
+ * For vfplugctl and the hook; the daemon never blocks. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 #include <sys/un.h>
 #include <time.h>
 
-#include "base/cleanup.h"
+#include "base/buffer.h"
 
 /* What a client adds to the daemon's `timeout_ms`, and the most that it believes. */
 #define STREAM_PENDING_MARGIN_MSEC UINT64_C(2000)
@@ -107,21 +107,25 @@ static inline int stream_send(int fd, const char *data, size_t length, uint64_t 
 	return 0;
 }
 
-/* Returns the number of bytes, or 0 at the end. */
-static inline ssize_t stream_read(int fd, char *data, size_t size, uint64_t deadline_msec)
+/* Appends what one read gives: returns 1, or 0 at the end. -EFBIG: now longer than `max`. */
+static inline int stream_read(int fd, struct buffer *buffer, size_t max, uint64_t deadline_msec)
 {
 	for (;;) {
-		const int r = stream_wait(fd, POLLIN, deadline_msec);
-		ssize_t length;
+		int r = stream_wait(fd, POLLIN, deadline_msec);
 
-		if (r < 0)
-			return r;
-		length = read(fd, data, size);
-		if (length >= 0)
-			return length;
-		if (errno == ECONNRESET)
-			return 0;
-		if (errno != EINTR && errno != EAGAIN)
-			return -errno;
+		if (r == 0)
+			r = buffer_read(buffer, fd, max);
+		if (r != -EINTR && r != -EAGAIN)
+			return r == -ECONNRESET ? 0 : r;
 	}
+}
+
+static inline int stream_read_all(int fd, struct buffer *buffer, size_t max, uint64_t deadline_msec)
+{
+	int r;
+
+	do
+		r = stream_read(fd, buffer, max, deadline_msec);
+	while (r > 0);
+	return r;
 }

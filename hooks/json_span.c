@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "slice.h"
+#include "json_span.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "bytes.h"
+#include "base/buffer.h"
 
 struct scanner {
 	const char *at;
@@ -146,7 +146,7 @@ static int scan_number(struct scanner *scanner)
 }
 
 /* A value and the space around it. */
-static int scan_slice(struct scanner *scanner, unsigned int depth, struct slice *ret)
+static int scan_span(struct scanner *scanner, unsigned int depth, struct json_span *ret)
 {
 	const char *start;
 	int r;
@@ -156,31 +156,31 @@ static int scan_slice(struct scanner *scanner, unsigned int depth, struct slice 
 	r = scan_value(scanner, depth);
 	if (r < 0)
 		return r;
-	*ret = (struct slice){ start, (size_t)(scanner->at - start) };
+	*ret = (struct json_span){ start, (size_t)(scanner->at - start) };
 	skip_space(scanner);
 	return 0;
 }
 
-static int scan_item(struct scanner *scanner, unsigned int depth, bool keyed, struct slice *ret_key,
-		     struct slice *ret_item)
+static int scan_item(struct scanner *scanner, unsigned int depth, bool keyed,
+		     struct json_span *ret_key, struct json_span *ret_item)
 {
-	*ret_key = (struct slice){ 0 };
-	if (keyed && (scan_slice(scanner, depth, ret_key) < 0 || !slice_is_string(*ret_key) ||
+	*ret_key = (struct json_span){ 0 };
+	if (keyed && (scan_span(scanner, depth, ret_key) < 0 || !json_span_is_string(*ret_key) ||
 		      !take(scanner, ':')))
 		return -EBADMSG;
-	return scan_slice(scanner, depth, ret_item);
+	return scan_span(scanner, depth, ret_item);
 }
 
 /* From after the opening bracket. */
 static int scan_items(struct scanner *scanner, unsigned int depth, char closer)
 {
-	if (depth > SLICE_DEPTH_MAX)
+	if (depth > JSON_SPAN_DEPTH_MAX)
 		return -ELOOP;
 	skip_space(scanner);
 	if (take(scanner, closer))
 		return 0;
 	do {
-		struct slice key, item;
+		struct json_span key, item;
 		const int r = scan_item(scanner, depth, closer == '}', &key, &item);
 
 		if (r < 0)
@@ -202,11 +202,11 @@ static int scan_value(struct scanner *scanner, unsigned int depth)
 	return scan_number(scanner);
 }
 
-int slice_parse(const char *text, size_t length, struct slice *ret)
+int json_span_parse(const char *text, size_t length, struct json_span *ret)
 {
 	struct scanner scanner = { text, text + length };
-	struct slice value;
-	const int r = scan_slice(&scanner, 0, &value);
+	struct json_span value;
+	const int r = scan_span(&scanner, 0, &value);
 
 	if (r < 0)
 		return r;
@@ -216,37 +216,37 @@ int slice_parse(const char *text, size_t length, struct slice *ret)
 	return 0;
 }
 
-bool slice_is_object(struct slice value)
+bool json_span_is_object(struct json_span value)
 {
 	return value.start && value.start[0] == '{';
 }
 
-bool slice_is_array(struct slice value)
+bool json_span_is_array(struct json_span value)
 {
 	return value.start && value.start[0] == '[';
 }
 
-bool slice_is_string(struct slice value)
+bool json_span_is_string(struct json_span value)
 {
 	return value.start && value.start[0] == '"';
 }
 
-bool slice_is(struct slice value, const char *literal)
+bool json_span_is(struct json_span value, const char *literal)
 {
 	return value.start && value.length == strlen(literal) &&
 	       memcmp(value.start, literal, value.length) == 0;
 }
 
-static struct scanner after_opener(struct slice value)
+static struct scanner after_opener(struct json_span value)
 {
 	return (struct scanner){ value.start + 1, value.start + value.length };
 }
 
-bool slice_next(struct slice parent, struct slice *key, struct slice *item)
+bool json_span_next(struct json_span parent, struct json_span *key, struct json_span *item)
 {
 	struct scanner scanner;
 
-	if (!slice_is_object(parent) && !slice_is_array(parent))
+	if (!json_span_is_object(parent) && !json_span_is_array(parent))
 		return false;
 	scanner = after_opener(parent);
 	if (item->start) {
@@ -255,27 +255,27 @@ bool slice_next(struct slice parent, struct slice *key, struct slice *item)
 		if (!take(&scanner, ','))
 			return false;
 	}
-	return scan_item(&scanner, 1, slice_is_object(parent), key, item) == 0;
+	return scan_item(&scanner, 1, json_span_is_object(parent), key, item) == 0;
 }
 
-struct slice slice_get(struct slice object, const char *key)
+struct json_span json_span_get(struct json_span object, const char *key)
 {
-	struct slice name, item = { 0 }, found = { 0 };
+	struct json_span name, item = { 0 }, found = { 0 };
 
-	while (slice_next(object, &name, &item))
-		if (slice_equals(name, key))
+	while (json_span_next(object, &name, &item))
+		if (json_span_equals(name, key))
 			found = item;
 	return found;
 }
 
-bool slice_equals_bytes(struct slice string, const char *text, size_t length)
+bool json_span_equals_bytes(struct json_span string, const char *text, size_t length)
 {
 	struct scanner scanner;
 	char decoded[4];
 	size_t done = 0;
 	int count;
 
-	if (!slice_is_string(string))
+	if (!json_span_is_string(string))
 		return false;
 	scanner = after_opener(string);
 	while ((count = take_character(&scanner, decoded)) > 0) {
@@ -287,12 +287,12 @@ bool slice_equals_bytes(struct slice string, const char *text, size_t length)
 	return done == length;
 }
 
-bool slice_equals(struct slice string, const char *text)
+bool json_span_equals(struct json_span string, const char *text)
 {
-	return slice_equals_bytes(string, text, strlen(text));
+	return json_span_equals_bytes(string, text, strlen(text));
 }
 
-bool slice_copy(struct slice string, char *target, size_t size)
+bool json_span_copy(struct json_span string, char *target, size_t size)
 {
 	struct scanner scanner;
 	char decoded[4];
@@ -300,7 +300,7 @@ bool slice_copy(struct slice string, char *target, size_t size)
 	int count;
 
 	target[0] = '\0';
-	if (!slice_is_string(string))
+	if (!json_span_is_string(string))
 		return false;
 	scanner = after_opener(string);
 	while ((count = take_character(&scanner, decoded)) > 0) {
@@ -313,7 +313,7 @@ bool slice_copy(struct slice string, char *target, size_t size)
 	return true;
 }
 
-bool slice_to_u64(struct slice number, uint64_t max, uint64_t *ret)
+bool json_span_to_u64(struct json_span number, uint64_t max, uint64_t *ret)
 {
 	uint64_t value = 0;
 
@@ -330,13 +330,24 @@ bool slice_to_u64(struct slice number, uint64_t max, uint64_t *ret)
 	return true;
 }
 
-void slice_append(struct slice value, struct bytes *bytes)
+void json_span_quote(struct buffer *buffer, const char *text)
 {
-	const size_t first = bytes->length;
+	buffer_add_text(buffer, "\"");
+	for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+		if (*c < 0x20 || *c == '"' || *c == '\\')
+			buffer_printf(buffer, "\\u%04x", *c);
+		else
+			buffer_add(buffer, c, 1);
+	buffer_add_text(buffer, "\"");
+}
 
-	bytes_add(bytes, value.start, value.length);
+void json_span_append(struct json_span value, struct buffer *buffer)
+{
+	const size_t first = buffer->length;
+
+	buffer_add(buffer, value.start, value.length);
 	/* In valid JSON a raw line break can only be space between tokens. */
-	for (size_t i = first; i < bytes->length; i++)
-		if (bytes->data[i] == '\n' || bytes->data[i] == '\r')
-			bytes->data[i] = ' ';
+	for (size_t i = first; i < buffer->length; i++)
+		if (buffer->data[i] == '\n' || buffer->data[i] == '\r')
+			buffer->data[i] = ' ';
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/cleanup.h"
-#include "hints.h"
+#include "fallback.h"
 #include "unit.h"
 
 struct folders {
@@ -10,7 +10,7 @@ struct folders {
 
 static struct folders folders_make(void)
 {
-	struct folders folders = { "/tmp/vfplug-hints-XXXXXX", "/tmp/vfplug-hints-XXXXXX" };
+	struct folders folders = { "/tmp/vfplug-fallback-XXXXXX", "/tmp/vfplug-fallback-XXXXXX" };
 
 	assert_non_null(mkdtemp(folders.runtime));
 	assert_non_null(mkdtemp(folders.state));
@@ -23,46 +23,46 @@ static void folders_remove(const struct folders *folders)
 	shell("rm -rf %s %s", folders->runtime, folders->state);
 }
 
-static bool is_required(const struct hints *hints, const char *labels)
+static bool is_required(const struct fallback *fallback, const char *labels)
 {
-	return hints_required_key(hints, (struct slice){ labels, strlen(labels) }).start;
+	return fallback_required_key(fallback, (struct json_span){ labels, strlen(labels) }).start;
 }
 
 static void test_the_state_directory_serves_until_the_daemon_has_started(void **state)
 {
 	CLEANUP(folders_remove) const struct folders folders = folders_make();
-	CLEANUP(hints_clear) struct hints hints = { 0 };
+	CLEANUP(fallback_clear) struct fallback fallback = { 0 };
 
 	(void)state;
 	shell("rmdir %s", folders.runtime);
-	assert_int_equal(hints_load(&hints, folders.runtime, NULL), 0);
-	assert_false(hints.local_policies);
-	assert_int_equal(hints_load(&hints, folders.runtime, folders.state), 0);
-	assert_true(hints.local_policies);
-	assert_true(is_required(&hints, "{\"old\":\"\"}"));
+	assert_int_equal(fallback_load(&fallback, folders.runtime, NULL), 0);
+	assert_false(fallback.local_policies);
+	assert_int_equal(fallback_load(&fallback, folders.runtime, folders.state), 0);
+	assert_true(fallback.local_policies);
+	assert_true(is_required(&fallback, "{\"old\":\"\"}"));
 }
 
 static void test_an_empty_file_in_the_runtime_directory_hides_the_old_one(void **state)
 {
 	CLEANUP(folders_remove) const struct folders folders = folders_make();
-	CLEANUP(hints_clear) struct hints hints = { 0 };
+	CLEANUP(fallback_clear) struct fallback fallback = { 0 };
 
 	(void)state;
 	shell("touch %s/label-keys", folders.runtime);
-	assert_int_equal(hints_load(&hints, folders.runtime, folders.state), 0);
-	assert_false(hints.local_policies);
-	assert_false(is_required(&hints, "{\"old\":\"\"}"));
+	assert_int_equal(fallback_load(&fallback, folders.runtime, folders.state), 0);
+	assert_false(fallback.local_policies);
+	assert_false(is_required(&fallback, "{\"old\":\"\"}"));
 }
 
 static void test_only_whole_keys_match(void **state)
 {
-	CLEANUP(hints_clear) struct hints hints = { 0 };
+	CLEANUP(fallback_clear) struct fallback fallback = { 0 };
 
 	(void)state;
-	bytes_add_text(&hints.keys, "net\n\nexample.com/tier");
-	assert_true(is_required(&hints, "{\"a\":\"\",\"example.com\\/tier\":\"\"}"));
-	assert_false(
-		is_required(&hints, "{\"ne\":\"net\",\"network\":\"\",\"\":\"\",\"net\\n\":\"\"}"));
+	buffer_add_text(&fallback.keys, "net\n\nexample.com/tier");
+	assert_true(is_required(&fallback, "{\"a\":\"\",\"example.com\\/tier\":\"\"}"));
+	assert_false(is_required(&fallback,
+				 "{\"ne\":\"net\",\"network\":\"\",\"\":\"\",\"net\\n\":\"\"}"));
 }
 
 int main(void)
