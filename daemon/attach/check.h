@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "attach/lease_op.h"
+#include "attach/lease_op_state.h"
 
 enum presence {
 	CHECK_IN_PLACE,

@@ -5,8 +5,8 @@
 
 #include "attach/check.h"
 #include "attach/faults.h"
+#include "attach/kind_ops.h"
 #include "attach/locate.h"
-#include "attach/steps.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -14,44 +14,6 @@
 #include "kernel/netlink/nsid.h"
 #include "kernel/ns/netns.h"
 #include "store/lease_file.h"
-
-#define LINK (1U << LEASE_LINK)
-#define VFIO (1U << LEASE_VFIO)
-#define MACVLAN (1U << LEASE_MACVLAN)
-#define HCA (1U << LEASE_HCA)
-#define ALL (LINK | VFIO | MACVLAN | HCA)
-
-const struct listed_step steps[] = {
-	{ &step_record, ALL },
-	{ &step_mark, LINK },
-	{ &step_host_addresses, LINK },
-	{ &step_names, LINK },
-	{ &step_attributes, LINK },
-	{ &step_programs, LINK },
-	{ &step_vfio, VFIO },
-	{ &step_guid, LINK },
-	{ &step_vf, LINK | VFIO },
-	{ &step_mac, LINK | VFIO },
-	{ &step_rdma_return, LINK },
-	{ &step_move, LINK },
-	{ &step_macvlan, MACVLAN },
-	{ &step_rdma, LINK },
-	{ &step_counters, LINK | MACVLAN },
-	{ &step_sysctls, LINK | MACVLAN },
-	{ &step_up, LINK | MACVLAN },
-	{ &step_ipam, ALL },
-	{ &step_addresses, LINK | MACVLAN },
-	{ &step_routes, LINK | MACVLAN },
-	{ &step_announce, LINK | MACVLAN },
-	{ &step_verbs, LINK | MACVLAN | HCA },
-	{ &step_commit, ALL },
-	{ NULL, 0 },
-};
-
-static bool has_step(const struct lease_op *op, const struct listed_step *listed)
-{
-	return listed->kinds & 1U << op->lease->kind;
-}
 
 static int open_sockets(struct lease_op *op, struct error *error)
 {
@@ -81,7 +43,7 @@ static int apply_all(struct lease_op *op, struct error *error)
 		if (op->cancelled)
 			return error_set(error, -ECANCELED, "cancelled");
 		r = run(op, "attach", listed->step->name,
-			has_step(op, listed) ? listed->step->apply : NULL, error);
+			lease_has_step(op->lease, listed) ? listed->step->apply : NULL, error);
 		if (r < 0)
 			return r;
 	}
@@ -92,7 +54,7 @@ static bool undo_applies(const struct lease_op *op, const struct listed_step *li
 {
 	const struct step *step = listed->step;
 
-	if (!has_step(op, listed))
+	if (!lease_has_step(op->lease, listed))
 		return false;
 	if (step->undo_place == UNDO_ANYWHERE)
 		return true;
@@ -105,12 +67,10 @@ static int undo_all(struct lease_op *op, struct error *error)
 {
 	int first = 0, r = locate_anywhere(op, error);
 
-	if (r == 0 && op->lease->kind == LEASE_VFIO)
-		r = vfio_take_back(op, error);
 	/* A device that cannot be got hold of may still be using its address. */
 	if (r < 0)
 		return r;
-	for (size_t i = ARRAY_SIZE(steps) - 1; i-- > 0;) {
+	for (size_t i = step_count; i-- > 0;) {
 		struct error own = { "" };
 
 		r = run(op, "release", steps[i].step->name,
@@ -134,7 +94,7 @@ static int restore(struct lease_op *op, struct error *error)
 	/* udev or a workload may have changed something behind us, or the device may have gone. */
 	if (r < 0 && !op->held_open && (op->at || r == -ENODEV))
 		r = undo_all(op, error);
-	if (lease->kind != LEASE_LINK || !lease->hardware.pci[0] || op->gone || op->rebound ||
+	if (!lease_has_own_link(lease) || !lease->hardware.pci[0] || op->gone || op->rebound ||
 	    !(r == 0 ? lease->reset : op->may_rebind))
 		return r;
 
@@ -185,7 +145,7 @@ static void scan_released(struct lease_op *op)
 	const struct lease *lease = op->lease;
 
 	/* Reading a PCI link's baseline back was a scan, and it had no marker to lose since. */
-	if (lease->kind == LEASE_LINK && lease_has_function(lease) && !op->gone)
+	if (lease_has_own_link(lease) && lease_has_function(lease) && !op->gone)
 		op->scanned = true;
 	else if (!lease_is_share(lease))
 		op->scanned = scan_one(lease->hardware.id, &op->info, NULL) == 0;
@@ -216,7 +176,7 @@ int lease_op_release(struct lease_op *op, struct error *error)
 	if (r < 0) {
 		lease->phase = LEASE_QUARANTINED;
 		lease_file_save(runtime_dir, lease, NULL);
-		op->identity_cleared = lease->kind == LEASE_LINK && locate_on_host(op, NULL) == 0 &&
+		op->identity_cleared = lease_has_own_link(lease) && locate_on_host(op, NULL) == 0 &&
 				       !hwaddr_equal(&op->link.mac, &lease->settings.mac);
 		return r;
 	}

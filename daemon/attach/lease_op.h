@@ -1,69 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stdatomic.h>
+#include "attach/lease_op_state.h"
 
-#include "base/error.h"
-#include "kernel/scan/scan.h"
-#include "model/paths.h"
-#include "store/lease.h"
-
-/* Moving one device into a workload or back, on a worker. It touches nothing but this struct, the
+/* Moving one device into a workload or back, on a worker. It touches nothing but its struct, the
  * lease's files and the kernel. */
-
-/* The name of a link without a PCI address whose own name was taken while it was away. */
-#define STRAY_NAME_PREFIX "vfplug"
-#define STRAY_NAME_DIGITS 8
-
-struct address_table;
-
-struct lease_op {
-	/* Given. All but `paths` and `host_netns_fd` is owned. */
-	struct lease *lease;
-	const struct paths *paths;
-	int host_netns_fd;
-	int netns_fd; /* -1: the workload's namespace is not held */
-	char *netns_path;
-	struct strv cni_path;
-	uint64_t deadline_usec; /* of an attach */
-	uint64_t ipam_del_timeout_usec;
-	bool may_rebind;
-	bool packet_sizes; /* count them */
-
-	/* Shared with the loop while it runs. */
-	struct address_table *addresses;
-	atomic_bool cancelled;
-	_Atomic(const char *) step_name;
-
-	/* Results. */
-	bool try_another; /* the attach failed, and another device may do */
-	bool del_failed; /* an IPAM DEL failed */
-	bool gone; /* the device does not exist any more */
-	bool identity_cleared; /* a release failed, but the link is home and without its workload's
-				  MAC */
-	bool held_open; /* a release must wait: a process still has the VFIO group open */
-	bool reattach; /* a check found it on the host, and attached it again */
-	int32_t nsid; /* the host's id for the workload's namespace, or -1 */
-	bool scanned;
-	struct device_info info;
-
-	/* Where the link is now: `at` is one of the three sockets, or NULL. A VF under VFIO is at
-	 * the host, with no link. */
-	struct netlink *host;
-	struct netlink *pod;
-	struct netlink *elsewhere;
-	int elsewhere_fd;
-	struct netlink *at;
-	struct link link;
-	bool rebound;
-	bool keep_address;
-	int group_fd; /* the VFIO group, seized for a release */
-	int rdma_lock;
-};
-
-#define LEASE_OP_NONE       \
-	((struct lease_op){ \
-		.netns_fd = -1, .elsewhere_fd = -1, .nsid = -1, .group_fd = -1, .rdma_lock = -1 })
 
 /* After a failure the lease is still to be released, unless it has no baseline. */
 int lease_op_attach(struct lease_op *op, struct error *error);

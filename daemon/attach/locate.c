@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/netlink.h>
 
+#include "attach/steps.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -253,7 +254,7 @@ static int locate_function(struct lease_op *op, struct error *error)
 
 	op->at = r == 0 ? op->host : NULL;
 	op->gone = r == -ENODEV;
-	return op->gone ? 0 : r;
+	return r == 0 || op->gone ? vfio_take_back(op, error) : r;
 }
 
 int locate_anywhere(struct lease_op *op, struct error *error)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "attach/lease_op.h"
+#include "attach/lease_op_state.h"
 
 /* Finding a leased link. A PCI device is known by its address. Nothing identifies any other link
  * for good, so it carries a marker: an altname with the lease's token. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "attach/lease_op.h"
+#include "attach/lease_op_state.h"
 
 /* Where the link must be for an undo to apply. */
 enum undo_place {
@@ -44,13 +44,23 @@ extern const struct step step_sysctls, step_up, step_addresses, step_routes, ste
 /* step_ipam.c */
 extern const struct step step_ipam;
 
+/* A kind names the groups that it has, so a new step reaches every kind that it suits. */
+enum step_group {
+	STEPS_ALWAYS = 1 << 0,
+	STEPS_OWN_LINK = 1 << 1, /* moving the device's link, and restoring it on the host */
+	STEPS_FUNCTION = 1 << 2, /* the MAC, and what a VF's PF keeps */
+	STEPS_INTERFACE = 1 << 3, /* setting up a link that is in the workload */
+	STEPS_VERBS = 1 << 4,
+};
+
 struct listed_step {
 	const struct step *step;
-	unsigned kinds; /* a bit for each enum lease_kind that has the step */
+	unsigned group; /* 0: it is one kind's own step */
 };
 
 /* The steps in the order of an attach, ending in NULL. */
 extern const struct listed_step steps[];
+extern const size_t step_count;
 
 /* The last of a release: takes the marker off and removes the lease. */
 int record_close(struct lease_op *op, struct error *error);

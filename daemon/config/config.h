@@ -7,6 +7,7 @@
 #include "base/labels.h"
 #include "base/strv.h"
 #include "model/hardware.h"
+#include "model/kind.h"
 #include "model/settings.h"
 
 struct error;
@@ -19,20 +20,9 @@ enum pool_mode {
 	POOL_SHARED,
 };
 
-enum device_type {
-	DEVICE_TYPE_NETDEVICE,
-	DEVICE_TYPE_VFIO,
-};
-
 enum rate_guarantee {
 	RATE_BY_HARDWARE,
 	RATE_BY_ADMISSION, /* minTxRate is booked, and not written to the PF */
-};
-
-/* For each container's rdma.max. 0: no limit. */
-struct rdma_limits {
-	uint32_t hca_handles;
-	uint32_t hca_objects;
 };
 
 /* One entry of pfNames or rootDevices; "ens1#0-3,6" makes two. */
@@ -77,6 +67,17 @@ struct pool {
 	uint32_t bandwidth_unit_mbps;
 	bool require_request;
 };
+
+static inline enum lease_kind pool_kind(const struct pool *pool, uint16_t link_type)
+{
+	return kind_select(pool->device_type, pool->mode == POOL_SHARED, link_type);
+}
+
+/* The flags that its devices' kind has whatever their link type. */
+static inline unsigned pool_flags(const struct pool *pool)
+{
+	return lease_kinds[pool_kind(pool, 0)].flags;
+}
 
 enum numa_policy {
 	NUMA_PREFER,

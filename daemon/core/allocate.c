@@ -2,7 +2,6 @@
 #include "core/allocate.h"
 
 #include <inttypes.h>
-#include <net/if_arp.h>
 #include <sys/random.h>
 
 #include "base/error.h"
@@ -36,24 +35,17 @@ static int keep_labels(const struct workload *workload, struct labels *kept)
 	return 0;
 }
 
-static enum lease_kind kind_for(const struct device *device)
-{
-	if (device->share_of[0])
-		return device->info.hardware.link_type == ARPHRD_ETHER ? LEASE_MACVLAN : LEASE_HCA;
-	return device->pool->device_type == DEVICE_TYPE_VFIO ? LEASE_VFIO : LEASE_LINK;
-}
-
 static void describe_device(const struct device *device, struct lease *lease)
 {
 	const struct pool *pool = device->pool;
 	const struct lease *leaving = device->attachment ? device->attachment->lease : NULL;
 
-	lease->kind = kind_for(device);
+	lease->kind = pool_kind(pool, device->info.hardware.link_type);
 	lease->hardware = *device_hardware(device);
 	lease->reset = pool->reset;
 	lease->rate_in_books = pool->rate_guarantee == RATE_BY_ADMISSION;
 	lease->vhost_net = pool->need_vhost_net;
-	if (lease->kind == LEASE_VFIO)
+	if (lease_has_user_driver(lease))
 		lease->group_node = device->info.group.node;
 	if (!pool->is_rdma)
 		return;
@@ -131,7 +123,7 @@ static int refuse_nodes(const struct plan *plan, const struct candidates *candid
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pool *pool = candidates->devices[plan->ifaces[i].candidate]->pool;
 
-		if (pool->is_rdma || pool->device_type == DEVICE_TYPE_VFIO || pool->need_vhost_net)
+		if (pool->is_rdma || (pool_flags(pool) & KIND_USER_DRIVER) || pool->need_vhost_net)
 			return error_set(
 				error, -EOPNOTSUPP,
 				"pool %s needs device nodes in the container, and its engine made it without them; that takes Kubernetes with NRI, or podman with the precreate hook (see vfplugctl doctor)",

@@ -49,7 +49,7 @@ static enum carrier_state read_link(const struct attachment *attachment)
 	if (!attachment->ifindex || carrier->link_down)
 		return CARRIER_UNKNOWN;
 	/* A macvlan copies the carrier of the link below, which many drivers leave on when down. */
-	if (attachment->lease->kind == LEASE_MACVLAN && hca->ifindex && !hca->up)
+	if (lease_is_share(attachment->lease) && hca->ifindex && !hca->up)
 		return CARRIER_OFF;
 	return carrier->link_carrier ? CARRIER_ON : CARRIER_OFF;
 }
@@ -58,8 +58,8 @@ static enum carrier_state read_port(const struct attachment *attachment)
 {
 	const struct device_info *info = &attachment->device->info;
 	/* InfiniBand works with its link down, which then tells nothing. */
-	const bool readable = attachment->lease->kind == LEASE_VFIO ? info->pf_ifindex != 0
-								    : info->ifindex && info->up;
+	const bool readable = lease_has_user_driver(attachment->lease) ? info->pf_ifindex != 0
+								       : info->ifindex && info->up;
 
 	if (!attachment->device->present || !readable ||
 	    has_link_state(attachment->lease, IFLA_VF_LINK_STATE_ENABLE))

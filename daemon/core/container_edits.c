@@ -84,7 +84,7 @@ static int fill(const struct workload *workload, struct container_edits *edits)
 		const struct lease *lease = workload->attachments[i]->lease;
 		const struct lease_nodes nodes = lease_nodes(lease);
 
-		edits->unlimited_memlock |= lease_has_rdma(lease) || lease->kind == LEASE_VFIO;
+		edits->unlimited_memlock |= lease_has_rdma(lease) || lease_has_user_driver(lease);
 		for (size_t j = 0; j < nodes.count; j++)
 			if (add_node(edits, &nodes.items[j]) < 0)
 				return -ENOMEM;

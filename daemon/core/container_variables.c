@@ -35,7 +35,7 @@ static void add_info(struct json *entry, const struct lease *lease)
 	struct json *part;
 
 	json_add_text(json_add_object(entry, "generic"), "deviceID", lease->hardware.pci);
-	if (lease->kind == LEASE_VFIO) {
+	if (lease_has_user_driver(lease)) {
 		part = json_add_object(entry, "vfio");
 		add_node(part, "mount", &vfio_container_node);
 		add_node(part, "dev-mount", &lease->group_node);

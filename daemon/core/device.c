@@ -2,8 +2,8 @@
 #include "core/device.h"
 
 #include <errno.h>
-#include <net/if_arp.h>
 
+#include "attach/kind_ops.h"
 #include "base/cleanup.h"
 #include "core/cordon.h"
 #include "core/inventory.h"
@@ -78,48 +78,25 @@ const char *device_closed_reason(const struct core *core, const struct device *d
 	return pool_rdma_reason(core, device->pool);
 }
 
-/* An HCA stays on the host, so what keeps a link from being given away does not count. */
-static const char *hca_reason(const struct device_info *info)
+/* What keeps a device from being given away does not count for one that is shared. */
+static const char *exclusive_reason(const struct core *core, const struct device *device)
 {
-	if (info->enslaved)
-		return "its link is enslaved; select the master";
-	/* Someone else may have it, and nothing tells whether it needs a macvlan. */
-	if (!info->ifindex)
-		return "it has no link on the host";
-	return info->up || info->hardware.link_type != ARPHRD_ETHER ? NULL : "its link is down";
-}
-
-static const char *vfio_reason(const struct device_info *info)
-{
-	if (info->group.companion[0])
-		return "its IOMMU group is shared with another device";
-	return info->group.node.path[0] ? NULL : "its VFIO group has no node";
-}
-
-static const char *link_reason(const struct device *device)
-{
-	if (device->info.ifindex || device_is_settling(device))
-		return NULL;
-	return vfio_is_driver(device->info.hardware.driver) ? "it is bound to VFIO"
-							    : "it has no link on the host";
-}
-
-static const char *own_reason(const struct core *core, const struct device *device)
-{
-	const char *reason;
-
-	if (device->pool && device->pool->mode == POOL_SHARED)
-		return hca_reason(&device->info);
 	if (device->info.refusal[0])
 		return device->info.refusal;
 	if (shares_are_held(core, device))
 		return "workloads still have shares of it";
-	reason = provision_reason(core, device);
-	if (reason)
-		return reason;
-	return device->pool && device->pool->device_type == DEVICE_TYPE_VFIO
-		       ? vfio_reason(&device->info)
-		       : link_reason(device);
+	return provision_reason(core, device);
+}
+
+static const char *own_reason(const struct core *core, const struct device *device)
+{
+	const struct device_info *info = &device->info;
+	const enum lease_kind kind =
+		device->pool ? pool_kind(device->pool, info->hardware.link_type) : 0;
+	const char *reason =
+		lease_kinds[kind].flags & KIND_SHARED ? NULL : exclusive_reason(core, device);
+
+	return reason ? reason : kind_ops[kind]->unavailable(info, device_is_settling(device));
 }
 
 static const char *rdma_reason(const struct core *core, const struct device *device)
@@ -189,8 +166,7 @@ static const char *leaving_reason(const struct core *core, const struct device *
 
 	if (device->attachment->problem)
 		return device->attachment->problem;
-	if (pool && ((pool->device_type == DEVICE_TYPE_VFIO) != (lease->kind == LEASE_VFIO) ||
-		     (pool->mode == POOL_SHARED) != lease_is_share(lease) ||
+	if (pool && (!kind_is_for(lease->kind, pool->device_type, pool->mode == POOL_SHARED) ||
 		     (pool->is_rdma && !lease_has_rdma(lease))))
 		return "it is being released from a pool of another kind";
 	return device_closed_reason(core, device);

@@ -28,7 +28,7 @@ struct provision_job {
 
 static bool is_for_vfio(const struct device *device)
 {
-	return device->pool && device->pool->device_type == DEVICE_TYPE_VFIO;
+	return device->pool && (pool_flags(device->pool) & KIND_USER_DRIVER);
 }
 
 static bool lacks_guid(const struct device *device)

@@ -5,6 +5,7 @@
 #include "core/core.h"
 #include "core/statistics.h"
 #include "ipam/address_table.h"
+#include "config/config.h"
 #include "kernel/ns/netns.h"
 #include "kernel/scan/scan.h"
 #include "model/paths.h"

@@ -149,7 +149,7 @@ static void interface_to_json(const struct attachment *attachment, struct json *
 	json_add_text(object, "device", lease->hardware.id);
 	json_add_text(object, "pool", lease->pool);
 	json_add_text(object, "policy", lease->policy);
-	json_add_text(object, "kind", lease_kind_name(lease->kind));
+	json_add_text(object, "kind", lease_kinds[lease->kind].name);
 	if (lease->was_attached && (lease_has_link(lease) || lease->pod_mac.length))
 		json_add_text(object, "mac", hwaddr_text(&lease->pod_mac).text);
 	if (lease->was_attached && lease_has_link(lease))

@@ -27,9 +27,9 @@ static bool is_to_have_counters(const struct device *device)
 {
 	if (device->attachment || device->lease_error)
 		return true;
-	return device->pool && device->pool->mode != POOL_SHARED && !device->share_of[0] &&
-	       device->pool->device_type == DEVICE_TYPE_NETDEVICE && device->info.ifindex &&
-	       !device->info.refusal[0];
+	return device->pool &&
+	       (pool_flags(device->pool) & (KIND_HAS_LINK | KIND_SHARED)) == KIND_HAS_LINK &&
+	       device->info.ifindex && !device->info.refusal[0];
 }
 
 void counting_start(struct core *core)

@@ -10,12 +10,6 @@
 
 static void add_info(const struct roster *roster, struct buffer *out)
 {
-	static const char *const kinds[LEASE_KIND_COUNT] = {
-		[LEASE_LINK] = "link",
-		[LEASE_VFIO] = "vfio",
-		[LEASE_MACVLAN] = "macvlan",
-		[LEASE_HCA] = "hca",
-	};
 	struct family info = { .name = "vfplug_attachment_info",
 			       .type = "gauge",
 			       .help = "1 for each attached interface, with what it was given." };
@@ -31,7 +25,7 @@ static void add_info(const struct roster *roster, struct buffer *out)
 		buffer_add(&labels, entry->labels.data, entry->labels.length);
 		out->failed |= entry->labels.failed;
 		exposition_label(&labels, "policy", lease->policy);
-		exposition_label(&labels, "kind", kinds[lease->kind]);
+		exposition_label(&labels, "kind", lease_kinds[lease->kind].name);
 		exposition_label(&labels, "mac", hwaddr_text(mac).text);
 		if (lease->settings.vf.present[VF_VLAN])
 			exposition_label_number(&labels, "vlan", lease->settings.vf.value[VF_VLAN]);

@@ -43,5 +43,11 @@ struct device_node {
 	uint32_t minor;
 };
 
+/* For each container's rdma.max. 0: no limit. */
+struct rdma_limits {
+	uint32_t hca_handles;
+	uint32_t hca_objects;
+};
+
 /* A set of NUMA nodes has one bit for each. Zero means unknown. */
 #define NUMA_NODES_MAX 64

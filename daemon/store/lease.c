@@ -13,18 +13,6 @@ static const char *const phase_names[LEASE_PHASE_COUNT] = {
 	[LEASE_QUARANTINED] = "quarantined",
 };
 
-const char *lease_kind_name(enum lease_kind kind)
-{
-	static const char *const names[LEASE_KIND_COUNT] = {
-		[LEASE_LINK] = "link",
-		[LEASE_VFIO] = "vfio",
-		[LEASE_MACVLAN] = "macvlan",
-		[LEASE_HCA] = "hca",
-	};
-
-	return names[kind];
-}
-
 static void hardware_to_json(const struct hardware *hardware, struct json *object)
 {
 	json_add_text(object, "id", hardware->id);
@@ -143,8 +131,9 @@ struct json *lease_to_json(const struct lease *lease)
 	json_add_text(json, "pool", lease->pool);
 	json_add_text(json, "policy", lease->policy);
 	json_add_bool(json, "reset", lease->reset);
-	if (lease->kind != LEASE_LINK)
-		json_add_text(json, "kind", lease_kind_name(lease->kind));
+	/* The first kind is stored without a name. */
+	if (lease->kind != 0)
+		json_add_text(json, "kind", lease_kinds[lease->kind].name);
 	if (lease->rate_in_books)
 		json_add_bool(json, "rate_in_books", true);
 	if (lease->labels.count > 0)
@@ -163,9 +152,7 @@ static int heading_from_json(const struct json *json, struct lease *lease)
 {
 	const char *phase = json_get_text(json, "phase"), *kind = json_get_text(json, "kind");
 
-	while (kind && lease->kind < LEASE_KIND_COUNT &&
-	       !text_equal(kind, lease_kind_name(lease->kind)))
-		lease->kind++;
+	lease->kind = kind ? kind_by_name(kind) : 0;
 	while (phase && lease->phase < LEASE_PHASE_COUNT &&
 	       !text_equal(phase, phase_names[lease->phase]))
 		lease->phase++;
@@ -212,7 +199,7 @@ int lease_from_json(const struct json *json, struct lease **ret, struct error *e
 	r = attached_from_json(json_get(json, "delivery"), lease);
 	if (r < 0)
 		return refuse(error, r, "delivery");
-	r = baseline ? baseline_from_json(baseline, lease->kind == LEASE_LINK, &lease->baseline)
+	r = baseline ? baseline_from_json(baseline, lease_has_own_link(lease), &lease->baseline)
 		     : 0;
 	if (r < 0)
 		return refuse(error, r, "baseline");

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "config/config.h"
+#include "base/labels.h"
 #include "kernel/bpf/counters.h"
 #include "kernel/rdma/rdma.h"
 #include "kernel/rdma/verbs.h"
 #include "model/hardware.h"
+#include "model/kind.h"
 #include "model/owner.h"
 #include "model/settings.h"
 #include "store/baseline.h"
@@ -20,15 +21,6 @@ enum lease_phase {
 	LEASE_RELEASING,
 	LEASE_QUARANTINED, /* releasing, and the one rebind has been spent */
 	LEASE_PHASE_COUNT,
-};
-
-/* What the workload gets. */
-enum lease_kind {
-	LEASE_LINK, /* the device's own link */
-	LEASE_VFIO, /* its VFIO group */
-	LEASE_MACVLAN, /* a share of an Ethernet HCA, with a macvlan above its link */
-	LEASE_HCA, /* a share of any other HCA */
-	LEASE_KIND_COUNT,
 };
 
 struct lease_rdma {
@@ -57,7 +49,7 @@ struct lease {
 	struct settings settings;
 	struct labels labels; /* the workload's, for metrics; of very many or long ones, not all */
 	struct lease_rdma rdma;
-	struct device_node group_node; /* of LEASE_VFIO */
+	struct device_node group_node; /* with KIND_USER_DRIVER */
 
 	struct baseline *baseline; /* NULL: nothing has been changed */
 	struct addressing assigned; /* static or from IPAM, with the policy's routes */
@@ -72,12 +64,23 @@ struct lease {
 
 static inline bool lease_has_link(const struct lease *lease)
 {
-	return lease->kind == LEASE_LINK || lease->kind == LEASE_MACVLAN;
+	return lease_kinds[lease->kind].flags & KIND_HAS_LINK;
 }
 
 static inline bool lease_is_share(const struct lease *lease)
 {
-	return lease->kind == LEASE_MACVLAN || lease->kind == LEASE_HCA;
+	return lease_kinds[lease->kind].flags & KIND_SHARED;
+}
+
+/* Whether the workload's link is the device's own, and not one made for the lease. */
+static inline bool lease_has_own_link(const struct lease *lease)
+{
+	return lease_has_link(lease) && !lease_is_share(lease);
+}
+
+static inline bool lease_has_user_driver(const struct lease *lease)
+{
+	return lease_kinds[lease->kind].flags & KIND_USER_DRIVER;
 }
 
 static inline bool lease_has_rdma(const struct lease *lease)
@@ -98,8 +101,6 @@ static inline uint32_t lease_rate(const struct lease *lease)
 
 	return vf->present[VF_MIN_TX_RATE] ? vf->value[VF_MIN_TX_RATE] : 0;
 }
-
-const char *lease_kind_name(enum lease_kind kind);
 
 /* NULL, or incomplete, without memory. */
 struct json *lease_to_json(const struct lease *lease);

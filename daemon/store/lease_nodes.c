@@ -25,7 +25,7 @@ struct lease_nodes lease_nodes(const struct lease *lease)
 
 	for (enum rdma_node i = 0; i < RDMA_NODE_COUNT; i++)
 		add(&nodes, &lease->rdma.device.nodes[i]);
-	if (lease->kind == LEASE_VFIO) {
+	if (lease_has_user_driver(lease)) {
 		add(&nodes, &vfio_container_node);
 		add(&nodes, &lease->group_node);
 	}

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A VF for a user-space driver. It never moves: its group's node is what the workload gets. */
-#include "attach/steps.h"
+#include "attach/kind_ops.h"
 #include "base/clock.h"
 
 /* A process that has just been killed takes a moment to close its files. */
@@ -40,3 +40,17 @@ static int reset(struct lease_op *op, struct error *error)
 }
 
 const struct step step_vfio = { "vfio", hand_over, reset, UNDO_ON_HOST };
+
+static const char *unavailable(const struct device_info *info, bool settling)
+{
+	(void)settling;
+	if (info->group.companion[0])
+		return "its IOMMU group is shared with another device";
+	return info->group.node.path[0] ? NULL : "its VFIO group has no node";
+}
+
+const struct kind_ops vfio_ops = {
+	.steps = STEPS_FUNCTION,
+	.own_step = &step_vfio,
+	.unavailable = unavailable,
+};

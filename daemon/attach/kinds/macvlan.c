@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The link of a share of an Ethernet HCA. RoCE needs one, to have an address and so a GID. */
 #include "attach/locate.h"
-#include "attach/steps.h"
+#include "attach/kind_ops.h"
 #include "kernel/link/macvlan.h"
 
 static int add(struct lease_op *op, struct error *error)
@@ -32,3 +32,16 @@ static int remove_link(struct lease_op *op, struct error *error)
 }
 
 const struct step step_macvlan = { "macvlan", add, remove_link, UNDO_AWAY };
+
+static const char *unavailable(const struct device_info *info, bool settling)
+{
+	const char *reason = hca_ops.unavailable(info, settling);
+
+	return reason || info->up ? reason : "its link is down";
+}
+
+const struct kind_ops macvlan_ops = {
+	.steps = STEPS_INTERFACE | STEPS_VERBS,
+	.own_step = &step_macvlan,
+	.unavailable = unavailable,
+};
