@@ -7,12 +7,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/addresses.h"
+#include "core/allocator.h"
 #include "core/attachment.h"
 #include "core/device.h"
 #include "core/num_vfs.h"
 #include "core/workload.h"
 #include "ipam/cni_network.h"
-#include "sources/deviceplugin/slots.h"
 
 #define KEPT_LABELS_MAX 64
 #define KEPT_LABEL_LENGTH 253
@@ -147,6 +147,26 @@ static int add_ipam_routing(struct plan *plan, struct error *error)
 	return r;
 }
 
+/* What matches no policy, or is refused anyway, is never held up. */
+static bool needs_devices(const struct workload *workload)
+{
+	const struct subject subject = workload_subject(workload);
+	CLEANUP(plan_clear) struct plan plan = { 0 };
+
+	return !workload->unsupported &&
+	       plan_match(workload->core->config, &subject, NULL, &plan, NULL) == 0 &&
+	       plan.count > 0;
+}
+
+bool allocate_is_ready(struct workload *workload)
+{
+	const struct core *core = workload->core;
+
+	if (workload->awaited || (core->allocators && needs_devices(workload)))
+		workload->awaited = allocators_awaited(core, &workload->owner);
+	return !workload->awaited;
+}
+
 int allocate_devices(struct workload *workload, struct error *error)
 {
 	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
@@ -170,7 +190,7 @@ int allocate_devices(struct workload *workload, struct error *error)
 		return r;
 	if (candidates_list(core, &candidates) < 0)
 		return error_no_memory(error);
-	r = slots_constrain(core, workload, &plan, &candidates, error);
+	r = allocators_constrain(core, &workload->owner, &plan, &candidates, error);
 	if (r == 0)
 		r = plan_choose(&plan, candidates.items, candidates.count, NULL, error);
 	if (r == 0 && workload->no_device_nodes)

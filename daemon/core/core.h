@@ -53,6 +53,8 @@ int core_workload_add(struct core *core, const struct workload_info *info, struc
 void core_workload_remove(struct core *core, enum source source, const char *id);
 /* Every workload of the source but these is gone. */
 void core_workloads_retain(struct core *core, enum source source, const struct strv *ids);
+/* What must answer before its devices can be chosen, in words, or NULL. */
+const char *core_workload_awaits(const struct core *core, enum source source, const char *id);
 void core_set_connected(struct core *core, enum source source, bool connected);
 
 enum wait_condition {

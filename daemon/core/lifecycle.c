@@ -9,6 +9,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "base/workers.h"
+#include "core/allocator.h"
 #include "core/attachment.h"
 #include "core/cordon.h"
 #include "core/inventory.h"
@@ -25,7 +26,6 @@
 #include "counters/bpf_counters.h"
 #include "ipam/gc.h"
 #include "kernel/bpf/uppers_probe.h"
-#include "sources/deviceplugin/slots.h"
 
 /* The slow timer, which makes up for lost events. */
 #define TICK_USEC (5 * USEC_PER_SEC)
@@ -84,7 +84,7 @@ static void reconcile_devices(void *userdata)
 	cordon_advance(core);
 	inventory_prune(core);
 	ipam_gc_advance(core);
-	slots_advance(core);
+	allocators_notify(core);
 	if (core->observer)
 		core->observer(core->observer_data);
 }
@@ -186,7 +186,6 @@ void core_free(struct core **pointer)
 	counting_stop(core);
 	while (core->workload_count > 0)
 		workload_free(core->workloads[core->workload_count - 1]);
-	slots_clear(core);
 	free(core->workloads);
 	free(core->waiters);
 	watch_free(&core->reconcile_timer);

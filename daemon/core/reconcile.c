@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/allocate.h"
+#include "core/allocator.h"
 #include "core/attachment.h"
 #include "core/conflict.h"
 #include "core/container_edits.h"
@@ -16,7 +17,6 @@
 #include "core/provision.h"
 #include "core/waiter.h"
 #include "core/workload.h"
-#include "sources/deviceplugin/slots.h"
 
 #define REPLANS_MAX 3
 #define RETRY_MIN_USEC USEC_PER_SEC
@@ -36,6 +36,10 @@ static bool is_for_lack(int code)
 static void enter(struct workload *workload, enum workload_phase phase)
 {
 	workload->phase = phase;
+	if (phase != WORKLOAD_PLANNING) {
+		workload->awaited = NULL;
+		allocators_forget(workload->core, &workload->owner);
+	}
 	waiters_update(workload);
 	core_schedule(workload->core);
 }
@@ -169,7 +173,7 @@ static void advance_planning(struct workload *workload)
 				false);
 		return;
 	}
-	if (!slots_are_known(workload) ||
+	if (!allocate_is_ready(workload) ||
 	    (workload->replan && !scan_is_fresh(workload) && !overdue))
 		return;
 	retry_earlier(workload);

@@ -28,7 +28,8 @@ struct core {
 	bool connected[SOURCE_COUNT];
 	enum rdma_mode rdma_mode; /* read only while a pool has RDMA */
 	struct statistics statistics;
-	struct slots *slots; /* sources/deviceplugin/slots.h */
+	struct allocator *allocators; /* a list */
+	const struct allocator_ops *removed_allocator;
 
 	struct address_table addresses; /* the one part that workers share */
 	struct device **devices; /* by id */

@@ -4,8 +4,8 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "core/allocator.h"
 #include "core/liveness.h"
-#include "sources/deviceplugin/slots.h"
 #include "store/lease_nodes.h"
 #include "core/attachment.h"
 
@@ -31,7 +31,7 @@ void workload_free(struct workload *workload)
 			ARRAY_REMOVE(core->workloads, core->workload_count, i);
 			break;
 		}
-	slots_forget(workload);
+	allocators_forget(core, &workload->owner);
 	liveness_clear(workload);
 	strv_clear(&workload->missing_edits);
 	netns_close(&workload->netns);
@@ -98,6 +98,13 @@ struct workload *workload_find(const struct core *core, enum source source, cons
 		ending = workload;
 	}
 	return ending;
+}
+
+const char *core_workload_awaits(const struct core *core, enum source source, const char *id)
+{
+	const struct workload *workload = workload_find(core, source, id);
+
+	return workload ? workload->awaited : NULL;
 }
 
 struct workload *workload_in_netns(const struct core *core, uint64_t cookie)

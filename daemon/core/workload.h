@@ -28,7 +28,7 @@ struct workload {
 	struct strv missing_edits; /* the containers that run without what they should have been
 				      given */
 	bool nodes_changed; /* since its containers were given them */
-	struct claim *claim; /* sources/deviceplugin/slots.h */
+	const char *awaited; /* the peer of an allocator that is not ready for it, or NULL */
 	struct process_watch **process_watches;
 	size_t process_watch_count;
 

@@ -15,18 +15,18 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-struct core {
+struct slots {
 	struct books books;
 	struct grpc *grpc;
 	unsigned responses;
 };
 
-int slots_grant(struct core *core, const char *resource, const struct unit *units, size_t count,
+int slots_grant(struct slots *slots, const char *resource, const struct unit *units, size_t count,
 		struct error *error)
 {
 	if (count > 64)
 		return error_set(error, -ENOSPC, "too many");
-	return books_grant(&core->books, resource, units, count, 2);
+	return books_grant(&slots->books, resource, units, count, 2);
 }
 
 static void on_request(void *userdata, int32_t stream_id, const char *method,
@@ -34,11 +34,11 @@ static void on_request(void *userdata, int32_t stream_id, const char *method,
 {
 	struct offered units[] = { { { 0, 0 }, true, false }, { { ZONE_ANY, 1 }, false, true } };
 	const struct offer offer = { .units = units, .count = ARRAY_SIZE(units) };
-	struct core *core = userdata;
+	struct slots *slots = userdata;
 
-	if (plugin_service_answer(core, RESOURCE, core->grpc, stream_id, method, message))
+	if (plugin_service_answer(slots, RESOURCE, slots->grpc, stream_id, method, message))
 		for (int i = 0; i < 2; i++)
-			plugin_service_publish(&offer, core->grpc, stream_id);
+			plugin_service_publish(&offer, slots->grpc, stream_id);
 }
 
 static void on_closed(void *userdata, int32_t stream_id)
@@ -50,14 +50,14 @@ static void on_response(void *userdata, const char *failure, struct grpc_bytes m
 {
 	static const struct books_update update = { 1, 3, 10, 10, false };
 	CLEANUP(books_clear) struct books list = { 0 };
-	struct core *core = userdata;
+	struct slots *slots = userdata;
 	struct error error;
 
-	if (++core->responses > 1)
+	if (++slots->responses > 1)
 		abort();
-	slots_grant(core, RESOURCE, &(struct unit){ 0, 0 }, 1, &error);
+	slots_grant(slots, RESOURCE, &(struct unit){ 0, 0 }, 1, &error);
 	if (!failure && pod_list_read(message, &list, &error) == 0)
-		books_update(&core->books, &list, &update);
+		books_update(&slots->books, &list, &update);
 }
 
 static void converse(struct grpc *grpc, struct grpc_bytes wire)
@@ -90,23 +90,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct grpc_handlers server = { .request = on_request, .closed = on_closed };
 	static const struct grpc_handlers client = { .response = on_response };
-	struct core core = { 0 };
+	struct slots slots = { 0 };
 	struct grpc_bytes rest;
 
 	if (size > 0 && data[0] == '{')
 		offer_checkpoint(data, size);
-	if (size == 0 || grpc_new(data[0] % 4 == 1 ? &client : &server, &core, &core.grpc) < 0)
+	if (size == 0 || grpc_new(data[0] % 4 == 1 ? &client : &server, &slots, &slots.grpc) < 0)
 		return 0;
 	rest = (struct grpc_bytes){ data + 1, size - 1 };
 	if (data[0] % 4 == 1)
-		grpc_call(core.grpc, POD_LIST_METHOD, NULL);
+		grpc_call(slots.grpc, POD_LIST_METHOD, NULL);
 	if (data[0] % 4 < 2)
-		converse(core.grpc, rest);
+		converse(slots.grpc, rest);
 	else if (data[0] % 4 == 2)
-		on_response(&core, NULL, rest);
+		on_response(&slots, NULL, rest);
 	else
-		on_request(&core, 1, "/v1beta1.DevicePlugin/Allocate", rest);
-	grpc_free(&core.grpc);
-	books_clear(&core.books);
+		on_request(&slots, 1, "/v1beta1.DevicePlugin/Allocate", rest);
+	grpc_free(&slots.grpc);
+	books_clear(&slots.books);
 	return 0;
 }

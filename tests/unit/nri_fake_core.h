@@ -144,13 +144,11 @@ int core_container_edits(struct core *core, enum source source, const char *id,
 	return 0;
 }
 
-bool slots_are_awaited(const struct core *core, enum source source, const char *id);
-
-bool slots_are_awaited(const struct core *core, enum source source, const char *id)
+const char *core_workload_awaits(const struct core *core, enum source source, const char *id)
 {
 	(void)id;
 	fake_check_source(source);
-	return core->slots_awaited;
+	return core->slots_awaited ? "the kubelet's pod-resources API" : NULL;
 }
 
 void core_container_lacks_edits(struct core *core, enum source source, const char *id,

@@ -6,6 +6,7 @@
 #include "sources/deviceplugin/slots_state.h"
 #include "sources/deviceplugin/usage.h"
 #include "core/attachment.h"
+#include "core/device.h"
 #include "core/workload.h"
 #include "gpu_tree.h"
 #include "slots_node.h"
@@ -33,6 +34,7 @@ struct bench {
 	struct config *config;
 	struct core core;
 	struct slots_source source;
+	struct slots *slots;
 	struct workload pod;
 	struct books *books;
 	struct hardware hardware[DEVICES_MAX];
@@ -49,7 +51,7 @@ static void stop_loop(void *userdata)
 
 static void answer_at_once(void *userdata)
 {
-	((struct core *)userdata)->slots->listed_usec = UINT64_MAX;
+	((struct bench *)userdata)->slots->listed_usec = UINT64_MAX;
 }
 
 static int setup(void **state)
@@ -63,10 +65,10 @@ static int setup(void **state)
 	assert_int_equal(workers_new(core->loop, &core->workers), 0);
 	assert_int_equal(watch_new_timer(core->loop, stop_loop, core->loop, &core->reconcile_timer),
 			 0);
-	bench->source = (struct slots_source){ .list_wanted = answer_at_once, .userdata = core };
-	assert_int_equal(slots_attach(core, &bench->source), 0);
-	core->slots->root = bench->root;
-	bench->books = &core->slots->books;
+	bench->source = (struct slots_source){ .list_wanted = answer_at_once, .userdata = bench };
+	assert_int_equal(slots_new(core, &bench->source, &bench->slots), 0);
+	bench->slots->root = bench->root;
+	bench->books = &bench->slots->books;
 	bench->pod = (struct workload){
 		.core = core, .owner = { .source = SOURCE_NRI, .namespace = "ml", .name = "pod" }
 	};
@@ -79,7 +81,7 @@ static int teardown(void **state)
 {
 	struct bench *bench = *state;
 
-	slots_clear(&bench->core);
+	slots_free(&bench->slots);
 	labels_clear(&bench->pod.labels);
 	buffer_clear(&bench->chosen);
 	watch_free(&bench->core.reconcile_timer);
@@ -118,11 +120,12 @@ static const char *choose(struct bench *bench, const char *net)
 					       .availability = bench->availability[i],
 					       .pf_speed_mbps = 10000 };
 	labels_set(&bench->pod.labels, "net", net);
-	if (!slots_are_known(&bench->pod))
+	if (allocators_awaited(&bench->core, &bench->pod.owner))
 		loop_run(bench->core.loop);
-	assert_true(slots_are_known(&bench->pod));
+	assert_null(allocators_awaited(&bench->core, &bench->pod.owner));
 	assert_int_equal(plan_match(bench->config, &subject, NULL, &plan, NULL), 0);
-	r = slots_constrain(&bench->core, &bench->pod, &plan, &candidates, &bench->error);
+	r = allocators_constrain(&bench->core, &bench->pod.owner, &plan, &candidates,
+				 &bench->error);
 	if (r == 0)
 		r = plan_choose(&plan, items, bench->count, NULL, &bench->error);
 	buffer_clear(&bench->chosen);
@@ -130,7 +133,7 @@ static const char *choose(struct bench *bench, const char *net)
 		buffer_printf(&bench->chosen, "%s%s", i ? " " : "",
 			      bench->hardware[plan.ifaces[i].candidate].pf_pci);
 	strv_clear(&candidates.reasons);
-	slots_forget(&bench->pod);
+	allocators_forget(&bench->core, &bench->pod.owner);
 	return r < 0 ? bench->error.message : buffer_text(&bench->chosen);
 }
 
@@ -233,7 +236,7 @@ static void test_nothing_is_given_away_once_the_books_are_closed(void **state)
 	bench->config->attach_timeout_usec = 0;
 	add(bench, PF_A, 0, 1);
 	slots_hold(bench->books, "ml/other", "a", "numa0-0", 1);
-	slots_detach(&bench->core, &bench->source);
+	slots_free(&bench->slots);
 	assert_contains(choose(bench, "one"), "sources.kubelet has stopped");
 }
 
@@ -253,9 +256,9 @@ static void test_a_sandbox_that_outstays_its_namesakes_first_minute_costs_a_slot
 	bench->core.workloads = workloads;
 	bench->core.workload_count = ARRAY_SIZE(workloads);
 	namesake.begun_usec = clock_now_usec();
-	assert_int_equal(slots_take_stock(&bench->core, &candidates, true, &balance), 0);
+	assert_int_equal(slots_take_stock(bench->slots, &candidates, true, &balance), 0);
 	namesake.begun_usec -= 60 * USEC_PER_SEC;
-	assert_int_equal(slots_take_stock(&bench->core, &candidates, true, &balance), 0);
+	assert_int_equal(slots_take_stock(bench->slots, &candidates, true, &balance), 0);
 	assert_int_equal(balance.rows[0].state, ROW_SOON);
 	assert_int_equal(balance.rows[1].state, ROW_HELD);
 	assert_null(balance.rows[1].holder);

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/admit.h"
+#include "core/allocator.h"
 #include "core/cordon.h"
 #include "core/reconcile.h"
 #include "core/repair.h"
@@ -12,7 +13,6 @@
 #include "kernel/pci/numa.h"
 #include "plan/match.h"
 #include "sources/control/control_call.h"
-#include "sources/deviceplugin/slots.h"
 
 #include "vfplug.h"
 
@@ -191,7 +191,7 @@ static int run_explain(struct control_call *call)
 		return error_set(&call->error, -EINVAL,
 				 "cpus must list CPUs of this machine, as in 0-3,8");
 	if (candidates_list(call->core, &candidates) < 0 ||
-	    slots_withhold(call->core, &candidates) < 0 ||
+	    allocators_withhold(call->core, &candidates) < 0 ||
 	    plan_explain(call->core->config, &subject, candidates.items, candidates.count,
 			 call->result) < 0)
 		return error_no_memory(&call->error);

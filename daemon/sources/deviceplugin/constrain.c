@@ -5,13 +5,13 @@
 #include "sources/deviceplugin/slots.h"
 #include "sources/deviceplugin/slots_state.h"
 #include "sources/deviceplugin/usage.h"
-#include "core/workload.h"
+#include "core/device.h"
 
 /* What the books mean for one workload's choice of devices. */
 
 struct applicant {
-	const struct core *core;
-	const struct workload *workload;
+	const struct slots *slots;
+	const struct owner *owner;
 	const struct holder *holder;
 	const char *doubt; /* why what it holds is not known, or NULL */
 	struct plan *plan;
@@ -19,7 +19,7 @@ struct applicant {
 
 static bool is_pod(const struct applicant *applicant)
 {
-	return applicant->workload->owner.source == SOURCE_NRI;
+	return applicant->owner->source == SOURCE_NRI;
 }
 
 static const struct holding *held(const struct applicant *applicant, const struct pool *pool,
@@ -53,7 +53,7 @@ static bool lacks(const struct applicant *applicant, const struct pool *pool,
 
 static const struct pool *first_lack(const struct applicant *applicant, enum resource_kind kind)
 {
-	const struct config *config = applicant->core->config;
+	const struct config *config = applicant->slots->core->config;
 
 	for (size_t i = 0; i < config->pool_count; i++)
 		if (lacks(applicant, &config->pools[i], kind))
@@ -82,7 +82,7 @@ static struct error describe_lack(const struct applicant *applicant, const struc
 /* Only a pod can make a request, so no other workload is held to it. */
 static int check_requests(const struct applicant *applicant, struct error *error)
 {
-	const struct config *config = applicant->core->config;
+	const struct config *config = applicant->slots->core->config;
 
 	for (size_t i = 0; is_pod(applicant) && i < config->pool_count; i++) {
 		const struct pool *pool = &config->pools[i];
@@ -116,7 +116,7 @@ static void narrow_nodes(const struct applicant *applicant)
 	for (size_t i = 0; is_pod(applicant) && i < applicant->plan->count; i++) {
 		struct iface_request *iface = &applicant->plan->ifaces[i];
 		const struct pool *pool =
-			config_pool(applicant->core->config, iface->interface->pool);
+			config_pool(applicant->slots->core->config, iface->interface->pool);
 
 		if (applicant->holder)
 			iface->numa_nodes = choose_nodes(applicant->holder,
@@ -219,20 +219,21 @@ static int blame_lack(const struct applicant *applicant, struct error *error)
 	return r;
 }
 
-static int make_promises(const struct core *core, const struct holder *except,
+static int make_promises(const struct slots *slots, const struct holder *except,
 			 const struct candidates *candidates, struct balance *balance)
 {
-	const int r = slots_take_stock(core, candidates, false, balance);
+	const struct core *core = slots->core;
+	const int r = slots_take_stock(slots, candidates, false, balance);
 
 	for (size_t i = 0; r == 0 && i < core->config->pool_count; i++)
 		balance_promise(balance, &core->config->pools[i], except, NULL);
 	return r;
 }
 
-int slots_withhold(const struct core *core, struct candidates *candidates)
+int slots_withhold(void *userdata, struct candidates *candidates)
 {
 	CLEANUP(balance_clear) struct balance balance = { 0 };
-	const int r = core->slots ? make_promises(core, NULL, candidates, &balance) : 0;
+	const int r = make_promises(userdata, NULL, candidates, &balance);
 
 	return r < 0 ? r : withhold(NULL, &balance, candidates);
 }
@@ -248,7 +249,7 @@ static int keep_promises(const struct applicant *applicant, struct candidates *c
 	int r;
 
 	if (!untouched ||
-	    make_promises(applicant->core, applicant->holder, candidates, &balance) < 0)
+	    make_promises(applicant->slots, applicant->holder, candidates, &balance) < 0)
 		return error_no_memory(error);
 	memcpy(untouched, candidates->items, size);
 	r = try_choice(applicant, &balance, true, candidates, error);
@@ -261,29 +262,24 @@ static int keep_promises(const struct applicant *applicant, struct candidates *c
 	return r == -ENOMEM ? r : 0;
 }
 
-int slots_constrain(const struct core *core, const struct workload *workload, struct plan *plan,
+int slots_constrain(void *userdata, const struct owner *owner, struct plan *plan,
 		    struct candidates *candidates, struct error *error)
 {
-	const struct claim *claim = workload->claim;
+	const struct slots *slots = userdata;
+	const struct claim *claim = slots_claim(slots, owner);
 	const struct applicant applicant = {
-		.core = core,
-		.workload = workload,
-		.holder = slots_live_holder(core, workload),
+		.slots = slots,
+		.owner = owner,
+		.holder = slots_live_holder(slots, owner),
 		.doubt = claim && claim->doubt.message[0] ? claim->doubt.message : NULL,
 		.plan = plan,
 	};
 	int r;
 
-	if (!core->config->kubelet_dir)
-		return 0;
-	if (!core->slots)
-		return error_set(
-			error, -ESHUTDOWN,
-			"sources.kubelet has stopped, so the devices that are kept for pods are not known");
 	r = check_requests(&applicant, error);
 	if (r < 0)
 		return r;
 	narrow_nodes(&applicant);
-	rate_nearness(core->slots->root, claim, candidates);
+	rate_nearness(slots->root, claim, candidates);
 	return keep_promises(&applicant, candidates, error);
 }

@@ -8,16 +8,15 @@
 
 /* The core's devices as the rows of a balance. */
 
-static const struct holder *find_holder(const struct core *core, const struct workload *workload)
+static const struct holder *find_holder(const struct slots *slots, const struct owner *owner)
 {
-	if (!core->slots || !workload || workload->owner.source != SOURCE_NRI)
-		return NULL;
-	return books_find(&core->slots->books, owner_title(&workload->owner).text);
+	return owner->source == SOURCE_NRI ? books_find(&slots->books, owner_title(owner).text)
+					   : NULL;
 }
 
-const struct holder *slots_live_holder(const struct core *core, const struct workload *workload)
+const struct holder *slots_live_holder(const struct slots *slots, const struct owner *owner)
 {
-	const struct holder *holder = find_holder(core, workload);
+	const struct holder *holder = find_holder(slots, owner);
 
 	return holder && !holder->gone_usec ? holder : NULL;
 }
@@ -36,11 +35,13 @@ static const struct workload *successor_of(const struct core *core, const struct
 	return NULL;
 }
 
-static void describe_held(const struct core *core, const struct device *device, bool foresee,
+static void describe_held(const struct slots *slots, const struct device *device, bool foresee,
 			  struct row *row)
 {
 	const struct attachment *attachment = device->next ? device->next : device->attachment;
-	const struct holder *holder = find_holder(core, attachment->workload);
+	const struct holder *holder =
+		attachment->workload ? find_holder(slots, &attachment->workload->owner) : NULL;
+	const struct core *core = slots->core;
 	const struct workload *successor;
 
 	row->state = ROW_HELD;
@@ -67,13 +68,14 @@ static const char *port_id(const struct candidate *candidate)
 	return candidate->hardware->is_vf ? candidate->hardware->pf_pci : candidate->hardware->id;
 }
 
-int slots_take_stock(const struct core *core, const struct candidates *candidates, bool foresee,
+int slots_take_stock(const struct slots *slots, const struct candidates *candidates, bool foresee,
 		     struct balance *balance)
 {
+	const struct core *core = slots->core;
 	int r = 0;
 
 	balance->config = core->config;
-	balance->books = &core->slots->books;
+	balance->books = &slots->books;
 	for (size_t i = 0; r == 0 && i < candidates->count; i++) {
 		const struct candidate *candidate = &candidates->items[i];
 		const int32_t node = candidate->hardware->numa_node;
@@ -92,7 +94,7 @@ int slots_take_stock(const struct core *core, const struct candidates *candidate
 			row.booked_mbps = 0;
 			break;
 		case CANDIDATE_TAKEN:
-			describe_held(core, candidates->devices[i], foresee, &row);
+			describe_held(slots, candidates->devices[i], foresee, &row);
 			break;
 		case CANDIDATE_UNAVAILABLE:
 			row.state = ROW_CLOSED;

@@ -37,7 +37,7 @@ struct kubelet {
 	struct watch *inotify;
 	unsigned quick_checks;
 	struct slots_source source;
-	bool attached;
+	struct slots *slots;
 	bool offering; /* there is a plugin for each resource, if the config has any */
 	struct lister *lister;
 	struct plugin **plugins;
@@ -67,7 +67,7 @@ static struct plugin *ensure_plugin(struct kubelet *kubelet, const char *resourc
 	for (size_t i = 0; i < kubelet->plugin_count; i++)
 		if (text_equal(plugin_resource(kubelet->plugins[i]), resource))
 			return kubelet->plugins[i];
-	if (plugin_new(kubelet->loop, kubelet->core, kubelet->plugins_parent, resource, &plugin) <
+	if (plugin_new(kubelet->loop, kubelet->slots, kubelet->plugins_parent, resource, &plugin) <
 		    0 ||
 	    !ARRAY_ADD(kubelet->plugins, kubelet->plugin_count))
 		return NULL;
@@ -81,7 +81,7 @@ static void renew_offers(void *userdata)
 	CLEANUP(offers_clear) struct offers offers = { 0 };
 	struct kubelet *kubelet = userdata;
 
-	if (!kubelet->plugins_parent || slots_offer(kubelet->core, &offers) < 0)
+	if (!kubelet->plugins_parent || slots_offer(kubelet->slots, &offers) < 0)
 		return;
 	for (size_t i = kubelet->plugin_count; i-- > 0;)
 		if (!offers_find(&offers, plugin_resource(kubelet->plugins[i]))) {
@@ -139,7 +139,7 @@ static void greet_new_kubelet(struct kubelet *kubelet)
 
 	if (checkpoint_read(kubelet->plugins_parent, &known, &error) < 0)
 		log_warning("Offering only the devices that are ready: %s", error.message);
-	slots_kubelet_started(kubelet->core, &known,
+	slots_kubelet_started(kubelet->slots, &known,
 			      age_sec > 0 ? (uint64_t)age_sec * USEC_PER_SEC : 0);
 	renew_offers(kubelet);
 	lister_ask(kubelet->lister);
@@ -186,12 +186,7 @@ static void check(void *userdata)
 
 	kubelet->quick_checks -= quick;
 	watch_arm(kubelet->check_timer, quick ? QUICK_CHECK_USEC : CHECK_USEC);
-	/* Not in kubelet_new(): a reload that fails after it must leave the old source in place. */
-	if (!kubelet->attached && slots_attach(kubelet->core, &kubelet->source) == 0) {
-		kubelet->attached = true;
-		lister_ask(kubelet->lister);
-	}
-	if (kubelet->attached && ((is_watched(kubelet) && !quick) || find_kubelet(kubelet)))
+	if ((is_watched(kubelet) && !quick) || find_kubelet(kubelet))
 		for (size_t i = 0; i < kubelet->plugin_count; i++)
 			plugin_check(kubelet->plugins[i]);
 	core_set_connected(kubelet->core, SOURCE_KUBELET,
@@ -213,7 +208,9 @@ int kubelet_new(struct loop *loop, struct core *core, const struct kubelet_optio
 	kubelet->source = (struct slots_source){ on_list_wanted, on_changed, kubelet };
 	if (!TEXT_COPY(kubelet->directory, options->directory))
 		return -ENAMETOOLONG;
-	r = lister_new(loop, core, kubelet->directory, &kubelet->lister);
+	r = slots_new(core, &kubelet->source, &kubelet->slots);
+	if (r == 0)
+		r = lister_new(loop, kubelet->slots, kubelet->directory, &kubelet->lister);
 	if (r == 0 && kubelet->inotify_fd >= 0)
 		r = watch_new_fd(loop, kubelet->inotify_fd, EPOLLIN, on_file_made, kubelet,
 				 &kubelet->inotify);
@@ -224,6 +221,7 @@ int kubelet_new(struct loop *loop, struct core *core, const struct kubelet_optio
 	if (r < 0)
 		return r;
 	watch_arm(kubelet->check_timer, 0);
+	lister_ask(kubelet->lister);
 	*ret = TAKE_PTR(kubelet);
 	return 0;
 }
@@ -234,10 +232,9 @@ void kubelet_free(struct kubelet **pointer)
 
 	if (!kubelet)
 		return;
-	if (kubelet->attached) {
-		slots_detach(kubelet->core, &kubelet->source);
+	/* One that a failed reload has made leaves the state of the old one alone. */
+	if (kubelet->plugins_parent)
 		core_set_connected(kubelet->core, SOURCE_KUBELET, false);
-	}
 	drop_plugins(kubelet);
 	free(kubelet->plugins);
 	watch_free(&kubelet->inotify);
@@ -245,5 +242,6 @@ void kubelet_free(struct kubelet **pointer)
 	lister_free(&kubelet->lister);
 	watch_free(&kubelet->check_timer);
 	watch_free(&kubelet->offer_timer);
+	slots_free(&kubelet->slots);
 	free(kubelet);
 }

@@ -24,7 +24,7 @@
 
 struct lister {
 	struct loop *loop;
-	struct core *core;
+	struct slots *slots;
 	const char *directory;
 	char path[PATH_MAX];
 	struct timespec socket_made;
@@ -46,7 +46,7 @@ static void finish(struct lister *lister, const char *failure)
 	lister->warned = failure;
 	lister->answered = !failure;
 	if (failure)
-		slots_list_failed(lister->core, failure, lister->asked_usec);
+		slots_list_failed(lister->slots, failure, lister->asked_usec);
 	watch_arm(lister->timer, failure ? RETRY_USEC : POLL_USEC);
 	if (lister->asked_again)
 		lister_ask(lister);
@@ -62,7 +62,7 @@ static void on_answer(void *userdata, const char *failure, struct grpc_bytes res
 	if (!failure && pod_list_read(response, &list, &error) < 0)
 		failure = error.message;
 	if (!failure)
-		slots_listed(lister->core, &list, lister->asked_usec < lister->warm_usec,
+		slots_listed(lister->slots, &list, lister->asked_usec < lister->warm_usec,
 			     lister->asked_usec);
 	finish(lister, failure);
 }
@@ -114,7 +114,7 @@ bool lister_is_answered(const struct lister *lister)
 	return lister->answered;
 }
 
-int lister_new(struct loop *loop, struct core *core, const char *directory, struct lister **ret)
+int lister_new(struct loop *loop, struct slots *slots, const char *directory, struct lister **ret)
 {
 	CLEANUP(lister_free) struct lister *lister = calloc(1, sizeof(*lister));
 	const int r = lister ? watch_new_timer(loop, on_timer, lister, &lister->timer) : -ENOMEM;
@@ -122,7 +122,7 @@ int lister_new(struct loop *loop, struct core *core, const char *directory, stru
 	if (r < 0)
 		return r;
 	lister->loop = loop;
-	lister->core = core;
+	lister->slots = slots;
 	lister->directory = directory;
 	*ret = TAKE_PTR(lister);
 	return 0;

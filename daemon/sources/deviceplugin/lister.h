@@ -3,14 +3,14 @@
 
 #include <stdbool.h>
 
-struct core;
+struct slots;
 struct loop;
 
 /* Keeps the core's books up with the kubelet's pod-resources API. */
 struct lister;
 
 /* The directory is borrowed. */
-int lister_new(struct loop *loop, struct core *core, const char *directory, struct lister **ret);
+int lister_new(struct loop *loop, struct slots *slots, const char *directory, struct lister **ret);
 void lister_free(struct lister **lister);
 
 /* Has a new call begin soon. After the first, it goes on by itself. */

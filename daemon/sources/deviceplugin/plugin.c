@@ -35,7 +35,7 @@ struct peer {
 
 struct plugin {
 	struct loop *loop;
-	struct core *core;
+	struct slots *slots;
 	const char *directory;
 	struct offer offer;
 
@@ -77,7 +77,7 @@ static void on_request(void *userdata, int32_t stream_id, const char *method,
 	struct peer *peer = userdata;
 	struct plugin *plugin = peer->plugin;
 
-	if (!plugin_service_answer(plugin->core, plugin->offer.resource.text, peer->channel.grpc,
+	if (!plugin_service_answer(plugin->slots, plugin->offer.resource.text, peer->channel.grpc,
 				   stream_id, method, message))
 		return;
 	if (peer->watch_id) {
@@ -277,7 +277,7 @@ const char *plugin_resource(const struct plugin *plugin)
 	return plugin->offer.resource.text;
 }
 
-int plugin_new(struct loop *loop, struct core *core, const char *directory, const char *resource,
+int plugin_new(struct loop *loop, struct slots *slots, const char *directory, const char *resource,
 	       struct plugin **ret)
 {
 	struct plugin *plugin = malloc(sizeof(*plugin));
@@ -285,7 +285,7 @@ int plugin_new(struct loop *loop, struct core *core, const char *directory, cons
 
 	if (!plugin)
 		return -ENOMEM;
-	*plugin = (struct plugin){ .loop = loop, .core = core, .directory = directory, .fd = -1 };
+	*plugin = (struct plugin){ .loop = loop, .slots = slots, .directory = directory, .fd = -1 };
 	TEXT_COPY(plugin->offer.resource.text, resource);
 	/* FNV-1a: a resource's name can be too long for a socket's. */
 	for (const char *c = resource; *c; c++)

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-struct core;
+struct slots;
 struct loop;
 struct offer;
 
@@ -11,7 +11,7 @@ struct offer;
 struct plugin;
 
 /* The kubelet's directory is borrowed. */
-int plugin_new(struct loop *loop, struct core *core, const char *directory, const char *resource,
+int plugin_new(struct loop *loop, struct slots *slots, const char *directory, const char *resource,
 	       struct plugin **ret);
 /* Removes its socket. */
 void plugin_free(struct plugin **plugin);

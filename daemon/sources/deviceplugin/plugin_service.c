@@ -11,7 +11,7 @@
 
 #define SERVICE "/v1beta1.DevicePlugin/"
 
-static int grant(struct core *core, const char *resource, const Plugin__AllocateRequest *request,
+static int grant(struct slots *slots, const char *resource, const Plugin__AllocateRequest *request,
 		 struct error *error)
 {
 	CLEANUP(pointer_free) struct unit *units = NULL;
@@ -28,13 +28,13 @@ static int grant(struct core *core, const char *resource, const Plugin__Allocate
 				return error_set(error, -EINVAL, "%s has no device \"%.64s\"",
 						 resource, id);
 		}
-	return count ? slots_grant(core, resource, units, count, error) : 0;
+	return count ? slots_grant(slots, resource, units, count, error) : 0;
 }
 
 /* The answer is empty: a container gets its variables and nodes through NRI, once the pod's devices
  * have been chosen. */
-static void allocate(struct core *core, const char *resource, struct grpc *grpc, int32_t stream_id,
-		     struct grpc_bytes bytes)
+static void allocate(struct slots *slots, const char *resource, struct grpc *grpc,
+		     int32_t stream_id, struct grpc_bytes bytes)
 {
 	CLEANUP(rpc_message_free)
 	Plugin__AllocateRequest *request =
@@ -50,7 +50,7 @@ static void allocate(struct core *core, const char *resource, struct grpc *grpc,
 		return;
 	}
 	containers = calloc(request->n_containers + 1, sizeof(*containers));
-	r = containers ? grant(core, resource, request, &error) : error_no_memory(&error);
+	r = containers ? grant(slots, resource, request, &error) : error_no_memory(&error);
 	if (r < 0) {
 		grpc_refuse(grpc, stream_id,
 			    r == -EINVAL ? GRPC_INVALID_ARGUMENT : GRPC_RESOURCE_EXHAUSTED,
@@ -64,13 +64,13 @@ static void allocate(struct core *core, const char *resource, struct grpc *grpc,
 	grpc_answer(grpc, stream_id, &response.base);
 }
 
-bool plugin_service_answer(struct core *core, const char *resource, struct grpc *grpc,
+bool plugin_service_answer(struct slots *slots, const char *resource, struct grpc *grpc,
 			   int32_t stream_id, const char *method, struct grpc_bytes request)
 {
 	if (text_equal(method, SERVICE "ListAndWatch"))
 		return true;
 	if (text_equal(method, SERVICE "Allocate"))
-		allocate(core, resource, grpc, stream_id, request);
+		allocate(slots, resource, grpc, stream_id, request);
 	else if (text_equal(method, SERVICE "GetDevicePluginOptions"))
 		grpc_answer(grpc, stream_id, NULL);
 	else

@@ -3,13 +3,13 @@
 
 #include "kube/grpc.h"
 
-struct core;
+struct slots;
 struct offer;
 
 /* The methods that the kubelet calls on a device plugin. */
 
 /* Answers the request, unless it is ListAndWatch. Returns whether it is. */
-bool plugin_service_answer(struct core *core, const char *resource, struct grpc *grpc,
+bool plugin_service_answer(struct slots *slots, const char *resource, struct grpc *grpc,
 			   int32_t stream_id, const char *method, struct grpc_bytes request);
 /* Sends the whole list on a stream of ListAndWatch. */
 int plugin_service_publish(const struct offer *offer, struct grpc *grpc, int32_t stream_id);

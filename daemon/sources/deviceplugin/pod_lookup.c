@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <sys/param.h>
 
+#include "base/array.h"
 #include "base/log.h"
 #include "base/workers.h"
 #include "core/workload.h"
@@ -53,71 +54,63 @@ static void search_done(struct job *job)
 }
 
 /* Nearness is only a preference, so without memory there is no search. */
-static void search_start(struct workload *workload, const struct strv *ids)
+static void search_start(const struct slots *slots, struct claim *claim, const struct strv *ids)
 {
 	CLEANUP(search_free) struct search *search = malloc(sizeof(*search));
 	const struct strv first = { ids->items, MIN(ids->count, PLACES_MAX) };
 
-	workload->claim->searched = true;
+	claim->searched = true;
 	if (!search)
 		return;
 	*search = (struct search){
 		.job = { .run = search_run, .done = search_done },
-		.core = workload->core,
-		.claim = workload->claim,
-		.root = workload->core->slots->root,
+		.core = slots->core,
+		.claim = claim,
+		.root = slots->root,
 		.places = calloc(first.count, sizeof(*search->places)),
 	};
 	if (!search->places || strv_add_all(&search->ids, &first) < 0)
 		return;
-	workload->claim->search = TAKE_PTR(search);
-	workers_submit(workload->core->workers, &workload->claim->search->job);
+	claim->search = TAKE_PTR(search);
+	workers_submit(slots->core->workers, &claim->search->job);
 }
 
-/* What matches no policy, or is refused anyway, is never held up. */
-static bool wants_devices(const struct workload *workload)
+struct claim *slots_claim(const struct slots *slots, const struct owner *owner)
 {
-	const struct subject subject = { .namespace = workload->owner.namespace,
-					 .labels = &workload->labels,
-					 .annotations = &workload->annotations };
-	CLEANUP(plan_clear) struct plan plan = { 0 };
-
-	return !workload->unsupported &&
-	       plan_match(workload->core->config, &subject, NULL, &plan, NULL) == 0 &&
-	       plan.count > 0;
+	for (size_t i = 0; i < slots->claim_count; i++)
+		if (slots->claims[i]->owner == owner)
+			return slots->claims[i];
+	return NULL;
 }
 
-static int claim_start(struct workload *workload)
+static struct claim *claim_start(struct slots *slots, const struct owner *owner)
 {
-	const struct core *core = workload->core;
-	struct claim *claim = calloc(1, sizeof(*claim));
+	CLEANUP(pointer_free) struct claim *claim = calloc(1, sizeof(*claim));
 
-	if (!claim)
-		return -ENOMEM;
+	if (!claim || !ARRAY_ADD(slots->claims, slots->claim_count))
+		return NULL;
+	claim->owner = owner;
 	claim->asked_usec = clock_now_usec();
-	claim->deadline_usec =
-		claim->asked_usec + MIN(core->config->attach_timeout_usec / 2, PATIENCE_MAX_USEC);
-	workload->claim = claim;
-	slots_want_list(core);
-	return 0;
+	claim->deadline_usec = claim->asked_usec +
+			       MIN(slots->core->config->attach_timeout_usec / 2, PATIENCE_MAX_USEC);
+	slots_want_list(slots);
+	return slots->claims[slots->claim_count - 1] = TAKE_PTR(claim);
 }
 
 /* Returns whether an answer will do, and else leaves the reason in the claim. */
-static bool take_answer(struct workload *workload)
+static bool take_answer(const struct slots *slots, struct claim *claim)
 {
-	const struct slots *slots = workload->core->slots;
-	const bool is_pod = workload->owner.source == SOURCE_NRI;
-	struct claim *claim = workload->claim;
+	const bool is_pod = claim->owner->source == SOURCE_NRI;
 
-	if (slots && slots->listed_usec >= claim->asked_usec) {
+	if (slots->listed_usec >= claim->asked_usec) {
 		claim->doubt.message[0] = '\0';
-		if (is_pod && !slots_live_holder(workload->core, workload))
+		if (is_pod && !slots_live_holder(slots, claim->owner))
 			return error_set(&claim->doubt, false,
 					 "the kubelet's pod-resources API does not list the pod");
 		return true;
 	}
 	/* Any other workload only has to keep clear of the pods, and the books may do for that. */
-	if (slots && slots->failed_usec >= claim->asked_usec)
+	if (slots->failed_usec >= claim->asked_usec)
 		return error_set(&claim->doubt, !is_pod,
 				 "the kubelet's pod-resources API does not answer: %.512s",
 				 slots->failure.message);
@@ -127,73 +120,62 @@ static bool take_answer(struct workload *workload)
 	return false;
 }
 
-static void ask_again(struct workload *workload)
+static void ask_again(const struct slots *slots, struct claim *claim)
 {
-	struct core *core = workload->core;
-	const struct slots *slots = core->slots;
-	struct claim *claim = workload->claim;
 
-	if (!slots || MAX(slots->listed_usec, slots->failed_usec) < claim->asked_usec ||
-	    !core_is_due(core, claim->asked_usec + ASK_AGAIN_USEC))
+	if (MAX(slots->listed_usec, slots->failed_usec) < claim->asked_usec ||
+	    !core_is_due(slots->core, claim->asked_usec + ASK_AGAIN_USEC))
 		return;
 	claim->asked_usec = clock_now_usec();
-	slots_want_list(core);
+	slots_want_list(slots);
 }
 
-static void give_up(struct workload *workload)
+static void give_up(const struct slots *slots, struct claim *claim)
 {
-	struct claim *claim = workload->claim;
 
-	log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,
+	log_about(LOG_WARNING, owner_title(claim->owner).text, NULL,
 		  "%s; going by what it said last", claim->doubt.message);
-	if (slots_live_holder(workload->core, workload))
+	if (slots_live_holder(slots, claim->owner))
 		claim->doubt.message[0] = '\0';
 }
 
-bool slots_are_known(struct workload *workload)
+bool slots_ready(void *userdata, const struct owner *owner)
 {
+	struct slots *slots = userdata;
+	struct claim *claim = slots_claim(slots, owner) ?: claim_start(slots, owner);
 	const struct holder *holder;
-	struct claim *claim;
 	bool overdue;
 
-	if (!workload->core->config->kubelet_dir)
+	if (!claim || claim->settled)
 		return true;
-	if (!workload->claim && (!wants_devices(workload) || claim_start(workload) < 0))
-		return true;
-	claim = workload->claim;
-	if (claim->settled)
-		return true;
-	overdue = core_is_due(workload->core, claim->deadline_usec);
-	if (!take_answer(workload)) {
+	overdue = core_is_due(slots->core, claim->deadline_usec);
+	if (!take_answer(slots, claim)) {
 		if (!overdue) {
-			ask_again(workload);
+			ask_again(slots, claim);
 			return false;
 		}
-		give_up(workload);
+		give_up(slots, claim);
 	}
-	holder = slots_live_holder(workload->core, workload);
+	holder = slots_live_holder(slots, claim->owner);
 	if (holder && holder->device_ids.count && !claim->searched && !overdue)
-		search_start(workload, &holder->device_ids);
+		search_start(slots, claim, &holder->device_ids);
 	claim->settled = !claim->search || overdue;
 	return claim->settled;
 }
 
-bool slots_are_awaited(const struct core *core, enum source source, const char *id)
+void slots_forget(void *userdata, const struct owner *owner)
 {
-	const struct workload *workload = workload_find(core, source, id);
+	struct slots *slots = userdata;
 
-	return workload && workload->phase == WORKLOAD_PLANNING && workload->claim &&
-	       !workload->claim->settled;
-}
+	for (size_t i = slots->claim_count; i-- > 0;) {
+		struct claim *claim = slots->claims[i];
 
-void slots_forget(struct workload *workload)
-{
-	struct claim *claim = workload->claim;
-
-	if (!claim)
-		return;
-	if (claim->search)
-		claim->search->claim = NULL;
-	free(claim->places);
-	pointer_free(&workload->claim);
+		if (claim->owner != owner)
+			continue;
+		if (claim->search)
+			claim->search->claim = NULL;
+		free(claim->places);
+		free(claim);
+		ARRAY_REMOVE(slots->claims, slots->claim_count, i);
+	}
 }

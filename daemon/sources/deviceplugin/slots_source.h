@@ -4,6 +4,8 @@
 #include "core/core.h"
 #include "sources/deviceplugin/advertisement.h"
 
+struct slots;
+
 /* What the sources tell the slots, and ask of them. */
 
 /* The callbacks must not call back into the core. */
@@ -15,25 +17,21 @@ struct slots_source {
 	void *userdata;
 };
 
-/* The source is borrowed. Detaching it empties the books, and does nothing if it is not attached.
- */
-int slots_attach(struct core *core, const struct slots_source *source);
-void slots_detach(struct core *core, const struct slots_source *source);
+/* Adds an allocator to the core. The source is borrowed. */
+int slots_new(struct core *core, const struct slots_source *source, struct slots **ret);
+void slots_free(struct slots **pointer);
 
 /* The outcome of a call that began at `asked_usec`. The list is left empty. With `partial`, no
  * pod is taken to have gone for not being in it. */
-void slots_listed(struct core *core, struct books *list, bool partial, uint64_t asked_usec);
-void slots_list_failed(struct core *core, const char *why, uint64_t asked_usec);
+void slots_listed(struct slots *slots, struct books *list, bool partial, uint64_t asked_usec);
+void slots_list_failed(struct slots *slots, const char *why, uint64_t asked_usec);
 
 /* A kubelet has started, `age_usec` ago, and this is what it last knew. `known` is left empty. */
-void slots_kubelet_started(struct core *core, struct offers *known, uint64_t age_usec);
+void slots_kubelet_started(struct slots *slots, struct offers *known, uint64_t age_usec);
 
 /* -EAGAIN: the first list is about to come, and without it what pods hold would count as held
  * outside the books. */
-int slots_offer(struct core *core, struct offers *ret);
+int slots_offer(struct slots *slots, struct offers *ret);
 /* The kubelet gives these to a container. -ENOSPC: what was behind them has gone meanwhile. */
-int slots_grant(struct core *core, const char *resource, const struct unit *units, size_t count,
+int slots_grant(struct slots *slots, const char *resource, const struct unit *units, size_t count,
 		struct error *error);
-
-/* Whether the workload's devices cannot be chosen until the kubelet has answered. */
-bool slots_are_awaited(const struct core *core, enum source source, const char *id);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "core/allocator.h"
 #include "kernel/pci/pci_place.h"
 #include "sources/deviceplugin/advertisement.h"
 
@@ -16,8 +17,11 @@ struct workload;
 /* Time for a deleted pod's sandbox to stop. After that, its devices are held outside the books. */
 #define KEEP_GONE_USEC (60 * USEC_PER_SEC)
 
-/* The core has one while the source is attached. */
 struct slots {
+	struct core *core;
+	struct allocator allocator;
+	struct claim **claims;
+	size_t claim_count;
 	const struct slots_source *source;
 	const char *root; /* above /sys and /proc; "" but in tests */
 	struct books books;
@@ -32,6 +36,7 @@ struct slots {
 
 /* A workload has one for as long as it is planning. */
 struct claim {
+	const struct owner *owner;
 	uint64_t asked_usec; /* a list must have been asked for since */
 	uint64_t deadline_usec;
 	bool settled;
@@ -43,13 +48,14 @@ struct claim {
 	size_t place_count;
 };
 
-void slots_want_list(const struct core *core);
+void slots_want_list(const struct slots *slots);
+struct claim *slots_claim(const struct slots *slots, const struct owner *owner);
 
 /* A pod's entry in the books. NULL if it has none, or the kubelet has dropped it: its units may be
  * another pod's by now. */
-const struct holder *slots_live_holder(const struct core *core, const struct workload *workload);
+const struct holder *slots_live_holder(const struct slots *slots, const struct owner *owner);
 
 /* Fills the balance with one row for each candidate, in their order. With `foresee`, the devices in
  * pods that the kubelet has dropped count as being released. */
-int slots_take_stock(const struct core *core, const struct candidates *candidates, bool foresee,
+int slots_take_stock(const struct slots *slots, const struct candidates *candidates, bool foresee,
 		     struct balance *balance);

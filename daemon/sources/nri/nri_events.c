@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "sources/deviceplugin/slots_source.h"
+#include "core/core.h"
 #include "sources/nri/nri_adjust.h"
 #include "sources/nri/nri_backlog.h"
 #include "sources/nri/nri_pod.h"
@@ -55,12 +55,14 @@ static bool edit_container(const struct pod_events *events, uint32_t stream_id,
 	const int r = core_container_edits(events->core, SOURCE_NRI, request->pod->id,
 					   request->container ? request->container->name : "",
 					   &edits, &error);
+	const char *awaited;
 
 	if (r == -EAGAIN && held && now_usec < held->deadline_usec &&
 	    wait_for_reservation(held, held->deadline_usec - now_usec) == 0)
 		return false;
-	if (r == -EAGAIN && slots_are_awaited(events->core, SOURCE_NRI, request->pod->id))
-		error_prepend(&error, "waiting for the kubelet's pod-resources API");
+	awaited = core_workload_awaits(events->core, SOURCE_NRI, request->pod->id);
+	if (r == -EAGAIN && awaited)
+		error_prepend(&error, "waiting for %s", awaited);
 	if (r < 0)
 		rpc_refuse(events->rpc, stream_id, RPC_UNKNOWN, error.message);
 	else
@@ -96,7 +98,7 @@ static bool hold(struct pod_events *events, const struct nri_call *call,
 
 	if (!held || events->held_count >= HELD_MAX)
 		return false;
-	if (slots_are_awaited(events->core, SOURCE_NRI, (*request)->pod->id))
+	if (core_workload_awaits(events->core, SOURCE_NRI, (*request)->pod->id))
 		timeout_usec = MIN(timeout_usec / 2, KUBELET_WAIT_USEC);
 	held->events = events;
 	held->deadline_usec = clock_now_usec() + timeout_usec;

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+
+struct candidates;
+struct config;
+struct core;
+struct error;
+struct owner;
+struct plan;
+
+/* An allocator knows of devices that something else, such as the kubelet, has allocated to
+ * workloads, and constrains the planner's choice to match. */
+
+/* The address of a workload's owner identifies it until forget(). */
+struct allocator_ops {
+	const char *name; /* as in the config: "sources.kubelet" */
+	const char *peer; /* what a workload waits for while it is not ready */
+	bool (*is_configured)(const struct config *config);
+
+	/* Whether it knows what is allocated to a workload that needs devices. If not, it asks, and
+	 * schedules the core for the answer. It must become ready in a bounded time. */
+	bool (*ready)(void *userdata, const struct owner *owner);
+	/* Before plan_choose(): narrows the plan, and withholds the candidates that are for other
+	 * workloads. An error refuses the workload; -ENOSPC until something comes free. */
+	int (*constrain)(void *userdata, const struct owner *owner, struct plan *plan,
+			 struct candidates *candidates, struct error *error);
+	/* For a dry run: withholds as from a workload that has nothing allocated. */
+	int (*withhold)(void *userdata, struct candidates *candidates);
+	/* The workload is not planning any more, if it ever was. */
+	void (*forget)(void *userdata, const struct owner *owner);
+	/* After each pass of the reconciler. */
+	void (*changed)(void *userdata);
+};
+
+/* The caller's, and in the core's list until it is removed. */
+struct allocator {
+	const struct allocator_ops *ops;
+	void *userdata;
+	struct allocator *next;
+};
+
+void allocator_add(struct core *core, struct allocator *allocator);
+/* If the config has it and no other takes its place, workloads get no devices from then on. */
+void allocator_remove(struct core *core, struct allocator *allocator);
+
+/* The core's side: each calls all the allocators. */
+
+/* The peer of one that is not ready, or NULL. */
+const char *allocators_awaited(const struct core *core, const struct owner *owner);
+/* -ESHUTDOWN: one has stopped. */
+int allocators_constrain(const struct core *core, const struct owner *owner, struct plan *plan,
+			 struct candidates *candidates, struct error *error);
+int allocators_withhold(const struct core *core, struct candidates *candidates);
+void allocators_forget(const struct core *core, const struct owner *owner);
+void allocators_notify(const struct core *core);
