@@ -22,8 +22,9 @@ static int check_link(struct lease_op *op, struct error *error)
 		return r;
 	if (!info->ifindex)
 		return error_set(error, -ENODEV, "its link has left the workload");
-	if (info->refusal[0])
-		return error_set(error, -EBUSY, "its link is on the host, where %s", info->refusal);
+	if (info->host_use[0])
+		return error_set(error, -EBUSY, "its link is on the host, where %s",
+				 info->host_use);
 	return CHECK_ON_HOST;
 }
 
@@ -37,7 +38,7 @@ static int check_vfio(struct lease_op *op, struct error *error)
 		return r == -ENODEV ? error_set(error, r, "the device has disappeared") : r;
 	if (vfio_is_driver(info->hardware.driver))
 		return CHECK_IN_PLACE;
-	if (info->in_use || info->refusal[0])
+	if (info->in_use || info->host_use[0])
 		return error_set(error, -EBUSY, "the driver %s has it, and it is in use",
 				 info->hardware.driver);
 	return CHECK_ON_HOST;

@@ -107,7 +107,7 @@ static int act(struct provision *provision, struct error *error)
 	if (provision->kind == PROVISION_UNBIND)
 		return give_back(provision, error);
 	/* The scan that asked for this may be seconds old. */
-	if (info->in_use || info->refusal[0])
+	if (info->in_use || info->host_use[0])
 		return 0;
 	return provision->kind == PROVISION_BIND ? bind_to_vfio(provision, error)
 						 : give_guid(provision, error);

@@ -87,8 +87,8 @@ int reset_device(const struct paths *paths, const char *id, uint64_t netns_cooki
 			netns.inode);
 	if (r < 0)
 		return 0;
-	if (info.refusal[0] && info.hardware.pci[0])
-		return error_set(error, -EBUSY, "%s", info.refusal);
+	if (info.host_use[0] && info.hardware.pci[0])
+		return error_set(error, -EBUSY, "%s", info.host_use);
 
 	r = netlink_open(-1, NETLINK_ROUTE, &host);
 	if (r < 0)

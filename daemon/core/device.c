@@ -81,8 +81,8 @@ const char *device_closed_reason(const struct core *core, const struct device *d
 /* What keeps a device from being given away does not count for one that is shared. */
 static const char *exclusive_reason(const struct core *core, const struct device *device)
 {
-	if (device->info.refusal[0])
-		return device->info.refusal;
+	if (device->info.host_use[0])
+		return device->info.host_use;
 	if (shares_are_held(core, device))
 		return "workloads still have shares of it";
 	return provision_reason(core, device);

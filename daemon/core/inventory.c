@@ -187,7 +187,7 @@ static void take_info(struct core *core, struct device *device, const struct dev
 	device->present = true;
 	if (info->marker[0] && !device->attachment) {
 		TEXT_FORMAT(
-			device->info.refusal,
+			device->info.host_use,
 			"it is lent under another name; if that lease is lost, restore the link and remove its altname %s",
 			info->marker);
 		if (new_link)
@@ -195,7 +195,7 @@ static void take_info(struct core *core, struct device *device, const struct dev
 	}
 	/* A lease is JSON, which could not give such a name back. */
 	if (!text_is_utf8(info->hardware.name))
-		TEXT_COPY(device->info.refusal, "its name is not UTF-8");
+		TEXT_COPY(device->info.host_use, "its name is not UTF-8");
 }
 
 static void take_absence(struct device *device)
@@ -289,8 +289,8 @@ static void follow_pools(struct core *core, const struct scan_job *own)
 		const struct device *other = hold->other ? find_by_link(core, hold->other) : NULL;
 		struct device *device = other ? find_by_link(core, hold->ifindex) : NULL;
 
-		if (device && other->pool && !device_is_hca(other) && !device->info.refusal[0])
-			TEXT_COPY(device->info.refusal, hold->reason);
+		if (device && other->pool && !device_is_hca(other) && !device->info.host_use[0])
+			TEXT_COPY(device->info.host_use, hold->reason);
 	}
 	/* A new name or a reload has put it in a pool since the scan began. */
 	for (size_t i = 0; i < core->device_count; i++)

@@ -51,7 +51,7 @@ static enum provision_kind needed(const struct core *core, const struct device *
 	to_be_bound = is_for_vfio(device) && !num_vfs_wants_back(core, device);
 	if (device->original_driver.known && !to_be_bound)
 		return PROVISION_UNBIND;
-	if (info->refusal[0] || info->in_use || shares_are_held(core, device))
+	if (info->host_use[0] || info->in_use || shares_are_held(core, device))
 		return PROVISION_NONE;
 	if (to_be_bound && !bound)
 		return PROVISION_BIND;

@@ -29,7 +29,7 @@ static bool is_to_have_counters(const struct device *device)
 		return true;
 	return device->pool &&
 	       (pool_flags(device->pool) & (KIND_HAS_LINK | KIND_SHARED)) == KIND_HAS_LINK &&
-	       device->info.ifindex && !device->info.refusal[0];
+	       device->info.ifindex && !device->info.host_use[0];
 }
 
 void counting_start(struct core *core)

@@ -33,7 +33,7 @@ static struct device_info device(const char *id)
 
 	assert_true(find(id, &whole));
 	assert_int_equal(scan_one(id, &one, NULL), 0);
-	assert_string_equal(one.refusal, whole.refusal);
+	assert_string_equal(one.host_use, whole.host_use);
 	assert_string_equal(one.hardware.name, whole.hardware.name);
 	assert_int_equal(one.ifindex, whole.ifindex);
 	assert_int_equal(one.in_use, whole.in_use);
@@ -43,11 +43,11 @@ static struct device_info device(const char *id)
 	return whole;
 }
 
-static void assert_verdict(const char *id, const char *refusal, bool in_use)
+static void assert_host_use(const char *id, const char *host_use, bool in_use)
 {
 	const struct device_info found = device(id);
 
-	assert_string_equal(found.refusal, refusal);
+	assert_string_equal(found.host_use, host_use);
 	assert_int_equal(found.in_use, in_use);
 }
 
@@ -91,9 +91,9 @@ static void test_only_an_address_beyond_link_local_means_use(void **state)
 	(void)state;
 	shell(ADD_VETH
 	      " && ip link set v0 up && ip link set v1 up && ip addr add fe80::1/64 dev v0");
-	assert_verdict("v0", "", false);
+	assert_host_use("v0", "", false);
 	shell("ip addr add 192.0.2.1/24 dev v0");
-	assert_verdict("v0", "", true);
+	assert_host_use("v0", "", true);
 }
 
 static void test_default_route_in_any_table_or_family_is_refused(void **state)
@@ -101,21 +101,21 @@ static void test_default_route_in_any_table_or_family_is_refused(void **state)
 	(void)state;
 	shell(ADD_VETH " && ip link set v0 up && ip link set v1 up");
 	shell("ip route add default dev v0 table 100 && ip -6 route add default dev v1");
-	assert_verdict("v0", "it carries a default route", true);
-	assert_verdict("v1", "it carries a default route", true);
+	assert_host_use("v0", "it carries a default route", true);
+	assert_host_use("v1", "it carries a default route", true);
 }
 
 static void test_bridge_and_its_port_are_refused(void **state)
 {
 	(void)state;
 	shell(ADD_VETH " && ip link add br0 type bridge");
-	assert_verdict("br0", "it cannot move to another namespace", false);
+	assert_host_use("br0", "it cannot move to another namespace", false);
 	shell("ip link set v0 master br0");
-	assert_verdict("v0", "it is enslaved to br0", true);
-	assert_verdict("br0", "it is the master of v0", true);
+	assert_host_use("v0", "it is enslaved to br0", true);
+	assert_host_use("br0", "it is the master of v0", true);
 	assert_true(device("v0").enslaved);
 	assert_false(device("br0").enslaved);
-	assert_verdict("v1", "", false);
+	assert_host_use("v1", "", false);
 }
 
 static void test_macvlan_above_is_refused_wherever_it_is(void **state)
@@ -124,11 +124,12 @@ static void test_macvlan_above_is_refused_wherever_it_is(void **state)
 
 	(void)state;
 	shell(ADD_VETH " && ip link add mv0 link v0 type macvlan");
-	assert_verdict("v0", "it has the macvlan mv0 above it", true);
+	assert_host_use("v0", "it has the macvlan mv0 above it", true);
 	shell("ip netns add pod && ip link set mv0 netns pod");
 	assert_true(find("v0", &found));
-	assert_string_equal(found.refusal, "it has the macvlan mv0 above it, in another namespace");
-	assert_verdict("v1", "", false);
+	assert_string_equal(found.host_use,
+			    "it has the macvlan mv0 above it, in another namespace");
+	assert_host_use("v1", "", false);
 }
 
 static void test_sysfs_of_another_namespace_does_not_mislead(void **state)
@@ -140,7 +141,7 @@ static void test_sysfs_of_another_namespace_does_not_mislead(void **state)
 	shell("mount --bind /proc/self/ns/net /run/netns/keep");
 	assert_int_equal(unshare(CLONE_NEWNET), 0);
 	shell(ADD_VETH " && ip link add mv0 link v0 type macvlan");
-	assert_verdict("v0", "it has the macvlan mv0 above it", true);
+	assert_host_use("v0", "it has the macvlan mv0 above it", true);
 	assert_false(find("old", &found));
 	assert_int_equal(scan_one("old", &found, NULL), -ENODEV);
 }

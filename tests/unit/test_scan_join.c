@@ -89,11 +89,11 @@ static struct device_info device(struct scene *scene, const char *id)
 	abort();
 }
 
-static void assert_verdict(struct scene *scene, const char *id, const char *refusal, bool in_use)
+static void assert_host_use(struct scene *scene, const char *id, const char *host_use, bool in_use)
 {
 	const struct device_info found = device(scene, id);
 
-	assert_string_equal(found.refusal, refusal);
+	assert_string_equal(found.host_use, host_use);
 	assert_int_equal(found.in_use, in_use);
 }
 
@@ -138,8 +138,8 @@ static void test_idle_vf_is_free_and_knows_its_pf(void **state)
 	assert_int_equal(vf.hardware.link_type, ARPHRD_INFINIBAND);
 	assert_int_equal(vf.ifindex, VF_IFINDEX);
 	assert_int_equal(vf.pf_ifindex, PF_IFINDEX);
-	assert_verdict(*state, VF, "", false);
-	assert_verdict(*state, PF, "it is a PF with 1 VF", false);
+	assert_host_use(*state, VF, "", false);
+	assert_host_use(*state, PF, "it is a PF with 1 VF", false);
 }
 
 static void test_vf_on_vfio_has_its_pfs_link_type_and_carrier(void **state)
@@ -154,7 +154,7 @@ static void test_vf_on_vfio_has_its_pfs_link_type_and_carrier(void **state)
 	assert_int_equal(vf.hardware.link_type, ARPHRD_INFINIBAND);
 	assert_int_equal(vf.pf_ifindex, PF_IFINDEX);
 	assert_false(vf.no_carrier);
-	assert_verdict(scene, VF, "", true);
+	assert_host_use(scene, VF, "", true);
 	pf_link(scene)->carrier = false;
 	assert_true(device(scene, VF).no_carrier);
 }
@@ -170,10 +170,10 @@ static void test_vf_in_a_pod_stays_listed(void **state)
 	assert_string_equal(vf.hardware.name, "");
 	assert_string_equal(vf.parent, VF);
 	assert_int_equal(vf.hardware.link_type, ARPHRD_ETHER);
-	assert_verdict(scene, VF, "", true);
+	assert_host_use(scene, VF, "", true);
 
 	scene->info.functions.items[1].driver[0] = '\0';
-	assert_verdict(scene, VF, "", false);
+	assert_host_use(scene, VF, "", false);
 }
 
 static void test_address_means_use_and_default_route_refusal(void **state)
@@ -181,25 +181,25 @@ static void test_address_means_use_and_default_route_refusal(void **state)
 	struct link_usage *usage = &((struct scene *)*state)->info.usage;
 
 	*MUST_ADD(usage->addressed, usage->addressed_count) = VF_IFINDEX;
-	assert_verdict(*state, VF, "", true);
+	assert_host_use(*state, VF, "", true);
 	*MUST_ADD(usage->default_route, usage->default_route_count) = VF_IFINDEX;
-	assert_verdict(*state, VF, "it carries a default route", true);
+	assert_host_use(*state, VF, "it carries a default route", true);
 }
 
 static void test_port_and_master_are_both_refused(void **state)
 {
 	vf_link(*state)->master = 9;
-	assert_verdict(*state, VF, "it is enslaved to another link", true);
+	assert_host_use(*state, VF, "it is enslaved to another link", true);
 	add_link(*state, 9, "bond0", "");
-	assert_verdict(*state, VF, "it is enslaved to bond0", true);
-	assert_verdict(*state, "bond0", "it is the master of ens1v4", true);
+	assert_host_use(*state, VF, "it is enslaved to bond0", true);
+	assert_host_use(*state, "bond0", "it is the master of ens1v4", true);
 }
 
 static void test_vf_of_a_bonded_pf_is_free(void **state)
 {
 	pf_link(*state)->master = 9;
 	add_link(*state, 9, "bond0", "");
-	assert_verdict(*state, VF, "", false);
+	assert_host_use(*state, VF, "", false);
 }
 
 static void test_link_under_another_is_refused(void **state)
@@ -208,16 +208,16 @@ static void test_link_under_another_is_refused(void **state)
 	struct upper *upper = MUST_ADD(uppers->items, uppers->count);
 
 	*upper = (struct upper){ .lower = VF_IFINDEX, .nsid = -1, .name = "v100", .kind = "vlan" };
-	assert_verdict(*state, VF, "it has the vlan v100 above it", true);
+	assert_host_use(*state, VF, "it has the vlan v100 above it", true);
 	upper->nsid = 0;
-	assert_verdict(*state, VF, "it has the vlan v100 above it, in another namespace", true);
+	assert_host_use(*state, VF, "it has the vlan v100 above it, in another namespace", true);
 }
 
 static void test_switchdev_refuses_the_pf_and_its_vfs(void **state)
 {
 	((struct scene *)*state)->info.functions.items[0].switchdev = true;
-	assert_verdict(*state, PF, "it is in switchdev mode", false);
-	assert_verdict(*state, VF, "its PF ens1 is in switchdev mode", false);
+	assert_host_use(*state, PF, "it is in switchdev mode", false);
+	assert_host_use(*state, VF, "its PF ens1 is in switchdev mode", false);
 	assert_true(device(*state, VF).switchdev);
 }
 
@@ -229,7 +229,7 @@ static void test_representors_are_no_devices_and_mean_switchdev(void **state)
 	last_trait(scene)->representor = true;
 	add_link(scene, 8, "eth7", "");
 	last_trait(scene)->representor = true;
-	assert_verdict(scene, VF, "its PF ens1 is in switchdev mode", false);
+	assert_host_use(scene, VF, "its PF ens1 is in switchdev mode", false);
 	assert_int_equal(scene->scan.count, 2);
 }
 
@@ -239,7 +239,7 @@ static void test_function_with_several_links_is_refused(void **state)
 
 	add_link(*state, 7, "ens1v4d1", VF);
 	*MUST_ADD(usage->addressed, usage->addressed_count) = 7;
-	assert_verdict(*state, VF, "it has several links, such as ens1v4 and ens1v4d1", true);
+	assert_host_use(*state, VF, "it has several links, such as ens1v4 and ens1v4d1", true);
 }
 
 static void test_partition_does_not_stand_for_its_pf(void **state)
@@ -251,9 +251,9 @@ static void test_partition_does_not_stand_for_its_pf(void **state)
 static void test_immovable_link_is_refused(void **state)
 {
 	last_trait(*state)->immovable = true;
-	assert_verdict(*state, VF, "it cannot move to another namespace", false);
+	assert_host_use(*state, VF, "it cannot move to another namespace", false);
 	TEXT_COPY(add_link(*state, 9, "br0", "")->kind, "bridge");
-	assert_verdict(*state, "br0", "it cannot move to another namespace", false);
+	assert_host_use(*state, "br0", "it cannot move to another namespace", false);
 }
 
 static void test_vf_is_refused_without_its_pfs_link(void **state)
@@ -261,9 +261,9 @@ static void test_vf_is_refused_without_its_pfs_link(void **state)
 	struct scan_input *info = &((struct scene *)*state)->info;
 
 	ARRAY_REMOVE(info->links.items, info->links.count, 0);
-	assert_verdict(*state, VF, "its PF " PF " has no link on the host", false);
+	assert_host_use(*state, VF, "its PF " PF " has no link on the host", false);
 	ARRAY_REMOVE(info->functions.items, info->functions.count, 0);
-	assert_verdict(*state, VF, "its PF " PF " has no link on the host", false);
+	assert_host_use(*state, VF, "its PF " PF " has no link on the host", false);
 }
 
 static void test_vf_has_the_carrier_of_its_pf(void **state)

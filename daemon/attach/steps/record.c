@@ -39,8 +39,8 @@ static int find_link(struct lease_op *op, struct error *error)
 
 	if (r == 0 && !info->ifindex)
 		r = error_set(error, -ENODEV, "it has no link on the host");
-	if (r == 0 && info->refusal[0])
-		r = error_set(error, -EBUSY, "%s", info->refusal);
+	if (r == 0 && info->host_use[0])
+		r = error_set(error, -EBUSY, "%s", info->host_use);
 	if (r == 0 && info->marker[0])
 		r = error_set(error, -EBUSY, "it is lent already, as %s", info->marker);
 	if (r == 0)
@@ -59,8 +59,8 @@ static int find_group(struct lease_op *op, struct error *error)
 
 	if (r < 0)
 		return r;
-	if (op->info.refusal[0])
-		return error_set(error, -EBUSY, "%s", op->info.refusal);
+	if (op->info.host_use[0])
+		return error_set(error, -EBUSY, "%s", op->info.host_use);
 	fd = vfio_seize(op->lease->hardware.pci, error);
 	return fd < 0 ? fd : 0;
 }

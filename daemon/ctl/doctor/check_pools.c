@@ -124,7 +124,7 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 		count += member->pool == pool;
 		if (member->pool != pool || member->planned || pool->mode == POOL_SHARED)
 			continue;
-		if (member->info.refusal[0]) {
+		if (member->info.host_use[0]) {
 			tally_add(&refused, member->info.hardware.id);
 			first_refused = first_refused ?: &member->info;
 		} else if (member->info.no_carrier && pool->require_carrier) {
@@ -137,7 +137,7 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 	if (first_refused) {
 		doctor_find(doctor, refused.count == count ? SEVERITY_ERROR : SEVERITY_WARNING,
 			    "pool %s cannot give away %s: %s", pool->name, refused.text,
-			    first_refused->refusal);
+			    first_refused->host_use);
 		doctor_advise(doctor, "change that, or leave the device out of the selectors");
 	}
 	if (first_unplugged) {

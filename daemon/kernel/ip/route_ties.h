@@ -11,7 +11,7 @@
 struct ip_route;
 struct nlmsghdr;
 
-/* What the host's routes mean for lending its links. However many routes there are, a link has one
+/* What the host's routes mean for leasing its links. However many routes there are, a link has one
  * tie of each kind, and one for each source. No system calls. */
 
 enum route_tie_kind {

@@ -6,9 +6,9 @@ struct json;
 struct netlink;
 struct nlmsghdr;
 
-/* What a workload can change about a link and what then follows it home, apart from its names, its
- * MAC and whether it is up: alias, broadcast address, MTU, flags, queue length, group, link mode,
- * protodown, GSO and GRO limits, and ethtool features. */
+/* What a workload can change about a link and what then follows it to the host, apart from its
+ * names, its MAC and whether it is up: alias, broadcast address, MTU, flags, queue length, group,
+ * link mode, protodown, GSO and GRO limits, and ethtool features. */
 struct attributes;
 
 int attributes_read(struct netlink *netlink, int ifindex, struct attributes **ret,

@@ -44,14 +44,14 @@ static void *visit_thread(void *userdata)
 
 static int visit_in_place(const struct visit *visit)
 {
-	CLEANUP(fd_close) int home_fd = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+	CLEANUP(fd_close) int original_fd = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
 	int r;
 
-	if (home_fd < 0 || setns(visit->netns_fd, CLONE_NEWNET) < 0)
+	if (original_fd < 0 || setns(visit->netns_fd, CLONE_NEWNET) < 0)
 		return -errno;
 	r = visit->function(visit->userdata);
 	/* A worker that stayed would take a pod's links for the host's. A restart loses nothing. */
-	if (setns(home_fd, CLONE_NEWNET) < 0)
+	if (setns(original_fd, CLONE_NEWNET) < 0)
 		abort();
 	return r;
 }

@@ -60,7 +60,7 @@ static int refuse_used_vf(const struct device_info *vf, struct error *error)
 				 "VF %s is in use: it is bound to %s and has no link on the host",
 				 hardware->id, hardware->driver);
 	return error_set(error, -EBUSY, "VF %s (%s) is in use: %s", hardware->id, hardware->name,
-			 vf->refusal[0] ? vf->refusal : "it has an address");
+			 vf->host_use[0] ? vf->host_use : "it has an address");
 }
 
 static int check_vfs_unused(const char *pf_address, struct error *error)

@@ -6,7 +6,7 @@
 #include "kernel/scan/scan.h"
 
 /* Evaluates to true. */
-#define REFUSE(device, ...) (TEXT_FORMAT((device)->refusal, __VA_ARGS__), true)
+#define REFUSE(device, ...) (TEXT_FORMAT((device)->host_use, __VA_ARGS__), true)
 
 /* For kernels that do not say. */
 static bool is_immovable_kind(const char *kind)
@@ -71,7 +71,7 @@ bool tied_link_in_use(const struct tied_link *tied)
 
 void host_use_decide(struct device_info *device, const struct tied_link *tied)
 {
-	device->refusal[0] = '\0';
+	device->host_use[0] = '\0';
 	if (!tied) {
 		device->in_use = device->hardware.driver[0] != '\0';
 		refuse_for_sriov(device);

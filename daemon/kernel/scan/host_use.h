@@ -21,7 +21,8 @@ struct tied_link {
 	bool addressed;
 };
 
-/* Sets `refusal` and `in_use`, from the rest of the device and from its link, which may be NULL. */
+/* Sets `host_use` and `in_use`, from the rest of the device and from its link, which may be NULL.
+ */
 void host_use_decide(struct device_info *device, const struct tied_link *tied);
 /* Whether the host does anything with the link. */
 bool tied_link_in_use(const struct tied_link *tied);

@@ -113,7 +113,7 @@ static int read_far_uppers(struct netlink *netlink, struct scan_input *input, st
 	return r < 0 ? r : uppers_add_peers(netlink, -1, &input->uppers, error);
 }
 
-/* Joins the facts, once the functions, the links and their usage are there. */
+/* Joins the input, once the functions, the links and their usage are there. */
 static int conclude(struct netlink *netlink, struct scan_input *input, bool far_uppers,
 		    struct scan *ret, struct error *error)
 {

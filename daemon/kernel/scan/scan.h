@@ -23,7 +23,7 @@ struct device_info {
 	char marker[MARKER_SIZE]; /* of a link without a PCI address, or empty */
 	bool settled; /* udev has finished with the link, or there is no udev to wait for */
 	/* Why it must not be given away, as in "it carries a default route". Empty: it may be. */
-	char refusal[HOST_USE_SIZE];
+	char host_use[HOST_USE_SIZE];
 	/* A VF whose PF is down or has no carrier, or another link that is up and has none. */
 	bool no_carrier;
 	/* Someone may be using it: its link is elsewhere, enslaved, under another or has an
@@ -46,13 +46,13 @@ struct device_info {
 struct scan {
 	struct device_info *items; /* by id */
 	size_t count;
-	/* Those with an `other` are in no `refusal`, since they depend on the pools. */
+	/* Those with an `other` are in no `host_use`, since they depend on the pools. */
 	struct link_hold *holds;
 	size_t hold_count;
 };
 
 /* A link that an earlier scan found. If it does not matter, its addresses are not read, so its
- * `refusal` and `in_use` are not to be relied on. One that matters is never missed. */
+ * `host_use` and `in_use` are not to be relied on. One that matters is never missed. */
 struct known_link {
 	int ifindex;
 	bool matters;

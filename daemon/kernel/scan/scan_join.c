@@ -26,7 +26,7 @@ struct function_links {
 struct join {
 	const struct scan_input *input;
 	struct host_link *links; /* by ifindex */
-	struct function_links *functions; /* in the order of the facts */
+	struct function_links *functions; /* in the order of the input */
 	struct function_links **by_parent;
 	struct scan scan;
 };
@@ -261,7 +261,7 @@ static void add_function(struct join *join, const struct function_links *owner)
 
 /* A name that passes from one link to another during a dump can show twice. Which is right is
  * unknown, and the rename brings another scan, so neither stays. */
-static void sort_and_drop_twins(struct scan *scan)
+static void sort_and_drop_duplicates(struct scan *scan)
 {
 	size_t kept = 0;
 
@@ -297,7 +297,7 @@ int scan_join(const struct scan_input *input, struct scan *ret)
 	for (size_t i = 0; i < input->functions.count; i++)
 		add_function(&join, &join.functions[i]);
 
-	sort_and_drop_twins(&join.scan);
+	sort_and_drop_duplicates(&join.scan);
 	*ret = join.scan;
 	join.scan = (struct scan){ 0 };
 	return 0;

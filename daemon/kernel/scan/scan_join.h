@@ -16,6 +16,6 @@ struct scan_input {
 	struct uppers uppers;
 };
 
-/* Makes the devices out of the facts, all of them `settled`. It makes no system call. */
+/* Makes the devices out of the input, all of them `settled`. It makes no system call. */
 int scan_join(const struct scan_input *input, struct scan *ret);
 void scan_input_clear(struct scan_input *input);
