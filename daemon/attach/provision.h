@@ -25,3 +25,7 @@ struct provision {
 };
 
 int provision_run(struct provision *provision, struct error *error);
+
+/* Brings the PF's link up, and goes through 0 if it has another number of VFs. -EBUSY: that would
+ * remove a VF that is in use, which the error names. */
+int provision_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *error);

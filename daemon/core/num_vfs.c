@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/num_vfs.h"
 
+#include "attach/provision.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/workers.h"
 #include "core/inventory.h"
 #include "core/shares.h"
-#include "kernel/pci/pci.h"
 #include "plan/select.h"
 
 #define RETRY_USEC (30 * USEC_PER_SEC)
@@ -98,7 +98,7 @@ static void run(struct job *job)
 {
 	struct num_vfs_job *own = (struct num_vfs_job *)job;
 
-	own->result = pci_set_num_vfs(own->address, own->wanted, &own->error);
+	own->result = provision_num_vfs(own->address, own->wanted, &own->error);
 }
 
 static void done(struct job *job)

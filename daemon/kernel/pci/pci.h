@@ -5,14 +5,14 @@
 #include <stdint.h>
 
 struct error;
+struct hardware;
 
 bool pci_exists(const char *address);
 
 /* These block for as long as the driver takes. */
 
-/* Brings the PF's link up, and goes through 0 if it has another number of VFs. -EBUSY: that would
- * remove a VF that is in use, which the error names. */
-int pci_set_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *error);
+/* The kernel changes the number only from or to 0. */
+int pci_write_num_vfs(const struct hardware *pf, uint32_t num_vfs, struct error *error);
 
 /* Unbinds the device if it is bound, and binds it to the driver, or with "" to its default one.
  * That destroys its link wherever it is, and makes a new one on the host, perhaps later. */
