@@ -90,7 +90,7 @@ static int load(struct drops_job *own)
 		return error_errno(error, r, "cannot read %s/vmlinux", KERNEL_BTF_DIR);
 	if (!own->bpf_dir)
 		return 0;
-	return drops_new(own->bpf_dir, KERNEL_BTF_DIR, &own->reasons, &own->drops, error);
+	return drops_new(own->bpf_dir, &own->reasons, &own->drops, error);
 }
 
 static void run(struct job *job)

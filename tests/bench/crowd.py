@@ -139,7 +139,7 @@ def measure(build: Path, rounds: int, count: int, idle_seconds: float) -> list[R
     burst = Result(f"{count} pods at once", "ms", 1.25, f"{count} floor moves")
     meanwhile = Result("A scrape meanwhile", "ms", None)
     scrapes = Result(f"A scrape of {count}", "ms", 0.5, "node_exporter")
-    memory = Result(f"Resident memory with {count}", "MiB", 12)
+    memory = Result(f"Resident memory with {count}", "MiB", 13)
     idle = Result(f"Idle with {count}", "% of a CPU", 0.1)
     for turn in range(max(1, rounds // 30)):
         burst.theirs.append(floor_burst(count))

@@ -20,7 +20,7 @@ static struct drops *load(struct rig *rig)
 	struct drops *drops = NULL;
 
 	assert_int_equal(reasons_read(KERNEL_BTF_DIR, &reasons), 0);
-	if (drops_new(BPF_DIR, KERNEL_BTF_DIR, &reasons, &drops, &rig->error) < 0)
+	if (drops_new(BPF_DIR, &reasons, &drops, &rig->error) < 0)
 		fail_msg("%s", rig->error.message);
 	return drops;
 }

@@ -102,7 +102,8 @@ static void test_a_file_cut_anywhere_is_refused(void **state)
 	TEXT_FORMAT(path, "%s/vmlinux", (char *)*state);
 	for (uint32_t size = save(btf, *state, "vmlinux"); size-- > 0;) {
 		assert_int_equal(truncate(path, size), 0);
-		assert_int_equal(reasons_read(*state, &reasons), -EBADMSG);
+		assert_true(reasons_read(*state, &reasons) < 0);
+		assert_int_equal(reasons.count, 0);
 	}
 	btf__free(btf);
 }

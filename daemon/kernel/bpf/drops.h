@@ -25,8 +25,8 @@ struct drop_counts {
 };
 
 /* For workers. Takes over from a pinned program, with its accounts and without a gap. */
-int drops_new(const char *bpf_dir, const char *btf_dir, const struct reasons *reasons,
-	      struct drops **ret, struct error *error);
+int drops_new(const char *bpf_dir, const struct reasons *reasons, struct drops **ret,
+	      struct error *error);
 /* Leaves what is pinned. */
 void drops_free(struct drops **drops);
 /* Unpins whatever an earlier process left. */

@@ -6,8 +6,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <malloc.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -17,8 +17,6 @@
 #include "drops.skel.h"
 #include "kernel/bpf/counters_log.h"
 #include "kernel/bpf/drops.h"
-#include "kernel/bpf/drops_btf.h"
-#include "kernel/bpf/drops_excerpt.h"
 #include "kernel/bpf/drops_reasons.h"
 
 #define FOLDER "%s/drops"
@@ -119,32 +117,13 @@ static int adopt_maps(struct drops *drops, const struct drops_bpf *skeleton)
 	return r;
 }
 
-static int write_excerpt(const char *btf_dir, const struct drops_bpf *skeleton, int fd)
+static int load_and_attach(struct drops *drops, const struct reasons *reasons, struct error *error)
 {
-	CLEANUP(btf_file_free) struct btf_file *kernel = NULL;
-	char path[PATH_MAX];
-	const int r = TEXT_FORMAT(path, "%s/vmlinux", btf_dir) ? btf_file_open(path, NULL, &kernel)
-							       : -ENAMETOOLONG;
-
-	return r < 0 ? r : excerpt_write(kernel, bpf_object__btf(skeleton->obj), fd);
-}
-
-static int load_and_attach(struct drops *drops, const char *btf_dir, const struct reasons *reasons,
-			   struct error *error)
-{
-	CLEANUP(fd_close) int excerpt_fd = memfd_create("btf", MFD_CLOEXEC);
-	CLEANUP(skeleton_free) struct drops_bpf *skeleton = NULL;
-	char excerpt_path[64];
-	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = excerpt_path);
+	CLEANUP(skeleton_free) struct drops_bpf *skeleton = drops_bpf__open();
 	int r;
 
-	TEXT_FORMAT(excerpt_path, "/proc/self/fd/%d", excerpt_fd);
-	skeleton = excerpt_fd < 0 ? NULL : drops_bpf__open_opts(&options);
 	if (!skeleton)
 		return error_errno(error, -errno, "cannot open the eBPF program");
-	r = write_excerpt(btf_dir, skeleton, excerpt_fd);
-	if (r < 0)
-		return error_errno(error, r, "cannot read %s/vmlinux", btf_dir);
 	r = adopt_maps(drops, skeleton);
 	if (r < 0)
 		return error_errno(error, r, "cannot use %s", drops->folder);
@@ -194,8 +173,8 @@ static int take_turn(struct drops *drops)
 	return r == 0 && drops->pinned ? remove_other_programs(drops) : r;
 }
 
-int drops_new(const char *bpf_dir, const char *btf_dir, const struct reasons *reasons,
-	      struct drops **ret, struct error *error)
+int drops_new(const char *bpf_dir, const struct reasons *reasons, struct drops **ret,
+	      struct error *error)
 {
 	CLEANUP(drops_free) struct drops *drops = malloc(sizeof(*drops));
 	int r;
@@ -211,7 +190,10 @@ int drops_new(const char *bpf_dir, const char *btf_dir, const struct reasons *re
 		return error_no_memory(error);
 	}
 	counters_log_libbpf();
-	r = load_and_attach(drops, btf_dir, reasons, error);
+	r = load_and_attach(drops, reasons, error);
+	/* libbpf has had the kernel's BTF in memory, which is as large as the rest of the daemon.
+	 */
+	malloc_trim(0);
 	if (r < 0)
 		return r;
 	r = take_turn(drops);

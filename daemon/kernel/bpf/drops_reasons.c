@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/bpf/drops_reasons.h"
 
+#include <bpf/btf.h>
 #include <errno.h>
 #include <limits.h>
 
@@ -8,7 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "drops_map.h"
-#include "kernel/bpf/drops_btf.h"
+#include "kernel/bpf/counters_log.h"
 
 #define CORE_ENUM "skb_drop_reason"
 #define CORE_PREFIX "SKB_DROP_REASON_"
@@ -48,80 +49,70 @@ static int add(struct reasons *reasons, uint32_t code, const char *name)
 	return text_replace(&reason->name, name);
 }
 
-static int read_enum(struct btf_file *file, const struct btf_entry *entry, bool is_core,
+static int read_enum(const struct btf *btf, const struct btf_type *type, bool is_core,
 		     struct reasons *reasons)
 {
-	for (uint32_t i = 0; i < entry->item_count; i++) {
-		char name[BTF_NAME_SIZE];
-		struct btf_enum item;
-		uint32_t code;
-		int r = btf_file_item(file, entry, i, &item, sizeof(item));
+	int r = 0;
 
-		if (r >= 0)
-			r = btf_file_name(file, item.name_off, name);
-		if (r < 0)
-			return r;
-		code = item.val;
+	for (int i = 0; r == 0 && i < btf_vlen(type); i++) {
+		const char *name = btf__name_by_offset(btf, btf_enum(type)[i].name_off) ?: "";
+		const uint32_t code = btf_enum(type)[i].val;
+
 		/* A subsystem's enum also has marks, and names of its own for the core's codes. */
 		if (is_core && code >> SUBSYSTEM_SHIFT == 0)
 			r = add(reasons, code, text_after(name, CORE_PREFIX) ?: name);
 		else if (!is_core && code >> SUBSYSTEM_SHIFT && code & NUMBER_MASK &&
 			 name[0] != '_')
 			r = add(reasons, code, name);
-		if (r < 0)
-			return r;
 	}
-	return 0;
+	return r;
 }
 
-/* Returns 1 if the file has the core's reasons. */
-static int read_file(struct btf_file *file, struct reasons *reasons)
+/* A module's types are numbered on from the kernel's. */
+static int read_enums(const struct btf *btf, uint32_t first_id, struct reasons *reasons)
 {
-	struct btf_entry entry = { 0 };
-	bool has_core = false;
-	int r;
+	int r = 0;
 
-	while ((r = btf_file_next(file, &entry)) > 0) {
-		char name[BTF_NAME_SIZE];
+	for (uint32_t id = first_id; r == 0 && id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		const char *name = btf__name_by_offset(btf, type->name_off);
 
-		if (entry.kind != BTF_KIND_ENUM)
-			continue;
-		r = btf_file_name(file, entry.type.name_off, name);
-		if (r == 0 && text_ends_with(name, "_drop_reason")) {
-			has_core |= text_equal(name, CORE_ENUM);
-			r = read_enum(file, &entry, text_equal(name, CORE_ENUM), reasons);
-		}
-		if (r < 0)
-			break;
+		if (btf_is_enum(type) && name && text_ends_with(name, "_drop_reason"))
+			r = read_enum(btf, type, text_equal(name, CORE_ENUM), reasons);
 	}
-	return r < 0 ? r : has_core;
+	return r;
 }
 
-static int open_file(const char *btf_dir, const char *name, struct btf_file *base,
-		     struct btf_file **ret)
+static void types_free(struct btf **btf)
+{
+	btf__free(*btf);
+}
+
+/* `base` is NULL, or for a module the kernel's types. Sets errno. */
+static struct btf *types_read(const char *btf_dir, const char *name, struct btf *base)
 {
 	char path[PATH_MAX];
 
-	return TEXT_FORMAT(path, "%s/%s", btf_dir, name) ? btf_file_open(path, base, ret)
-							 : -ENAMETOOLONG;
+	TEXT_FORMAT(path, "%s/%s", btf_dir, name);
+	counters_log_libbpf();
+	return btf__parse_raw_split(path, base);
 }
 
 int reasons_read(const char *btf_dir, struct reasons *ret)
 {
 	CLEANUP(reasons_clear) struct reasons reasons = { .modules = reasons_modules(btf_dir) };
-	CLEANUP(btf_file_free) struct btf_file *kernel = NULL;
-	int r = open_file(btf_dir, "vmlinux", NULL, &kernel);
+	CLEANUP(types_free) struct btf *kernel = types_read(btf_dir, "vmlinux", NULL);
+	const int r = kernel ? read_enums(kernel, 1, &reasons) : -errno;
 
-	if (r == 0)
-		r = read_file(kernel, &reasons);
-	if (r <= 0 || reasons.count == 0)
-		return r < 0 ? r : -EOPNOTSUPP;
+	if (r < 0)
+		return r;
+	if (reasons.count == 0 || btf__find_by_name_kind(kernel, CORE_ENUM, BTF_KIND_ENUM) < 0)
+		return -EOPNOTSUPP;
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
-		CLEANUP(btf_file_free) struct btf_file *module = NULL;
+		CLEANUP(types_free) struct btf *module = types_read(btf_dir, modules[i], kernel);
 
 		/* Without it, its reasons go by their numbers. */
-		if (open_file(btf_dir, modules[i], kernel, &module) == 0 &&
-		    read_file(module, &reasons) == -ENOMEM)
+		if (module && read_enums(module, btf__type_cnt(kernel), &reasons) == -ENOMEM)
 			return -ENOMEM;
 	}
 	qsort(reasons.items, reasons.count, sizeof(*reasons.items), compare);
