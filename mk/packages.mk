@@ -8,7 +8,7 @@ BUILD_PACKAGES := gcc libc6-dev clang bpftool pkgconf protobuf-c-compiler scdoc 
 DEMO_PACKAGES := iproute2 mount runc busybox-static containernetworking-plugins curl
 # gcc depends on its own sanitizer runtimes. clang does not.
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3 python3-pytest ethtool procps \
-	iputils-ping dnsmasq-base iptables zsh openssl python3-yaml python3-h2
+	iputils-ping dnsmasq-base iptables zsh openssl python3-yaml python3-h2 git
 FUZZ_PACKAGES := libclang-rt-dev
 LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev python3-pytest
 

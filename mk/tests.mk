@@ -20,7 +20,7 @@ relative_build = $(patsubst $(CURDIR)/%,%,$(BUILD))
 
 check:
 	$(call need,$(TEST_PACKAGES))
-	@$(MAKE) $(parallel) all checked-tests tsan
+	@$(MAKE) $(parallel) all checked-tests tsan releases
 	@tests/run --build $(BUILD) unit kernel fuzz system
 
 test-lab:
@@ -35,7 +35,7 @@ test-kubernetes:
 
 test:
 	$(call need,$(TEST_PACKAGES))
-	@$(MAKE) $(parallel) all checked-tests tsan faults static-hook
+	@$(MAKE) $(parallel) all checked-tests tsan releases faults static-hook
 	@tests/run --build $(BUILD)
 
 soak:

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: Apache-2.0
+# make releases: the programs of each commit in tests/releases, in $(BUILD)/releases/COMMIT.
+
+# A shallow clone or a tarball lacks the commits, and the test of an upgrade is then skipped.
+known_releases = $(shell grep -s '^[0-9a-f]' tests/releases | \
+	git cat-file --batch-check 2>/dev/null | awk '$$2 == "commit" { print $$1 }')
+
+.PHONY: releases
+
+releases: $(addprefix $(BUILD)/releases/,$(known_releases))
+	@:
+
+# The folder appears only when it is complete. A newer compiler may warn about an old release.
+$(BUILD)/releases/%:
+	$(call say,OLD) rm -rf $@.source && git archive --prefix=$(@F).source/ $* | tar -x -C $(@D)
+	@$(MAKE) -C $@.source --no-print-directory BUILD=build CFLAGS=-O0 WERROR= programs >/dev/null
+	@mkdir $@.source/programs && mv $(addprefix $@.source/build/,$(notdir $(PROGRAMS))) $@.source/programs
+	@mv $@.source/programs $@ && rm -rf $@.source
