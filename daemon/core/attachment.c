@@ -7,7 +7,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/conflict.h"
 #include "core/container_edits.h"
 #include "core/inventory.h"
@@ -32,7 +32,6 @@
 #define QUARANTINE_RETRY_MAX_USEC (300 * USEC_PER_SEC)
 
 struct attachment_job {
-	struct job job;
 	struct attachment *attachment;
 	int (*work)(struct lease_op *op, struct error *error);
 	struct lease_op op;
@@ -306,22 +305,23 @@ static void finish_release(struct attachment *attachment, const struct attachmen
 	reconcile_retry_failed(core, true);
 }
 
-static void run(struct job *job)
+static int run(void *data, struct error *error)
 {
-	struct attachment_job *own = (struct attachment_job *)job;
+	struct attachment_job *own = data;
 
-	own->result = own->work(&own->op, &own->error);
+	return own->work(&own->op, error);
 }
 
-static void done(struct job *job)
+static void done(void *data, int result, struct error *error)
 {
-	CLEANUP(pointer_free) struct attachment_job *own = (struct attachment_job *)job;
+	struct attachment_job *own = data;
 	struct attachment *attachment = own->attachment;
 	struct core *core = attachment->core;
 
 	attachment->op = NULL;
 	attachment->nsid = own->op.nsid;
-	core->check_jobs -= own->work == lease_op_check;
+	own->result = result;
+	own->error = *error;
 	core->trim_wanted = true;
 	if (own->work == lease_op_check && attachment->workload &&
 	    !lease_nodes_equal(attachment->lease, own->op.lease))
@@ -337,9 +337,36 @@ static void done(struct job *job)
 		finish_release(attachment, own);
 	if (own->op.del_failed)
 		ipam_gc_request(core);
-	lease_op_clear(&own->op);
-	core_schedule(core);
 }
+
+static void clear(void *data)
+{
+	lease_op_clear(&((struct attachment_job *)data)->op);
+}
+
+static const struct job_type attach_job = {
+	.size = sizeof(struct attachment_job),
+	.limit = 32,
+	.run = run,
+	.done = done,
+	.clear = clear,
+};
+
+static const struct job_type release_job = {
+	.size = sizeof(struct attachment_job),
+	.limit = 32,
+	.run = run,
+	.done = done,
+	.clear = clear,
+};
+
+static const struct job_type check_job = {
+	.size = sizeof(struct attachment_job),
+	.limit = CHECK_JOBS_MAX,
+	.run = run,
+	.done = done,
+	.clear = clear,
+};
 
 static int prepare(const struct attachment *attachment, struct lease_op *op)
 {
@@ -372,25 +399,24 @@ static int prepare(const struct attachment *attachment, struct lease_op *op)
 static void start(struct attachment *attachment,
 		  int (*work)(struct lease_op *op, struct error *error))
 {
-	struct attachment_job *own = calloc(1, sizeof(*own));
+	struct attachment_job job = { .attachment = attachment, .work = work }, *own;
 
-	if (!own)
-		return;
-	if (prepare(attachment, &own->op) < 0) {
-		lease_op_clear(&own->op);
-		free(own);
+	if (prepare(attachment, &job.op) < 0) {
+		lease_op_clear(&job.op);
 		return;
 	}
-	own->job = (struct job){ .run = run, .done = done };
-	own->attachment = attachment;
-	own->work = work;
+	own = job_start(attachment->core->jobs,
+			work == lease_op_attach	 ? &attach_job
+			: work == lease_op_check ? &check_job
+						 : &release_job,
+			NULL, &job);
+	if (!own)
+		return;
 	attachment->op = &own->op;
 	attachment->repair_wanted = false;
 	attachment->due_usec = UINT64_MAX;
 	if (work == lease_op_attach)
 		attachment->state = ATTACHMENT_ATTACHING;
-	attachment->core->check_jobs += work == lease_op_check;
-	workers_submit(attachment->core->workers, &own->job);
 }
 
 void attachment_save_owner(struct attachment *attachment)
@@ -426,7 +452,8 @@ void attachment_advance(struct device *device)
 	case ATTACHMENT_ATTACHING:
 		break;
 	case ATTACHMENT_ATTACHED:
-		if (attachment->core->check_jobs < CHECK_JOBS_MAX && !device_is_settling(device) &&
+		if (jobs_have_room(attachment->core->jobs, &check_job) &&
+		    !device_is_settling(device) &&
 		    core_is_due(attachment->core, attachment->due_usec))
 			start(attachment, lease_op_check);
 		break;

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/attachment.h"
 #include "core/reconcile.h"
 #include "core/shares.h"
@@ -24,15 +24,12 @@
 #define HINT_DELAY_MAX_USEC USEC_PER_SEC
 
 struct scan_job {
-	struct job job;
 	struct core *core;
 	bool with_rdma;
 	struct known_links known;
 	struct scan scan;
 	enum rdma_mode rdma_mode;
 	uint64_t cost_usec;
-	int result;
-	struct error error;
 };
 
 size_t inventory_position(const struct core *core, const char *id)
@@ -337,60 +334,66 @@ static bool wants_rdma(const struct config *config)
 	return false;
 }
 
-static void run_scan(struct job *job)
+static int run_scan(void *data, struct error *error)
 {
-	struct scan_job *own = (struct scan_job *)job;
+	struct scan_job *own = data;
 	const uint64_t start_usec = clock_now_usec();
+	int r;
 
 	route_watch_expire();
-	own->result = scan_take_again(&own->known, &own->scan, &own->error);
-	if (own->result == 0 && own->with_rdma)
-		own->result = rdma_mode_read(&own->rdma_mode, &own->error);
-	if (own->result == 0 && own->rdma_mode != RDMA_ABSENT)
-		own->result = scan_add_rdma(own->scan.items, own->scan.count, &own->error);
+	r = scan_take_again(&own->known, &own->scan, error);
+	if (r == 0 && own->with_rdma)
+		r = rdma_mode_read(&own->rdma_mode, error);
+	if (r == 0 && own->rdma_mode != RDMA_ABSENT)
+		r = scan_add_rdma(own->scan.items, own->scan.count, error);
 	own->cost_usec = clock_now_usec() - start_usec;
+	return r;
 }
 
-static void finish_scan(struct job *job)
+static void finish_scan(void *data, int result, struct error *error)
 {
-	CLEANUP(pointer_free) struct scan_job *own = (struct scan_job *)job;
+	struct scan_job *own = data;
 	struct core *core = own->core;
 
 	core->scans_done = core->scans_started;
 	core->scan_cost_usec = own->cost_usec;
-	if (own->result == 0 && merge(core, own) < 0)
-		own->result = error_no_memory(&own->error);
-	scan_clear(&own->scan);
-	free(own->known.items);
-	if (own->result < 0) {
+	if (result == 0 && merge(core, own) < 0)
+		result = error_no_memory(error);
+	if (result < 0) {
 		if (log_allowed(&core->scan_error_logged_usec))
-			log_warning("cannot survey the devices: %s", own->error.message);
+			log_warning("cannot scan the devices: %s", error->message);
 		watch_arm_within(core->scan_timer, HINT_DELAY_MAX_USEC);
 	}
 	if (core->scan_wanted)
 		inventory_request_scan(core, false);
-	core_schedule(core);
 }
+
+static void clear_scan(void *data)
+{
+	struct scan_job *own = data;
+
+	scan_clear(&own->scan);
+	free(own->known.items);
+}
+
+static const struct job_type scan_job = {
+	.size = sizeof(struct scan_job),
+	.run = run_scan,
+	.done = finish_scan,
+	.clear = clear_scan,
+};
 
 static void start_scan(void *userdata)
 {
 	struct core *core = userdata;
-	struct scan_job *own;
+	struct scan_job job = { .core = core, .with_rdma = wants_rdma(core->config) };
 
 	core->scan_wanted = core->scans_started > core->scans_done;
 	if (core->scan_wanted)
 		return;
-	own = malloc(sizeof(*own));
-	if (!own)
-		return;
-	*own = (struct scan_job){
-		.job = { .run = run_scan, .done = finish_scan, .urgent = true },
-		.core = core,
-		.with_rdma = wants_rdma(core->config),
-	};
-	list_known_links(core, &own->known);
-	core->scans_started++;
-	workers_submit(core->workers, &own->job);
+	list_known_links(core, &job.known);
+	if (job_start(core->jobs, &scan_job, NULL, &job))
+		core->scans_started++;
 }
 
 void inventory_request_scan(struct core *core, bool now)
@@ -413,11 +416,10 @@ int inventory_start(struct core *core, struct error *error)
 
 	if (r < 0)
 		return error_errno(error, r, "cannot make a timer");
-	run_scan(&own.job);
+	r = run_scan(&own, error);
 	core->scans_started = core->scans_done = 1;
-	if (own.result < 0)
-		r = error_set(error, own.result, "cannot survey the devices: %s",
-			      own.error.message);
+	if (r < 0)
+		error_prefix(error, r, "cannot scan the devices");
 	else if (merge(core, &own) < 0)
 		r = error_no_memory(error);
 	scan_clear(&own.scan);

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/allocator.h"
 #include "core/attachment.h"
 #include "core/cordon.h"
@@ -95,7 +95,7 @@ static void tick(void *userdata)
 
 	watch_arm(core->tick_timer, TICK_USEC);
 	/* After a burst or a scan, the heap would stay as large as it then was. */
-	if (core->trim_wanted && workers_are_idle(core->workers)) {
+	if (core->trim_wanted && jobs_are_idle(core->jobs)) {
 		core->trim_wanted = false;
 		malloc_trim(0);
 	}
@@ -107,6 +107,11 @@ static void tick(void *userdata)
 	if (core->label_keys_stale)
 		label_keys_publish(core);
 	core_schedule(core);
+}
+
+static void after_job(void *userdata)
+{
+	core_schedule(userdata);
 }
 
 static int load_cordons(struct core *core, struct error *error)
@@ -143,7 +148,7 @@ int core_new(struct loop *loop, const struct paths *paths, const struct config *
 			    "/proc/sys/kernel/random/boot_id");
 	if (r < 0)
 		return error_errno(error, r, "cannot read the boot id");
-	r = workers_new(loop, &core->workers);
+	r = jobs_new(loop, after_job, core, &core->jobs);
 	if (r == 0)
 		r = watch_new_timer(loop, reconcile_workloads, core, &core->reconcile_timer);
 	if (r == 0)
@@ -179,7 +184,7 @@ void core_free(struct core **pointer)
 
 	if (!core)
 		return;
-	workers_free(&core->workers);
+	jobs_free(&core->jobs);
 	link_check_close(core);
 	uppers_probe_close();
 	inventory_clear(core);
@@ -229,8 +234,8 @@ void core_set_connected(struct core *core, enum source source, bool connected)
 
 bool core_is_settled(const struct core *core)
 {
-	if (num_vfs_is_changing(core) || provision_is_pending(core) || core->loading_probe ||
-	    !counting_is_settled(core))
+	if (num_vfs_is_changing(core) || provision_is_pending(core) ||
+	    uppers_loader_is_running(core) || !counting_is_settled(core))
 		return false;
 	for (size_t i = 0; i < core->device_count; i++)
 		if (core->devices[i]->pool && device_is_settling(core->devices[i]))
@@ -247,7 +252,7 @@ bool core_is_idle(const struct core *core)
 		    phase == WORKLOAD_ROLLING_BACK || phase == WORKLOAD_RELEASING)
 			return false;
 	}
-	return workers_are_idle(core->workers);
+	return jobs_are_idle(core->jobs);
 }
 
 void core_devices_changed(struct core *core)

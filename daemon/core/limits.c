@@ -3,23 +3,20 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/waiter.h"
 #include "kernel/ns/cgroup.h"
 #include "core/workload.h"
 #include "core/attachment.h"
 
 struct limits_job {
-	struct job job;
 	struct core *core;
 	pid_t pid;
-	int result;
-	struct error error;
 	size_t count;
 	struct limited {
 		char device[RDMA_NAME_SIZE];
 		struct rdma_limits limits;
-	} items[];
+	} * items;
 };
 
 static bool has_limits(const struct lease *lease)
@@ -35,46 +32,56 @@ bool limits_are_wanted(const struct workload *workload)
 	return false;
 }
 
-static void run(struct job *job)
+static int run(void *data, struct error *error)
 {
-	struct limits_job *own = (struct limits_job *)job;
+	struct limits_job *own = data;
 
-	for (size_t i = 0; own->result == 0 && i < own->count; i++) {
+	for (size_t i = 0; i < own->count; i++) {
 		const struct limited *item = &own->items[i];
+		const int r = cgroup_limit_rdma(own->pid, item->device, item->limits.hca_handles,
+						item->limits.hca_objects, error);
 
-		own->result = cgroup_limit_rdma(own->pid, item->device, item->limits.hca_handles,
-						item->limits.hca_objects, &own->error);
+		if (r < 0)
+			return error_prefix(error, r, "cannot apply rdmaLimits");
 	}
-	if (own->result < 0)
-		error_prefix(&own->error, 0, "cannot apply rdmaLimits");
+	return 0;
 }
 
-static void done(struct job *job)
+static void done(void *data, int result, struct error *error)
 {
-	CLEANUP(pointer_free) struct limits_job *own = (struct limits_job *)job;
+	struct limits_job *own = data;
 
-	waiters_resolve(own->core, own, WAIT_ATTACHED, own->result, own->error.message);
+	waiters_resolve(own->core, own, WAIT_ATTACHED, result, error->message);
 }
+
+static void clear(void *data)
+{
+	free(((struct limits_job *)data)->items);
+}
+
+static const struct job_type limits_job = {
+	.size = sizeof(struct limits_job),
+	.limit = 8,
+	.run = run,
+	.done = done,
+	.clear = clear,
+};
 
 int limits_apply(const struct workload *workload, pid_t pid, const void **ret_subject)
 {
-	struct limits_job *own =
-		calloc(1, sizeof(*own) + workload->attachment_count * sizeof(*own->items));
+	struct limits_job job = { .core = workload->core, .pid = pid };
 
-	if (!own)
+	job.items = calloc(workload->attachment_count + 1, sizeof(*job.items));
+	if (!job.items)
 		return -ENOMEM;
-	own->job = (struct job){ .run = run, .done = done };
-	own->core = workload->core;
-	own->pid = pid;
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct lease *lease = workload->attachments[i]->lease;
 
 		if (!has_limits(lease))
 			continue;
-		TEXT_COPY(own->items[own->count].device, lease->rdma.device.name);
-		own->items[own->count++].limits = lease->rdma.limits;
+		TEXT_COPY(job.items[job.count].device, lease->rdma.device.name);
+		job.items[job.count++].limits = lease->rdma.limits;
 	}
-	*ret_subject = own;
-	workers_submit(workload->core->workers, &own->job);
-	return 0;
+	*ret_subject = job_start(workload->core->jobs, &limits_job, NULL, &job);
+	return *ret_subject ? 0 : -ENOMEM;
 }

@@ -5,10 +5,11 @@
 #include <net/if.h>
 
 #include "attach/locate.h"
+#include "base/array.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/attachment.h"
 #include "core/inventory.h"
 #include "kernel/link/link_events.h"
@@ -23,11 +24,9 @@ struct link_check {
 	bool events_lost;
 	struct watch *timer;
 	bool wanted;
-	bool running;
 };
 
 struct check_job {
-	struct job job;
 	struct core *core;
 	size_t count;
 	struct called {
@@ -38,7 +37,7 @@ struct check_job {
 		char parent[LINK_PARENT_SIZE];
 		bool present;
 		uint32_t flags;
-	} items[];
+	} * items;
 };
 
 bool link_check_covers(const struct attachment *attachment)
@@ -61,15 +60,16 @@ static void read_link(struct netlink *host, struct called *called)
 	called->flags = link.flags;
 }
 
-static void run(struct job *job)
+static int run(void *data, struct error *error)
 {
 	CLEANUP(netlink_free) struct netlink *host = NULL;
-	struct check_job *own = (struct check_job *)job;
+	struct check_job *own = data;
+	const int r = netlink_open(-1, NETLINK_ROUTE, &host);
 
-	if (netlink_open(-1, NETLINK_ROUTE, &host) < 0)
-		return;
-	for (size_t i = 0; i < own->count; i++)
+	(void)error;
+	for (size_t i = 0; r == 0 && i < own->count; i++)
 		read_link(host, &own->items[i]);
+	return r;
 }
 
 static bool can_be_called(const struct attachment *attachment)
@@ -92,53 +92,54 @@ static void take_result(struct core *core, const struct called *called)
 		attachment_recheck(attachment);
 }
 
-static void done(struct job *job)
+static void done(void *data, int result, struct error *error)
 {
-	CLEANUP(pointer_free) struct check_job *own = (struct check_job *)job;
+	struct check_job *own = data;
 	struct link_check *roll = own->core->link_check;
 
-	roll->running = false;
+	(void)result;
+	(void)error;
 	for (size_t i = 0; i < own->count; i++)
 		take_result(own->core, &own->items[i]);
 	if (roll->wanted)
 		watch_arm_within(roll->timer, DELAY_USEC);
-	core_schedule(own->core);
 }
 
-static bool is_called(const struct attachment *attachment)
+static void clear(void *data)
 {
-	return can_be_called(attachment) && attachment->link_check_wanted;
+	free(((struct check_job *)data)->items);
 }
+
+static const struct job_type check_job = {
+	.size = sizeof(struct check_job),
+	.run = run,
+	.done = done,
+	.clear = clear,
+};
 
 static void start(struct core *core)
 {
-	struct check_job *own;
-	size_t count = 0;
+	struct check_job job = { .core = core };
 
-	for (size_t i = 0; i < core->device_count; i++)
-		count += is_called(core->devices[i]->attachment);
-	own = count > 0 ? calloc(1, sizeof(*own) + count * sizeof(*own->items)) : NULL;
 	core->link_check->wanted = false;
-	if (!own)
-		return;
-	own->job = (struct job){ .run = run, .done = done };
-	own->core = core;
 	for (size_t i = 0; i < core->device_count; i++) {
 		struct attachment *attachment = core->devices[i]->attachment;
-		struct called *called = &own->items[own->count];
+		struct called *called;
 
-		if (!is_called(attachment))
+		if (!can_be_called(attachment) || !attachment->link_check_wanted)
 			continue;
+		called = ARRAY_ADD(job.items, job.count);
+		if (!called)
+			break;
 		attachment->link_check_wanted = false;
 		TEXT_COPY(called->id, attachment->device->id);
 		TEXT_COPY(called->parent, attachment->lease->baseline->parent);
 		called->nsid = attachment->nsid;
 		called->ifindex = attachment->ifindex;
 		called->marker = marker_of(attachment->lease);
-		own->count++;
 	}
-	core->link_check->running = true;
-	workers_submit(core->workers, &own->job);
+	if (job.count > 0)
+		job_start(core->jobs, &check_job, NULL, &job);
 }
 
 void link_check_request(struct attachment *attachment)
@@ -194,7 +195,7 @@ static void on_timer(void *userdata)
 
 	if (core->link_check->events_watch)
 		take_events(core);
-	if (core->link_check->wanted && !core->link_check->running)
+	if (core->link_check->wanted && !jobs_count(core->jobs, &check_job))
 		start(core);
 }
 

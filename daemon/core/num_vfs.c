@@ -5,22 +5,22 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/inventory.h"
+#include "core/provision.h"
 #include "core/shares.h"
 #include "plan/select.h"
 
 #define RETRY_USEC (30 * USEC_PER_SEC)
 
 struct num_vfs_job {
-	struct job job;
 	struct core *core;
 	struct device *pf;
 	char address[PCI_ADDRESS_SIZE];
 	uint32_t wanted;
-	int result;
-	struct error error;
 };
+
+static const struct job_type num_vfs_job;
 
 /* The number to change to, or -1. */
 static int32_t wanted_change(const struct core *core, const struct device *pf)
@@ -76,7 +76,7 @@ bool num_vfs_pf_is_busy(const struct core *core, const struct device *device)
 {
 	const struct device *pf;
 
-	if (!core->num_vfs_jobs || !device->info.hardware.is_vf)
+	if (!device->info.hardware.is_vf || !jobs_count(core->jobs, &num_vfs_job))
 		return false;
 	pf = inventory_find(core, device->info.hardware.pf_pci);
 	return pf && pf->busy;
@@ -94,26 +94,25 @@ static void report(struct device *pf, uint32_t wanted, const char *cause)
 	log_about(LOG_WARNING, NULL, pf->id, "%s", error.message);
 }
 
-static void run(struct job *job)
+static int run(void *data, struct error *error)
 {
-	struct num_vfs_job *own = (struct num_vfs_job *)job;
+	struct num_vfs_job *own = data;
 
-	own->result = provision_num_vfs(own->address, own->wanted, &own->error);
+	return provision_num_vfs(own->address, own->wanted, error);
 }
 
-static void done(struct job *job)
+static void done(void *data, int result, struct error *error)
 {
-	CLEANUP(pointer_free) struct num_vfs_job *own = (struct num_vfs_job *)job;
+	struct num_vfs_job *own = data;
 	struct core *core = own->core;
 	struct device *pf = own->pf;
 
 	pf->busy = false;
-	core->num_vfs_jobs--;
 	core->num_vfs_stale_through = core->scans_started;
 	inventory_request_scan(core, true);
-	if (own->result < 0) {
+	if (result < 0) {
 		pf->num_vfs_retry_usec = clock_now_usec() + RETRY_USEC;
-		report(pf, own->wanted, own->error.message);
+		report(pf, own->wanted, error->message);
 		return;
 	}
 	pointer_free(&pf->num_vfs_error);
@@ -121,11 +120,17 @@ static void done(struct job *job)
 	log_about(LOG_INFO, NULL, pf->id, "%s now has %u VFs", pf->info.hardware.name, own->wanted);
 }
 
+static const struct job_type num_vfs_job = {
+	.size = sizeof(struct num_vfs_job),
+	.run = run,
+	.done = done,
+};
+
 void num_vfs_advance(struct core *core, struct device *pf)
 {
 	const int32_t wanted = wanted_change(core, pf);
 	const struct device *user;
-	struct num_vfs_job *own;
+	struct num_vfs_job job = { .core = core, .pf = pf, .wanted = (uint32_t)wanted };
 
 	if (wanted < 0) {
 		pf->num_vfs_written = false;
@@ -142,7 +147,7 @@ void num_vfs_advance(struct core *core, struct device *pf)
 	}
 	user = first_in_use(core, pf, true);
 	/* Its VFs are being taken back from VFIO. */
-	if (!user && (core->provision_jobs > 0 || first_in_use(core, pf, false)) &&
+	if (!user && (provision_is_running(core) || first_in_use(core, pf, false)) &&
 	    (uint32_t)wanted <= pf->info.total_vfs) {
 		user = first_unprepared(core, pf);
 		if (!user)
@@ -155,24 +160,13 @@ void num_vfs_advance(struct core *core, struct device *pf)
 		report(pf, (uint32_t)wanted, cause);
 		return;
 	}
-	own = malloc(sizeof(*own));
-	if (!own)
-		return;
-	*own = (struct num_vfs_job){
-		.job = { .run = run, .done = done },
-		.core = core,
-		.pf = pf,
-		.wanted = (uint32_t)wanted,
-	};
-	TEXT_COPY(own->address, pf->id);
-	pf->busy = true;
-	core->num_vfs_jobs++;
-	workers_submit(core->workers, &own->job);
+	TEXT_COPY(job.address, pf->id);
+	pf->busy = job_start(core->jobs, &num_vfs_job, NULL, &job);
 }
 
 bool num_vfs_is_changing(const struct core *core)
 {
-	if (core->num_vfs_jobs > 0 || core->scans_done <= core->num_vfs_stale_through)
+	if (jobs_count(core->jobs, &num_vfs_job) || core->scans_done <= core->num_vfs_stale_through)
 		return true;
 	for (size_t i = 0; i < core->device_count; i++)
 		if (!core->devices[i]->num_vfs_error && wanted_change(core, core->devices[i]) >= 0)

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/inventory.h"
 #include "core/num_vfs.h"
 #include "core/reconcile.h"
@@ -14,16 +14,11 @@
 /* Nothing tells of a group being closed, or of a module being loaded. */
 #define RETRY_MIN_USEC (500 * USEC_PER_MSEC)
 #define RETRY_MAX_USEC (30 * USEC_PER_SEC)
-/* Few, so that a card full of new VFs does not queue ahead of an attach. */
-#define JOBS_MAX 4
 
 struct provision_job {
-	struct job job;
 	struct core *core;
 	struct device *device;
 	struct provision provision;
-	int result;
-	struct error error;
 };
 
 static bool is_for_vfio(const struct device *device)
@@ -64,31 +59,30 @@ static void forget_failure(struct device *device)
 	device->provision_retry_usec = 0;
 }
 
-static void run(struct job *job)
+static int run(void *data, struct error *error)
 {
-	struct provision_job *own = (struct provision_job *)job;
+	struct provision_job *own = data;
 
-	own->result = provision_run(&own->provision, &own->error);
+	return provision_run(&own->provision, error);
 }
 
-static void done(struct job *job)
+static void done(void *data, int result, struct error *error)
 {
-	CLEANUP(pointer_free) struct provision_job *own = (struct provision_job *)job;
+	struct provision_job *own = data;
 	const struct provision *provision = &own->provision;
 	struct device *device = own->device;
 	struct core *core = own->core;
 
 	device->busy = false;
-	core->provision_jobs--;
 	device->original_driver = provision->original_driver;
-	if (own->result < 0 &&
-	    !(device->provision_error && text_equal(device->provision_error, own->error.message)))
-		log_about(LOG_WARNING, NULL, device->id, "%s", own->error.message);
+	if (result < 0 &&
+	    !(device->provision_error && text_equal(device->provision_error, error->message)))
+		log_about(LOG_WARNING, NULL, device->id, "%s", error->message);
 	/* Without a GUID it still serves those who do not use rdma_cm. */
-	if (own->result < 0 && provision->kind != PROVISION_GUID) {
+	if (result < 0 && provision->kind != PROVISION_GUID) {
 		if (!device->provision_error)
 			device->provision_backoff_usec = 0;
-		text_replace(&device->provision_error, own->error.message);
+		text_replace(&device->provision_error, error->message);
 		device->provision_retry_usec = backoff_next(&device->provision_backoff_usec,
 							    RETRY_MIN_USEC, RETRY_MAX_USEC);
 	} else {
@@ -99,42 +93,48 @@ static void done(struct job *job)
 	reconcile_retry_failed(core, true);
 }
 
+static const struct job_type provision_job = {
+	.size = sizeof(struct provision_job),
+	.limit = 4,
+	.run = run,
+	.done = done,
+};
+
 void provision_advance(struct core *core, struct device *device)
 {
 	const enum provision_kind kind = needed(core, device);
-	struct provision_job *own;
+	struct provision_job job;
 
 	if (kind == PROVISION_NONE && !device->busy)
 		forget_failure(device);
-	if (kind == PROVISION_NONE || device->busy || core->provision_jobs >= JOBS_MAX ||
+	if (kind == PROVISION_NONE || device->busy || !jobs_have_room(core->jobs, &provision_job) ||
 	    (device->info.ifindex && device_is_settling(device)) ||
 	    num_vfs_pf_is_busy(core, device) || !core_is_due(core, device->provision_retry_usec))
 		return;
-	own = malloc(sizeof(*own));
-	if (!own)
-		return;
-	*own = (struct provision_job){
-		.job = { .run = run, .done = done },
+	job = (struct provision_job){
 		.core = core,
 		.device = device,
 		.provision = { .kind = kind,
 			       .paths = &core->paths,
 			       .original_driver = device->original_driver },
 	};
-	TEXT_COPY(own->provision.id, device->id);
+	TEXT_COPY(job.provision.id, device->id);
 	device->guid_tried = device->guid_tried || kind == PROVISION_GUID;
-	device->busy = true;
-	core->provision_jobs++;
-	workers_submit(core->workers, &own->job);
+	device->busy = job_start(core->jobs, &provision_job, NULL, &job);
+}
+
+bool provision_is_running(const struct core *core)
+{
+	return jobs_count(core->jobs, &provision_job) > 0;
 }
 
 bool provision_is_pending(const struct core *core)
 {
-	for (size_t i = 0; core->provision_jobs == 0 && i < core->device_count; i++)
+	for (size_t i = 0; i < core->device_count; i++)
 		if (!core->devices[i]->provision_error &&
 		    needed(core, core->devices[i]) != PROVISION_NONE)
 			return true;
-	return core->provision_jobs > 0;
+	return provision_is_running(core);
 }
 
 const char *provision_reason(const struct core *core, const struct device *device)

@@ -4,7 +4,7 @@
 #include "attach/reset.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/inventory.h"
 #include "core/waiter.h"
 #include "ipam/gc.h"
@@ -14,7 +14,6 @@
 #define GONE_CHECK_USEC (10 * USEC_PER_SEC)
 
 struct repair_job {
-	struct job job;
 	struct core *core;
 	struct device *device;
 	const struct paths *paths;
@@ -23,8 +22,6 @@ struct repair_job {
 	bool requested; /* otherwise it only looks whether the device died with its workload */
 	bool scanned;
 	struct device_info info;
-	int result;
-	struct error error;
 };
 
 void repair_request(struct core *core, struct device *device)
@@ -36,13 +33,13 @@ void repair_request(struct core *core, struct device *device)
 	core_schedule(core);
 }
 
-static void run(struct job *job)
+static int run(void *data, struct error *error)
 {
-	struct repair_job *own = (struct repair_job *)job;
+	struct repair_job *own = data;
 	int r;
 
 	if (own->requested)
-		r = reset_device(own->paths, own->id, own->cookie, &own->error);
+		r = reset_device(own->paths, own->id, own->cookie, error);
 	else
 		r = reset_namespace_lives(own->cookie) ? -EBUSY : 0;
 	own->scanned = scan_one(own->id, &own->info, NULL) == 0;
@@ -51,21 +48,20 @@ static void run(struct job *job)
 	if (r == 0) {
 		r = lease_file_forget_damaged(own->paths->runtime_dir, own->id, own->cookie);
 		if (r < 0)
-			error_errno(&own->error, r, "cannot remove its damaged lease");
+			error_errno(error, r, "cannot remove its damaged lease");
 	}
-	own->result = r;
+	return r;
 }
 
-static void done(struct job *job)
+static void done(void *data, int result, struct error *error)
 {
-	CLEANUP(pointer_free) struct repair_job *own = (struct repair_job *)job;
+	struct repair_job *own = data;
 	struct device *device = own->device;
 	struct core *core = own->core;
 
 	device->busy = false;
 	device->lease_error_check_usec = clock_now_usec() + GONE_CHECK_USEC;
-	core_schedule(core);
-	if (own->result == 0) {
+	if (result == 0) {
 		log_about(LOG_INFO, NULL, device->id, "%s",
 			  own->scanned ? "repaired" : "it no longer exists");
 		pointer_free(&device->lease_error);
@@ -75,32 +71,35 @@ static void done(struct job *job)
 	} else if (!own->requested) {
 		return;
 	} else {
-		error_prefix(&own->error, 0, "cannot repair %s", device->id);
+		error_prefix(error, 0, "cannot repair %s", device->id);
 	}
-	waiters_resolve(core, device, WAIT_RELEASED, own->result, own->error.message);
+	waiters_resolve(core, device, WAIT_RELEASED, result, error->message);
 }
+
+static const struct job_type repair_job = {
+	.size = sizeof(struct repair_job),
+	.limit = 8,
+	.run = run,
+	.done = done,
+};
 
 void repair_advance(struct core *core, struct device *device)
 {
-	struct repair_job *own;
+	struct repair_job job;
 
 	if (!device->lease_error || device->busy ||
 	    !(device->repair_wanted || ((!device->present || device->share_of[0]) &&
 					core_is_due(core, device->lease_error_check_usec))))
 		return;
-	own = malloc(sizeof(*own));
-	if (!own)
-		return;
-	*own = (struct repair_job){
-		.job = { .run = run, .done = done },
+	job = (struct repair_job){
 		.core = core,
 		.device = device,
 		.paths = &core->paths,
 		.cookie = device->lease_error_cookie,
 		.requested = device->repair_wanted,
 	};
-	TEXT_COPY(own->id, device->id);
-	device->repair_wanted = false;
-	device->busy = true;
-	workers_submit(core->workers, &own->job);
+	TEXT_COPY(job.id, device->id);
+	device->busy = job_start(core->jobs, &repair_job, NULL, &job);
+	if (device->busy)
+		device->repair_wanted = false;
 }

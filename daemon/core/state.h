@@ -17,7 +17,7 @@
 
 struct core {
 	struct loop *loop;
-	struct workers *workers;
+	struct jobs *jobs;
 	struct paths paths;
 	const struct config *config;
 	char *reload_error;
@@ -44,10 +44,8 @@ struct core {
 	struct watch *tick_timer;
 	uint64_t ticks;
 	bool label_keys_stale;
-	unsigned check_jobs;
 	bool trim_wanted;
 	struct link_check *link_check; /* core/link_check.h */
-	bool loading_probe;
 
 	struct watch *scan_timer;
 	uint64_t scans_started;
@@ -55,15 +53,11 @@ struct core {
 	uint64_t scan_cost_usec;
 	bool scan_wanted;
 	uint64_t scan_error_logged_usec;
-	unsigned num_vfs_jobs;
 	uint64_t num_vfs_stale_through;
-	unsigned provision_jobs;
 
 	bool counters_usable;
-	unsigned counter_jobs;
 	struct counting *counting; /* counters/bpf_counters.h */
 
-	bool ipam_gc_running;
 	uint64_t ipam_gc_due_usec; /* 0: none are known of */
 	uint64_t ipam_gc_backoff_usec;
 

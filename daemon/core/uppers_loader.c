@@ -4,43 +4,33 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "kernel/bpf/uppers_probe.h"
 
-struct probe_job {
-	struct job job;
-	struct core *core;
-	const char *bpf_dir;
-	int result;
-};
-
-static void run(struct job *job)
+static int run(void *data, struct error *error)
 {
-	struct probe_job *own = (struct probe_job *)job;
-
-	own->result = uppers_probe_load(own->bpf_dir);
+	(void)error;
+	return uppers_probe_load(*(const char **)data);
 }
 
-static void done(struct job *job)
+static void done(void *data, int result, struct error *error)
 {
-	CLEANUP(pointer_free) struct probe_job *own = (struct probe_job *)job;
-
-	own->core->loading_probe = false;
-	if (own->result < 0)
+	(void)data;
+	(void)error;
+	if (result < 0)
 		log_info(
 			"each attach will search all namespaces for links above its device, since a BPF program cannot read the kernel's list: %s",
-			strerror(-own->result));
+			strerror(-result));
 }
+
+static const struct job_type load_job = { .size = sizeof(char *), .run = run, .done = done };
 
 void uppers_loader_start(struct core *core)
 {
-	struct probe_job *own = malloc(sizeof(*own));
+	job_start(core->jobs, &load_job, NULL, &(const char *){ core->paths.bpf_dir });
+}
 
-	if (!own)
-		return;
-	*own = (struct probe_job){ .job = { .run = run, .done = done, .urgent = true },
-				   .core = core,
-				   .bpf_dir = core->paths.bpf_dir };
-	core->loading_probe = true;
-	workers_submit(core->workers, &own->job);
+bool uppers_loader_is_running(const struct core *core)
+{
+	return jobs_count(core->jobs, &load_job) > 0;
 }

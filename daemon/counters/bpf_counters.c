@@ -6,17 +6,13 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/device.h"
 #include "counters/drop_counters.h"
 #include "core/attachment.h"
 
-/* Few, so that a thousand new devices do not queue ahead of an attach. */
-#define JOBS_MAX 2
-
 /* The device is busy meanwhile, so its attachment starts no work of its own. */
 struct counting_job {
-	struct job job;
 	struct core *core;
 	struct device *device;
 	char id[DEVICE_ID_SIZE];
@@ -123,38 +119,33 @@ void counting_close(struct attachment *attachment)
 		counting_drops_forget(attachment);
 }
 
-static void submit(struct core *core, struct device *device, struct job job, int netns_fd,
-		   int ifindex)
+static void submit(struct core *core, struct device *device, const struct job_type *type,
+		   int netns_fd, int ifindex)
 {
-	struct counting_job *own = malloc(sizeof(*own));
+	struct counting_job job;
 
-	if (!own) {
+	if (!jobs_have_room(core->jobs, type)) {
 		fd_close(&netns_fd);
 		return;
 	}
-	*own = (struct counting_job){
-		.job = job,
+	job = (struct counting_job){
 		.core = core,
 		.device = device,
 		.request = { .bpf_dir = core->paths.bpf_dir,
-			     .id = own->id,
 			     .netns_fd = netns_fd,
 			     .ifindex = ifindex,
 			     .packet_sizes = core->config->metrics_packet_sizes },
 	};
-	TEXT_COPY(own->id, device->id);
-	device->busy = true;
-	core->counter_jobs++;
-	workers_submit(core->workers, &own->job);
+	TEXT_COPY(job.id, device->id);
+	device->busy = job_start(core->jobs, type, NULL, &job);
 }
 
-static void finish(struct counting_job *own)
+static void clear(void *data)
 {
+	struct counting_job *own = data;
+
 	own->device->busy = false;
-	own->core->counter_jobs--;
-	core_schedule(own->core);
 	fd_close(&own->request.netns_fd);
-	free(own);
 }
 
 /* A reload has changed the option while the job ran. */
@@ -163,26 +154,35 @@ static bool is_overtaken(const struct counting_job *own)
 	return own->request.packet_sizes != own->core->config->metrics_packet_sizes;
 }
 
-static void run_on_host(struct job *job)
+static int run_on_host(void *data, struct error *error)
 {
-	const struct counting_job *own = (struct counting_job *)job;
-	struct error error;
+	struct counting_job *own = data;
 
-	if (!own->request.ifindex)
-		counters_remove(own->request.bpf_dir, own->id);
-	/* The attach tries again, and that is when a failure matters. */
-	else if (counters_attach(&own->request, &error) < 0)
-		log_about(LOG_DEBUG, NULL, own->id, "no counters yet: %s", error.message);
+	own->request.id = own->id;
+	if (own->request.ifindex)
+		return counters_attach(&own->request, error);
+	counters_remove(own->request.bpf_dir, own->id);
+	return 0;
 }
 
-static void done_on_host(struct job *job)
+static void done_on_host(void *data, int result, struct error *error)
 {
-	struct counting_job *own = (struct counting_job *)job;
+	struct counting_job *own = data;
 
+	/* The attach tries again, and that is when a failure matters. */
+	if (result < 0)
+		log_about(LOG_DEBUG, NULL, own->id, "no counters yet: %s", error->message);
 	own->device->pinned = own->request.ifindex;
 	own->device->counted_ifindex = is_overtaken(own) ? 0 : own->request.ifindex;
-	finish(own);
 }
+
+static const struct job_type host_job = {
+	.size = sizeof(struct counting_job),
+	.limit = 2,
+	.run = run_on_host,
+	.done = done_on_host,
+	.clear = clear,
+};
 
 static void advance_on_host(struct core *core, struct device *device)
 {
@@ -190,32 +190,39 @@ static void advance_on_host(struct core *core, struct device *device)
 
 	if (!device->lease_error && !device_is_settling(device) &&
 	    (ifindex ? ifindex != device->counted_ifindex : device->pinned))
-		submit(core, device, (struct job){ .run = run_on_host, .done = done_on_host }, -1,
-		       ifindex);
+		submit(core, device, &host_job, -1, ifindex);
 }
 
-static void run_update(struct job *job)
+static int run_update(void *data, struct error *error)
 {
-	const struct counting_job *own = (struct counting_job *)job;
-	struct error error;
+	struct counting_job *own = data;
 
-	if (counters_update(&own->request, &error) < 0)
-		log_about(LOG_WARNING, NULL, own->id, "cannot update the counters: %s",
-			  error.message);
+	own->request.id = own->id;
+	return counters_update(&own->request, error);
 }
 
-static void done_update(struct job *job)
+static void done_update(void *data, int result, struct error *error)
 {
-	struct counting_job *own = (struct counting_job *)job;
+	struct counting_job *own = data;
 	struct attachment *attachment = own->device->attachment;
 
+	if (result < 0)
+		log_about(LOG_WARNING, NULL, own->id, "cannot update the counters: %s",
+			  error->message);
 	if (attachment && attachment->meter)
 		open_meter(attachment);
 	/* After a failure, the next try is at a reload or a restart. */
 	if (attachment && attachment->meter)
 		attachment->meter->update_wanted = is_overtaken(own);
-	finish(own);
 }
+
+static const struct job_type update_job = {
+	.size = sizeof(struct counting_job),
+	.limit = 2,
+	.run = run_update,
+	.done = done_update,
+	.clear = clear,
+};
 
 static void advance_leased(struct core *core, struct attachment *attachment)
 {
@@ -226,15 +233,14 @@ static void advance_leased(struct core *core, struct attachment *attachment)
 		return;
 	netns_fd = fcntl(attachment->workload->netns.fd, F_DUPFD_CLOEXEC, 0);
 	if (netns_fd >= 0)
-		submit(core, attachment->device,
-		       (struct job){ .run = run_update, .done = done_update }, netns_fd,
+		submit(core, attachment->device, &update_job, netns_fd,
 		       (int)attachment->lease->pod_ifindex);
 }
 
 void counting_advance(struct core *core, struct device *device)
 {
 	counting_drops_advance(core);
-	if (!core->counters_usable || core->counter_jobs >= JOBS_MAX || device->busy)
+	if (!core->counters_usable || device->busy)
 		return;
 	if (device->attachment)
 		advance_leased(core, device->attachment);

@@ -4,18 +4,15 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/device.h"
 #include "core/attachment.h"
 
 struct drops_job {
-	struct job job;
 	struct core *core;
 	const char *bpf_dir; /* NULL: read the reasons alone */
 	struct drops *drops;
 	struct reasons reasons;
-	int result;
-	struct error error;
 };
 
 uint64_t counting_drops_account(const struct lease *lease)
@@ -77,9 +74,8 @@ static void catch_up(struct core *core)
 	}
 }
 
-static int load(struct drops_job *own)
+static int load(struct drops_job *own, struct error *error)
 {
-	struct error *error = &own->error;
 	const int r = reasons_read(KERNEL_BTF_DIR, &own->reasons);
 
 	if (r == -ENOENT)
@@ -93,26 +89,26 @@ static int load(struct drops_job *own)
 	return drops_new(own->bpf_dir, &own->reasons, &own->drops, error);
 }
 
-static void run(struct job *job)
+static int run(void *data, struct error *error)
 {
-	struct drops_job *own = (struct drops_job *)job;
+	struct drops_job *own = data;
+	const int r = load(own, error);
 
-	own->result = load(own);
 	/* Nobody would read an earlier program's counts, or ever take it off. */
-	if (own->result < 0 && own->bpf_dir)
+	if (r < 0 && own->bpf_dir)
 		drops_remove(own->bpf_dir);
+	return r;
 }
 
-static void done(struct job *job)
+static void done(void *data, int result, struct error *error)
 {
-	CLEANUP(pointer_free) struct drops_job *own = (struct drops_job *)job;
+	struct drops_job *own = data;
 	struct counting *counting = own->core->counting;
 
 	counting->loading = false;
-	core_schedule(own->core);
-	if (own->result < 0) {
+	if (result < 0) {
 		if (own->bpf_dir)
-			log_warning("drops will not be counted: %s", own->error.message);
+			log_warning("drops will not be counted: %s", error->message);
 		reasons_clear(&own->reasons);
 		return;
 	}
@@ -124,17 +120,17 @@ static void done(struct job *job)
 	}
 }
 
+static const struct job_type drops_job = {
+	.size = sizeof(struct drops_job),
+	.run = run,
+	.done = done,
+};
+
 static void submit(struct core *core, const char *bpf_dir)
 {
-	struct drops_job *own = malloc(sizeof(*own));
+	struct drops_job job = { .core = core, .bpf_dir = bpf_dir };
 
-	if (!own)
-		return;
-	*own = (struct drops_job){ .job = { .run = run, .done = done },
-				   .core = core,
-				   .bpf_dir = bpf_dir };
-	core->counting->loading = true;
-	workers_submit(core->workers, &own->job);
+	core->counting->loading = job_start(core->jobs, &drops_job, NULL, &job);
 }
 
 void counting_drops_start(struct core *core)

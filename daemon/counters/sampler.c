@@ -10,9 +10,9 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 
-/* Fewer than there are workers, so that no read waits in a queue with a namespace in its hand. */
+/* Others are not queued, so that no read waits with a namespace in its hand. */
 #define READS_MAX 16
 /* For a starting point, when nobody scrapes. */
 #define TRIES_MAX 3
@@ -23,13 +23,10 @@
 #define DUE_FIRST 1
 
 struct read_job {
-	struct job job;
 	struct sampler *sampler;
 	struct probe *probe; /* NULL once it has been removed */
 	struct probe what; /* a copy, with a descriptor of its own, and the result */
 	uint64_t started_usec;
-	int result;
-	struct error error;
 	atomic_bool returned;
 };
 
@@ -37,7 +34,7 @@ struct sampler {
 	struct sampler_timing timing;
 	void (*on_reading)(void *userdata, struct probe *probe);
 	void *userdata;
-	struct workers *workers;
+	struct jobs *jobs;
 	struct watch *timer;
 	struct probe **probes;
 	size_t probe_count;
@@ -47,18 +44,20 @@ struct sampler {
 	uint64_t logged_usec;
 };
 
-static void run(struct job *job)
+static int run(void *data, struct error *error)
 {
-	struct read_job *own = (struct read_job *)job;
+	struct read_job *own = data;
 	struct probe *what = &own->what;
+	int r;
 
 	if (what->kind == PROBE_PF)
-		own->result = reading_take_pf(&what->reading, what->pf_ifindex, &own->error);
+		r = reading_take_pf(&what->reading, what->pf_ifindex, error);
 	else
-		own->result = reading_take_port(&what->reading, what->netns_fd, &what->port,
-						what->kind == PROBE_HCA, &own->error);
+		r = reading_take_port(&what->reading, what->netns_fd, &what->port,
+				      what->kind == PROBE_HCA, error);
 	fd_close(&what->netns_fd);
 	own->returned = true;
+	return r;
 }
 
 static void plan_read(struct probe *probe, uint64_t due_usec)
@@ -87,18 +86,19 @@ static void plan_next(const struct sampler *sampler, struct probe *probe, uint64
 		plan_read(probe, now_usec + timing->period_usec);
 }
 
-static void take_result(struct sampler *sampler, struct read_job *own)
+static void take_result(struct sampler *sampler, struct read_job *own, int result,
+			const struct error *error)
 {
 	struct probe *probe = own->probe;
 
-	probe->failed = own->result < 0;
+	probe->failed = result < 0;
 	probe->read_usec = probe->failed ? 0 : own->started_usec;
 	plan_next(sampler, probe, own->started_usec);
 	if (probe->failed) {
 		/* A device that has gone is the core's to report. */
-		if (own->result != -ENODEV && log_allowed(&sampler->logged_usec))
+		if (result != -ENODEV && log_allowed(&sampler->logged_usec))
 			log_about(LOG_WARNING, NULL, probe->card, "cannot read its counters: %s",
-				  own->error.message);
+				  error->message);
 		return;
 	}
 	reading_clear(&probe->reading);
@@ -108,49 +108,55 @@ static void take_result(struct sampler *sampler, struct read_job *own)
 	sampler->on_reading(sampler->userdata, probe);
 }
 
-static void read_free(struct read_job *own)
+static void clear(void *data)
 {
+	struct read_job *own = data;
+
 	reading_clear(&own->what.reading);
-	free(own);
+	fd_close(&own->what.netns_fd);
 }
 
-static void done(struct job *job)
+static void done(void *data, int result, struct error *error)
 {
-	struct read_job *own = (struct read_job *)job;
+	struct read_job *own = data;
 	struct sampler *sampler = own->sampler;
 
 	for (size_t i = 0; i < sampler->read_count; i++)
 		if (sampler->reads[i] == own)
 			sampler->reads[i] = sampler->reads[--sampler->read_count];
 	if (own->probe)
-		take_result(sampler, own);
-	read_free(own);
+		take_result(sampler, own, result, error);
 	watch_arm(sampler->timer, 0);
 }
 
+static const struct job_type read_job = {
+	.size = sizeof(struct read_job),
+	.run = run,
+	.done = done,
+	.clear = clear,
+};
+
 static int start_read(struct sampler *sampler, struct probe *probe)
 {
-	CLEANUP(pointer_free) struct read_job *own = malloc(sizeof(*own));
-
-	if (!own)
-		return -ENOMEM;
-	*own = (struct read_job){
-		.job = { .run = run, .done = done },
+	struct read_job job = {
 		.sampler = sampler,
 		.probe = probe,
 		.what = *probe,
 		.started_usec = clock_now_usec(),
 	};
-	own->what.reading = (struct reading){ 0 };
+
+	job.what.reading = (struct reading){ 0 };
 	if (probe->netns_fd >= 0) {
-		own->what.netns_fd = fcntl(probe->netns_fd, F_DUPFD_CLOEXEC, 3);
-		if (own->what.netns_fd < 0)
+		job.what.netns_fd = fcntl(probe->netns_fd, F_DUPFD_CLOEXEC, 3);
+		if (job.what.netns_fd < 0)
 			return -errno;
 	}
+	sampler->reads[sampler->read_count] = job_start(sampler->jobs, &read_job, NULL, &job);
+	if (!sampler->reads[sampler->read_count])
+		return -ENOMEM;
+	sampler->read_count++;
 	probe->due_usec = 0;
 	probe->tries_left -= probe->tries_left > 0;
-	sampler->reads[sampler->read_count++] = own;
-	workers_submit(sampler->workers, &TAKE_PTR(own)->job);
 	return 0;
 }
 
@@ -207,7 +213,7 @@ int sampler_new(struct loop *loop, const struct sampler_timing *timing,
 	*sampler = (struct sampler){ .timing = *timing,
 				     .on_reading = on_reading,
 				     .userdata = userdata };
-	r = workers_new(loop, &sampler->workers);
+	r = jobs_new(loop, NULL, NULL, &sampler->jobs);
 	if (r == 0)
 		r = watch_new_timer(loop, start_due, sampler, &sampler->timer);
 	if (r == 0)
@@ -240,9 +246,7 @@ void sampler_free(struct sampler **pointer)
 		abandoned = sampler;
 		return;
 	}
-	workers_free(&sampler->workers);
-	for (size_t i = 0; i < sampler->read_count; i++)
-		read_free(sampler->reads[i]);
+	jobs_free(&sampler->jobs);
 	free(sampler);
 }
 

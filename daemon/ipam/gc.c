@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "config/config.h"
 #include "ipam/cni.h"
 #include "store/ipam_record.h"
@@ -18,7 +18,6 @@
 #define DEL_TIMEOUT_MAX_USEC (30 * USEC_PER_SEC)
 
 struct ipam_gc_job {
-	struct job job;
 	struct core *core;
 	const char *state_dir;
 	const char *runtime_dir;
@@ -27,7 +26,6 @@ struct ipam_gc_job {
 	uint64_t timeout_usec;
 	struct strv tokens;
 	struct strv accounted; /* the devices that are on the host, or under another lease */
-	bool some_left;
 };
 
 uint64_t ipam_gc_del_timeout_usec(const struct core *core)
@@ -81,30 +79,43 @@ static bool collect(const struct ipam_gc_job *own, const char *token)
 	return ipam_record_remove(own->state_dir, token) == 0;
 }
 
-static void run(struct job *job)
+static int run(void *data, struct error *error)
 {
-	struct ipam_gc_job *own = (struct ipam_gc_job *)job;
+	const struct ipam_gc_job *own = data;
+	int r = 0;
 
+	(void)error;
 	for (size_t i = 0; i < own->tokens.count; i++)
 		if (!collect(own, own->tokens.items[i]))
-			own->some_left = true;
+			r = -EAGAIN;
+	return r;
 }
 
-static void done(struct job *job)
+static void done(void *data, int result, struct error *error)
 {
-	CLEANUP(pointer_free) struct ipam_gc_job *own = (struct ipam_gc_job *)job;
-	struct core *core = own->core;
+	struct core *core = ((struct ipam_gc_job *)data)->core;
 
-	core->ipam_gc_running = false;
-	if (own->some_left && !core->ipam_gc_due_usec)
+	(void)error;
+	if (result < 0 && !core->ipam_gc_due_usec)
 		core->ipam_gc_due_usec =
 			backoff_next(&core->ipam_gc_backoff_usec, RETRY_MIN_USEC, RETRY_MAX_USEC);
+}
+
+static void clear(void *data)
+{
+	struct ipam_gc_job *own = data;
+
 	strv_clear(&own->cni_path);
 	strv_clear(&own->tokens);
 	strv_clear(&own->accounted);
-	if (core->ipam_gc_due_usec)
-		core_schedule(core);
 }
+
+static const struct job_type gc_job = {
+	.size = sizeof(struct ipam_gc_job),
+	.run = run,
+	.done = done,
+	.clear = clear,
+};
 
 /* The list is made on the loop, where no lease can begin between it and the look at the leases. */
 static int prepare(const struct core *core, struct ipam_gc_job *own)
@@ -124,27 +135,25 @@ static int prepare(const struct core *core, struct ipam_gc_job *own)
 
 void ipam_gc_advance(struct core *core)
 {
-	struct ipam_gc_job *own;
+	struct ipam_gc_job job;
+	int r;
 
-	if (!core->ipam_gc_due_usec || core->ipam_gc_running ||
+	if (!core->ipam_gc_due_usec || jobs_count(core->jobs, &gc_job) ||
 	    !core_is_due(core, core->ipam_gc_due_usec))
 		return;
-	own = malloc(sizeof(*own));
-	if (!own)
-		return;
-	*own = (struct ipam_gc_job){
-		.job = { .run = run, .done = done },
+	job = (struct ipam_gc_job){
 		.core = core,
 		.state_dir = core->paths.state_dir,
 		.runtime_dir = core->paths.runtime_dir,
 		.timeout_usec = ipam_gc_del_timeout_usec(core),
 	};
-	TEXT_COPY(own->boot_id, core->boot_id);
+	TEXT_COPY(job.boot_id, core->boot_id);
 	core->ipam_gc_due_usec = 0;
-	core->ipam_gc_running = true;
-	own->some_left = prepare(core, own) < 0;
-	if (own->some_left || own->tokens.count == 0)
-		done(&own->job);
-	else
-		workers_submit(core->workers, &own->job);
+	r = prepare(core, &job);
+	if (r < 0 || job.tokens.count == 0)
+		clear(&job);
+	else if (!job_start(core->jobs, &gc_job, NULL, &job))
+		r = -ENOMEM;
+	if (r < 0)
+		done(&job, r, NULL);
 }

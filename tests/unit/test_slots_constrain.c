@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/loop.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "sources/deviceplugin/slots.h"
 #include "sources/deviceplugin/slots_source.h"
 #include "sources/deviceplugin/slots_state.h"
@@ -62,7 +62,7 @@ static int setup(void **state)
 	gpu_tree_setup(&bench->root);
 	core->config = bench->config = slots_config(yaml);
 	assert_int_equal(loop_new(&core->loop), 0);
-	assert_int_equal(workers_new(core->loop, &core->workers), 0);
+	assert_int_equal(jobs_new(core->loop, stop_loop, core->loop, &core->jobs), 0);
 	assert_int_equal(watch_new_timer(core->loop, stop_loop, core->loop, &core->reconcile_timer),
 			 0);
 	bench->source = (struct slots_source){ .list_wanted = answer_at_once, .userdata = bench };
@@ -85,7 +85,7 @@ static int teardown(void **state)
 	labels_clear(&bench->pod.labels);
 	buffer_clear(&bench->chosen);
 	watch_free(&bench->core.reconcile_timer);
-	workers_free(&bench->core.workers);
+	jobs_free(&bench->core.jobs);
 	loop_free(&bench->core.loop);
 	config_free(&bench->config);
 	gpu_tree_teardown(&bench->root);

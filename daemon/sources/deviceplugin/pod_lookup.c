@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "base/log.h"
-#include "base/workers.h"
+#include "base/jobs.h"
 #include "core/workload.h"
 #include "sources/deviceplugin/slots.h"
 #include "sources/deviceplugin/slots_source.h"
@@ -16,63 +16,66 @@
 #define PLACES_MAX 64U
 
 struct search {
-	struct job job;
-	struct core *core;
 	struct claim *claim; /* NULL: nobody waits for it any more */
 	const char *root;
 	struct strv ids;
 	struct pci_place *places;
 };
 
-static void search_free(struct search **search)
+static void search_clear(void *data)
 {
-	if (!*search)
-		return;
-	strv_clear(&(*search)->ids);
-	free((*search)->places);
-	pointer_free(search);
+	struct search *search = data;
+
+	strv_clear(&search->ids);
+	free(search->places);
 }
 
-static void search_run(struct job *job)
+static int search_run(void *data, struct error *error)
 {
-	const struct search *search = (struct search *)job;
+	const struct search *search = data;
 
+	(void)error;
 	for (size_t i = 0; i < search->ids.count; i++)
 		search->places[i] = pci_place_of_device_id(search->root, search->ids.items[i]);
+	return 0;
 }
 
-static void search_done(struct job *job)
+static void search_done(void *data, int result, struct error *error)
 {
-	CLEANUP(search_free) struct search *search = (struct search *)job;
+	struct search *search = data;
 
+	(void)result;
+	(void)error;
 	if (!search->claim)
 		return;
 	search->claim->search = NULL;
 	search->claim->places = TAKE_PTR(search->places);
 	search->claim->place_count = search->ids.count;
-	core_schedule(search->core);
 }
+
+static const struct job_type search_job = {
+	.size = sizeof(struct search),
+	.limit = 8,
+	.run = search_run,
+	.done = search_done,
+	.clear = search_clear,
+};
 
 /* Nearness is only a preference, so without memory there is no search. */
 static void search_start(const struct slots *slots, struct claim *claim, const struct strv *ids)
 {
-	CLEANUP(search_free) struct search *search = malloc(sizeof(*search));
 	const struct strv first = { ids->items, MIN(ids->count, PLACES_MAX) };
-
-	claim->searched = true;
-	if (!search)
-		return;
-	*search = (struct search){
-		.job = { .run = search_run, .done = search_done },
-		.core = slots->core,
+	struct search search = {
 		.claim = claim,
 		.root = slots->root,
-		.places = calloc(first.count, sizeof(*search->places)),
+		.places = calloc(first.count, sizeof(*search.places)),
 	};
-	if (!search->places || strv_add_all(&search->ids, &first) < 0)
-		return;
-	claim->search = TAKE_PTR(search);
-	workers_submit(slots->core->workers, &claim->search->job);
+
+	claim->searched = true;
+	if (!search.places || strv_add_all(&search.ids, &first) < 0)
+		search_clear(&search);
+	else
+		claim->search = job_start(slots->core->jobs, &search_job, NULL, &search);
 }
 
 struct claim *slots_claim(const struct slots *slots, const struct owner *owner)
