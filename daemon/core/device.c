@@ -12,20 +12,6 @@
 #include "core/shares.h"
 #include "core/attachment.h"
 
-const char *device_state_name(enum device_state state)
-{
-	static const char *const names[DEVICE_STATE_COUNT] = {
-		[DEVICE_FREE] = "free",
-		[DEVICE_ATTACHING] = "attaching",
-		[DEVICE_ATTACHED] = "attached",
-		[DEVICE_RELEASING] = "releasing",
-		[DEVICE_QUARANTINED] = "quarantined",
-		[DEVICE_UNAVAILABLE] = "unavailable",
-	};
-
-	return names[state];
-}
-
 bool device_is_settling(const struct device *device)
 {
 	return device->settling_until_usec && device->settling_until_usec > clock_now_usec();

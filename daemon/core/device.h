@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/state.h"
+#include "model/states.h"
 #include "plan/plan.h"
 #include "store/original_driver.h"
 
@@ -42,17 +43,6 @@ struct device {
 	bool num_vfs_written; /* and not yet seen to hold */
 };
 
-enum device_state {
-	DEVICE_FREE,
-	DEVICE_ATTACHING,
-	DEVICE_ATTACHED,
-	DEVICE_RELEASING,
-	DEVICE_QUARANTINED,
-	DEVICE_UNAVAILABLE,
-	DEVICE_STATE_COUNT,
-};
-
-const char *device_state_name(enum device_state state);
 /* `ret_reason` gets NULL if all is well. */
 enum device_state device_state(const struct core *core, const struct device *device,
 			       const char **ret_reason);

@@ -85,8 +85,7 @@ static void reconcile_devices(void *userdata)
 	inventory_prune(core);
 	ipam_gc_advance(core);
 	allocators_notify(core);
-	if (core->observer)
-		core->observer(core->observer_data);
+	OBSERVERS_NOTIFY(&core->observers, reconciled);
 }
 
 static void tick(void *userdata)

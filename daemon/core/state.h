@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "core/core.h"
+#include "core/observer.h"
 #include "core/statistics.h"
 #include "ipam/address_table.h"
 #include "config/config.h"
@@ -61,9 +62,7 @@ struct core {
 	uint64_t ipam_gc_due_usec; /* 0: none are known of */
 	uint64_t ipam_gc_backoff_usec;
 
-	/* Called at the end of each pass of the reconciler, if set. It changes nothing here. */
-	void (*observer)(void *userdata);
-	void *observer_data;
+	struct observers observers;
 };
 
 /* Has the reconciler run, on a later turn of the loop. */

@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "core/status.h"
-
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "core/attachment.h"
 #include "core/cordon.h"
 #include "core/num_vfs.h"
 #include "core/shares.h"
-#include "core/workload.h"
+#include "core/view.h"
 #include "store/lease_nodes.h"
-#include "core/attachment.h"
 
 static void add_unless_empty(struct json *object, const char *key, const char *text)
 {
@@ -74,31 +72,6 @@ static void device_to_json(const struct core *core, const struct device *device,
 		json_add_i64(object, "numa_node", hardware->numa_node);
 }
 
-void status_count_devices(const struct core *core, const char *pool,
-			  size_t counts[DEVICE_STATE_COUNT])
-{
-	memset(counts, 0, DEVICE_STATE_COUNT * sizeof(*counts));
-	for (size_t i = 0; i < core->device_count; i++) {
-		const char *name = device_pool_name(core->devices[i]), *reason;
-
-		if (name && text_equal(name, pool) && !device_is_hca(core->devices[i]))
-			counts[device_state(core, core->devices[i], &reason)]++;
-	}
-}
-
-uint64_t status_reserved_mbps(const struct core *core, const char *pool)
-{
-	uint64_t sum = 0;
-
-	for (size_t i = 0; i < core->device_count; i++) {
-		const struct attachment *attachment = core->devices[i]->attachment;
-
-		if (attachment && text_equal(attachment->lease->pool, pool))
-			sum += lease_rate(attachment->lease);
-	}
-	return sum;
-}
-
 static void pool_to_json(const struct core *core, const struct pool *pool, struct json *object)
 {
 	const char *reason = pool_rdma_reason(core, pool);
@@ -106,14 +79,14 @@ static void pool_to_json(const struct core *core, const struct pool *pool, struc
 
 	if (!reason)
 		reason = num_vfs_problem(core, pool);
-	status_count_devices(core, pool->name, counts);
+	view_count_devices(core, pool->name, counts);
 	for (enum device_state i = 0; i < DEVICE_STATE_COUNT; i++)
 		total += counts[i];
 	json_add_text(object, "name", pool->name);
 	json_add_text(object, "mode", pool_mode_name(pool->mode));
 	json_add_u64(object, "total", total);
 	json_add_u64(object, "free", counts[DEVICE_FREE]);
-	json_add_u64(object, "reserved_mbps", status_reserved_mbps(core, pool->name));
+	json_add_u64(object, "reserved_mbps", view_reserved_mbps(core, pool->name));
 	json_add_bool(object, "cordoned", strv_contains(&core->cordons.pools, pool->name));
 	add_unless_empty(object, "reason", !reason && total == 0 ? "it selects no device" : reason);
 }
@@ -181,13 +154,6 @@ void status_workload_to_json(const struct workload *workload, struct json *objec
 		interface_to_json(workload->attachments[i], json_add_object(interfaces, NULL));
 }
 
-bool status_source_is_on(const struct core *core, enum source source)
-{
-	return (source == SOURCE_NRI && core->config->nri_socket) ||
-	       (source == SOURCE_NAMED_NETNS && core->config->netns_dir) ||
-	       (source == SOURCE_KUBELET && core->config->kubelet_dir);
-}
-
 /* The HCA's row stands for the shares that are neither held nor cordoned by themselves. */
 static bool is_listed(const struct core *core, const struct device *device)
 {
@@ -216,6 +182,7 @@ void status_to_json(const struct core *core, struct json *object)
 	struct json *workloads = json_add_array(object, "workloads");
 	struct json *sources = json_add_array(object, "sources");
 	struct json *config = json_add_object(object, "config");
+	struct source_view source;
 
 	for (size_t i = 0; i < core->device_count; i++)
 		if (is_listed(core, core->devices[i]))
@@ -226,13 +193,12 @@ void status_to_json(const struct core *core, struct json *object)
 		if (workload_is_listed(core->workloads[i]))
 			status_workload_to_json(core->workloads[i],
 						json_add_object(workloads, NULL));
-	for (enum source i = 0; i < SOURCE_COUNT; i++)
-		if (status_source_is_on(core, i)) {
-			struct json *source = json_add_object(sources, NULL);
+	for (size_t i = 0; view_next_source(core, &i, &source);) {
+		struct json *row = json_add_object(sources, NULL);
 
-			json_add_text(source, "name", source_name(i));
-			json_add_bool(source, "connected", core->connected[i]);
-		}
+		json_add_text(row, "name", source.name);
+		json_add_bool(row, "connected", source.connected);
+	}
 	add_absent_cordons(core, object);
 	if (core->rdma_mode != RDMA_ABSENT)
 		json_add_text(object, "rdma_mode",

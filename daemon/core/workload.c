@@ -172,17 +172,6 @@ const struct device *workload_damaged_device(const struct core *core, uint64_t c
 	return NULL;
 }
 
-const char *workload_state_name(enum workload_state state)
-{
-	static const char *const names[WORKLOAD_STATE_COUNT] = {
-		[WORKLOAD_STATE_ATTACHING] = "attaching", [WORKLOAD_STATE_READY] = "ready",
-		[WORKLOAD_STATE_DEGRADED] = "degraded",	  [WORKLOAD_STATE_FAILED] = "failed",
-		[WORKLOAD_STATE_RELEASING] = "releasing",
-	};
-
-	return names[state];
-}
-
 static enum workload_state state_when_ready(const struct workload *workload, struct error *reason)
 {
 	for (size_t i = 0; i < workload->attachment_count; i++) {

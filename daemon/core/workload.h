@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/state.h"
+#include "model/states.h"
 #include "plan/plan.h"
 
 /* The list of workloads, and what their fields add up to. */
@@ -76,15 +77,5 @@ bool workload_is_listed(const struct workload *workload);
 /* The device of a damaged lease in that namespace, the nth of them, or NULL. */
 const struct device *workload_damaged_device(const struct core *core, uint64_t cookie, size_t n);
 
-enum workload_state {
-	WORKLOAD_STATE_ATTACHING,
-	WORKLOAD_STATE_READY,
-	WORKLOAD_STATE_DEGRADED,
-	WORKLOAD_STATE_FAILED,
-	WORKLOAD_STATE_RELEASING,
-	WORKLOAD_STATE_COUNT,
-};
-
-const char *workload_state_name(enum workload_state state);
 /* Not for an idle one. `reason` gets an empty message if all is well. */
 enum workload_state workload_state(const struct workload *workload, struct error *reason);

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "core/state.h"
+#include "core/view.h"
 #include "counters/hw_counters.h"
 #include "metrics/identity.h"
 
@@ -18,6 +19,7 @@ static const struct sampler_timing timing = {
 struct collector {
 	struct core *core;
 	struct accounts *accounts;
+	struct observer observer;
 };
 
 static void follow(void *userdata)
@@ -33,8 +35,9 @@ int collector_new(struct loop *loop, struct core *core, struct collector **ret)
 	if (r < 0)
 		return r;
 	collector->core = core;
-	core->observer = follow;
-	core->observer_data = collector->accounts;
+	collector->observer =
+		(struct observer){ .reconciled = follow, .userdata = collector->accounts };
+	view_observe(core, &collector->observer);
 	*ret = TAKE_PTR(collector);
 	return 0;
 }
@@ -42,7 +45,7 @@ int collector_new(struct loop *loop, struct core *core, struct collector **ret)
 void collector_free(struct collector **collector)
 {
 	if (*collector) {
-		(*collector)->core->observer = NULL;
+		view_stop_observing(&(*collector)->observer);
 		accounts_free(&(*collector)->accounts);
 	}
 	pointer_free(collector);

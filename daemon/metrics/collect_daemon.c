@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/status.h"
+#include "core/view.h"
 #include "core/workload.h"
 #include "metrics/collect.h"
 #include "metrics/exposition.h"
@@ -25,7 +25,7 @@ static void add_pools(const struct core *core, struct buffer *out)
 		const char *pool = core->config->pools[i].name;
 		size_t counts[DEVICE_STATE_COUNT];
 
-		status_count_devices(core, pool, counts);
+		view_count_devices(core, pool, counts);
 		exposition_label(&labels, "pool", pool);
 		for (enum device_state state = 0; state < DEVICE_STATE_COUNT; state++)
 			exposition_sample_with(out, name, &labels, "state",
@@ -63,7 +63,7 @@ static void add_reservations(const struct core *core, struct buffer *out)
 	exposition_family(out, name, "gauge", "The sum of minTxRate over the pool's leases.");
 	for (size_t i = 0; i < core->config->pool_count; i++) {
 		const char *pool = core->config->pools[i].name;
-		const uint64_t mbps = status_reserved_mbps(core, pool);
+		const uint64_t mbps = view_reserved_mbps(core, pool);
 
 		exposition_sample_with(out, name, NULL, "pool", pool, mbps * BITS_PER_MBIT);
 	}
@@ -184,10 +184,9 @@ static void add_sources(const struct core *core, struct buffer *out)
 	const char *const name = "vfplug_source_connected";
 
 	exposition_family(out, name, "gauge", "Whether a source that is switched on has its peer.");
-	for (enum source source = 0; source < SOURCE_COUNT; source++)
-		if (status_source_is_on(core, source))
-			exposition_sample_with(out, name, NULL, "source", source_name(source),
-					       core->connected[source]);
+	struct source_view source;
+	for (size_t i = 0; view_next_source(core, &i, &source);)
+		exposition_sample_with(out, name, NULL, "source", source.name, source.connected);
 }
 
 void collect_daemon(const struct core *core, struct buffer *out)

@@ -11,7 +11,7 @@
 #include "core/inventory.h"
 #include "core/num_vfs.h"
 #include "core/provision.h"
-#include "core/status.h"
+#include "core/view.h"
 
 #define PF "0000:3b:00.0"
 #define VF "0000:3b:00.2"
@@ -219,7 +219,7 @@ static void assert_hca_row(const char *state, uint32_t free_shares, const char *
 	assert_int_equal(count, free_shares);
 	assert_int_equal(json_length(json_get(status, "devices")), rows);
 	/* What the pool's row and vfplug_pool_devices say. */
-	status_count_devices(&core, "hca", counts);
+	view_count_devices(&core, "hca", counts);
 	assert_int_equal(counts[DEVICE_FREE], free_shares);
 }
 

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "base/error.h"
+#include "config/config.h"
+#include "core/observer.h"
+#include "core/statistics.h"
+#include "kernel/scan/scan.h"
+#include "model/paths.h"
+#include "model/states.h"
+#include "store/lease.h"
+
+/* The core's state, for reading. Every pointer is borrowed from the core, and is good until the
+ * loop turns or the core is changed. A function that takes an index returns false past the end. */
+
+struct core;
+struct json;
+struct netns;
+struct workload;
+
+/* The observer stays the caller's, to remove before the core is freed. */
+void view_observe(struct core *core, struct observer *observer);
+/* Accepts one that was never added. */
+void view_stop_observing(struct observer *observer);
+
+const struct config *view_config(const struct core *core);
+/* Why the last reload failed, or NULL. */
+const char *view_reload_error(const struct core *core);
+const struct paths *view_paths(const struct core *core);
+const struct statistics *view_statistics(const struct core *core);
+
+struct attachment_view {
+	const struct lease *lease; /* NULL: there is none, and the rest is zero */
+	bool attached; /* its attach has succeeded, and its release has not been asked for */
+	bool carrier_known;
+	bool has_carrier;
+	const struct workload *workload; /* NULL: quarantined, or left from before a restart */
+	const struct netns *netns; /* that workload's */
+};
+
+struct device_view {
+	const char *id;
+	const struct device_info *info; /* as last scanned */
+	const struct hardware *hardware; /* its lease's, if it has one */
+	const struct pool *pool; /* that selects it, or NULL */
+	const char *pool_name; /* that it counts in: its lease's, if it has one; or NULL */
+	bool present; /* in the last scan */
+	bool is_hca; /* of a shared pool; only its shares are leased */
+	bool is_share;
+	bool lease_damaged;
+	bool busy; /* a job has it, or its driver or udev is still setting it up */
+	struct attachment_view attachment;
+};
+
+/* In the order of strcmp() on their ids. It only copies a few fields. */
+bool view_device(const struct core *core, size_t index, struct device_view *ret);
+/* `ret_reason` gets NULL if all is well. */
+enum device_state view_device_state(const struct core *core, size_t index, const char **ret_reason);
+
+/* These two go through every device. The second is the sum of the leases' minTxRates. */
+void view_count_devices(const struct core *core, const char *pool,
+			size_t counts[DEVICE_STATE_COUNT]);
+uint64_t view_reserved_mbps(const struct core *core, const char *pool);
+
+struct workload_view {
+	const struct workload *handle;
+	const struct owner *owner;
+	enum workload_state state;
+	struct error reason; /* an empty message if all is well */
+};
+
+/* Those that have or are to get devices, oldest first. Start `cursor` at 0. */
+bool view_next_workload(const struct core *core, size_t *cursor, struct workload_view *ret);
+/* In the order of its interfaces. NULL past the end. */
+const struct lease *view_workload_lease(const struct workload *workload, size_t index);
+
+struct source_view {
+	const char *name;
+	bool connected;
+};
+
+/* Those that have a peer, and that the config has on. Start `cursor` at 0. */
+bool view_next_source(const struct core *core, size_t *cursor, struct source_view *ret);
+
+/* status.c: the state as JSON, in the shape of docs/control.md. */
+void status_to_json(const struct core *core, struct json *object);
+void status_workload_to_json(const struct workload *workload, struct json *object);
