@@ -17,11 +17,7 @@
 #include "config/watch.h"
 #include "kernel/ns/selinux.h"
 #include "metrics/metrics.h"
-#include "sources/control/control.h"
-#include "sources/deviceplugin/deviceplugin.h"
-#include "sources/host/host_events.h"
-#include "sources/netns/named_netns.h"
-#include "sources/nri/nri.h"
+#include "sources.h"
 
 #include "vfplug.h"
 
@@ -38,25 +34,19 @@ struct daemon {
 	struct watch *phase_timer; /* waits for readiness, and later for the work to end */
 	uint64_t phase_deadline_usec;
 	bool stopping;
-	bool kubelet_dir_read_only; /* since the start, or a restart has been asked for */
 
 	struct config *config;
 	struct config_watch *config_watch;
 	struct core *core;
-	struct host_events *host_events;
 	struct metrics *metrics;
-	struct control *control;
-	struct nri *nri;
-	struct kubelet *kubelet;
+	struct source_context context;
+	struct sources sources;
 };
 
 static void daemon_clear(struct daemon *daemon)
 {
-	kubelet_free(&daemon->kubelet);
-	nri_free(&daemon->nri);
-	control_free(&daemon->control);
+	sources_stop(&daemon->sources);
 	metrics_free(&daemon->metrics);
-	host_events_free(&daemon->host_events);
 	core_free(&daemon->core);
 	config_free(&daemon->config);
 	config_watch_free(&daemon->config_watch);
@@ -82,51 +72,6 @@ static int find_hook(struct daemon *daemon, struct error *error)
 	return 0;
 }
 
-static int open_nri(const struct daemon *daemon, const struct config *config, struct nri **ret,
-		    struct error *error)
-{
-	const struct nri_options options = { config->nri_socket, daemon->hook_path,
-					     daemon->directories.paths.runtime_dir };
-	const int r = config->nri_socket ? nri_new(daemon->loop, daemon->core, &options, ret) : 0;
-
-	return r < 0 ? error_errno(error, r, "sources.nri: cannot use %s", config->nri_socket) : 0;
-}
-
-static bool kubelet_dir_is_read_only(void)
-{
-	return access(DEFAULT_KUBELET_DIR, W_OK) < 0 && errno == EROFS;
-}
-
-/* systemd opens the unit's sandbox only for a directory that is there at the start. */
-static void restart_for_new_kubelet(void *userdata)
-{
-	struct daemon *daemon = userdata;
-
-	if (!getenv("INVOCATION_ID") || daemon->kubelet_dir_read_only ||
-	    !kubelet_dir_is_read_only())
-		return;
-	daemon->kubelet_dir_read_only = true;
-	log_warning(
-		DEFAULT_KUBELET_DIR
-		" is new, and read-only in the sandbox; ending, for systemd to start the service again");
-	kill(getpid(), SIGTERM);
-}
-
-static int open_kubelet(struct daemon *daemon, const struct config *config, struct kubelet **ret,
-			struct error *error)
-{
-	const char *directory = config->kubelet_dir;
-	const struct kubelet_options options = { directory, restart_for_new_kubelet, daemon };
-	const int r = directory ? kubelet_new(daemon->loop, daemon->core, &options, ret) : 0;
-
-	return r < 0 ? error_errno(error, r, "sources.kubelet: cannot use %s", directory) : 0;
-}
-
-static bool is_same_path(const char *a, const char *b)
-{
-	return a && b && text_equal(a, b);
-}
-
 static int load_config(const struct daemon *daemon, struct config **ret, struct error *error)
 {
 	const struct daemon_options *options = daemon->options;
@@ -148,47 +93,31 @@ static int load_config(const struct daemon *daemon, struct config **ret, struct 
 	return 0;
 }
 
-static void scan_named_namespaces(void *userdata)
+static void rescan(void *userdata)
 {
 	const struct daemon *daemon = userdata;
 
-	if (!daemon->stopping)
-		named_netns_scan(daemon->core, daemon->config);
+	sources_rescan(&daemon->sources, daemon->config);
 }
 
 /* All that can fail comes before anything changes. */
 static int apply_new_config(struct daemon *daemon, struct error *error)
 {
 	CLEANUP(config_free) struct config *config = NULL;
-	CLEANUP(nri_free) struct nri *nri = NULL;
-	CLEANUP(kubelet_free) struct kubelet *kubelet = NULL;
+	CLEANUP(sources_stop) struct sources started = { 0 };
 	int r = load_config(daemon, &config, error);
-	bool same_nri, same_kubelet;
 
-	if (r < 0)
-		return r;
-	same_nri = is_same_path(daemon->config->nri_socket, config->nri_socket);
-	same_kubelet = is_same_path(daemon->config->kubelet_dir, config->kubelet_dir);
-	r = same_nri ? 0 : open_nri(daemon, config, &nri, error);
-	if (r == 0 && !same_kubelet)
-		r = open_kubelet(daemon, config, &kubelet, error);
+	if (r == 0 && !daemon->stopping)
+		r = sources_start(&started, &daemon->context, daemon->config, config, false, error);
 	if (r == 0)
 		r = metrics_listen(daemon->metrics, config, error);
 	if (r < 0)
 		return r;
-
-	if (!same_nri) {
-		nri_free(&daemon->nri);
-		daemon->nri = TAKE_PTR(nri);
-	}
-	if (!same_kubelet) {
-		kubelet_free(&daemon->kubelet);
-		daemon->kubelet = TAKE_PTR(kubelet);
-	}
+	sources_replace(&daemon->sources, &started, daemon->config, config);
 	core_set_config(daemon->core, config);
 	config_free(&daemon->config);
 	daemon->config = TAKE_PTR(config);
-	scan_named_namespaces(daemon);
+	rescan(daemon);
 	return 0;
 }
 
@@ -230,10 +159,8 @@ static void on_terminate(void *userdata)
 	daemon->stopping = true;
 	metrics_set_ready(daemon->metrics, false);
 	service_notify("STOPPING=1");
-	control_stop_listening(daemon->control);
+	sources_drain(&daemon->sources);
 	config_watch_free(&daemon->config_watch);
-	nri_free(&daemon->nri);
-	kubelet_free(&daemon->kubelet);
 	daemon->phase_deadline_usec = clock_now_usec() + DRAIN_MAX_USEC;
 	watch_arm(daemon->phase_timer, 0);
 }
@@ -241,9 +168,9 @@ static void on_terminate(void *userdata)
 static void poll_phase(void *userdata)
 {
 	struct daemon *daemon = userdata;
-	const bool reached =
-		daemon->stopping ? core_is_idle(daemon->core) && !control_is_busy(daemon->control)
-				 : core_is_settled(daemon->core);
+	const bool reached = daemon->stopping
+				     ? core_is_idle(daemon->core) && sources_drain(&daemon->sources)
+				     : core_is_settled(daemon->core);
 
 	if (!reached && clock_now_usec() < daemon->phase_deadline_usec) {
 		watch_arm(daemon->phase_timer, POLL_USEC);
@@ -283,7 +210,7 @@ static void label_pods_directory(const char *runtime_dir)
 
 static int start(struct daemon *daemon, struct error *error)
 {
-	struct control_options control = { .reload = reload, .userdata = daemon };
+	struct source_context *context = &daemon->context;
 	int r = set_up_loop(daemon, error);
 
 	if (r == 0 && daemon->options->watch_config)
@@ -294,28 +221,31 @@ static int start(struct daemon *daemon, struct error *error)
 		r = directories_claim(&daemon->directories, error);
 	if (r == 0)
 		r = find_hook(daemon, error);
+	*context = (struct source_context){
+		.loop = daemon->loop,
+		.sources = source_types,
+		.runtime_dir = daemon->directories.runtime_dir,
+		.hook_path = daemon->hook_path,
+		.reload = reload,
+		.rescan = rescan,
+		.userdata = daemon,
+	};
 	if (r == 0)
-		r = host_events_new(daemon->loop, scan_named_namespaces, daemon,
-				    &daemon->host_events, error);
+		r = sources_start(&daemon->sources, context, NULL, daemon->config, true, error);
 	if (r == 0)
-		r = core_new(daemon->loop, &daemon->directories.paths, daemon->config,
+		r = core_new(daemon->loop, &daemon->directories.paths, source_types, daemon->config,
 			     &daemon->core, error);
 	if (r == 0)
 		r = metrics_new(daemon->loop, daemon->core, daemon->directories.runtime_dir,
 				&daemon->metrics, error);
 	if (r == 0)
 		r = metrics_listen(daemon->metrics, daemon->config, error);
+	context->core = daemon->core;
 	if (r == 0)
-		r = open_nri(daemon, daemon->config, &daemon->nri, error);
-	if (r == 0)
-		r = open_kubelet(daemon, daemon->config, &daemon->kubelet, error);
-	control.runtime_dir = daemon->directories.runtime_dir;
-	if (r == 0)
-		r = control_new(daemon->loop, daemon->core, &control, &daemon->control, error);
+		r = sources_start(&daemon->sources, context, NULL, daemon->config, false, error);
 	if (r < 0)
 		return r;
 	label_pods_directory(daemon->directories.runtime_dir);
-	host_events_deliver_to(daemon->host_events, daemon->core);
 	daemon->phase_deadline_usec = clock_now_usec() + READY_MAX_USEC;
 	watch_arm(daemon->phase_timer, 0);
 	return 0;
@@ -328,8 +258,8 @@ int daemon_run(const struct daemon_options *options, bool *ret_busy, struct erro
 	int r;
 
 	daemon = (struct daemon){ .options = options,
-				  .kubelet_dir_read_only = kubelet_dir_is_read_only(),
 				  .directories = DIRECTORIES_OF(options->paths) };
+	sources_init();
 	r = start(&daemon, error);
 	if (r == 0) {
 		r = loop_run(daemon.loop);

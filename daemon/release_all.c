@@ -9,6 +9,7 @@
 #include "core/reconcile.h"
 #include "core/unreleased.h"
 #include "directories.h"
+#include "sources.h"
 
 #define POLL_USEC (20 * USEC_PER_MSEC)
 #define PATIENCE_USEC (300 * USEC_PER_SEC)
@@ -65,7 +66,8 @@ static int start(struct release_all *own, const struct daemon_options *options, 
 		r = watch_new_timer(own->loop, poll_work, own, &own->timer);
 	if (r < 0)
 		return error_errno(error, r, "cannot set up the event loop");
-	r = core_new(own->loop, &own->directories.paths, &own->bare, &own->core, error);
+	r = core_new(own->loop, &own->directories.paths, source_types, &own->bare, &own->core,
+		     error);
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < own->core->workload_count; i++)

@@ -17,7 +17,7 @@
 /* A report, and what has been found out about it. */
 struct admission {
 	const struct workload_info *info;
-	struct liveness_path path;
+	struct netns_path path;
 	struct labels labels;
 	struct labels annotations;
 	struct netns netns;
@@ -49,7 +49,7 @@ static int match(const struct core *core, struct admission *admission)
 	if ((info->labels && labels_copy(&admission->labels, info->labels) < 0) ||
 	    (info->annotations && labels_copy(&admission->annotations, info->annotations) < 0))
 		return -ENOMEM;
-	if (info->source != SOURCE_NAMED_NETNS)
+	if (!(info->source->flags & SOURCE_NETNS_LABEL))
 		labels_remove(&admission->labels, VFPLUG_NETNS_LABEL);
 	admission->plan_result =
 		plan_match(core->config, &subject, NULL, &admission->plan, &admission->plan_error);
@@ -141,7 +141,7 @@ static int join(struct workload *workload, const struct admission *admission, st
 	const struct workload_info *info = admission->info;
 	int r;
 
-	if (workload->owner.source == SOURCE_NRI)
+	if (workload_is_pod(workload))
 		return 0;
 	if (admission->plan_result < 0)
 		return error_set(error, admission->plan_result, "%s",
@@ -154,7 +154,7 @@ static int join(struct workload *workload, const struct admission *admission, st
 				admission->plan.ifaces[i].policy->name,
 				owner_title(&workload->owner).text);
 	r = check_nodes(workload, admission, error);
-	if (r < 0 || workload->owner.source != SOURCE_HOOK ||
+	if (r < 0 || !(workload->source->flags & SOURCE_BY_PROCESS) ||
 	    liveness_has_process(&workload->owner, info->id))
 		return r;
 	r = liveness_add_process(workload, info->id, info->pid, info->bundle);
@@ -164,18 +164,17 @@ static int join(struct workload *workload, const struct admission *admission, st
 static int fill(struct workload *workload, struct admission *admission)
 {
 	const struct workload_info *info = admission->info;
-	const bool by_process = info->source == SOURCE_HOOK;
+	const bool by_process = (info->source->flags & SOURCE_BY_PROCESS);
 	const pid_t pid = by_process ? info->pid : process_of_path(admission->path.text);
 	struct owner *owner = &workload->owner;
 
-	owner->source = info->source;
 	owner->netns_cookie = admission->netns.cookie;
 	owner->late = info->late;
 	netns_close(&workload->netns);
 	workload->netns = admission->netns;
 	admission->netns.fd = -1;
 	workload->no_device_nodes = by_process && !owner->reservation;
-	if (pid && info->source != SOURCE_NRI)
+	if (pid && !(info->source->flags & SOURCE_PODS))
 		numa_nodes_of_process(pid, &workload->numa_nodes);
 	labels_clear(&workload->labels);
 	labels_clear(&workload->annotations);
@@ -213,7 +212,7 @@ static int create(struct core *core, struct admission *admission, struct workloa
 			error, -ESTALE,
 			"no devices are reserved under its annotation " VFPLUG_RECEIPT_ANNOTATION
 			": attachTimeout has passed, the daemon was restarted, or the annotation is another container's; start it again");
-	workload = reserved ? reserved : workload_new(core);
+	workload = reserved ? reserved : workload_new(core, info->source);
 	r = workload ? fill(workload, admission) : -ENOMEM;
 	if (r < 0) {
 		if (reserved)
@@ -240,7 +239,7 @@ static int displace(struct workload *known, const struct admission *admission, s
 {
 	const struct workload_info *info = admission->info;
 
-	if (info->source == SOURCE_CONTROL && liveness_path(known).text[0])
+	if ((info->source->flags & SOURCE_STRICT) && workload_netns_path(known).text[0])
 		return error_set(error, -EEXIST, "%s exists already, in another network namespace",
 				 owner_title(&known->owner).text);
 	core_workload_remove(known->core, info->source, info->id);
@@ -256,7 +255,7 @@ static int place(struct core *core, struct admission *admission, struct workload
 
 	if (r < 0)
 		return r;
-	if (there && info->source == SOURCE_HOOK) {
+	if (there && (info->source->flags & SOURCE_BY_PROCESS)) {
 		r = join(there, admission, error);
 		*ret = there;
 		return r;
@@ -265,7 +264,7 @@ static int place(struct core *core, struct admission *admission, struct workload
 		*ret = there;
 		return 0;
 	}
-	if (!is_matched(admission) && (there || info->source != SOURCE_NRI))
+	if (!is_matched(admission) && (there || !(info->source->flags & SOURCE_PODS)))
 		return 0;
 	if (there)
 		return error_set(error, -EEXIST, "the network namespace belongs to %s already",
@@ -285,16 +284,16 @@ int admit_workload(struct core *core, const struct workload_info *info, struct w
 
 	*ret = NULL;
 	/* Containers of two runtime roots can share an id. Their processes tell when they end. */
-	if (known && (workload_is_ending(known) || info->source == SOURCE_HOOK))
+	if (known && (workload_is_ending(known) || (info->source->flags & SOURCE_BY_PROCESS)))
 		known = NULL;
-	if (known && info->source == SOURCE_NRI) {
+	if (known && (info->source->flags & SOURCE_PODS)) {
 		*ret = known;
 		return 0;
 	}
 	if (match(core, &admission) < 0)
 		return error_no_memory(error);
 	/* Most containers on a node end here. */
-	if (info->source == SOURCE_HOOK && !is_matched(&admission) &&
+	if ((info->source->flags & SOURCE_BY_PROCESS) && !is_matched(&admission) &&
 	    !workload_of_process(core, info->pid))
 		return 0;
 	r = open_namespace(core, &admission, error);
@@ -302,7 +301,7 @@ int admit_workload(struct core *core, const struct workload_info *info, struct w
 	if (info->unsupported && (r < 0 || admission.netns.cookie == core->host.cookie))
 		r = error_set(error, r < 0 ? r : -EOPNOTSUPP, "%s", info->unsupported);
 	if (r == 0 && admission.netns.cookie == core->host.cookie) {
-		if (info->source == SOURCE_NRI)
+		if ((info->source->flags & SOURCE_PODS))
 			return 0;
 		r = error_set(
 			error, -EINVAL,
@@ -311,7 +310,7 @@ int admit_workload(struct core *core, const struct workload_info *info, struct w
 	if (r == 0)
 		r = place(core, &admission, known, ret, error);
 	/* What matches no policy is never blocked. */
-	return is_matched(&admission) || info->source == SOURCE_CONTROL ? r : 0;
+	return is_matched(&admission) || (info->source->flags & SOURCE_STRICT) ? r : 0;
 }
 
 int core_workload_add(struct core *core, const struct workload_info *info, struct error *error)
@@ -325,7 +324,7 @@ int core_workload_add(struct core *core, const struct workload_info *info, struc
 	       workload->phase != WORKLOAD_RELEASING;
 }
 
-void core_workload_remove(struct core *core, enum source source, const char *id)
+void core_workload_remove(struct core *core, const struct source_type *source, const char *id)
 {
 	struct workload *workload = workload_find(core, source, id);
 
@@ -333,12 +332,13 @@ void core_workload_remove(struct core *core, enum source source, const char *id)
 		reconcile_end(workload, false);
 }
 
-void core_workloads_retain(struct core *core, enum source source, const struct strv *ids)
+void core_workloads_retain(struct core *core, const struct source_type *source,
+			   const struct strv *ids)
 {
 	for (size_t i = 0; i < core->workload_count; i++) {
 		struct workload *workload = core->workloads[i];
 
-		if (workload->owner.source == source && !strv_contains(ids, workload->owner.id))
+		if (workload->source == source && !strv_contains(ids, workload->owner.id))
 			reconcile_end(workload, false);
 	}
 }

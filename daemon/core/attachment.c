@@ -9,11 +9,8 @@
 #include "base/text.h"
 #include "base/jobs.h"
 #include "core/conflict.h"
-#include "core/container_edits.h"
 #include "core/inventory.h"
 #include "core/link_check.h"
-#include "core/liveness.h"
-#include "core/reconcile.h"
 #include "core/waiter.h"
 #include "core/workload.h"
 #include "counters/bpf_counters.h"
@@ -202,8 +199,8 @@ static void finish_attach(struct attachment *attachment, struct attachment_job *
 		attachment_free(attachment);
 	if (abandoned)
 		return;
-	workload->failed_step = own->op.step_name;
-	reconcile_fail(workload, own->result, own->error.message, own->op.try_another);
+	workload_report_failure(workload, own->result, own->op.step_name, own->error.message,
+				own->op.try_another);
 }
 
 static void finish_check(struct attachment *attachment, const struct attachment_job *own)
@@ -224,7 +221,7 @@ static void finish_check(struct attachment *attachment, const struct attachment_
 	}
 	if (own->op.reattach) {
 		note_attached(attachment);
-		network_status_write(attachment->workload, NULL);
+		attachment->workload->status_stale = true;
 	}
 	follow_link(attachment, &own->op);
 	if (own->op.reattach || attachment->problem)
@@ -302,7 +299,7 @@ static void finish_release(struct attachment *attachment, const struct attachmen
 	device->counted_ifindex = 0;
 	inventory_update(core, device, own->op.scanned ? &own->op.info : NULL);
 	waiters_resolve(core, device, WAIT_RELEASED, 0, NULL);
-	reconcile_retry_failed(core, true);
+	workloads_retry(core, true);
 }
 
 static int run(void *data, struct error *error)
@@ -389,7 +386,7 @@ static int prepare(const struct attachment *attachment, struct lease_op *op)
 		if (op->netns_fd < 0)
 			return -errno;
 	}
-	if (text_replace(&op->netns_path, workload ? liveness_path(workload).text : "") < 0 ||
+	if (text_replace(&op->netns_path, workload ? workload_netns_path(workload).text : "") < 0 ||
 	    strv_add_all(&op->cni_path, &core->config->cni_path) < 0)
 		return -ENOMEM;
 	return lease_copy(attachment->lease, &op->lease);

@@ -124,7 +124,7 @@ int container_edits_make(struct workload *workload, const char *container,
 	}
 	workload->edits_sent = true;
 	/* Under the hook this one joins others, which keep their nodes. */
-	if (workload->owner.source != SOURCE_HOOK)
+	if (!(workload->source->flags & SOURCE_BY_PROCESS))
 		workload->nodes_changed = false;
 	if (container)
 		strv_remove(&workload->missing_edits, container);
@@ -132,13 +132,13 @@ int container_edits_make(struct workload *workload, const char *container,
 	return 0;
 }
 
-int core_container_edits(struct core *core, enum source source, const char *id,
+int core_container_edits(struct core *core, const struct source_type *source, const char *id,
 			 const char *container, struct container_edits *ret, struct error *error)
 {
 	return container_edits_make(workload_find(core, source, id), container, ret, error);
 }
 
-void core_container_lacks_edits(struct core *core, enum source source, const char *id,
+void core_container_lacks_edits(struct core *core, const struct source_type *source, const char *id,
 				const char *container)
 {
 	struct workload *workload = workload_find(core, source, id);

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "core/device.h"
 #include "core/inventory.h"
-#include "core/reconcile.h"
+#include "core/workload.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
@@ -217,6 +217,6 @@ int cordon_set(struct core *core, const char *target, bool closed, const char **
 	changed = previous;
 	*ret_kind = is_pool ? "pool" : "device";
 	log_info("%s %s %s", closed ? "cordoned" : "uncordoned", *ret_kind, name);
-	reconcile_retry_failed(core, true);
+	workloads_retry(core, true);
 	return 0;
 }

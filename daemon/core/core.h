@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/labels.h"
+#include "core/source.h"
 #include "model/hardware.h"
 
 struct error;
@@ -14,18 +15,8 @@ struct strv;
 /* What the sources tell the core, and ask of it. Nothing here blocks. */
 struct core;
 
-enum source {
-	SOURCE_CONTROL,
-	SOURCE_HOOK,
-	SOURCE_NRI,
-	SOURCE_NAMED_NETNS,
-	SOURCE_KUBELET, /* tells of no workloads, only of what they hold: see
-			   sources/deviceplugin/slots.h */
-	SOURCE_COUNT,
-};
-
 struct workload_info {
-	enum source source;
+	const struct source_type *source;
 	const char *id; /* unique within the source: a sandbox or container id, a name */
 	const char *namespace;
 	const char *name;
@@ -50,12 +41,14 @@ struct workload_info {
  * refuse it with. -ENOENT: its namespace is gone. */
 int core_workload_add(struct core *core, const struct workload_info *info, struct error *error);
 /* "This workload is gone". An unknown one is no error. */
-void core_workload_remove(struct core *core, enum source source, const char *id);
+void core_workload_remove(struct core *core, const struct source_type *source, const char *id);
 /* Every workload of the source but these is gone. */
-void core_workloads_retain(struct core *core, enum source source, const struct strv *ids);
+void core_workloads_retain(struct core *core, const struct source_type *source,
+			   const struct strv *ids);
 /* What must answer before its devices can be chosen, in words, or NULL. */
-const char *core_workload_awaits(const struct core *core, enum source source, const char *id);
-void core_set_connected(struct core *core, enum source source, bool connected);
+const char *core_workload_awaits(const struct core *core, const struct source_type *source,
+				 const char *id);
+void core_set_connected(struct core *core, const struct source_type *source, bool connected);
 
 enum wait_condition {
 	WAIT_RESERVED, /* its devices and names are chosen */
@@ -67,8 +60,8 @@ struct waiter;
 
 /* Calls back once, never before returning: with 0, with -ETIMEDOUT, or with another error and its
  * message. The waiter stays the caller's, to free then or sooner. */
-int core_wait(struct core *core, enum source source, const char *id, enum wait_condition condition,
-	      uint64_t timeout_usec,
+int core_wait(struct core *core, const struct source_type *source, const char *id,
+	      enum wait_condition condition, uint64_t timeout_usec,
 	      void (*callback)(void *userdata, int result, const char *message), void *userdata,
 	      struct waiter **ret);
 void waiter_free(struct waiter **waiter);
@@ -90,10 +83,10 @@ struct container_edits {
 };
 
 /* Fails with the cause if the pod's attach has failed, and has the attach tried again. */
-int core_container_edits(struct core *core, enum source source, const char *id,
+int core_container_edits(struct core *core, const struct source_type *source, const char *id,
 			 const char *container, struct container_edits *ret, struct error *error);
 /* A container of that name runs in the pod, and was never briefed. The pod is degraded until a
  * container of that name is. */
-void core_container_lacks_edits(struct core *core, enum source source, const char *id,
+void core_container_lacks_edits(struct core *core, const struct source_type *source, const char *id,
 				const char *container);
 void container_edits_clear(struct container_edits *edits);

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/jobs.h"
 #include "core/attachment.h"
-#include "core/reconcile.h"
+#include "core/workload.h"
 #include "core/shares.h"
 #include "kernel/ip/route_watch.h"
 #include "kernel/pci/pci_function.h"
@@ -322,7 +322,7 @@ static int merge(struct core *core, const struct scan_job *own)
 	inventory_assign_pools(core);
 	follow_pools(core, own);
 	if (count_free(core) > free_before)
-		reconcile_retry_failed(core, true);
+		workloads_retry(core, true);
 	return 0;
 }
 

@@ -123,8 +123,8 @@ static int load_cordons(struct core *core, struct error *error)
 	return 0;
 }
 
-int core_new(struct loop *loop, const struct paths *paths, const struct config *config,
-	     struct core **ret, struct error *error)
+int core_new(struct loop *loop, const struct paths *paths, const struct source_type *const *sources,
+	     const struct config *config, struct core **ret, struct error *error)
 {
 	CLEANUP(core_free) struct core *core = malloc(sizeof(*core));
 	int r;
@@ -134,6 +134,7 @@ int core_new(struct loop *loop, const struct paths *paths, const struct config *
 	*core = (struct core){
 		.loop = loop,
 		.paths = *paths,
+		.sources = sources,
 		.config = config,
 		.host = NETNS_NONE,
 		.addresses = ADDRESS_TABLE_EMPTY,
@@ -218,7 +219,7 @@ void core_set_config(struct core *core, const struct config *config)
 	cordon_reconfigure(core);
 	counting_reconfigure(core);
 	label_keys_publish(core);
-	reconcile_retry_failed(core, false);
+	workloads_retry(core, false);
 }
 
 void core_set_reload_error(struct core *core, const char *message)
@@ -226,9 +227,11 @@ void core_set_reload_error(struct core *core, const char *message)
 	text_replace(&core->reload_error, message);
 }
 
-void core_set_connected(struct core *core, enum source source, bool connected)
+void core_set_connected(struct core *core, const struct source_type *source, bool connected)
 {
-	core->connected[source] = connected;
+	for (size_t i = 0; core->sources[i]; i++)
+		if (core->sources[i] == source)
+			core->connected = (core->connected & ~(1U << i)) | (uint32_t)connected << i;
 }
 
 bool core_is_settled(const struct core *core)

@@ -8,11 +8,12 @@ struct core;
 struct error;
 struct loop;
 struct paths;
+struct source_type;
 
 /* Scans the host and takes up the leases of an earlier run. The config is borrowed until
  * another is set. */
-int core_new(struct loop *loop, const struct paths *paths, const struct config *config,
-	     struct core **ret, struct error *error);
+int core_new(struct loop *loop, const struct paths *paths, const struct source_type *const *sources,
+	     const struct config *config, struct core **ret, struct error *error);
 /* Only when idle. Workloads keep their devices. */
 void core_free(struct core **pointer);
 

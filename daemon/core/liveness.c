@@ -23,25 +23,11 @@ static bool means_gone(int code)
 	return code == -ENOENT || code == -ESRCH || code == -ENOTDIR || code == -EMEDIUMTYPE;
 }
 
-static struct liveness_path process_path(pid_t pid)
+static struct netns_path process_path(pid_t pid)
 {
-	struct liveness_path path;
+	struct netns_path path;
 
 	TEXT_FORMAT(path.text, "/proc/%d/ns/net", pid);
-	return path;
-}
-
-struct liveness_path liveness_path(const struct workload *workload)
-{
-	struct liveness_path path = { "" };
-	uint64_t inode;
-
-	if (workload->owner.liveness_path)
-		TEXT_COPY(path.text, workload->owner.liveness_path);
-	else if (workload->process_watch_count > 0)
-		path = process_path(workload->process_watches[0]->process.pid);
-	if (netns_inode(path.text, &inode) < 0 || inode != workload->netns.inode)
-		path.text[0] = '\0';
 	return path;
 }
 

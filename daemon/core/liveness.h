@@ -1,19 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <limits.h>
-
 #include "core/state.h"
 
 /* What keeps a workload alive: its namespace's path, and the processes that are its members. The
  * workload ends when the path goes, or the last member. */
-
-struct liveness_path {
-	char text[PATH_MAX];
-};
-
-/* A path to the namespace, for a plugin; empty if none is left. */
-struct liveness_path liveness_path(const struct workload *workload);
 
 /* -ESRCH: the process has ended. */
 int liveness_add_process(struct workload *workload, const char *id, pid_t pid, const char *bundle);

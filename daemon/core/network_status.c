@@ -17,9 +17,10 @@
 #define DIRECTORY_FORMAT "%s/pods/%" PRIu64
 
 /* 0: none of its containers can have the directory mounted. */
-static uint64_t key_of(const struct owner *owner)
+static uint64_t key_of(const struct workload *workload)
 {
-	return owner->source == SOURCE_NRI ? owner->netns_cookie : owner->reservation;
+	return workload_is_pod(workload) ? workload->owner.netns_cookie
+					 : workload->owner.reservation;
 }
 
 static void add_addresses(struct json *entry, const struct addressing *addressing)
@@ -92,14 +93,14 @@ int network_status_write(const struct workload *workload, struct error *error)
 	char directory[PATH_MAX], path[PATH_MAX];
 	int r;
 
-	if (!key_of(&workload->owner))
+	if (!key_of(workload))
 		return 0;
 	networks = json_new_array();
 	for (size_t i = 0; i < workload->attachment_count; i++)
 		add_network(networks, workload, workload->attachments[i]->lease);
 	r = json_format(networks, true, &text);
 	buffer_add_text(&text, "\n");
-	TEXT_FORMAT(directory, DIRECTORY_FORMAT, runtime_dir, key_of(&workload->owner));
+	TEXT_FORMAT(directory, DIRECTORY_FORMAT, runtime_dir, key_of(workload));
 	TEXT_FORMAT(path, "%s/network-status.json", directory);
 	if (r == 0)
 		r = directory_make(directory, 0755);
@@ -110,7 +111,7 @@ int network_status_write(const struct workload *workload, struct error *error)
 
 int network_status_directory(const struct workload *workload, char **ret, struct error *error)
 {
-	const uint64_t key = key_of(&workload->owner);
+	const uint64_t key = key_of(workload);
 	char directory[PATH_MAX];
 	int r = 0;
 
@@ -125,15 +126,14 @@ int network_status_directory(const struct workload *workload, char **ret, struct
 static bool is_in_use(const struct core *core, uint64_t key)
 {
 	for (size_t i = 0; i < core->workload_count; i++)
-		if (key_of(&core->workloads[i]->owner) == key &&
-		    !workload_is_ending(core->workloads[i]))
+		if (key_of(core->workloads[i]) == key && !workload_is_ending(core->workloads[i]))
 			return true;
 	return false;
 }
 
 void network_status_remove(const struct workload *workload)
 {
-	const uint64_t key = key_of(&workload->owner);
+	const uint64_t key = key_of(workload);
 	char path[PATH_MAX];
 
 	if (!key || is_in_use(workload->core, key))

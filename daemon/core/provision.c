@@ -8,7 +8,7 @@
 #include "base/jobs.h"
 #include "core/inventory.h"
 #include "core/num_vfs.h"
-#include "core/reconcile.h"
+#include "core/workload.h"
 #include "core/shares.h"
 
 /* Nothing tells of a group being closed, or of a module being loaded. */
@@ -90,7 +90,7 @@ static void done(void *data, int result, struct error *error)
 	}
 	device->counted_ifindex = 0;
 	inventory_update(core, device, provision->scanned ? &provision->info : NULL);
-	reconcile_retry_failed(core, true);
+	workloads_retry(core, true);
 }
 
 static const struct job_type provision_job = {

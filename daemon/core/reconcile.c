@@ -25,7 +25,7 @@
 /* A pod or a named namespace is there whatever we answer, so it is remembered and tried again. */
 static bool outlasts_its_request(const struct workload *workload)
 {
-	return workload->owner.source == SOURCE_NRI || workload->owner.source == SOURCE_NAMED_NETNS;
+	return workload->source->flags & SOURCE_RETRIES;
 }
 
 static bool is_for_lack(int code)
@@ -48,7 +48,7 @@ static void release_attachments(struct workload *workload)
 {
 	/* A device that is being released can be reserved already. */
 	if (workload->phase == WORKLOAD_ATTACHING || workload->phase == WORKLOAD_READY)
-		reconcile_retry_failed(workload->core, true);
+		workloads_retry(workload->core, true);
 	for (size_t i = workload->attachment_count; i-- > 0;)
 		attachment_release(workload->attachments[i]);
 }
@@ -84,18 +84,6 @@ void reconcile_end(struct workload *workload, bool detached)
 		pointer_free(&workload->unreleased);
 	release_attachments(workload);
 	enter(workload, WORKLOAD_RELEASING);
-}
-
-void reconcile_retry_failed(struct core *core, bool only_for_lack)
-{
-	for (size_t i = 0; i < core->workload_count; i++) {
-		struct workload *workload = core->workloads[i];
-
-		if (workload->lacks_devices ||
-		    (!only_for_lack && workload->phase == WORKLOAD_FAILED))
-			workload->retry_wanted = true;
-	}
-	core_schedule(core);
 }
 
 /* Its names and rules are not free until then. */
@@ -197,6 +185,7 @@ static void plan_again(struct workload *workload)
 {
 	workload->plan_after = workload->core->scans_started;
 	workload->edits_sent = false;
+	workload->reported.code = 0;
 	enter(workload, WORKLOAD_PLANNING);
 	advance_planning(workload);
 }
@@ -241,6 +230,12 @@ static void advance_attaching(struct workload *workload)
 	struct error error;
 	int r;
 
+	if (workload->reported.code) {
+		reconcile_fail(workload, workload->reported.code,
+			       workload->reported.message ?: "out of memory",
+			       workload->reported.try_another);
+		return;
+	}
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct attachment *attachment = workload->attachments[i];
 		const struct attachment *ahead =
@@ -308,6 +303,9 @@ static bool finish_release(struct workload *workload)
 
 bool reconcile_workload(struct workload *workload)
 {
+	if (workload->status_stale)
+		network_status_write(workload, NULL);
+	workload->status_stale = false;
 	switch (workload->phase) {
 	case WORKLOAD_PLANNING:
 		advance_planning(workload);

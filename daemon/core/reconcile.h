@@ -23,9 +23,5 @@ void reconcile_fail(struct workload *workload, int code, const char *message, bo
  * does not bring it back. The workload is freed on a later turn of the loop. */
 void reconcile_end(struct workload *workload, bool detached);
 
-/* Has failed workloads tried again now: all, or those that lacked devices. They choose before
- * any workload that came later. */
-void reconcile_retry_failed(struct core *core, bool only_for_lack);
-
 /* Returns false if it has freed the workload. */
 bool reconcile_workload(struct workload *workload);

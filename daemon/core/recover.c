@@ -30,6 +30,17 @@ static int take_damaged(struct core *core, struct device *device,
 	return text_replace(&device->lease_error, reason.message);
 }
 
+/* A later release may have had more. */
+static const struct source_type *source_named(const struct core *core, const char *name)
+{
+	static const struct source_type unknown = { .name = "unknown" };
+
+	for (size_t i = 0; core->sources[i]; i++)
+		if (text_equal(core->sources[i]->name, name))
+			return core->sources[i];
+	return &unknown;
+}
+
 /* Gives NULL if it has ended. */
 static int revive(struct core *core, const struct owner *owner, struct workload **ret)
 {
@@ -40,10 +51,11 @@ static int revive(struct core *core, const struct owner *owner, struct workload 
 		*ret = text_equal(workload->owner.id, owner->id) ? workload : NULL;
 		return 0;
 	}
-	workload = workload_new(core);
+	workload = workload_new(core, source_named(core, owner->source));
 	if (!workload)
 		return -ENOMEM;
 	r = owner_assign(&workload->owner, owner);
+	workload->owner.is_pod = workload_is_pod(workload);
 	if (r == 0)
 		r = liveness_resume(workload);
 	if (r < 0) {

@@ -22,7 +22,6 @@ static int fill(struct workload *workload, const struct workload_info *info)
 	if (getrandom(&owner->reservation, sizeof(owner->reservation), GRND_INSECURE) < 0)
 		return -errno;
 	owner->reservation = (owner->reservation & (RESERVATION_BIT - 1)) | RESERVATION_BIT;
-	owner->source = info->source;
 	workload->numa_nodes = UINT64_MAX;
 	/* A cpuset that makes no sense is the runtime's to refuse. */
 	if (info->cpus && numa_nodes_of_cpus(info->cpus, &workload->numa_nodes) < 0)
@@ -49,7 +48,7 @@ int reservation_new(struct core *core, const struct workload_info *info, struct 
 	*ret = NULL;
 	if (info->id)
 		reservation_cancel(core, info->id);
-	workload = workload_new(core);
+	workload = workload_new(core, info->source);
 	if (!workload)
 		return error_no_memory(error);
 	r = fill(workload, info);

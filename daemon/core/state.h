@@ -26,7 +26,8 @@ struct core {
 	char boot_id[BOOT_ID_SIZE];
 	struct cordons cordons;
 	uint64_t cordons_due_usec; /* of the next try to store them; 0: they are stored */
-	bool connected[SOURCE_COUNT];
+	const struct source_type *const *sources; /* ends in NULL */
+	uint32_t connected; /* a bit for each of those */
 	enum rdma_mode rdma_mode; /* read only while a pool has RDMA */
 	struct statistics statistics;
 	struct allocator *allocators; /* a list */

@@ -146,7 +146,7 @@ void status_workload_to_json(const struct workload *workload, struct json *objec
 	struct error reason;
 
 	json_add_text(object, "name", owner_title(&workload->owner).text);
-	json_add_text(object, "source", source_name(workload->owner.source));
+	json_add_text(object, "source", workload->owner.source);
 	json_add_text(object, "state", workload_state_name(workload_state(workload, &reason)));
 	add_unless_empty(object, "reason", reason.message);
 	interfaces = json_add_array(object, "interfaces");

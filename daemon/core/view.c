@@ -120,13 +120,12 @@ const struct lease *view_workload_lease(const struct workload *workload, size_t 
 
 bool view_next_source(const struct core *core, size_t *cursor, struct source_view *ret)
 {
-	while (*cursor < SOURCE_COUNT) {
-		const enum source source = (*cursor)++;
+	while (core->sources[*cursor]) {
+		const bool connected = core->connected >> *cursor & 1;
+		const struct source_type *source = core->sources[(*cursor)++];
 
-		if ((source == SOURCE_NRI && core->config->nri_socket) ||
-		    (source == SOURCE_NAMED_NETNS && core->config->netns_dir) ||
-		    (source == SOURCE_KUBELET && core->config->kubelet_dir)) {
-			*ret = (struct source_view){ source_name(source), core->connected[source] };
+		if (source->path && source->path(core->config)) {
+			*ret = (struct source_view){ source->name, connected };
 			return true;
 		}
 	}

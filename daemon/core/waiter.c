@@ -83,8 +83,8 @@ int waiter_new_for_workload(struct workload *workload, enum wait_condition condi
 	return 0;
 }
 
-int core_wait(struct core *core, enum source source, const char *id, enum wait_condition condition,
-	      uint64_t timeout_usec,
+int core_wait(struct core *core, const struct source_type *source, const char *id,
+	      enum wait_condition condition, uint64_t timeout_usec,
 	      void (*callback)(void *userdata, int result, const char *message), void *userdata,
 	      struct waiter **ret)
 {
@@ -152,7 +152,7 @@ void waiters_update(struct workload *workload)
 	case WORKLOAD_ROLLING_BACK:
 		/* A plugin that hangs would use up the runtime's patience, and the cause be lost.
 		 */
-		if (workload->owner.source == SOURCE_NRI && !workload->replan)
+		if (workload_is_pod(workload) && !workload->replan)
 			resolve_attach(workload, workload->failure, workload->reason);
 		break;
 	case WORKLOAD_PLANNING:

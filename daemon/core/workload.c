@@ -9,7 +9,7 @@
 #include "store/lease_nodes.h"
 #include "core/attachment.h"
 
-struct workload *workload_new(struct core *core)
+struct workload *workload_new(struct core *core, const struct source_type *source)
 {
 	struct workload *workload = malloc(sizeof(*workload));
 
@@ -17,7 +17,9 @@ struct workload *workload_new(struct core *core)
 		free(workload);
 		return NULL;
 	}
-	*workload = (struct workload){ .core = core, .netns = NETNS_NONE };
+	*workload = (struct workload){ .core = core, .source = source, .netns = NETNS_NONE };
+	TEXT_COPY(workload->owner.source, source->name);
+	workload->owner.is_pod = workload_is_pod(workload);
 	core->workloads[core->workload_count - 1] = workload;
 	return workload;
 }
@@ -40,9 +42,54 @@ void workload_free(struct workload *workload)
 	labels_clear(&workload->annotations);
 	free(workload->attachments);
 	free(workload->unsupported);
+	free(workload->reported.message);
 	free(workload->reason);
 	free(workload->unreleased);
 	free(workload);
+}
+
+void workloads_retry(struct core *core, bool only_for_lack)
+{
+	for (size_t i = 0; i < core->workload_count; i++) {
+		struct workload *workload = core->workloads[i];
+
+		if (workload->lacks_devices ||
+		    (!only_for_lack && workload->phase == WORKLOAD_FAILED))
+			workload->retry_wanted = true;
+	}
+	core_schedule(core);
+}
+
+void workload_report_failure(struct workload *workload, int code, const char *step,
+			     const char *message, bool try_another)
+{
+	core_schedule(workload->core);
+	if (workload->reported.code)
+		return;
+	workload->failed_step = step;
+	workload->reported.code = code;
+	workload->reported.try_another = try_another;
+	text_replace(&workload->reported.message, message);
+}
+
+struct netns_path workload_netns_path(const struct workload *workload)
+{
+	const struct owner *owner = &workload->owner;
+	struct netns_path path = { "" };
+	uint64_t inode;
+
+	if (owner->liveness_path)
+		TEXT_COPY(path.text, owner->liveness_path);
+	else if (workload->process_watch_count > 0)
+		TEXT_FORMAT(path.text, "/proc/%d/ns/net", owner->processes[0].pid);
+	if (netns_inode(path.text, &inode) < 0 || inode != workload->netns.inode)
+		path.text[0] = '\0';
+	return path;
+}
+
+bool workload_is_pod(const struct workload *workload)
+{
+	return workload->source->flags & SOURCE_PODS;
 }
 
 bool workload_is_ending(const struct workload *workload)
@@ -70,7 +117,7 @@ struct subject workload_subject(const struct workload *workload)
 		.labels = &workload->labels,
 		.annotations = &workload->annotations,
 		.numa_nodes = workload->numa_nodes,
-		.numa_unknown = workload->owner.source == SOURCE_NRI
+		.numa_unknown = workload_is_pod(workload)
 					? "a pod's CPUs are known only through sources.kubelet"
 					: "it has no process whose CPUs could be read",
 	};
@@ -83,7 +130,8 @@ bool workload_is_listed(const struct workload *workload)
 	return workload->phase != WORKLOAD_IDLE;
 }
 
-struct workload *workload_find(const struct core *core, enum source source, const char *id)
+struct workload *workload_find(const struct core *core, const struct source_type *source,
+			       const char *id)
 {
 	struct workload *ending = NULL;
 
@@ -91,7 +139,7 @@ struct workload *workload_find(const struct core *core, enum source source, cons
 		struct workload *workload = core->workloads[i];
 		const struct owner *owner = &workload->owner;
 
-		if (owner->source != source || !text_equal(owner->id, id))
+		if (workload->source != source || !text_equal(owner->id, id))
 			continue;
 		if (!workload_is_ending(workload))
 			return workload;
@@ -100,7 +148,8 @@ struct workload *workload_find(const struct core *core, enum source source, cons
 	return ending;
 }
 
-const char *core_workload_awaits(const struct core *core, enum source source, const char *id)
+const char *core_workload_awaits(const struct core *core, const struct source_type *source,
+				 const char *id)
 {
 	const struct workload *workload = workload_find(core, source, id);
 

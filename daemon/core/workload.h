@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <limits.h>
+
 #include "core/state.h"
 #include "model/states.h"
 #include "plan/plan.h"
@@ -17,8 +19,19 @@ enum workload_phase {
 	WORKLOAD_RELEASING,
 };
 
+struct attach_failure {
+	int code; /* a negative errno; 0: there is none */
+	bool try_another;
+	char *message;
+};
+
+struct netns_path {
+	char text[PATH_MAX];
+};
+
 struct workload {
 	struct core *core;
+	const struct source_type *source;
 	struct owner owner;
 	struct netns netns; /* held open, except while idle */
 	struct labels labels;
@@ -49,21 +62,33 @@ struct workload {
 	int failure; /* a negative errno */
 	const char *failed_step; /* of the attach that is failing, or NULL */
 	char *reason; /* the last failure, until it is ready */
+	bool status_stale; /* its network-status.json */
+	struct attach_failure reported; /* and not yet acted on */
 	char *unreleased; /* a device that its release could not restore */
 };
 
 /* An idle one with no owner, in the list. NULL without memory. */
-struct workload *workload_new(struct core *core);
+struct workload *workload_new(struct core *core, const struct source_type *source);
 /* It must have no attachments left. */
 void workload_free(struct workload *workload);
 
 /* One that is ending is found only if no other is. */
-struct workload *workload_find(const struct core *core, enum source source, const char *id);
+struct workload *workload_find(const struct core *core, const struct source_type *source,
+			       const char *id);
 /* The workload in that namespace, unless it is ending. */
 struct workload *workload_in_netns(const struct core *core, uint64_t cookie);
 /* The workload in the namespace at that path, unless it is ending. */
 struct workload *workload_at(const struct core *core, const char *netns_path);
 struct workload *workload_of_process(const struct core *core, pid_t pid);
+/* A path to its namespace, for a plugin; empty if none is left. */
+struct netns_path workload_netns_path(const struct workload *workload);
+/* An attach of one of its devices has failed in that step. The reconciler rolls the others back. */
+void workload_report_failure(struct workload *workload, int code, const char *step,
+			     const char *message, bool try_another);
+/* Has failed workloads tried again now: all, or those that lacked devices. They choose before
+ * any workload that came later. */
+void workloads_retry(struct core *core, bool only_for_lack);
+bool workload_is_pod(const struct workload *workload);
 bool workload_is_ending(const struct workload *workload);
 /* Whether it is a container that is yet to start: see core/reservation.h. */
 bool workload_is_reserved(const struct workload *workload);

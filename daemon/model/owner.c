@@ -8,17 +8,6 @@
 #include "base/json.h"
 #include "base/text.h"
 
-const char *source_name(enum source source)
-{
-	static const char *const names[SOURCE_COUNT] = {
-		[SOURCE_CONTROL] = "control", [SOURCE_HOOK] = "hook",
-		[SOURCE_NRI] = "nri",	      [SOURCE_NAMED_NETNS] = "namedNetns",
-		[SOURCE_KUBELET] = "kubelet",
-	};
-
-	return names[source];
-}
-
 struct owner_title owner_title(const struct owner *owner)
 {
 	struct owner_title title;
@@ -37,6 +26,7 @@ int owner_assign(struct owner *target, const struct owner *source)
 		owner_clear(&copy);
 		return -ENOMEM;
 	}
+	copy.is_pod = source->is_pod;
 	owner_clear(target);
 	*target = copy;
 	return 0;
@@ -46,7 +36,7 @@ void owner_to_json(const struct owner *owner, struct json *object)
 {
 	struct json *processes;
 
-	json_add_text(object, "source", source_name(owner->source));
+	json_add_text(object, "source", owner->source);
 	json_add_text(object, "id", owner->id);
 	json_add_text(object, "namespace", owner->namespace);
 	json_add_text(object, "name", owner->name);
@@ -91,19 +81,14 @@ static int read_processes(const struct json *processes, struct owner *owner)
 
 int owner_from_json(const struct json *object, struct owner *owner)
 {
-	const char *source = json_get_text(object, "source");
-
-	while (source && owner->source < SOURCE_COUNT &&
-	       !text_equal(source, source_name(owner->source)))
-		owner->source++;
 	if (text_replace(&owner->id, json_get_text(object, "id")) < 0 ||
 	    text_replace(&owner->namespace, json_get_text(object, "namespace")) < 0 ||
 	    text_replace(&owner->name, json_get_text(object, "name")) < 0 ||
 	    text_replace(&owner->pod_uid, json_get_text(object, "pod_uid")) < 0 ||
 	    text_replace(&owner->liveness_path, json_get_text(object, "anchor_path")) < 0)
 		return -ENOMEM;
-	if (!source || owner->source == SOURCE_COUNT || !owner->id || !owner->namespace ||
-	    !owner->name ||
+	if (JSON_GET_CHARS(object, "source", owner->source) < 0 || !owner->id ||
+	    !owner->namespace || !owner->name ||
 	    json_to_u64(json_get(object, "netns_cookie"), UINT64_MAX, &owner->netns_cookie) < 0 ||
 	    json_to_u32(json_get(object, "interface_count"), &owner->interface_count) < 0)
 		return -EINVAL;

@@ -4,8 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#include "core/core.h"
+#include <sys/types.h>
 
 struct json;
 
@@ -21,7 +20,8 @@ struct process_ref {
 
 /* Who a workload is and how to find it again. Each of its leases has a copy. */
 struct owner {
-	enum source source;
+	char source[32]; /* its name */
+	bool is_pod; /* by its source's flags; not stored */
 	char *id;
 	char *namespace;
 	char *name;
@@ -40,7 +40,6 @@ struct owner_title {
 	char text[2 * OWNER_TEXT_SIZE];
 };
 
-const char *source_name(enum source source);
 struct owner_title owner_title(const struct owner *owner);
 
 /* Replaces `target`. */

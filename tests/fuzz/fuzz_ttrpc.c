@@ -62,10 +62,12 @@ static void wrap(uint8_t choice, const uint8_t *payload, size_t size, struct buf
 static void converse(struct loop *loop, struct core *core, const struct buffer *wire, size_t step,
 		     int wait_result)
 {
-	static const struct nri_options options = { "socket", "hook", "directory" };
+	const struct source_context context = {
+		.loop = loop, .core = core, .hook_path = "hook", .runtime_dir = "directory"
+	};
 	CLEANUP(nri_session_free) struct nri_session *session = NULL;
 
-	if (nri_session_new(loop, core, &options, ignore, NULL, &session) < 0)
+	if (nri_session_new(&context, ignore, NULL, &session) < 0)
 		abort();
 	for (size_t used = 0; used < wire->length; used += step) {
 		const size_t left = wire->length - used;

@@ -94,7 +94,7 @@ static int set_up(void **state)
 	*leased = (struct lease){
 		.token = "0123456789abcdef",
 		.boot_id = "boot",
-		.owner = { .source = SOURCE_CONTROL,
+		.owner = { .source = "control",
 			   .id = strdup("pod"),
 			   .namespace = strdup("ml"),
 			   .name = strdup("pod"),

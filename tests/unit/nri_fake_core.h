@@ -8,6 +8,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "core/core.h"
+#include "sources/nri/nri.h"
 
 struct core {
 	struct buffer calls;
@@ -41,9 +42,9 @@ static inline void fake_note_labels(struct core *core, const char *mark,
 			      labels->items[i].value);
 }
 
-static inline void fake_check_source(enum source source)
+static inline void fake_check_source(const struct source_type *source)
 {
-	if (source != SOURCE_NRI)
+	if (source != &nri_source)
 		abort();
 }
 
@@ -67,13 +68,14 @@ int core_workload_add(struct core *core, const struct workload_info *info, struc
 	return core->exists_result;
 }
 
-void core_workload_remove(struct core *core, enum source source, const char *id)
+void core_workload_remove(struct core *core, const struct source_type *source, const char *id)
 {
 	fake_check_source(source);
 	buffer_printf(&core->calls, "gone %s\n", id);
 }
 
-void core_workloads_retain(struct core *core, enum source source, const struct strv *ids)
+void core_workloads_retain(struct core *core, const struct source_type *source,
+			   const struct strv *ids)
 {
 	fake_check_source(source);
 	buffer_add_text(&core->calls, "retain");
@@ -82,14 +84,14 @@ void core_workloads_retain(struct core *core, enum source source, const struct s
 	buffer_add_text(&core->calls, "\n");
 }
 
-void core_set_connected(struct core *core, enum source source, bool connected)
+void core_set_connected(struct core *core, const struct source_type *source, bool connected)
 {
 	fake_check_source(source);
 	core->connected = connected;
 }
 
-int core_wait(struct core *core, enum source source, const char *id, enum wait_condition condition,
-	      uint64_t timeout_usec,
+int core_wait(struct core *core, const struct source_type *source, const char *id,
+	      enum wait_condition condition, uint64_t timeout_usec,
 	      void (*callback)(void *userdata, int result, const char *message), void *userdata,
 	      struct waiter **ret)
 {
@@ -119,7 +121,7 @@ void waiter_free(struct waiter **waiter)
 	pointer_free(waiter);
 }
 
-int core_container_edits(struct core *core, enum source source, const char *id,
+int core_container_edits(struct core *core, const struct source_type *source, const char *id,
 			 const char *container, struct container_edits *ret, struct error *error)
 {
 	(void)container;
@@ -144,14 +146,15 @@ int core_container_edits(struct core *core, enum source source, const char *id,
 	return 0;
 }
 
-const char *core_workload_awaits(const struct core *core, enum source source, const char *id)
+const char *core_workload_awaits(const struct core *core, const struct source_type *source,
+				 const char *id)
 {
 	(void)id;
 	fake_check_source(source);
 	return core->slots_awaited ? "the kubelet's pod-resources API" : NULL;
 }
 
-void core_container_lacks_edits(struct core *core, enum source source, const char *id,
+void core_container_lacks_edits(struct core *core, const struct source_type *source, const char *id,
 				const char *container)
 {
 	fake_check_source(source);

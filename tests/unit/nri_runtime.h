@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/loop.h"
+#include "config/config.h"
 #include "nri_fake_core.h"
 #include "sources/nri/nri.h"
 #include "unit.h"
@@ -27,7 +28,8 @@ struct bytes {
 struct runtime {
 	struct core core;
 	struct loop *loop;
-	struct nri *nri;
+	struct source_context context;
+	void *nri;
 	struct watch *baton;
 	pthread_t thread;
 	sem_t loop_may_run;
@@ -307,7 +309,7 @@ static inline void shake_hands(struct runtime *runtime)
 static inline int runtime_set_up(void **state)
 {
 	struct runtime *runtime = malloc(sizeof(*runtime));
-	struct nri_options options = { .hook_path = "/bin/hook", .runtime_dir = "/state" };
+	struct config config = { 0 };
 
 	*runtime = (struct runtime){ .core = { .exists_result = 1, .message = "no luck" },
 				     .directory = "/tmp/vfplug-nri-XXXXXX",
@@ -316,9 +318,13 @@ static inline int runtime_set_up(void **state)
 				     .fd = -1 };
 	assert_non_null(mkdtemp(runtime->directory));
 	TEXT_FORMAT(runtime->address.sun_path, "%s/nri.sock", runtime->directory);
-	options.socket_path = runtime->address.sun_path;
+	config.nri_socket = runtime->address.sun_path;
 	assert_int_equal(loop_new(&runtime->loop), 0);
-	assert_int_equal(nri_new(runtime->loop, &runtime->core, &options, &runtime->nri), 0);
+	runtime->context = (struct source_context){ .loop = runtime->loop,
+						    .core = &runtime->core,
+						    .hook_path = "/bin/hook",
+						    .runtime_dir = "/state" };
+	assert_int_equal(nri_source.start(&runtime->context, &config, &runtime->nri, NULL), 0);
 	assert_int_equal(watch_new_timer(runtime->loop, pass_baton, runtime, &runtime->baton), 0);
 	watch_arm(runtime->baton, 0);
 	sem_init(&runtime->loop_may_run, 0, 0);
@@ -336,7 +342,7 @@ static inline int runtime_tear_down(void **state)
 	loop_exit(runtime->loop);
 	sem_post(&runtime->loop_may_run);
 	pthread_join(runtime->thread, NULL);
-	nri_free(&runtime->nri);
+	nri_source.stop(runtime->nri);
 	watch_free(&runtime->baton);
 	loop_free(&runtime->loop);
 	fd_close(&runtime->fd);

@@ -5,6 +5,7 @@
 #include "core/attachment.h"
 #include "unit.h"
 
+static const struct source_type containers = { .flags = SOURCE_BY_PROCESS };
 static const struct config config = { .resource_prefix = "vfplug.io" };
 static struct core core = { .config = &config };
 static struct lease lease;
@@ -18,7 +19,7 @@ static int set_up(void **state)
 	(void)state;
 	lease = (struct lease){ .kind = LEASE_VFIO, .group_node = { "/dev/vfio/12", 240, 0 } };
 	workload = (struct workload){ .core = &core,
-				      .owner.source = SOURCE_HOOK,
+				      .source = &containers,
 				      .phase = WORKLOAD_READY,
 				      .attachments = &list,
 				      .attachment_count = 1 };

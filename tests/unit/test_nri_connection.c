@@ -162,12 +162,9 @@ static void test_long_answer_goes_in_frames_that_the_runtime_can_read(void **sta
 {
 	struct runtime *runtime = *state;
 	const struct bytes directory = filler(runtime, 5000);
-	const struct nri_options options = { runtime->address.sun_path, "/bin/hook",
-					     (const char *)directory.data };
 	struct bytes rest;
 
-	nri_free(&runtime->nri);
-	assert_int_equal(nri_new(runtime->loop, &runtime->core, &options, &runtime->nri), 0);
+	runtime->context.runtime_dir = (const char *)directory.data;
 	shake_hands(runtime);
 	runtime->core.pending = true;
 	call(runtime, "CreateContainer", NESTED(1, pod(runtime, "a")));
@@ -217,10 +214,10 @@ static void test_runtime_that_stops_reading_is_dropped(void **state)
 static void test_overlong_socket_path_is_refused(void **state)
 {
 	struct runtime *runtime = *state;
-	const struct nri_options options = { (const char *)filler(runtime, 108).data, "h", "d" };
-	struct nri *nri = NULL;
+	const struct config config = { .nri_socket = (char *)filler(runtime, 108).data };
+	void *nri = NULL;
 
-	assert_int_equal(nri_new(runtime->loop, &runtime->core, &options, &nri), -ENAMETOOLONG);
+	assert_int_equal(nri_source.start(&runtime->context, &config, &nri, NULL), -ENAMETOOLONG);
 	assert_null(nri);
 }
 

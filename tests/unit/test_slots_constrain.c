@@ -69,9 +69,9 @@ static int setup(void **state)
 	assert_int_equal(slots_new(core, &bench->source, &bench->slots), 0);
 	bench->slots->root = bench->root;
 	bench->books = &bench->slots->books;
-	bench->pod = (struct workload){
-		.core = core, .owner = { .source = SOURCE_NRI, .namespace = "ml", .name = "pod" }
-	};
+	bench->pod =
+		(struct workload){ .core = core,
+				   .owner = { .is_pod = true, .namespace = "ml", .name = "pod" } };
 	assert_non_null(books_add(bench->books, POD));
 	*state = bench;
 	return 0;

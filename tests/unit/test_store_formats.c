@@ -110,7 +110,7 @@ static void test_a_vf_lease_says_who_has_what(void **state)
 	assert_true(lease->was_attached && lease->reset && lease->counted);
 	assert_string_equal(lease->pool, "rails");
 	assert_string_equal(lease->policy, "training");
-	assert_int_equal(lease->owner.source, SOURCE_CONTROL);
+	assert_string_equal(lease->owner.source, "control");
 	assert_string_equal(owner_title(&lease->owner).text, "ml/trainer-0");
 	assert_string_equal(lease->owner.liveness_path, "/run/netns/trainer");
 	assert_int_equal(lease->owner.interface_count, 1);
@@ -153,7 +153,7 @@ static void test_a_host_device_lease_has_its_process_and_its_addresses(void **st
 
 	assert_non_null(lease);
 	assert_string_equal(lease->token, VETH_TOKEN);
-	assert_int_equal(lease->owner.source, SOURCE_HOOK);
+	assert_string_equal(lease->owner.source, "hook");
 	assert_int_equal(lease->owner.netns_cookie, 2766);
 	assert_null(lease->owner.liveness_path);
 	assert_int_equal(lease->owner.process_count, 1);

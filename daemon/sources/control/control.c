@@ -39,8 +39,7 @@ struct client {
 
 struct control {
 	struct loop *loop;
-	struct core *core;
-	struct control_options options;
+	const struct source_context *context;
 	char path[PATH_MAX];
 	int fd;
 	struct watch *watch;
@@ -246,8 +245,8 @@ static void welcome(struct control *control, int fd)
 	*client = (struct client){
 		.control = control,
 		.fd = fd,
-		.call = { .core = control->core,
-			  .options = &control->options,
+		.call = { .core = control->context->core,
+			  .context = control->context,
 			  .peer = peer.pid,
 			  .done = answer,
 			  .userdata = client },
@@ -288,48 +287,59 @@ static void resume_accepting(void *userdata)
 	watch_set_events(control->watch, EPOLLIN);
 }
 
-int control_new(struct loop *loop, struct core *core, const struct control_options *options,
-		struct control **ret, struct error *error)
+static bool drain(void *source)
 {
-	CLEANUP(control_free) struct control *control = malloc(sizeof(*control));
-	int r;
+	struct control *control = source;
 
-	if (!control)
-		return error_no_memory(error);
-	*control = (struct control){ .loop = loop, .core = core, .options = *options };
-	TEXT_FORMAT(control->path, "%s/" VFPLUG_CONTROL_SOCKET, options->runtime_dir);
-	r = control->fd = listen_unix(control->path, 0600, (gid_t)-1);
-	if (r >= 0)
-		r = watch_new_fd(loop, control->fd, EPOLLIN, accept_one, control, &control->watch);
-	if (r >= 0)
-		r = watch_new_timer(loop, resume_accepting, control, &control->resume_timer);
-	if (r < 0)
-		return error_errno(error, r, "cannot listen on %s", control->path);
-	*ret = TAKE_PTR(control);
-	return 0;
-}
-
-void control_stop_listening(struct control *control)
-{
 	watch_free(&control->watch);
 	watch_free(&control->resume_timer);
 	if (control->fd >= 0)
 		unlink(control->path);
 	fd_close(&control->fd);
+	return control->waiting_count == 0;
 }
 
-bool control_is_busy(const struct control *control)
+static void stop(void *source)
 {
-	return control->waiting_count > 0;
+	struct control *control = source;
+
+	drain(control);
+	for (size_t i = control->client_count; i-- > 0;)
+		client_free(control->clients[i]);
+	free(control->clients);
+	free(control);
 }
 
-void control_free(struct control **control)
+static int start(const struct source_context *context, const struct config *config, void **ret,
+		 struct error *error)
 {
-	if (!*control)
-		return;
-	control_stop_listening(*control);
-	for (size_t i = (*control)->client_count; i-- > 0;)
-		client_free((*control)->clients[i]);
-	free((*control)->clients);
-	pointer_free(control);
+	struct control *control = malloc(sizeof(*control));
+	struct loop *loop = context->loop;
+	int r;
+
+	(void)config;
+	if (!control)
+		return error_no_memory(error);
+	*control = (struct control){ .loop = loop, .context = context };
+	TEXT_FORMAT(control->path, "%s/" VFPLUG_CONTROL_SOCKET, context->runtime_dir);
+	r = control->fd = listen_unix(control->path, 0600, (gid_t)-1);
+	if (r >= 0)
+		r = watch_new_fd(loop, control->fd, EPOLLIN, accept_one, control, &control->watch);
+	if (r >= 0)
+		r = watch_new_timer(loop, resume_accepting, control, &control->resume_timer);
+	if (r < 0) {
+		error_errno(error, r, "cannot listen on %s", control->path);
+		stop(control);
+		return r;
+	}
+	*ret = control;
+	return 0;
 }
+
+const struct source_type control_source = {
+	.name = "control",
+	.flags = SOURCE_STRICT,
+	.start = start,
+	.drain = drain,
+	.stop = stop,
+};

@@ -14,7 +14,7 @@ struct workload;
 /* One request being carried out. A command fills `result`, and may add things to wait for. */
 struct control_call {
 	struct core *core;
-	const struct control_options *options;
+	const struct source_context *context;
 	pid_t peer;
 	bool may_wait; /* false while too many others do */
 	struct control_request request;
@@ -42,6 +42,5 @@ int control_call_wait_repair(struct control_call *call, const struct device *dev
 int control_call_wait_job(struct control_call *call, const void *subject);
 void control_call_clear(struct control_call *call);
 
-/* control_commands.c and control_hook.c. They put their error in the call. */
+/* control_commands.c. It puts its error in the call. */
 int control_run_command(struct control_call *call);
-int control_run_hook(struct control_call *call);

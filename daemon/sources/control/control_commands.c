@@ -28,7 +28,7 @@ static struct owner_title title_of(const struct control_request *request)
 static void complete_attach(struct control_call *call)
 {
 	const struct workload *workload =
-		workload_find(call->core, SOURCE_CONTROL, title_of(&call->request).text);
+		workload_find(call->core, &control_source, title_of(&call->request).text);
 
 	if (workload && workload_is_listed(workload))
 		status_workload_to_json(workload, json_add_object(call->result, "workload"));
@@ -58,7 +58,7 @@ static int run_attach(struct control_call *call)
 	const struct control_request *request = &call->request;
 	const struct owner_title title = title_of(request);
 	const struct workload_info info = {
-		.source = SOURCE_CONTROL,
+		.source = &control_source,
 		.id = title.text,
 		.namespace = request->namespace,
 		.name = request->name,
@@ -92,7 +92,7 @@ static bool is_named(const struct workload *workload, const char *name)
 {
 	const struct owner *owner = &workload->owner;
 
-	if (owner->source == SOURCE_HOOK && text_equal(owner->id, name))
+	if ((workload->source->flags & SOURCE_BY_PROCESS) && text_equal(owner->id, name))
 		return true;
 	if (strchr(name, '/'))
 		return text_equal(owner_title(owner).text, name);
@@ -129,13 +129,13 @@ static int refuse_ambiguous_name(struct control_call *call)
 		if (!workload_is_listed(workload) || workload->phase == WORKLOAD_RELEASING ||
 		    !is_named(workload, call->request.name))
 			continue;
-		if (first && workload->owner.source == SOURCE_HOOK &&
+		if (first && (workload->source->flags & SOURCE_BY_PROCESS) &&
 		    !text_equal(first->owner.id, workload->owner.id))
 			return error_set(
 				&call->error, -ENOTUNIQ,
 				"%s names more than one container; give a whole id, such as %s or %s",
 				call->request.name, first->owner.id, workload->owner.id);
-		if (workload->owner.source == SOURCE_HOOK)
+		if ((workload->source->flags & SOURCE_BY_PROCESS))
 			first = workload;
 	}
 	return 0;
@@ -201,7 +201,7 @@ static int run_explain(struct control_call *call)
 
 static int run_reload(struct control_call *call)
 {
-	const int r = call->options->reload(call->options->userdata, &call->error);
+	const int r = call->context->reload(call->context->userdata, &call->error);
 
 	if (r == 0)
 		json_add_strv(call->result, "warnings", &call->core->config->warnings);
@@ -255,14 +255,23 @@ static int run_status(struct control_call *call)
 	return 0;
 }
 
+static int run_source(struct control_call *call)
+{
+	const struct source_type *const *source = call->context->sources;
+
+	while (!(*source)->serve)
+		source++;
+	return (*source)->serve(call);
+}
+
 int control_run_command(struct control_call *call)
 {
 	static int (*const commands[CONTROL_COMMAND_COUNT])(struct control_call *) = {
-		[CONTROL_STATUS] = run_status,	   [CONTROL_ATTACH] = run_attach,
-		[CONTROL_DETACH] = run_detach,	   [CONTROL_EXPLAIN] = run_explain,
-		[CONTROL_RELOAD] = run_reload,	   [CONTROL_REPAIR] = run_repair,
-		[CONTROL_CORDON] = run_cordon,	   [CONTROL_UNCORDON] = run_cordon,
-		[CONTROL_HOOK] = control_run_hook,
+		[CONTROL_STATUS] = run_status, [CONTROL_ATTACH] = run_attach,
+		[CONTROL_DETACH] = run_detach, [CONTROL_EXPLAIN] = run_explain,
+		[CONTROL_RELOAD] = run_reload, [CONTROL_REPAIR] = run_repair,
+		[CONTROL_CORDON] = run_cordon, [CONTROL_UNCORDON] = run_cordon,
+		[CONTROL_HOOK] = run_source,
 	};
 
 	return commands[call->request.command](call);

@@ -19,7 +19,7 @@ struct applicant {
 
 static bool is_pod(const struct applicant *applicant)
 {
-	return applicant->owner->source == SOURCE_NRI;
+	return applicant->owner->is_pod;
 }
 
 static const struct holding *held(const struct applicant *applicant, const struct pool *pool,

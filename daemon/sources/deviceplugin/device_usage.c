@@ -10,8 +10,7 @@
 
 static const struct holder *find_holder(const struct slots *slots, const struct owner *owner)
 {
-	return owner->source == SOURCE_NRI ? books_find(&slots->books, owner_title(owner).text)
-					   : NULL;
+	return owner->is_pod ? books_find(&slots->books, owner_title(owner).text) : NULL;
 }
 
 const struct holder *slots_live_holder(const struct slots *slots, const struct owner *owner)
@@ -27,7 +26,7 @@ static const struct workload *successor_of(const struct core *core, const struct
 	for (size_t i = core->workload_count; i-- > 0 && core->workloads[i] != workload;) {
 		const struct owner *owner = &core->workloads[i]->owner;
 
-		if (owner->source == SOURCE_NRI && !workload_is_ending(core->workloads[i]) &&
+		if (owner->is_pod && !workload_is_ending(core->workloads[i]) &&
 		    text_equal(owner->name, workload->owner.name) &&
 		    text_equal(owner->namespace, workload->owner.namespace))
 			return core->workloads[i];

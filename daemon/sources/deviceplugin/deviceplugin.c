@@ -189,7 +189,7 @@ static void check(void *userdata)
 	if ((is_watched(kubelet) && !quick) || find_kubelet(kubelet))
 		for (size_t i = 0; i < kubelet->plugin_count; i++)
 			plugin_check(kubelet->plugins[i]);
-	core_set_connected(kubelet->core, SOURCE_KUBELET,
+	core_set_connected(kubelet->core, &deviceplugin_source,
 			   lister_is_answered(kubelet->lister) && is_watched(kubelet));
 }
 
@@ -234,7 +234,7 @@ void kubelet_free(struct kubelet **pointer)
 		return;
 	/* One that a failed reload has made leaves the state of the old one alone. */
 	if (kubelet->plugins_parent)
-		core_set_connected(kubelet->core, SOURCE_KUBELET, false);
+		core_set_connected(kubelet->core, &deviceplugin_source, false);
 	drop_plugins(kubelet);
 	free(kubelet->plugins);
 	watch_free(&kubelet->inotify);

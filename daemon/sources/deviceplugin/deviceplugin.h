@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-struct core;
-struct loop;
+#include "core/source.h"
+
+extern const struct source_type deviceplugin_source;
 
 /* The device plugin, and the client of the pod-resources API. It registers whenever the kubelet's
  * socket is there, and follows the pools of the core's config. */

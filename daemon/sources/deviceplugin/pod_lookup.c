@@ -103,7 +103,7 @@ static struct claim *claim_start(struct slots *slots, const struct owner *owner)
 /* Returns whether an answer will do, and else leaves the reason in the claim. */
 static bool take_answer(const struct slots *slots, struct claim *claim)
 {
-	const bool is_pod = claim->owner->source == SOURCE_NRI;
+	const bool is_pod = claim->owner->is_pod;
 
 	if (slots->listed_usec >= claim->asked_usec) {
 		claim->doubt.message[0] = '\0';

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "core/cordon.h"
-#include "core/reconcile.h"
+#include "core/workload.h"
 #include "sources/deviceplugin/known.h"
 #include "sources/deviceplugin/slots_source.h"
 #include "sources/deviceplugin/slots_state.h"
@@ -95,7 +95,7 @@ void slots_listed(struct slots *slots, struct books *list, bool partial, uint64_
 		slots->known_until_usec =
 			MIN(slots->known_until_usec, update.now_usec + KEEP_GRANTS_USEC);
 	if (books_update(&slots->books, list, &update))
-		reconcile_retry_failed(slots->core, true);
+		workloads_retry(slots->core, true);
 	core_schedule(slots->core);
 }
 

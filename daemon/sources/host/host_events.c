@@ -22,14 +22,12 @@ struct feed {
 };
 
 struct host_events {
-	struct core *core;
+	const struct source_context *context;
 	struct feed feeds[2];
 	struct watch *routes_watch;
 	int mounts_fd;
 	struct watch *mounts_watch;
 	struct watch *look_timer;
-	void (*look)(void *userdata);
-	void *userdata;
 };
 
 static bool addresses_matter(int ifindex, void *core)
@@ -42,8 +40,8 @@ static void feed_ready(void *userdata, uint32_t events)
 	const struct feed *feed = userdata;
 
 	(void)events;
-	if (monitor_drain(feed->monitor, addresses_matter, feed->host_events->core))
-		core_devices_changed(feed->host_events->core);
+	if (monitor_drain(feed->monitor, addresses_matter, feed->host_events->context->core))
+		core_devices_changed(feed->host_events->context->core);
 }
 
 static void routes_changed(void *userdata, uint32_t events)
@@ -52,7 +50,7 @@ static void routes_changed(void *userdata, uint32_t events)
 
 	(void)events;
 	if (route_watch_drain())
-		core_devices_changed(host_events->core);
+		core_devices_changed(host_events->context->core);
 }
 
 static int watch_routes(struct loop *loop, struct host_events *host_events)
@@ -78,20 +76,38 @@ static void look_now(void *userdata)
 	const struct host_events *host_events = userdata;
 
 	watch_arm(host_events->look_timer, LOOK_USEC);
-	core_check_liveness(host_events->core);
-	host_events->look(host_events->userdata);
+	core_check_liveness(host_events->context->core);
+	host_events->context->rescan(host_events->context->userdata);
 }
 
-int host_events_new(struct loop *loop, void (*look)(void *userdata), void *userdata,
-		    struct host_events **ret, struct error *error)
+static void stop(void *source)
+{
+	struct host_events *host_events = source;
+
+	for (size_t i = 0; i < ARRAY_SIZE(host_events->feeds); i++) {
+		watch_free(&host_events->feeds[i].watch);
+		monitor_free(&host_events->feeds[i].monitor);
+	}
+	watch_free(&host_events->routes_watch);
+	route_watch_stop();
+	watch_free(&host_events->look_timer);
+	watch_free(&host_events->mounts_watch);
+	fd_close(&host_events->mounts_fd);
+	free(host_events);
+}
+
+static int start(const struct source_context *context, const struct config *config, void **ret,
+		 struct error *error)
 {
 	static const enum monitor_kind kinds[] = { MONITOR_UDEV, MONITOR_RTNETLINK };
-	CLEANUP(host_events_free) struct host_events *host_events = malloc(sizeof(*host_events));
+	struct host_events *host_events = malloc(sizeof(*host_events));
+	struct loop *loop = context->loop;
 	int r;
 
+	(void)config;
 	if (!host_events)
 		return error_no_memory(error);
-	*host_events = (struct host_events){ .look = look, .userdata = userdata };
+	*host_events = (struct host_events){ .context = context };
 	host_events->mounts_fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
 	r = host_events->mounts_fd < 0 ? -errno : 0;
 	if (r == 0)
@@ -110,32 +126,19 @@ int host_events_new(struct loop *loop, void (*look)(void *userdata), void *userd
 			r = watch_new_fd(loop, monitor_fd(feed->monitor), EPOLLIN, feed_ready, feed,
 					 &feed->watch);
 	}
-	if (r < 0)
+	if (r < 0) {
+		stop(host_events);
 		return error_errno(error, r, "cannot listen for device and mount events");
-	*ret = TAKE_PTR(host_events);
+	}
+	watch_arm(host_events->look_timer, 0);
+	*ret = host_events;
 	return 0;
 }
 
-void host_events_deliver_to(struct host_events *host_events, struct core *core)
-{
-	host_events->core = core;
-	watch_arm(host_events->look_timer, 0);
-}
-
-void host_events_free(struct host_events **pointer)
-{
-	struct host_events *host_events = TAKE_PTR(*pointer);
-
-	if (!host_events)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(host_events->feeds); i++) {
-		watch_free(&host_events->feeds[i].watch);
-		monitor_free(&host_events->feeds[i].monitor);
-	}
-	watch_free(&host_events->routes_watch);
-	route_watch_stop();
-	watch_free(&host_events->look_timer);
-	watch_free(&host_events->mounts_watch);
-	fd_close(&host_events->mounts_fd);
-	free(host_events);
-}
+/* Early, so that no event falls between the first scan and its start. */
+const struct source_type host_source = {
+	.name = "host",
+	.flags = SOURCE_EARLY,
+	.start = start,
+	.stop = stop,
+};

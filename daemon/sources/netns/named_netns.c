@@ -15,10 +15,10 @@
 static void report(struct core *core, const char *directory, const char *name)
 {
 	CLEANUP(labels_clear) struct labels labels = { 0 };
-	const struct workload *known = workload_find(core, SOURCE_NAMED_NETNS, name);
+	const struct workload *known = workload_find(core, &netns_source, name);
 	char path[PATH_MAX];
 	const struct workload_info info = {
-		.source = SOURCE_NAMED_NETNS,
+		.source = &netns_source,
 		.id = name,
 		.namespace = VFPLUG_LOCAL_NAMESPACE,
 		.name = name,
@@ -35,17 +35,36 @@ static void report(struct core *core, const char *directory, const char *name)
 		log_debug("%s: %s", path, error.message);
 }
 
-void named_netns_scan(struct core *core, const struct config *config)
+static void rescan(void *core, const struct config *config)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
-	int r;
+	const int r = directory_list(config->netns_dir, &names);
 
-	if (!config->netns_dir)
-		return;
-	r = directory_list(config->netns_dir, &names);
 	/* `ip netns add` makes the directory the first time. */
-	core_set_connected(core, SOURCE_NAMED_NETNS, r == 0 || r == -ENOENT);
+	core_set_connected(core, &netns_source, r == 0 || r == -ENOENT);
 	for (size_t i = 0; i < names.count; i++)
 		if (strv_matches(&config->netns_names, names.items[i]))
 			report(core, config->netns_dir, names.items[i]);
 }
+
+static int start(const struct source_context *context, const struct config *config, void **ret,
+		 struct error *error)
+{
+	(void)config;
+	(void)error;
+	*ret = context->core;
+	return 0;
+}
+
+static const char *directory_of(const struct config *config)
+{
+	return config->netns_dir;
+}
+
+const struct source_type netns_source = {
+	.name = "namedNetns",
+	.flags = SOURCE_RETRIES | SOURCE_NETNS_LABEL,
+	.path = directory_of,
+	.start = start,
+	.rescan = rescan,
+};

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-struct config;
-struct core;
+#include "core/source.h"
 
-/* Reports the named namespaces that the config asks for. Their anchors tell when they are gone. */
-void named_netns_scan(struct core *core, const struct config *config);
+/* The named namespaces that the config asks for. Their paths tell the core when they are gone. */
+extern const struct source_type netns_source;

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "config/config.h"
 #include "sources/nri/nri_session.h"
 
 #define RETRY_USEC (500 * USEC_PER_MSEC)
@@ -19,12 +20,8 @@
 #define READ_SIZE (64 * 1024)
 
 struct nri {
-	struct loop *loop;
-	struct core *core;
+	const struct source_context *context;
 	struct sockaddr_un address;
-	char *hook_path;
-	char *runtime_dir;
-	struct nri_options options; /* points into the above */
 	struct watch *retry;
 	struct watch *deadline;
 	int connect_error;
@@ -146,10 +143,10 @@ static int dial(struct nri *nri)
 	if (nri->fd < 0 ||
 	    connect(nri->fd, (const struct sockaddr *)&nri->address, sizeof(nri->address)) < 0)
 		return -errno;
-	r = watch_new_fd(nri->loop, nri->fd, EPOLLIN, on_socket, nri, &nri->io);
+	r = watch_new_fd(nri->context->loop, nri->fd, EPOLLIN, on_socket, nri, &nri->io);
 	if (r < 0)
 		return r;
-	return nri_session_new(nri->loop, nri->core, &nri->options, on_output, nri, &nri->session);
+	return nri_session_new(nri->context, on_output, nri, &nri->session);
 }
 
 static void on_retry(void *userdata)
@@ -170,44 +167,48 @@ static void on_retry(void *userdata)
 		watch_arm(nri->deadline, REGISTER_TIMEOUT_USEC);
 }
 
-int nri_new(struct loop *loop, struct core *core, const struct nri_options *options,
-	    struct nri **ret)
+static void stop(void *source)
 {
-	CLEANUP(nri_free) struct nri *nri = malloc(sizeof(*nri));
+	struct nri *nri = source;
+
+	hang_up(nri);
+	watch_free(&nri->retry);
+	watch_free(&nri->deadline);
+	free(nri);
+}
+
+static int start(const struct source_context *context, const struct config *config, void **ret,
+		 struct error *error)
+{
+	struct nri *nri = malloc(sizeof(*nri));
 	int r;
 
 	if (!nri)
-		return -ENOMEM;
-	*nri = (struct nri){ .loop = loop, .core = core, .address.sun_family = AF_UNIX, .fd = -1 };
-	if (!TEXT_COPY(nri->address.sun_path, options->socket_path))
-		return -ENAMETOOLONG;
-	nri->hook_path = strdup(options->hook_path);
-	nri->runtime_dir = strdup(options->runtime_dir);
-	if (!nri->hook_path || !nri->runtime_dir)
-		return -ENOMEM;
-	nri->options = (struct nri_options){
-		.socket_path = nri->address.sun_path,
-		.hook_path = nri->hook_path,
-		.runtime_dir = nri->runtime_dir,
-	};
-	r = watch_new_timer(loop, on_retry, nri, &nri->retry);
+		return error_no_memory(error);
+	*nri = (struct nri){ .context = context, .address.sun_family = AF_UNIX, .fd = -1 };
+	r = TEXT_COPY(nri->address.sun_path, config->nri_socket) ? 0 : -ENAMETOOLONG;
 	if (r == 0)
-		r = watch_new_timer(loop, on_deadline, nri, &nri->deadline);
-	if (r < 0)
-		return r;
+		r = watch_new_timer(context->loop, on_retry, nri, &nri->retry);
+	if (r == 0)
+		r = watch_new_timer(context->loop, on_deadline, nri, &nri->deadline);
+	if (r < 0) {
+		stop(nri);
+		return error_errno(error, r, "sources.nri: cannot use %s", config->nri_socket);
+	}
 	watch_arm(nri->retry, 0);
-	*ret = TAKE_PTR(nri);
+	*ret = nri;
 	return 0;
 }
 
-void nri_free(struct nri **nri)
+static const char *path(const struct config *config)
 {
-	if (!*nri)
-		return;
-	hang_up(*nri);
-	watch_free(&(*nri)->retry);
-	watch_free(&(*nri)->deadline);
-	free((*nri)->hook_path);
-	free((*nri)->runtime_dir);
-	pointer_free(nri);
+	return config->nri_socket;
 }
+
+const struct source_type nri_source = {
+	.name = "nri",
+	.flags = SOURCE_PODS | SOURCE_RETRIES,
+	.path = path,
+	.start = start,
+	.stop = stop,
+};

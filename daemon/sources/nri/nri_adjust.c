@@ -187,12 +187,12 @@ static void add_hook(struct draft *draft, const char **args, size_t count, uint6
 	draft->adjustment.hooks = &draft->hooks;
 }
 
-void nri_adjust_answer(struct rpc *rpc, uint32_t stream_id, const struct nri_options *options,
+void nri_adjust_answer(struct rpc *rpc, uint32_t stream_id, const struct source_context *context,
 		       const Nri__Container *container, const struct container_edits *edits)
 {
 	static const Nri__Container plain = NRI__CONTAINER__INIT;
-	const char *args[] = { options->hook_path, "--engine",		 "nri",
-			       "--runtime-dir",	   options->runtime_dir, "createRuntime" };
+	const char *args[] = { context->hook_path, "--engine",		 "nri",
+			       "--runtime-dir",	   context->runtime_dir, "createRuntime" };
 	CLEANUP(draft_clear) struct draft draft = { .adjustment = NRI__ADJUSTMENT__INIT };
 	Nri__CreateResponse response = NRI__CREATE_RESPONSE__INIT;
 	struct error error;

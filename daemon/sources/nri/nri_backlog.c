@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "sources/nri/nri_backlog.h"
 
+#include "sources/nri/nri.h"
 #include "base/array.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -122,7 +123,7 @@ void backlog_report_missing_edits(struct backlog *backlog, const char *pod_id)
 
 			if (!text_equal(container->pod_id, pod_id) || !lacks_edits(container))
 				continue;
-			core_container_lacks_edits(backlog->core, SOURCE_NRI, pod_id,
+			core_container_lacks_edits(backlog->core, &nri_source, pod_id,
 						   container->name);
 			/* Nothing else reads the state. */
 			container->state = CONTAINER_STOPPED;
@@ -173,7 +174,7 @@ static int retain_listed(const struct backlog *backlog)
 		for (size_t j = 0; r == 0 && j < list->parts[i]->n_pods; j++)
 			r = strv_add(&ids, list->parts[i]->pods[j]->id);
 	if (r == 0)
-		core_workloads_retain(backlog->core, SOURCE_NRI, &ids);
+		core_workloads_retain(backlog->core, &nri_source, &ids);
 	return r;
 }
 

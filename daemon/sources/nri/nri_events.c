@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "core/core.h"
+#include "sources/nri/nri.h"
 #include "sources/nri/nri_adjust.h"
 #include "sources/nri/nri_backlog.h"
 #include "sources/nri/nri_pod.h"
@@ -41,7 +42,7 @@ static void on_reserved(void *userdata, int result, const char *message);
 static int wait_for_reservation(struct held_answer *held, uint64_t timeout_usec)
 {
 	waiter_free(&held->waiter);
-	return core_wait(held->events->core, SOURCE_NRI, held->create->pod->id, WAIT_RESERVED,
+	return core_wait(held->events->core, &nri_source, held->create->pod->id, WAIT_RESERVED,
 			 timeout_usec, on_reserved, held, &held->waiter);
 }
 
@@ -52,7 +53,7 @@ static bool edit_container(const struct pod_events *events, uint32_t stream_id,
 	CLEANUP(container_edits_clear) struct container_edits edits = { 0 };
 	const uint64_t now_usec = clock_now_usec();
 	struct error error = { "" };
-	const int r = core_container_edits(events->core, SOURCE_NRI, request->pod->id,
+	const int r = core_container_edits(events->core, &nri_source, request->pod->id,
 					   request->container ? request->container->name : "",
 					   &edits, &error);
 	const char *awaited;
@@ -60,13 +61,13 @@ static bool edit_container(const struct pod_events *events, uint32_t stream_id,
 	if (r == -EAGAIN && held && now_usec < held->deadline_usec &&
 	    wait_for_reservation(held, held->deadline_usec - now_usec) == 0)
 		return false;
-	awaited = core_workload_awaits(events->core, SOURCE_NRI, request->pod->id);
+	awaited = core_workload_awaits(events->core, &nri_source, request->pod->id);
 	if (r == -EAGAIN && awaited)
 		error_prepend(&error, "waiting for %s", awaited);
 	if (r < 0)
 		rpc_refuse(events->rpc, stream_id, RPC_UNKNOWN, error.message);
 	else
-		nri_adjust_answer(events->rpc, stream_id, events->options, request->container,
+		nri_adjust_answer(events->rpc, stream_id, events->context, request->container,
 				  &edits);
 	return true;
 }
@@ -98,7 +99,7 @@ static bool hold(struct pod_events *events, const struct nri_call *call,
 
 	if (!held || events->held_count >= HELD_MAX)
 		return false;
-	if (core_workload_awaits(events->core, SOURCE_NRI, (*request)->pod->id))
+	if (core_workload_awaits(events->core, &nri_source, (*request)->pod->id))
 		timeout_usec = MIN(timeout_usec / 2, KUBELET_WAIT_USEC);
 	held->events = events;
 	held->deadline_usec = clock_now_usec() + timeout_usec;
@@ -130,7 +131,7 @@ int pod_events_run(struct pod_events *events, const struct nri_call *call, const
 int pod_events_stop(struct pod_events *events, const struct nri_call *call, const Nri__Pod *pod)
 {
 	if (pod)
-		core_workload_remove(events->core, SOURCE_NRI, pod->id);
+		core_workload_remove(events->core, &nri_source, pod->id);
 	rpc_answer(events->rpc, call->stream_id, NULL);
 	return pod ? backlog_overtake(events->backlog, pod->id) : 0;
 }
@@ -148,7 +149,7 @@ int pod_events_create(struct pod_events *events, const struct nri_call *call,
 			   backlog_has_containers(events->backlog, pod->id), &error);
 	backlog_report_missing_edits(events->backlog, pod->id);
 	if (r == 0) {
-		nri_adjust_answer(events->rpc, call->stream_id, events->options, NULL,
+		nri_adjust_answer(events->rpc, call->stream_id, events->context, NULL,
 				  &(struct container_edits){ 0 });
 		return 0;
 	}

@@ -5,7 +5,7 @@
 
 struct backlog;
 struct core;
-struct nri_options;
+struct source_context;
 struct rpc;
 
 /* Pod and container events. A pod's is answered at once, and a container's when the core has
@@ -14,7 +14,7 @@ struct pod_events {
 	struct core *core;
 	struct rpc *rpc;
 	struct backlog *backlog;
-	const struct nri_options *options;
+	const struct source_context *context;
 	struct held_answer **held;
 	size_t held_count;
 };

@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "sources/nri/nri.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -96,7 +97,7 @@ int nri_pod_report(struct core *core, const Nri__Pod *pod, const Nri__Container 
 	struct labels labels, annotations;
 	struct error unsupported;
 	struct workload_info info = {
-		.source = SOURCE_NRI,
+		.source = &nri_source,
 		.id = pod->id,
 		.namespace = pod->kube_namespace,
 		.name = pod->name,

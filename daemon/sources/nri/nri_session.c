@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "sources/nri/nri.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -87,7 +88,7 @@ static int on_synchronize(struct nri_session *session, struct request *request)
 	rpc_answer(&session->rpc, request->call.stream_id, &response.base);
 	if (!response.more && !session->synchronized) {
 		session->synchronized = true;
-		core_set_connected(session->events.core, SOURCE_NRI, true);
+		core_set_connected(session->events.core, &nri_source, true);
 		log_info("Connected to %s over NRI", session->runtime);
 	}
 	return 0;
@@ -229,8 +230,8 @@ enum nri_phase nri_session_phase(const struct nri_session *session)
 	return session->registered && session->configured ? NRI_SYNCHRONIZING : NRI_REGISTERING;
 }
 
-int nri_session_new(struct loop *loop, struct core *core, const struct nri_options *options,
-		    void (*wake)(void *userdata), void *userdata, struct nri_session **ret)
+int nri_session_new(const struct source_context *context, void (*wake)(void *userdata),
+		    void *userdata, struct nri_session **ret)
 {
 	CLEANUP(nri_session_free) struct nri_session *session = malloc(sizeof(*session));
 	Nri__Registration registration = NRI__REGISTRATION__INIT;
@@ -240,11 +241,11 @@ int nri_session_new(struct loop *loop, struct core *core, const struct nri_optio
 		return -ENOMEM;
 	*session = (struct nri_session){
 		.rpc = { .wake = wake, .userdata = userdata },
-		.events = { .core = core, .rpc = &session->rpc, .options = options },
+		.events = { .core = context->core, .rpc = &session->rpc, .context = context },
 		.request_timeout_usec = REQUEST_TIMEOUT_MSEC * USEC_PER_MSEC,
 		.runtime = "the runtime",
 	};
-	r = backlog_new(loop, core, &session->events.backlog);
+	r = backlog_new(context->loop, context->core, &session->events.backlog);
 	if (r < 0)
 		return r;
 	registration.name = PLUGIN_NAME;
@@ -263,6 +264,6 @@ void nri_session_free(struct nri_session **session)
 	backlog_free(&(*session)->events.backlog);
 	frames_clear(&(*session)->rpc.frames);
 	if ((*session)->synchronized)
-		core_set_connected((*session)->events.core, SOURCE_NRI, false);
+		core_set_connected((*session)->events.core, &nri_source, false);
 	pointer_free(session);
 }

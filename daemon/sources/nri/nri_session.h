@@ -5,10 +5,8 @@
 #include <stdint.h>
 
 struct buffer;
-struct core;
 struct error;
-struct loop;
-struct nri_options;
+struct source_context;
 
 /* The conversation on one connection, without its socket: bytes in, bytes out. */
 struct nri_session;
@@ -20,10 +18,10 @@ enum nri_phase {
 	NRI_SHUT_DOWN, /* send what is left, then close */
 };
 
-/* Starts by registering. It borrows the options. `wake` is called whenever there is new output, and
+/* Starts by registering. It borrows the context. `wake` is called whenever there is new output, and
  * must not free the session. */
-int nri_session_new(struct loop *loop, struct core *core, const struct nri_options *options,
-		    void (*wake)(void *userdata), void *userdata, struct nri_session **ret);
+int nri_session_new(const struct source_context *context, void (*wake)(void *userdata),
+		    void *userdata, struct nri_session **ret);
 void nri_session_free(struct nri_session **session);
 
 /* After an error from either of these, the session is only good for freeing. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What vfplug-hook reports. */
+#include "sources/oci/oci.h"
+
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -77,7 +78,7 @@ static int let_in_when_attached(struct control_call *call, struct workload *work
 static int wait_for_pod(struct control_call *call)
 {
 	struct workload *pod = workload_of_process(call->core, call->request.pid);
-	const bool wanted = pod && pod->owner.source == SOURCE_NRI && pod->phase != WORKLOAD_IDLE &&
+	const bool wanted = pod && workload_is_pod(pod) && pod->phase != WORKLOAD_IDLE &&
 			    pod->phase != WORKLOAD_RELEASING;
 
 	/* An injected hook comes with the variables of one attempt. Another may have other devices.
@@ -107,7 +108,7 @@ static void container_clear(struct container *container)
 static int container_fill(const struct control_request *request, struct container *container)
 {
 	container->info = (struct workload_info){
-		.source = SOURCE_HOOK,
+		.source = &oci_source,
 		.id = request->container_id,
 		.namespace = VFPLUG_LOCAL_NAMESPACE,
 		.name = request->name && request->name[0] ? request->name : container->short_id,
@@ -187,7 +188,7 @@ static int precreate_container(struct control_call *call)
 		wishes.netns_path ? workload_at(call->core, wishes.netns_path) : NULL;
 	int r;
 
-	if (!wishes.own_network || (workload && workload->owner.source == SOURCE_NRI))
+	if (!wishes.own_network || (workload && workload_is_pod(workload)))
 		return answer_with_nothing(call);
 	/* Whether it may join without a edits depends on its labels, and is decided later. */
 	if (workload)
@@ -256,9 +257,9 @@ static int stop_container(struct control_call *call)
 	for (size_t i = 0; r == 0 && i < core->workload_count; i++) {
 		struct workload *workload = core->workloads[i];
 
-		if (workload->owner.source != SOURCE_NRI)
+		if (!workload_is_pod(workload))
 			strv_remove(&workload->missing_edits, request->container_id);
-		if (workload->owner.source == SOURCE_HOOK &&
+		if ((workload->source->flags & SOURCE_BY_PROCESS) &&
 		    liveness_stop_process(workload, request->container_id, request->bundle,
 					  namesakes > 1) &&
 		    workload_is_ending(workload) && call->may_wait)
@@ -267,7 +268,7 @@ static int stop_container(struct control_call *call)
 	return r;
 }
 
-int control_run_hook(struct control_call *call)
+static int serve(struct control_call *call)
 {
 	if (call->request.poststop)
 		return stop_container(call);
@@ -275,3 +276,9 @@ int control_run_hook(struct control_call *call)
 		return says_it_is_in_a_pod(&call->request) ? 0 : precreate_container(call);
 	return says_it_is_in_a_pod(&call->request) ? wait_for_pod(call) : start_container(call);
 }
+
+const struct source_type oci_source = {
+	.name = "hook",
+	.flags = SOURCE_BY_PROCESS,
+	.serve = serve,
+};
