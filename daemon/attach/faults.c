@@ -61,15 +61,13 @@ int fault_point(const char *runtime_dir, const char *direction, const char *step
 
 int fault_points_print(void)
 {
-	size_t count = 0;
-
 	if (!getenv("VFPLUG_LIST_FAULT_POINTS"))
 		return 0;
-	for (; steps[count].step; count++)
-		printf("attach/%s\n", steps[count].step->name);
+	for (size_t i = 0; i < step_count; i++)
+		printf("attach/%s\n", steps[i].step->name);
 	puts("attach/end");
-	while (count-- > 0)
-		printf("release/%s\n", steps[count].step->name);
+	for (size_t i = step_count; i-- > 0;)
+		printf("release/%s\n", steps[i].step->name);
 	puts("release/close\nrelease/end");
 	return 1;
 }

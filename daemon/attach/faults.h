@@ -5,10 +5,12 @@ struct error;
 
 /* Fault injection for the tests, in builds with VFPLUG_FAULTS only. The file `faults` in the
  * runtime directory has lines of "ACTION POINT". A point is "attach/STEP" or "release/STEP", just
- * before that step, or "attach/end", "release/close" and "release/end". The actions: kill   SIGKILL
- * the daemon fail   the step fails skip   the step does nothing and succeeds pause  make the file
- * `paused` beside it, and wait until the line is gone With VFPLUG_LIST_FAULT_POINTS set, the daemon
- * prints the points and exits. */
+ * before that step, or "attach/end", "release/close" and "release/end". The actions:
+ * - kill: SIGKILL the daemon
+ * - fail: the step fails
+ * - skip: the step does nothing and succeeds
+ * - pause: make the file `paused` beside it, and wait until the line is gone
+ * With VFPLUG_LIST_FAULT_POINTS set, the daemon prints the points and exits. */
 
 #ifdef VFPLUG_FAULTS
 

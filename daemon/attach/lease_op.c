@@ -3,7 +3,6 @@
 
 #include <linux/netlink.h>
 
-#include "attach/check.h"
 #include "attach/faults.h"
 #include "attach/kind_ops.h"
 #include "attach/locate.h"
@@ -65,7 +64,8 @@ static bool undo_applies(const struct lease_op *op, const struct listed_step *li
  * the first one met, which is nearer the cause. */
 static int undo_all(struct lease_op *op, struct error *error)
 {
-	int first = 0, r = locate_anywhere(op, error);
+	const struct kind_ops *kind = kind_ops[op->lease->kind];
+	int first = 0, r = kind->locate ? kind->locate(op, error) : 0;
 
 	/* A device that cannot be got hold of may still be using its address. */
 	if (r < 0)
@@ -224,7 +224,7 @@ int lease_op_check(struct lease_op *op, struct error *error)
 	int r = open_sockets(op, error);
 
 	if (r == 0)
-		r = check_device(op, error);
+		r = kind_ops[op->lease->kind]->check(op, error);
 	if (r < 0)
 		return r;
 	learn_nsid(op);

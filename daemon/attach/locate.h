@@ -17,10 +17,7 @@ bool marker_is_one(const char *altname);
 /* Each of these sets `at` and `link`. -ENODEV: it is not there. */
 int locate_in_pod(struct lease_op *op, struct error *error);
 int locate_on_host(struct lease_op *op, struct error *error);
-
-/* Finds the link wherever it has got to, with a rebind as the last resort. Sets `gone`, and
- * succeeds, if there is no such device any more. A share that has no macvlan is at NULL. */
-int locate_anywhere(struct lease_op *op, struct error *error);
+int locate_elsewhere(struct lease_op *op, struct error *error); /* in any visible namespace */
 
 /* Rebinds the driver and waits for the new link. */
 int locate_after_rebind(struct lease_op *op, struct error *error);

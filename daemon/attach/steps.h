@@ -11,38 +11,22 @@ enum undo_place {
 };
 
 /* An undo does not know how far the attach came, or what the workload did since: it brings its part
- * to the baseline from any state. Either function may be NULL. */
+ * to the baseline from any state. Any function may be NULL. */
 struct step {
 	const char *name;
+	/* Reads its part of the baseline, before any step is applied. */
+	int (*save)(const struct lease_op *op, struct baseline *baseline, struct error *error);
 	int (*apply)(struct lease_op *op, struct error *error);
 	int (*undo)(struct lease_op *op, struct error *error);
+	/* Reads that part back, after the last undo and in their order. -EUCLEAN: it differs. */
+	int (*verify)(struct lease_op *op, struct error *error);
 	enum undo_place undo_place;
 };
 
-/* step_record.c */
-extern const struct step step_record, step_mark, step_commit;
-/* step_link.c */
-extern const struct step step_names, step_host_addresses, step_attributes, step_programs;
-/* step_vf.c */
-extern const struct step step_vf, step_mac;
-/* step_guid.c */
-extern const struct step step_guid;
-/* step_vfio.c */
-extern const struct step step_vfio;
-/* step_macvlan.c */
-extern const struct step step_macvlan;
-/* step_rdma.c */
-extern const struct step step_rdma_return, step_rdma;
-/* step_verbs.c */
-extern const struct step step_verbs;
-/* step_move.c */
-extern const struct step step_move;
-/* step_counters.c */
-extern const struct step step_counters;
-/* step_pod.c */
-extern const struct step step_sysctls, step_up, step_addresses, step_routes, step_announce;
-/* step_ipam.c */
-extern const struct step step_ipam;
+extern const struct step step_record, step_mark, step_host_addresses, step_names, step_attributes,
+	step_programs, step_vfio, step_guid, step_vf, step_mac, step_rdma_return, step_move,
+	step_macvlan, step_rdma, step_counters, step_sysctls, step_up, step_ipam, step_addresses,
+	step_routes, step_announce, step_verbs, step_commit;
 
 /* A kind names the groups that it has, so a new step reaches every kind that it suits. */
 enum step_group {
@@ -65,18 +49,10 @@ extern const size_t step_count;
 /* The last of a release: takes the marker off and removes the lease. */
 int record_close(struct lease_op *op, struct error *error);
 
-/* verify.c: whether the device reads back as its baseline. */
-int verify_baseline(struct lease_op *op, struct error *error);
-
-/* Takes the group from whoever may have it. Sets `held_open` if that fails. */
-int vfio_take_back(struct lease_op *op, struct error *error);
-
 /* Takes the RDMA device of the link that `info` has into the lease. */
 int rdma_record(struct lease_op *op, struct error *error);
 /* Looks for it once, and updates the lease. -ENXIO: it is not there, or not yet. */
 int rdma_find(struct lease_op *op, bool in_pod, struct error *error);
-/* Whether it is on the host under its old name. */
-int rdma_verify(struct lease_op *op, struct error *error);
 /* Brings an attached lease up to date with it. */
 int rdma_check(struct lease_op *op, struct error *error);
 

@@ -320,7 +320,7 @@ static void lend_and_take_back(void)
 	assert_ptr_equal(job.at, &host);
 	assert_int_equal(job.link.ifindex, card.link.ifindex);
 	assert_int_equal(step_rdma_return.undo(&job, &failure), 0);
-	assert_int_equal(rdma_verify(&job, &failure), 0);
+	assert_int_equal(step_rdma_return.verify(&job, &failure), 0);
 	assert_string_equal(card.rdma.name, "mlx5_2");
 	assert_int_equal(job.rdma_lock, -1);
 }
@@ -343,7 +343,7 @@ static void test_device_that_does_not_come_home_fails_the_release(void **state)
 	(void)state;
 	card.rdma_in_pod = true;
 	assert_int_equal(step_rdma_return.undo(&job, &failure), -ENXIO);
-	assert_int_equal(rdma_verify(&job, &failure), -ENXIO);
+	assert_int_equal(step_rdma_return.verify(&job, &failure), -ENXIO);
 	assert_contains(failure.message, "its RDMA device mlx5_2 is not on the host");
 }
 
@@ -365,7 +365,7 @@ static void test_guid_is_taken_up_and_restored_and_the_device_keeps_its_name(voi
 	lend_and_take_back();
 	assert_int_equal(step_guid.undo(&job, &failure), 0);
 	assert_int_equal(card.rdma.node_guid, OLD_GUID);
-	assert_int_equal(rdma_verify(&job, &failure), 0);
+	assert_int_equal(step_rdma_return.verify(&job, &failure), 0);
 }
 
 static void test_zero_guid_is_replaced_on_infiniband_and_on_ethernet(void **state)

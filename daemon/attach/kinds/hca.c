@@ -11,7 +11,23 @@ static const char *unavailable(const struct device_info *info, bool settling)
 	return info->ifindex ? NULL : "it has no link on the host";
 }
 
+static int find(struct lease_op *op, struct error *error)
+{
+	return scan_one(hardware_hca_of(op->lease->hardware.id).text, &op->info, error);
+}
+
+static int check(struct lease_op *op, struct error *error)
+{
+	const int r = find(op, error);
+
+	if (r < 0)
+		return r == -ENODEV ? error_set(error, r, "its HCA has disappeared") : r;
+	return CHECK_IN_PLACE;
+}
+
 const struct kind_ops hca_ops = {
 	.steps = STEPS_VERBS,
 	.unavailable = unavailable,
+	.find = find,
+	.check = check,
 };

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The link of a share of an Ethernet HCA. RoCE needs one, to have an address and so a GID. */
-#include "attach/locate.h"
 #include "attach/kind_ops.h"
+#include "attach/locate.h"
+#include "base/text.h"
 #include "kernel/link/macvlan.h"
 
 static int add(struct lease_op *op, struct error *error)
@@ -31,7 +32,18 @@ static int remove_link(struct lease_op *op, struct error *error)
 	return r;
 }
 
-const struct step step_macvlan = { "macvlan", add, remove_link, UNDO_AWAY };
+static int verify_removed(struct lease_op *op, struct error *error)
+{
+	return op->at ? error_set(error, -EUCLEAN, "its macvlan is still there") : 0;
+}
+
+const struct step step_macvlan = {
+	.name = "macvlan",
+	.apply = add,
+	.undo = remove_link,
+	.verify = verify_removed,
+	.undo_place = UNDO_AWAY,
+};
 
 static const char *unavailable(const struct device_info *info, bool settling)
 {
@@ -40,8 +52,68 @@ static const char *unavailable(const struct device_info *info, bool settling)
 	return reason || info->up ? reason : "its link is down";
 }
 
+/* Locally administered, and from the token, so that it is known before the link is made. */
+static struct hwaddr mac_for_macvlan(const struct lease *lease)
+{
+	struct hwaddr mac = { .length = 6, .bytes = { 0x02 } };
+	uint64_t token = 0;
+
+	if (lease->settings.mac.length)
+		return lease->settings.mac;
+	text_to_u64(lease->token, 16, UINT64_MAX, &token);
+	for (size_t i = 1; i < mac.length; i++)
+		mac.bytes[i] = (uint8_t)(token >> (8 * i));
+	return mac;
+}
+
+static int find(struct lease_op *op, struct error *error)
+{
+	const int r = hca_ops.find(op, error);
+
+	if (r < 0)
+		return r;
+	op->lease->pod_mac = mac_for_macvlan(op->lease);
+	return op->info.ifindex ? 0 : error_set(error, -ENODEV, "it has no link on the host");
+}
+
+/* It is made with its MAC, and marked only then. */
+static int likeness(const struct lease *lease, const struct link *link, bool in_pod)
+{
+	if (!text_equal(link->kind, "macvlan"))
+		return -1;
+	return in_pod && hwaddr_equal(&link->mac, &lease->pod_mac);
+}
+
+static int locate(struct lease_op *op, struct error *error)
+{
+	int r = locate_in_pod(op, error);
+
+	if (r == -ENODEV && op->lease->was_attached)
+		r = locate_elsewhere(op, error);
+	return r == -ENODEV ? 0 : r;
+}
+
+/* It goes with the link below it. */
+static int check(struct lease_op *op, struct error *error)
+{
+	int r = locate_in_pod(op, error);
+
+	if (r != -ENODEV)
+		return r;
+	r = hca_ops.check(op, error);
+	if (r >= 0)
+		r = locate(op, error);
+	if (r == 0 && op->at)
+		return error_set(error, -ENODEV, "its link has left the workload");
+	return r < 0 ? r : CHECK_ON_HOST;
+}
+
 const struct kind_ops macvlan_ops = {
 	.steps = STEPS_INTERFACE | STEPS_VERBS,
 	.own_step = &step_macvlan,
 	.unavailable = unavailable,
+	.find = find,
+	.likeness = likeness,
+	.locate = locate,
+	.check = check,
 };

@@ -46,14 +46,15 @@ static int stop_counting(struct lease_op *op, struct error *error)
 	const struct lease *lease = op->lease;
 	int r;
 
-	if (lease->kind != LEASE_MACVLAN || lease->phase == LEASE_ATTACHING)
+	if (!lease_is_share(lease) || lease->phase == LEASE_ATTACHING)
 		return 0;
 	r = counters_remove(op->paths->bpf_dir, lease->hardware.id);
 	return r < 0 ? error_errno(error, r, "cannot remove the counters") : 0;
 }
 
 /* While the link is still down, so that the count starts from exactly zero. */
-const struct step step_counters = { .name = "counters",
-				    .apply = start_counting,
-				    .undo = stop_counting,
-				    .undo_place = UNDO_ANYWHERE };
+const struct step step_counters = {
+	.name = "counters",
+	.apply = start_counting,
+	.undo = stop_counting,
+};

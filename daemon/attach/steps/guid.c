@@ -50,4 +50,9 @@ static int restore_guid(struct lease_op *op, struct error *error)
 	return guids->present ? change_guids(op, guids, error) : 0;
 }
 
-const struct step step_guid = { "guid", apply_guid, restore_guid, UNDO_ON_HOST };
+const struct step step_guid = {
+	.name = "guid",
+	.apply = apply_guid,
+	.undo = restore_guid,
+	.undo_place = UNDO_ON_HOST,
+};

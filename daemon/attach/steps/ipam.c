@@ -141,4 +141,4 @@ static int give_back(struct lease_op *op, struct error *error)
 }
 
 /* After the move and before the move back, since dhcp works on the link in the workload. */
-const struct step step_ipam = { "ipam", assign, give_back, UNDO_ANYWHERE };
+const struct step step_ipam = { .name = "ipam", .apply = assign, .undo = give_back };

@@ -10,6 +10,16 @@
 #include "kernel/ip/host_sysctls.h"
 #include "kernel/link/attributes.h"
 
+static int save_host_addresses(const struct lease_op *op, struct baseline *baseline,
+			       struct error *error)
+{
+	const int r =
+		host_addressing_read(op->host, op->link.ifindex, &baseline->addressing, error);
+
+	baseline->up = op->link.flags & IFF_UP;
+	return r < 0 ? r : host_sysctls_read(op->host, &op->link, &baseline->sysctls, error);
+}
+
 static int restore_host_addresses(struct lease_op *op, struct error *error)
 {
 	const struct baseline *baseline = op->lease->baseline;
@@ -29,8 +39,35 @@ static int restore_host_addresses(struct lease_op *op, struct error *error)
 	return first ? first : r;
 }
 
-const struct step step_host_addresses = { "host-addresses", NULL, restore_host_addresses,
-					  UNDO_ON_HOST };
+static int verify_host_addresses(struct lease_op *op, struct error *error)
+{
+	const struct baseline *baseline = op->lease->baseline;
+	int r;
+
+	if ((bool)(op->link.flags & IFF_UP) != baseline->up)
+		return error_set(error, -EUCLEAN, "it is %s", baseline->up ? "down" : "up");
+	r = host_addressing_verify(op->host, op->link.ifindex, baseline->addressing, error);
+	if (r == 0 && baseline->sysctls)
+		r = host_sysctls_verify(op->host, &op->link, baseline->sysctls, error);
+	return r;
+}
+
+const struct step step_host_addresses = {
+	.name = "host-addresses",
+	.save = save_host_addresses,
+	.undo = restore_host_addresses,
+	.verify = verify_host_addresses,
+	.undo_place = UNDO_ON_HOST,
+};
+
+static int save_names(const struct lease_op *op, struct baseline *baseline, struct error *error)
+{
+	TEXT_COPY(baseline->name, op->link.name);
+	TEXT_COPY(baseline->kind, op->link.kind);
+	TEXT_COPY(baseline->parent, op->link.parent);
+	return strv_add_all(&baseline->altnames, &op->link.altnames) < 0 ? error_no_memory(error)
+									 : 0;
+}
 
 /* Altnames go first: udev gives a link that comes home by itself its old name as one. */
 static int restore_names(struct lease_op *op, struct error *error)
@@ -63,7 +100,40 @@ static int restore_names(struct lease_op *op, struct error *error)
 	return r;
 }
 
-const struct step step_names = { "names", NULL, restore_names, UNDO_ON_HOST };
+static int verify_names(struct lease_op *op, struct error *error)
+{
+	const struct baseline *baseline = op->lease->baseline;
+	const struct marker marker = marker_of(op->lease);
+	const struct strv *altnames = &op->link.altnames;
+
+	if (!text_equal(op->link.name, baseline->name))
+		return error_set(error, -EUCLEAN, "its name is %s, not %s", op->link.name,
+				 baseline->name);
+	for (size_t i = 0; i < altnames->count; i++)
+		if (!strv_contains(&baseline->altnames, altnames->items[i]) &&
+		    !text_equal(altnames->items[i], marker.text))
+			return error_set(error, -EUCLEAN, "it has the altname %s",
+					 altnames->items[i]);
+	for (size_t i = 0; i < baseline->altnames.count; i++)
+		if (!strv_contains(altnames, baseline->altnames.items[i]))
+			return error_set(error, -EUCLEAN, "it lacks the altname %s",
+					 baseline->altnames.items[i]);
+	return 0;
+}
+
+const struct step step_names = {
+	.name = "names",
+	.save = save_names,
+	.undo = restore_names,
+	.verify = verify_names,
+	.undo_place = UNDO_ON_HOST,
+};
+
+static int save_attributes(const struct lease_op *op, struct baseline *baseline,
+			   struct error *error)
+{
+	return attributes_read(op->host, op->link.ifindex, &baseline->attributes, error);
+}
 
 static int set_mtu(struct lease_op *op, struct error *error)
 {
@@ -85,7 +155,26 @@ static int restore_attributes(struct lease_op *op, struct error *error)
 				  error);
 }
 
-const struct step step_attributes = { "attributes", set_mtu, restore_attributes, UNDO_ON_HOST };
+static int verify_attributes(struct lease_op *op, struct error *error)
+{
+	return attributes_verify(op->host, op->link.ifindex, op->lease->baseline->attributes,
+				 error);
+}
+
+const struct step step_attributes = {
+	.name = "attributes",
+	.save = save_attributes,
+	.apply = set_mtu,
+	.undo = restore_attributes,
+	.verify = verify_attributes,
+	.undo_place = UNDO_ON_HOST,
+};
+
+static int save_programs(const struct lease_op *op, struct baseline *baseline, struct error *error)
+{
+	return programs_read(op->host, op->link.ifindex, op->paths->bpf_dir, op->lease->hardware.id,
+			     &baseline->programs, error);
+}
 
 /* Undone before the attributes: an XDP program can limit the MTU and the features. */
 static int remove_programs(struct lease_op *op, struct error *error)
@@ -94,4 +183,16 @@ static int remove_programs(struct lease_op *op, struct error *error)
 				      op->lease->hardware.id, op->lease->baseline->programs, error);
 }
 
-const struct step step_programs = { "programs", NULL, remove_programs, UNDO_ON_HOST };
+static int verify_programs(struct lease_op *op, struct error *error)
+{
+	return programs_verify(op->host, op->link.ifindex, op->paths->bpf_dir,
+			       op->lease->hardware.id, op->lease->baseline->programs, error);
+}
+
+const struct step step_programs = {
+	.name = "programs",
+	.save = save_programs,
+	.undo = remove_programs,
+	.verify = verify_programs,
+	.undo_place = UNDO_ON_HOST,
+};

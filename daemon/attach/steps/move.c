@@ -100,4 +100,22 @@ static int move_out(struct lease_op *op, struct error *error)
 	return r < 0 ? r : locate_on_host(op, error);
 }
 
-const struct step step_move = { "move", move_in, move_out, UNDO_AWAY };
+/* The steps that are verified after this one read the link that it finds. */
+static int verify_on_host(struct lease_op *op, struct error *error)
+{
+	const struct hardware *was = &op->lease->hardware, *is = &op->info.hardware;
+	const int r = locate_on_host(op, error);
+
+	if (r == 0 && was->pci[0] && !text_equal(is->driver, was->driver))
+		return error_set(error, -EUCLEAN, "its driver is %s, not %s", is->driver,
+				 was->driver);
+	return r;
+}
+
+const struct step step_move = {
+	.name = "move",
+	.apply = move_in,
+	.undo = move_out,
+	.verify = verify_on_host,
+	.undo_place = UNDO_AWAY,
+};

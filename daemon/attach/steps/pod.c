@@ -10,14 +10,14 @@ static int apply_sysctls(struct lease_op *op, struct error *error)
 	return pod_sysctls_apply(op->pod, &op->lease->settings, error);
 }
 
-const struct step step_sysctls = { "sysctls", apply_sysctls, NULL, UNDO_AWAY };
+const struct step step_sysctls = { .name = "sysctls", .apply = apply_sysctls };
 
 static int bring_up(struct lease_op *op, struct error *error)
 {
 	return link_set_up(op->pod, op->link.ifindex, true, error);
 }
 
-const struct step step_up = { "up", bring_up, NULL, UNDO_AWAY };
+const struct step step_up = { .name = "up", .apply = bring_up };
 
 static int add_addresses(struct lease_op *op, struct error *error)
 {
@@ -32,7 +32,12 @@ static int flush_addresses(struct lease_op *op, struct error *error)
 	return pod_addresses_flush(op->at, op->link.ifindex, error);
 }
 
-const struct step step_addresses = { "addresses", add_addresses, flush_addresses, UNDO_AWAY };
+const struct step step_addresses = {
+	.name = "addresses",
+	.apply = add_addresses,
+	.undo = flush_addresses,
+	.undo_place = UNDO_AWAY,
+};
 
 static struct pod_routing routing_of(const struct lease_op *op)
 {
@@ -60,7 +65,7 @@ static int remove_rules(struct lease_op *op, struct error *error)
 	return op->pod ? pod_rules_remove(&routing, error) : 0;
 }
 
-const struct step step_routes = { "routes", add_routes, remove_rules, UNDO_ANYWHERE };
+const struct step step_routes = { .name = "routes", .apply = add_routes, .undo = remove_rules };
 
 /* The attach does not wait for carrier. Later checks come back to this until there is one. */
 static int announce(struct lease_op *op, struct error *error)
@@ -77,4 +82,4 @@ static int announce(struct lease_op *op, struct error *error)
 	return 0;
 }
 
-const struct step step_announce = { "announce", announce, NULL, UNDO_AWAY };
+const struct step step_announce = { .name = "announce", .apply = announce };

@@ -12,7 +12,7 @@ int rdma_find(struct lease_op *op, bool in_pod, struct error *error)
 {
 	CLEANUP(rdma_devices_clear) struct rdma_devices devices = { 0 };
 	const bool with_link =
-		op->lease->kind == LEASE_LINK && op->at && op->at == (in_pod ? op->pod : op->host);
+		lease_has_own_link(op->lease) && op->at && op->at == (in_pod ? op->pod : op->host);
 	struct rdma_device *known = &op->lease->rdma.device;
 	const int r = rdma_list(in_pod ? op->netns_fd : -1, &devices, error);
 	const struct rdma_device *found;
@@ -131,7 +131,7 @@ static int follow_link(struct lease_op *op, struct error *error)
 	return r;
 }
 
-/* That of a namespace which has died comes home by itself. */
+/* That of a namespace which has died returns to the host by itself. */
 static int move_to_host(struct lease_op *op, struct error *error)
 {
 	const struct lease_rdma *rdma = &op->lease->rdma;
@@ -151,7 +151,7 @@ static int move_to_host(struct lease_op *op, struct error *error)
 	return r == 0 && op->at == op->pod ? find_link_again(op, error) : r;
 }
 
-const struct step step_rdma = { "rdma", follow_link, move_to_host, UNDO_ANYWHERE };
+const struct step step_rdma = { .name = "rdma", .apply = follow_link, .undo = move_to_host };
 
 static int restore_name(struct lease_op *op, struct error *error)
 {
@@ -173,15 +173,24 @@ static int restore_name(struct lease_op *op, struct error *error)
 	return r;
 }
 
-const struct step step_rdma_return = { "rdma-home", lock, restore_name, UNDO_ON_HOST };
-
-int rdma_verify(struct lease_op *op, struct error *error)
+static int verify_name(struct lease_op *op, struct error *error)
 {
 	const struct lease *lease = op->lease;
-	const int r = rdma_find(op, false, error);
+	int r;
 
+	if (!lease_has_rdma(lease))
+		return 0;
+	r = rdma_find(op, false, error);
 	if (r == 0 && !text_equal(lease->rdma.device.name, lease->baseline->rdma_name))
 		return error_set(error, -EUCLEAN, "its RDMA device is named %s, not %s",
 				 lease->rdma.device.name, lease->baseline->rdma_name);
 	return r;
 }
+
+const struct step step_rdma_return = {
+	.name = "rdma-home",
+	.apply = lock,
+	.undo = restore_name,
+	.verify = verify_name,
+	.undo_place = UNDO_ON_HOST,
+};

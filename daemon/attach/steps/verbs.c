@@ -74,7 +74,7 @@ static int wait_until_usable(struct lease_op *op, struct error *error)
 	return r == -EAGAIN ? -ENETDOWN : r;
 }
 
-const struct step step_verbs = { "verbs", wait_until_usable, NULL, UNDO_AWAY };
+const struct step step_verbs = { .name = "verbs", .apply = wait_until_usable };
 
 int rdma_check(struct lease_op *op, struct error *error)
 {

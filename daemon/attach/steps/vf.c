@@ -10,6 +10,9 @@
 #include "attach/steps.h"
 #include "base/text.h"
 
+#define IPOIB_LENGTH 20
+#define IPOIB_GUID_AT 12
+
 struct vf lease_op_vf(const struct lease_op *op)
 {
 	return (struct vf){
@@ -30,6 +33,39 @@ int pf_lock(const struct paths *paths, const char *pf_pci, struct error *error)
 	if (fd < 0 || flock(fd, LOCK_EX) < 0)
 		return error_errno(error, -errno, "cannot lock %s", path);
 	return TAKE_FD(fd);
+}
+
+/* Before its port's GUID, the address has a queue pair's number, which a new link need not keep. */
+static bool is_same_ipoib_port(const struct hwaddr *a, const struct hwaddr *b)
+{
+	return a->length == IPOIB_LENGTH && b->length == IPOIB_LENGTH &&
+	       memcmp(a->bytes + IPOIB_GUID_AT, b->bytes + IPOIB_GUID_AT,
+		      IPOIB_LENGTH - IPOIB_GUID_AT) == 0;
+}
+
+static int compare_macs(const char *what, const struct hwaddr *is, const struct hwaddr *was,
+			struct error *error)
+{
+	if (hwaddr_equal(is, was) || is_same_ipoib_port(is, was))
+		return 0;
+	return error_set(error, -EUCLEAN, "its %s is %s, not %s", what, hwaddr_text(is).text,
+			 hwaddr_text(was).text);
+}
+
+static int save_settings(const struct lease_op *op, struct baseline *baseline, struct error *error)
+{
+	const struct vf vf = lease_op_vf(op);
+	const bool is_vf = op->lease->hardware.is_vf;
+	int r = is_vf ? vf_read(&vf, &baseline->vf, error) : 0;
+
+	if (r < 0 || !op->lease->settings.guid)
+		return r;
+	r = is_vf ? vf_guids_read(&vf, &baseline->guids, error) : 0;
+	if (r < 0 || baseline->guids.present)
+		return r;
+	return error_set(error, -EOPNOTSUPP,
+			 "guid is for InfiniBand VFs, and driver %s reports none for this device",
+			 op->info.hardware.driver);
 }
 
 static int write_settings(const struct lease_op *op, const struct vf_settings *settings,
@@ -61,9 +97,43 @@ static int restore_settings(struct lease_op *op, struct error *error)
 	return write_settings(op, &op->lease->baseline->vf.settings, error);
 }
 
+static int verify_settings(struct lease_op *op, struct error *error)
+{
+	const struct vf_state *was = &op->lease->baseline->vf;
+	const struct vf vf = lease_op_vf(op);
+	struct vf_state is;
+	int r;
+
+	if (!op->lease->hardware.is_vf)
+		return 0;
+	r = vf_read(&vf, &is, error);
+	if (r < 0)
+		return r;
+	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
+		if (was->settings.present[i] && is.settings.value[i] != was->settings.value[i])
+			return error_set(error, -EUCLEAN, "its %s is %u, not %u",
+					 vf_setting_name(i), is.settings.value[i],
+					 was->settings.value[i]);
+	return compare_macs("admin MAC", &is.admin_mac, &was->admin_mac, error);
+}
+
 /* Before the MAC step, so that it is undone after it: Intel's drivers take the old MAC back only
  * while the VF is still trusted. */
-const struct step step_vf = { "vf", apply_settings, restore_settings, UNDO_ON_HOST };
+const struct step step_vf = {
+	.name = "vf",
+	.save = save_settings,
+	.apply = apply_settings,
+	.undo = restore_settings,
+	.verify = verify_settings,
+	.undo_place = UNDO_ON_HOST,
+};
+
+static int save_mac(const struct lease_op *op, struct baseline *baseline, struct error *error)
+{
+	(void)error;
+	baseline->mac = op->link.mac;
+	return 0;
+}
 
 /* With no admin MAC to restore, the MAC is a workload's, and becomes the admin MAC too. */
 static int write_macs(struct lease_op *op, const struct hwaddr *admin_mac, const struct hwaddr *mac,
@@ -125,4 +195,17 @@ static int restore_mac(struct lease_op *op, struct error *error)
 	return write_macs(op, &baseline->vf.admin_mac, &baseline->mac, error);
 }
 
-const struct step step_mac = { "mac", apply_mac, restore_mac, UNDO_ON_HOST };
+/* Without a link, both are empty. */
+static int verify_mac(struct lease_op *op, struct error *error)
+{
+	return compare_macs("MAC", &op->link.mac, &op->lease->baseline->mac, error);
+}
+
+const struct step step_mac = {
+	.name = "mac",
+	.save = save_mac,
+	.apply = apply_mac,
+	.undo = restore_mac,
+	.verify = verify_mac,
+	.undo_place = UNDO_ON_HOST,
+};
