@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <linux/netlink.h>
+
+#include "attach/provision.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/pci/pci.h"
+#include "kernel/pci/switchdev.h"
+
+static int check_pf(const struct device_info *pf, uint32_t num_vfs, struct error *error)
+{
+	const char *address = pf->hardware.id;
+	bool switchdev = pf->switchdev;
+	int r;
+
+	if (pf->total_vfs == 0)
+		return error_set(error, -EOPNOTSUPP, "%s cannot have VFs", address);
+	if (num_vfs > pf->total_vfs)
+		return error_set(error, -ERANGE, "%s can have at most %u VFs, not %u", address,
+				 pf->total_vfs, num_vfs);
+	if (pf->ifindex == 0)
+		return error_set(error, -ENOLINK, "%s has no link on the host", address);
+	/* A scan asks only about PFs that have VFs. */
+	if (!switchdev && (r = switchdev_read(address, &switchdev, error)) < 0)
+		return r;
+	if (switchdev)
+		return error_set(error, -EOPNOTSUPP, "%s is in switchdev mode", address);
+	return 0;
+}
+
+static int bring_up(const struct device_info *pf, struct error *error)
+{
+	CLEANUP(netlink_free) struct netlink *netlink = NULL;
+	int r = netlink_open(-1, NETLINK_ROUTE, &netlink);
+
+	if (r < 0)
+		return error_errno(error, r, "cannot open rtnetlink");
+	r = link_set_up(netlink, pf->ifindex, true, error);
+	return r < 0 ? error_prefix(error, r, "PF %s", pf->hardware.name) : 0;
+}
+
+static int refuse_used_vf(const struct device_info *vf, struct error *error)
+{
+	const struct hardware *hardware = &vf->hardware;
+
+	if (vf->ifindex == 0)
+		return error_set(error, -EBUSY,
+				 "VF %s is in use: it is bound to %s and has no link on the host",
+				 hardware->id, hardware->driver);
+	return error_set(error, -EBUSY, "VF %s (%s) is in use: %s", hardware->id, hardware->name,
+			 vf->host_use[0] ? vf->host_use : "it has an address");
+}
+
+static int check_vfs_unused(const char *pf_address, struct error *error)
+{
+	CLEANUP(scan_clear) struct scan scan = { 0 };
+	const int r = scan_take(&scan, error);
+
+	for (size_t i = 0; i < scan.count; i++)
+		if (scan.items[i].in_use && text_equal(scan.items[i].hardware.pf_pci, pf_address))
+			return refuse_used_vf(&scan.items[i], error);
+	return r;
+}
+
+int provision_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *error)
+{
+	struct device_info pf;
+	int r = scan_one(pf_address, &pf, error);
+
+	if (r < 0)
+		return r;
+	r = check_pf(&pf, num_vfs, error);
+	if (r < 0)
+		return r;
+	r = bring_up(&pf, error);
+	if (r < 0 || pf.num_vfs == num_vfs)
+		return r;
+
+	if (pf.num_vfs > 0) {
+		r = check_vfs_unused(pf_address, error);
+		if (r < 0)
+			return r;
+		r = pci_write_num_vfs(&pf.hardware, 0, error);
+		if (r < 0)
+			return r;
+	}
+	return num_vfs > 0 ? pci_write_num_vfs(&pf.hardware, num_vfs, error) : 0;
+}
