@@ -245,6 +245,20 @@ const struct json *json_at(const struct json *array, size_t index)
 	return (const struct json *)json_object_array_get_idx(raw(array), index);
 }
 
+bool json_next(const struct json *parent, struct json_member *member)
+{
+	const struct lh_entry *entry = member->place;
+
+	if (!json_is_object(parent)) {
+		member->value = json_at(parent, member->count);
+		return member->count++ < json_length(parent);
+	}
+	entry = entry ? entry->next : json_object_get_object(raw(parent))->head;
+	if (entry)
+		*member = (struct json_member){ entry->k, entry->v, member->count + 1, entry };
+	return entry;
+}
+
 int json_keys(const struct json *object, struct strv *ret)
 {
 	struct strv keys = { 0 };
@@ -322,15 +336,14 @@ int json_to_strv(const struct json *array, struct strv *strv)
 
 int json_to_labels(const struct json *object, struct labels *labels)
 {
-	CLEANUP(strv_clear) struct strv keys = { 0 };
-	int r = object ? json_keys(object, &keys) : 0;
+	int r = object && !json_is_object(object) ? -EINVAL : 0;
 
-	if (keys.count > LABELS_MAX)
-		return -E2BIG;
-	for (size_t i = 0; r == 0 && i < keys.count; i++) {
-		const char *text = json_get_text(object, keys.items[i]);
+	for (struct json_member member = { 0 }; r == 0 && json_next(object, &member);) {
+		const char *text = json_text(member.value);
 
-		r = text ? labels_set(labels, keys.items[i], text) : -EINVAL;
+		if (member.count > LABELS_MAX)
+			return -E2BIG;
+		r = text ? labels_set(labels, member.key, text) : -EINVAL;
 	}
 	return r;
 }

@@ -13,6 +13,13 @@ struct strv;
 /* A JSON value. Every function accepts NULL for one, and JSON's null reads as NULL. */
 struct json;
 
+struct json_member {
+	const char *key; /* NULL in an array */
+	const struct json *value;
+	size_t count; /* of the members up to here, with this one */
+	const void *place;
+};
+
 /* The whole text must be one object or array. -EBADMSG, with the place in the message. */
 int json_parse(const char *text, size_t length, struct json **ret, struct error *error);
 /* Appends the value on one line, or indented. -ENOMEM if anything could not be added to it. */
@@ -45,6 +52,8 @@ bool json_is_array(const struct json *json);
 const struct json *json_get(const struct json *object, const char *key);
 size_t json_length(const struct json *array);
 const struct json *json_at(const struct json *array, size_t index);
+/* Steps through an object or an array. Start from zeroes. */
+bool json_next(const struct json *parent, struct json_member *member);
 int json_keys(const struct json *object, struct strv *ret);
 /* NULL also for a string that holds a NUL. */
 const char *json_text(const struct json *json);

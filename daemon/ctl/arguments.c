@@ -146,7 +146,7 @@ static int take_word(struct ctl_arguments *arguments, const char *word, struct e
 	if (!arguments->command)
 		return ctl_command_find(word, &arguments->command, error);
 	if (!arguments->command->takes_files &&
-	    (!arguments->command->takes_operand || arguments->operand))
+	    (!arguments->command->operand || arguments->operand))
 		return error_set(error, -EINVAL, "unexpected argument '%s'", word);
 	/* An unset shell variable must not turn into the default, such as "every device". */
 	if (!word[0])

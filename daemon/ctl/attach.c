@@ -5,7 +5,6 @@
 #include "ctl/arguments.h"
 #include "ctl/command.h"
 #include "ctl/interfaces.h"
-#include "ctl/path.h"
 #include "ctl/render.h"
 
 static int validate_attach(const struct ctl_arguments *arguments, struct error *error)
@@ -14,22 +13,6 @@ static int validate_attach(const struct ctl_arguments *arguments, struct error *
 		return error_set(error, -EINVAL, "attach needs --netns PATH");
 	if (!arguments->name)
 		return error_set(error, -EINVAL, "attach needs --name NAME");
-	return 0;
-}
-
-static int fill_attach(const struct ctl_arguments *arguments, struct json *request,
-		       struct error *error)
-{
-	CLEANUP(buffer_clear) struct buffer path = { 0 };
-	const int r = ctl_path_for_daemon(arguments->netns, &path);
-
-	if (r < 0)
-		return error_errno(error, r, "cannot make %s absolute", arguments->netns);
-	json_add_text(request, "netns", buffer_text(&path));
-	json_add_text(request, "name", arguments->name);
-	json_add_text(request, "namespace", arguments->namespace);
-	json_add_labels(request, "labels", &arguments->labels);
-	json_add_labels(request, "annotations", &arguments->annotations);
 	return 0;
 }
 
@@ -66,7 +49,6 @@ const struct ctl_command ctl_attach = {
 	.options = CTL_OPTION_NETNS | CTL_OPTION_NAME | CTL_OPTION_NAMESPACE | CTL_OPTION_LABEL |
 		   CTL_OPTION_ANNOTATION,
 	.validate = validate_attach,
-	.fill = fill_attach,
 	.print = print_attach,
 };
 
@@ -74,16 +56,6 @@ static int validate_detach(const struct ctl_arguments *arguments, struct error *
 {
 	if (arguments->all == (arguments->operand != NULL))
 		return error_set(error, -EINVAL, "detach needs either [NS/]NAME or --all");
-	return 0;
-}
-
-static int fill_detach(const struct ctl_arguments *arguments, struct json *request,
-		       struct error *error)
-{
-	(void)error;
-	json_add_text(request, "name", arguments->operand);
-	if (arguments->all)
-		json_add_bool(request, "all", true);
 	return 0;
 }
 
@@ -103,8 +75,7 @@ const struct ctl_command ctl_detach = {
 	.synopsis = "[NS/]NAME | --all",
 	.summary = "Take a workload's devices back, and wait for them",
 	.options = CTL_OPTION_ALL,
-	.takes_operand = true,
+	.operand = "name",
 	.validate = validate_detach,
-	.fill = fill_detach,
 	.print = print_detach,
 };

@@ -59,7 +59,7 @@ const struct ctl_command ctl_check = {
 	.synopsis = "[FILE] [--node NAME]",
 	.summary = "Check a configuration file and its conf.d, without the daemon",
 	.options = CTL_OPTION_NODE,
-	.takes_operand = true,
+	.operand = "file",
 	.run = run_check,
 	.print = print_check,
 };

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ctl/command.h"
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "config/suggestion.h"
 #include "ctl/arguments.h"
 #include "ctl/client.h"
+#include "ctl/path.h"
 #include "vfplug.h"
 
 #define ANSWER_TIMEOUT_MSEC 10000
@@ -37,16 +39,37 @@ int ctl_command_find(const char *name, const struct ctl_command **ret, struct er
 			 suggestion_text(&suggestion).text);
 }
 
+static int fill_request(const struct ctl_arguments *arguments, struct json *request,
+			struct error *error)
+{
+	const struct ctl_command *command = arguments->command;
+	CLEANUP(buffer_clear) struct buffer netns = { 0 };
+	const int r = arguments->netns ? ctl_path_for_daemon(arguments->netns, &netns) : 0;
+
+	if (r < 0)
+		return error_errno(error, r, "cannot make %s absolute", arguments->netns);
+	json_add_u64(request, "version", VFPLUG_PROTOCOL_VERSION);
+	json_add_text(request, "command", command->name);
+	json_add_text(request, command->operand, arguments->operand);
+	json_add_text(request, "netns", netns.data);
+	json_add_text(request, "name", arguments->name);
+	json_add_text(request, "namespace", arguments->namespace);
+	if (command->options & CTL_OPTION_LABEL) {
+		json_add_labels(request, "labels", &arguments->labels);
+		json_add_labels(request, "annotations", &arguments->annotations);
+	}
+	json_add_text(request, "cpus", arguments->cpus);
+	if (arguments->all)
+		json_add_bool(request, "all", true);
+	return 0;
+}
+
 int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *result,
 		     struct error *error)
 {
-	const struct ctl_command *command = arguments->command;
 	CLEANUP(json_free) struct json *request = json_new_object();
-	int r;
+	int r = fill_request(arguments, request, error);
 
-	json_add_u64(request, "version", VFPLUG_PROTOCOL_VERSION);
-	json_add_text(request, "command", command->name);
-	r = command->fill ? command->fill(arguments, request, error) : 0;
 	if (r == 0)
 		r = ctl_client_call(arguments->runtime_dir, request, ANSWER_TIMEOUT_MSEC,
 				    &result->owner, error);
@@ -56,14 +79,6 @@ int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *r
 	if (!json_is_object(result->value))
 		result->value = json_add_object(result->owner, "result");
 	return result->value ? 0 : error_no_memory(error);
-}
-
-int ctl_command_run(const struct ctl_arguments *arguments, struct ctl_result *result,
-		    struct error *error)
-{
-	if (arguments->command->run)
-		return arguments->command->run(arguments, result, error);
-	return ctl_command_send(arguments, result, error);
 }
 
 void ctl_result_clear(struct ctl_result *result)

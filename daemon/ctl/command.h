@@ -11,7 +11,7 @@ struct ctl_arguments;
 struct error;
 struct json;
 
-/* Start from zeroes. */
+/* Start from zeroes, and clear it after a failure too. */
 struct ctl_result {
 	struct json *owner;
 	/* The result object, which is `owner` or a part of it. NULL: the command has printed. */
@@ -28,14 +28,11 @@ struct ctl_command {
 	const char *synopsis; /* what follows the name */
 	const char *summary;
 	unsigned int options; /* CTL_OPTION_* flags, besides the common ones */
-	bool takes_operand;
+	const char *operand; /* its field in a request; NULL: it takes none */
 	bool takes_files; /* any number, and "-" among them */
 	/* A failure here is wrong usage. May be NULL. */
 	int (*validate)(const struct ctl_arguments *arguments, struct error *error);
-	/* Adds the fields of the request to the daemon. May be NULL. */
-	int (*fill)(const struct ctl_arguments *arguments, struct json *request,
-		    struct error *error);
-	/* For what does not just ask the daemon. May be NULL. */
+	/* NULL: ctl_command_send(). */
 	int (*run)(const struct ctl_arguments *arguments, struct ctl_result *result,
 		   struct error *error);
 	/* The result for people. May be NULL if `run` leaves none. */
@@ -51,10 +48,7 @@ extern const struct ctl_command ctl_status, ctl_check, ctl_explain, ctl_attach, 
 const struct ctl_command *ctl_command_at(size_t index);
 int ctl_command_find(const char *name, const struct ctl_command **ret, struct error *error);
 
-/* Runs the command of the arguments. Clear the result after a failure too. */
-int ctl_command_run(const struct ctl_arguments *arguments, struct ctl_result *result,
-		    struct error *error);
-/* Sends it to the daemon, with the fields of its `fill`. */
+/* Sends the command to the daemon, with a field for each argument. */
 int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *result,
 		     struct error *error);
 void ctl_result_clear(struct ctl_result *result);

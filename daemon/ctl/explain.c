@@ -28,17 +28,6 @@ static int validate_explain(const struct ctl_arguments *arguments, struct error 
 	return 0;
 }
 
-static int fill_explain(const struct ctl_arguments *arguments, struct json *request,
-			struct error *error)
-{
-	(void)error;
-	json_add_text(request, "namespace", arguments->namespace);
-	json_add_labels(request, "labels", &arguments->labels);
-	json_add_labels(request, "annotations", &arguments->annotations);
-	json_add_text(request, "cpus", arguments->cpus);
-	return 0;
-}
-
 static int run_explain(const struct ctl_arguments *arguments, struct ctl_result *result,
 		       struct error *error)
 {
@@ -101,7 +90,6 @@ const struct ctl_command ctl_explain = {
 	.options = CTL_OPTION_CONFIG | CTL_OPTION_NODE | CTL_OPTION_NAMESPACE | CTL_OPTION_LABEL |
 		   CTL_OPTION_ANNOTATION | CTL_OPTION_CPUS,
 	.validate = validate_explain,
-	.fill = fill_explain,
 	.run = run_explain,
 	.print = print_explain,
 };

@@ -17,14 +17,15 @@ static int produce(const struct ctl_arguments *arguments, struct ctl_result *res
 	} else if (arguments->version) {
 		buffer_add_text(output, "vfplugctl " VFPLUG_VERSION "\n");
 	} else {
-		const int r = ctl_command_run(arguments, result, error);
+		const int r =
+			(arguments->command->run ?: ctl_command_send)(arguments, result, error);
 
 		if (r < 0 || !result->value)
 			return r;
 		for (size_t i = 0; i < result->warnings.count; i++)
 			ctl_report(CTL_PREFIX "warning: ", result->warnings.items[i]);
 		if (arguments->json)
-			ctl_render_json(output, result->value);
+			ctl_render_json(output, result->value, true);
 		else
 			arguments->command->print(arguments, result->value, output);
 	}

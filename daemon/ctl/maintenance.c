@@ -21,14 +21,6 @@ const struct ctl_command ctl_reload = {
 	.print = print_reload,
 };
 
-static int fill_repair(const struct ctl_arguments *arguments, struct json *request,
-		       struct error *error)
-{
-	(void)error;
-	json_add_text(request, "device", arguments->operand);
-	return 0;
-}
-
 static void print_repair(const struct ctl_arguments *arguments, const struct json *result,
 			 struct buffer *output)
 {
@@ -44,8 +36,7 @@ const struct ctl_command ctl_repair = {
 	.name = "repair",
 	.synopsis = "[DEVICE]",
 	.summary = "Try now to restore one quarantined device, or all",
-	.takes_operand = true,
-	.fill = fill_repair,
+	.operand = "device",
 	.print = print_repair,
 };
 
@@ -54,14 +45,6 @@ static int validate_target(const struct ctl_arguments *arguments, struct error *
 	if (!arguments->operand)
 		return error_set(error, -EINVAL, "%s needs a pool or a device",
 				 arguments->command->name);
-	return 0;
-}
-
-static int fill_target(const struct ctl_arguments *arguments, struct json *request,
-		       struct error *error)
-{
-	(void)error;
-	json_add_text(request, "target", arguments->operand);
 	return 0;
 }
 
@@ -77,9 +60,8 @@ const struct ctl_command ctl_cordon = {
 	.name = "cordon",
 	.synopsis = "POOL | DEVICE",
 	.summary = "Keep a pool or device from new workloads",
-	.takes_operand = true,
+	.operand = "target",
 	.validate = validate_target,
-	.fill = fill_target,
 	.print = print_target,
 };
 
@@ -87,8 +69,7 @@ const struct ctl_command ctl_uncordon = {
 	.name = "uncordon",
 	.synopsis = "POOL | DEVICE",
 	.summary = "Offer a cordoned pool or device again",
-	.takes_operand = true,
+	.operand = "target",
 	.validate = validate_target,
-	.fill = fill_target,
 	.print = print_target,
 };

@@ -127,7 +127,7 @@ void ctl_render_lines(struct buffer *output, const char *before, const struct js
 		ctl_render_line(output, before, json_text(json_at(texts, i)), after);
 }
 
-static void render_json(struct buffer *output, const struct json *value, bool pretty)
+void ctl_render_json(struct buffer *output, const struct json *value, bool pretty)
 {
 	CLEANUP(buffer_clear) struct buffer written = { 0 };
 	const char *at;
@@ -147,16 +147,6 @@ static void render_json(struct buffer *output, const struct json *value, bool pr
 		at += length ? length : 1;
 	}
 	buffer_add_text(output, "\n");
-}
-
-void ctl_render_json(struct buffer *output, const struct json *value)
-{
-	render_json(output, value, true);
-}
-
-void ctl_render_json_line(struct buffer *output, const struct json *value)
-{
-	render_json(output, value, false);
 }
 
 void ctl_report(const char *prefix, const char *text)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct buffer;
@@ -30,10 +31,8 @@ void ctl_render_line(struct buffer *output, const char *before, const char *text
 /* Such a line for each string of the array. */
 void ctl_render_lines(struct buffer *output, const char *before, const struct json *texts,
 		      const char *after);
-/* Indented, and with the control characters that JSON allows in strings escaped too. */
-void ctl_render_json(struct buffer *output, const struct json *value);
-/* The same on one line. */
-void ctl_render_json_line(struct buffer *output, const struct json *value);
+/* Indented or on one line, with the control characters that JSON allows in strings escaped too. */
+void ctl_render_json(struct buffer *output, const struct json *value, bool pretty);
 
 /* Writes a line to stderr. */
 void ctl_report(const char *prefix, const char *text);

@@ -49,7 +49,7 @@ static void test_json_has_no_raw_control_characters_and_reads_back(void **state)
 	CLEANUP(buffer_clear) struct buffer output = { 0 };
 
 	(void)state;
-	ctl_render_json(&output, json);
+	ctl_render_json(&output, json, true);
 	assert_contains(buffer_text(&output), "\"\\u001b\\u007f\\u009bé\"");
 	again = parse(buffer_text(&output));
 	assert_string_equal(json_text(json_at(again, 0)), json_text(json_at(json, 0)));

@@ -6,7 +6,7 @@
 #include "config/config.h"
 #include "ctl/admission/demand.h"
 #include "ctl/admission/manifest.h"
-#include "ctl/admission/yaml.h"
+#include "ctl/yaml_writer.h"
 #include "ctl/arguments.h"
 #include "ctl/command.h"
 

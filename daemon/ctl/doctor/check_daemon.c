@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "ctl/client.h"
 #include "ctl/doctor/doctor.h"
-#include "ctl/doctor/tally.h"
+#include "ctl/doctor/device_list.h"
 #include "vfplug.h"
 
 #define ANSWER_TIMEOUT_MSEC 5000
@@ -16,11 +16,11 @@ static const char *field(const struct json *object, const char *key)
 
 static void check_devices(struct doctor *doctor, const struct json *devices)
 {
-	struct tally quarantined = { 0 };
+	struct device_list quarantined = { 0 };
 
 	for (size_t i = 0; i < json_length(devices); i++)
 		if (text_equal(field(json_at(devices, i), "state"), "quarantined"))
-			tally_add(&quarantined, field(json_at(devices, i), "id"));
+			device_list_add(&quarantined, field(json_at(devices, i), "id"));
 	if (quarantined.count == 0)
 		return;
 	doctor_find(doctor, SEVERITY_WARNING, "vfplugd keeps %s in quarantine", quarantined.text);

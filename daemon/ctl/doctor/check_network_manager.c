@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
-#include "ctl/doctor/tally.h"
+#include "ctl/doctor/device_list.h"
 
 #define RULES_FILE "70-vfplug.rules"
 
@@ -44,7 +44,7 @@ static bool is_managed(const char *states, const char *name)
 bool check_network_manager(struct doctor *doctor)
 {
 	CLEANUP(buffer_clear) struct buffer states = { 0 };
-	struct tally managed = { 0 };
+	struct device_list managed = { 0 };
 	bool has_vfs = false;
 
 	if (!probe_is_running("NetworkManager"))
@@ -63,7 +63,7 @@ bool check_network_manager(struct doctor *doctor)
 		if (member->pool->mode != POOL_SHARED && !member->planned &&
 		    member->info.ifindex > 0 &&
 		    is_managed(buffer_text(&states), member->info.hardware.name))
-			tally_add(&managed, member->info.hardware.name);
+			device_list_add(&managed, member->info.hardware.name);
 	}
 	if (has_vfs && !has_udev_rule()) {
 		doctor_find(

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
-#include "ctl/doctor/tally.h"
+#include "ctl/doctor/device_list.h"
 #include "sources/deviceplugin/sockets.h"
 
 #define DEVICE_INFO_DIR "/run/k8s.cni.cncf.io/devinfo/dp"
@@ -22,11 +22,11 @@ static bool is_ours(const struct doctor *doctor, const char *address)
 	return false;
 }
 
-static void tally_ours(const struct doctor *doctor, const struct json *ids, struct tally *tally)
+static void add_ours(const struct doctor *doctor, const struct json *ids, struct device_list *list)
 {
 	for (size_t i = 0; i < json_length(ids); i++)
 		if (is_ours(doctor, json_text(json_at(ids, i))))
-			tally_add(tally, json_text(json_at(ids, i)));
+			device_list_add(list, json_text(json_at(ids, i)));
 }
 
 static const char *kubelet_dir(const struct doctor *doctor)
@@ -59,20 +59,17 @@ static bool plugin_runs(const struct doctor *doctor, const char *resource)
 
 static void check_registered(struct doctor *doctor, const struct json *registered)
 {
-	CLEANUP(strv_clear) struct strv resources = { 0 };
+	for (struct json_member resource = { 0 };
+	     json_next(registered, &resource) && resource.key;) {
+		struct device_list offered = { 0 };
 
-	json_keys(registered, &resources);
-	for (size_t i = 0; i < resources.count; i++) {
-		const char *resource = resources.items[i];
-		struct tally offered = { 0 };
-
-		tally_ours(doctor, json_get(registered, resource), &offered);
+		add_ours(doctor, resource.value, &offered);
 		if (offered.count == 0)
 			continue;
 		doctor_find(doctor,
-			    plugin_runs(doctor, resource) ? SEVERITY_ERROR : SEVERITY_WARNING,
+			    plugin_runs(doctor, resource.key) ? SEVERITY_ERROR : SEVERITY_WARNING,
 			    "another device plugin has registered %s with the kubelet, as %s",
-			    offered.text, resource);
+			    offered.text, resource.key);
 		doctor_advise(
 			doctor,
 			"take the devices out of that plugin's configuration or out of the pool; the kubelet forgets a stopped plugin after 5 minutes");
@@ -81,15 +78,13 @@ static void check_registered(struct doctor *doctor, const struct json *registere
 
 static void check_allocated(struct doctor *doctor, const struct json *entries)
 {
-	struct tally allocated = { 0 };
+	struct device_list allocated = { 0 };
 
 	for (size_t i = 0; i < json_length(entries); i++) {
 		const struct json *by_node = json_get(json_at(entries, i), "DeviceIDs");
-		CLEANUP(strv_clear) struct strv nodes = { 0 };
 
-		json_keys(by_node, &nodes);
-		for (size_t j = 0; j < nodes.count; j++)
-			tally_ours(doctor, json_get(by_node, nodes.items[j]), &allocated);
+		for (struct json_member node = { 0 }; json_next(by_node, &node);)
+			add_ours(doctor, node.value, &allocated);
 	}
 	if (allocated.count == 0)
 		return;
@@ -103,7 +98,7 @@ static void check_allocated(struct doctor *doctor, const struct json *entries)
 static void check_device_info(struct doctor *doctor)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
-	struct tally described = { 0 };
+	struct device_list described = { 0 };
 
 	directory_list(DEVICE_INFO_DIR, &names);
 	for (size_t i = 0; i < names.count; i++) {
@@ -112,7 +107,7 @@ static void check_device_info(struct doctor *doctor)
 		const char *address = json_get_text(json_get(info, "pci"), "pci-address");
 
 		if (is_ours(doctor, address))
-			tally_add(&described, address);
+			device_list_add(&described, address);
 	}
 	if (described.count == 0)
 		return;
@@ -125,7 +120,7 @@ static void check_device_info(struct doctor *doctor)
 static void check_sriov_cni(struct doctor *doctor)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
-	struct tally held = { 0 }, cached = { 0 };
+	struct device_list held = { 0 }, cached = { 0 };
 
 	for (size_t i = 0; i < doctor->member_count; i++) {
 		const char *address = doctor->members[i].info.hardware.pci;
@@ -133,7 +128,7 @@ static void check_sriov_cni(struct doctor *doctor)
 
 		if (probe_read(&netns, SRIOV_CNI_DIR "/pci/%s", address) &&
 		    file_exists("%s", buffer_text(&netns)))
-			tally_add(&held, address);
+			device_list_add(&held, address);
 	}
 	directory_list(SRIOV_CNI_DIR, &names);
 	for (size_t i = 0; i < names.count; i++) {
@@ -141,7 +136,7 @@ static void check_sriov_cni(struct doctor *doctor)
 		struct json *cache = probe_read_json(SRIOV_CNI_DIR "/%s", names.items[i]);
 
 		if (is_ours(doctor, json_get_text(cache, "deviceID")))
-			tally_add(&cached, json_get_text(cache, "deviceID"));
+			device_list_add(&cached, json_get_text(cache, "deviceID"));
 	}
 	if (held.count > 0) {
 		doctor_find(doctor, SEVERITY_ERROR, "sriov-cni has given %s to a pod", held.text);
@@ -183,7 +178,7 @@ static void check_operator(struct doctor *doctor)
 /* A driver and no link: a virtual machine, a DPDK process or another namespace has it. */
 static void check_absent_links(struct doctor *doctor)
 {
-	struct tally absent = { 0 };
+	struct device_list absent = { 0 };
 
 	for (size_t i = 0; i < doctor->member_count; i++) {
 		const struct pooled *member = &doctor->members[i];
@@ -194,7 +189,7 @@ static void check_absent_links(struct doctor *doctor)
 		    (vfio_is_driver(hardware->driver) &&
 		     member->pool->device_type == DEVICE_TYPE_VFIO))
 			continue;
-		tally_add(&absent, hardware->id);
+		device_list_add(&absent, hardware->id);
 	}
 	if (absent.count == 0)
 		return;

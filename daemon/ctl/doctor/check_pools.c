@@ -2,7 +2,7 @@
 /* Whether the pools find their PFs and devices. */
 #include "base/text.h"
 #include "ctl/doctor/members.h"
-#include "ctl/doctor/tally.h"
+#include "ctl/doctor/device_list.h"
 #include "plan/select.h"
 
 static const char *name_of(const struct hardware *hardware)
@@ -114,7 +114,7 @@ static void report_empty(struct doctor *doctor, const struct pool *pool)
 
 static void check_pool(struct doctor *doctor, const struct pool *pool)
 {
-	struct tally refused = { 0 }, unplugged = { 0 };
+	struct device_list refused = { 0 }, unplugged = { 0 };
 	const struct device_info *first_refused = NULL, *first_unplugged = NULL;
 	size_t count = 0;
 
@@ -125,10 +125,10 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 		if (member->pool != pool || member->planned || pool->mode == POOL_SHARED)
 			continue;
 		if (member->info.host_use[0]) {
-			tally_add(&refused, member->info.hardware.id);
+			device_list_add(&refused, member->info.hardware.id);
 			first_refused = first_refused ?: &member->info;
 		} else if (member->info.no_carrier && pool->require_carrier) {
-			tally_add(&unplugged, member->info.hardware.id);
+			device_list_add(&unplugged, member->info.hardware.id);
 			first_unplugged = first_unplugged ?: &member->info;
 		}
 	}

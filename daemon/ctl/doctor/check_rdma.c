@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
-#include "ctl/doctor/tally.h"
+#include "ctl/doctor/device_list.h"
 #include "kernel/rdma/verbs.h"
 
 #define PROVIDERS_ADVICE \
@@ -58,7 +58,7 @@ static void check_provider(struct doctor *doctor, const struct pool *pool,
 static void check_pool(struct doctor *doctor, const struct pool *pool)
 {
 	CLEANUP(strv_clear) struct strv drivers = { 0 };
-	struct tally without = { 0 };
+	struct device_list without = { 0 };
 	size_t count = 0;
 
 	for (size_t i = 0; i < doctor->member_count; i++) {
@@ -69,7 +69,7 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 		if (member->pool != pool || member->leased)
 			continue;
 		if (!info->rdma.name[0]) {
-			tally_add(&without, info->hardware.id);
+			device_list_add(&without, info->hardware.id);
 		} else if (!strv_contains(&drivers, info->hardware.driver)) {
 			if (strv_add(&drivers, info->hardware.driver) < 0)
 				doctor_no_memory(doctor);

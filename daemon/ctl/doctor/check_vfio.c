@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
-#include "ctl/doctor/tally.h"
+#include "ctl/doctor/device_list.h"
 #include "vfplug.h"
 
 static bool is_vfio(const struct pool *pool)
@@ -44,7 +44,7 @@ static bool service_will_load_vfio(const struct doctor *doctor)
 
 bool check_iommu(struct doctor *doctor)
 {
-	struct tally without = { 0 }, shared = { 0 };
+	struct device_list without = { 0 }, shared = { 0 };
 	struct vfio_group first_shared = { 0 };
 
 	if (!has_vfio_pool(doctor->config))
@@ -57,11 +57,11 @@ bool check_iommu(struct doctor *doctor)
 		    vfio_group_read(member->info.hardware.pci, &group) < 0)
 			continue;
 		if (group.number < 0) {
-			tally_add(&without, member->info.hardware.id);
+			device_list_add(&without, member->info.hardware.id);
 		} else if (group.companion[0] && !member->planned) {
 			/* A PF's companions say nothing of its VFs'. */
 			first_shared = shared.count == 0 ? group : first_shared;
-			tally_add(&shared, member->info.hardware.id);
+			device_list_add(&shared, member->info.hardware.id);
 		}
 	}
 	if (without.count > 0) {

@@ -10,7 +10,7 @@
 #include "ctl/import/objects.h"
 #include "ctl/import/pool.h"
 #include "ctl/import/settle.h"
-#include "ctl/import/writer.h"
+#include "ctl/yaml_writer.h"
 #include "ctl/render.h"
 
 #define OUTPUT_NAME "output"
@@ -53,8 +53,8 @@ static void begin_entry(struct import *import, struct body *body, struct source_
 		body->lines += body->text.data[body->counted] == '\n';
 	if (reader_has_memory(reader, mark))
 		*mark = (struct mark){ body->lines + 1, origin };
-	import_write_comment(&body->text, "  ",
-			     reader_format(reader, "From %s", reader_place(reader, origin)));
+	yaml_add_comment(&body->text, "  ",
+			 reader_format(reader, "From %s", reader_place(reader, origin)));
 }
 
 static void write_pools(struct import *import, struct body *body)
@@ -71,7 +71,7 @@ static void write_pools(struct import *import, struct body *body)
 		object = json_new_object();
 		import_pool_write(pool, object);
 		begin_entry(import, body, pool->origin);
-		import_write_entry(&body->text, object, pool->left_out);
+		yaml_add_entry(&body->text, object, pool->left_out);
 		if (!pool->left_out)
 			json_add(pools, NULL, TAKE_PTR(object));
 	}
@@ -89,7 +89,7 @@ static void suggest_policy(struct import *import, struct body *body, const struc
 	import_policy_write(policy, pool->name, "NAMESPACE",
 			    import_label(&import->reader, pool->name), pool->name);
 	begin_entry(import, body, pool->origin);
-	import_write_entry(&body->text, policy, true);
+	yaml_add_entry(&body->text, policy, true);
 }
 
 static void write_policies(struct import *import, struct body *body)
@@ -109,8 +109,8 @@ static void write_policies(struct import *import, struct body *body)
 			reader,
 			"For %s, pods must be in the namespace %s and have the label %s=true",
 			network->name, network->namespace, network->label);
-		import_write_comment(&body->text, "  ", advice);
-		import_write_entry(&body->text, network->policy, network->left_out);
+		yaml_add_comment(&body->text, "  ", advice);
+		yaml_add_entry(&body->text, network->policy, network->left_out);
 		if (network->left_out)
 			continue;
 		reader_has_memory(reader, strv_add(&import->labels, advice) == 0);
@@ -167,7 +167,7 @@ static void write_heading(struct import *import)
 	if (notes->count)
 		buffer_add_text(&import->yaml, "#\n# Not carried over, or changed:\n");
 	for (size_t i = 0; i < notes->count; i++)
-		import_write_comment(&import->yaml, "", notes->items[i]);
+		yaml_add_comment(&import->yaml, "", notes->items[i]);
 }
 
 static int refuse_nothing(struct import *import)
@@ -205,7 +205,7 @@ int import_finish(struct import *import)
 	write_heading(import);
 	buffer_add_text(&import->yaml, buffer_text(&body.text));
 	check(import, &body, &import->yaml);
-	ctl_render_json(&json_text, import->config);
+	ctl_render_json(&json_text, import->config, true);
 	check(import, &body, &json_text);
 	return reader->result;
 }

@@ -91,7 +91,7 @@ void report_add_json(struct buffer *output, const struct report *report)
 	for (size_t i = 0; i < report->rows.count; i++)
 		row_to_json(&report->rows.items[i], report->rows.per_interface,
 			    json_add_object(pods, NULL));
-	ctl_render_json_line(output, object);
+	ctl_render_json(output, object, false);
 }
 
 /* Three digits and a decimal prefix. Only nothing at all reads as 0. */

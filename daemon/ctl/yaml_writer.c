@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "ctl/import/writer.h"
+#include "ctl/yaml_writer.h"
 
 #include <ctype.h>
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "base/strv.h"
 #include "base/text.h"
 #include "config/scalar.h"
 
@@ -16,6 +15,7 @@
 struct writer {
 	struct buffer *output;
 	const char *margin;
+	bool expanded; /* no brackets or quotes: every value that is not a word is a block */
 };
 
 static void add_escaped(struct buffer *output, const char *text, const char *special)
@@ -38,7 +38,7 @@ static void add_escaped(struct buffer *output, const char *text, const char *spe
 	}
 }
 
-void import_write_comment(struct buffer *output, const char *indent, const char *text)
+void yaml_add_comment(struct buffer *output, const char *indent, const char *text)
 {
 	buffer_printf(output, "%s#%s", indent, text[0] ? " " : "");
 	add_escaped(output, text, "");
@@ -66,39 +66,41 @@ static void add_text(struct buffer *output, const char *text)
 	buffer_add_text(output, quote);
 }
 
-static void list_keys(struct buffer *output, const struct json *value, struct strv *keys)
+static bool is_container(const struct json *value)
 {
-	if (json_is_object(value) && json_keys(value, keys) < 0)
-		output->failed = true;
+	return json_is_array(value) || json_is_object(value);
 }
 
 static void add_inline(struct buffer *output, const struct json *value)
 {
-	CLEANUP(strv_clear) struct strv keys = { 0 };
-
 	if (!value) {
 		buffer_add_text(output, "null");
 	} else if (json_text(value)) {
 		add_text(output, json_text(value));
-	} else if (json_is_array(value)) {
-		buffer_add_text(output, "[");
-		for (size_t i = 0; i < json_length(value); i++) {
-			buffer_add_text(output, i ? ", " : "");
-			add_inline(output, json_at(value, i));
+	} else if (is_container(value)) {
+		buffer_add_text(output, json_is_array(value) ? "[" : "{");
+		for (struct json_member member = { 0 }; json_next(value, &member);) {
+			buffer_add_text(output, member.count > 1 ? ", " : "");
+			if (member.key) {
+				add_text(output, member.key);
+				buffer_add_text(output, ": ");
+			}
+			add_inline(output, member.value);
 		}
-		buffer_add_text(output, "]");
-	} else if (json_is_object(value)) {
-		list_keys(output, value, &keys);
-		buffer_add_text(output, "{");
-		for (size_t i = 0; i < keys.count; i++) {
-			buffer_add_text(output, i ? ", " : "");
-			add_text(output, keys.items[i]);
-			buffer_add_text(output, ": ");
-			add_inline(output, json_get(value, keys.items[i]));
-		}
-		buffer_add_text(output, "}");
+		buffer_add_text(output, json_is_array(value) ? "]" : "}");
 	} else if (json_format(value, false, output) < 0) {
 		output->failed = true;
+	}
+}
+
+static void add_lines(struct buffer *output, const char *text, int indent)
+{
+	buffer_add_text(output, " |-\n");
+	while (*text) {
+		const size_t length = strcspn(text, "\n");
+
+		buffer_printf(output, "%*s%.*s\n", indent, "", (int)length, text);
+		text += length + (text[length] == '\n');
 	}
 }
 
@@ -109,19 +111,16 @@ static void add_value(const struct writer *writer, const struct json *value, int
 static void add_block(const struct writer *writer, const struct json *value, int indent,
 		      bool in_list)
 {
-	CLEANUP(strv_clear) struct strv keys = { 0 };
 	struct buffer *output = writer->output;
 
-	list_keys(output, value, &keys);
 	buffer_add_text(output, in_list ? " " : "\n");
-	for (size_t i = 0; i < keys.count + json_length(value); i++) {
-		if (i > 0 || !in_list)
+	for (struct json_member member = { 0 }; json_next(value, &member);) {
+		if (member.count > 1 || !in_list)
 			buffer_printf(output, "%s%*s", writer->margin, indent, "");
-		if (keys.count)
-			add_text(output, keys.items[i]);
-		buffer_add_text(output, keys.count ? ":" : "-");
-		add_value(writer, keys.count ? json_get(value, keys.items[i]) : json_at(value, i),
-			  indent + STEP, !keys.count);
+		if (member.key)
+			add_text(output, member.key);
+		buffer_add_text(output, member.key ? ":" : "-");
+		add_value(writer, member.value, indent + STEP, !member.key);
 	}
 }
 
@@ -129,19 +128,28 @@ static void add_value(const struct writer *writer, const struct json *value, int
 		      bool in_list)
 {
 	CLEANUP(buffer_clear) struct buffer line = { 0 };
+	const char *text = json_text(value);
 
 	add_inline(&line, value);
 	writer->output->failed |= line.failed;
-	if (line.length > INLINE_MAX && (json_is_array(value) || json_is_object(value)))
+	if (is_container(value) && (writer->expanded || line.length > INLINE_MAX))
 		add_block(writer, value, indent, in_list);
+	else if (writer->expanded && text && text[0] && !is_word(text))
+		add_lines(writer->output, text, indent);
 	else
 		buffer_printf(writer->output, " %s\n", buffer_text(&line));
 }
 
-void import_write_entry(struct buffer *output, const struct json *object, bool commented_out)
+void yaml_add_entry(struct buffer *output, const struct json *object, bool commented_out)
 {
-	const struct writer writer = { output, commented_out ? "  # " : "  " };
+	const struct writer writer = { output, commented_out ? "  # " : "  ", false };
 
 	buffer_printf(output, "%s-", writer.margin);
 	add_block(&writer, object, STEP, true);
+}
+
+void yaml_add_document(struct buffer *output, const struct json *object)
+{
+	buffer_add_text(output, "---");
+	add_block(&(struct writer){ output, "", true }, object, 0, false);
 }
