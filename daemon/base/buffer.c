@@ -5,37 +5,33 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
-static bool reserve(struct buffer *buffer, size_t extra)
+void *buffer_extend(struct buffer *buffer, size_t length)
 {
-	const size_t needed = buffer->length + extra + 1;
-	size_t capacity = buffer->capacity ? buffer->capacity * 2 : 256;
-	char *data;
+	const size_t needed = buffer->length + length + 1;
 
-	if (buffer->failed)
-		return false;
-	if (needed <= buffer->capacity)
-		return true;
-	if (capacity < needed)
-		capacity = needed;
-	data = realloc(buffer->data, capacity);
-	if (!data) {
-		buffer->failed = true;
-		return false;
+	if (!buffer->failed && needed > buffer->capacity) {
+		const size_t capacity = MAX(needed, MAX(2 * buffer->capacity, 256));
+		char *data = realloc(buffer->data, capacity);
+
+		buffer->failed = !data;
+		if (data)
+			*buffer = (struct buffer){ data, buffer->length, capacity, false };
 	}
-	buffer->data = data;
-	buffer->capacity = capacity;
-	return true;
+	if (buffer->failed)
+		return NULL;
+	buffer->length += length;
+	buffer->data[buffer->length] = '\0';
+	return buffer->data + buffer->length - length;
 }
 
 void buffer_add(struct buffer *buffer, const void *bytes, size_t length)
 {
-	if (!reserve(buffer, length))
-		return;
-	if (length)
-		memcpy(buffer->data + buffer->length, bytes, length);
-	buffer->length += length;
-	buffer->data[buffer->length] = '\0';
+	void *room = buffer_extend(buffer, length);
+
+	if (room && length)
+		memcpy(room, bytes, length);
 }
 
 void buffer_add_text(struct buffer *buffer, const char *text)

@@ -15,6 +15,8 @@ struct buffer {
 	bool failed;
 };
 
+/* Adds bytes for the caller to fill, and returns them. NULL after a failure. */
+void *buffer_extend(struct buffer *buffer, size_t length);
 void buffer_add(struct buffer *buffer, const void *bytes, size_t length);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);

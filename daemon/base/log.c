@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -16,7 +17,7 @@
 #define QUEUE_BYTES_MAX ((size_t)1024 * 1024)
 
 struct queued {
-	struct queued *next;
+	STAILQ_ENTRY(queued) link;
 	size_t size;
 	struct log_entry entry;
 	char texts[];
@@ -32,15 +33,15 @@ static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t added;
 	pthread_cond_t written;
-	struct queued *first;
-	struct queued *last;
+	STAILQ_HEAD(, queued) queue;
 	size_t queued_bytes;
 	/* Lines refused since the queue was last empty. After one all are, to leave one gap. */
 	uint64_t refused;
 	bool writing;
 } logger = { .lock = PTHREAD_MUTEX_INITIALIZER,
 	     .added = PTHREAD_COND_INITIALIZER,
-	     .written = PTHREAD_COND_INITIALIZER };
+	     .written = PTHREAD_COND_INITIALIZER,
+	     .queue = STAILQ_HEAD_INITIALIZER(logger.queue) };
 
 static void report_dropped(void)
 {
@@ -71,11 +72,11 @@ static _Noreturn void *run_writer(void *userdata)
 	for (;;) {
 		struct queued *queued;
 
-		while (!logger.first && !logger.refused)
+		while (STAILQ_EMPTY(&logger.queue) && !logger.refused)
 			pthread_cond_wait(&logger.added, &logger.lock);
-		queued = logger.first;
+		queued = STAILQ_FIRST(&logger.queue);
 		if (queued) {
-			logger.first = queued->next;
+			STAILQ_REMOVE_HEAD(&logger.queue, link);
 			logger.queued_bytes -= queued->size;
 		} else {
 			logger.unreported += logger.refused;
@@ -127,7 +128,7 @@ void log_flush(void)
 	clock_gettime(CLOCK_MONOTONIC, &deadline);
 	deadline.tv_sec += 2;
 	pthread_mutex_lock(&logger.lock);
-	while (r == 0 && (logger.first || logger.refused || logger.writing))
+	while (r == 0 && (!STAILQ_EMPTY(&logger.queue) || logger.refused || logger.writing))
 		r = pthread_cond_clockwait(&logger.written, &logger.lock, CLOCK_MONOTONIC,
 					   &deadline);
 	pthread_mutex_unlock(&logger.lock);
@@ -157,7 +158,6 @@ static struct queued *copy_entry(const struct log_entry *entry)
 			copies[i] = end;
 			end = stpcpy(end, texts[i]) + 1;
 		}
-	queued->next = NULL;
 	queued->size = size;
 	queued->entry = (struct log_entry){ entry->priority, copies[0], copies[1], copies[2] };
 	return queued;
@@ -169,8 +169,7 @@ static void enqueue(const struct log_entry *entry)
 	struct queued *queued = full ? NULL : copy_entry(entry);
 
 	if (queued) {
-		*(logger.first ? &logger.last->next : &logger.first) = queued;
-		logger.last = queued;
+		STAILQ_INSERT_TAIL(&logger.queue, queued, link);
 		logger.queued_bytes += queued->size;
 	} else {
 		logger.refused++;

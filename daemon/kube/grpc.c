@@ -5,11 +5,12 @@
 #include <endian.h>
 #include <nghttp2/nghttp2.h>
 #include <sys/param.h>
+#include <sys/queue.h>
 
-#include "base/array.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "kube/rpc_message.h"
 
 #define STREAMS_MAX 16
 #define OUTPUT_AHEAD_MAX (64U * 1024)
@@ -23,13 +24,14 @@
 	}
 
 struct stream {
+	LIST_ENTRY(stream) link;
 	int32_t id;
 	char method[128];
 	char status[16];
 	char status_text[512];
 	struct buffer input;
 	bool oversized;
-	bool was_attached;
+	bool delivered;
 
 	struct buffer output;
 	struct buffer next_output;
@@ -41,7 +43,7 @@ struct grpc {
 	nghttp2_session *session;
 	const struct grpc_handlers *handlers;
 	void *userdata;
-	struct stream **streams;
+	LIST_HEAD(, stream) streams;
 	size_t stream_count;
 	struct buffer output;
 	int failure; /* an error code of nghttp2 */
@@ -62,28 +64,27 @@ static struct stream *stream_new(struct grpc *grpc, int32_t id)
 {
 	struct stream *stream = calloc(1, sizeof(*stream));
 
-	if (!stream || !ARRAY_ADD(grpc->streams, grpc->stream_count)) {
-		free(stream);
+	if (!stream)
 		return NULL;
-	}
 	stream->id = id;
-	grpc->streams[grpc->stream_count - 1] = stream;
+	LIST_INSERT_HEAD(&grpc->streams, stream, link);
+	grpc->stream_count++;
 	return stream;
 }
 
 static struct stream *stream_find(const struct grpc *grpc, int32_t id)
 {
-	for (size_t i = 0; i < grpc->stream_count; i++)
-		if (grpc->streams[i]->id == id)
-			return grpc->streams[i];
-	return NULL;
+	struct stream *stream = LIST_FIRST(&grpc->streams);
+
+	while (stream && stream->id != id)
+		stream = LIST_NEXT(stream, link);
+	return stream;
 }
 
 static void stream_free(struct grpc *grpc, struct stream *stream)
 {
-	for (size_t i = grpc->stream_count; i-- > 0;)
-		if (grpc->streams[i] == stream)
-			ARRAY_REMOVE(grpc->streams, grpc->stream_count, i);
+	LIST_REMOVE(stream, link);
+	grpc->stream_count--;
 	buffer_clear(&stream->input);
 	buffer_clear(&stream->output);
 	buffer_clear(&stream->next_output);
@@ -117,9 +118,9 @@ static void deliver(struct grpc *grpc, struct stream *stream)
 	const char *failure = unwrap(stream, &message);
 	struct error refusal;
 
-	if (stream->was_attached)
+	if (stream->delivered)
 		return;
-	stream->was_attached = true;
+	stream->delivered = true;
 	if (!is_server(grpc)) {
 		error_write(&refusal, 0, "%s (gRPC status %s)", stream->status_text,
 			    stream->status);
@@ -176,7 +177,7 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream_id, c
 	const size_t limit = is_server(grpc) ? GRPC_REQUEST_MAX : GRPC_RESPONSE_MAX;
 
 	(void)session, (void)flags;
-	if (!stream || stream->was_attached)
+	if (!stream || stream->delivered)
 		return 0;
 	stream->oversized = stream->input.length + length > limit + PREFIX_SIZE;
 	if (stream->oversized)
@@ -241,18 +242,15 @@ static ssize_t read_output(nghttp2_session *session, int32_t stream_id, uint8_t 
 
 static void wrap(struct grpc *grpc, const ProtobufCMessage *message, struct buffer *buffer)
 {
-	const size_t length = message ? protobuf_c_message_get_packed_size(message) : 0;
-	CLEANUP(pointer_free) uint8_t *bytes = calloc(1, PREFIX_SIZE + length);
-
 	buffer_clear(buffer);
-	if (bytes) {
-		memcpy(bytes + 1, &(uint32_t){ htobe32((uint32_t)length) }, sizeof(uint32_t));
-		if (message)
-			protobuf_c_message_pack(message, bytes + PREFIX_SIZE);
-		buffer_add(buffer, bytes, PREFIX_SIZE + length);
-	}
-	if (!bytes || buffer->failed)
+	buffer_add(buffer, (uint8_t[PREFIX_SIZE]){ 0 }, PREFIX_SIZE);
+	rpc_pack(message, buffer);
+	if (buffer->failed)
 		note(grpc, NGHTTP2_ERR_NOMEM);
+	else
+		memcpy(buffer->data + 1,
+		       &(uint32_t){ htobe32((uint32_t)buffer->length - PREFIX_SIZE) },
+		       sizeof(uint32_t));
 }
 
 void grpc_call(struct grpc *grpc, const char *method, const ProtobufCMessage *message)
@@ -417,9 +415,10 @@ void grpc_free(struct grpc **pointer)
 	if (!grpc)
 		return;
 	nghttp2_session_del(grpc->session);
-	while (grpc->stream_count > 0)
-		stream_free(grpc, grpc->streams[grpc->stream_count - 1]);
-	free(grpc->streams);
+	for (struct stream *stream = LIST_FIRST(&grpc->streams), *next; stream; stream = next) {
+		next = LIST_NEXT(stream, link);
+		stream_free(grpc, stream);
+	}
 	buffer_clear(&grpc->output);
 	free(grpc);
 }

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "sources/deviceplugin/slots_source.h"
 #include "kubelet_plugin.pb-c.h"
-#include "sources/nri/nri_rpc.h"
+#include "kube/rpc_message.h"
 
 #define SERVICE "/v1beta1.DevicePlugin/"
 

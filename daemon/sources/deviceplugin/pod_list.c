@@ -9,7 +9,7 @@
 #include "kernel/pci/numa.h"
 #include "sources/deviceplugin/pod_resources.h"
 #include "kubelet_pods.pb-c.h"
-#include "sources/nri/nri_rpc.h"
+#include "kube/rpc_message.h"
 
 /* Far beyond any node's. They bound the look-ups, which are linear. */
 #define PODS_MAX 4096U

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <protobuf-c/protobuf-c.h>
-
+#include "kube/rpc_message.h"
 #include "sources/nri/frames.h"
 
 /* Protobuf messages in ttrpc's envelope. A failure to send sticks in frames.output_error. */
@@ -25,8 +24,3 @@ void rpc_call(struct rpc *rpc, uint32_t stream_id, const char *service, const ch
 void rpc_answer(struct rpc *rpc, uint32_t stream_id, const ProtobufCMessage *payload);
 /* Puts "vfplug: " before the message. */
 void rpc_refuse(struct rpc *rpc, uint32_t stream_id, enum rpc_code code, const char *message);
-
-/* NULL if the bytes are no such message, or would swell to take too much memory. */
-void *rpc_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t length);
-/* Takes the address of a pointer that came from rpc_unpack(). */
-void rpc_message_free(void *address);
