@@ -83,10 +83,16 @@ void addressing_to_json(const struct addressing *addressing, struct json *object
 int addressing_from_json(const struct json *object, struct addressing *addressing);
 void addressing_clear(struct addressing *addressing);
 
+/* 0 if it is not present. */
+static inline uint32_t settings_vf(const struct settings *settings, enum vf_setting setting)
+{
+	return settings->vf.present[setting] ? settings->vf.value[setting] : 0;
+}
+
 /* 0: untagged. */
 static inline uint32_t settings_vlan(const struct settings *settings)
 {
-	return settings->vf.present[VF_VLAN] ? settings->vf.value[VF_VLAN] : 0;
+	return settings_vf(settings, VF_VLAN);
 }
 
 int settings_keep_range(struct settings *settings, const struct prefix *range);

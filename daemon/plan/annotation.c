@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "plan/annotation.h"
 
-#include <ctype.h>
-
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "config/node.h"
 #include "model/route.h"
 #include "plan/format.h"
 
@@ -48,23 +47,13 @@ static struct excerpt excerpt(const char *text)
 	return result;
 }
 
-static bool spells(const char *key, const char *name)
-{
-	for (;; key++, name++) {
-		key += strspn(key, "_-");
-		if (tolower((unsigned char)*key) != tolower((unsigned char)*name))
-			return false;
-		if (!*key)
-			return true;
-	}
-}
-
 /* FIELD_COUNT if there is none. */
 static enum field find_field(const char *key)
 {
 	enum field field = 0;
 
-	while (field < FIELD_COUNT && !spells(key, field_names[field]))
+	while (field < FIELD_COUNT &&
+	       !node_words_match(key + strspn(key, "_-"), field_names[field]))
 		field++;
 	return field;
 }
@@ -190,11 +179,11 @@ static int apply_field(enum field field, const struct json *value, struct settin
 			  &settings->vf, error);
 }
 
-static int check_rate_order(const struct vf_settings *vf, const bool written[FIELD_COUNT],
+static int check_rate_order(const struct settings *settings, const bool written[FIELD_COUNT],
 			    struct error *error)
 {
-	const uint32_t min_mbps = vf->present[VF_MIN_TX_RATE] ? vf->value[VF_MIN_TX_RATE] : 0;
-	const uint32_t max_mbps = vf->present[VF_MAX_TX_RATE] ? vf->value[VF_MAX_TX_RATE] : 0;
+	const uint32_t min_mbps = settings_vf(settings, VF_MIN_TX_RATE);
+	const uint32_t max_mbps = settings_vf(settings, VF_MAX_TX_RATE);
 
 	if (max_mbps == 0 || min_mbps <= max_mbps)
 		return 0;
@@ -203,8 +192,8 @@ static int check_rate_order(const struct vf_settings *vf, const bool written[FIE
 			 written[FIELD_MAX_TX_RATE] ? "the requested " : "the policy's ", max_mbps);
 }
 
-int pod_request_apply(const struct pod_request *rules, const struct json *entry,
-		      struct settings *settings, struct error *error)
+int annotation_apply(const struct pod_request *rules, const struct json *entry,
+		     struct settings *settings, struct error *error)
 {
 	CLEANUP(strv_clear) struct strv keys = { 0 };
 	bool written[FIELD_COUNT] = { false };
@@ -227,27 +216,27 @@ int pod_request_apply(const struct pod_request *rules, const struct json *entry,
 		if (r < 0)
 			return r;
 	}
-	return check_rate_order(&settings->vf, written, error);
+	return check_rate_order(settings, written, error);
 }
 
-int pod_request_parse(const struct pod_request *rules, const char *text, struct json **ret,
-		      struct error *error)
+int annotation_parse(const struct pod_request *rules, const char *text, struct json **ret,
+		     struct error *error)
 {
 	static const char shape[] =
 		"write a JSON array with one object per interface, such as [{}, {}]";
 	CLEANUP(json_free) struct json *entries = NULL;
 	const size_t length = strlen(text);
-	struct error cause;
+	struct error syntax;
 	int r;
 
 	if (length > REQUEST_SIZE_MAX)
 		return error_set(error, -EINVAL, "%zu bytes long; the limit is %u", length,
 				 REQUEST_SIZE_MAX);
-	r = json_parse(text, length, &entries, &cause);
+	r = json_parse(text, length, &entries, &syntax);
 	if (r == -ENOMEM)
 		return error_no_memory(error);
 	if (r < 0)
-		return error_set(error, -EINVAL, "%s; %s", cause.message, shape);
+		return error_set(error, -EINVAL, "%s; %s", syntax.message, shape);
 	if (!json_is_array(entries))
 		return error_set(error, -EINVAL, "not an array; %s", shape);
 	if (json_length(entries) > rules->max_count)

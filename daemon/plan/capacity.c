@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "plan/capacity.h"
 
-#include "base/error.h"
+#include <errno.h>
+
 #include "base/text.h"
-#include "plan/format.h"
 #include "plan/plan.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -32,7 +32,7 @@ static const char *pool_of(const struct candidate *candidate)
 	return candidate->pool ? candidate->pool : "";
 }
 
-/* Zero for two of one shelf. */
+/* Zero for two of one group. */
 static int compare_kinds(const struct candidate *a, const struct candidate *b)
 {
 	int order = strcmp(pf_of(a), pf_of(b));
@@ -55,174 +55,119 @@ static int compare_members(const void *left, const void *right)
 	return order ? order : COMPARE(a, b);
 }
 
-static int compare_shelves(const void *left, const void *right)
+static int compare_groups(const void *left, const void *right)
 {
-	const struct shelf *a = left, *b = right;
+	const struct device_group *a = left, *b = right;
 	const int order = strcmp(a->pool, b->pool);
 
 	return order ? order : COMPARE(a->members, b->members);
 }
 
-static void count_member(struct shelf *shelf, const struct candidate *member)
+static void count_member(struct device_group *group, const struct candidate *member)
 {
-	struct port *port = shelf->port;
+	struct pf_capacity *pf = group->pf;
 
-	shelf->member_count++;
-	shelf->shares |= member->share_of != NULL;
-	shelf->free += member->availability == CANDIDATE_FREE;
-	shelf->soon += member->availability == CANDIDATE_SOON;
-	shelf->taken += member->availability == CANDIDATE_TAKEN;
-	port->booked_mbps += member->booked_mbps;
+	group->member_count++;
+	group->shares |= member->share_of != NULL;
+	group->free += member->availability == CANDIDATE_FREE;
+	group->soon += member->availability == CANDIDATE_SOON;
+	group->taken += member->availability == CANDIDATE_TAKEN;
+	pf->open +=
+		member->availability == CANDIDATE_FREE || member->availability == CANDIDATE_SOON;
+	pf->booked_mbps += member->booked_mbps;
 	if (member->availability == CANDIDATE_SOON)
-		port->soon_mbps += member->booked_mbps;
-	if (member->pf_speed_mbps &&
-	    (!port->speed_mbps || member->pf_speed_mbps < port->speed_mbps))
-		port->speed_mbps = member->pf_speed_mbps;
+		pf->soon_mbps += member->booked_mbps;
+	if (member->pf_speed_mbps && (!pf->speed_mbps || member->pf_speed_mbps < pf->speed_mbps))
+		pf->speed_mbps = member->pf_speed_mbps;
 }
 
-static void shelve(struct stock *stock, size_t count)
+static void make_groups(struct capacity *capacity, size_t count)
 {
-	struct shelf *shelf = NULL;
-	struct port *port = NULL;
+	struct device_group *group = NULL;
+	struct pf_capacity *pf = NULL;
 
 	for (size_t i = 0; i < count; i++) {
-		const struct candidate *member = stock->members[i];
+		const struct candidate *member = capacity->members[i];
 
-		if (!port || !text_equal(pf_of(stock->members[i - 1]), pf_of(member))) {
-			port = port ? port + 1 : stock->ports;
-			*port = (struct port){ .name = pf_name_of(member) };
+		if (!pf || !text_equal(pf_of(capacity->members[i - 1]), pf_of(member))) {
+			pf = &capacity->pfs[capacity->pf_count++];
+			*pf = (struct pf_capacity){ .name = pf_name_of(member) };
 		}
-		if (!shelf || compare_kinds(shelf->members[0], member) != 0) {
-			shelf = &stock->shelves[stock->shelf_count++];
-			*shelf = (struct shelf){ .pool = pool_of(member),
-						 .port = port,
-						 .numa_node = member->hardware->numa_node,
-						 .nearness = member->nearness,
-						 .members = &stock->members[i] };
-			port->shelf_count++;
+		if (!group || compare_kinds(group->members[0], member) != 0) {
+			group = &capacity->groups[capacity->group_count++];
+			*group = (struct device_group){ .pool = pool_of(member),
+							.pf = pf,
+							.numa_node = member->hardware->numa_node,
+							.nearness = member->nearness,
+							.members = &capacity->members[i] };
+			pf->group_count++;
 		}
-		count_member(shelf, member);
+		count_member(group, member);
 	}
 }
 
-int stock_gather(const struct candidate *candidates, size_t count, struct stock *ret)
+int capacity_gather(const struct candidate *candidates, size_t count, struct capacity *ret)
 {
-	struct stock stock = { 0 };
+	struct capacity capacity = { 0 };
 
-	stock.members = reallocarray(NULL, count + 1, sizeof(*stock.members));
-	stock.ports = reallocarray(NULL, count + 1, sizeof(*stock.ports));
-	stock.shelves = reallocarray(NULL, count + 1, sizeof(*stock.shelves));
-	if (!stock.members || !stock.ports || !stock.shelves) {
-		stock_clear(&stock);
+	capacity.members = reallocarray(NULL, count + 1, sizeof(*capacity.members));
+	capacity.pfs = reallocarray(NULL, count + 1, sizeof(*capacity.pfs));
+	capacity.groups = reallocarray(NULL, count + 1, sizeof(*capacity.groups));
+	if (!capacity.members || !capacity.pfs || !capacity.groups) {
+		capacity_clear(&capacity);
 		return -ENOMEM;
 	}
 	for (size_t i = 0; i < count; i++)
-		stock.members[i] = &candidates[i];
-	qsort(stock.members, count, sizeof(*stock.members), compare_members);
-	shelve(&stock, count);
-	qsort(stock.shelves, stock.shelf_count, sizeof(*stock.shelves), compare_shelves);
-	*ret = stock;
+		capacity.members[i] = &candidates[i];
+	qsort(capacity.members, count, sizeof(*capacity.members), compare_members);
+	make_groups(&capacity, count);
+	qsort(capacity.groups, capacity.group_count, sizeof(*capacity.groups), compare_groups);
+	*ret = capacity;
 	return 0;
 }
 
-struct rack stock_rack(const struct stock *stock, const char *pool)
+struct pool_capacity capacity_of_pool(const struct capacity *capacity, const char *pool)
 {
 	size_t first = 0, end;
 
-	while (first < stock->shelf_count && !text_equal(stock->shelves[first].pool, pool))
+	while (first < capacity->group_count && !text_equal(capacity->groups[first].pool, pool))
 		first++;
 	end = first;
-	while (end < stock->shelf_count && text_equal(stock->shelves[end].pool, pool))
+	while (end < capacity->group_count && text_equal(capacity->groups[end].pool, pool))
 		end++;
-	return (struct rack){ &stock->shelves[first], end - first };
+	return (struct pool_capacity){ &capacity->groups[first], end - first };
 }
 
-void stock_refill(struct stock *stock)
+void capacity_reset(struct capacity *capacity)
 {
-	for (size_t i = 0; i < stock->shelf_count; i++) {
-		struct shelf *shelf = &stock->shelves[i];
+	for (size_t i = 0; i < capacity->group_count; i++) {
+		struct device_group *group = &capacity->groups[i];
 
-		shelf->planned = 0;
-		shelf->port->planned_mbps = 0;
-		shelf->port->ifaces = 0;
+		group->planned = 0;
+		group->pf->planned_mbps = 0;
+		group->pf->ifaces = 0;
 	}
 }
 
-void stock_clear(struct stock *stock)
+void capacity_clear(struct capacity *capacity)
 {
-	free(stock->members);
-	free(stock->ports);
-	free(stock->shelves);
-	*stock = (struct stock){ 0 };
+	free(capacity->members);
+	free(capacity->pfs);
+	free(capacity->groups);
+	*capacity = (struct capacity){ 0 };
 }
 
-size_t shelf_left(const struct shelf *shelf, bool soon)
+size_t group_left(const struct device_group *group, bool soon)
 {
-	const size_t usable = shelf->free + (soon ? shelf->soon : 0);
+	const size_t usable = group->free + (soon ? group->soon : 0);
 
-	return usable > shelf->planned ? usable - shelf->planned : 0;
+	return usable > group->planned ? usable - group->planned : 0;
 }
 
-uint32_t port_room_mbps(const struct port *port, bool soon)
+uint32_t pf_room_mbps(const struct pf_capacity *pf, bool soon)
 {
-	const uint64_t used = port->booked_mbps - (soon ? port->soon_mbps : 0) + port->planned_mbps;
+	const uint64_t used = pf->booked_mbps - (soon ? pf->soon_mbps : 0) + pf->planned_mbps;
 
 	/* A link that came back slower can be overbooked. */
-	return used < port->speed_mbps ? port->speed_mbps - (uint32_t)used : 0;
-}
-
-static struct listing list_holders(const struct rack *rack)
-{
-	CLEANUP(strv_clear) struct strv names = { 0 };
-	struct listing listing = { 0 };
-	size_t run = 0;
-
-	for (size_t i = 0; i < rack->count; i++)
-		for (size_t j = 0; j < rack->shelves[i].member_count; j++) {
-			const struct candidate *member = rack->shelves[i].members[j];
-
-			if (member->availability == CANDIDATE_TAKEN && member->holder &&
-			    strv_add(&names, member->holder) < 0)
-				return listing;
-		}
-	strv_sort(&names);
-	for (size_t i = 0; i < names.count; i++) {
-		run++;
-		if (i + 1 < names.count && text_equal(names.items[i], names.items[i + 1]))
-			continue;
-		if (run > 1)
-			listing_add(&listing, "%s (%zu)", names.items[i], run);
-		else
-			listing_add(&listing, "%s", names.items[i]);
-		run = 0;
-	}
-	return listing;
-}
-
-static struct listing list_unavailable(const struct rack *rack)
-{
-	struct listing listing = { 0 };
-
-	for (size_t i = 0; i < rack->count; i++)
-		for (size_t j = 0; j < rack->shelves[i].member_count; j++) {
-			const struct candidate *member = rack->shelves[i].members[j];
-
-			if (member->availability == CANDIDATE_UNAVAILABLE)
-				listing_add(&listing, "%s (%.256s)", member->hardware->id,
-					    member->reason ? member->reason : "no reason given");
-		}
-	return listing;
-}
-
-void rack_describe(const struct rack *rack, struct error *error)
-{
-	const struct listing holders = list_holders(rack);
-	const struct listing unavailable = list_unavailable(rack);
-
-	if (error && holders.count)
-		error_write(error, 0, "%s; held by %s", error->message,
-			    listing_text(&holders).text);
-	if (error && unavailable.count)
-		error_write(error, 0, "%s; unavailable: %s", error->message,
-			    listing_text(&unavailable).text);
+	return used < pf->speed_mbps ? pf->speed_mbps - (uint32_t)used : 0;
 }

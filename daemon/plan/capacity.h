@@ -6,26 +6,26 @@
 #include <stdint.h>
 
 struct candidate;
-struct error;
 
-/* A set of a plan's wants has one bit for each, by its index. */
+/* The candidates, grouped for choosing, and the one place that sums up a PF's bandwidth. */
 
 /* A PF, over all pools. A device that is no VF is its own PF, and so are the shares of one HCA. */
-struct port {
+struct pf_capacity {
 	const char *name;
 	uint32_t speed_mbps; /* 0: unknown */
 	uint64_t booked_mbps; /* by other workloads */
 	uint64_t soon_mbps; /* the part of that which is being given up */
 	uint64_t planned_mbps;
-	uint64_t ifaces; /* those placed on it so far */
-	size_t shelf_count;
+	uint64_t ifaces; /* the set of the items that are placed on it so far */
+	size_t open; /* its devices that are free or soon will be, at the start */
+	size_t group_count;
 	bool listed; /* in a refusal */
 };
 
 /* Devices that can stand in for each other: of one pool, PF and NUMA node, and equally near. */
-struct shelf {
+struct device_group {
 	const char *pool;
-	struct port *port;
+	struct pf_capacity *pf;
 	int32_t numa_node;
 	uint8_t nearness;
 	bool shares;
@@ -36,32 +36,34 @@ struct shelf {
 	size_t soon;
 	size_t taken;
 	size_t planned; /* that many of the first members */
-	uint64_t dead_ends; /* the wants that the search has tried here in vain */
+	uint64_t dead_ends; /* the items that the search has tried here in vain */
 };
 
-/* One pool's shelves. Those of a PF are next to each other. */
-struct rack {
-	struct shelf *shelves;
+/* One pool's groups. Those of a PF are next to each other. */
+struct pool_capacity {
+	struct device_group *groups;
 	size_t count;
 };
 
-struct stock {
+#define FOR_EACH_GROUP(group, pool)                                                            \
+	for (struct device_group *group = (pool).groups; group < (pool).groups + (pool).count; \
+	     group++)
+
+struct capacity {
 	const struct candidate **members;
-	struct port *ports;
-	struct shelf *shelves;
-	size_t shelf_count;
+	struct pf_capacity *pfs;
+	size_t pf_count;
+	struct device_group *groups;
+	size_t group_count;
 };
 
 /* Borrows the candidates. */
-int stock_gather(const struct candidate *candidates, size_t count, struct stock *ret);
-struct rack stock_rack(const struct stock *stock, const char *pool);
+int capacity_gather(const struct candidate *candidates, size_t count, struct capacity *ret);
+struct pool_capacity capacity_of_pool(const struct capacity *capacity, const char *pool);
 /* Puts back all that was planned. */
-void stock_refill(struct stock *stock);
-void stock_clear(struct stock *stock);
+void capacity_reset(struct capacity *capacity);
+void capacity_clear(struct capacity *capacity);
 
 /* What the plan has not used yet. With `soon`, what is being released counts as free. */
-size_t shelf_left(const struct shelf *shelf, bool soon);
-uint32_t port_room_mbps(const struct port *port, bool soon);
-
-/* Appends to the error's message who holds the pool's devices, and which are unavailable. */
-void rack_describe(const struct rack *rack, struct error *error);
+size_t group_left(const struct device_group *group, bool soon);
+uint32_t pf_room_mbps(const struct pf_capacity *pf, bool soon);

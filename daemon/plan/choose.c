@@ -21,70 +21,67 @@ static int check_nodes_known(const struct plan *plan, struct error *error)
 	return 0;
 }
 
-static bool any_prefers_nodes(const struct demand *demand, uint64_t ifaces)
+static bool any_prefers_nodes(const struct problem *problem, uint64_t ifaces)
 {
-	for (size_t i = 0; i < demand->count; i++) {
-		const struct need *need = &demand->needs[i];
-
-		if ((ifaces & need->self) && need->iface->numa == NUMA_PREFER &&
-		    need->near_nodes != EVERY_NODE)
+	FOR_EACH_ITEM(item, problem, ifaces)
+		if (item->iface->numa == NUMA_PREFER && item->near_nodes != EVERY_NODE)
 			return true;
-	}
 	return false;
 }
 
 /* Preferences can lead the search far astray, and any placement is better than none. */
-static enum search_result attempt(struct demand *demand, uint64_t ifaces, struct rules rules)
+static enum search_result attempt(struct problem *problem, uint64_t ifaces, struct rules rules)
 {
-	const enum search_result result = search_place(demand, ifaces, &rules);
+	const enum search_result result = search_place(problem, ifaces, &rules);
 
 	rules.plain = true;
-	return result == SEARCH_GAVE_UP ? search_place(demand, ifaces, &rules) : result;
+	return result == SEARCH_GAVE_UP ? search_place(problem, ifaces, &rules) : result;
 }
 
 /* A release can take without end, so a free device on another NUMA node goes before a wait. */
-static int place_rivals(struct demand *demand, uint64_t ifaces, struct error *error)
+static int place_rivals(struct problem *problem, uint64_t ifaces, struct error *error)
 {
 	enum search_result result = SEARCH_IMPOSSIBLE;
 
-	if (any_prefers_nodes(demand, ifaces))
-		result = attempt(demand, ifaces, (struct rules){ .local = true });
+	if (any_prefers_nodes(problem, ifaces))
+		result = attempt(problem, ifaces, (struct rules){ .local = true });
 	if (result != SEARCH_PLACED)
-		result = attempt(demand, ifaces, (struct rules){ 0 });
+		result = attempt(problem, ifaces, (struct rules){ 0 });
 	if (result != SEARCH_PLACED)
-		result = attempt(demand, ifaces, (struct rules){ .soon = true });
+		result = attempt(problem, ifaces, (struct rules){ .soon = true });
 	if (result == SEARCH_GAVE_UP)
-		return cause_of_giving_up(demand, ifaces, error);
-	return result == SEARCH_PLACED ? 0 : cause_of_refusal(demand, ifaces, error);
+		return failure_describe_limit(problem, ifaces, error);
+	return result == SEARCH_PLACED ? 0 : failure_describe(problem, ifaces, error);
 }
 
 int plan_choose(struct plan *plan, const struct candidate *candidates, size_t count,
 		struct strv *trace, struct error *error)
 {
-	CLEANUP(stock_clear) struct stock stock = { 0 };
-	struct demand demand;
+	CLEANUP(capacity_clear) struct capacity capacity = { 0 };
+	struct problem problem;
 	int r = check_nodes_known(plan, error);
 
 	if (r == 0)
 		r = conflict_check(plan, candidates, count, error);
 	if (r < 0)
 		return r;
-	if (stock_gather(candidates, count, &stock) < 0)
+	if (capacity_gather(candidates, count, &capacity) < 0)
 		return error_no_memory(error);
-	demand_gather(plan, &stock, &demand);
-	for (size_t i = 0; r == 0 && i < demand.count; i++)
-		if (!demand.needs[i].shelf)
-			r = place_rivals(&demand, demand_rivals(&demand, &demand.needs[i]), error);
+	problem_gather(plan, &capacity, &problem);
+	for (size_t i = 0; r == 0 && i < problem.count; i++)
+		if (!problem.items[i].group)
+			r = place_rivals(&problem, problem_rivals(&problem, &problem.items[i]),
+					 error);
 	if (r < 0) {
-		stock_refill(&stock);
-		demand_gather(plan, &stock, &demand);
+		capacity_reset(&capacity);
+		problem_gather(plan, &capacity, &problem);
 	}
 	if (trace)
-		verdict_trace(&demand, trace);
+		trace_problem(&problem, trace);
 	if (r < 0)
 		return r;
 
-	for (size_t i = 0; i < demand.count; i++)
-		plan->ifaces[i].candidate = (size_t)(demand.needs[i].chosen - candidates);
+	for (size_t i = 0; i < problem.count; i++)
+		plan->ifaces[i].candidate = (size_t)(problem.items[i].chosen - candidates);
 	return 0;
 }

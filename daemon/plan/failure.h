@@ -3,11 +3,11 @@
 
 #include <stdint.h>
 
-struct demand;
+struct problem;
 struct error;
 
-/* Why a set of wants was not placed. Both return -ENOSPC. */
+/* Why a set of items was not placed. Both return -ENOSPC. */
 
 /* Names the first that stands in the way: devices and placement, NUMA nodes, then bandwidth. */
-int cause_of_refusal(struct demand *demand, uint64_t ifaces, struct error *error);
-int cause_of_giving_up(const struct demand *demand, uint64_t ifaces, struct error *error);
+int failure_describe(struct problem *problem, uint64_t ifaces, struct error *error);
+int failure_describe_limit(const struct problem *problem, uint64_t ifaces, struct error *error);

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "plan/format.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "base/error.h"
 #include "base/strv.h"
 #include "base/text.h"
@@ -13,13 +10,10 @@
 void trace_add(struct strv *trace, const char *format, ...)
 {
 	char line[ERROR_MAX];
-	va_list arguments;
 
 	if (!trace)
 		return;
-	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
-	va_end(arguments);
+	TEXT_FORMAT_ARGUMENTS(line, format);
 	strv_add(trace, line);
 }
 
@@ -27,13 +21,10 @@ void listing_add(struct listing *listing, const char *format, ...)
 {
 	const size_t used = strlen(listing->text);
 	char item[LISTING_SIZE];
-	va_list arguments;
 
 	if (listing->count++ > listing->shown || listing->shown == LISTING_ITEMS_MAX)
 		return;
-	va_start(arguments, format);
-	vsnprintf(item, sizeof(item), format, arguments);
-	va_end(arguments);
+	TEXT_FORMAT_ARGUMENTS(item, format);
 	if (text_format(listing->text + used, LISTING_SIZE - used, "%s%s", used ? ", " : "", item))
 		listing->shown++;
 	else

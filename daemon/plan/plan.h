@@ -26,7 +26,7 @@ struct subject {
 /* One interface that a workload is to get. The pointers are borrowed from the config. */
 struct iface_request {
 	const struct policy *policy;
-	const struct interface *interface; /* the wants of one interface are placed as a group */
+	const struct interface *interface; /* those of one interface are placed together */
 	struct settings settings; /* owned; with the pod's request applied */
 	/* The interface's and the subject's, for the caller to narrow before plan_choose(). A
 	 * device whose node is unknown counts as on every node. */
@@ -46,7 +46,7 @@ struct plan {
 int plan_match(const struct config *config, const struct subject *subject, struct strv *trace,
 	       struct plan *ret, struct error *error);
 
-/* Gives each unnamed want the lowest netN that is neither taken nor asked for by another.
+/* Gives each unnamed interface the lowest netN that is neither taken nor asked for by another.
  * -EEXIST: a written name is taken, or asked for twice. */
 int plan_name(struct plan *plan, const struct strv *taken, struct error *error);
 
@@ -74,7 +74,7 @@ struct candidate {
 	uint8_t nearness;
 };
 
-/* Chooses a device for every want, or for none. Free devices go before those that will be free
+/* Chooses a device for every interface, or for none. Free devices go before those that will be free
  * soon, wherever the placement can be met with them, and so does bandwidth: the caller must wait
  * for both. Ties go to the earlier candidate.
  * The minTxRates on a PF, over all pools, never add up to more than its speed. A workload gets at

@@ -5,105 +5,105 @@
 
 #include "base/text.h"
 
-static_assert(VFPLUG_INTERFACES_MAX <= 64, "a set of wants is a uint64_t");
+static_assert(VFPLUG_INTERFACES_MAX <= 64, "a set of items is a uint64_t");
 
-static bool has_shares(const struct rack *rack)
+static bool has_shares(const struct pool_capacity *pool)
 {
-	for (size_t i = 0; i < rack->count; i++)
-		if (rack->shelves[i].shares)
+	FOR_EACH_GROUP(group, *pool)
+		if (group->shares)
 			return true;
 	return false;
 }
 
-static struct need need_of(const struct iface_request *iface, size_t index, const struct rack *rack)
+static struct item item_of(const struct iface_request *iface, size_t index,
+			   const struct pool_capacity *pool)
 {
-	const struct vf_settings *vf = &iface->settings.vf;
 	const bool has_nodes = iface->numa != NUMA_IGNORE && iface->numa_nodes;
 
-	return (struct need){
+	return (struct item){
 		.iface = iface,
-		.rack = *rack,
-		.rate_mbps = vf->present[VF_MIN_TX_RATE] ? vf->value[VF_MIN_TX_RATE] : 0,
-		.distinct = iface->interface->placement == PLACEMENT_ONE_PER_PF || has_shares(rack),
+		.pool = *pool,
+		.rate_mbps = settings_vf(&iface->settings, VF_MIN_TX_RATE),
+		.distinct = iface->interface->placement == PLACEMENT_ONE_PER_PF || has_shares(pool),
 		.near_nodes = has_nodes ? iface->numa_nodes : EVERY_NODE,
 		.self = UINT64_C(1) << index,
 	};
 }
 
-static void relate(struct need *need, const struct need *other)
+static void relate(struct item *item, const struct item *other)
 {
-	if (text_equal(need->iface->interface->pool, other->iface->interface->pool))
-		need->pool |= other->self;
-	if (need->iface->interface != other->iface->interface)
+	if (text_equal(item->iface->interface->pool, other->iface->interface->pool))
+		item->same_pool |= other->self;
+	if (item->iface->interface != other->iface->interface)
 		return;
-	need->group |= other->self;
-	if (need->rate_mbps == other->rate_mbps && need->near_nodes == other->near_nodes &&
-	    need->iface->numa == other->iface->numa)
-		need->twins |= other->self;
+	item->siblings |= other->self;
+	if (item->rate_mbps == other->rate_mbps && item->near_nodes == other->near_nodes &&
+	    item->iface->numa == other->iface->numa)
+		item->identical |= other->self;
 }
 
-void demand_gather(const struct plan *plan, const struct stock *stock, struct demand *ret)
+void problem_gather(const struct plan *plan, const struct capacity *capacity, struct problem *ret)
 {
-	struct rack rack = { 0 };
+	struct pool_capacity pool = { 0 };
 
-	assert(plan->count <= ARRAY_SIZE(ret->needs));
+	assert(plan->count <= ARRAY_SIZE(ret->items));
 	ret->count = plan->count;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct iface_request *iface = &plan->ifaces[i];
 
 		if (i == 0 || iface->interface != plan->ifaces[i - 1].interface)
-			rack = stock_rack(stock, iface->interface->pool);
-		ret->needs[i] = need_of(iface, i, &rack);
+			pool = capacity_of_pool(capacity, iface->interface->pool);
+		ret->items[i] = item_of(iface, i, &pool);
 	}
 	for (size_t i = 0; i < plan->count; i++)
 		for (size_t j = 0; j < plan->count; j++)
-			relate(&ret->needs[i], &ret->needs[j]);
+			relate(&ret->items[i], &ret->items[j]);
 }
 
 /* Pools have no device in common, so only a PF's bandwidth can tie two together. */
-uint64_t demand_rivals(const struct demand *demand, const struct need *need)
+uint64_t problem_rivals(const struct problem *problem, const struct item *item)
 {
 	uint64_t booking = 0;
 
-	for (size_t i = 0; i < demand->count; i++)
-		if (demand->needs[i].rate_mbps)
-			booking |= demand->needs[i].pool;
-	return booking & need->self ? booking : need->pool;
+	for (size_t i = 0; i < problem->count; i++)
+		if (problem->items[i].rate_mbps)
+			booking |= problem->items[i].same_pool;
+	return booking & item->self ? booking : item->same_pool;
 }
 
-bool need_leads(const struct need *need, uint64_t set)
+bool item_leads(const struct item *item, uint64_t set)
 {
-	return !(set & (need->self - 1));
+	return !(set & (item->self - 1));
 }
 
-uint64_t need_nodes(const struct need *need, const struct rules *rules)
+uint64_t item_nodes(const struct item *item, const struct rules *rules)
 {
-	const bool binding = rules->local || need->iface->numa == NUMA_REQUIRE;
+	const bool binding = rules->local || item->iface->numa == NUMA_REQUIRE;
 
-	return binding && !rules->any_node ? need->near_nodes : EVERY_NODE;
+	return binding && !rules->any_node ? item->near_nodes : EVERY_NODE;
 }
 
-uint32_t need_rate_mbps(const struct need *need, const struct rules *rules)
+uint32_t item_rate_mbps(const struct item *item, const struct rules *rules)
 {
-	return rules->any_rate ? 0 : need->rate_mbps;
+	return rules->any_rate ? 0 : item->rate_mbps;
 }
 
-size_t need_capacity(const struct need *need, const struct shelf *shelf, const struct rules *rules)
+size_t item_room(const struct item *item, const struct device_group *group,
+		 const struct rules *rules)
 {
-	const uint32_t rate_mbps = need_rate_mbps(need, rules);
-	const size_t left = shelf_left(shelf, rules->soon);
-	const size_t fitting =
-		rate_mbps ? port_room_mbps(shelf->port, rules->soon) / rate_mbps : left;
+	const uint32_t rate_mbps = item_rate_mbps(item, rules);
+	const size_t left = group_left(group, rules->soon);
+	const size_t fitting = rate_mbps ? pf_room_mbps(group->pf, rules->soon) / rate_mbps : left;
 
-	if (!shelf_is_on(shelf, need_nodes(need, rules)))
+	if (!group_is_on(group, item_nodes(item, rules)))
 		return 0;
 	return fitting < left ? fitting : left;
 }
 
-bool shelf_is_on(const struct shelf *shelf, uint64_t nodes)
+bool group_is_on(const struct device_group *group, uint64_t nodes)
 {
-	return nodes == EVERY_NODE || shelf->numa_node < 0 ||
-	       (shelf->numa_node < NUMA_NODES_MAX && (nodes >> shelf->numa_node & 1));
+	return nodes == EVERY_NODE || group->numa_node < 0 ||
+	       (group->numa_node < NUMA_NODES_MAX && (nodes >> group->numa_node & 1));
 }
 
 size_t set_size(uint64_t set)

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-struct demand;
+struct problem;
 struct rules;
 
 enum search_result {
@@ -12,8 +12,7 @@ enum search_result {
 	SEARCH_GAVE_UP, /* at its bound; there may be a way */
 };
 
-/* Places a set of wants, each where the rules like it best, and goes back on earlier choices only
- * when a later want has nowhere to go. Unless all are placed, nothing is changed. */
-enum search_result search_place(struct demand *demand, uint64_t ifaces, const struct rules *rules);
-/* Whether they could be placed. */
-enum search_result search_probe(struct demand *demand, uint64_t ifaces, const struct rules *rules);
+/* Places a set of items, each where the rules like it best, and goes back on earlier choices only
+ * when a later item has nowhere to go. Unless all are placed, nothing is changed. */
+enum search_result search_place(struct problem *problem, uint64_t ifaces,
+				const struct rules *rules);

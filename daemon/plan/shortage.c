@@ -3,28 +3,27 @@
 
 #include "plan/problem.h"
 
-/* What the shelves that suit a want hold. */
+/* What the groups that suit an item hold. */
 struct supply {
 	uint64_t devices;
 	uint64_t pfs;
 	uint64_t room_mbps;
 };
 
-static struct supply count_supply(const struct need *need, const struct rules *rules)
+static struct supply count_supply(const struct item *item, const struct rules *rules)
 {
-	const struct port *last = NULL;
+	const struct pf_capacity *last = NULL;
 	struct supply supply = { 0 };
 
-	for (size_t i = 0; i < need->rack.count; i++) {
-		const struct shelf *shelf = &need->rack.shelves[i];
-		const size_t capacity = need_capacity(need, shelf, rules);
+	FOR_EACH_GROUP(group, item->pool) {
+		const size_t fitting = item_room(item, group, rules);
 
-		supply.devices += capacity;
-		if (!capacity || shelf->port == last)
+		supply.devices += fitting;
+		if (!fitting || group->pf == last)
 			continue;
-		last = shelf->port;
+		last = group->pf;
 		supply.pfs++;
-		supply.room_mbps += port_room_mbps(last, rules->soon);
+		supply.room_mbps += pf_room_mbps(last, rules->soon);
 	}
 	return supply;
 }
@@ -36,82 +35,62 @@ static bool falls_short(struct shortage shortage, struct shortage *ret)
 	return shortage.left < shortage.needed;
 }
 
-/* All the wants that are at least as hard to please must live on this one's supply. */
-static bool lacks_supply(const struct demand *demand, const struct need *need,
+/* All the items that are at least as hard to please must live on this one's supply. */
+static bool lacks_supply(const struct problem *problem, const struct item *item,
 			 const struct rules *rules, struct shortage *ret)
 {
-	const struct supply supply = count_supply(need, rules);
+	const struct supply supply = count_supply(item, rules);
 	uint64_t ifaces = 0, rate_mbps = 0;
 
-	for (size_t i = 0; i < demand->count; i++) {
-		const struct need *other = &demand->needs[i];
-
-		if (!(need->pool & other->self) ||
-		    (need_nodes(other, rules) & ~need_nodes(need, rules)) ||
-		    need_rate_mbps(other, rules) < need_rate_mbps(need, rules))
+	FOR_EACH_ITEM(other, problem, item->same_pool) {
+		if ((item_nodes(other, rules) & ~item_nodes(item, rules)) ||
+		    item_rate_mbps(other, rules) < item_rate_mbps(item, rules))
 			continue;
 		ifaces |= other->self;
-		rate_mbps += need_rate_mbps(other, rules);
+		rate_mbps += item_rate_mbps(other, rules);
 	}
-	return falls_short((struct shortage){ SHORT_OF_DEVICES, need, set_size(ifaces),
+	return falls_short((struct shortage){ SHORT_OF_DEVICES, item, set_size(ifaces),
 					      supply.devices },
 			   ret) ||
-	       (need->distinct &&
-		falls_short((struct shortage){ SHORT_OF_PFS, need, set_size(ifaces & need->group),
-					       supply.pfs },
+	       (item->distinct &&
+		falls_short((struct shortage){ SHORT_OF_PFS, item,
+					       set_size(ifaces & item->siblings), supply.pfs },
 			    ret)) ||
 	       falls_short(
-		       (struct shortage){ SHORT_OF_BANDWIDTH, need, rate_mbps, supply.room_mbps },
+		       (struct shortage){ SHORT_OF_BANDWIDTH, item, rate_mbps, supply.room_mbps },
 		       ret);
 }
 
-/* The Gale-Ryser condition: k groups get at most k devices from each PF. */
-static bool lacks_pfs(const struct demand *demand, const struct need *need,
+/* The Gale-Ryser condition: k sets of siblings get at most k devices from each PF. */
+static bool lacks_pfs(const struct problem *problem, const struct item *item,
 		      const struct rules *rules, struct shortage *ret)
 {
-	struct shortage shortage = { .kind = SHORT_OF_PFS_FOR_ALL, .need = need };
-	size_t groups = 0;
+	struct shortage shortage = { .kind = SHORT_OF_PFS_FOR_ALL, .item = item };
+	size_t sets = 0;
 
-	for (size_t i = 0; i < demand->count; i++) {
-		const struct need *other = &demand->needs[i];
-
-		if ((need->pool & other->self) && other->distinct &&
-		    set_size(other->group) >= set_size(need->group)) {
-			groups += need_leads(other, other->group);
+	FOR_EACH_ITEM(other, problem, item->same_pool) {
+		if (other->distinct && set_size(other->siblings) >= set_size(item->siblings)) {
+			sets += item_leads(other, other->siblings);
 			shortage.needed++;
 		}
 	}
-	for (size_t i = 0; i < need->rack.count; i++) {
-		const size_t left = shelf_left(&need->rack.shelves[i], rules->soon);
+	FOR_EACH_GROUP(group, item->pool) {
+		const size_t left = group_left(group, rules->soon);
 
-		shortage.left += left < groups ? left : groups;
+		shortage.left += left < sets ? left : sets;
 	}
 	return falls_short(shortage, ret);
 }
 
-bool shortage_find(const struct demand *demand, uint64_t ifaces, const struct rules *rules,
+bool shortage_find(const struct problem *problem, uint64_t ifaces, const struct rules *rules,
 		   struct shortage *ret)
 {
-	for (size_t i = 0; i < demand->count; i++) {
-		const struct need *need = &demand->needs[i];
-
-		if ((ifaces & need->self) && need_leads(need, need->twins) &&
-		    lacks_supply(demand, need, rules, ret))
+	FOR_EACH_ITEM(item, problem, ifaces)
+		if (item_leads(item, item->identical) && lacks_supply(problem, item, rules, ret))
 			return true;
-	}
-	for (size_t i = 0; i < demand->count; i++) {
-		const struct need *need = &demand->needs[i];
-
-		if ((ifaces & need->self) && need->distinct && need_leads(need, need->group) &&
-		    lacks_pfs(demand, need, rules, ret))
+	FOR_EACH_ITEM(item, problem, ifaces)
+		if (item->distinct && item_leads(item, item->siblings) &&
+		    lacks_pfs(problem, item, rules, ret))
 			return true;
-	}
 	return false;
-}
-
-bool shortage_exists(const struct demand *demand, uint64_t ifaces, const struct rules *rules)
-{
-	struct shortage shortage;
-
-	return shortage_find(demand, ifaces, rules, &shortage);
 }

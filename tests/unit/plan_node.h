@@ -62,7 +62,7 @@ static inline void node_want(struct node *node, const char *pool, enum placement
 									   .candidate = SIZE_MAX };
 }
 
-/* These apply to the wants of the last interface. */
+/* These apply to the requests of the last interface. */
 static inline void node_want_rate(struct node *node, uint32_t rate_mbps)
 {
 	for (size_t i = 1; i <= node->groups[node->group_count - 1].count; i++) {

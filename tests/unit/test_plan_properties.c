@@ -79,7 +79,7 @@ static void embellish(struct node *node, unsigned int *seed)
 	}
 }
 
-/* Few enough wants for the devices that rates and nodes often decide. */
+/* Few enough requests for the devices that rates and nodes often decide. */
 static void invent_rich(struct node *node, unsigned int *seed)
 {
 	const unsigned int pf_count = 2 + below(seed, PFS_MAX - 1);
