@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/addresses.h"
+#include "config/sections.h"
 
 #include <linux/rtnetlink.h>
 #include <sys/socket.h>
 
 #include "base/array.h"
-#include "config/scalar.h"
 #include "model/route.h"
 
 static bool is_unicast(const struct ip *ip)

@@ -7,20 +7,10 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "config/document.h"
-#include "config/draft.h"
 #include "config/input.h"
-#include "config/labels.h"
-#include "config/metrics.h"
-#include "config/node.h"
-#include "config/policy.h"
-#include "config/pool.h"
-#include "config/ranges.h"
-#include "config/resource.h"
-#include "config/schema.h"
-#include "config/top.h"
+#include "config/sections.h"
 
 struct loader {
 	struct draft draft;
@@ -32,6 +22,14 @@ struct loader {
 	struct error *error;
 };
 
+static void draft_clear(struct draft *draft)
+{
+	config_free(&draft->config);
+	free(draft->pools);
+	free(draft->policies);
+	free(draft->pfs);
+}
+
 static void loader_clear(struct loader *loader)
 {
 	draft_clear(&loader->draft);
@@ -42,6 +40,7 @@ static void loader_clear(struct loader *loader)
 
 static int begin_draft(struct draft *draft, struct error *error)
 {
+	draft->error = error;
 	draft->config = calloc(1, sizeof(*draft->config));
 	if (!draft->config || config_set_defaults(draft->config) < 0)
 		return error_no_memory(error);
@@ -67,23 +66,15 @@ static int check_foreign(const struct node *root, struct error *error)
 	int r = begin_draft(&draft, error);
 
 	if (r == 0)
-		r = config_read_top(&draft, root, error);
-	return r < 0 ? r : draft_check_conflicts(&draft, error);
-}
-
-static const struct node *find_kubelet(const struct node *root)
-{
-	const struct node_pair *pair = root ? node_find(root, "sources") : NULL;
-
-	pair = pair ? node_find(pair->value, "kubelet") : NULL;
-	return pair ? pair->key : NULL;
+		r = config_read_top(&draft, root);
+	return r < 0 ? r : draft_check_conflicts(&draft);
 }
 
 /* One node's file must not undo the kubelet source of the others. */
 static int read_for_all_nodes(struct draft *draft, const struct node *root, struct error *error)
 {
 	struct config *config = draft->config;
-	const struct node *kubelet = find_kubelet(root);
+	const struct node_pair *kubelet = node_find(node_get(root, "sources"), "kubelet");
 	CLEANUP(pointer_free) char *dir = NULL;
 	CLEANUP(pointer_free) char *prefix = NULL;
 	int r = check_foreign(root, error);
@@ -94,12 +85,12 @@ static int read_for_all_nodes(struct draft *draft, const struct node *root, stru
 		dir = TAKE_PTR(config->kubelet_dir);
 		prefix = TAKE_PTR(config->resource_prefix);
 	}
-	r = config_read_top(draft, root, error);
+	r = config_read_top(draft, root);
 	if (r < 0 || !dir)
 		return r;
 	if (config->kubelet_dir && !text_equal(prefix, config->resource_prefix))
 		return place_refuse(
-			kubelet->place, error,
+			kubelet->key->place, error,
 			"resourcePrefix is %s here and %s in an earlier file; a cluster needs one, so set it on the pools that differ",
 			QUOTED(config->resource_prefix), QUOTED(prefix));
 	if (text_replace(&config->kubelet_dir, dir) < 0 ||
@@ -118,8 +109,8 @@ static int load_bytes(struct loader *loader, const char *file, const char *bytes
 
 	if (r < 0)
 		return r;
-	loader->has_pools |= document.root && node_find(document.root, "pools");
-	nodes = document.root ? node_find(document.root, "nodes") : NULL;
+	loader->has_pools |= node_find(document.root, "pools") != NULL;
+	nodes = node_find(document.root, "nodes");
 	if (nodes && loader->document_count == 0)
 		return place_refuse(
 			nodes->key->place, loader->error,
@@ -139,7 +130,7 @@ static int load_bytes(struct loader *loader, const char *file, const char *bytes
 	document = (struct document){ 0 };
 	if (!loader->host)
 		return read_for_all_nodes(&loader->draft, kept->root, loader->error);
-	return config_read_top(&loader->draft, kept->root, loader->error);
+	return config_read_top(&loader->draft, kept->root);
 }
 
 static int load_file(struct loader *loader, const char *path)
@@ -150,73 +141,40 @@ static int load_file(struct loader *loader, const char *path)
 	return r < 0 ? r : load_bytes(loader, path, buffer_text(&bytes), bytes.length);
 }
 
-static int load_conf_d(struct loader *loader, const char *main_path)
-{
-	CLEANUP(strv_clear) struct strv names = { 0 };
-	const char *slash = strrchr(main_path, '/');
-	char directory[PATH_MAX];
-	int r = TEXT_FORMAT(directory, "%.*sconf.d", slash ? (int)(slash + 1 - main_path) : 0,
-			    main_path)
-			? directory_list(directory, &names)
-			: -ENAMETOOLONG;
-
-	if (r == -ENOENT)
-		return 0;
-	if (r < 0)
-		return error_errno(loader->error, r, "%s: cannot read the directory", directory);
-	for (size_t i = 0; r == 0 && i < names.count; i++) {
-		const char *name = names.items[i];
-		char path[PATH_MAX + NAME_MAX + 1];
-
-		if (name[0] == '.' ||
-		    !(text_ends_with(name, ".yaml") || text_ends_with(name, ".yml")))
-			continue;
-		TEXT_FORMAT(path, "%s/%s", directory, name);
-		r = load_file(loader, path);
-	}
-	return r;
-}
-
 static int load_files(struct loader *loader, const char *main_path)
 {
+	CLEANUP(strv_clear) struct strv paths = { 0 };
 	int r = begin_draft(&loader->draft, loader->error);
 
 	if (r == 0)
 		r = load_file(loader, main_path);
-	return r < 0 ? r : load_conf_d(loader, main_path);
-}
-
-/* An empty main file is usual beside a conf.d, and so is a node that no file there is for. */
-static int warn_if_empty(struct loader *loader, const char *main_path)
-{
-	const struct node *root = loader->documents[0].root;
-	const struct node start = { .place = { main_path, 1, 1 } };
-	const struct value value = { .node = &start,
-				     .draft = &loader->draft,
-				     .error = loader->error };
-
-	if (loader->has_pools || (root && root->pair_count > 0))
-		return 0;
-	return value_warn(
-		&value, "the file is empty and no file in conf.d has pools, so nothing is offered");
+	if (r == 0)
+		r = input_list_conf_d(main_path, &paths, loader->error);
+	for (size_t i = 0; r == 0 && i < paths.count; i++)
+		if (text_ends_with(paths.items[i], ".yaml") ||
+		    text_ends_with(paths.items[i], ".yml"))
+			r = load_file(loader, paths.items[i]);
+	return r;
 }
 
 static int finish(struct loader *loader, const char *main_path, struct config **ret)
 {
-	int r = resource_inherit_prefix(&loader->draft, loader->error);
+	static int (*const steps[])(const struct draft *draft) = {
+		draft_inherit_prefix,	draft_check_conflicts,	draft_check_resources,
+		draft_check_references, draft_warn_of_overlaps, draft_warn_of_labels,
+	};
+	const struct node *root = loader->documents[0].root;
+	const struct node start = { .place = { main_path, 1, 1 } };
+	int r = 0;
 
-	if (r == 0)
-		r = draft_check_conflicts(&loader->draft, loader->error);
-	if (r == 0)
-		r = resource_check_names(&loader->draft, loader->error);
-	if (r == 0)
-		r = draft_check_references(&loader->draft, loader->error);
-	if (r == 0)
-		r = ranges_warn_of_overlaps(&loader->draft, loader->error);
-	if (r == 0)
-		r = config_warn_of_labels(&loader->draft, loader->error);
-	if (r == 0)
-		r = warn_if_empty(loader, main_path);
+	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(steps); i++)
+		r = steps[i](&loader->draft);
+	/* An empty main file is usual beside a conf.d, and so is a node that no file there is for.
+	 */
+	if (r == 0 && !loader->has_pools && !(root && root->pair_count > 0))
+		r = draft_warn(
+			&loader->draft, &start,
+			"the file is empty and no file in conf.d has pools, so nothing is offered");
 	if (r == 0)
 		*ret = TAKE_PTR(loader->draft.config);
 	return r;
@@ -243,7 +201,7 @@ int config_load_all_nodes(const char *path, struct config **ret, struct error *e
 	int r = load_files(&loader, path);
 
 	if (r == 0)
-		r = resource_inherit_prefix(&loader.draft, error);
+		r = draft_inherit_prefix(&loader.draft);
 	if (r == 0)
 		*ret = TAKE_PTR(loader.draft.config);
 	return r;

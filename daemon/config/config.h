@@ -176,5 +176,18 @@ void config_free(struct config **config);
 
 /* NULL if there is none. */
 const struct pool *config_pool(const struct config *config, const char *name);
+
+enum resource_kind {
+	RESOURCE_SLOTS,
+	RESOURCE_BANDWIDTH,
+	RESOURCE_KIND_COUNT,
+};
+
+struct resource_name {
+	char text[512];
+};
+
+/* As Kubernetes knows it: "PREFIX/POOL" or "PREFIX/POOL-bandwidth". */
+struct resource_name resource_name(const struct pool *pool, enum resource_kind kind);
 /* "sriov", "hostDevice" or "shared". */
 const char *pool_mode_name(enum pool_mode mode);

@@ -73,7 +73,7 @@ static int refuse_pasted(const struct parser *parser, uint32_t line)
 	static const struct {
 		const char *text;
 		const char *message;
-	} unreleased[] = {
+	} pasted[] = {
 		{ "\xc2\xa0", "this is a no-break space; replace it with a plain one" },
 		{ "```", "this is a Markdown fence; remove the line" },
 		{ "// ", "// does not start a comment; use #" },
@@ -81,13 +81,13 @@ static int refuse_pasted(const struct parser *parser, uint32_t line)
 	const char *start = input_line(parser->text, line > 2 ? line - 2 : 1);
 	const char *end = input_line(parser->text, (size_t)line + 1);
 
-	for (size_t i = 0; i < ARRAY_SIZE(unreleased); i++) {
-		const char *found = strstr(start, unreleased[i].text);
+	for (size_t i = 0; i < ARRAY_SIZE(pasted); i++) {
+		const char *found = strstr(start, pasted[i].text);
 
 		if (found && found < end)
 			return place_refuse(input_place(parser->document->file, parser->text,
 							(size_t)(found - parser->text)),
-					    parser->error, "%s", unreleased[i].message);
+					    parser->error, "%s", pasted[i].message);
 	}
 	return 0;
 }
@@ -218,11 +218,9 @@ static int parse_list(struct parser *parser, uint32_t depth, struct sized_node *
 static int add_pair(struct parser *parser, struct sized_node *map, struct lookup *keys,
 		    const struct node_pair *pair)
 {
-	struct node_pair *slot = ARRAY_ADD(map->node.pairs, map->node.pair_count);
-
-	if (!slot || lookup_set(keys, pair->key->text, pair->key) < 0)
+	if (ARRAY_APPEND(map->node.pairs, map->node.pair_count, *pair) < 0 ||
+	    lookup_set(keys, pair->key->text, pair->key) < 0)
 		return error_no_memory(parser->error);
-	*slot = *pair;
 	cover(map, pair->value);
 	return 0;
 }
@@ -378,12 +376,9 @@ static int parse_stream(struct parser *parser)
 		if (node_is_null(root))
 			continue;
 		if (parser->several) {
-			const struct node **slot =
-				ARRAY_ADD(parser->document->roots, parser->document->root_count);
-
-			if (!slot)
+			if (ARRAY_APPEND(parser->document->roots, parser->document->root_count,
+					 root) < 0)
 				return error_no_memory(parser->error);
-			*slot = root;
 			continue;
 		}
 		if (parser->document->root)

@@ -4,16 +4,19 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "config/lookup.h"
-#include "config/node.h"
-#include "config/resource.h"
 #include "config/suggestion.h"
 
 #define POOLS_LISTED_MAX 10U
 
-/* For keys that the schema has already found. */
-static const struct node *child(const struct node *map, const char *key)
+int draft_warn(const struct draft *draft, const struct node *node, const char *format, ...)
 {
-	return node_find(map, key)->value;
+	struct error text, warning;
+
+	TEXT_FORMAT_ARGUMENTS(text.message, format);
+	place_write(node->place, &warning, "%s", text.message);
+	return strv_add(&draft->config->warnings, warning.message) < 0
+		       ? error_no_memory(draft->error)
+		       : 0;
 }
 
 static int check_names(const struct node *const *maps, size_t count, const char *what,
@@ -22,7 +25,7 @@ static int check_names(const struct node *const *maps, size_t count, const char 
 	CLEANUP(lookup_clear) struct lookup names = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		const struct node *name = child(maps[i], "name");
+		const struct node *name = node_get(maps[i], "name");
 		const struct node *earlier = lookup_get(&names, name->text);
 
 		if (earlier)
@@ -44,23 +47,23 @@ static int32_t num_vfs(const struct draft *draft, const struct draft_pf *pf)
 
 static struct place num_vfs_place(const struct draft *draft, const struct draft_pf *pf)
 {
-	return child(draft->pools[pf->pool], "numVfs")->place;
+	return node_get(draft->pools[pf->pool], "numVfs")->place;
 }
 
 static int check_pf(const struct draft *draft, const struct draft_pf *pf,
-		    const struct draft_pf *creator, struct error *error)
+		    const struct draft_pf *creator)
 {
 	const int32_t count = num_vfs(draft, creator);
 	const struct place place = num_vfs_place(draft, creator);
 
 	if (num_vfs(draft, pf) >= 0 && num_vfs(draft, pf) != count)
-		return place_refuse(num_vfs_place(draft, pf), error,
+		return place_refuse(num_vfs_place(draft, pf), draft->error,
 				    "numVfs for %s is %d here and %d at " PLACE_FORMAT
 				    "; a PF has one number of VFs",
 				    pf->selector.pf, num_vfs(draft, pf), count,
 				    PLACE_ARGUMENTS(place));
 	if (pf->selector.last_vf != UINT32_MAX && pf->selector.last_vf >= (uint32_t)count)
-		return place_refuse(pf->node->place, error,
+		return place_refuse(pf->node->place, draft->error,
 				    "%s has no VF %u, as numVfs is %d at " PLACE_FORMAT
 				    "; VFs count from 0, so a range must end below numVfs",
 				    pf->selector.pf, pf->selector.last_vf, count,
@@ -68,7 +71,7 @@ static int check_pf(const struct draft *draft, const struct draft_pf *pf,
 	return 0;
 }
 
-static int check_num_vfs(const struct draft *draft, struct error *error)
+static int check_num_vfs(const struct draft *draft)
 {
 	CLEANUP(lookup_clear) struct lookup creators = { 0 };
 	int r = 0;
@@ -77,25 +80,25 @@ static int check_num_vfs(const struct draft *draft, struct error *error)
 	for (size_t i = draft->pf_count; i-- > 0;)
 		if (num_vfs(draft, &draft->pfs[i]) >= 0 &&
 		    lookup_set(&creators, draft->pfs[i].selector.pf, &draft->pfs[i]) < 0)
-			return error_no_memory(error);
+			return error_no_memory(draft->error);
 	for (size_t i = 0; r == 0 && i < draft->pf_count; i++) {
 		const struct draft_pf *creator = lookup_get(&creators, draft->pfs[i].selector.pf);
 
 		if (creator)
-			r = check_pf(draft, &draft->pfs[i], creator, error);
+			r = check_pf(draft, &draft->pfs[i], creator);
 	}
 	return r;
 }
 
-int draft_check_conflicts(const struct draft *draft, struct error *error)
+int draft_check_conflicts(const struct draft *draft)
 {
-	int r = check_names(draft->pools, draft->pool_count, "pool", error);
+	int r = check_names(draft->pools, draft->pool_count, "pool", draft->error);
 
 	if (r == 0)
-		r = check_names(draft->policies, draft->policy_count, "policy", error);
+		r = check_names(draft->policies, draft->policy_count, "policy", draft->error);
 	if (r == 0)
-		r = resource_check_variables(draft, error);
-	return r < 0 ? r : check_num_vfs(draft, error);
+		r = draft_check_variables(draft);
+	return r < 0 ? r : check_num_vfs(draft);
 }
 
 static int refuse_missing_pool(const struct config *config, const struct node *name,
@@ -131,7 +134,7 @@ static int check_without_vfs(const struct interface *interface, const struct poo
 			key, QUOTED(pool->name), pool_mode_name(pool->mode));
 	if (interface->request.allow_min_tx_rate || interface->request.allow_max_tx_rate)
 		return place_refuse(
-			child(child(map, "podRequest"), "allow")->place, error,
+			node_get(node_get(map, "podRequest"), "allow")->place, error,
 			"rates are VF settings, and %s is a %s pool; allow only mac and addresses",
 			QUOTED(pool->name), pool_mode_name(pool->mode));
 	return 0;
@@ -155,7 +158,7 @@ static int check_without_link(const struct interface *interface, const struct no
 		key, QUOTED(interface->pool));
 }
 
-int draft_check_references(const struct draft *draft, struct error *error)
+int draft_check_references(const struct draft *draft)
 {
 	CLEANUP(lookup_clear) struct lookup pools = { 0 };
 	const struct config *config = draft->config;
@@ -163,29 +166,21 @@ int draft_check_references(const struct draft *draft, struct error *error)
 
 	for (size_t i = 0; i < config->pool_count; i++)
 		if (lookup_set(&pools, config->pools[i].name, &config->pools[i]) < 0)
-			return error_no_memory(error);
+			return error_no_memory(draft->error);
 	for (size_t i = 0; i < draft->policy_count; i++)
 		for (size_t j = 0; r == 0 && j < config->policies[i].interface_count; j++) {
 			const struct interface *interface = &config->policies[i].interfaces[j];
 			const struct node *map =
-				node_at(child(draft->policies[i], "interfaces"), j);
+				node_at(node_get(draft->policies[i], "interfaces"), j);
 			const struct pool *pool = lookup_get(&pools, interface->pool);
 
 			if (!pool)
-				r = refuse_missing_pool(config, child(map, "pool"), error);
+				r = refuse_missing_pool(config, node_get(map, "pool"),
+							draft->error);
 			else if (pool->mode != POOL_SRIOV)
-				r = check_without_vfs(interface, pool, map, error);
+				r = check_without_vfs(interface, pool, map, draft->error);
 			else if (pool->device_type == DEVICE_TYPE_VFIO)
-				r = check_without_link(interface, map, error);
+				r = check_without_link(interface, map, draft->error);
 		}
 	return r;
-}
-
-void draft_clear(struct draft *draft)
-{
-	config_free(&draft->config);
-	free(draft->pools);
-	free(draft->policies);
-	free(draft->pfs);
-	*draft = (struct draft){ 0 };
 }

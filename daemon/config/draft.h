@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stddef.h>
-
 #include "config/config.h"
-
-struct node;
+#include "config/node.h"
 
 /* A config while its files are read, with the nodes that later checks point at. */
 struct draft {
 	struct config *config;
+	struct error *error;
 	/* The map of each of the config's pools and policies. */
 	const struct node **pools;
 	size_t pool_count;
@@ -25,9 +23,24 @@ struct draft {
 	const struct node *pod_labels; /* of metrics, or NULL */
 };
 
-/* Names are unique, and numVfs agrees. This also holds for any one file alone. */
-int draft_check_conflicts(const struct draft *draft, struct error *error);
+int draft_warn(const struct draft *draft, const struct node *node, const char *format, ...)
+	PRINTF(3, 4);
+
+/* What needs more than one section to check. This one also holds for any one file alone: names and
+ * variables are unique, and numVfs agrees. */
+int draft_check_conflicts(const struct draft *draft);
 /* Each interface names a pool that exists and suits it. */
-int draft_check_references(const struct draft *draft, struct error *error);
-/* Frees the config too, unless it was taken. */
-void draft_clear(struct draft *draft);
+int draft_check_references(const struct draft *draft);
+
+/* resource.c: gives the config's prefix to each pool that has none. */
+int draft_inherit_prefix(const struct draft *draft);
+/* No two pools share a PCIDEVICE variable. The prefixes need not be inherited yet. */
+int draft_check_variables(const struct draft *draft);
+/* With sources.kubelet, each resource is valid and belongs to one pool. Without it, no pool
+ * depends on one. */
+int draft_check_resources(const struct draft *draft);
+/* ranges.c: where host-local would hand out the same addresses on one VLAN under two networks. */
+int draft_warn_of_overlaps(const struct draft *draft);
+/* labels.c: each label's value that looks forgotten and, where pods are meant, each key and value
+ * that Kubernetes would not take. */
+int draft_warn_of_labels(const struct draft *draft);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "config/input.h"
 
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/strv.h"
 #include "base/text.h"
 
 #define FILE_SIZE_MAX (4U * 1024 * 1024)
@@ -32,6 +34,24 @@ int input_read(const char *path, struct buffer *bytes, struct error *error)
 	if (r == -EFBIG)
 		return refuse_size(path, error);
 	return r < 0 ? error_errno(error, r, "%s: cannot read the file", path) : 0;
+}
+
+int input_list_conf_d(const char *main_path, struct strv *paths, struct error *error)
+{
+	CLEANUP(strv_clear) struct strv names = { 0 };
+	char directory[PATH_MAX], path[PATH_MAX + NAME_MAX + 1];
+	int r = -ENAMETOOLONG;
+
+	if (TEXT_FORMAT(directory, "%.*sconf.d", (int)(basename(main_path) - main_path), main_path))
+		r = directory_list(directory, &names);
+	for (size_t i = 0; r == 0 && i < names.count; i++) {
+		TEXT_FORMAT(path, "%s/%s", directory, names.items[i]);
+		if (names.items[i][0] != '.')
+			r = strv_add(paths, path);
+	}
+	return r == 0 || r == -ENOENT
+		       ? 0
+		       : error_errno(error, r, "%s: cannot read the directory", directory);
 }
 
 static bool is_continuation(char byte)

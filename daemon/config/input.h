@@ -7,11 +7,15 @@
 #include "config/place.h"
 
 struct buffer;
+struct strv;
 
 /* From a path to the text that the YAML parser sees. */
 
 /* Refuses what is not a regular file, without blocking on it. */
 int input_read(const char *path, struct buffer *bytes, struct error *error);
+
+/* The paths of the files in the conf.d beside the main file, sorted, without the hidden ones. */
+int input_list_conf_d(const char *main_path, struct strv *paths, struct error *error);
 
 /* UTF-8 or UTF-16 with a BOM, to valid UTF-8 with no BOM and with LF line ends. */
 int input_decode(const char *file, const char *bytes, size_t length, struct buffer *text,

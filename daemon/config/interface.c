@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/interface.h"
+#include "config/sections.h"
 
 #include <ctype.h>
 #include <linux/if_ether.h>
@@ -7,13 +7,6 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
-#include "config/addresses.h"
-#include "config/config.h"
-#include "config/ipam.h"
-#include "config/pool.h"
-#include "config/routing.h"
-#include "config/scalar.h"
-#include "config/sysctls.h"
 #include "vfplug.h"
 
 #define DEFAULT_ANNOTATION "vfplug.io/request"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/ipam.h"
+#include "config/sections.h"
 
 #include <limits.h>
 #include <math.h>
@@ -7,7 +7,6 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "config/scalar.h"
 
 #define DIGITS "0123456789"
 

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/metrics.h"
+#include "config/sections.h"
 
 #include <ctype.h>
 #include <limits.h>
 #include <sys/socket.h>
 
 #include "base/text.h"
-#include "config/config.h"
-#include "config/draft.h"
-#include "config/scalar.h"
 
 #define LISTEN_MAX 64U
 #define POD_LABELS_MAX 64U
@@ -128,7 +125,7 @@ static int read_tls(const struct value *value, void *target)
 
 #define AT(member) .offset = offsetof(struct config, member)
 
-static const struct field fields[] = {
+const struct field config_metrics_fields[] = {
 	{ "listen", read_listen, AT(metrics_listen) },
 	{ "tls", read_tls, AT(metrics_tls) },
 	{ "podLabels", read_pod_labels, AT(metrics_pod_labels) },
@@ -136,11 +133,6 @@ static const struct field fields[] = {
 	{ "packetSizes", scalar_read_bool, AT(metrics_packet_sizes) },
 	{ 0 },
 };
-
-int config_read_metrics(const struct value *value, void *target)
-{
-	return schema_read(value, fields, target);
-}
 
 void config_clear_metrics(struct config *config)
 {

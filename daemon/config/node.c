@@ -40,15 +40,27 @@ bool node_words_match(const char *a, const char *b)
 
 const struct node_pair *node_find(const struct node *map, const char *key)
 {
-	for (size_t i = 0; i < map->pair_count; i++)
+	for (size_t i = 0; map && i < map->pair_count; i++)
 		if (node_words_match(map->pairs[i].key->text, key))
 			return &map->pairs[i];
 	return NULL;
 }
 
+const struct node *node_get(const struct node *map, const char *key)
+{
+	const struct node_pair *pair = node_find(map, key);
+
+	return pair ? pair->value : NULL;
+}
+
+const char *node_text(const struct node *node)
+{
+	return node && node->text && !node_is_null(node) ? node->text : "";
+}
+
 size_t node_length(const struct node *node)
 {
-	return node->kind == NODE_LIST ? node->item_count : !node_is_null(node);
+	return node && node->kind == NODE_LIST ? node->item_count : node && !node_is_null(node);
 }
 
 const struct node *node_at(const struct node *node, size_t index)

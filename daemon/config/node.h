@@ -39,9 +39,14 @@ bool node_is_null(const struct node *node);
 
 /* Whether two words are equal apart from case, '_' and '-'. */
 bool node_words_match(const char *a, const char *b);
-/* The pair of a map whose key matches in that way, or NULL. */
-const struct node_pair *node_find(const struct node *map, const char *key);
 
+/* A NULL node stands for a key that is not written, so these can be chained. */
+
+/* The pair whose key matches in that way, and its value. NULL if there is none, or no map. */
+const struct node_pair *node_find(const struct node *map, const char *key);
+const struct node *node_get(const struct node *map, const char *key);
+/* The text of a scalar. Null, a list and a map give "", which no reader accepts. */
+const char *node_text(const struct node *node);
 /* Any node read as a list: null is empty, and a scalar or a map is a list of one. */
 size_t node_length(const struct node *node);
 const struct node *node_at(const struct node *node, size_t index);

@@ -1,19 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "config/place.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "base/text.h"
 
 void place_write(struct place place, struct error *error, const char *format, ...)
 {
 	char text[ERROR_MAX];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	TEXT_FORMAT_ARGUMENTS(text, format);
 	error_write(error, 0, PLACE_FORMAT ": %s", PLACE_ARGUMENTS(place), text);
 }
 

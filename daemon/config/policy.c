@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/policy.h"
+#include "config/sections.h"
 
 #include "base/array.h"
 #include "base/text.h"
-#include "config/draft.h"
-#include "config/interface.h"
-#include "config/scalar.h"
 #include "vfplug.h"
 
 #define POLICY_NAME_MAX 253U
@@ -156,11 +153,10 @@ int config_add_policy(const struct value *value, void *target)
 {
 	struct config *config = target;
 	struct policy *policy = ARRAY_ADD(config->policies, config->policy_count);
-	const struct node **origin = ARRAY_ADD(value->draft->policies, value->draft->policy_count);
 
-	if (!policy || !origin)
+	if (!policy ||
+	    ARRAY_APPEND(value->draft->policies, value->draft->policy_count, value->node) < 0)
 		return error_no_memory(value->error);
-	*origin = value->node;
 	return schema_read(value, fields, policy);
 }
 

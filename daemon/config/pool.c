@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/pool.h"
+#include "config/sections.h"
 
 #include "base/array.h"
-#include "config/draft.h"
-#include "config/resource.h"
-#include "config/scalar.h"
-#include "config/selectors.h"
 #include "vfplug.h"
 
 #define DEFAULT_BANDWIDTH_UNIT_MBPS 1000U
@@ -78,8 +74,7 @@ static const struct field fields[] = {
 
 static int check_vfs(const struct value *value, const struct pool *pool)
 {
-	const struct value selectors =
-		value_with(value, node_find(value->node, "selectors")->value);
+	const struct value selectors = value_with(value, node_get(value->node, "selectors"));
 	const char *pf_key = pool->selectors.pf_names.count	  ? "pfNames"
 			     : pool->selectors.root_devices.count ? "rootDevices"
 								  : NULL;
@@ -166,12 +161,10 @@ int config_add_pool(const struct value *value, void *target)
 {
 	struct config *config = target;
 	struct pool *pool = ARRAY_ADD(config->pools, config->pool_count);
-	const struct node **origin = ARRAY_ADD(value->draft->pools, value->draft->pool_count);
 	int r;
 
-	if (!pool || !origin)
+	if (!pool || ARRAY_APPEND(value->draft->pools, value->draft->pool_count, value->node) < 0)
 		return error_no_memory(value->error);
-	*origin = value->node;
 	*pool = (struct pool){ .mode = POOL_SRIOV,
 			       .num_vfs = -1,
 			       .require_carrier = true,

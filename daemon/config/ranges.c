@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/ranges.h"
+#include "config/draft.h"
 
 #include "base/array.h"
 #include "base/text.h"
-#include "config/draft.h"
-#include "config/schema.h"
 
 struct range {
 	struct ip first;
@@ -18,21 +16,6 @@ struct ranges {
 	struct range *items;
 	size_t count;
 };
-
-/* NULL unless the node is a map with that key. */
-static const struct node *member(const struct node *map, const char *key)
-{
-	const struct node_pair *pair = map && map->kind == NODE_MAP ? node_find(map, key) : NULL;
-
-	return pair ? pair->value : NULL;
-}
-
-static const char *member_text(const struct node *map, const char *key)
-{
-	const struct node *node = member(map, key);
-
-	return node && node->kind == NODE_SCALAR ? node->text : "";
-}
 
 static struct ip last_of(const struct prefix *subnet)
 {
@@ -49,17 +32,17 @@ static int add_range(struct ranges *ranges, const struct settings *settings, con
 	struct prefix subnet;
 	struct range *range;
 
-	if (prefix_parse(member_text(map, "subnet"), &subnet) < 0)
+	if (prefix_parse(node_text(node_get(map, "subnet")), &subnet) < 0)
 		return 0;
 	range = ARRAY_ADD(ranges->items, ranges->count);
 	if (!range)
 		return -ENOMEM;
 	*range = (struct range){ .settings = settings,
-				 .subnet = member(map, "subnet"),
+				 .subnet = node_get(map, "subnet"),
 				 .position = ranges->count };
-	if (ip_parse(member_text(map, "rangeStart"), &range->first) < 0)
+	if (ip_parse(node_text(node_get(map, "rangeStart")), &range->first) < 0)
 		range->first = prefix_network(&subnet).ip;
-	if (ip_parse(member_text(map, "rangeEnd"), &range->last) < 0)
+	if (ip_parse(node_text(node_get(map, "rangeEnd")), &range->last) < 0)
 		range->last = last_of(&subnet);
 	return 0;
 }
@@ -67,13 +50,13 @@ static int add_range(struct ranges *ranges, const struct settings *settings, con
 static int add_ranges(struct ranges *ranges, const struct settings *settings,
 		      const struct node *ipam)
 {
-	const struct node *sets = member(ipam, "ranges");
+	const struct node *sets = node_get(ipam, "ranges");
 	int r;
 
-	if (!text_equal(member_text(ipam, "type"), "host-local"))
+	if (!text_equal(node_text(node_get(ipam, "type")), "host-local"))
 		return 0;
 	r = add_range(ranges, settings, ipam);
-	for (size_t i = 0; sets && i < node_length(sets); i++)
+	for (size_t i = 0; i < node_length(sets); i++)
 		for (size_t j = 0; r == 0 && j < node_length(node_at(sets, i)); j++)
 			r = add_range(ranges, settings, node_at(node_at(sets, i), j));
 	return r;
@@ -94,20 +77,7 @@ static int compare_start(const void *a, const void *b)
 	       (first->position > second->position) - (first->position < second->position);
 }
 
-static int warn(struct draft *draft, const struct range *range, const struct range *other,
-		struct error *error)
-{
-	const struct value value = { .node = range->subnet, .draft = draft, .error = error };
-
-	return value_warn(
-		&value,
-		"this range of network %s overlaps one of network %s, at " PLACE_FORMAT
-		", and host-local keeps each network's addresses apart; if they are one network, give both interfaces the same network, and else ranges that do not overlap",
-		QUOTED(range->settings->network), QUOTED(other->settings->network),
-		PLACE_ARGUMENTS(other->subnet->place));
-}
-
-int ranges_warn_of_overlaps(struct draft *draft, struct error *error)
+int draft_warn_of_overlaps(const struct draft *draft)
 {
 	struct ranges ranges = { 0 };
 	const struct range *furthest = NULL;
@@ -117,12 +87,13 @@ int ranges_warn_of_overlaps(struct draft *draft, struct error *error)
 		const struct policy *policy = &draft->config->policies[i];
 
 		for (size_t j = 0; r == 0 && j < policy->interface_count; j++)
-			r = add_ranges(&ranges, &policy->interfaces[j].settings,
-				       member(node_at(member(draft->policies[i], "interfaces"), j),
-					      "ipam"));
+			r = add_ranges(
+				&ranges, &policy->interfaces[j].settings,
+				node_get(node_at(node_get(draft->policies[i], "interfaces"), j),
+					 "ipam"));
 	}
 	if (r < 0)
-		r = error_no_memory(error);
+		r = error_no_memory(draft->error);
 	else if (ranges.items)
 		qsort(ranges.items, ranges.count, sizeof(*ranges.items), compare_start);
 	for (size_t i = 0; r == 0 && i < ranges.count; i++) {
@@ -133,7 +104,13 @@ int ranges_warn_of_overlaps(struct draft *draft, struct error *error)
 			compare_ip(&range->first, &furthest->last) <= 0;
 
 		if (overlaps && !text_equal(furthest->settings->network, range->settings->network))
-			r = warn(draft, range, furthest, error);
+			r = draft_warn(
+				draft, range->subnet,
+				"this range of network %s overlaps one of network %s, at " PLACE_FORMAT
+				", and host-local keeps each network's addresses apart; if they are one network, give both interfaces the same network, and else ranges that do not overlap",
+				QUOTED(range->settings->network),
+				QUOTED(furthest->settings->network),
+				PLACE_ARGUMENTS(furthest->subnet->place));
 		if (!overlaps || compare_ip(&range->last, &furthest->last) > 0)
 			furthest = range;
 	}

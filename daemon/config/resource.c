@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/resource.h"
+#include "config/sections.h"
 
 #include <ctype.h>
 
 #include "base/text.h"
-#include "config/draft.h"
 #include "config/lookup.h"
-#include "config/pool.h"
-#include "config/scalar.h"
+
+/* The names that a pool goes by outside vfplug: its Kubernetes resources and its variables. */
 
 /* Kubernetes validates a resource under its name in a quota, which has this in front. */
 #define QUOTA_PREFIX "requests."
@@ -15,28 +14,11 @@
 #define RESOURCE_NAME_MAX 63U
 #define BANDWIDTH_SUFFIX "-bandwidth"
 
-struct full_name {
-	char text[PREFIX_MAX + 1 + POOL_NAME_MAX + sizeof(BANDWIDTH_SUFFIX)];
-};
-
-bool config_is_domain(const char *text)
-{
-	for (;;) {
-		const size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-");
-
-		if (length == 0 || text[0] == '-' || text[length - 1] == '-')
-			return false;
-		if (text[length] != '.')
-			return !text[length];
-		text += length + 1;
-	}
-}
-
 int config_read_resource_prefix(const struct value *value, void *target)
 {
 	const char *text = value_text(value);
 
-	if (!config_is_domain(text) || strlen(text) > PREFIX_MAX)
+	if (!scalar_is_domain(text) || strlen(text) > PREFIX_MAX)
 		return value_expected(
 			value,
 			"a domain of up to %zu characters in lower case, such as example.com",
@@ -48,96 +30,69 @@ int config_read_resource_prefix(const struct value *value, void *target)
 	return scalar_store(value, text, target);
 }
 
-int resource_inherit_prefix(struct draft *draft, struct error *error)
+int draft_inherit_prefix(const struct draft *draft)
 {
 	struct config *config = draft->config;
 
 	for (size_t i = 0; i < config->pool_count; i++)
 		if (!config->pools[i].resource_prefix &&
 		    text_replace(&config->pools[i].resource_prefix, config->resource_prefix) < 0)
-			return error_no_memory(error);
+			return error_no_memory(draft->error);
 	return 0;
 }
 
-static struct full_name resource_name(const struct pool *pool, const char *suffix)
+struct resource_name resource_name(const struct pool *pool, enum resource_kind kind)
 {
-	struct full_name name;
+	struct resource_name name;
 
 	TEXT_FORMAT(name.text, "%s/%s%s", pool->resource_prefix ? pool->resource_prefix : "",
-		    pool->name, suffix);
+		    pool->name, kind == RESOURCE_BANDWIDTH ? BANDWIDTH_SUFFIX : "");
 	return name;
 }
 
-static struct full_name variable_name(const struct pool *pool, const char *suffix)
+static struct resource_name variable_name(const struct pool *pool, const char *suffix)
 {
-	struct full_name name = resource_name(pool, suffix);
+	struct resource_name name;
 
+	TEXT_FORMAT(name.text, "%s%s", resource_name(pool, RESOURCE_SLOTS).text, suffix);
 	for (char *c = name.text; *c; c++)
 		*c = isalnum((unsigned char)*c) ? (char)toupper((unsigned char)*c) : '_';
 	return name;
 }
 
-static const struct node *name_node(const struct draft *draft, size_t pool)
-{
-	return node_find(draft->pools[pool], "name")->value;
-}
-
-/* Only a workload with devices of both pools is affected, so such files still load. */
-static int warn_of_info_variables(const struct draft *draft, const struct lookup *variables,
-				  struct error *error)
-{
-	for (size_t i = 0; i < draft->pool_count; i++) {
-		const struct pool *pool = &draft->config->pools[i];
-		const struct node *other = lookup_get(variables, variable_name(pool, "_INFO").text);
-		struct error warning;
-
-		if (!other)
-			continue;
-		place_write(
-			other->place, &warning,
-			"the PCIDEVICE variable of the pool %s is also the _INFO variable of %s; rename one if a workload may get both",
-			QUOTED(other->text), QUOTED(pool->name));
-		if (strv_add(&draft->config->warnings, warning.message) < 0)
-			return error_no_memory(error);
-	}
-	return 0;
-}
-
-int resource_check_variables(const struct draft *draft, struct error *error)
+int draft_check_variables(const struct draft *draft)
 {
 	CLEANUP(lookup_clear) struct lookup variables = { 0 };
 
 	for (size_t i = 0; i < draft->pool_count; i++) {
-		const struct full_name variable = variable_name(&draft->config->pools[i], "");
+		const struct resource_name variable = variable_name(&draft->config->pools[i], "");
 		const struct node *earlier = lookup_get(&variables, variable.text);
-		const struct node *name = name_node(draft, i);
+		const struct node *name = node_get(draft->pools[i], "name");
 
 		if (earlier)
 			return place_refuse(
-				name->place, error,
+				name->place, draft->error,
 				"the pool %s would share its PCIDEVICE variable with %s at " PLACE_FORMAT
 				"; names, with their resourcePrefix, must differ in more than case and punctuation",
 				QUOTED(name->text), QUOTED(earlier->text),
 				PLACE_ARGUMENTS(earlier->place));
 		if (lookup_set(&variables, variable.text, name) < 0)
-			return error_no_memory(error);
+			return error_no_memory(draft->error);
 	}
-	return warn_of_info_variables(draft, &variables, error);
-}
+	/* Only a workload with devices of both pools is affected, so such files still load. */
+	for (size_t i = 0; i < draft->pool_count; i++) {
+		const struct pool *pool = &draft->config->pools[i];
+		const struct node *other =
+			lookup_get(&variables, variable_name(pool, "_INFO").text);
 
-static int claim_resource(struct lookup *resources, const struct pool *pool, const char *suffix,
-			  const struct node *name, struct error *error)
-{
-	const struct full_name resource = resource_name(pool, suffix);
-	const struct node *earlier = lookup_get(resources, resource.text);
-
-	if (earlier)
-		return place_refuse(
-			name->place, error,
-			"the resource %s would belong both to this pool and to %s at " PLACE_FORMAT
-			"; rename one of them",
-			resource.text, QUOTED(earlier->text), PLACE_ARGUMENTS(earlier->place));
-	return lookup_set(resources, resource.text, name) < 0 ? error_no_memory(error) : 0;
+		if (other &&
+		    draft_warn(
+			    draft, other,
+			    "the PCIDEVICE variable of the pool %s is also the _INFO variable of %s; rename one if a workload may get both",
+			    QUOTED(other->text), QUOTED(pool->name)) < 0)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 static int check_advertised(struct lookup *resources, const struct pool *pool,
@@ -145,23 +100,35 @@ static int check_advertised(struct lookup *resources, const struct pool *pool,
 {
 	const size_t length = strlen(pool->name);
 	const size_t length_max = RESOURCE_NAME_MAX - strlen(BANDWIDTH_SUFFIX);
-	int r;
 
 	if (!isalnum((unsigned char)pool->name[length - 1]))
 		return place_refuse(
 			name->place, error,
 			"Kubernetes would refuse the resource %s; end the pool's name with a letter or digit",
-			resource_name(pool, "").text);
+			resource_name(pool, RESOURCE_SLOTS).text);
 	if (length > length_max)
 		return place_refuse(
 			name->place, error,
 			"Kubernetes would refuse the resource %s as too long; with sources.kubelet, a pool's name has up to %zu characters",
-			resource_name(pool, BANDWIDTH_SUFFIX).text, length_max);
-	r = claim_resource(resources, pool, "", name, error);
-	return r < 0 ? r : claim_resource(resources, pool, BANDWIDTH_SUFFIX, name, error);
+			resource_name(pool, RESOURCE_BANDWIDTH).text, length_max);
+	for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++) {
+		const struct resource_name resource = resource_name(pool, kind);
+		const struct node *earlier = lookup_get(resources, resource.text);
+
+		if (earlier)
+			return place_refuse(
+				name->place, error,
+				"the resource %s would belong both to this pool and to %s at " PLACE_FORMAT
+				"; rename one of them",
+				resource.text, QUOTED(earlier->text),
+				PLACE_ARGUMENTS(earlier->place));
+		if (lookup_set(resources, resource.text, name) < 0)
+			return error_no_memory(error);
+	}
+	return 0;
 }
 
-int resource_check_names(const struct draft *draft, struct error *error)
+int draft_check_resources(const struct draft *draft)
 {
 	CLEANUP(lookup_clear) struct lookup resources = { 0 };
 	int r = 0;
@@ -170,10 +137,12 @@ int resource_check_names(const struct draft *draft, struct error *error)
 		const struct pool *pool = &draft->config->pools[i];
 
 		if (draft->config->kubelet_dir)
-			r = check_advertised(&resources, pool, name_node(draft, i), error);
+			r = check_advertised(&resources, pool, node_get(draft->pools[i], "name"),
+					     draft->error);
 		else if (pool->require_request)
 			r = place_refuse(
-				node_find(draft->pools[i], "requireRequest")->key->place, error,
+				node_find(draft->pools[i], "requireRequest")->key->place,
+				draft->error,
 				"requireRequest would refuse every pod, as requests are known only from the kubelet; add sources: {kubelet: true}, or remove it");
 	}
 	return r;

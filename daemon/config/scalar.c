@@ -232,6 +232,19 @@ bool scalar_has_control_character(const char *text)
 	return false;
 }
 
+bool scalar_is_domain(const char *text)
+{
+	for (;;) {
+		const size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-");
+
+		if (length == 0 || text[0] == '-' || text[length - 1] == '-')
+			return false;
+		if (text[length] != '.')
+			return !text[length];
+		text += length + 1;
+	}
+}
+
 int scalar_read_line(const struct value *value, void *target)
 {
 	const char *text = value_text(value);

@@ -15,6 +15,8 @@ extern const struct choice scalar_booleans[];
 /* Whether the text is one of the words for true or false. */
 bool scalar_to_bool(const char *text, bool *ret);
 bool scalar_has_control_character(const char *text);
+/* In lower case, as Kubernetes takes one before the slash of a name. */
+bool scalar_is_domain(const char *text);
 
 /* bool. */
 int scalar_read_bool(const struct value *value, void *target);

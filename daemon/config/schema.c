@@ -1,21 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "config/schema.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "base/buffer.h"
-#include "config/draft.h"
+#include "base/text.h"
 #include "config/suggestion.h"
 
 struct value value_with(const struct value *value, const struct node *node)
 {
 	return (struct value){ node, value->field, value->draft, value->error };
-}
-
-const char *value_text(const struct value *value)
-{
-	return value->node->text && !node_is_null(value->node) ? value->node->text : "";
 }
 
 struct place value_key_place(const struct value *value, const char *key)
@@ -28,11 +20,8 @@ struct place value_key_place(const struct value *value, const char *key)
 void value_write_expected(const struct value *value, const char *format, ...)
 {
 	char accepted[ERROR_MAX];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(accepted, sizeof(accepted), format, arguments);
-	va_end(arguments);
+	TEXT_FORMAT_ARGUMENTS(accepted, format);
 	if (node_is_null(value->node))
 		place_write(value->node->place, value->error, "%s has an empty value; expected %s",
 			    value->field->key, accepted);
@@ -41,19 +30,12 @@ void value_write_expected(const struct value *value, const char *format, ...)
 			    value->field->key, node_describe(value->node).text, accepted);
 }
 
-int value_warn(const struct value *value, const char *format, ...)
+int value_refuse_duplicate(const struct value *map, const struct node *key,
+			   const struct node *first)
 {
-	struct error warning;
-	char text[ERROR_MAX];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	place_write(value->node->place, &warning, "%s", text);
-	if (strv_add(&value->draft->config->warnings, warning.message) < 0)
-		return error_no_memory(value->error);
-	return 0;
+	return place_refuse(key->place, map->error,
+			    "duplicate key %s, first on line %u as %s; write each key once",
+			    QUOTED(key->text), first->place.line, QUOTED(first->text));
 }
 
 static const char *list_keys(const struct field *fields, struct buffer *keys)
@@ -89,10 +71,7 @@ static int check_key(const struct value *value, const struct field *fields,
 	/* Across maps, the other spelling overrides a merged key. */
 	first = node_find(value->node, field->key);
 	if (first != pair && first->origin == pair->origin)
-		return place_refuse(pair->key->place, value->error,
-				    "duplicate key %s, first on line %u as %s; write each key once",
-				    QUOTED(pair->key->text), first->key->place.line,
-				    QUOTED(first->key->text));
+		return value_refuse_duplicate(value, pair->key, first->key);
 	return 0;
 }
 

@@ -5,9 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "config/node.h"
-
-struct draft;
+#include "config/draft.h"
 
 /* Reads maps into structs, by tables of fields. A new key is a new row. */
 
@@ -61,9 +59,11 @@ int schema_read_each(const struct value *value, int (*read)(const struct value *
 
 struct place value_key_place(const struct value *value, const char *key);
 void value_write_expected(const struct value *value, const char *format, ...) PRINTF(2, 3);
-int value_warn(const struct value *value, const char *format, ...) PRINTF(2, 3);
+/* For two spellings of one key. */
+int value_refuse_duplicate(const struct value *map, const struct node *key,
+			   const struct node *first);
+#define value_warn(value, ...) draft_warn((value)->draft, (value)->node, __VA_ARGS__)
 
 /* The same field, for another node. */
 struct value value_with(const struct value *value, const struct node *node);
-/* The text of a scalar. Null, a list and a map give "", which no reader accepts. */
-const char *value_text(const struct value *value);
+#define value_text(value) node_text((value)->node)

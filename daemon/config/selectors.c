@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/selectors.h"
+#include "config/sections.h"
 
 #include <ctype.h>
 
 #include "base/array.h"
 #include "base/text.h"
-#include "config/draft.h"
-#include "config/scalar.h"
 
 /* SR-IOV counts VFs in 16 bits. */
 #define VF_INDEX_MAX 65534U
@@ -103,18 +101,14 @@ static int add_pf_selector(const struct value *value, const struct pf_selector *
 			   struct pf_selectors *selectors)
 {
 	struct draft *draft = value->draft;
-	struct pf_selector *slot;
-	struct draft_pf *entry;
+	const struct draft_pf entry = { *selector, draft->pool_count - 1, value->node };
 
 	if (draft->pf_count > VF_INDEX_MAX)
 		return value_refuse(value, "too many PFs and ranges; the limit is %u",
 				    VF_INDEX_MAX + 1);
-	slot = ARRAY_ADD(selectors->items, selectors->count);
-	entry = ARRAY_ADD(draft->pfs, draft->pf_count);
-	if (!slot || !entry)
+	if (ARRAY_APPEND(selectors->items, selectors->count, *selector) < 0 ||
+	    ARRAY_APPEND(draft->pfs, draft->pf_count, entry) < 0)
 		return error_no_memory(value->error);
-	*slot = *selector;
-	*entry = (struct draft_pf){ *selector, draft->pool_count - 1, value->node };
 	return 0;
 }
 
@@ -197,14 +191,11 @@ int config_read_selectors(const struct value *value, void *target)
 	for (const struct field *field = fields; r == 0 && field->key; field++) {
 		const struct node_pair *pair = node_find(value->node, field->key);
 
-		if (pair && node_length(pair->value) == 0) {
-			const struct value empty = value_with(value, pair->key);
-
-			r = value_warn(&empty, "%s is empty, so it rules out no device",
-				       field->key);
-		} else if (pair) {
+		if (pair && node_length(pair->value) == 0)
+			r = draft_warn(value->draft, pair->key,
+				       "%s is empty, so it rules out no device", field->key);
+		else if (pair)
 			selects = true;
-		}
 	}
 	if (r == 0 && !selects)
 		return value_refuse(

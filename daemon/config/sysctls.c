@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/sysctls.h"
+#include "config/sections.h"
 
 #include "base/text.h"
 #include "config/lookup.h"
-#include "config/scalar.h"
 #include "model/settings.h"
 
 #define SYSCTLS_MAX 256U
@@ -57,10 +56,7 @@ static int add_sysctl(const struct value *value, const struct node_pair *pair, s
 			QUOTED(pair->key->text));
 	earlier = lookup_get(seen, key);
 	if (earlier && earlier->origin == pair->origin)
-		return place_refuse(pair->key->place, value->error,
-				    "duplicate key %s, first on line %u as %s; write each key once",
-				    QUOTED(pair->key->text), earlier->key->place.line,
-				    QUOTED(earlier->key->text));
+		return value_refuse_duplicate(value, pair->key, earlier->key);
 	if (earlier)
 		return 0;
 	if (!text[0] || scalar_has_control_character(text))

@@ -1,17 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "config/top.h"
+#include "config/sections.h"
 
 #include <limits.h>
 #include <sys/un.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "config/draft.h"
-#include "config/metrics.h"
-#include "config/policy.h"
-#include "config/pool.h"
-#include "config/resource.h"
-#include "config/scalar.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:9809"
 #define DEFAULT_NRI_SOCKET "/var/run/nri/nri.sock"
@@ -130,7 +124,7 @@ static int skip_nodes(const struct value *value, void *target)
 }
 
 static const struct field fields[] = {
-	{ "metrics", .read = config_read_metrics },
+	{ "metrics", schema_read_section, .fields = config_metrics_fields },
 	{ "sources", schema_read_section, .fields = sources_fields },
 	{ "attachTimeout", scalar_read_duration, AT(attach_timeout_usec) },
 	{ "cniPath", read_cni_path, AT(cni_path), .max = DIRECTORY_MAX },
@@ -140,10 +134,10 @@ static const struct field fields[] = {
 	{ 0 },
 };
 
-int config_read_top(struct draft *draft, const struct node *root, struct error *error)
+int config_read_top(struct draft *draft, const struct node *root)
 {
 	static const struct field file = { .key = "the file" };
-	const struct value value = { root, &file, draft, error };
+	const struct value value = { root, &file, draft, draft->error };
 
 	return root ? schema_read(&value, fields, draft->config) : 0;
 }

@@ -3,15 +3,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/loop.h"
 #include "base/strv.h"
 #include "base/text.h"
+#include "config/input.h"
 
 /* Not inotify, which would need a watch on each link of each path: the kubelet updates a volume by
  * replacing the link ..data, through which the files' own links lead. */
@@ -19,7 +18,6 @@
 
 struct config_watch {
 	const char *path;
-	char conf_d[PATH_MAX];
 	struct watch *timer;
 	/* Descriptions of the files. */
 	struct buffer accepted;
@@ -42,19 +40,13 @@ static void describe_file(const char *path, struct buffer *description)
 
 static void describe(const struct config_watch *watch, struct buffer *description)
 {
-	CLEANUP(strv_clear) struct strv names = { 0 };
+	CLEANUP(strv_clear) struct strv paths = { 0 };
 
 	buffer_clear(description);
 	describe_file(watch->path, description);
-	buffer_printf(description, "%d\n", directory_list(watch->conf_d, &names));
-	for (size_t i = 0; i < names.count; i++) {
-		char path[PATH_MAX + NAME_MAX + 1];
-
-		if (names.items[i][0] == '.')
-			continue;
-		TEXT_FORMAT(path, "%s/%s", watch->conf_d, names.items[i]);
-		describe_file(path, description);
-	}
+	buffer_printf(description, "%d\n", input_list_conf_d(watch->path, &paths, NULL));
+	for (size_t i = 0; i < paths.count; i++)
+		describe_file(paths.items[i], description);
 }
 
 static bool is_same(const struct buffer *a, const struct buffer *b)
@@ -85,8 +77,6 @@ int config_watch_new(struct loop *loop, const char *path, void (*changed)(void *
 	if (!watch)
 		return -ENOMEM;
 	*watch = (struct config_watch){ .path = path, .changed = changed, .userdata = userdata };
-	if (!TEXT_FORMAT(watch->conf_d, "%.*sconf.d", (int)(basename(path) - path), path))
-		return -ENAMETOOLONG;
 	r = watch_new_timer(loop, look, watch, &watch->timer);
 	if (r < 0)
 		return r;

@@ -8,15 +8,6 @@
 #include "base/text.h"
 #include "config/config.h"
 
-struct resource_name resource_name(const struct pool *pool, enum resource_kind kind)
-{
-	struct resource_name name;
-
-	TEXT_FORMAT(name.text, "%s/%s%s", pool->resource_prefix, pool->name,
-		    kind == RESOURCE_BANDWIDTH ? "-bandwidth" : "");
-	return name;
-}
-
 struct unit_id unit_id(struct unit unit)
 {
 	struct unit_id id;

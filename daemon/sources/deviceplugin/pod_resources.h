@@ -5,24 +5,9 @@
 #include <stdint.h>
 
 #include "base/strv.h"
-#include "model/hardware.h"
-
-struct pool;
+#include "config/config.h"
 
 /* Which pod holds what, as far as the kubelet has told. Pure: values in, values out. */
-
-enum resource_kind {
-	RESOURCE_SLOTS,
-	RESOURCE_BANDWIDTH,
-	RESOURCE_KIND_COUNT,
-};
-
-/* Returned by value: "PREFIX/POOL" or "PREFIX/POOL-bandwidth". */
-struct resource_name {
-	char text[512];
-};
-
-struct resource_name resource_name(const struct pool *pool, enum resource_kind kind);
 
 /* A zone is a NUMA node or, for devices that have none, ZONE_ANY. */
 #define ZONE_ANY NUMA_NODES_MAX

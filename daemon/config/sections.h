@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "config/draft.h"
+#include "config/scalar.h"
+
+/* The readers of a file's sections, from the top down. Each is in the file of its section's name.
+ */
+
+#define POOL_NAME_MAX 63U
+
+int config_set_defaults(struct config *config);
+/* Adds one file to the draft. The root is NULL for a file without content. */
+int config_read_top(struct draft *draft, const struct node *root);
+/* Appends the globs of a file's `nodes`. */
+int config_read_nodes(const struct node *list, struct strv *globs, struct error *error);
+
+/* These three read into the struct config. */
+extern const struct field config_metrics_fields[];
+int config_add_pool(const struct value *value, void *target);
+int config_add_policy(const struct value *value, void *target);
+void config_clear_metrics(struct config *config);
+void config_clear_pool(struct pool *pool);
+void config_clear_policy(struct policy *policy);
+
+/* Fills the struct selectors of the draft's last pool. */
+int config_read_selectors(const struct value *value, void *target);
+void config_clear_selectors(struct selectors *selectors);
+/* char *: a domain that Kubernetes takes for an extended resource. */
+int config_read_resource_prefix(const struct value *value, void *target);
+
+/* Fills a zeroed interface. Whether its pool exists is checked once all files are read. */
+int config_read_interface(const struct value *value, struct interface *interface);
+void config_clear_interface(struct interface *interface);
+/* Once an interface's map is read: settles which of its default routes are preferred, and warns of
+ * routes that will not do what they seem to. */
+int config_settle_routing(const struct value *value, struct interface *interface);
+
+/* These two append to a struct addressing. */
+int config_add_address(const struct value *value, void *target);
+int config_add_route(const struct value *value, void *target);
+/* Appends to a struct settings. */
+int config_add_kept_range(const struct value *value, void *target);
+/* Fills the sysctls of a struct settings, whose name has been read. */
+int config_read_sysctls(const struct value *value, void *target);
+/* Stores the map as JSON text in a char *. An empty map leaves it NULL. */
+int config_read_ipam(const struct value *value, void *target);
