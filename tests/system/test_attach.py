@@ -32,7 +32,7 @@ def test_a_workload_gets_its_settings_and_the_device_comes_back(daemon, wire, na
             for route in ip_json("route show dev net1", "a")} == {
         ("192.0.2.0/24", None, None), ("198.51.100.0/24", None, None),
         ("203.0.113.0/24", "192.0.2.254", 50)}
-    assert ip_json("-6 route show default", "a")[0]["gateway"] == "2001:db8::fe"
+    assert ip_json("route get 2001:db8:9::1", "a")[0]["gateway"] == "2001:db8::fe"
     ip("netns exec a ping -c 1 -w 20 192.0.2.254")
     assert links() == {}
 
@@ -94,8 +94,8 @@ def test_every_matching_policy_applies_in_order(daemon, wire, namespaces):
 
 @pytest.mark.parametrize("second, cause", [
     ({"count": 2}, "exhausted"),
-    ({"mtu": 1400, "addresses": "192.0.2.2/24",
-      "routes": [{"to": "203.0.113.0/24", "via": "198.51.100.1"}]}, "203.0.113.0/24"),
+    ({"mtu": 1400, "addresses": "2001:db8::2/64",
+      "routes": [{"to": "2001:db8:9::/64", "via": "2001:db8::2"}]}, "2001:db8:9::/64"),
 ], ids=["too few devices", "the kernel refuses a route"])
 def test_one_failing_policy_leaves_every_device_as_it_was(daemon, wire, namespaces, second, cause):
     baselines = {name: fingerprint(name) for name in wire.plug_many(2)}

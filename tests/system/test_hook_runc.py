@@ -41,13 +41,14 @@ def test_a_container_without_the_label_gets_nothing(daemon, wire, runc):
 
 def test_a_failed_attach_stops_the_container_with_the_cause(daemon, wire, runc):
     baseline = fingerprint(wire.plug())
-    daemon.start(config(policy(mac=MAC, routes=[{"to": "203.0.113.0/24", "via": "192.0.2.254"}])))
+    daemon.start(config(policy(mac=MAC, addresses="2001:db8::1/64",
+                               routes=[{"to": "2001:db8:9::/64", "via": "2001:db8::1"}])))
 
     result = runc.run("a", "echo started", FAST, check=False)
 
     assert result.returncode != 0 and result.stdout == ""
     for text in (result.stderr, daemon.log()):
-        assert "cannot attach dev0 from pool fast" in text and "203.0.113.0/24" in text
+        assert "cannot attach dev0 from pool fast" in text and "2001:db8:9::/64" in text
     assert fingerprint("dev0") == baseline
     assert runc.names() == []
 
