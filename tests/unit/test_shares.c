@@ -38,7 +38,7 @@ static struct device *plug(const char *id, uint16_t link_type)
 	TEXT_COPY(device->info.hardware.pci, id);
 	device->info.rdma = (struct rdma_device){ .name = "mlx5_0",
 						  .node_guid = 1,
-						  .nodes = { { "/dev/infiniband/uverbs0" } } };
+						  .nodes[0].path = "/dev/infiniband/uverbs0" };
 	return device;
 }
 
