@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kube/call.h"
 
-#include <sys/socket.h>
-#include <sys/un.h>
-
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -49,24 +46,12 @@ static void on_ended(void *userdata, const char *why)
 		   (struct grpc_bytes){ (const uint8_t *)buffer_text(&response), response.length });
 }
 
-static int dial(const char *path)
-{
-	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-	if (!TEXT_COPY(address.sun_path, path))
-		return -ENAMETOOLONG;
-	if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
-		return -errno;
-	return TAKE_FD(fd);
-}
-
 int call_start(struct loop *loop, const struct call_target *target, const ProtobufCMessage *request,
 	       struct call **ret)
 {
 	static const struct grpc_handlers handlers = { .response = on_response };
 	CLEANUP(call_free) struct call *call = calloc(1, sizeof(*call));
-	int r = call ? dial(target->socket_path) : -ENOMEM;
+	int r = call ? connect_unix(target->socket_path) : -ENOMEM;
 
 	if (r >= 0)
 		r = channel_open(&call->channel, loop, r, &handlers, on_ended, call);
@@ -75,7 +60,7 @@ int call_start(struct loop *loop, const struct call_target *target, const Protob
 	call->done = target->done;
 	call->userdata = target->userdata;
 	grpc_call(call->channel.grpc, target->method, request);
-	watch_arm(call->channel.deadline, CALL_TIMEOUT_USEC);
+	watch_arm(call->channel.connection.deadline, CALL_TIMEOUT_USEC);
 	*ret = TAKE_PTR(call);
 	return 0;
 }

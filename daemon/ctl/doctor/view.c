@@ -8,22 +8,21 @@
 #include <sys/socket.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 
+#include "base/connection.h"
 #include "base/text.h"
 #include "vfplug.h"
 
 int view_open(const char *runtime_dir)
 {
-	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	CLEANUP(fd_close) int fd = -1;
 	struct ucred peer = { 0 };
 	socklen_t size = sizeof(peer);
-	char path[64];
+	char path[PATH_MAX];
 
-	if (fd < 0 || !TEXT_FORMAT(address.sun_path, "%s/" VFPLUG_CONTROL_SOCKET, runtime_dir) ||
-	    connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+	TEXT_FORMAT(path, "%s/" VFPLUG_CONTROL_SOCKET, runtime_dir);
+	fd = connect_unix(path);
+	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
 		return -1;
 	TEXT_FORMAT(path, "/proc/%d/root", peer.pid);
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -2,11 +2,12 @@
 #include "sources/control/control.h"
 
 #include <limits.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 
-#include "base/array.h"
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/connection.h"
 #include "base/json.h"
 #include "base/listen.h"
 #include "base/loop.h"
@@ -28,74 +29,48 @@ enum client_state {
 
 struct client {
 	struct control *control;
-	int fd;
+	TAILQ_ENTRY(client) link;
+	struct connection connection;
 	enum client_state state;
-	struct watch *watch;
-	struct watch *timer;
 	struct buffer input;
 	struct buffer output;
 	struct control_call call;
 };
 
 struct control {
-	struct loop *loop;
 	const struct source_context *context;
 	char path[PATH_MAX];
 	int fd;
 	struct watch *watch;
 	struct watch *resume_timer;
-	struct client **clients; /* oldest first */
+	TAILQ_HEAD(, client) clients; /* oldest first */
 	size_t client_count;
 	size_t waiting_count;
 	size_t buffered;
 };
 
-static void drop_input(struct client *client)
+/* A client never goes back to reading. */
+static void enter_state(struct client *client, enum client_state next)
 {
-	client->control->buffered -= client->input.length;
-	buffer_clear(&client->input);
-}
-
-static void set_state(struct client *client, enum client_state state)
-{
-	client->control->waiting_count -= client->state == CLIENT_WAITING;
-	client->control->waiting_count += state == CLIENT_WAITING;
-	client->state = state;
-}
-
-static void client_free(void *userdata)
-{
-	struct client *client = userdata;
 	struct control *control = client->control;
 
-	for (size_t i = 0; i < control->client_count; i++)
-		if (control->clients[i] == client)
-			ARRAY_REMOVE(control->clients, control->client_count, i);
-	set_state(client, CLIENT_WRITING);
-	drop_input(client);
-	buffer_clear(&client->output);
-	control_call_clear(&client->call);
-	watch_free(&client->watch);
-	watch_free(&client->timer);
-	fd_close(&client->fd);
-	free(client);
+	control->buffered -= client->input.length;
+	buffer_clear(&client->input);
+	control->waiting_count -= client->state == CLIENT_WAITING;
+	control->waiting_count += next == CLIENT_WAITING;
+	client->state = next;
+	client->connection.paused = true;
 }
 
-/* May free the client. */
-static void flush(struct client *client)
+static void client_free(struct client *client)
 {
-	const ssize_t n = send(client->fd, client->output.data, client->output.length,
-			       MSG_NOSIGNAL | MSG_DONTWAIT);
-
-	if (client->output.failed || (n < 0 && errno != EAGAIN)) {
-		client_free(client);
-		return;
-	}
-	buffer_consume(&client->output, n < 0 ? 0 : (size_t)n);
-	if (client->output.length == 0 && client->state == CLIENT_WRITING)
-		client_free(client);
-	else
-		watch_set_events(client->watch, client->output.length ? EPOLLOUT : 0);
+	TAILQ_REMOVE(&client->control->clients, client, link);
+	client->control->client_count--;
+	enter_state(client, CLIENT_WRITING);
+	buffer_clear(&client->output);
+	control_call_clear(&client->call);
+	connection_close(&client->connection);
+	free(client);
 }
 
 static struct json *new_line(void)
@@ -106,19 +81,16 @@ static struct json *new_line(void)
 	return line;
 }
 
-static void send_line(struct client *client, const struct json *line)
+static void add_line(struct client *client, const struct json *line)
 {
 	if (json_format(line, false, &client->output) < 0)
 		client->output.failed = true;
 	buffer_add_text(&client->output, "\n");
-	flush(client);
 }
 
-/* May free the client. */
-static void answer(void *userdata)
+static void answer(struct client *client)
 {
 	CLEANUP(json_free) struct json *line = new_line();
-	struct client *client = userdata;
 	struct control_call *call = &client->call;
 
 	json_add_bool(line, "ok", call->failure == 0);
@@ -127,10 +99,9 @@ static void answer(void *userdata)
 	else
 		json_add(line, "result", TAKE_PTR(call->result));
 	control_call_clear(call);
-	drop_input(client);
-	set_state(client, CLIENT_WRITING);
-	watch_arm(client->timer, IDLE_USEC);
-	send_line(client, line);
+	enter_state(client, CLIENT_WRITING);
+	watch_arm(client->connection.deadline, IDLE_USEC);
+	add_line(client, line);
 }
 
 static void refuse(struct client *client, const char *message)
@@ -154,114 +125,120 @@ static void serve(struct client *client, size_t length)
 		answer(client);
 		return;
 	}
-	drop_input(client);
-	set_state(client, CLIENT_WAITING);
-	watch_stop(client->timer);
+	enter_state(client, CLIENT_WAITING);
+	watch_stop(client->connection.deadline);
 	line = new_line();
 	json_add_bool(line, "pending", true);
 	json_add_u64(line, "timeout_ms", call->timeout_usec / USEC_PER_MSEC);
-	send_line(client, line);
+	add_line(client, line);
 }
 
-static void receive(struct client *client)
+static int feed(void *userdata, const uint8_t *bytes, size_t size, struct error *error)
 {
-	char chunk[65536];
-	const ssize_t n = recv(client->fd, chunk, sizeof(chunk), MSG_DONTWAIT);
+	struct client *client = userdata;
 	const size_t before = client->input.length;
-	const char *newline = n > 0 ? memchr(chunk, '\n', (size_t)n) : NULL;
+	const uint8_t *newline = memchr(bytes, '\n', size);
 	size_t length;
 
-	if (n < 0 && errno == EAGAIN)
-		return;
-	if (n < 0 || (n == 0 && before == 0)) {
-		client_free(client);
-		return;
-	}
-	buffer_add(&client->input, chunk, newline ? (size_t)(newline - chunk) : (size_t)n);
+	(void)error;
+	buffer_add(&client->input, bytes, newline ? (size_t)(newline - bytes) : size);
 	length = client->input.length;
 	client->control->buffered += length - before;
 	if (client->input.failed)
 		refuse(client, "out of memory");
 	else if (length > VFPLUG_MESSAGE_MAX)
 		refuse(client, "the request is past the limit of 4 MiB");
-	else if (newline || n == 0)
+	else if (newline || (size == 0 && length > 0))
 		serve(client, length);
 	else if (client->control->buffered > BUFFERED_MAX)
 		refuse(client, "the unfinished requests are past the limit of 64 MiB");
+	return 0;
 }
 
-static void client_ready(void *userdata, uint32_t events)
+static int output(void *userdata, struct buffer **ret, struct error *error)
 {
 	struct client *client = userdata;
 
-	if (client->state == CLIENT_READING)
-		receive(client);
-	else if (events & (EPOLLHUP | EPOLLERR))
-		client_free(client);
-	else
-		flush(client);
+	if (client->output.failed)
+		return error_no_memory(error);
+	*ret = &client->output;
+	return client->state == CLIENT_WRITING && client->output.length == 0 ? -ECANCELED : 0;
 }
 
-static void client_timed_out(void *userdata)
+static void on_ended(void *userdata, int code, const char *why)
+{
+	(void)code, (void)why;
+	client_free(userdata);
+}
+
+/* Sent at once, since a daemon that is stopping ends as soon as nobody waits. */
+static void on_waited(void *userdata)
 {
 	struct client *client = userdata;
 
-	if (client->state == CLIENT_READING)
-		refuse(client, "no whole request came within the limit of 10 seconds");
-	else
+	answer(client);
+	connection_run(&client->connection);
+}
+
+/* Tells a client why, unless it has its answer already and does not read it. */
+static void dismiss(struct client *client, const char *why)
+{
+	if (client->state == CLIENT_READING) {
+		refuse(client, why);
+		connection_run(&client->connection);
+	} else {
 		client_free(client);
+	}
+}
+
+static void on_deadline(void *userdata)
+{
+	dismiss(userdata, "no whole request came within the limit of 10 seconds");
 }
 
 /* Those that wait for us have a limit of their own, and do not keep others out. */
 static void make_room(struct control *control)
 {
+	struct client *client = TAILQ_FIRST(&control->clients);
+
 	if (control->client_count - control->waiting_count < VFPLUG_CONNECTIONS_MAX)
 		return;
-	for (size_t i = 0; i < control->client_count; i++) {
-		struct client *client = control->clients[i];
-
-		if (client->state == CLIENT_READING)
-			refuse(client, "closed to stay within the limit of 256 connections");
-		else if (client->state == CLIENT_WRITING)
-			client_free(client);
-		else
-			continue;
-		return;
-	}
+	while (client->state == CLIENT_WAITING)
+		client = TAILQ_NEXT(client, link);
+	dismiss(client, "closed to stay within the limit of 256 connections");
 }
 
 static void welcome(struct control *control, int fd)
 {
+	static const struct protocol protocol = { feed, output, on_ended, on_deadline, false };
 	struct client *client = malloc(sizeof(*client));
 	struct ucred peer = { .uid = (uid_t)-1 };
 	socklen_t size = sizeof(peer);
 
-	if (!client || !ARRAY_ADD(control->clients, control->client_count)) {
-		free(client);
+	if (!client) {
 		close(fd);
 		return;
 	}
 	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
 	*client = (struct client){
 		.control = control,
-		.fd = fd,
 		.call = { .core = control->context->core,
 			  .context = control->context,
 			  .peer = peer.pid,
-			  .done = answer,
+			  .done = on_waited,
 			  .userdata = client },
 	};
-	control->clients[control->client_count - 1] = client;
-	if (watch_new_fd(control->loop, fd, EPOLLIN, client_ready, client, &client->watch) < 0 ||
-	    watch_new_timer(control->loop, client_timed_out, client, &client->timer) < 0) {
-		client_free(client);
+	if (connection_open(&client->connection, control->context->loop, fd, &protocol, client) <
+	    0) {
+		free(client);
 		return;
 	}
-	watch_arm(client->timer, IDLE_USEC);
+	TAILQ_INSERT_TAIL(&control->clients, client, link);
+	control->client_count++;
+	watch_arm(client->connection.deadline, IDLE_USEC);
 	if (peer.uid != 0)
 		refuse(client, "only root may use the control socket");
-	else
-		receive(client);
+	connection_run(&client->connection);
 }
 
 /* One to a turn of the loop, so that a flood cannot hold it. */
@@ -304,9 +281,10 @@ static void stop(void *source)
 	struct control *control = source;
 
 	drain(control);
-	for (size_t i = control->client_count; i-- > 0;)
-		client_free(control->clients[i]);
-	free(control->clients);
+	for (struct client *client = TAILQ_FIRST(&control->clients), *next; client; client = next) {
+		next = TAILQ_NEXT(client, link);
+		client_free(client);
+	}
 	free(control);
 }
 
@@ -320,7 +298,8 @@ static int start(const struct source_context *context, const struct config *conf
 	(void)config;
 	if (!control)
 		return error_no_memory(error);
-	*control = (struct control){ .loop = loop, .context = context };
+	*control = (struct control){ .context = context,
+				     .clients = TAILQ_HEAD_INITIALIZER(control->clients) };
 	TEXT_FORMAT(control->path, "%s/" VFPLUG_CONTROL_SOCKET, context->runtime_dir);
 	r = control->fd = listen_unix(control->path, 0600, (gid_t)-1);
 	if (r >= 0)

@@ -68,7 +68,7 @@ static void peer_publish(struct peer *peer)
 {
 	if (plugin_service_publish(&peer->plugin->offer, peer->channel.grpc, peer->watch_id) < 0)
 		peer->channel.finished = true;
-	channel_flush(&peer->channel);
+	connection_wake(&peer->channel.connection);
 }
 
 static void on_request(void *userdata, int32_t stream_id, const char *method,
@@ -90,7 +90,7 @@ static void on_request(void *userdata, int32_t stream_id, const char *method,
 	plugin->last_warning.message[0] = '\0';
 	plugin->register_after_usec = 0;
 	peer->watch_id = stream_id;
-	watch_stop(peer->channel.deadline);
+	watch_stop(peer->channel.connection.deadline);
 	peer_publish(peer);
 }
 
@@ -101,7 +101,7 @@ static void on_stream_closed(void *userdata, int32_t stream_id)
 	if (stream_id != peer->watch_id)
 		return;
 	peer->watch_id = 0;
-	watch_arm(peer->channel.deadline, WATCH_TIMEOUT_USEC);
+	watch_arm(peer->channel.connection.deadline, WATCH_TIMEOUT_USEC);
 }
 
 static void on_peer_ended(void *userdata, const char *why)
@@ -145,7 +145,7 @@ static void on_connection(void *userdata, uint32_t events)
 		return;
 	peer->plugin = plugin;
 	peer->accepted_usec = clock_now_usec();
-	watch_arm(peer->channel.deadline, WATCH_TIMEOUT_USEC);
+	watch_arm(peer->channel.connection.deadline, WATCH_TIMEOUT_USEC);
 }
 
 /* The open descriptor keeps the inode's number from being used again. */

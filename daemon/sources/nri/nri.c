@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "sources/nri/nri.h"
 
-#include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/connection.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/loop.h"
@@ -17,18 +17,15 @@
 #define REGISTER_TIMEOUT_USEC (5 * USEC_PER_SEC)
 /* The runtime first lets the pods that are starting finish, and inspects every container. */
 #define SYNCHRONIZE_TIMEOUT_USEC (60 * USEC_PER_SEC)
-#define READ_SIZE (64 * 1024)
 
 struct nri {
 	const struct source_context *context;
-	struct sockaddr_un address;
+	char path[sizeof((struct sockaddr_un){ 0 }.sun_path)];
 	struct watch *retry;
-	struct watch *deadline;
 	int connect_error;
 	uint64_t last_warning_usec;
 
-	int fd;
-	struct watch *io;
+	struct connection connection;
 	struct nri_session *session;
 	enum nri_phase phase;
 };
@@ -36,54 +33,18 @@ struct nri {
 static void hang_up(struct nri *nri)
 {
 	nri_session_free(&nri->session);
-	watch_free(&nri->io);
-	fd_close(&nri->fd);
+	connection_close(&nri->connection);
 }
 
 /* `problem` is NULL if the runtime just went away. */
 static void start_over(struct nri *nri, const char *problem)
 {
 	if (problem && log_allowed(&nri->last_warning_usec))
-		log_warning("Dropping the NRI connection to %s: %s", nri->address.sun_path,
-			    problem);
+		log_warning("Dropping the NRI connection to %s: %s", nri->path, problem);
 	else if (nri->phase >= NRI_SERVING)
 		log_info("The NRI connection has ended; reconnecting when the runtime is back");
 	hang_up(nri);
-	watch_stop(nri->deadline);
 	watch_arm(nri->retry, RETRY_USEC);
-}
-
-/* -ECONNRESET from this and from transmit(): the runtime has gone. */
-static int receive(struct nri *nri, struct error *error)
-{
-	uint8_t bytes[READ_SIZE];
-	const ssize_t length = recv(nri->fd, bytes, sizeof(bytes), 0);
-
-	if (length == 0)
-		return -ECONNRESET;
-	if (length > 0)
-		return nri_session_feed(nri->session, bytes, (size_t)length, error);
-	return errno == EAGAIN || errno == EINTR ? 0 : error_errno(error, -errno, "cannot receive");
-}
-
-static int transmit(struct nri *nri, struct error *error)
-{
-	struct buffer *output;
-	ssize_t length = 0;
-	const int r = nri_session_output(nri->session, &output);
-
-	if (r < 0)
-		return error_errno(error, r, "cannot queue an answer");
-	if (output->length)
-		length = send(nri->fd, output->data, output->length, MSG_NOSIGNAL);
-	if (length < 0 && errno != EAGAIN && errno != EINTR)
-		return errno == EPIPE ? -ECONNRESET : error_errno(error, -errno, "cannot send");
-	if (length > 0)
-		buffer_consume(output, (size_t)length);
-	if (output->length == 0 && nri->phase == NRI_SHUT_DOWN)
-		return -ECONNRESET;
-	watch_set_events(nri->io, output->length ? EPOLLIN | EPOLLOUT : EPOLLIN);
-	return 0;
 }
 
 static void follow_phase(struct nri *nri)
@@ -94,35 +55,38 @@ static void follow_phase(struct nri *nri)
 		return;
 	nri->phase = phase;
 	if (phase == NRI_SYNCHRONIZING)
-		watch_arm(nri->deadline, SYNCHRONIZE_TIMEOUT_USEC);
+		watch_arm(nri->connection.deadline, SYNCHRONIZE_TIMEOUT_USEC);
 	else if (phase == NRI_SERVING)
-		watch_stop(nri->deadline);
+		watch_stop(nri->connection.deadline);
 }
 
-static void on_socket(void *userdata, uint32_t events)
+static int feed(void *userdata, const uint8_t *bytes, size_t length, struct error *error)
 {
 	struct nri *nri = userdata;
-	struct error error;
-	int r = 0;
+	const int r = nri_session_feed(nri->session, bytes, length, error);
 
-	/* What is unread after a hang-up is stale: the runtime has gone on without our answers, and
-	 * its next list tells what came of that. */
-	if (events & EPOLLHUP)
-		r = -ECONNRESET;
-	else if (events != EPOLLOUT)
-		r = receive(nri, &error);
 	follow_phase(nri);
-	if (r == 0)
-		r = transmit(nri, &error);
+	return r;
+}
+
+static int output(void *userdata, struct buffer **ret, struct error *error)
+{
+	const struct nri *nri = userdata;
+	const int r = nri_session_output(nri->session, ret);
+
 	if (r < 0)
-		start_over(nri, r == -ECONNRESET ? NULL : error.message);
+		return error_errno(error, r, "cannot queue an answer");
+	return (*ret)->length == 0 && nri->phase == NRI_SHUT_DOWN ? -ECONNRESET : 0;
+}
+
+static void on_ended(void *userdata, int code, const char *why)
+{
+	start_over(userdata, code == -ECONNRESET ? NULL : why);
 }
 
 static void on_output(void *userdata)
 {
-	const struct nri *nri = userdata;
-
-	watch_set_events(nri->io, EPOLLIN | EPOLLOUT);
+	connection_wake(userdata);
 }
 
 static void on_deadline(void *userdata)
@@ -136,17 +100,16 @@ static void on_deadline(void *userdata)
 
 static int dial(struct nri *nri)
 {
-	int r;
+	/* What is unread after a hang-up is stale: the runtime has gone on without our answers, and
+	 * its next list tells what came of that. */
+	static const struct protocol protocol = { feed, output, on_ended, on_deadline,
+						  .hangup_drops_input = true };
+	int r = connect_unix(nri->path);
 
-	nri->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	/* A Unix socket connects at once, or fails with EAGAIN while the peer's queue is full. */
-	if (nri->fd < 0 ||
-	    connect(nri->fd, (const struct sockaddr *)&nri->address, sizeof(nri->address)) < 0)
-		return -errno;
-	r = watch_new_fd(nri->context->loop, nri->fd, EPOLLIN, on_socket, nri, &nri->io);
-	if (r < 0)
-		return r;
-	return nri_session_new(nri->context, on_output, nri, &nri->session);
+	if (r >= 0)
+		r = connection_open(&nri->connection, nri->context->loop, r, &protocol, nri);
+	return r < 0 ? r
+		     : nri_session_new(nri->context, on_output, &nri->connection, &nri->session);
 }
 
 static void on_retry(void *userdata)
@@ -157,14 +120,13 @@ static void on_retry(void *userdata)
 
 	if (r < 0 && r != nri->connect_error)
 		log_about(absent ? LOG_DEBUG : LOG_WARNING, NULL, NULL,
-			  "Cannot connect to NRI at %s: %s; retrying", nri->address.sun_path,
-			  strerror(-r));
+			  "Cannot connect to NRI at %s: %s; retrying", nri->path, strerror(-r));
 	nri->connect_error = r;
 	nri->phase = NRI_REGISTERING;
 	if (r < 0)
 		start_over(nri, NULL);
 	else
-		watch_arm(nri->deadline, REGISTER_TIMEOUT_USEC);
+		watch_arm(nri->connection.deadline, REGISTER_TIMEOUT_USEC);
 }
 
 static void stop(void *source)
@@ -173,7 +135,6 @@ static void stop(void *source)
 
 	hang_up(nri);
 	watch_free(&nri->retry);
-	watch_free(&nri->deadline);
 	free(nri);
 }
 
@@ -185,12 +146,10 @@ static int start(const struct source_context *context, const struct config *conf
 
 	if (!nri)
 		return error_no_memory(error);
-	*nri = (struct nri){ .context = context, .address.sun_family = AF_UNIX, .fd = -1 };
-	r = TEXT_COPY(nri->address.sun_path, config->nri_socket) ? 0 : -ENAMETOOLONG;
+	*nri = (struct nri){ .context = context };
+	r = TEXT_COPY(nri->path, config->nri_socket) ? 0 : -ENAMETOOLONG;
 	if (r == 0)
 		r = watch_new_timer(context->loop, on_retry, nri, &nri->retry);
-	if (r == 0)
-		r = watch_new_timer(context->loop, on_deadline, nri, &nri->deadline);
 	if (r < 0) {
 		stop(nri);
 		return error_errno(error, r, "sources.nri: cannot use %s", config->nri_socket);
