@@ -8,11 +8,10 @@
 #include "base/strv.h"
 #include "model/hardware.h"
 #include "model/kind.h"
+#include "model/paths.h"
 #include "model/settings.h"
 
 struct error;
-
-#define DEFAULT_KUBELET_DIR "/var/lib/kubelet"
 
 enum pool_mode {
 	POOL_SRIOV,

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
+#include "kube/sockets.h"
 #include "plan/plan.h"
-#include "sources/deviceplugin/sockets.h"
 #include "vfplug.h"
 
 static bool admits_pods(const struct config *config)

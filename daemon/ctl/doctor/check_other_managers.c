@@ -7,7 +7,7 @@
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
 #include "ctl/doctor/device_list.h"
-#include "sources/deviceplugin/sockets.h"
+#include "kube/sockets.h"
 
 #define DEVICE_INFO_DIR "/run/k8s.cni.cncf.io/devinfo/dp"
 #define SRIOV_CNI_DIR "/var/lib/cni/sriov"

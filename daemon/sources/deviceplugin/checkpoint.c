@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "kube/sockets.h"
 #include "sources/deviceplugin/advertisement.h"
-#include "sources/deviceplugin/sockets.h"
 
 #define CHECKPOINT_MAX (16U * 1024 * 1024)
 

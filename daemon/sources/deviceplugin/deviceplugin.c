@@ -13,11 +13,11 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "kube/sockets.h"
 #include "sources/deviceplugin/checkpoint.h"
 #include "sources/deviceplugin/lister.h"
 #include "sources/deviceplugin/plugin.h"
 #include "sources/deviceplugin/slots_source.h"
-#include "sources/deviceplugin/sockets.h"
 
 #define CHECK_USEC (250 * USEC_PER_MSEC)
 /* After the kubelet's socket has appeared, which is a moment before it listens. */

@@ -10,9 +10,9 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "kube/call.h"
+#include "kube/sockets.h"
 #include "sources/deviceplugin/pod_list.h"
 #include "sources/deviceplugin/slots_source.h"
-#include "sources/deviceplugin/sockets.h"
 
 /* The kubelet tells nobody when it frees a slot. */
 #define POLL_USEC (5 * USEC_PER_SEC)

@@ -12,12 +12,12 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
+#include "kube/sockets.h"
 #include "sources/deviceplugin/advertisement.h"
 #include "kubelet_plugin.pb-c.h"
 #include "kube/call.h"
 #include "kube/channel.h"
 #include "sources/deviceplugin/plugin_service.h"
-#include "sources/deviceplugin/sockets.h"
 
 #define REGISTER_METHOD "/v1beta1.Registration/Register"
 /* The kubelet makes one. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include "model/paths.h"
+
 /* Where the kubelet listens. Its --root-dir moves pod-resources, but not device-plugins. */
 
 #define KUBELET_REGISTRATION_SOCKET "device-plugins/kubelet.sock"

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "sources/deviceplugin/sockets.h"
+#include "kube/sockets.h"
 
 #include <limits.h>
 
 #include "base/file.h"
 #include "base/listen.h"
 #include "base/text.h"
-#include "config/config.h"
 
 static bool listens(const char *directory, const char *socket)
 {
