@@ -10,10 +10,6 @@
 
 /* What the steps of one attach, release or check share. */
 
-/* The name of a link without a PCI address whose own name was taken while it was away. */
-#define STRAY_NAME_PREFIX "vfplug"
-#define STRAY_NAME_DIGITS 8
-
 struct address_table;
 
 struct lease_op {

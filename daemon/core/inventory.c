@@ -113,29 +113,12 @@ void inventory_clear(struct core *core)
 	watch_free(&core->scan_timer);
 }
 
-/* Selectors describe a VF with the driver that it had before the daemon bound it to VFIO. */
-static const struct pool *pool_by_original_driver(const struct core *core,
-						  const struct device *device)
-{
-	struct hardware hardware = *device_hardware(device);
-
-	TEXT_COPY(hardware.driver, device->original_driver.driver);
-	TEXT_COPY(hardware.name, device->original_driver.name);
-	return select_pool(core->config, &hardware);
-}
-
 static const struct pool *pool_for(const struct core *core, const struct device *device)
 {
-	const struct hardware *hardware = device_hardware(device);
-	const struct pool *pool;
-
 	if (!device->present && !device->attachment && !device->lease_error)
 		return NULL;
-	if (!hardware->pci[0] && text_after(hardware->name, STRAY_NAME_PREFIX) &&
-	    strlen(hardware->name) == strlen(STRAY_NAME_PREFIX) + STRAY_NAME_DIGITS)
-		return NULL;
-	pool = device->original_driver.known ? pool_by_original_driver(core, device) : NULL;
-	return pool ? pool : select_pool(core->config, hardware);
+	return select_pool_as_found(core->config, device_hardware(device),
+				    &device->original_driver);
 }
 
 void inventory_assign_pools(struct core *core)

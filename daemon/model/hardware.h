@@ -28,6 +28,18 @@ struct hardware {
 	char pf_name[LINK_NAME_SIZE];
 };
 
+/* The name of a link without a PCI address whose own name was taken while it was away. */
+#define STRAY_NAME_PREFIX "vfplug"
+#define STRAY_NAME_DIGITS 8
+
+/* What a VF was before the daemon bound it to VFIO. Selectors go by it, and a VF that has one is
+ * given back when it leaves its pool. */
+struct original_driver {
+	bool known;
+	char driver[DRIVER_NAME_SIZE];
+	char name[LINK_NAME_SIZE];
+};
+
 /* Returned by value. */
 struct device_id {
 	char text[DEVICE_ID_SIZE];

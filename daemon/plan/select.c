@@ -72,6 +72,21 @@ const struct pool *select_pool(const struct config *config, const struct hardwar
 	return NULL;
 }
 
+const struct pool *select_pool_as_found(const struct config *config,
+					const struct hardware *hardware,
+					const struct original_driver *original)
+{
+	const char *digits = text_after(hardware->name, STRAY_NAME_PREFIX);
+	struct hardware before = *hardware;
+
+	if (!hardware->pci[0] && digits && strlen(digits) == STRAY_NAME_DIGITS)
+		return NULL;
+	TEXT_COPY(before.driver, original->driver);
+	TEXT_COPY(before.name, original->name);
+	return (original->known ? select_pool(config, &before) : NULL)
+		       ?: select_pool(config, hardware);
+}
+
 /* A VF has its PF's vendor and link type, so a pool that could never take the VFs makes none. The
  * other selectors describe VFs that do not exist yet. */
 static bool names_pf(const struct selectors *selectors, const struct hardware *pf)

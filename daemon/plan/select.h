@@ -5,11 +5,17 @@
 
 struct config;
 struct hardware;
+struct original_driver;
 struct pool;
 
 /* The first pool that selects the device, or NULL. An sriov pool selects VFs only, a
  * hostDevice pool everything but VFs, and a shared pool any link. */
 const struct pool *select_pool(const struct config *config, const struct hardware *hardware);
+/* The same for a device that the daemon may have changed. A VF is tried first as it was before it
+ * was bound to VFIO, and a link that has a stray name is in no pool. */
+const struct pool *select_pool_as_found(const struct config *config,
+					const struct hardware *hardware,
+					const struct original_driver *original);
 
-/* How many VFs the config wants on this PF, or -1 if it does not say. */
+/* How many VFs the config asks for on this PF, or -1 if it does not say. */
 int32_t select_num_vfs(const struct config *config, const struct hardware *pf);

@@ -5,13 +5,7 @@
 
 struct error;
 
-/* What a VF was before the daemon bound it to VFIO, kept as vfio/ADDRESS.json in the runtime
- * directory. Selectors go by it, and a VF that has one is given back when it leaves its pool. */
-struct original_driver {
-	bool known;
-	char driver[DRIVER_NAME_SIZE];
-	char name[LINK_NAME_SIZE];
-};
+/* A struct original_driver is kept as vfio/ADDRESS.json in the runtime directory. */
 
 int original_driver_save(const char *runtime_dir, const char *address,
 			 const struct original_driver *original_driver, struct error *error);

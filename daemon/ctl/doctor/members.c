@@ -29,18 +29,12 @@ int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf)
 	return select_num_vfs(&alone, pf);
 }
 
-/* Selectors describe a VF as it was before the daemon bound it to VFIO. */
 static const struct pool *pool_of(const struct doctor *doctor, const struct hardware *hardware)
 {
 	const struct original_driver origin =
 		original_driver_load(doctor->runtime_dir, hardware->id);
-	struct hardware before = *hardware;
-	const struct pool *pool;
 
-	TEXT_COPY(before.driver, origin.driver);
-	TEXT_COPY(before.name, origin.name);
-	pool = origin.known ? select_pool(doctor->config, &before) : NULL;
-	return pool ? pool : select_pool(doctor->config, hardware);
+	return select_pool_as_found(doctor->config, hardware, &origin);
 }
 
 static int add_member(struct doctor *doctor, const struct pooled *member)
