@@ -234,8 +234,12 @@ int lease_op_check(struct lease_op *op, struct error *error)
 	return r < 0 ? error_prefix(error, r, "cannot put it back") : 0;
 }
 
-void lease_op_clear(struct lease_op *op)
+void lease_op_free(struct lease_op **pointer)
 {
+	CLEANUP(pointer_free) struct lease_op *op = TAKE_PTR(*pointer);
+
+	if (!op)
+		return;
 	lease_free(&op->lease);
 	link_clear(&op->link);
 	netlink_free(&op->host);

@@ -6,9 +6,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "core/addresses.h"
+#include "core/attachment_list.h"
+#include "core/availability.h"
+#include "core/conflict.h"
 #include "core/allocator.h"
-#include "core/attachment.h"
 #include "core/device.h"
 #include "core/num_vfs.h"
 #include "core/workload.h"
@@ -95,8 +96,7 @@ static int reserve_all(struct workload *workload, const struct plan *plan,
 		if (r < 0)
 			error_errno(error, r, "cannot reserve the devices");
 		else
-			r = addresses_check(workload->attachments[i],
-					    &plan->ifaces[i].settings.addressing, error);
+			r = conflict_check_addresses(workload->attachments[i], error);
 	}
 	while (r < 0 && workload->attachment_count > 0)
 		attachment_free(workload->attachments[0]);

@@ -1,32 +1,68 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "core/carrier.h"
-#include "core/device.h"
-#include "core/workload.h"
+#include "model/states.h"
+#include "store/lease.h"
 
-/* The life of a lease on the loop: which job it needs next, and what that job's result means. */
+/* A lease on the loop, and the states that it goes through. */
 
 enum attachment_state {
-	ATTACHMENT_RESERVED,
+	ATTACHMENT_RESERVED, /* nothing has been changed yet */
 	ATTACHMENT_ATTACHING,
 	ATTACHMENT_ATTACHED,
+	ATTACHMENT_LOST, /* attached, but the last check did not find it in its workload */
+	ATTACHMENT_CANCELLING, /* to be released once its attach or check has returned */
 	ATTACHMENT_RELEASING,
-	ATTACHMENT_QUARANTINED,
+	ATTACHMENT_ORPHANED, /* releasing; its workload ended while the daemon was down */
+	ATTACHMENT_HELD_OPEN, /* releasing, once a process has closed the device */
+	ATTACHMENT_QUARANTINED, /* its release failed */
+	ATTACHMENT_DISOWNED, /* quarantined, but its MAC and addresses are free for others */
+	ATTACHMENT_STATE_COUNT,
 };
 
-/* A lease and the work on it. */
+enum attachment_event {
+	ON_JOB_STARTED,
+	ON_JOB_SUCCEEDED, /* after a release, the attachment is freed instead */
+	ON_JOB_FAILED,
+	ON_JOB_FAILED_HELD_OPEN,
+	ON_JOB_FAILED_DISOWNED,
+	ON_RELEASE, /* a reserved one is freed instead */
+	ON_RELEASE_DURING_JOB,
+	ON_RECOVERED,
+	ON_RECOVERED_ORPHANED,
+	ON_RECOVERED_QUARANTINED,
+	ATTACHMENT_EVENT_COUNT,
+};
+
+enum carrier_state {
+	/* It cannot be read, is still coming up, or is off by the workload's or the policy's wish.
+	 */
+	CARRIER_UNKNOWN,
+	CARRIER_ON,
+	CARRIER_OFF,
+};
+
+/* Start from zeroes. */
+struct carrier {
+	enum carrier_state state;
+	bool link_down;
+	bool link_carrier;
+	uint64_t grace_until_usec; /* it has just been brought up */
+
+	bool off; /* the last known state */
+	unsigned unlogged_changes;
+	uint64_t log_due_usec;
+};
+
 struct attachment {
 	struct core *core;
 	struct device *device;
-	struct workload *workload; /* NULL: quarantined, or left over from before a restart */
+	struct workload *workload; /* NULL: orphaned, held open or quarantined */
 	struct lease *lease;
 	char *title; /* of its owner, which every plan needs of every attachment */
-	enum attachment_state state;
-	struct lease_op *op; /* running, on a copy of the lease */
-	bool release_wanted;
+	enum attachment_state state; /* only attachment_transition() writes it */
+	struct lease_op *op; /* under way, on a copy of the lease */
 	bool repair_wanted;
-	bool identity_cleared; /* quarantined, but its MAC and addresses are free for others */
 	bool save_wanted; /* its owner has changed */
 	uint64_t due_usec; /* of the next check or retry */
 	uint64_t backoff_usec;
@@ -39,21 +75,13 @@ struct attachment {
 	struct meter *meter; /* counters/bpf_counters.h */
 };
 
-/* Takes the lease, also when it fails. It queues behind the device's attachment, if there is one.
- */
-struct attachment *attachment_new(struct core *core, struct device *device,
-				  struct workload *workload, struct lease **lease);
-/* Forgets it, and changes nothing in the kernel or on disk. Accepts NULL. */
-void attachment_free(struct attachment *attachment);
-
-/* Takes up a lease that is attached already. */
-int attachment_adopt(struct attachment *attachment);
-/* Has it released. One that has not begun is freed at once. */
-void attachment_release(struct attachment *attachment);
+/* An event that means nothing in the present state changes nothing. */
+void attachment_transition(struct attachment *attachment, enum attachment_event event);
+/* Its state in the words of the status. */
+enum device_state attachment_status(const struct attachment *attachment);
+/* Whether it is releasing or quarantined. */
+bool attachment_is_leaving(const struct attachment *attachment);
+/* Whether a release has been tried, and has left the device taken. */
+bool attachment_is_stuck(const struct attachment *attachment);
 /* Its device has turned up on the host, or has come or gone. */
 void attachment_recheck(struct attachment *attachment);
-/* Stores a changed owner. While a job has the lease, attachment_advance() does so afterwards. */
-void attachment_save_owner(struct attachment *attachment);
-
-/* Starts the job that the device's attachment needs, if any. */
-void attachment_advance(struct device *device);

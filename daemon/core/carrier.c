@@ -6,8 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/state.h"
-#include "core/attachment.h"
+#include "core/device.h"
 
 /* For a link that has been set up to get carrier. */
 #define GRACE_USEC (10 * USEC_PER_SEC)
@@ -72,7 +71,7 @@ static enum carrier_state decide(struct attachment *attachment)
 	struct carrier *carrier = &attachment->carrier;
 	enum carrier_state state;
 
-	if (attachment->state != ATTACHMENT_ATTACHED || attachment->problem ||
+	if (attachment->state != ATTACHMENT_ATTACHED ||
 	    has_link_state(attachment->lease, IFLA_VF_LINK_STATE_DISABLE))
 		return CARRIER_UNKNOWN;
 	state = lease_has_link(attachment->lease) ? read_link(attachment) : read_port(attachment);

@@ -1,33 +1,60 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/conflict.h"
 
+#include "base/error.h"
 #include "base/text.h"
-#include "plan/plan.h"
-#include "core/device.h"
 #include "core/attachment.h"
+#include "core/device.h"
+#include "plan/plan.h"
 
-static bool may_still_answer(const struct attachment *other, const struct lease *lease)
+/* Whose MAC and addresses count. */
+enum conflict_scope {
+	SCOPE_STAYING, /* of other workloads in the pool or on the network: a reason to refuse */
+	SCOPE_LEAVING, /* of devices that may still answer to them: a reason to wait */
+};
+
+static bool is_in_scope(const struct attachment *attachment, const struct attachment *other,
+			enum conflict_scope scope)
 {
-	return other->state == ATTACHMENT_RELEASING ||
-	       (other->state == ATTACHMENT_QUARANTINED && !other->identity_cleared &&
-		(text_equal(other->lease->pool, lease->pool) ||
-		 plan_same_network(&other->lease->settings, &lease->settings)));
+	if (attachment_status(other) == DEVICE_RELEASING)
+		return scope == SCOPE_LEAVING;
+	if (scope == SCOPE_LEAVING ? other->state != ATTACHMENT_QUARANTINED
+				   : !other->workload || other->workload == attachment->workload)
+		return false;
+	return text_equal(other->lease->pool, attachment->lease->pool) ||
+	       plan_same_network(&other->lease->settings, &attachment->lease->settings);
 }
 
-static const struct attachment *holder_of_identity(const struct attachment *attachment)
+/* The planner has compared what is asked for with what those that stay asked for. */
+static const struct attachment *find_holder(const struct attachment *attachment,
+					    enum conflict_scope scope)
 {
-	const struct lease *lease = attachment->lease;
+	const struct settings *wanted = &attachment->lease->settings;
 	const struct core *core = attachment->core;
 
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct attachment *other = core->devices[i]->attachment;
 
-		if (other && may_still_answer(other, lease) &&
-		    (plan_settings_conflict(&lease->settings, &other->lease->settings) ||
-		     addressing_shared(&lease->settings.addressing, &other->lease->assigned)))
+		if (other && is_in_scope(attachment, other, scope) &&
+		    (addressing_shared(&wanted->addressing, &other->lease->assigned) ||
+		     (scope == SCOPE_LEAVING &&
+		      plan_settings_conflict(wanted, &other->lease->settings))))
 			return other;
 	}
 	return NULL;
+}
+
+int conflict_check_addresses(const struct attachment *attachment, struct error *error)
+{
+	const struct addressing *wanted = &attachment->lease->settings.addressing;
+	const struct attachment *other =
+		wanted->address_count ? find_holder(attachment, SCOPE_STAYING) : NULL;
+
+	if (!other)
+		return 0;
+	return error_set(error, -EADDRINUSE, "the address %s is held by %s",
+			 ip_text(addressing_shared(wanted, &other->lease->assigned)).text,
+			 other->title);
 }
 
 static const struct attachment *holder_of_bandwidth(const struct attachment *attachment)
@@ -45,8 +72,8 @@ static const struct attachment *holder_of_bandwidth(const struct attachment *att
 		    !text_equal(other->lease->hardware.pf_pci, lease->hardware.pf_pci))
 			continue;
 		booked_mbps += lease_rate(other->lease);
-		if (other->state == ATTACHMENT_RELEASING ||
-		    (other->state == ATTACHMENT_QUARANTINED && !leaving))
+		if (leaving ? attachment_status(other) == DEVICE_RELEASING
+			    : attachment_is_leaving(other))
 			leaving = other;
 	}
 	return booked_mbps > attachment->device->info.speed_mbps ? leaving : NULL;
@@ -58,6 +85,6 @@ const struct attachment *conflict_of(const struct attachment *attachment)
 
 	if (attachment->device->attachment != attachment)
 		return attachment->device->attachment;
-	other = holder_of_identity(attachment);
+	other = find_holder(attachment, SCOPE_LEAVING);
 	return other ? other : holder_of_bandwidth(attachment);
 }

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/container_edits.h"
+#include "core/device.h"
 #include "core/workload.h"
 #include "core/attachment.h"
 

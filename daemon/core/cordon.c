@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/device.h"
-#include "core/inventory.h"
 #include "core/workload.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
@@ -176,7 +175,7 @@ static void drop_member(const struct core *core, struct cordons *cordons, size_t
 static bool is_opened(const struct core *core, const struct cordon_member *member, const char *name,
 		      bool is_pool)
 {
-	const struct device *device = inventory_find(core, member->id);
+	const struct device *device = device_find(core, member->id);
 
 	if (!is_pool)
 		return text_equal(member->id, name);

@@ -1,16 +1,57 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/device.h"
 
-#include <errno.h>
-
-#include "attach/kind_ops.h"
-#include "base/cleanup.h"
-#include "core/cordon.h"
-#include "core/inventory.h"
-#include "core/num_vfs.h"
-#include "core/provision.h"
-#include "core/shares.h"
+#include "base/array.h"
+#include "base/text.h"
 #include "core/attachment.h"
+#include "kernel/pci/pci_function.h"
+
+size_t device_position(const struct core *core, const char *id)
+{
+	size_t low = 0, high = core->device_count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (strcmp(core->devices[middle]->id, id) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct device *device_find(const struct core *core, const char *id)
+{
+	const size_t i = device_position(core, id);
+
+	return i < core->device_count && text_equal(core->devices[i]->id, id) ? core->devices[i]
+									      : NULL;
+}
+
+struct device *device_ensure(struct core *core, const char *id)
+{
+	struct device *device = device_find(core, id);
+	const size_t i = device_position(core, id);
+
+	if (device)
+		return device;
+	device = calloc(1, sizeof(*device));
+	if (!device || !ARRAY_ADD(core->devices, core->device_count)) {
+		free(device);
+		return NULL;
+	}
+	TEXT_COPY(device->id, id);
+	TEXT_COPY(device->info.hardware.id, id);
+	TEXT_COPY(device->share_of, hardware_hca_of(id).text);
+	device->info.hardware.numa_node = -1;
+	if (pci_function_is_address(id))
+		device->original_driver = original_driver_load(core->paths.runtime_dir, id);
+	memmove(&core->devices[i + 1], &core->devices[i],
+		(core->device_count - 1 - i) * sizeof(*core->devices));
+	core->devices[i] = device;
+	return device;
+}
 
 bool device_is_settling(const struct device *device)
 {
@@ -35,184 +76,4 @@ bool device_is_hca(const struct device *device)
 const struct hardware *device_hardware(const struct device *device)
 {
 	return device->attachment ? &device->attachment->lease->hardware : &device->info.hardware;
-}
-
-const char *pool_rdma_reason(const struct core *core, const struct pool *pool)
-{
-	if (pool->is_rdma && core->rdma_mode == RDMA_ABSENT)
-		return "the kernel has no RDMA support loaded";
-	if (pool->mode == POOL_SHARED && core->rdma_mode == RDMA_EXCLUSIVE)
-		return "an HCA cannot be shared while the kernel's RDMA namespace mode is exclusive; see rdma system set netns shared";
-	return NULL;
-}
-
-const char *device_closed_reason(const struct core *core, const struct device *device)
-{
-	const char *cordon = cordon_reason(core, device);
-
-	if (!device->pool)
-		return "no pool selects it";
-	if (device->past_limit)
-		return "it is past the limit of 4096 devices";
-	if (cordon)
-		return cordon;
-	if (device->pool->require_carrier && device->info.no_carrier)
-		return device->info.hardware.is_vf ? "its PF is down or has no carrier"
-						   : "it has no carrier";
-	if (num_vfs_pf_is_busy(core, device))
-		return "the number of VFs on its PF is being changed";
-	return pool_rdma_reason(core, device->pool);
-}
-
-/* What keeps a device from being given away does not count for one that is shared. */
-static const char *exclusive_reason(const struct core *core, const struct device *device)
-{
-	if (device->info.host_use[0])
-		return device->info.host_use;
-	if (shares_are_held(core, device))
-		return "workloads still have shares of it";
-	return provision_reason(core, device);
-}
-
-static const char *own_reason(const struct core *core, const struct device *device)
-{
-	const struct device_info *info = &device->info;
-	const enum lease_kind kind =
-		device->pool ? pool_kind(device->pool, info->hardware.link_type) : 0;
-	const char *reason =
-		lease_kinds[kind].flags & KIND_SHARED ? NULL : exclusive_reason(core, device);
-
-	return reason ? reason : kind_ops[kind]->unavailable(info, device_is_settling(device));
-}
-
-static const char *rdma_reason(const struct core *core, const struct device *device)
-{
-	const struct rdma_device *rdma = &device->info.rdma;
-
-	if (!device->pool->is_rdma)
-		return NULL;
-	if (!rdma->name[0])
-		return "it has no RDMA device";
-	if (!rdma->nodes[RDMA_NODE_UVERBS].path[0])
-		return "its RDMA device has no uverbs node; load ib_uverbs";
-	if (core->rdma_mode == RDMA_EXCLUSIVE && rdma->port_count > 1)
-		return "its RDMA device has other ports, which would move with it";
-	return NULL;
-}
-
-static const char *unavailable_reason(const struct core *core, const struct device *device)
-{
-	const char *reason = device->present ? own_reason(core, device) : "it has disappeared";
-
-	if (!reason)
-		reason = device_closed_reason(core, device);
-	return reason ? reason : rdma_reason(core, device);
-}
-
-enum device_state device_state(const struct core *core, const struct device *device,
-			       const char **ret_reason)
-{
-	static const enum device_state of_attachment[] = {
-		[ATTACHMENT_RESERVED] = DEVICE_ATTACHING,
-		[ATTACHMENT_ATTACHING] = DEVICE_ATTACHING,
-		[ATTACHMENT_ATTACHED] = DEVICE_ATTACHED,
-		[ATTACHMENT_RELEASING] = DEVICE_RELEASING,
-		[ATTACHMENT_QUARANTINED] = DEVICE_QUARANTINED,
-	};
-
-	if (device->lease_error) {
-		*ret_reason = device->lease_error;
-		return DEVICE_QUARANTINED;
-	}
-	if (device->attachment) {
-		*ret_reason = device->attachment->problem;
-		return of_attachment[device->attachment->state];
-	}
-	*ret_reason = unavailable_reason(core, device);
-	if (!*ret_reason && device_is_settling(device))
-		*ret_reason = "it is new, and its driver or udev is still setting it up";
-	return *ret_reason ? DEVICE_UNAVAILABLE : DEVICE_FREE;
-}
-
-static const struct attachment *holder_of(const struct device *device)
-{
-	const struct attachment *attachment = device->next ? device->next : device->attachment;
-
-	if (!attachment || attachment->release_wanted ||
-	    attachment->state == ATTACHMENT_QUARANTINED)
-		return NULL;
-	return attachment;
-}
-
-/* Why a device that is being released cannot be promised to the next workload. */
-static const char *leaving_reason(const struct core *core, const struct device *device)
-{
-	const struct lease *lease = device->attachment->lease;
-	const struct pool *pool = device->pool;
-
-	if (device->attachment->problem)
-		return device->attachment->problem;
-	if (pool && (!kind_is_for(lease->kind, pool->device_type, pool->mode == POOL_SHARED) ||
-		     (pool->is_rdma && !lease_has_rdma(lease))))
-		return "it is being released from a pool of another kind";
-	return device_closed_reason(core, device);
-}
-
-static void describe_unheld(const struct core *core, const struct device *device,
-			    struct candidate *candidate)
-{
-	const enum device_state state = device_state(core, device, &candidate->reason);
-
-	if (state == DEVICE_QUARANTINED)
-		candidate->reason = "it is quarantined";
-	else if (device->attachment)
-		candidate->reason = leaving_reason(core, device);
-	else
-		candidate->reason = unavailable_reason(core, device);
-
-	if (candidate->reason)
-		candidate->availability = CANDIDATE_UNAVAILABLE;
-	else
-		candidate->availability = state == DEVICE_FREE ? CANDIDATE_FREE : CANDIDATE_SOON;
-}
-
-int candidates_list(const struct core *core, struct candidates *candidates)
-{
-	candidates->items = calloc(core->device_count + 1, sizeof(*candidates->items));
-	candidates->devices = calloc(core->device_count + 1, sizeof(*candidates->devices));
-	if (!candidates->items || !candidates->devices)
-		return -ENOMEM;
-	for (size_t i = 0; i < core->device_count; i++) {
-		struct candidate *candidate = &candidates->items[candidates->count];
-		struct device *device = core->devices[i];
-		const struct attachment *holder = holder_of(device);
-
-		const struct attachment *booker = holder ? holder : device->attachment;
-
-		if ((!booker && !device->pool) || device_is_hca(device))
-			continue;
-		candidates->devices[candidates->count++] = device;
-		candidate->hardware = device_hardware(device);
-		candidate->pool = holder	 ? holder->lease->pool
-				  : device->pool ? device->pool->name
-						 : NULL;
-		candidate->share_of = device->share_of[0] ? device->share_of : NULL;
-		candidate->pf_speed_mbps = device->info.speed_mbps;
-		candidate->booked_mbps = booker ? lease_rate(booker->lease) : 0;
-		if (!holder) {
-			describe_unheld(core, device, candidate);
-			continue;
-		}
-		candidate->availability = CANDIDATE_TAKEN;
-		candidate->holder = holder->title;
-		candidate->held = &holder->lease->settings;
-	}
-	return 0;
-}
-
-void candidates_clear(struct candidates *candidates)
-{
-	pointer_free(&candidates->items);
-	pointer_free(&candidates->devices);
-	strv_clear(&candidates->reasons);
 }

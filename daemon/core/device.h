@@ -3,7 +3,6 @@
 
 #include "core/state.h"
 #include "model/states.h"
-#include "plan/plan.h"
 #include "store/original_driver.h"
 
 struct device {
@@ -43,27 +42,15 @@ struct device {
 	bool num_vfs_written; /* and not yet seen to hold */
 };
 
-/* `ret_reason` gets NULL if all is well. */
-enum device_state device_state(const struct core *core, const struct device *device,
-			       const char **ret_reason);
+/* Where a device with that id is in the list, or would be. */
+size_t device_position(const struct core *core, const char *id);
+struct device *device_find(const struct core *core, const char *id);
+/* Adds one that is not present, if need be. NULL without memory. */
+struct device *device_ensure(struct core *core, const char *id);
+
 /* NULL: the device is none of our business. */
 const char *device_pool_name(const struct device *device);
 /* The HCA of a shared pool. It has that pool, but only its shares count in it. */
 bool device_is_hca(const struct device *device);
 const struct hardware *device_hardware(const struct device *device);
 bool device_is_settling(const struct device *device);
-/* Why it is not for new workloads, whoever has it now, or NULL. */
-const char *device_closed_reason(const struct core *core, const struct device *device);
-/* Why the kernel cannot serve the pool's RDMA at all, or NULL. */
-const char *pool_rdma_reason(const struct core *core, const struct pool *pool);
-
-/* Every pool's devices, for the planner. They are good until the loop turns. */
-struct candidates {
-	struct candidate *items;
-	struct device **devices;
-	struct strv reasons; /* those that no device has */
-	size_t count;
-};
-
-int candidates_list(const struct core *core, struct candidates *candidates);
-void candidates_clear(struct candidates *candidates);

@@ -11,6 +11,7 @@
 #include "base/jobs.h"
 #include "core/allocator.h"
 #include "core/attachment.h"
+#include "core/attachment_job.h"
 #include "core/cordon.h"
 #include "core/inventory.h"
 #include "core/label_keys.h"
@@ -21,10 +22,11 @@
 #include "core/reconcile.h"
 #include "core/recover.h"
 #include "core/repair.h"
+#include "core/scanner.h"
 #include "core/uppers_loader.h"
 #include "core/workload.h"
 #include "counters/bpf_counters.h"
-#include "ipam/gc.h"
+#include "core/ipam_gc.h"
 #include "kernel/bpf/uppers_probe.h"
 
 /* The slow timer, which makes up for lost events. */
@@ -162,7 +164,7 @@ int core_new(struct loop *loop, const struct paths *paths, const struct source_t
 
 	r = load_cordons(core, error);
 	if (r == 0)
-		r = inventory_start(core, error);
+		r = scanner_start(core, error);
 	if (r == 0)
 		r = recover_leases(core, error);
 	if (r < 0)

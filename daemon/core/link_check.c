@@ -10,8 +10,8 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "base/jobs.h"
-#include "core/attachment.h"
-#include "core/inventory.h"
+#include "core/carrier.h"
+#include "core/device.h"
 #include "kernel/link/link_events.h"
 #include "kernel/netlink/netlink.h"
 
@@ -44,9 +44,8 @@ bool link_check_covers(const struct attachment *attachment)
 {
 	const struct lease *lease = attachment->lease;
 
-	return attachment->state == ATTACHMENT_ATTACHED && !attachment->problem &&
-	       lease->announced && !lease_has_rdma(lease) &&
-	       (!lease_has_link(lease) || attachment->nsid >= 0);
+	return attachment->state == ATTACHMENT_ATTACHED && lease->announced &&
+	       !lease_has_rdma(lease) && (!lease_has_link(lease) || attachment->nsid >= 0);
 }
 
 static void read_link(struct netlink *host, struct called *called)
@@ -74,13 +73,13 @@ static int run(void *data, struct error *error)
 
 static bool can_be_called(const struct attachment *attachment)
 {
-	return attachment && attachment->state == ATTACHMENT_ATTACHED && !attachment->problem &&
-	       attachment->nsid >= 0 && attachment->ifindex;
+	return attachment && attachment->state == ATTACHMENT_ATTACHED && attachment->nsid >= 0 &&
+	       attachment->ifindex;
 }
 
 static void take_result(struct core *core, const struct called *called)
 {
-	const struct device *device = inventory_find(core, called->id);
+	const struct device *device = device_find(core, called->id);
 	struct attachment *attachment = device ? device->attachment : NULL;
 
 	if (!can_be_called(attachment) || attachment->nsid != called->nsid ||

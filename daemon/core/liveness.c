@@ -6,8 +6,9 @@
 #include "base/array.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "core/attachment.h"
+#include "core/attachment_list.h"
 #include "core/reconcile.h"
+#include "core/workload.h"
 #include "kernel/ns/process.h"
 
 struct process_watch {

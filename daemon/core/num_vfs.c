@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/jobs.h"
 #include "core/inventory.h"
-#include "core/provision.h"
 #include "core/shares.h"
 #include "plan/select.h"
 
@@ -63,9 +62,18 @@ static const struct device *first_unprepared(const struct core *core, const stru
 	return NULL;
 }
 
+static bool has_busy_vf(const struct core *core, const struct device *pf)
+{
+	for (size_t i = 0; i < core->device_count; i++)
+		if (core->devices[i]->busy &&
+		    text_equal(core->devices[i]->info.hardware.pf_pci, pf->id))
+			return true;
+	return false;
+}
+
 bool num_vfs_wants_back(const struct core *core, const struct device *vf)
 {
-	const struct device *pf = inventory_find(core, vf->info.hardware.pf_pci);
+	const struct device *pf = device_find(core, vf->info.hardware.pf_pci);
 	const int32_t wanted = pf ? wanted_change(core, pf) : -1;
 
 	return wanted >= 0 && (uint32_t)wanted <= pf->info.total_vfs && !pf->num_vfs_written &&
@@ -78,7 +86,7 @@ bool num_vfs_pf_is_busy(const struct core *core, const struct device *device)
 
 	if (!device->info.hardware.is_vf || !jobs_count(core->jobs, &num_vfs_job))
 		return false;
-	pf = inventory_find(core, device->info.hardware.pf_pci);
+	pf = device_find(core, device->info.hardware.pf_pci);
 	return pf && pf->busy;
 }
 
@@ -147,7 +155,7 @@ void num_vfs_advance(struct core *core, struct device *pf)
 	}
 	user = first_in_use(core, pf, true);
 	/* Its VFs are being taken back from VFIO. */
-	if (!user && (provision_is_running(core) || first_in_use(core, pf, false)) &&
+	if (!user && (has_busy_vf(core, pf) || first_in_use(core, pf, false)) &&
 	    (uint32_t)wanted <= pf->info.total_vfs) {
 		user = first_unprepared(core, pf);
 		if (!user)

@@ -123,18 +123,13 @@ void provision_advance(struct core *core, struct device *device)
 	device->busy = job_start(core->jobs, &provision_job, NULL, &job);
 }
 
-bool provision_is_running(const struct core *core)
-{
-	return jobs_count(core->jobs, &provision_job) > 0;
-}
-
 bool provision_is_pending(const struct core *core)
 {
 	for (size_t i = 0; i < core->device_count; i++)
 		if (!core->devices[i]->provision_error &&
 		    needed(core, core->devices[i]) != PROVISION_NONE)
 			return true;
-	return provision_is_running(core);
+	return jobs_count(core->jobs, &provision_job) > 0;
 }
 
 const char *provision_reason(const struct core *core, const struct device *device)

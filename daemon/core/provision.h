@@ -7,7 +7,6 @@
  * and giving it a GUID if it has none. */
 
 /* Starts the job that the device needs, if any. */
-bool provision_is_running(const struct core *core);
 void provision_advance(struct core *core, struct device *device);
 /* Whether any device is being prepared, or is about to be. */
 bool provision_is_pending(const struct core *core);

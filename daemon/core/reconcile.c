@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "core/allocate.h"
 #include "core/allocator.h"
-#include "core/attachment.h"
+#include "core/attachment_list.h"
 #include "core/conflict.h"
 #include "core/container_edits.h"
 #include "core/inventory.h"
@@ -95,7 +95,7 @@ static bool waits_for_predecessor(const struct workload *workload)
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct attachment *attachment = core->devices[i]->attachment;
 
-		if (attachment && attachment->state == ATTACHMENT_RELEASING &&
+		if (attachment && attachment_status(attachment) == DEVICE_RELEASING &&
 		    lease_has_link(attachment->lease) &&
 		    attachment->lease->owner.netns_cookie == cookie)
 			return true;
@@ -241,19 +241,19 @@ static void advance_attaching(struct workload *workload)
 		const struct attachment *ahead =
 			attachment->state == ATTACHMENT_RESERVED ? conflict_of(attachment) : NULL;
 
-		/* One that has left its workload and is still releasing is held by a process. */
-		if (ahead && ahead->problem && !ahead->workload && ahead->release_wanted) {
+		if (ahead && attachment_is_stuck(ahead)) {
 			const bool same = ahead->device == attachment->device;
 
 			error_set(&error, 0, "%s, which %s, is %s: %s", ahead->device->id,
 				  same ? "it was waiting for"
 				       : "may still have its MAC or address, or its bandwidth",
-				  ahead->state == ATTACHMENT_QUARANTINED ? "quarantined" : "taken",
+				  attachment_status(ahead) == DEVICE_QUARANTINED ? "quarantined"
+										 : "taken",
 				  ahead->problem);
 			reconcile_fail(workload, -EIO, error.message, same);
 			return;
 		}
-		if (attachment->state != ATTACHMENT_ATTACHED)
+		if (attachment_status(attachment) != DEVICE_ATTACHED)
 			pending = attachment;
 	}
 	if (pending) {

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/attachment.h"
+#include "core/attachment_list.h"
 #include "core/container_edits.h"
 #include "core/inventory.h"
 #include "core/liveness.h"
@@ -71,10 +71,9 @@ static int revive(struct core *core, const struct owner *owner, struct workload 
 static int take_entry(struct lease_file_entry *entry, void *userdata)
 {
 	struct core *core = userdata;
-	struct device *device = inventory_ensure(core, entry->id);
+	struct device *device = device_ensure(core, entry->id);
 	const struct lease *lease = entry->lease;
 	struct workload *workload = NULL;
-	struct attachment *attachment;
 	int r = 0;
 
 	if (!device)
@@ -91,16 +90,7 @@ static int take_entry(struct lease_file_entry *entry, void *userdata)
 		r = revive(core, &lease->owner, &workload);
 	if (r < 0)
 		return r;
-	attachment = attachment_new(core, device, workload, &entry->lease);
-	if (!attachment || attachment_adopt(attachment) < 0)
-		return -ENOMEM;
-	if (!workload)
-		attachment_release(attachment);
-	if (lease->phase != LEASE_QUARANTINED)
-		return 0;
-	attachment->state = ATTACHMENT_QUARANTINED;
-	return text_replace(&attachment->problem,
-			    "it was before the restart, and is being tried again");
+	return attachment_recover(core, device, workload, &entry->lease);
 }
 
 static int compare_position(const void *a, const void *b)

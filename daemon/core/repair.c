@@ -7,7 +7,7 @@
 #include "base/jobs.h"
 #include "core/inventory.h"
 #include "core/waiter.h"
-#include "ipam/gc.h"
+#include "core/ipam_gc.h"
 #include "store/lease_file.h"
 #include "core/attachment.h"
 

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "core/attachment.h"
-#include "core/inventory.h"
 
 static bool is_shared(const struct device *hca)
 {
@@ -15,14 +14,14 @@ static void add_shares(struct core *core, const struct device *hca)
 	for (uint32_t i = 0; i < hca->pool->rdma_hca_max; i++) {
 		char id[DEVICE_ID_SIZE];
 
-		if (!TEXT_FORMAT(id, "%s:%u", hca->id, i) || !inventory_ensure(core, id))
+		if (!TEXT_FORMAT(id, "%s:%u", hca->id, i) || !device_ensure(core, id))
 			return;
 	}
 }
 
 static void follow(const struct core *core, struct device *share)
 {
-	const struct device *hca = inventory_find(core, share->share_of);
+	const struct device *hca = device_find(core, share->share_of);
 	const int former_ifindex = share->info.ifindex;
 	uint64_t number;
 
@@ -39,19 +38,13 @@ static void follow(const struct core *core, struct device *share)
 		attachment_recheck(share->attachment);
 }
 
-/* The shares of a device are next to each other in the list. */
-struct span {
-	size_t first;
-	size_t end;
-};
-
-static struct span shares_of(const struct core *core, const struct device *hca)
+struct share_span shares_of(const struct core *core, const struct device *hca)
 {
 	char prefix[DEVICE_ID_SIZE + 1];
-	struct span span;
+	struct share_span span;
 
 	TEXT_FORMAT(prefix, "%s:", hca->id);
-	span.first = span.end = inventory_position(core, prefix);
+	span.first = span.end = device_position(core, prefix);
 	while (span.end < core->device_count && text_after(core->devices[span.end]->id, prefix))
 		span.end++;
 	return span;
@@ -62,7 +55,7 @@ static bool is_held(const struct device *share)
 	return share->attachment || share->lease_error;
 }
 
-static size_t count_held(const struct core *core, struct span span)
+static size_t count_held(const struct core *core, struct share_span span)
 {
 	size_t count = 0;
 
@@ -74,7 +67,7 @@ static size_t count_held(const struct core *core, struct span span)
 /* Shares that were leased under a higher rdmaHcaMax count towards the new one. */
 static void withdraw_surplus(const struct core *core, const struct device *hca)
 {
-	const struct span span = shares_of(core, hca);
+	const struct share_span span = shares_of(core, hca);
 	const size_t held = count_held(core, span), max = hca->pool->rdma_hca_max;
 	size_t count = held;
 
@@ -102,17 +95,6 @@ void shares_follow(struct core *core)
 	for (size_t i = 0; i < core->device_count; i++)
 		if (is_shared(core->devices[i]))
 			withdraw_surplus(core, core->devices[i]);
-}
-
-void shares_count(const struct core *core, const struct device *hca,
-		  size_t counts[DEVICE_STATE_COUNT])
-{
-	const struct span span = shares_of(core, hca);
-	const char *reason;
-
-	for (size_t i = span.first; i < span.end; i++)
-		if (device_pool_name(core->devices[i]))
-			counts[device_state(core, core->devices[i], &reason)]++;
 }
 
 bool shares_are_held(const struct core *core, const struct device *hca)

@@ -3,10 +3,12 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/attachment.h"
+#include "core/availability.h"
 #include "core/cordon.h"
 #include "core/num_vfs.h"
 #include "core/shares.h"
 #include "core/view.h"
+#include "core/workload.h"
 #include "store/lease_nodes.h"
 
 static void add_unless_empty(struct json *object, const char *key, const char *text)

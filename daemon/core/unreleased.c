@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "core/availability.h"
 #include "core/device.h"
 #include "core/lifecycle.h"
 #include "kernel/bpf/uppers_probe.h"
@@ -21,7 +22,7 @@ bool unreleased_are_final(const struct core *core)
 				       : device->pinned && !device->lease_error)
 			return false;
 	}
-	/* A IPAM record that has failed waits for its backoff. */
+	/* An IPAM record that has failed waits for its backoff. */
 	return core->workload_count == 0 &&
 	       (!core->ipam_gc_due_usec || core->ipam_gc_backoff_usec) && core_is_settled(core) &&
 	       core_is_idle(core);
@@ -56,7 +57,7 @@ static void report_record(const char *state_dir, const char *token)
 
 int unreleased_report(const struct core *core, struct error *error)
 {
-	CLEANUP(strv_clear) struct strv ipam_gc = { 0 };
+	CLEANUP(strv_clear) struct strv tokens = { 0 };
 	size_t devices = 0;
 	bool damaged = false;
 
@@ -69,15 +70,15 @@ int unreleased_report(const struct core *core, struct error *error)
 		devices += reason != NULL;
 		damaged = damaged || core->devices[i]->lease_error;
 	}
-	if (ipam_record_list(core->paths.state_dir, &ipam_gc) < 0)
+	if (ipam_record_list(core->paths.state_dir, &tokens) < 0)
 		return error_set(error, -EIO, "cannot list the IPAM records");
-	if (devices == 0 && ipam_gc.count == 0)
+	if (devices == 0 && tokens.count == 0)
 		return 0;
-	for (size_t i = 0; i < ipam_gc.count; i++)
-		report_record(core->paths.state_dir, ipam_gc.items[i]);
+	for (size_t i = 0; i < tokens.count; i++)
+		report_record(core->paths.state_dir, tokens.items[i]);
 	return error_set(error, -EBUSY,
 			 "devices left: %zu, IPAM leases left: %zu; %s and run this again", devices,
-			 ipam_gc.count,
+			 tokens.count,
 			 damaged ? "start the daemon for vfplugctl repair, then stop it"
 				 : "remove the causes");
 }

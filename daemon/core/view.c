@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 #include "core/attachment.h"
+#include "core/availability.h"
+#include "core/workload.h"
 
 void view_observe(struct core *core, struct observer *observer)
 {
@@ -59,7 +61,7 @@ bool view_device(const struct core *core, size_t index, struct device_view *ret)
 	if (attachment)
 		ret->attachment = (struct attachment_view){
 			.lease = attachment->lease,
-			.attached = attachment->state == ATTACHMENT_ATTACHED,
+			.attached = attachment_status(attachment) == DEVICE_ATTACHED,
 			.carrier_known = attachment->carrier.state != CARRIER_UNKNOWN,
 			.has_carrier = attachment->carrier.state == CARRIER_ON,
 			.workload = attachment->workload,

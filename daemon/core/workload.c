@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/allocator.h"
+#include "core/carrier.h"
+#include "core/device.h"
 #include "core/liveness.h"
 #include "store/lease_nodes.h"
 #include "core/attachment.h"

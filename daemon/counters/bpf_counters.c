@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/jobs.h"
 #include "core/device.h"
+#include "core/workload.h"
 #include "counters/drop_counters.h"
 #include "core/attachment.h"
 
@@ -115,7 +116,8 @@ void counting_open(struct attachment *attachment)
 void counting_close(struct attachment *attachment)
 {
 	meter_free(&attachment->meter);
-	if (attachment->state != ATTACHMENT_ATTACHED && attachment->state != ATTACHMENT_RESERVED)
+	if (attachment_status(attachment) != DEVICE_ATTACHED &&
+	    attachment->state != ATTACHMENT_RESERVED)
 		counting_drops_forget(attachment);
 }
 
@@ -229,7 +231,7 @@ static void advance_leased(struct core *core, struct attachment *attachment)
 	int netns_fd;
 
 	if (!attachment->meter || !attachment->meter->update_wanted || attachment->op ||
-	    attachment->state != ATTACHMENT_ATTACHED || !attachment->workload)
+	    attachment_status(attachment) != DEVICE_ATTACHED || !attachment->workload)
 		return;
 	netns_fd = fcntl(attachment->workload->netns.fd, F_DUPFD_CLOEXEC, 0);
 	if (netns_fd >= 0)

@@ -69,7 +69,7 @@ static void catch_up(struct core *core)
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct attachment *attachment = core->devices[i]->attachment;
 
-		if (attachment && attachment->state == ATTACHMENT_ATTACHED)
+		if (attachment && attachment_status(attachment) == DEVICE_ATTACHED)
 			counting_drops_watch(attachment);
 	}
 }

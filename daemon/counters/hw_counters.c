@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "core/device.h"
 #include "core/attachment.h"
+#include "core/workload.h"
 
 #define PROBE_KIND_COUNT (PROBE_HCA + 1)
 
@@ -298,7 +299,8 @@ void accounts_follow(struct accounts *accounts)
 		const struct device *device = core->devices[i];
 		const struct attachment *attachment = device->attachment;
 
-		if (attachment && attachment->state == ATTACHMENT_ATTACHED && attachment->workload)
+		if (attachment && attachment_status(attachment) == DEVICE_ATTACHED &&
+		    attachment->workload)
 			need_account(accounts, attachment);
 		if (device_is_hca(device) && device->info.rdma.name[0])
 			need_hca(accounts, device);

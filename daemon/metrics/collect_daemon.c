@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "core/availability.h"
 #include "core/view.h"
 #include "core/workload.h"
 #include "metrics/collect.h"

@@ -73,7 +73,7 @@ int collect_traffic_totals(const struct attachment *attachment, struct traffic *
 	struct traffic now;
 	int r;
 
-	if (attachment->state != ATTACHMENT_ATTACHED || !attachment->meter)
+	if (attachment_status(attachment) != DEVICE_ATTACHED || !attachment->meter)
 		return -ENOENT;
 	r = counters_read(&attachment->meter->counters, &now);
 	if (r < 0)
@@ -115,7 +115,7 @@ static void rows_clear(struct rows *rows)
 
 static bool is_shown(const struct attachment *attachment)
 {
-	return attachment && attachment->state == ATTACHMENT_ATTACHED &&
+	return attachment && attachment_status(attachment) == DEVICE_ATTACHED &&
 	       lease_has_link(attachment->lease);
 }
 

@@ -68,7 +68,7 @@ int roster_fill(struct roster *roster, const struct core *core)
 		const struct attachment *attachment = core->devices[i]->attachment;
 		struct roster_entry *entry = &roster->items[roster->count];
 
-		if (!attachment || attachment->state != ATTACHMENT_ATTACHED)
+		if (!attachment || attachment_status(attachment) != DEVICE_ATTACHED)
 			continue;
 		entry->attachment = attachment;
 		identity_labels(attachment, &entry->labels);

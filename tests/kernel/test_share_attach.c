@@ -69,18 +69,20 @@ void verbs_port_clear(struct verbs_port *port)
 /* As the core runs a job: on a copy that has been through the stored form. */
 static int run(int (*work)(struct lease_op *op, struct error *error))
 {
-	CLEANUP(lease_op_clear) struct lease_op op = LEASE_OP_NONE;
+	CLEANUP(lease_op_free) struct lease_op *op = malloc(sizeof(*op));
 	static struct address_table addresses = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	int r;
 
-	op.addresses = &addresses;
-	op.paths = &paths;
-	op.netns_fd = open("/run/netns/pod", O_RDONLY | O_CLOEXEC);
-	op.deadline_usec = clock_now_usec() + 60 * USEC_PER_SEC;
-	assert_int_equal(lease_copy(leased, &op.lease), 0);
-	r = work(&op, &failure);
+	assert_non_null(op);
+	*op = LEASE_OP_NONE;
+	op->addresses = &addresses;
+	op->paths = &paths;
+	op->netns_fd = open("/run/netns/pod", O_RDONLY | O_CLOEXEC);
+	op->deadline_usec = clock_now_usec() + 60 * USEC_PER_SEC;
+	assert_int_equal(lease_copy(leased, &op->lease), 0);
+	r = work(op, &failure);
 	lease_free(&leased);
-	leased = TAKE_PTR(op.lease);
+	leased = TAKE_PTR(op->lease);
 	return r;
 }
 

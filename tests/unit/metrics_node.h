@@ -188,7 +188,7 @@ static inline struct device *node_vf(struct node *node, int card, unsigned index
 	struct device *device;
 
 	TEXT_FORMAT(id, "0000:4%d:10.%u", card, index);
-	device = inventory_ensure(&node->core, id);
+	device = device_ensure(&node->core, id);
 	device->present = true;
 	device->pool = &node->pool;
 	device->info.pf_ifindex = card + 1;

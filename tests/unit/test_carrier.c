@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "core/carrier.h"
 #include "core/state.h"
 #include "core/device.h"
 #include "core/attachment.h"

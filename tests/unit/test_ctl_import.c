@@ -4,6 +4,7 @@
 #include "config/config.h"
 #include "core/attachment.h"
 #include "core/container_edits.h"
+#include "core/workload.h"
 #include "ctl/import/import.h"
 #include "unit.h"
 

@@ -324,7 +324,7 @@ static struct attachment *share(struct node *node, const struct device *hca, int
 	struct device *device;
 
 	TEXT_FORMAT(id, "%s:%d", hca->id, number);
-	device = inventory_ensure(&node->core, id);
+	device = device_ensure(&node->core, id);
 	device->info = hca->info;
 	device->present = true;
 	device->pool = hca->pool;

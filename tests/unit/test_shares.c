@@ -7,7 +7,8 @@
 #include "base/json.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "core/attachment.h"
+#include "core/attachment_list.h"
+#include "core/availability.h"
 #include "core/inventory.h"
 #include "core/num_vfs.h"
 #include "core/provision.h"
@@ -28,7 +29,7 @@ static void ignore(void *userdata)
 
 static struct device *plug(const char *id, uint16_t link_type)
 {
-	struct device *device = inventory_ensure(&core, id);
+	struct device *device = device_ensure(&core, id);
 
 	assert_non_null(device);
 	device->present = true;
@@ -67,7 +68,7 @@ static void reload(const char *pool)
 
 static struct attachment *lend(const char *id)
 {
-	struct device *share = inventory_find(&core, id);
+	struct device *share = device_find(&core, id);
 	struct lease *lease = calloc(1, sizeof(*lease));
 
 	assert_true(share && lease);
@@ -132,7 +133,6 @@ static void test_held_shares_count_towards_a_lowered_limit(void **state)
 
 	reload(SHARED(PF, 2));
 	assert_int_equal(count_on_offer(), 0);
-	first->release_wanted = true;
 	first->state = ATTACHMENT_RELEASING;
 	assert_int_equal(count_on_offer(), 0);
 	first->state = ATTACHMENT_RESERVED;

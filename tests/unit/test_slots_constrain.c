@@ -5,6 +5,7 @@
 #include "sources/deviceplugin/slots_source.h"
 #include "sources/deviceplugin/slots_state.h"
 #include "sources/deviceplugin/usage.h"
+#include "core/availability.h"
 #include "core/attachment.h"
 #include "core/device.h"
 #include "core/workload.h"

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/admit.h"
 #include "core/allocator.h"
+#include "core/availability.h"
 #include "core/cordon.h"
 #include "core/device.h"
 #include "core/reconcile.h"

@@ -5,6 +5,7 @@
 #include "sources/deviceplugin/slots.h"
 #include "sources/deviceplugin/slots_state.h"
 #include "sources/deviceplugin/usage.h"
+#include "core/availability.h"
 #include "core/device.h"
 
 /* What the books mean for one workload's choice of devices. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/text.h"
+#include "core/availability.h"
 #include "core/device.h"
 #include "core/workload.h"
 #include "sources/deviceplugin/slots_state.h"

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "core/availability.h"
 #include "core/cordon.h"
 #include "core/workload.h"
 #include "sources/deviceplugin/known.h"

@@ -8,6 +8,7 @@
 #include "base/loop.h"
 #include "core/inventory.h"
 #include "core/lifecycle.h"
+#include "core/scanner.h"
 #include "kernel/ip/route_watch.h"
 #include "kernel/scan/monitor.h"
 
@@ -32,7 +33,7 @@ struct host_events {
 
 static bool addresses_matter(int ifindex, void *core)
 {
-	return inventory_addresses_matter(core, ifindex);
+	return scanner_addresses_matter(core, ifindex);
 }
 
 static void feed_ready(void *userdata, uint32_t events)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "ipam/gc.h"
+#include "core/ipam_gc.h"
 
 #include "attach/reset.h"
 #include "base/error.h"

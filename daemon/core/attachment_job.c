@@ -1,0 +1,318 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "core/attachment_job.h"
+
+#include <fcntl.h>
+
+#include "attach/lease_op.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/jobs.h"
+#include "core/attachment_list.h"
+#include "core/carrier.h"
+#include "core/conflict.h"
+#include "core/inventory.h"
+#include "core/link_check.h"
+#include "core/waiter.h"
+#include "core/workload.h"
+#include "counters/bpf_counters.h"
+#include "core/ipam_gc.h"
+#include "store/lease_nodes.h"
+
+#define CHECK_USEC (30 * USEC_PER_SEC)
+#define CARRIER_POLL_MIN_USEC (50 * USEC_PER_MSEC)
+#define GID_POLL_MIN_USEC USEC_PER_SEC
+#define GROUP_POLL_MIN_USEC (100 * USEC_PER_MSEC)
+#define GROUP_POLL_MAX_USEC (2 * USEC_PER_SEC)
+#define RETRY_MIN_USEC (2 * USEC_PER_SEC)
+#define QUARANTINE_RETRY_MAX_USEC (300 * USEC_PER_SEC)
+
+#define log_attachment(priority, attachment, ...) \
+	log_about(priority, (attachment)->title, (attachment)->device->id, __VA_ARGS__)
+
+struct op_job {
+	struct attachment *attachment;
+	struct lease_op *op;
+	int (*work)(struct lease_op *op, struct error *error);
+};
+
+/* A hint that came during the job has zeroed due_usec, and stands. */
+static void schedule(struct attachment *attachment, uint64_t min_usec, uint64_t max_usec)
+{
+	const uint64_t due_usec = backoff_next(&attachment->backoff_usec, min_usec, max_usec);
+
+	if (attachment->due_usec)
+		attachment->due_usec = due_usec;
+}
+
+static void schedule_check(struct attachment *attachment)
+{
+	const struct lease *lease = attachment->lease;
+	/* A GID follows its address after a moment. */
+	const uint64_t min_usec = lease_has_rdma(lease) ? GID_POLL_MIN_USEC : CHECK_USEC;
+
+	if (!link_check_covers(attachment))
+		schedule(attachment, lease->announced ? min_usec : CARRIER_POLL_MIN_USEC,
+			 CHECK_USEC);
+}
+
+/* Returns whether that is news. */
+static bool set_problem(struct attachment *attachment, const char *message)
+{
+	if (attachment->problem && text_equal(attachment->problem, message))
+		return false;
+	text_replace(&attachment->problem, message);
+	return true;
+}
+
+/* The link may have changed since the job read it, so news is read once more. */
+static void follow_link(struct attachment *attachment, const struct lease_op *op)
+{
+	if (!lease_has_link(attachment->lease))
+		return;
+	if (carrier_note_link(attachment, op->link.flags) ||
+	    attachment->ifindex != op->link.ifindex)
+		link_check_request(attachment);
+	attachment->ifindex = op->link.ifindex;
+}
+
+static void note_attached(struct attachment *attachment)
+{
+	struct device *device = attachment->device;
+
+	attachment->ifindex = 0;
+	carrier_expect(attachment);
+	if (!device->share_of[0]) {
+		device->info.ifindex = 0;
+		device->present = device->present && device->info.hardware.pci[0];
+		device->stale_through = attachment->core->scans_started;
+	}
+	counting_open(attachment);
+	attachment->backoff_usec = 0;
+	attachment->due_usec = UINT64_MAX;
+}
+
+static void finish_attach(struct attachment *attachment, const struct lease_op *op, int result,
+			  struct error *error)
+{
+	const struct lease *lease = attachment->lease;
+	const bool cancelled = attachment->state == ATTACHMENT_CANCELLING;
+
+	attachment_transition(attachment, result == 0 ? ON_JOB_SUCCEEDED : ON_JOB_FAILED);
+	if (result == 0) {
+		note_attached(attachment);
+		follow_link(attachment, op);
+		schedule_check(attachment);
+		log_attachment(LOG_INFO, attachment, "attached as %s", lease->settings.name);
+		return;
+	}
+	error_prefix(error, 0, "cannot attach %s from pool %s as %s", lease->hardware.id,
+		     lease->pool, lease->settings.name);
+	if (!cancelled)
+		workload_report_failure(attachment->workload, result, op->step_name, error->message,
+					op->try_another);
+	if (!lease->baseline)
+		attachment_free(attachment);
+}
+
+static void finish_check(struct attachment *attachment, const struct lease_op *op, int result,
+			 const struct error *error)
+{
+	const char *name = attachment->lease->settings.name;
+	const bool was_lost = attachment->state == ATTACHMENT_LOST;
+
+	attachment_transition(attachment, result == 0 ? ON_JOB_SUCCEEDED : ON_JOB_FAILED);
+	if (attachment_is_leaving(attachment))
+		return;
+	if (result < 0) {
+		attachment->ifindex = 0;
+		if (!was_lost)
+			attachment->backoff_usec = 0;
+		if (set_problem(attachment, error->message))
+			log_attachment(LOG_WARNING, attachment, "%s is lost: %s", name,
+				       error->message);
+		schedule(attachment, RETRY_MIN_USEC, CHECK_USEC);
+		return;
+	}
+	if (op->reattach) {
+		note_attached(attachment);
+		attachment->workload->status_stale = true;
+	}
+	follow_link(attachment, op);
+	if (op->reattach || was_lost)
+		log_attachment(LOG_INFO, attachment, "%s is back", name);
+	pointer_free(&attachment->problem);
+	schedule_check(attachment);
+}
+
+static void quarantine(struct attachment *attachment, bool disowned, struct error *error)
+{
+	if (attachment_status(attachment) != DEVICE_QUARANTINED) {
+		pointer_free(&attachment->problem);
+		attachment->backoff_usec = 0;
+	}
+	attachment_transition(attachment, disowned ? ON_JOB_FAILED_DISOWNED : ON_JOB_FAILED);
+	if (set_problem(attachment, error->message))
+		log_attachment(LOG_ERR, attachment, "quarantined: %s", error->message);
+	/* Our own moves are hints too, and must not undo the backoff. */
+	attachment->due_usec =
+		backoff_next(&attachment->backoff_usec, RETRY_MIN_USEC, QUARANTINE_RETRY_MAX_USEC);
+	error_prefix(error, 0, "%s is quarantined", attachment->device->id);
+}
+
+/* Nothing tells of a group being closed, so it is tried again. */
+static void wait_for_group(struct attachment *attachment, struct error *error)
+{
+	attachment_transition(attachment, ON_JOB_FAILED_HELD_OPEN);
+	if (set_problem(attachment, error->message)) {
+		log_attachment(LOG_WARNING, attachment, "not released yet: %s", error->message);
+		attachment->backoff_usec = 0;
+	}
+	attachment->due_usec =
+		backoff_next(&attachment->backoff_usec, GROUP_POLL_MIN_USEC, GROUP_POLL_MAX_USEC);
+	error_prefix(error, 0, "%s stays taken", attachment->device->id);
+}
+
+static void fail_release(struct attachment *attachment, const struct lease_op *op, int result,
+			 struct error *error)
+{
+	if (op->held_open)
+		wait_for_group(attachment, error);
+	else
+		quarantine(attachment, op->identity_cleared, error);
+	if (attachment->workload)
+		text_replace(&attachment->workload->unreleased, error->message);
+	attachment_leave_workload(attachment);
+	/* A repair that was asked for meanwhile gets a try of its own. */
+	if (op->held_open || !attachment->repair_wanted)
+		waiters_resolve(attachment->core, attachment->device, WAIT_RELEASED, result,
+				error->message);
+}
+
+static void finish_release(struct attachment *attachment, const struct lease_op *op)
+{
+	struct device *device = attachment->device;
+	struct core *core = attachment->core;
+
+	log_attachment(LOG_INFO, attachment,
+		       op->gone ? "released; the device no longer exists" : "released");
+	if (attachment->lease->was_attached)
+		durations_add(&core->statistics.release,
+			      clock_now_usec() - attachment->released_usec);
+	attachment_free(attachment);
+	device->counted_ifindex = 0;
+	inventory_update(core, device, op->scanned ? &op->info : NULL);
+	waiters_resolve(core, device, WAIT_RELEASED, 0, NULL);
+	workloads_retry(core, true);
+}
+
+static int run(void *data, struct error *error)
+{
+	const struct op_job *job = data;
+
+	return job->work(job->op, error);
+}
+
+static void done(void *data, int result, struct error *error)
+{
+	const struct op_job *job = data;
+	struct attachment *attachment = job->attachment;
+	CLEANUP(lease_op_free) struct lease_op *op = TAKE_PTR(attachment->op);
+	struct core *core = attachment->core;
+
+	attachment->nsid = op->nsid;
+	core->trim_wanted = true;
+	if (job->work == lease_op_check && !lease_nodes_equal(attachment->lease, op->lease))
+		attachment->workload->nodes_changed = true;
+	lease_free(&attachment->lease);
+	attachment->lease = TAKE_PTR(op->lease);
+	attachment->device->pinned = core->counters_usable;
+	if (op->del_failed)
+		ipam_gc_request(core);
+	if (job->work == lease_op_attach)
+		finish_attach(attachment, op, result, error);
+	else if (job->work == lease_op_check)
+		finish_check(attachment, op, result, error);
+	else if (result < 0)
+		fail_release(attachment, op, result, error);
+	else
+		finish_release(attachment, op);
+}
+
+#define OP_JOB(most)                                                                     \
+	{                                                                                \
+		.size = sizeof(struct op_job), .limit = (most), .run = run, .done = done \
+	}
+
+/* They mostly wait: for an RCU grace period or a driver. */
+static const struct job_type attach_job = OP_JOB(32), release_job = OP_JOB(32);
+/* After a restart every lease is checked, and each job has a copy of one. */
+static const struct job_type check_job = OP_JOB(8);
+
+static int prepare(const struct attachment *attachment, struct lease_op *op)
+{
+	const struct workload *workload = attachment->workload;
+	const struct core *core = attachment->core;
+	const uint64_t timeout_usec = core->config->attach_timeout_usec;
+
+	*op = LEASE_OP_NONE;
+	op->paths = &core->paths;
+	op->addresses = &attachment->core->addresses;
+	op->host_netns_fd = core->host.fd;
+	op->packet_sizes = core->config->metrics_packet_sizes;
+	op->deadline_usec = attachment->state == ATTACHMENT_RESERVED
+				    ? workload->deadline_usec
+				    : clock_now_usec() + timeout_usec;
+	op->ipam_del_timeout_usec = ipam_gc_del_timeout_usec(core);
+	op->may_rebind = attachment->lease->phase != LEASE_QUARANTINED || attachment->repair_wanted;
+	if (workload) {
+		op->netns_fd = fcntl(workload->netns.fd, F_DUPFD_CLOEXEC, 3);
+		if (op->netns_fd < 0)
+			return -errno;
+	}
+	if (text_replace(&op->netns_path, workload ? workload_netns_path(workload).text : "") < 0 ||
+	    strv_add_all(&op->cni_path, &core->config->cni_path) < 0)
+		return -ENOMEM;
+	return lease_copy(attachment->lease, &op->lease);
+}
+
+/* After a failure, a later pass of the reconciler comes back to it. */
+static void start(struct attachment *attachment, const struct job_type *type,
+		  int (*work)(struct lease_op *op, struct error *error))
+{
+	CLEANUP(lease_op_free) struct lease_op *op = malloc(sizeof(*op));
+
+	if (!op || prepare(attachment, op) < 0 ||
+	    !job_start(attachment->core->jobs, type, NULL,
+		       &(struct op_job){ attachment, op, work }))
+		return;
+	attachment->op = TAKE_PTR(op);
+	attachment->repair_wanted = false;
+	attachment->due_usec = UINT64_MAX;
+	attachment_transition(attachment, ON_JOB_STARTED);
+}
+
+void attachment_advance(struct device *device)
+{
+	struct attachment *attachment = device->attachment;
+
+	/* Its addresses may be yet to announce, and an RDMA port follows the carrier. */
+	if (attachment && carrier_advance(attachment) && !link_check_covers(attachment))
+		attachment_recheck(attachment);
+	if (!attachment || attachment->op || device->busy)
+		return;
+	attachment_save_owner(attachment);
+
+	if (attachment->state == ATTACHMENT_RESERVED) {
+		if (!device_is_settling(device) && !workload_is_reserved(attachment->workload) &&
+		    !conflict_of(attachment))
+			start(attachment, &attach_job, lease_op_attach);
+	} else if (!attachment_is_leaving(attachment)) {
+		if (!device_is_settling(device) &&
+		    core_is_due(attachment->core, attachment->due_usec) &&
+		    jobs_have_room(attachment->core->jobs, &check_job))
+			start(attachment, &check_job, lease_op_check);
+	} else if (!attachment_is_stuck(attachment) || attachment->repair_wanted ||
+		   core_is_due(attachment->core, attachment->due_usec)) {
+		start(attachment, &release_job, lease_op_release);
+	}
+}
