@@ -36,7 +36,7 @@ struct lease {
 	char token[LEASE_TOKEN_SIZE]; /* random hex; names its IPAM lease and its marker */
 	char boot_id[BOOT_ID_SIZE];
 	enum lease_phase phase;
-	bool was_attached; /* has been attached; with LEASE_ATTACHING, it is being put back */
+	bool was_attached; /* has been attached; with LEASE_ATTACHING, it is being reattached */
 	struct owner owner;
 	uint32_t position; /* among the owner's interfaces */
 	enum lease_kind kind;

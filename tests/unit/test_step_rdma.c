@@ -304,7 +304,7 @@ static int set_up(void **state)
 	return locate_on_host(&job, NULL) < 0 ? -1 : rdma_record(&job, NULL);
 }
 
-static void lend_and_take_back(void)
+static void attach_and_release(void)
 {
 	assert_int_equal(step_rdma_return.apply(&job, &failure), 0);
 	assert_int_equal(step_move.apply(&job, &failure), 0);
@@ -315,7 +315,7 @@ static void lend_and_take_back(void)
 	assert_int_equal(leased.pod_ifindex, card.link.ifindex);
 	assert_int_equal(job.rdma_lock, -1);
 
-	TEXT_COPY(card.rdma.name, "tenants");
+	TEXT_COPY(card.rdma.name, "workloads");
 	assert_int_equal(step_rdma.undo(&job, &failure), 0);
 	assert_ptr_equal(job.at, &host);
 	assert_int_equal(job.link.ifindex, card.link.ifindex);
@@ -328,17 +328,17 @@ static void lend_and_take_back(void)
 static void test_ipoib_link_that_is_made_anew_on_the_host_is_moved_again(void **state)
 {
 	(void)state;
-	lend_and_take_back();
+	attach_and_release();
 }
 
 static void test_ipoib_link_that_is_made_anew_in_the_workload_gets_its_name(void **state)
 {
 	(void)state;
 	card.link_follows_rdma = true;
-	lend_and_take_back();
+	attach_and_release();
 }
 
-static void test_device_that_does_not_come_home_fails_the_release(void **state)
+static void test_device_that_does_not_return_fails_the_release(void **state)
 {
 	(void)state;
 	card.rdma_in_pod = true;
@@ -362,7 +362,7 @@ static void test_guid_is_taken_up_and_restored_and_the_device_keeps_its_name(voi
 	assert_true(card.rdma.node_guid == NEW_GUID && card.at_pf.port == NEW_GUID);
 	assert_string_equal(leased.rdma.device.name, "mlx5_2");
 	assert_int_equal(card.link.mtu, 4092);
-	lend_and_take_back();
+	attach_and_release();
 	assert_int_equal(step_guid.undo(&job, &failure), 0);
 	assert_int_equal(card.rdma.node_guid, OLD_GUID);
 	assert_int_equal(step_rdma_return.verify(&job, &failure), 0);
@@ -426,7 +426,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(test_ipoib_link_that_is_made_anew_on_the_host_is_moved_again),
 		TEST(test_ipoib_link_that_is_made_anew_in_the_workload_gets_its_name),
-		TEST(test_device_that_does_not_come_home_fails_the_release),
+		TEST(test_device_that_does_not_return_fails_the_release),
 		TEST(test_device_with_other_ports_is_not_moved),
 		TEST(test_guid_is_taken_up_and_restored_and_the_device_keeps_its_name),
 		TEST(test_zero_guid_is_replaced_on_infiniband_and_on_ethernet),

@@ -69,7 +69,8 @@ static int likeness(const struct lease *lease, const struct link *link, bool in_
 	return baseline->parent[0] ? 1 : 0;
 }
 
-/* udev renames a link that is new or has come home by itself, and adds altnames to it. */
+/* udev renames a link that is new or has returned to the host by itself, and adds altnames to it.
+ */
 static int locate_settled(struct lease_op *op, struct error *error)
 {
 	int r = locate_on_host(op, error);
@@ -144,7 +145,7 @@ static int check(struct lease_op *op, struct error *error)
 
 	if (r != -ENODEV)
 		return r;
-	/* A link without a PCI address goes by the name that it has come home under. */
+	/* A link without a PCI address goes by the name that it has returned to the host under. */
 	renamed = !lease->hardware.pci[0] && locate_on_host(op, NULL) == 0;
 	r = scan_one(renamed ? op->link.name : lease->hardware.id, &op->info, error);
 	if (r == -ENODEV)

@@ -6,8 +6,8 @@
 /* A process that has just been killed takes a moment to close its files. */
 #define CLOSING_USEC (2 * USEC_PER_SEC)
 
-/* The record step has seen that nobody has the group open. Only a VF that is being put back is not
- * bound yet. */
+/* The record step has seen that nobody has the group open. Only a VF that is being reattached is
+ * not bound yet. */
 static int hand_over(struct lease_op *op, struct error *error)
 {
 	struct lease *lease = op->lease;

@@ -69,7 +69,7 @@ static int save_names(const struct lease_op *op, struct baseline *baseline, stru
 									 : 0;
 }
 
-/* Altnames go first: udev gives a link that comes home by itself its old name as one. */
+/* Altnames go first: udev gives a link that returns to the host by itself its old name as one. */
 static int restore_names(struct lease_op *op, struct error *error)
 {
 	const struct baseline *baseline = op->lease->baseline;

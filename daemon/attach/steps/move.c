@@ -45,14 +45,12 @@ static int move_in(struct lease_op *op, struct error *error)
 }
 
 /* No name of the workload's choosing may reach the host. */
-static int strip_altnames(const struct lease_op *op, struct error *error)
+static int strip_altnames(struct lease_op *op, struct error *error)
 {
 	const struct marker marker = marker_of(op->lease);
 	const struct link *link = &op->link;
-	int r = 0;
+	int r = step_mark.apply(op, error);
 
-	if (marker.text[0] && !strv_contains(&link->altnames, marker.text))
-		r = link_add_altname(op->at, link->ifindex, marker.text, error);
 	for (size_t i = 0; r == 0 && i < link->altnames.count; i++) {
 		const char *altname = link->altnames.items[i];
 

@@ -41,8 +41,8 @@ static int record(struct lease_op *op, struct error *error)
 	struct baseline *previous = lease->baseline;
 	int r = 0;
 
-	/* A lease that is being put back keeps its baseline, unless the link is a new one that only
-	 * has the name of the old. */
+	/* A lease that is being reattached keeps its baseline, unless the link is a new one that
+	 * only has the name of the old. */
 	if (!op->at) {
 		r = find_fit_device(op, error);
 		if (r == 0)

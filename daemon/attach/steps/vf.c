@@ -172,7 +172,8 @@ static int apply_mac(struct lease_op *op, struct error *error)
 
 	if (lease->settings.mac.length)
 		return write_macs(op, NULL, &lease->settings.mac, error);
-	/* A link that is put back has the MAC that its peers know, whether or not one was asked. */
+	/* A link that is reattached has the MAC that its peers know, whether or not one was asked.
+	 */
 	if (lease->was_attached && hwaddr_is_unicast_mac(&lease->pod_mac) &&
 	    !hwaddr_equal(&op->link.mac, &lease->pod_mac))
 		return write_macs(op, NULL, &lease->pod_mac, error);
