@@ -30,6 +30,6 @@ struct kind_ops {
 #define KIND_OPS_DECLARATION(constant, name, ...) extern const struct kind_ops name##_ops;
 KINDS(KIND_OPS_DECLARATION)
 
-extern const struct kind_ops *const kind_ops[LEASE_KIND_COUNT];
+extern const struct kind_ops *const kind_ops[];
 
 bool lease_has_step(const struct lease *lease, const struct listed_step *listed);

@@ -29,7 +29,7 @@ struct kind {
 	unsigned flags;
 };
 
-extern const struct kind lease_kinds[LEASE_KIND_COUNT];
+extern const struct kind lease_kinds[];
 
 /* Whether pools of that sort give out the kind. */
 bool kind_is_for(enum lease_kind kind, enum device_type device_type, bool shared);
