@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "kernel/link/link.h"
 #include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/pci/vf.h"
 
 static struct netlink *host;

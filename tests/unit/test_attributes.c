@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "kernel/link/attributes.h"
 #include "kernel/link/ethtool.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 #define FEATURES \
 	"\"features\":{\"wanted_on\":[\"a\",\"b\"],\"wanted_off\":[\"c\"],\"active\":[\"a\"]}"

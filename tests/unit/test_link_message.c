@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "kernel/link/link.h"
 #include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 static void test_link_is_read_with_its_names_and_relatives(void **state)
 {

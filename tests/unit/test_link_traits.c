@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <errno.h>
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/cleanup.h"
 #include "kernel/link/link_traits.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "unit.h"
 
 #define ATTRIBUTE_NETNS_IMMUTABLE 67

@@ -3,14 +3,12 @@
  * lab lacks. */
 #include "unit.h"
 
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 #include <rdma/rdma_netlink.h>
 #include <sys/sysmacros.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/ns/netns.h"
 #include "kernel/rdma/rdma.h"
 #include "kernel/rdma/rdma_counters.h"
@@ -113,17 +111,6 @@ void netlink_free(struct netlink **netlink)
 int netlink_netns_fd(const struct netlink *netlink)
 {
 	return netlink->netns_fd;
-}
-
-struct nl_msg *netlink_message(uint16_t type, uint16_t flags, const void *header, size_t size)
-{
-	assert_true(!header && size == 0);
-	return nlmsg_alloc_simple(type, flags);
-}
-
-void netlink_message_free(struct nl_msg **message)
-{
-	nlmsg_free(TAKE_PTR(*message));
 }
 
 static struct nl_msg *answer_new(void)

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <linux/devlink.h>
 #include <linux/genetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/cleanup.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/pci/switchdev.h"
 #include "unit.h"
 

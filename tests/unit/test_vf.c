@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 #define PF_IFINDEX 2
 #define VF_IFINDEX 3
@@ -49,19 +49,6 @@ bool clock_pause_before(uint64_t deadline_usec)
 {
 	now_usec += 100 * USEC_PER_MSEC;
 	return now_usec < deadline_usec;
-}
-
-struct nl_msg *netlink_message(uint16_t type, uint16_t flags, const void *header, size_t size)
-{
-	struct nl_msg *message = nlmsg_alloc_simple(type, flags);
-
-	nlmsg_append(message, (void *)header, size, NLMSG_ALIGNTO);
-	return message;
-}
-
-void netlink_message_free(struct nl_msg **message)
-{
-	nlmsg_free(TAKE_PTR(*message));
 }
 
 static void describe_own_vf(struct nl_msg *reply)

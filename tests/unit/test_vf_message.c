@@ -2,7 +2,7 @@
 #include "link_reply.h"
 
 #include "base/error.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 static const uint32_t defaults[VF_SETTING_COUNT];
 

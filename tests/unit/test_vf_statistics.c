@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/cleanup.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/pci/vf_statistics.h"
 
 /* Each VF has the attributes before `end`, with their numbers times its own as values. */

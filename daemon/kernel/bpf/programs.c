@@ -4,16 +4,15 @@
 #include <bpf/bpf.h>
 #include <linux/if_link.h>
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "kernel/bpf/counters_pins.h"
 #include "kernel/bpf/counters_tcx.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/ns/netns.h"
+#include "kernel/link/link_message.h"
 
 enum hook {
 	HOOK_XDP_SKB,
@@ -78,41 +77,22 @@ static bool is_kept(const struct programs *keep, const struct program *program)
 	return false;
 }
 
-static int parse_xdp(struct nlmsghdr *message, void *userdata)
+static int parse_xdp(struct nlmsghdr *message, void *programs)
 {
-	struct programs *programs = userdata;
-	struct nlattr *xdp;
+	const struct nlattr *xdp;
 
-	if (message->nlmsg_type != RTM_NEWLINK ||
-	    !nlmsg_valid_hdr(message, sizeof(struct ifinfomsg)))
+	if (!link_reply_header(message))
 		return -EBADMSG;
 	xdp = nlmsg_find_attr(message, sizeof(struct ifinfomsg), IFLA_XDP);
-	for (enum hook hook = 0; xdp && hooks[hook].xdp_attribute; hook++) {
-		struct nlattr *id =
-			nla_find(nla_data(xdp), nla_len(xdp), hooks[hook].xdp_attribute);
+	for (enum hook hook = 0; hooks[hook].xdp_attribute; hook++) {
+		uint32_t id = 0;
 
-		if (!id)
-			continue;
-		if (nla_len(id) != sizeof(uint32_t))
+		if (!netlink_get(netlink_nested(xdp, hooks[hook].xdp_attribute), &id, sizeof(id)))
 			return -EBADMSG;
-		if (add(programs, hook, nla_get_u32(id), 0) < 0)
+		if (id && add(programs, hook, id, 0) < 0)
 			return -ENOMEM;
 	}
 	return 0;
-}
-
-static int read_xdp(struct netlink *netlink, int ifindex, struct programs *programs,
-		    struct error *error)
-{
-	const struct ifinfomsg header = { .ifi_index = ifindex };
-	CLEANUP(netlink_message_free)
-	struct nl_msg *message = netlink_message(RTM_GETLINK, 0, &header, sizeof(header));
-	int r;
-
-	if (!message || nla_put_u32(message, IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS) < 0)
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, parse_xdp, programs, error);
-	return r < 0 ? error_prefix(error, r, "cannot list the link's XDP programs") : 0;
 }
 
 static int query_inside(void *userdata)
@@ -149,9 +129,9 @@ int programs_read(struct netlink *netlink, int ifindex, const char *bpf_dir, con
 
 	if (!programs)
 		return error_no_memory(error);
-	r = read_xdp(netlink, ifindex, programs, error);
+	r = netlink_send(netlink, link_query(0, ifindex, 0), parse_xdp, programs, error);
 	if (r < 0)
-		return r;
+		return error_prefix(error, r, "cannot list the link's XDP programs");
 	r = pins_locate(bpf_dir, id, &pins);
 	for (enum hook hook = HOOK_TCX_INGRESS; r == 0 && hook < HOOK_COUNT; hook++)
 		r = read_tcx(netlink, ifindex, &pins, hook, programs);
@@ -164,16 +144,13 @@ int programs_read(struct netlink *netlink, int ifindex, const char *bpf_dir, con
 /* -EBUSY: a BPF link holds the hook. */
 static int clear_xdp(struct netlink *netlink, int ifindex, enum hook hook, struct error *error)
 {
-	const struct ifinfomsg header = { .ifi_index = ifindex };
-	CLEANUP(netlink_message_free)
-	struct nl_msg *message = netlink_message(RTM_SETLINK, 0, &header, sizeof(header));
-	struct nlattr *xdp = message ? nla_nest_start(message, IFLA_XDP) : NULL;
+	struct nl_msg *message = link_request(RTM_SETLINK, 0, ifindex);
+	struct nlattr *xdp = netlink_nest_start(&message, IFLA_XDP);
 
-	if (!xdp || nla_put_s32(message, IFLA_XDP_FD, -1) < 0 ||
-	    nla_put_u32(message, IFLA_XDP_FLAGS, hooks[hook].xdp_mode) < 0 ||
-	    nla_nest_end(message, xdp) < 0)
-		return error_no_memory(error);
-	return netlink_call(netlink, message, NULL, NULL, error);
+	netlink_put_u32(&message, IFLA_XDP_FD, -1);
+	netlink_put_u32(&message, IFLA_XDP_FLAGS, hooks[hook].xdp_mode);
+	netlink_nest_end(&message, xdp);
+	return netlink_send(netlink, message, NULL, NULL, error);
 }
 
 /* Returns the descriptor of the one BPF link with that program and ifindex, in any namespace.

@@ -2,8 +2,6 @@
 #include "kernel/ip/host_sysctls.h"
 
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -14,7 +12,7 @@
 #include "kernel/ip/route_watch.h"
 #include "kernel/link/link.h"
 #include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/ns/sysctl.h"
 
 #define SYSCTL_PATH "/proc/sys/net/%s/%s/%s"
@@ -83,14 +81,13 @@ static int read_file(const struct link *link, const struct host_sysctl_key *key,
 int host_sysctls_read(struct netlink *host, const struct link *link, struct host_sysctls **ret,
 		      struct error *error)
 {
-	CLEANUP(host_sysctls_free) struct host_sysctls *sysctls = NULL;
-	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(0, link->ifindex, 0);
+	CLEANUP(host_sysctls_free)
+	struct host_sysctls *sysctls = sysctls_new(host_sysctl_key_count);
 	int r;
 
-	sysctls = sysctls_new(host_sysctl_key_count);
-	if (!sysctls || !message)
+	if (!sysctls)
 		return error_no_memory(error);
-	r = netlink_call(host, message, take_conf, sysctls, error);
+	r = netlink_send(host, link_query(0, link->ifindex, 0), take_conf, sysctls, error);
 	if (r < 0)
 		return error_prefix(error, r, "cannot read the sysctls");
 	for (size_t i = 0; r == 0 && i < sysctls->count; i++) {

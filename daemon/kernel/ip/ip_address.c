@@ -2,14 +2,12 @@
 #include "kernel/ip/ip_address.h"
 
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "kernel/ip/ip_message.h"
 #include "kernel/link/link.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/ns/sysctl.h"
 
 struct address_reader {
@@ -20,14 +18,14 @@ struct address_reader {
 static bool get_attributes(struct nlattr *const *attributes, uint8_t family,
 			   struct ip_address *address, struct ifa_cacheinfo *lifetimes)
 {
-	return ip_message_get_ip(attributes[IFA_LOCAL], family, &address->prefix.ip) &&
-	       ip_message_get_ip(attributes[IFA_ADDRESS], family, &address->peer) &&
-	       ip_message_get_ip(attributes[IFA_BROADCAST], family, &address->broadcast) &&
-	       ip_message_get_text(attributes[IFA_LABEL], address->label, sizeof(address->label)) &&
-	       ip_message_get(attributes[IFA_FLAGS], &address->flags, sizeof(uint32_t)) &&
-	       ip_message_get(attributes[IFA_RT_PRIORITY], &address->metric, sizeof(uint32_t)) &&
-	       ip_message_get(attributes[IFA_PROTO], &address->protocol, sizeof(uint8_t)) &&
-	       ip_message_get(attributes[IFA_CACHEINFO], lifetimes, sizeof(*lifetimes));
+	return netlink_get_ip(attributes[IFA_LOCAL], family, &address->prefix.ip) &&
+	       netlink_get_ip(attributes[IFA_ADDRESS], family, &address->peer) &&
+	       netlink_get_ip(attributes[IFA_BROADCAST], family, &address->broadcast) &&
+	       netlink_get_text(attributes[IFA_LABEL], address->label, sizeof(address->label)) &&
+	       netlink_get(attributes[IFA_FLAGS], &address->flags, sizeof(uint32_t)) &&
+	       netlink_get(attributes[IFA_RT_PRIORITY], &address->metric, sizeof(uint32_t)) &&
+	       netlink_get(attributes[IFA_PROTO], &address->protocol, sizeof(uint8_t)) &&
+	       netlink_get(attributes[IFA_CACHEINFO], lifetimes, sizeof(*lifetimes));
 }
 
 int ip_address_parse(struct nlmsghdr *message, struct ip_address *ret)
@@ -144,14 +142,16 @@ static struct nl_msg *address_message(uint16_t type, uint16_t flags,
 	const struct ip *remote = address->peer.family ? &address->peer : &address->prefix.ip;
 	struct nl_msg *message = netlink_message(type, flags, &header, sizeof(header));
 
-	if (message && !(ip_message_put_ip(message, IFA_LOCAL, &address->prefix.ip) &&
-			 ip_message_put_ip(message, IFA_ADDRESS, remote)))
-		netlink_message_free(&message);
+	netlink_put_ip(&message, IFA_LOCAL, &address->prefix.ip);
+	netlink_put_ip(&message, IFA_ADDRESS, remote);
 	return message;
 }
 
-static bool put_properties(struct nl_msg *message, const struct ip_address *address)
+static int request_address(struct netlink *netlink, const struct ip_address *address,
+			   struct error *error)
 {
+	struct nl_msg *message =
+		address_message(RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE, address);
 	const uint32_t valid_sec = ip_lifetime_until(address->valid_until_sec);
 	const uint32_t preferred_sec = ip_lifetime_until(address->preferred_until_sec);
 	const struct ifa_cacheinfo lifetimes = {
@@ -159,23 +159,15 @@ static bool put_properties(struct nl_msg *message, const struct ip_address *addr
 		.ifa_prefered = preferred_sec < valid_sec ? preferred_sec : valid_sec,
 	};
 
-	return ip_message_put_ip(message, IFA_BROADCAST, &address->broadcast) &&
-	       ip_message_put_u32(message, IFA_FLAGS, address->flags) &&
-	       ip_message_put_u32(message, IFA_RT_PRIORITY, address->metric) &&
-	       (!address->label[0] || nla_put_string(message, IFA_LABEL, address->label) == 0) &&
-	       (!address->protocol || nla_put_u8(message, IFA_PROTO, address->protocol) == 0) &&
-	       nla_put(message, IFA_CACHEINFO, sizeof(lifetimes), &lifetimes) == 0;
-}
-
-static int request_address(struct netlink *netlink, const struct ip_address *address,
-			   struct error *error)
-{
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-
-	message = address_message(RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE, address);
-	if (!message || !put_properties(message, address))
-		return error_no_memory(error);
-	return netlink_call(netlink, message, NULL, NULL, error);
+	netlink_put_ip(&message, IFA_BROADCAST, &address->broadcast);
+	netlink_put_nonzero(&message, IFA_FLAGS, address->flags);
+	netlink_put_nonzero(&message, IFA_RT_PRIORITY, address->metric);
+	if (address->label[0])
+		netlink_put_text(&message, IFA_LABEL, address->label);
+	if (address->protocol)
+		netlink_put(&message, IFA_PROTO, &address->protocol, sizeof(address->protocol));
+	netlink_put(&message, IFA_CACHEINFO, &lifetimes, sizeof(lifetimes));
+	return netlink_send(netlink, message, NULL, NULL, error);
 }
 
 static int enable_ipv6(struct netlink *netlink, int ifindex, struct error *error)
@@ -208,13 +200,9 @@ int ip_address_add(struct netlink *netlink, const struct ip_address *address, st
 int ip_address_remove(struct netlink *netlink, const struct ip_address *address,
 		      struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-	int r;
+	const int r =
+		netlink_send(netlink, address_message(RTM_DELADDR, 0, address), NULL, NULL, error);
 
-	message = address_message(RTM_DELADDR, 0, address);
-	if (!message)
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, NULL, NULL, error);
 	if (r < 0 && r != -EADDRNOTAVAIL)
 		return error_prefix(error, r, "cannot remove the address %s",
 				    prefix_text(&address->prefix).text);

@@ -1,15 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/ip/ip_message.h"
 
-#include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/net.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 #define DUMP_ATTEMPTS 4
 
@@ -19,8 +14,9 @@ static int dump_once(struct netlink *netlink, const struct ip_dump *dump, struct
 	int r;
 
 	message = netlink_message(dump->type, NLM_F_DUMP, dump->header, dump->header_size);
-	if (!message || (dump->link_attribute && !ip_message_put_u32(message, dump->link_attribute,
-								     (uint32_t)dump->ifindex)))
+	if (dump->link_attribute)
+		netlink_put_nonzero(&message, dump->link_attribute, dump->ifindex);
+	if (!message)
 		return error_no_memory(error);
 	if (!dump->ifindex)
 		return netlink_call(netlink, message, dump->reply, dump->userdata, error);
@@ -47,48 +43,6 @@ int ip_message_parse(struct nlmsghdr *message, uint16_t type, size_t header_size
 	if (message->nlmsg_type != type)
 		return -ENOMSG;
 	return nlmsg_parse(message, (int)header_size, attributes, max, NULL) < 0 ? -EBADMSG : 0;
-}
-
-bool ip_message_get(const struct nlattr *attribute, void *value, size_t size)
-{
-	if (!attribute)
-		return true;
-	if ((size_t)nla_len(attribute) != size)
-		return false;
-	memcpy(value, nla_data(attribute), size);
-	return true;
-}
-
-bool ip_message_get_ip(const struct nlattr *attribute, uint8_t family, struct ip *ip)
-{
-	if (!attribute)
-		return true;
-	*ip = (struct ip){ .family = family };
-	return ip_message_get(attribute, ip->bytes, ip_size(ip));
-}
-
-bool ip_message_get_text(const struct nlattr *attribute, char *text, size_t size)
-{
-	size_t length;
-
-	if (!attribute)
-		return true;
-	length = strnlen(nla_data(attribute), (size_t)nla_len(attribute));
-	if (length >= size)
-		return false;
-	memcpy(text, nla_data(attribute), length);
-	text[length] = '\0';
-	return true;
-}
-
-bool ip_message_put_ip(struct nl_msg *message, int type, const struct ip *ip)
-{
-	return !ip->family || nla_put(message, type, (int)ip_size(ip), ip->bytes) == 0;
-}
-
-bool ip_message_put_u32(struct nl_msg *message, int type, uint32_t value)
-{
-	return value == 0 || nla_put_u32(message, type, value) == 0;
 }
 
 uint64_t ip_deadline_after(uint32_t lifetime_sec)

@@ -8,7 +8,6 @@
 struct error;
 struct ip;
 struct netlink;
-struct nl_msg;
 struct nlattr;
 struct nlmsghdr;
 
@@ -35,15 +34,6 @@ int ip_message_dump(struct netlink *netlink, const struct ip_dump *dump, struct 
  * -ENOMSG: the message is of another type. */
 int ip_message_parse(struct nlmsghdr *message, uint16_t type, size_t header_size,
 		     struct nlattr **attributes, int max);
-
-/* These leave the output alone for a NULL attribute, and return false for one of the wrong size. */
-bool ip_message_get(const struct nlattr *attribute, void *value, size_t size);
-bool ip_message_get_ip(const struct nlattr *attribute, uint8_t family, struct ip *ip);
-bool ip_message_get_text(const struct nlattr *attribute, char *text, size_t size);
-
-/* These leave out a value that is none or 0, and return false if the message is full. */
-bool ip_message_put_ip(struct nl_msg *message, int type, const struct ip *ip);
-bool ip_message_put_u32(struct nl_msg *message, int type, uint32_t value);
 
 /* Lifetimes are kept as deadlines, in seconds of CLOCK_MONOTONIC, so that they run on while a
  * link is away. */

@@ -2,14 +2,11 @@
 #include "kernel/ip/ip_neighbour.h"
 
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "kernel/ip/ip_message.h"
-#include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 struct neighbour_reader {
 	struct ip_neighbours neighbours;
@@ -30,9 +27,9 @@ int ip_neighbour_parse(struct nlmsghdr *message, struct ip_neighbour *ret)
 		return -ENOMSG;
 	neighbour.flags = header->ndm_flags & (NTF_PROXY | NTF_ROUTER);
 	if (!attributes[NDA_DST] ||
-	    !ip_message_get_ip(attributes[NDA_DST], header->ndm_family, &neighbour.ip) ||
-	    !ip_message_get(attributes[NDA_PROTOCOL], &neighbour.protocol, sizeof(uint8_t)) ||
-	    link_parse_hwaddr(attributes[NDA_LLADDR], &neighbour.mac) < 0)
+	    !netlink_get_ip(attributes[NDA_DST], header->ndm_family, &neighbour.ip) ||
+	    !netlink_get(attributes[NDA_PROTOCOL], &neighbour.protocol, sizeof(uint8_t)) ||
+	    !netlink_get_hwaddr(attributes[NDA_LLADDR], &neighbour.mac))
 		return -EBADMSG;
 	*ret = neighbour;
 	return 0;
@@ -118,23 +115,22 @@ void ip_neighbours_clear(struct ip_neighbours *neighbours)
 int ip_neighbour_add(struct netlink *netlink, int ifindex, const struct ip_neighbour *neighbour,
 		     struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-	const struct hwaddr *mac = &neighbour->mac;
 	const struct ndmsg header = {
 		.ndm_family = neighbour->ip.family,
 		.ndm_ifindex = ifindex,
 		.ndm_state = NUD_PERMANENT,
 		.ndm_flags = neighbour->flags,
 	};
+	struct nl_msg *message = netlink_message(RTM_NEWNEIGH, NLM_F_CREATE | NLM_F_REPLACE,
+						 &header, sizeof(header));
 	int r;
 
-	message = netlink_message(RTM_NEWNEIGH, NLM_F_CREATE | NLM_F_REPLACE, &header,
-				  sizeof(header));
-	if (!message || !ip_message_put_ip(message, NDA_DST, &neighbour->ip) ||
-	    (mac->length && nla_put(message, NDA_LLADDR, mac->length, mac->bytes) < 0) ||
-	    (neighbour->protocol && nla_put_u8(message, NDA_PROTOCOL, neighbour->protocol) < 0))
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, NULL, NULL, error);
+	netlink_put_ip(&message, NDA_DST, &neighbour->ip);
+	if (neighbour->mac.length)
+		netlink_put(&message, NDA_LLADDR, neighbour->mac.bytes, neighbour->mac.length);
+	if (neighbour->protocol)
+		netlink_put(&message, NDA_PROTOCOL, &neighbour->protocol, sizeof(uint8_t));
+	r = netlink_send(netlink, message, NULL, NULL, error);
 	if (r < 0)
 		return error_prefix(error, r, "cannot add the neighbour %s",
 				    ip_text(&neighbour->ip).text);

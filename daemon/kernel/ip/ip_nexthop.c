@@ -3,12 +3,11 @@
 
 #include <linux/nexthop.h>
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "kernel/ip/ip_message.h"
+#include "kernel/netlink/message.h"
 
 static int get_members(const struct nlattr *group, struct ip_nexthop *nexthop)
 {
@@ -35,8 +34,8 @@ int ip_nexthop_parse(struct nlmsghdr *message, struct ip_nexthop *ret)
 	r = ip_message_parse(message, RTM_NEWNEXTHOP, sizeof(struct nhmsg), attributes, NHA_MAX);
 	if (r < 0)
 		return r;
-	if (!ip_message_get(attributes[NHA_ID], &nexthop.id, sizeof(uint32_t)) ||
-	    !ip_message_get(attributes[NHA_OIF], &nexthop.ifindex, sizeof(int)))
+	if (!netlink_get(attributes[NHA_ID], &nexthop.id, sizeof(uint32_t)) ||
+	    !netlink_get(attributes[NHA_OIF], &nexthop.ifindex, sizeof(int)))
 		return -EBADMSG;
 	nexthop.protocol = ((const struct nhmsg *)nlmsg_data(message))->nh_protocol;
 	r = attributes[NHA_GROUP] ? get_members(attributes[NHA_GROUP], &nexthop) : 0;

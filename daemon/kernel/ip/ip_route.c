@@ -2,14 +2,12 @@
 #include "kernel/ip/ip_route.h"
 
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/ip/ip_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 /* The kernel reports an expiry in USER_HZ. */
 #define TICKS_PER_SEC 100
@@ -53,9 +51,9 @@ static int add_hop(struct ip_route *route, const struct rtnexthop *header,
 	hop->extra_weight = header->rtnh_hops;
 	if (attributes[RTA_ENCAP])
 		route->encapsulates = true;
-	if (!ip_message_get_ip(attributes[RTA_GATEWAY], route->to.ip.family, &hop->gateway) ||
+	if (!netlink_get_ip(attributes[RTA_GATEWAY], route->to.ip.family, &hop->gateway) ||
 	    !get_via(attributes[RTA_VIA], &hop->gateway) ||
-	    !ip_message_get(attributes[RTA_FLOW], &hop->realms, sizeof(uint32_t)))
+	    !netlink_get(attributes[RTA_FLOW], &hop->realms, sizeof(uint32_t)))
 		return -EBADMSG;
 	return 0;
 }
@@ -91,7 +89,7 @@ static int get_hops(const struct rtmsg *header, struct nlattr *const *attributes
 
 	if (attributes[RTA_MULTIPATH])
 		return get_multipath(attributes[RTA_MULTIPATH], route);
-	if (!ip_message_get(attributes[RTA_OIF], &only.rtnh_ifindex, sizeof(int)))
+	if (!netlink_get(attributes[RTA_OIF], &only.rtnh_ifindex, sizeof(int)))
 		return -EBADMSG;
 	return only.rtnh_ifindex ? add_hop(route, &only, attributes) : 0;
 }
@@ -107,17 +105,17 @@ static bool get_metrics(const struct nlattr *metrics, struct ip_route *route)
 		return false;
 	for (int i = 1; i < IP_ROUTE_METRIC_COUNT; i++)
 		if (i != RTAX_CC_ALGO &&
-		    !ip_message_get(attributes[i], &route->metrics[i], sizeof(uint32_t)))
+		    !netlink_get(attributes[i], &route->metrics[i], sizeof(uint32_t)))
 			return false;
-	return ip_message_get_text(attributes[RTAX_CC_ALGO], route->congestion_control,
-				   sizeof(route->congestion_control));
+	return netlink_get_text(attributes[RTAX_CC_ALGO], route->congestion_control,
+				sizeof(route->congestion_control));
 }
 
 static bool get_expiry(const struct nlattr *attribute, struct ip_route *route)
 {
 	struct rta_cacheinfo info = { 0 };
 
-	if (!ip_message_get(attribute, &info, sizeof(info)))
+	if (!netlink_get(attribute, &info, sizeof(info)))
 		return false;
 	if (info.rta_expires > 0)
 		route->valid_until_sec = ip_deadline_after(info.rta_expires / TICKS_PER_SEC);
@@ -132,13 +130,13 @@ static bool get_properties(struct nlattr *const *attributes, struct ip_route *ro
 	const size_t bits = ip_size(&route->to.ip) * 8;
 
 	return route->to.length <= bits && route->from.length <= bits &&
-	       ip_message_get_ip(attributes[RTA_DST], family, &route->to.ip) &&
-	       ip_message_get_ip(attributes[RTA_SRC], family, &route->from.ip) &&
-	       ip_message_get_ip(attributes[RTA_PREFSRC], family, &route->source) &&
-	       ip_message_get(attributes[RTA_TABLE], &route->table, sizeof(uint32_t)) &&
-	       ip_message_get(attributes[RTA_PRIORITY], &route->metric, sizeof(uint32_t)) &&
-	       ip_message_get(attributes[RTA_NH_ID], &route->nexthop_id, sizeof(uint32_t)) &&
-	       ip_message_get(attributes[RTA_PREF], &route->preference, sizeof(uint8_t)) &&
+	       netlink_get_ip(attributes[RTA_DST], family, &route->to.ip) &&
+	       netlink_get_ip(attributes[RTA_SRC], family, &route->from.ip) &&
+	       netlink_get_ip(attributes[RTA_PREFSRC], family, &route->source) &&
+	       netlink_get(attributes[RTA_TABLE], &route->table, sizeof(uint32_t)) &&
+	       netlink_get(attributes[RTA_PRIORITY], &route->metric, sizeof(uint32_t)) &&
+	       netlink_get(attributes[RTA_NH_ID], &route->nexthop_id, sizeof(uint32_t)) &&
+	       netlink_get(attributes[RTA_PREF], &route->preference, sizeof(uint8_t)) &&
 	       get_metrics(attributes[RTA_METRICS], route) &&
 	       get_expiry(attributes[RTA_CACHEINFO], route);
 }
@@ -310,97 +308,90 @@ void ip_routes_clear(struct ip_routes *routes)
 	*routes = (struct ip_routes){ 0 };
 }
 
-static bool put_hop(struct nl_msg *message, uint8_t family, const struct ip_hop *hop)
+static void put_hop(struct nl_msg **message, uint8_t family, const struct ip_hop *hop)
 {
 	const struct ip *gateway = &hop->gateway;
-	struct nlattr *attribute;
-	struct rtvia *via;
+	struct {
+		sa_family_t family;
+		uint8_t bytes[sizeof(gateway->bytes)];
+	} via = { .family = gateway->family };
 
-	if (!ip_message_put_u32(message, RTA_FLOW, hop->realms))
-		return false;
+	memcpy(via.bytes, gateway->bytes, sizeof(via.bytes));
+	netlink_put_nonzero(message, RTA_FLOW, hop->realms);
 	if (!gateway->family || gateway->family == family)
-		return ip_message_put_ip(message, RTA_GATEWAY, gateway);
-	attribute = nla_reserve(message, RTA_VIA, (int)(sizeof(*via) + ip_size(gateway)));
-	if (!attribute)
-		return false;
-	via = nla_data(attribute);
-	via->rtvia_family = gateway->family;
-	memcpy(via->rtvia_addr, gateway->bytes, ip_size(gateway));
-	return true;
+		netlink_put_ip(message, RTA_GATEWAY, gateway);
+	else
+		netlink_put(message, RTA_VIA, &via, sizeof(struct rtvia) + ip_size(gateway));
 }
 
-static bool put_multipath(struct nl_msg *message, const struct ip_route *route)
+static void put_multipath(struct nl_msg **message, const struct ip_route *route)
 {
-	struct nlattr *nest = nla_nest_start(message, RTA_MULTIPATH);
+	struct nlattr *nest = netlink_nest_start(message, RTA_MULTIPATH);
 
-	if (!nest)
-		return false;
-	for (size_t i = 0; i < route->hop_count; i++) {
+	for (size_t i = 0; *message && i < route->hop_count; i++) {
 		const struct ip_hop *hop = &route->hops[i];
-		const uint32_t start = nlmsg_hdr(message)->nlmsg_len;
-		struct rtnexthop *header = nlmsg_reserve(message, sizeof(*header), NLMSG_ALIGNTO);
+		const uint32_t start = nlmsg_hdr(*message)->nlmsg_len;
+		struct rtnexthop *header = nlmsg_reserve(*message, sizeof(*header), NLMSG_ALIGNTO);
 
-		if (!header || !put_hop(message, route->to.ip.family, hop))
-			return false;
+		put_hop(message, route->to.ip.family, hop);
+		if (!header || !*message) {
+			netlink_message_free(message);
+			return;
+		}
 		*header = (struct rtnexthop){
-			.rtnh_len = (uint16_t)(nlmsg_hdr(message)->nlmsg_len - start),
+			.rtnh_len = (uint16_t)(nlmsg_hdr(*message)->nlmsg_len - start),
 			.rtnh_flags = hop->onlink ? RTNH_F_ONLINK : 0,
 			.rtnh_hops = hop->extra_weight,
 			.rtnh_ifindex = hop->ifindex,
 		};
 	}
-	return nla_nest_end(message, nest) == 0;
+	netlink_nest_end(message, nest);
 }
 
-static bool put_hops(struct nl_msg *message, const struct ip_route *route)
+/* Only the multipath form has room for a weight. */
+static bool has_plain_hop(const struct ip_route *route)
 {
-	struct rtmsg *header = nlmsg_data(nlmsg_hdr(message));
-
-	/* Only the multipath form has room for a weight. */
-	if (route->hop_count != 1 || route->hops[0].extra_weight)
-		return put_multipath(message, route);
-	header->rtm_flags = route->hops[0].onlink ? RTNH_F_ONLINK : 0;
-	return ip_message_put_u32(message, RTA_OIF, (uint32_t)route->hops[0].ifindex) &&
-	       put_hop(message, route->to.ip.family, &route->hops[0]);
+	return route->hop_count == 1 && !route->hops[0].extra_weight;
 }
 
-static bool put_metrics(struct nl_msg *message, const struct ip_route *route)
+static void put_metrics(struct nl_msg **message, const struct ip_route *route)
 {
 	const uint32_t none[IP_ROUTE_METRIC_COUNT] = { 0 };
 	struct nlattr *nest;
 
 	if (!route->congestion_control[0] && memcmp(route->metrics, none, sizeof(none)) == 0)
-		return true;
-	nest = nla_nest_start(message, RTA_METRICS);
-	if (!nest)
-		return false;
+		return;
+	nest = netlink_nest_start(message, RTA_METRICS);
 	for (int i = 1; i < IP_ROUTE_METRIC_COUNT; i++)
-		if (!ip_message_put_u32(message, i, route->metrics[i]))
-			return false;
-	if (route->congestion_control[0] &&
-	    nla_put_string(message, RTAX_CC_ALGO, route->congestion_control) < 0)
-		return false;
-	return nla_nest_end(message, nest) == 0;
+		netlink_put_nonzero(message, i, route->metrics[i]);
+	if (route->congestion_control[0])
+		netlink_put_text(message, RTAX_CC_ALGO, route->congestion_control);
+	netlink_nest_end(message, nest);
 }
 
-static bool put_route(struct nl_msg *message, const struct ip_route *route)
+static void put_route(struct nl_msg **message, const struct ip_route *route)
 {
-	return ip_message_put_ip(message, RTA_DST, &route->to.ip) &&
-	       ip_message_put_ip(message, RTA_SRC, &route->from.ip) &&
-	       ip_message_put_ip(message, RTA_PREFSRC, &route->source) &&
-	       ip_message_put_u32(message, RTA_TABLE, route->table) &&
-	       ip_message_put_u32(message, RTA_PRIORITY, route->metric) &&
-	       (!route->preference || nla_put_u8(message, RTA_PREF, route->preference) == 0) &&
-	       (route->valid_until_sec == IP_FOREVER ||
-		nla_put_u32(message, RTA_EXPIRES, ip_lifetime_until(route->valid_until_sec)) ==
-			0) &&
-	       put_metrics(message, route) && put_hops(message, route);
+	netlink_put_ip(message, RTA_DST, &route->to.ip);
+	netlink_put_ip(message, RTA_SRC, &route->from.ip);
+	netlink_put_ip(message, RTA_PREFSRC, &route->source);
+	netlink_put_nonzero(message, RTA_TABLE, route->table);
+	netlink_put_nonzero(message, RTA_PRIORITY, route->metric);
+	if (route->preference)
+		netlink_put(message, RTA_PREF, &route->preference, sizeof(route->preference));
+	if (route->valid_until_sec != IP_FOREVER)
+		netlink_put_u32(message, RTA_EXPIRES, ip_lifetime_until(route->valid_until_sec));
+	put_metrics(message, route);
+	if (has_plain_hop(route)) {
+		netlink_put_nonzero(message, RTA_OIF, route->hops[0].ifindex);
+		put_hop(message, route->to.ip.family, &route->hops[0]);
+	} else {
+		put_multipath(message, route);
+	}
 }
 
 static int request_route(struct netlink *netlink, uint16_t type, uint16_t flags,
 			 const struct ip_route *route, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
 	const struct rtmsg header = {
 		.rtm_family = route->to.ip.family,
 		.rtm_dst_len = route->to.length,
@@ -409,14 +400,16 @@ static int request_route(struct netlink *netlink, uint16_t type, uint16_t flags,
 		.rtm_protocol = route->protocol,
 		.rtm_scope = route->scope,
 		.rtm_type = route->type,
+		.rtm_flags = has_plain_hop(route) && route->hops[0].onlink ? RTNH_F_ONLINK : 0,
 	};
+	struct nl_msg *message = netlink_message(type, flags, &header, sizeof(header));
 
-	message = netlink_message(type, flags, &header, sizeof(header));
 	if (!message)
 		return error_no_memory(error);
-	if (!put_route(message, route))
+	put_route(&message, route);
+	if (!message)
 		return error_set(error, -EMSGSIZE, "it has too many hops");
-	return netlink_call(netlink, message, NULL, NULL, error);
+	return netlink_send(netlink, message, NULL, NULL, error);
 }
 
 int ip_route_add(struct netlink *netlink, const struct ip_route *route, uint16_t flags,

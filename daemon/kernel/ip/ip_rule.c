@@ -2,47 +2,37 @@
 #include "kernel/ip/ip_rule.h"
 
 #include <linux/fib_rules.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/error.h"
-#include "kernel/ip/ip_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 /* A workload that keeps adding rules must not keep a release going. */
 #define REMOVALS_MAX 65536U
 
-static bool put_prefix(struct nl_msg *message, int type, const struct prefix *prefix)
-{
-	return prefix->length == 0 || ip_message_put_ip(message, type, &prefix->ip);
-}
-
-static bool put_name(struct nl_msg *message, int type, const char *name)
-{
-	return !name || nla_put_string(message, type, name) == 0;
-}
-
 static int request_rule(struct netlink *netlink, uint16_t type, uint16_t flags,
 			const struct ip_rule *rule, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
 	const struct fib_rule_hdr header = {
 		.family = rule->family,
 		.src_len = rule->from.length,
 		.dst_len = rule->to.length,
 		.action = FR_ACT_TO_TBL,
 	};
+	struct nl_msg *message = netlink_message(type, flags, &header, sizeof(header));
 
-	message = netlink_message(type, flags, &header, sizeof(header));
-	if (!message || !put_prefix(message, FRA_SRC, &rule->from) ||
-	    !put_prefix(message, FRA_DST, &rule->to) ||
-	    !put_name(message, FRA_IIFNAME, rule->input) ||
-	    !put_name(message, FRA_OIFNAME, rule->output) ||
-	    (rule->skips_default && nla_put_u32(message, FRA_SUPPRESS_PREFIXLEN, 0) < 0) ||
-	    !ip_message_put_u32(message, FRA_TABLE, rule->table) ||
-	    !ip_message_put_u32(message, FRA_PRIORITY, rule->priority))
-		return error_no_memory(error);
-	return netlink_call(netlink, message, NULL, NULL, error);
+	if (rule->from.length)
+		netlink_put_ip(&message, FRA_SRC, &rule->from.ip);
+	if (rule->to.length)
+		netlink_put_ip(&message, FRA_DST, &rule->to.ip);
+	if (rule->input)
+		netlink_put_text(&message, FRA_IIFNAME, rule->input);
+	if (rule->output)
+		netlink_put_text(&message, FRA_OIFNAME, rule->output);
+	if (rule->skips_default)
+		netlink_put_u32(&message, FRA_SUPPRESS_PREFIXLEN, 0);
+	netlink_put_nonzero(&message, FRA_TABLE, rule->table);
+	netlink_put_nonzero(&message, FRA_PRIORITY, rule->priority);
+	return netlink_send(netlink, message, NULL, NULL, error);
 }
 
 int ip_rule_add(struct netlink *netlink, const struct ip_rule *rule, struct error *error)

@@ -1,19 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/ip/pod_addressing.h"
 
-#include <linux/rtnetlink.h>
 #include <net/ethernet.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <netinet/icmp6.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 #include <netpacket/packet.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "kernel/ip/ip_message.h"
 #include "kernel/link/link.h"
 #include "kernel/netlink/netlink.h"
 #include "kernel/ns/netns.h"
@@ -24,40 +20,9 @@
 
 struct announcer {
 	const struct link *link;
-	struct hwaddr broadcast;
 	const struct addressing *addressing;
 	struct error *error;
 };
-
-static int get_broadcast(struct nlmsghdr *message, void *userdata)
-{
-	struct nlattr *attributes[IFLA_BROADCAST + 1];
-	struct hwaddr *broadcast = userdata;
-	const int r = ip_message_parse(message, RTM_NEWLINK, sizeof(struct ifinfomsg), attributes,
-				       IFLA_BROADCAST);
-
-	if (r < 0)
-		return r;
-	if (!ip_message_get(attributes[IFLA_BROADCAST], broadcast->bytes, broadcast->length))
-		return -EBADMSG;
-	return 0;
-}
-
-/* On InfiniBand it holds the partition key, so it has to be asked for. */
-static int read_broadcast(struct netlink *netlink, const struct link *link,
-			  struct hwaddr *broadcast, struct error *error)
-{
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-	const struct ifinfomsg header = { .ifi_index = link->ifindex };
-	int r;
-
-	broadcast->length = link->mac.length;
-	message = netlink_message(RTM_GETLINK, 0, &header, sizeof(header));
-	if (!message || !ip_message_put_u32(message, IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS))
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, get_broadcast, broadcast, error);
-	return r < 0 ? error_prefix(error, r, "cannot read the broadcast address") : 0;
-}
 
 static int send_arp(const struct announcer *announcer, int fd, const struct ip *ip)
 {
@@ -82,8 +47,8 @@ static int send_arp(const struct announcer *announcer, int fd, const struct ip *
 	to.link.sll_family = AF_PACKET;
 	to.link.sll_protocol = htons(ETHERTYPE_ARP);
 	to.link.sll_ifindex = announcer->link->ifindex;
-	to.link.sll_halen = announcer->broadcast.length;
-	memcpy(to.bytes + offsetof(struct sockaddr_ll, sll_addr), announcer->broadcast.bytes,
+	to.link.sll_halen = announcer->link->broadcast.length;
+	memcpy(to.bytes + offsetof(struct sockaddr_ll, sll_addr), announcer->link->broadcast.bytes,
 	       HWADDR_MAX);
 
 	memcpy(packet.pairs, mac->bytes, mac->length);
@@ -196,9 +161,6 @@ int pod_announce(struct netlink *netlink, int ifindex, const struct addressing *
 	/* The queue drops everything between the carrier and IFF_RUNNING. */
 	if (!link.carrier || !(link.flags & IFF_RUNNING))
 		return error_set(error, -ENOLINK, "%s has no carrier", link.name);
-	r = read_broadcast(netlink, &link, &announcer.broadcast, error);
-	if (r < 0)
-		return r;
 	/* Stands if the namespace cannot be entered. */
 	error_write(error, 0, "cannot enter the namespace to announce the addresses");
 	return netns_run(netlink_netns_fd(netlink), announce_inside, &announcer);

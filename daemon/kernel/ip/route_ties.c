@@ -5,14 +5,13 @@
 #include <linux/if.h>
 #include <linux/nexthop.h>
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "kernel/ip/host_baseline.h"
 #include "kernel/ip/ip_message.h"
+#include "kernel/netlink/message.h"
 
 static int compare(const struct route_tie *a, const struct route_tie *b)
 {
@@ -188,7 +187,7 @@ static int follow_nexthop(struct route_ties *ties, struct nlmsghdr *event)
 	uint32_t id = 0;
 
 	if (!nlmsg_valid_hdr(event, sizeof(*header)) ||
-	    !ip_message_get(nlmsg_find_attr(event, sizeof(*header), NHA_ID), &id, sizeof(id)))
+	    !netlink_get(nlmsg_find_attr(event, sizeof(*header), NHA_ID), &id, sizeof(id)))
 		return -EBADMSG;
 	ties->changed |= !host_protocol_is_dynamic(header->nh_protocol);
 	for (size_t i = 0; i < ties->count; i++)

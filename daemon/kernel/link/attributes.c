@@ -3,8 +3,6 @@
 
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -12,7 +10,8 @@
 #include "base/text.h"
 #include "kernel/link/ethtool.h"
 #include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
+#include "kernel/link/link.h"
 
 /* IFLA_* numbers that the headers of Linux 6.1 lack. */
 enum {
@@ -85,9 +84,8 @@ static int parse_field(const struct field *field, struct nlattr *const *table, u
 		return 1;
 	}
 	attribute = table[field->id];
-	if (attribute && field->kind == FIELD_REASONS)
-		attribute = nla_find(nla_data(attribute), nla_len(attribute),
-				     IFLA_PROTO_DOWN_REASON_VALUE);
+	if (field->kind == FIELD_REASONS)
+		attribute = netlink_nested(attribute, IFLA_PROTO_DOWN_REASON_VALUE);
 	if (!attribute)
 		return field->kind == FIELD_REASONS;
 	if ((size_t)nla_len(attribute) < (field->kind == FIELD_U8 ? 1 : sizeof(uint32_t)))
@@ -107,8 +105,8 @@ int attributes_parse(const struct nlmsghdr *message, struct attributes **ret)
 	if (!header ||
 	    nlmsg_parse((struct nlmsghdr *)message, sizeof(*header), table, LINK_TYPE_MAX, NULL) <
 		    0 ||
-	    link_parse_text(table[IFLA_IFALIAS], attributes->alias, IFALIASZ) < 0 ||
-	    link_parse_hwaddr(table[IFLA_BROADCAST], &attributes->broadcast) < 0)
+	    !netlink_get_text(table[IFLA_IFALIAS], attributes->alias, IFALIASZ) ||
+	    !netlink_get_hwaddr(table[IFLA_BROADCAST], &attributes->broadcast))
 		return -EBADMSG;
 	for (size_t i = 0; i < FIELD_COUNT; i++) {
 		const int r =
@@ -138,14 +136,11 @@ static int keep_attributes(struct nlmsghdr *message, void *userdata)
 static int refresh(struct netlink *netlink, int ifindex, struct attributes **attributes,
 		   struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(0, ifindex, 0);
 	int r;
 
-	if (!message)
-		return error_no_memory(error);
 	if (ifindex <= 0)
 		return error_errno(error, -ENODEV, "cannot read link %d", ifindex);
-	r = netlink_call(netlink, message, keep_attributes, attributes, error);
+	r = netlink_send(netlink, link_query(0, ifindex, 0), keep_attributes, attributes, error);
 	if (r >= 0 && !*attributes)
 		r = error_set(error, -EBADMSG, "the kernel sent no reply");
 	return r < 0 ? error_prefix(error, r, "cannot read link %d", ifindex) : 0;
@@ -170,51 +165,42 @@ static bool field_differs(const struct attributes *a, const struct attributes *b
 	return a->present[index] && b->present[index] && a->value[index] != b->value[index];
 }
 
-static bool put_field(struct nl_msg *message, const struct field *field, uint32_t value)
+static struct nl_msg *field_request(int ifindex, const struct field *field, uint32_t value)
 {
-	struct ifinfomsg *header = nlmsg_data(nlmsg_hdr(message));
-	struct nlattr *nest;
+	const uint32_t flag = field->kind == FIELD_FLAG ? field->id : 0;
+	const struct ifinfomsg header = { .ifi_index = ifindex,
+					  .ifi_flags = value ? flag : 0,
+					  .ifi_change = flag };
+	struct nl_msg *message = netlink_message(RTM_SETLINK, 0, &header, sizeof(header));
 
-	switch (field->kind) {
-	case FIELD_FLAG:
-		header->ifi_change = field->id;
-		header->ifi_flags = value ? field->id : 0;
-		return true;
-	case FIELD_U8:
-		return nla_put_u8(message, field->id, value) >= 0;
-	case FIELD_REASONS:
-		nest = nla_nest_start(message, field->id | NLA_F_NESTED);
-		return nest && nla_put_u32(message, IFLA_PROTO_DOWN_REASON_MASK, UINT32_MAX) >= 0 &&
-		       nla_put_u32(message, IFLA_PROTO_DOWN_REASON_VALUE, value) >= 0 &&
-		       nla_nest_end(message, nest) >= 0;
-	default:
-		return nla_put_u32(message, field->id, value) >= 0;
+	if (field->kind == FIELD_U32) {
+		netlink_put_u32(&message, field->id, value);
+	} else if (field->kind == FIELD_U8) {
+		netlink_put(&message, field->id, &(uint8_t){ value }, sizeof(uint8_t));
+	} else if (field->kind == FIELD_REASONS) {
+		struct nlattr *nest = netlink_nest_start(&message, field->id | NLA_F_NESTED);
+
+		netlink_put_u32(&message, IFLA_PROTO_DOWN_REASON_MASK, UINT32_MAX);
+		netlink_put_u32(&message, IFLA_PROTO_DOWN_REASON_VALUE, value);
+		netlink_nest_end(&message, nest);
 	}
+	return message;
 }
 
 static int write_field(struct netlink *netlink, int ifindex, const struct field *field,
 		       uint32_t value, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-	int r;
+	const int r =
+		netlink_send(netlink, field_request(ifindex, field, value), NULL, NULL, error);
 
-	message = link_request(RTM_SETLINK, 0, ifindex);
-	if (!message || !put_field(message, field, value))
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, NULL, NULL, error);
 	return r < 0 ? error_prefix(error, r, "cannot restore %s to %u", field->key, value) : 0;
 }
 
 static int write_bytes(struct netlink *netlink, int ifindex, const char *key, int type,
 		       const void *bytes, size_t size, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-	int r;
+	const int r = link_set_attribute(netlink, ifindex, type, bytes, size, error);
 
-	message = link_request(RTM_SETLINK, 0, ifindex);
-	if (!message || nla_put(message, type, size, bytes) < 0)
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, NULL, NULL, error);
 	return r < 0 ? error_prefix(error, r, "cannot restore the %s", key) : 0;
 }
 

@@ -4,14 +4,12 @@
 #include <fcntl.h>
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 #define LIST_ATTEMPTS 3
 
@@ -82,15 +80,25 @@ static int drop_repeats(struct links *links)
 	return 0;
 }
 
+/* An id of -1 means the socket's own namespace. */
+static struct nl_msg *query(uint16_t flags, int32_t nsid, int ifindex)
+{
+	struct nl_msg *message = link_query(flags, ifindex, 0);
+
+	if (nsid >= 0)
+		netlink_put_u32(&message, IFLA_TARGET_NETNSID, nsid);
+	return message;
+}
+
 /* If every dump is interrupted, the list is of the links that any of them had. */
-static int dump_links(struct netlink *netlink, struct nl_msg *message, struct links *ret,
-		      struct error *error)
+static int dump_links(struct netlink *netlink, int32_t nsid, struct links *ret, struct error *error)
 {
 	CLEANUP(links_clear) struct links links = { .interrupted = true };
 
 	for (int attempt = 0; attempt < LIST_ATTEMPTS && links.interrupted; attempt++) {
 		const size_t before = links.count;
-		const int r = netlink_call(netlink, message, add_link, &links, error);
+		const int r =
+			netlink_send(netlink, query(NLM_F_DUMP, nsid, 0), add_link, &links, error);
 
 		if (r < 0)
 			return r;
@@ -107,23 +115,15 @@ static int dump_links(struct netlink *netlink, struct nl_msg *message, struct li
 
 int link_list(struct netlink *netlink, struct links *ret, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(NLM_F_DUMP, 0, 0);
-	int r;
+	const int r = dump_links(netlink, -1, ret, error);
 
-	if (!message)
-		return error_no_memory(error);
-	r = dump_links(netlink, message, ret, error);
 	return r < 0 ? error_prefix(error, r, "cannot list the links") : 0;
 }
 
 int link_list_peer(struct netlink *netlink, int32_t nsid, struct links *ret, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(NLM_F_DUMP, 0, 0);
-	int r;
+	const int r = dump_links(netlink, nsid, ret, error);
 
-	if (!message || nla_put_s32(message, IFLA_TARGET_NETNSID, nsid) < 0)
-		return error_no_memory(error);
-	r = dump_links(netlink, message, ret, error);
 	return r < 0 ? error_prefix(error, r, "cannot list the links of namespace %d", nsid) : 0;
 }
 
@@ -137,7 +137,7 @@ static int get_link(struct netlink *netlink, struct nl_msg *message, struct link
 		    struct error *error)
 {
 	struct link link = { 0 };
-	int r = netlink_call(netlink, message, keep_link, &link, error);
+	int r = netlink_send(netlink, message, keep_link, &link, error);
 
 	if (r >= 0 && link.ifindex == 0)
 		r = error_set(error, -EBADMSG, "the kernel sent no reply");
@@ -151,14 +151,11 @@ static int get_link(struct netlink *netlink, struct nl_msg *message, struct link
 
 int link_get(struct netlink *netlink, int ifindex, struct link *ret, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(0, ifindex, 0);
 	int r;
 
-	if (!message)
-		return error_no_memory(error);
 	if (ifindex <= 0)
 		return error_errno(error, -ENODEV, "cannot read link %d", ifindex);
-	r = get_link(netlink, message, ret, error);
+	r = get_link(netlink, query(0, -1, ifindex), ret, error);
 	return r < 0 ? error_prefix(error, r, "cannot read link %d", ifindex) : 0;
 }
 
@@ -184,12 +181,8 @@ int links_confirm(struct netlink *netlink, int ifindex, struct links *links, str
 int link_get_peer(struct netlink *netlink, int32_t nsid, int ifindex, struct link *ret,
 		  struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(0, ifindex, 0);
-	int r;
+	const int r = get_link(netlink, query(0, nsid, ifindex), ret, error);
 
-	if (!message || nla_put_s32(message, IFLA_TARGET_NETNSID, nsid) < 0)
-		return error_no_memory(error);
-	r = get_link(netlink, message, ret, error);
 	return r < 0 ? error_prefix(error, r, "cannot read link %d of namespace %d", ifindex, nsid)
 		     : 0;
 }
@@ -197,59 +190,52 @@ int link_get_peer(struct netlink *netlink, int32_t nsid, int ifindex, struct lin
 int link_get_by_name(struct netlink *netlink, const char *name, struct link *ret,
 		     struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = link_query(0, 0, 0);
 	const size_t length = strlen(name);
+	struct nl_msg *message;
 	int r;
 
 	if (length == 0 || length >= ALTIFNAMSIZ)
 		return error_errno(error, -ENODEV, "cannot read link %s", name);
-	if (!message ||
-	    nla_put_string(message, length < IFNAMSIZ ? IFLA_IFNAME : IFLA_ALT_IFNAME, name) < 0)
-		return error_no_memory(error);
+	message = link_query(0, 0, 0);
+	netlink_put_text(&message, length < IFNAMSIZ ? IFLA_IFNAME : IFLA_ALT_IFNAME, name);
 	r = get_link(netlink, message, ret, error);
 	return r < 0 ? error_prefix(error, r, "cannot read link %s", name) : 0;
 }
 
-static int change_link(struct netlink *netlink, struct nl_msg *message, struct error *error)
+/* Frees the message. */
+static int change_link(struct netlink *netlink, int ifindex, struct nl_msg *message,
+		       struct error *error)
 {
-	const struct ifinfomsg *header = nlmsg_data(nlmsg_hdr(message));
-
+	if (ifindex > 0)
+		return netlink_send(netlink, message, NULL, NULL, error);
 	/* Without an index the kernel would take a new name as the link to change. */
-	if (header->ifi_index <= 0)
-		return error_set(error, -ENODEV, "%s", strerror(ENODEV));
-	return netlink_call(netlink, message, NULL, NULL, error);
+	netlink_message_free(&message);
+	return error_set(error, -ENODEV, "%s", strerror(ENODEV));
 }
 
-static int set_attribute(struct netlink *netlink, int ifindex, int type, const void *value,
-			 size_t size, struct error *error)
+int link_set_attribute(struct netlink *netlink, int ifindex, int type, const void *value,
+		       size_t size, struct error *error)
 {
-	CLEANUP(netlink_message_free)
 	struct nl_msg *message = link_request(RTM_SETLINK, 0, ifindex);
 
-	if (!message || nla_put(message, type, size, value) < 0)
-		return error_no_memory(error);
-	return change_link(netlink, message, error);
+	netlink_put(&message, type, value, size);
+	return change_link(netlink, ifindex, message, error);
 }
 
 int link_set_up(struct netlink *netlink, int ifindex, bool up, struct error *error)
 {
-	CLEANUP(netlink_message_free)
-	struct nl_msg *message = link_request(RTM_SETLINK, 0, ifindex);
-	struct ifinfomsg *header;
-	int r;
+	const struct ifinfomsg header = { .ifi_index = ifindex,
+					  .ifi_flags = up ? IFF_UP : 0,
+					  .ifi_change = IFF_UP };
+	struct nl_msg *message = netlink_message(RTM_SETLINK, 0, &header, sizeof(header));
+	const int r = change_link(netlink, ifindex, message, error);
 
-	if (!message)
-		return error_no_memory(error);
-	header = nlmsg_data(nlmsg_hdr(message));
-	header->ifi_change = IFF_UP;
-	header->ifi_flags = up ? IFF_UP : 0;
-	r = change_link(netlink, message, error);
 	return r < 0 ? error_prefix(error, r, "cannot set the link %s", up ? "up" : "down") : 0;
 }
 
 int link_set_mtu(struct netlink *netlink, int ifindex, uint32_t mtu, struct error *error)
 {
-	const int r = set_attribute(netlink, ifindex, IFLA_MTU, &mtu, sizeof(mtu), error);
+	const int r = link_set_attribute(netlink, ifindex, IFLA_MTU, &mtu, sizeof(mtu), error);
 
 	return r < 0 ? error_prefix(error, r, "cannot set the MTU to %u", mtu) : 0;
 }
@@ -257,7 +243,8 @@ int link_set_mtu(struct netlink *netlink, int ifindex, uint32_t mtu, struct erro
 int link_set_mac(struct netlink *netlink, int ifindex, const struct hwaddr *mac,
 		 struct error *error)
 {
-	const int r = set_attribute(netlink, ifindex, IFLA_ADDRESS, mac->bytes, mac->length, error);
+	const int r =
+		link_set_attribute(netlink, ifindex, IFLA_ADDRESS, mac->bytes, mac->length, error);
 
 	return r < 0 ? error_prefix(error, r, "cannot set the MAC to %s", hwaddr_text(mac).text)
 		     : 0;
@@ -269,16 +256,15 @@ int link_rename(struct netlink *netlink, int ifindex, const char *name, struct e
 
 	if (!link_name_is_valid(name))
 		return error_errno(error, -EINVAL, "cannot rename the link to %s", name);
-	r = set_attribute(netlink, ifindex, IFLA_IFNAME, name, strlen(name) + 1, error);
+	r = link_set_attribute(netlink, ifindex, IFLA_IFNAME, name, strlen(name) + 1, error);
 	return r < 0 ? error_prefix(error, r, "cannot rename the link to %s", name) : 0;
 }
 
 int link_move(struct netlink *netlink, int ifindex, int netns_fd, const char *name,
 	      struct error *error)
 {
-	CLEANUP(netlink_message_free)
-	struct nl_msg *message = link_request(RTM_SETLINK, 0, ifindex);
 	CLEANUP(fd_close) int host_fd = -1;
+	struct nl_msg *message;
 	int r;
 
 	if (!link_name_is_valid(name))
@@ -289,26 +275,26 @@ int link_move(struct netlink *netlink, int ifindex, int netns_fd, const char *na
 			return error_errno(error, -errno, "cannot open the host's namespace");
 		netns_fd = host_fd;
 	}
-	if (!message || nla_put_u32(message, IFLA_NET_NS_FD, netns_fd) < 0 ||
-	    nla_put_string(message, IFLA_IFNAME, name) < 0)
-		return error_no_memory(error);
-	r = change_link(netlink, message, error);
+	message = link_request(RTM_SETLINK, 0, ifindex);
+	netlink_put_u32(&message, IFLA_NET_NS_FD, netns_fd);
+	netlink_put_text(&message, IFLA_IFNAME, name);
+	r = change_link(netlink, ifindex, message, error);
 	return r < 0 ? error_prefix(error, r, "cannot move the link as %s", name) : 0;
 }
 
 static int change_altname(struct netlink *netlink, uint16_t type, int ifindex, const char *name,
 			  struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = link_request(type, 0, ifindex);
-	struct nlattr *list =
-		message ? nla_nest_start(message, IFLA_PROP_LIST | NLA_F_NESTED) : NULL;
+	struct nl_msg *message;
+	struct nlattr *list;
 
 	if (strlen(name) >= ALTIFNAMSIZ)
 		return error_set(error, -EINVAL, "it is too long");
-	if (!list || nla_put_string(message, IFLA_ALT_IFNAME, name) < 0 ||
-	    nla_nest_end(message, list) < 0)
-		return error_no_memory(error);
-	return change_link(netlink, message, error);
+	message = link_request(type, 0, ifindex);
+	list = netlink_nest_start(&message, IFLA_PROP_LIST | NLA_F_NESTED);
+	netlink_put_text(&message, IFLA_ALT_IFNAME, name);
+	netlink_nest_end(&message, list);
+	return change_link(netlink, ifindex, message, error);
 }
 
 int link_add_altname(struct netlink *netlink, int ifindex, const char *name, struct error *error)

@@ -21,6 +21,7 @@ struct link {
 	char kind[LINK_KIND_SIZE]; /* "veth", "vlan"; empty for most hardware */
 	char parent[LINK_PARENT_SIZE]; /* the device behind it, such as a PCI address, or empty */
 	struct hwaddr mac;
+	struct hwaddr broadcast; /* on InfiniBand it holds the partition key */
 	uint16_t type; /* ARPHRD_* */
 	uint32_t mtu;
 	uint32_t flags; /* IFF_* */
@@ -55,6 +56,9 @@ int link_get_by_name(struct netlink *netlink, const char *name, struct link *ret
 void link_clear(struct link *link);
 void links_clear(struct links *links);
 
+/* Sets one IFLA_* attribute. The error is the kernel's alone, for the caller to prefix. */
+int link_set_attribute(struct netlink *netlink, int ifindex, int type, const void *value,
+		       size_t size, struct error *error);
 int link_set_up(struct netlink *netlink, int ifindex, bool up, struct error *error);
 int link_set_mtu(struct netlink *netlink, int ifindex, uint32_t mtu, struct error *error);
 int link_set_mac(struct netlink *netlink, int ifindex, const struct hwaddr *mac,

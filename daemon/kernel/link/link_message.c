@@ -4,13 +4,9 @@
 #include <errno.h>
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
-#include <string.h>
 
-#include "base/cleanup.h"
 #include "kernel/link/link.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 static const struct nla_policy link_policy[IFLA_MAX + 1] = {
 	[IFLA_MTU] = { .type = NLA_U32 },
@@ -28,12 +24,10 @@ struct nl_msg *link_request(uint16_t type, uint16_t flags, int ifindex)
 
 struct nl_msg *link_query(uint16_t flags, int ifindex, uint32_t filter)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
+	struct nl_msg *message = link_request(RTM_GETLINK, flags, ifindex);
 
-	message = link_request(RTM_GETLINK, flags, ifindex);
-	if (!message || nla_put_u32(message, IFLA_EXT_MASK, filter | RTEXT_FILTER_SKIP_STATS) < 0)
-		return NULL;
-	return TAKE_PTR(message);
+	netlink_put_u32(&message, IFLA_EXT_MASK, filter | RTEXT_FILTER_SKIP_STATS);
+	return message;
 }
 
 const struct ifinfomsg *link_reply_header(const struct nlmsghdr *message)
@@ -42,31 +36,6 @@ const struct ifinfomsg *link_reply_header(const struct nlmsghdr *message)
 	    message->nlmsg_len < NLMSG_LENGTH(sizeof(struct ifinfomsg)))
 		return NULL;
 	return nlmsg_data(message);
-}
-
-int link_parse_text(const struct nlattr *attribute, char *target, size_t size)
-{
-	size_t length;
-
-	if (!attribute)
-		return 0;
-	length = strnlen(nla_data(attribute), nla_len(attribute));
-	if (length >= size)
-		return -EBADMSG;
-	memcpy(target, nla_data(attribute), length);
-	target[length] = '\0';
-	return 0;
-}
-
-int link_parse_hwaddr(const struct nlattr *attribute, struct hwaddr *target)
-{
-	if (!attribute)
-		return 0;
-	if (nla_len(attribute) > HWADDR_MAX)
-		return -EBADMSG;
-	*target = (struct hwaddr){ .length = nla_len(attribute) };
-	memcpy(target->bytes, nla_data(attribute), target->length);
-	return 0;
 }
 
 static int parse_altnames(const struct nlattr *list, struct strv *altnames)
@@ -80,9 +49,8 @@ static int parse_altnames(const struct nlattr *list, struct strv *altnames)
 
 		if (nla_type(item) != IFLA_ALT_IFNAME)
 			continue;
-		r = link_parse_text(item, name, sizeof(name));
-		if (r >= 0)
-			r = strv_add(altnames, name);
+		r = netlink_get_text(item, name, sizeof(name)) ? strv_add(altnames, name)
+							       : -EBADMSG;
 		if (r < 0)
 			return r;
 	}
@@ -91,15 +59,13 @@ static int parse_altnames(const struct nlattr *list, struct strv *altnames)
 
 static int parse_names(struct nlattr *const *table, struct link *link)
 {
-	const struct nlattr *info = table[IFLA_LINKINFO];
-	const struct nlattr *kind =
-		info ? nla_find(nla_data(info), nla_len(info), IFLA_INFO_KIND) : NULL;
+	const struct nlattr *kind = netlink_nested(table[IFLA_LINKINFO], IFLA_INFO_KIND);
 
-	if (link_parse_text(table[IFLA_IFNAME], link->name, sizeof(link->name)) < 0 ||
-	    link->name[0] == '\0' || link_parse_text(kind, link->kind, sizeof(link->kind)) < 0)
+	if (!netlink_get_text(table[IFLA_IFNAME], link->name, sizeof(link->name)) ||
+	    link->name[0] == '\0' || !netlink_get_text(kind, link->kind, sizeof(link->kind)))
 		return -EBADMSG;
 	/* A name this long is no PCI address, and must not hide the other links of a list. */
-	(void)link_parse_text(table[IFLA_PARENT_DEV_NAME], link->parent, sizeof(link->parent));
+	(void)netlink_get_text(table[IFLA_PARENT_DEV_NAME], link->parent, sizeof(link->parent));
 	return table[IFLA_PROP_LIST] ? parse_altnames(table[IFLA_PROP_LIST], &link->altnames) : 0;
 }
 
@@ -131,9 +97,10 @@ int link_parse(const struct nlmsghdr *message, struct link *ret)
 		.lower = (int)number_or(table[IFLA_LINK], 0),
 		.lower_nsid = (int32_t)number_or(table[IFLA_LINK_NETNSID], UINT32_MAX),
 	};
-	r = link_parse_hwaddr(table[IFLA_ADDRESS], &link.mac);
-	if (r >= 0)
-		r = parse_names(table, &link);
+	if (!netlink_get_hwaddr(table[IFLA_ADDRESS], &link.mac) ||
+	    !netlink_get_hwaddr(table[IFLA_BROADCAST], &link.broadcast))
+		return -EBADMSG;
+	r = parse_names(table, &link);
 	if (r < 0) {
 		link_clear(&link);
 		return r;

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
 
-struct hwaddr;
 struct ifinfomsg;
 struct link;
 struct nl_msg;
-struct nlattr;
 struct nlmsghdr;
 
 /* Builds and parses the messages about links, without system calls. The parsers trust only that
@@ -22,7 +19,3 @@ struct nl_msg *link_query(uint16_t flags, int ifindex, uint32_t filter);
 /* The fixed header of an RTM_NEWLINK message, or NULL if it is not one. */
 const struct ifinfomsg *link_reply_header(const struct nlmsghdr *message);
 int link_parse(const struct nlmsghdr *message, struct link *ret);
-
-/* An absent attribute is NULL, and leaves the target alone. */
-int link_parse_text(const struct nlattr *attribute, char *target, size_t size);
-int link_parse_hwaddr(const struct nlattr *attribute, struct hwaddr *target);

@@ -3,11 +3,10 @@
 
 #include <errno.h>
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/text.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
+#include "kernel/link/link_message.h"
 
 /* IFLA_NETNS_IMMUTABLE, which is newer than the oldest headers that we build with. */
 #define ATTRIBUTE_NETNS_IMMUTABLE 67
@@ -47,10 +46,10 @@ static int vxlan_lower(const struct nlattr *info)
 
 int link_trait_parse(struct nlmsghdr *message, struct link_trait *ret)
 {
-	const struct ifinfomsg *header = nlmsg_data(message);
+	const struct ifinfomsg *header = link_reply_header(message);
 	const struct nlattr *immutable, *port_name;
 
-	if (message->nlmsg_type != RTM_NEWLINK || !nlmsg_valid_hdr(message, sizeof(*header)))
+	if (!header)
 		return -EBADMSG;
 	immutable = nlmsg_find_attr(message, sizeof(*header), ATTRIBUTE_NETNS_IMMUTABLE);
 	port_name = nlmsg_find_attr(message, sizeof(*header), IFLA_PHYS_PORT_NAME);

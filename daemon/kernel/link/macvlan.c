@@ -3,25 +3,23 @@
 
 #include <linux/if_link.h>
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/error.h"
 #include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 /* Far above those that the kernel hands out. */
 #define SPARE_IFINDEX_BASE (1 << 30)
 
-static bool put_kind(struct nl_msg *message)
+static void put_kind(struct nl_msg **message)
 {
-	struct nlattr *info = nla_nest_start(message, IFLA_LINKINFO), *data;
+	struct nlattr *info = netlink_nest_start(message, IFLA_LINKINFO), *data;
 
-	if (!info || nla_put_string(message, IFLA_INFO_KIND, "macvlan") < 0)
-		return false;
-	data = nla_nest_start(message, IFLA_INFO_DATA);
-	return data && nla_put_u32(message, IFLA_MACVLAN_MODE, MACVLAN_MODE_BRIDGE) == 0 &&
-	       nla_nest_end(message, data) == 0 && nla_nest_end(message, info) == 0;
+	netlink_put_text(message, IFLA_INFO_KIND, "macvlan");
+	data = netlink_nest_start(message, IFLA_INFO_DATA);
+	netlink_put_u32(message, IFLA_MACVLAN_MODE, MACVLAN_MODE_BRIDGE);
+	netlink_nest_end(message, data);
+	netlink_nest_end(message, info);
 }
 
 /* Differs between the macvlans of a namespace, as their MACs do. */
@@ -43,11 +41,14 @@ int macvlan_add(struct netlink *host, int lower_ifindex, int netns_fd, const cha
 
 	if (!link_name_is_valid(name))
 		return error_errno(error, -EINVAL, "cannot make the macvlan %s", name);
-	if (!message || nla_put_u32(message, IFLA_LINK, lower_ifindex) < 0 ||
-	    nla_put_u32(message, IFLA_NET_NS_FD, netns_fd) < 0 ||
-	    nla_put_string(message, IFLA_IFNAME, name) < 0 ||
-	    (mac->length > 0 && nla_put(message, IFLA_ADDRESS, mac->length, mac->bytes) < 0) ||
-	    (mtu > 0 && nla_put_u32(message, IFLA_MTU, mtu) < 0) || !put_kind(message))
+	netlink_put_u32(&message, IFLA_LINK, lower_ifindex);
+	netlink_put_u32(&message, IFLA_NET_NS_FD, netns_fd);
+	netlink_put_text(&message, IFLA_IFNAME, name);
+	if (mac->length > 0)
+		netlink_put(&message, IFLA_ADDRESS, mac->bytes, mac->length);
+	netlink_put_nonzero(&message, IFLA_MTU, mtu);
+	put_kind(&message);
+	if (!message)
 		return error_no_memory(error);
 	r = netlink_call(host, message, NULL, NULL, error);
 	/* On older kernels, a link of that name on the host is in the way too, unless the request
@@ -63,14 +64,10 @@ int macvlan_add(struct netlink *host, int lower_ifindex, int netns_fd, const cha
 
 int macvlan_remove(struct netlink *netlink, int ifindex, struct error *error)
 {
-	CLEANUP(netlink_message_free)
-	struct nl_msg *message = link_request(RTM_DELLINK, 0, ifindex);
 	int r;
 
-	if (!message)
-		return error_no_memory(error);
 	if (ifindex <= 0)
 		return 0;
-	r = netlink_call(netlink, message, NULL, NULL, error);
+	r = netlink_send(netlink, link_request(RTM_DELLINK, 0, ifindex), NULL, NULL, error);
 	return r < 0 && r != -ENODEV ? error_prefix(error, r, "cannot remove the macvlan") : 0;
 }

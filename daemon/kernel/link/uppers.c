@@ -2,13 +2,13 @@
 #include "kernel/link/uppers.h"
 
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/netlink/nsid.h"
+#include "kernel/link/link_message.h"
 
 #define REMOVE_ROUNDS 4
 
@@ -129,15 +129,12 @@ int uppers_list(struct netlink *netlink, int skip_netns_fd, struct uppers *ret, 
 
 static int delete_upper(struct netlink *netlink, const struct upper *upper, struct error *error)
 {
-	const struct ifinfomsg header = { .ifi_index = upper->ifindex };
-	CLEANUP(netlink_message_free)
-	struct nl_msg *message = netlink_message(RTM_DELLINK, 0, &header, sizeof(header));
+	struct nl_msg *message = link_request(RTM_DELLINK, 0, upper->ifindex);
 	int r;
 
-	if (!message ||
-	    (upper->nsid >= 0 && nla_put_s32(message, IFLA_TARGET_NETNSID, upper->nsid) < 0))
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, NULL, NULL, error);
+	if (upper->nsid >= 0)
+		netlink_put_u32(&message, IFLA_TARGET_NETNSID, upper->nsid);
+	r = netlink_send(netlink, message, NULL, NULL, error);
 	/* The link, or its namespace, went away by itself. */
 	if (r == -ENODEV || (r == -EINVAL && upper->nsid >= 0))
 		return 0;

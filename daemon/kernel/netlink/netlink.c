@@ -103,23 +103,6 @@ int netlink_netns_fd(const struct netlink *netlink)
 	return netlink->netns_fd;
 }
 
-struct nl_msg *netlink_message(uint16_t type, uint16_t flags, const void *header, size_t size)
-{
-	CLEANUP(netlink_message_free) struct nl_msg *message = nlmsg_alloc_simple(type, flags);
-
-	if (!message)
-		return NULL;
-	if (size > 0 && nlmsg_append(message, (void *)header, size, NLMSG_ALIGNTO) < 0)
-		return NULL;
-	return TAKE_PTR(message);
-}
-
-void netlink_message_free(struct nl_msg **message)
-{
-	nlmsg_free(*message);
-	*message = NULL;
-}
-
 /* Where the attributes of a status message begin in its payload. */
 static size_t status_size(const struct nlmsghdr *message, size_t length)
 {

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <netlink/attr.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct error;
+struct nl_msg;
+struct nlmsghdr;
 
 /* A netlink socket inside one network namespace. Calls block: they are for workers. */
 struct netlink;
@@ -16,16 +17,6 @@ int netlink_open(int netns_fd, int protocol, struct netlink **ret);
 void netlink_free(struct netlink **netlink);
 /* The descriptor that it was opened with, for netns_run(). */
 int netlink_netns_fd(const struct netlink *netlink);
-
-/* A request with its fixed header, to be filled with nla_put(). NULL without memory. */
-struct nl_msg *netlink_message(uint16_t type, uint16_t flags, const void *header, size_t size);
-void netlink_message_free(struct nl_msg **message);
-
-/* An attribute inside another, which may be NULL. NULL if it is absent. */
-static inline const struct nlattr *netlink_nested(const struct nlattr *nest, int type)
-{
-	return nest ? nla_find(nla_data(nest), nla_len(nest), type) : NULL;
-}
 
 /* Sends the request and reads to its ACK or the end of its dump. `reply` may be NULL; a negative
  * result from it becomes the call's. Returns the kernel's own errno, with its text and the

@@ -4,12 +4,10 @@
 #include <fcntl.h>
 #include <linux/net_namespace.h>
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/array.h"
 #include "base/error.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/ns/netns.h"
 
 static int take_nsid(struct nlmsghdr *message, void *userdata)
@@ -33,22 +31,19 @@ static int add_nsid(struct nlmsghdr *message, void *userdata)
 	return nsid ? take_nsid(message, nsid) : -ENOMEM;
 }
 
-static struct nl_msg *new_request(uint16_t flags)
+static struct nl_msg *new_request(uint16_t type, uint16_t flags)
 {
 	const struct rtgenmsg header = { .rtgen_family = AF_UNSPEC };
 
-	return netlink_message(RTM_GETNSID, flags, &header, sizeof(header));
+	return netlink_message(type, flags, &header, sizeof(header));
 }
 
 int nsids_list(struct netlink *netlink, struct nsids *ret, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = new_request(NLM_F_DUMP);
 	struct nsids nsids = { 0 };
-	int r;
+	const int r = netlink_send(netlink, new_request(RTM_GETNSID, NLM_F_DUMP), add_nsid, &nsids,
+				   error);
 
-	if (!message)
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, add_nsid, &nsids, error);
 	if (r < 0) {
 		nsids_clear(&nsids);
 		return error_prefix(error, r, "cannot list the peer namespaces");
@@ -65,13 +60,12 @@ void nsids_clear(struct nsids *nsids)
 
 int nsid_of(struct netlink *netlink, int netns_fd, int32_t *ret, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = new_request(0);
+	struct nl_msg *message = new_request(RTM_GETNSID, 0);
 	int32_t nsid = -1;
 	int r;
 
-	if (!message || nla_put_u32(message, NETNSA_FD, (uint32_t)netns_fd) < 0)
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, take_nsid, &nsid, error);
+	netlink_put_u32(&message, NETNSA_FD, netns_fd);
+	r = netlink_send(netlink, message, take_nsid, &nsid, error);
 	if (r < 0)
 		return error_prefix(error, r, "cannot read the id of a namespace");
 	*ret = nsid;
@@ -93,14 +87,13 @@ int nsid_of_own(struct netlink *netlink, int32_t *ret, struct error *error)
 /* The kernel refuses one that has an id already, or has just ended. */
 int nsid_assign(struct netlink *netlink, int netns_fd)
 {
-	const struct rtgenmsg header = { .rtgen_family = AF_UNSPEC };
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
+	struct nl_msg *message = new_request(RTM_NEWNSID, 0);
 
-	message = netlink_message(RTM_NEWNSID, 0, &header, sizeof(header));
-	if (!message || nla_put_u32(message, NETNSA_FD, (uint32_t)netns_fd) < 0 ||
-	    nla_put_s32(message, NETNSA_NSID, NETNSA_NSID_NOT_ASSIGNED) < 0)
+	netlink_put_u32(&message, NETNSA_FD, netns_fd);
+	netlink_put_u32(&message, NETNSA_NSID, NETNSA_NSID_NOT_ASSIGNED);
+	if (!message)
 		return -ENOMEM;
-	netlink_call(netlink, message, NULL, NULL, NULL);
+	netlink_send(netlink, message, NULL, NULL, NULL);
 	return 0;
 }
 

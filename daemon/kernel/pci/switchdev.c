@@ -3,11 +3,9 @@
 
 #include <linux/devlink.h>
 #include <linux/genetlink.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 
 #include "base/error.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 /* The attribute's value, or -1. */
 static int find_u16(struct nlmsghdr *message, int type)
@@ -43,13 +41,11 @@ static int take_mode(struct nlmsghdr *message, void *userdata)
 static int find_family(struct netlink *netlink, struct error *error)
 {
 	const struct genlmsghdr header = { .cmd = CTRL_CMD_GETFAMILY, .version = 1 };
-	CLEANUP(netlink_message_free)
 	struct nl_msg *message = netlink_message(GENL_ID_CTRL, 0, &header, sizeof(header));
 	int family = -1, r;
 
-	if (!message || nla_put_string(message, CTRL_ATTR_FAMILY_NAME, DEVLINK_GENL_NAME) < 0)
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, take_family, &family, error);
+	netlink_put_text(&message, CTRL_ATTR_FAMILY_NAME, DEVLINK_GENL_NAME);
+	r = netlink_send(netlink, message, take_family, &family, error);
 	if (r < 0)
 		return r;
 	return family < 0 ? error_set(error, -EBADMSG, "the devlink family has no id") : family;
@@ -60,16 +56,15 @@ static int ask_mode(struct netlink *netlink, const char *pf_address, bool *switc
 {
 	const struct genlmsghdr header = { .cmd = DEVLINK_CMD_ESWITCH_GET,
 					   .version = DEVLINK_GENL_VERSION };
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
 	const int family = find_family(netlink, error);
+	struct nl_msg *message;
 
 	if (family < 0)
 		return family;
 	message = netlink_message((uint16_t)family, 0, &header, sizeof(header));
-	if (!message || nla_put_string(message, DEVLINK_ATTR_BUS_NAME, "pci") < 0 ||
-	    nla_put_string(message, DEVLINK_ATTR_DEV_NAME, pf_address) < 0)
-		return error_no_memory(error);
-	return netlink_call(netlink, message, take_mode, switchdev, error);
+	netlink_put_text(&message, DEVLINK_ATTR_BUS_NAME, "pci");
+	netlink_put_text(&message, DEVLINK_ATTR_DEV_NAME, pf_address);
+	return netlink_send(netlink, message, take_mode, switchdev, error);
 }
 
 int switchdev_read(const char *pf_address, bool *ret, struct error *error)

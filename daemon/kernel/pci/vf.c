@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "kernel/link/link.h"
 #include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/pci/vf_message.h"
 
 /* Intel's drivers reset a VF in the background after most changes, and are busy meanwhile. */
@@ -55,17 +55,14 @@ static int keep_list(struct nlmsghdr *message, void *userdata)
 /* Waits until the list has this VF or, with `whole`, all of them. Clear it after a failure too. */
 static int read_list(const struct vf *vf, bool whole, struct vf_list *list, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
 	const uint64_t deadline = settle_deadline();
 	int r;
 
-	message = link_query(0, vf->pf_ifindex, RTEXT_FILTER_VF);
-	if (!message)
-		return error_no_memory(error);
 	if (vf->pf_ifindex <= 0)
 		return error_set(error, -ENODEV, "the PF has no link");
 	do {
-		r = netlink_call(vf->host, message, keep_list, list, error);
+		r = netlink_send(vf->host, link_query(0, vf->pf_ifindex, RTEXT_FILTER_VF),
+				 keep_list, list, error);
 		if (r < 0)
 			continue;
 		if (vf->index >= list->total)

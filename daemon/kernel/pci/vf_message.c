@@ -6,14 +6,11 @@
 #include <linux/if_ether.h>
 #include <linux/rtnetlink.h>
 #include <net/if_arp.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 
 #define NOT_REPORTED UINT32_MAX
 
@@ -56,9 +53,7 @@ static void note_number(struct vf_settings *settings, enum vf_setting setting,
 
 static int parse_vlan(struct nlattr *const *table, struct vf_settings *settings)
 {
-	const struct nlattr *list = table[IFLA_VF_VLAN_LIST];
-	const struct nlattr *first =
-		list ? nla_find(nla_data(list), nla_len(list), IFLA_VF_VLAN_INFO) : NULL;
+	const struct nlattr *first = netlink_nested(table[IFLA_VF_VLAN_LIST], IFLA_VF_VLAN_INFO);
 	const struct ifla_vf_vlan_info *info = first ? nla_data(first) : NULL;
 	const struct ifla_vf_vlan *vlan;
 
@@ -96,9 +91,8 @@ static int parse_counters(const struct nlattr *nest, struct vf_counters *counter
 {
 	bool counts = false;
 
-	for (enum vf_counter i = 0; nest && i < VF_COUNTER_COUNT; i++) {
-		const struct nlattr *value =
-			nla_find(nla_data(nest), nla_len(nest), counter_types[i]);
+	for (enum vf_counter i = 0; i < VF_COUNTER_COUNT; i++) {
+		const struct nlattr *value = netlink_nested(nest, counter_types[i]);
 
 		if (!value)
 			continue;
@@ -194,7 +188,7 @@ static int parse_list(const struct nlmsghdr *message, struct vf_list *list)
 					     list);
 		if (!nla_ok(attribute, left))
 			return -EBADMSG;
-		if (type == IFLA_ADDRESS && link_parse_hwaddr(attribute, &list->pf_mac) < 0)
+		if (type == IFLA_ADDRESS && !netlink_get_hwaddr(attribute, &list->pf_mac))
 			return -EBADMSG;
 		if (type == IFLA_NUM_VF && nla_len(attribute) < (int)sizeof(uint32_t))
 			return -EBADMSG;
@@ -234,17 +228,14 @@ void vf_list_clear(struct vf_list *list)
 
 static struct nl_msg *request(const struct vf *vf, int type, const void *payload, size_t size)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-	struct nlattr *list;
-	struct nlattr *info;
+	struct nl_msg *message = link_request(RTM_SETLINK, 0, vf->pf_ifindex);
+	struct nlattr *list = netlink_nest_start(&message, IFLA_VFINFO_LIST);
+	struct nlattr *info = netlink_nest_start(&message, IFLA_VF_INFO);
 
-	message = link_request(RTM_SETLINK, 0, vf->pf_ifindex);
-	list = message ? nla_nest_start(message, IFLA_VFINFO_LIST) : NULL;
-	info = list ? nla_nest_start(message, IFLA_VF_INFO) : NULL;
-	if (!info || nla_put(message, type, size, payload) < 0 || nla_nest_end(message, info) < 0 ||
-	    nla_nest_end(message, list) < 0)
-		return NULL;
-	return TAKE_PTR(message);
+	netlink_put(&message, type, payload, size);
+	netlink_nest_end(&message, info);
+	netlink_nest_end(&message, list);
+	return message;
 }
 
 struct nl_msg *vf_request_vlan(const struct vf *vf, const uint32_t *values)

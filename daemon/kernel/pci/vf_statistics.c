@@ -2,11 +2,10 @@
 #include "kernel/pci/vf_statistics.h"
 
 #include <linux/rtnetlink.h>
-#include <netlink/attr.h>
 
 #include "base/error.h"
 #include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/pci/vf_message.h"
 
 int vf_statistics_parse(const struct nlmsghdr *message, struct vf_statistics *ret)
@@ -38,16 +37,15 @@ static int keep_statistics(struct nlmsghdr *message, void *userdata)
 int vf_statistics_read(struct netlink *host, int pf_ifindex, struct vf_statistics *ret,
 		       struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
 	struct vf_statistics statistics = { 0 };
+	struct nl_msg *message;
 	int r;
 
 	if (pf_ifindex <= 0)
 		return error_set(error, -ENODEV, "the PF has no link");
 	message = link_request(RTM_GETLINK, 0, pf_ifindex);
-	if (!message || nla_put_u32(message, IFLA_EXT_MASK, RTEXT_FILTER_VF) < 0)
-		return error_no_memory(error);
-	r = netlink_call(host, message, keep_statistics, &statistics, error);
+	netlink_put_u32(&message, IFLA_EXT_MASK, RTEXT_FILTER_VF);
+	r = netlink_send(host, message, keep_statistics, &statistics, error);
 	if (r < 0) {
 		vf_statistics_clear(&statistics);
 		return error_prefix(error, r, "cannot read the statistics of the PF's VFs");

@@ -2,14 +2,12 @@
 #include "kernel/rdma/rdma.h"
 
 #include <fcntl.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 #include <rdma/rdma_netlink.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/error.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/ns/netns.h"
 #include "kernel/pci/pci_function.h"
 #include "kernel/rdma/rdma_message.h"
@@ -34,7 +32,9 @@ struct port_list {
 
 struct change {
 	uint32_t index;
-	struct nl_msg *message;
+	int type;
+	const void *value;
+	size_t size;
 	struct error *error;
 };
 
@@ -69,16 +69,6 @@ static int add_adapter(struct nlmsghdr *message, void *userdata)
 	return adapter ? rdma_parse_device(message, &adapter->device, &adapter->mads) : -ENOMEM;
 }
 
-static int read_adapters(struct netlink *netlink, struct adapters *adapters, struct error *error)
-{
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-
-	message = rdma_request(RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
-	if (!message)
-		return error_no_memory(error);
-	return netlink_call(netlink, message, add_adapter, adapters, error);
-}
-
 static int keep_node(struct nlmsghdr *message, void *userdata)
 {
 	return rdma_parse_node(message, userdata);
@@ -89,16 +79,14 @@ static int keep_node(struct nlmsghdr *message, void *userdata)
 static int read_node(struct netlink *netlink, const char *type, const struct rdma_device *device,
 		     struct device_node *node, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
+	struct nl_msg *message =
+		device ? rdma_device_request(RDMA_NLDEV_CMD_GET_CHARDEV, 0, device->index)
+		       : rdma_request(RDMA_NLDEV_CMD_GET_CHARDEV, 0);
 	int r;
 
-	message = device ? rdma_device_request(RDMA_NLDEV_CMD_GET_CHARDEV, 0, device->index)
-			 : rdma_request(RDMA_NLDEV_CMD_GET_CHARDEV, 0);
-	if (!message || nla_put_string(message, RDMA_NLDEV_ATTR_CHARDEV_TYPE, type) < 0 ||
-	    (device && device->port &&
-	     nla_put_u32(message, RDMA_NLDEV_ATTR_PORT_INDEX, device->port) < 0))
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, keep_node, node, error);
+	netlink_put_text(&message, RDMA_NLDEV_ATTR_CHARDEV_TYPE, type);
+	netlink_put_nonzero(&message, RDMA_NLDEV_ATTR_PORT_INDEX, device ? device->port : 0);
+	r = netlink_send(netlink, message, keep_node, node, error);
 	return r == -ENOENT || r == -EOPNOTSUPP ? 0 : r;
 }
 
@@ -121,19 +109,17 @@ static int add_port(struct nlmsghdr *message, void *userdata)
 static int add_ports(struct netlink *netlink, struct adapter *adapter, struct rdma_devices *devices,
 		     struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
 	struct rdma_device *device = &adapter->device;
 	struct port_list list = { .device = device, .devices = devices };
 	const bool umad = adapter->mads && rdma_sysfs_has_umad(PCI_SYSFS);
 	const size_t first = devices->count;
-	int r;
+	int r = read_node(netlink, "uverbs", device, &device->nodes[RDMA_NODE_UVERBS], error);
 
-	message = rdma_device_request(RDMA_NLDEV_CMD_PORT_GET, NLM_F_DUMP, device->index);
-	if (!message)
-		return error_no_memory(error);
-	r = read_node(netlink, "uverbs", device, &device->nodes[RDMA_NODE_UVERBS], error);
 	if (r >= 0)
-		r = netlink_call(netlink, message, add_port, &list, error);
+		r = netlink_send(
+			netlink,
+			rdma_device_request(RDMA_NLDEV_CMD_PORT_GET, NLM_F_DUMP, device->index),
+			add_port, &list, error);
 	for (size_t i = first; umad && r >= 0 && i < devices->count; i++)
 		r = read_node(netlink, "umad", &devices->items[i],
 			      &devices->items[i].nodes[RDMA_NODE_UMAD], error);
@@ -151,7 +137,8 @@ static int list_devices(struct netlink *netlink, struct rdma_devices *devices, s
 {
 	CLEANUP(adapters_clear) struct adapters adapters = { 0 };
 	struct device_node cm = { 0 };
-	int r = read_adapters(netlink, &adapters, error);
+	int r = netlink_send(netlink, rdma_request(RDMA_NLDEV_CMD_GET, NLM_F_DUMP), add_adapter,
+			     &adapters, error);
 
 	if (r >= 0 && adapters.count > 0)
 		r = read_node(netlink, "rdma_cm", NULL, &cm, error);
@@ -195,10 +182,13 @@ static int change_here(void *userdata)
 	CLEANUP(netlink_free) struct netlink *netlink = NULL;
 	const struct change *change = userdata;
 	int r = rdma_socket_open(-1, &netlink, change->error);
+	struct nl_msg *message;
 
 	if (r < 0)
 		return r;
-	r = netlink_call(netlink, change->message, NULL, NULL, change->error);
+	message = rdma_device_request(RDMA_NLDEV_CMD_SET, 0, change->index);
+	netlink_put(&message, change->type, change->value, change->size);
+	r = netlink_send(netlink, message, NULL, NULL, change->error);
 	if (r == -EINVAL && rdma_socket_lacks(netlink, change->index))
 		return error_set(change->error, -ENODEV, "it is not there");
 	return r;
@@ -208,13 +198,9 @@ static int change_here(void *userdata)
 static int change(int netns_fd, uint32_t index, int type, const void *value, size_t size,
 		  struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-
-	message = rdma_device_request(RDMA_NLDEV_CMD_SET, 0, index);
-	if (!message || nla_put(message, type, (int)size, value) < 0)
-		return error_no_memory(error);
 	error_write(error, 0, "cannot enter its namespace");
-	return netns_run(netns_fd, change_here, &(struct change){ index, message, error });
+	return netns_run(netns_fd, change_here,
+			 &(struct change){ index, type, value, size, error });
 }
 
 int rdma_move(int netns_fd, uint32_t index, int target_netns_fd, struct error *error)

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/rdma/rdma_counters.h"
 
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 #include <rdma/rdma_netlink.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/pci/pci_function.h"
 #include "kernel/rdma/rdma.h"
 #include "kernel/rdma/rdma_message.h"
@@ -27,13 +25,11 @@ static int add_counters(struct nlmsghdr *message, void *userdata)
 static int read_driver_counters(struct netlink *netlink, const struct rdma_device *device,
 				struct rdma_counters *counters, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
+	struct nl_msg *message = rdma_device_request(RDMA_NLDEV_CMD_STAT_GET, 0, device->index);
 	int r;
 
-	message = rdma_device_request(RDMA_NLDEV_CMD_STAT_GET, 0, device->index);
-	if (!message || nla_put_u32(message, RDMA_NLDEV_ATTR_PORT_INDEX, device->port) < 0)
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, add_counters, counters, error);
+	netlink_put_u32(&message, RDMA_NLDEV_ATTR_PORT_INDEX, device->port);
+	r = netlink_send(netlink, message, add_counters, counters, error);
 	if (r == -EINVAL && rdma_socket_lacks(netlink, device->index))
 		return gone(error);
 	/* The driver has none. */
@@ -96,13 +92,9 @@ static int add_users(struct nlmsghdr *message, void *userdata)
 static int read_objects(struct netlink *netlink, int command, const struct rdma_device *device,
 			struct rdma_users *users, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
-	int r;
+	struct nl_msg *message = rdma_device_request(command, NLM_F_DUMP, device->index);
+	const int r = netlink_send(netlink, message, add_users, users, error);
 
-	message = rdma_device_request(command, NLM_F_DUMP, device->index);
-	if (!message)
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, add_users, users, error);
 	return r == -EINVAL && rdma_socket_lacks(netlink, device->index) ? gone(error) : r;
 }
 

@@ -3,15 +3,12 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <netlink/attr.h>
-#include <netlink/msg.h>
 #include <rdma/rdma_netlink.h>
 #include <sys/sysmacros.h>
 
 #include "base/array.h"
 #include "base/text.h"
-#include "kernel/link/link_message.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/rdma/rdma.h"
 #include "kernel/rdma/rdma_counters.h"
 
@@ -40,11 +37,10 @@ struct nl_msg *rdma_request(int command, uint16_t flags)
 
 struct nl_msg *rdma_device_request(int command, uint16_t flags, uint32_t index)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = rdma_request(command, flags);
+	struct nl_msg *message = rdma_request(command, flags);
 
-	if (!message || nla_put_u32(message, RDMA_NLDEV_ATTR_DEV_INDEX, index) < 0)
-		return NULL;
-	return TAKE_PTR(message);
+	netlink_put_u32(&message, RDMA_NLDEV_ATTR_DEV_INDEX, index);
+	return message;
 }
 
 static bool split_message(const struct nlmsghdr *message, struct attributes_by_type *ret)
@@ -61,7 +57,7 @@ static bool split_entry(struct nlattr *entry, struct attributes_by_type *ret)
 
 static bool read_name(const struct nlattr *attribute, char *name, size_t size)
 {
-	return attribute && link_parse_text(attribute, name, size) >= 0 && name[0];
+	return attribute && netlink_get_text(attribute, name, size) && name[0];
 }
 
 int rdma_parse_exclusive(const struct nlmsghdr *message, bool *ret)
@@ -92,7 +88,7 @@ int rdma_parse_device(const struct nlmsghdr *message, struct rdma_device *ret, b
 	device.port_count = nla_get_u32(found.of[RDMA_NLDEV_ATTR_PORT_INDEX]);
 	if (found.of[RDMA_NLDEV_ATTR_NODE_GUID])
 		device.node_guid = nla_get_u64(found.of[RDMA_NLDEV_ATTR_NODE_GUID]);
-	(void)link_parse_text(found.of[RDMA_NLDEV_ATTR_DEV_PROTOCOL], protocol, sizeof(protocol));
+	(void)netlink_get_text(found.of[RDMA_NLDEV_ATTR_DEV_PROTOCOL], protocol, sizeof(protocol));
 
 	*ret = device;
 	*ret_mads = text_equal(protocol, "ib") || text_equal(protocol, "opa") ||

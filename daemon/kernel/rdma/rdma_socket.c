@@ -5,7 +5,7 @@
 #include <rdma/rdma_netlink.h>
 
 #include "base/error.h"
-#include "kernel/netlink/netlink.h"
+#include "kernel/netlink/message.h"
 #include "kernel/pci/pci_function.h"
 #include "kernel/rdma/rdma_message.h"
 #include "kernel/rdma/rdma_sysfs.h"
@@ -28,14 +28,10 @@ static int keep_exclusive(struct nlmsghdr *message, void *userdata)
 
 int rdma_socket_exclusive(struct netlink *netlink, bool *ret, struct error *error)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
 	bool exclusive = false;
-	int r;
+	const int r = netlink_send(netlink, rdma_request(RDMA_NLDEV_CMD_SYS_GET, 0), keep_exclusive,
+				   &exclusive, error);
 
-	message = rdma_request(RDMA_NLDEV_CMD_SYS_GET, 0);
-	if (!message)
-		return error_no_memory(error);
-	r = netlink_call(netlink, message, keep_exclusive, &exclusive, error);
 	if (r < 0)
 		return error_prefix(error, r, "cannot read the RDMA namespace mode");
 	*ret = exclusive;
@@ -44,8 +40,7 @@ int rdma_socket_exclusive(struct netlink *netlink, bool *ret, struct error *erro
 
 bool rdma_socket_lacks(struct netlink *netlink, uint32_t index)
 {
-	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
+	struct nl_msg *message = rdma_device_request(RDMA_NLDEV_CMD_GET, 0, index);
 
-	message = rdma_device_request(RDMA_NLDEV_CMD_GET, 0, index);
-	return message && netlink_call(netlink, message, NULL, NULL, NULL) == -EINVAL;
+	return netlink_send(netlink, message, NULL, NULL, NULL) == -EINVAL;
 }
