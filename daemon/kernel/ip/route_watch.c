@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/ip/route_watch.h"
 
+#include <arpa/inet.h>
+#include <linux/filter.h>
 #include <linux/rtnetlink.h>
 #include <netlink/msg.h>
 #include <pthread.h>
 #include <sys/socket.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "kernel/ip/ip_route.h"
 #include "kernel/ip/route_ties.h"
-#include "kernel/scan/monitor.h"
+#include "kernel/netlink/netlink.h"
 
 #define EVENT_SIZE_MAX (32 * 1024)
 #define EVENTS_PER_DRAIN 256U
@@ -22,24 +23,43 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct route_watch {
-	struct monitor *monitor;
+	int fd;
 	struct route_ties ties;
 	bool complete; /* no event was lost since the last dump */
 	bool ipv6_removed;
 	uint64_t dumped_usec;
-} watch;
+} watch = { .fd = -1 };
 
 int route_watch_start(void)
 {
-	const int r = monitor_new(MONITOR_ROUTES, &watch.monitor);
+	/* Drops new addresses and their local routes, so that those that come and go wake us less.
+	 */
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, offsetof(struct nlmsghdr, nlmsg_type)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_NEWADDR), 7, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_NEWROUTE), 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_DELROUTE), 0, 4),
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, NLMSG_HDRLEN + offsetof(struct rtmsg, rtm_type)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, RTN_LOCAL, 0, 2),
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS,
+			 NLMSG_HDRLEN + offsetof(struct rtmsg, rtm_protocol)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, RTPROT_KERNEL, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+	};
+	const struct sock_fprog filter = { .len = ARRAY_SIZE(code), .filter = code };
 
-	return r < 0 ? r : monitor_fd(watch.monitor);
+	watch.fd = netlink_listen(RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
+					  RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE |
+					  1U << (RTNLGRP_NEXTHOP - 1),
+				  &filter);
+	return watch.fd;
 }
 
 void route_watch_stop(void)
 {
 	pthread_mutex_lock(&lock);
-	monitor_free(&watch.monitor);
+	fd_close(&watch.fd);
 	route_ties_clear(&watch.ties);
 	watch.complete = false;
 	pthread_mutex_unlock(&lock);
@@ -66,9 +86,8 @@ static bool take_events(unsigned limit)
 		char bytes[EVENT_SIZE_MAX];
 	} event;
 
-	for (unsigned i = 0; watch.monitor && i < limit; i++) {
-		const ssize_t length =
-			recv(monitor_fd(watch.monitor), &event, sizeof(event), MSG_TRUNC);
+	for (unsigned i = 0; watch.fd >= 0 && i < limit; i++) {
+		const ssize_t length = recv(watch.fd, &event, sizeof(event), MSG_TRUNC);
 
 		if (length < 0 && errno == EAGAIN)
 			return true;
@@ -132,18 +151,13 @@ static bool any_is_stale(void)
 
 static int copy_ties(struct route_ties *ret, struct error *error)
 {
-	struct route_ties ties = { 0 };
+	struct route_tie *items = calloc(watch.ties.count + 1, sizeof(*items));
 
-	for (size_t i = 0; i < watch.ties.count; i++) {
-		struct route_tie *tie = ARRAY_ADD(ties.items, ties.count);
-
-		if (!tie) {
-			route_ties_clear(&ties);
-			return error_no_memory(error);
-		}
-		*tie = watch.ties.items[i];
-	}
-	*ret = ties;
+	if (!items)
+		return error_no_memory(error);
+	for (size_t i = 0; i < watch.ties.count; i++)
+		items[i] = watch.ties.items[i];
+	*ret = (struct route_ties){ .items = items, .count = watch.ties.count };
 	return 0;
 }
 

@@ -22,8 +22,8 @@ bool route_watch_drain(void);
 
 /* The rest may block. */
 
-/* The ties, without `own`. `exact` costs a dump if any is stale. `host` is the socket
- * for that. */
+/* The ties, without `own` and only to be read. `exact` costs a dump if any is stale. `host` is the
+ * socket for that. */
 int route_watch_read(struct netlink *host, bool exact, struct route_ties *ret, struct error *error);
 /* The routes for the link's baseline. False: only a dump can tell. */
 bool route_watch_own(int ifindex, struct ip_routes *ret);

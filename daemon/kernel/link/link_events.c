@@ -11,8 +11,8 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "kernel/netlink/netlink.h"
 
-#define RECEIVE_BUFFER_BYTES (4 * 1024 * 1024)
 #define EVENTS_PER_READ 4096
 
 struct link_head {
@@ -20,11 +20,11 @@ struct link_head {
 	struct ifinfomsg link;
 };
 
-/* Keeps what tells of a link that is up or has just gone down, and is not new or deleted. */
-static int attach_filter(int fd)
+int link_events_open(int *ret)
 {
+	/* Keeps what tells of a link that is up or has just gone down, and is not new or deleted.
+	 */
 	struct sock_filter code[] = {
-		/* A filter loads in network order, and netlink is in host order. */
 		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, offsetof(struct link_head, message.nlmsg_type)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_NEWLINK), 0, 6),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct link_head, link.ifi_change)),
@@ -36,23 +36,13 @@ static int attach_filter(int fd)
 		BPF_STMT(BPF_RET | BPF_K, 0),
 	};
 	const struct sock_fprog filter = { .len = ARRAY_SIZE(code), .filter = code };
+	CLEANUP(fd_close) int fd = netlink_listen(RTMGRP_LINK, &filter);
+	const int on = 1;
 
-	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter));
-}
-
-int link_events_open(int *ret)
-{
-	const struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = RTMGRP_LINK };
-	const int on = 1, size = RECEIVE_BUFFER_BYTES;
-	CLEANUP(fd_close)
-	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
-
-	if (fd < 0 || setsockopt(fd, SOL_NETLINK, NETLINK_LISTEN_ALL_NSID, &on, sizeof(on)) < 0 ||
-	    attach_filter(fd) < 0 ||
-	    bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+	if (fd < 0)
+		return fd;
+	if (setsockopt(fd, SOL_NETLINK, NETLINK_LISTEN_ALL_NSID, &on, sizeof(on)) < 0)
 		return -errno;
-	/* A buffer that stays small only means that overflows come sooner. */
-	setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size));
 	*ret = TAKE_FD(fd);
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/netlink/netlink.h"
 
+#include <linux/filter.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 #include <stdbool.h>
@@ -51,6 +52,28 @@ static int set_option(int fd, int level, int option, int value)
 	return setsockopt(fd, level, option, &value, sizeof(value)) < 0 ? -errno : 0;
 }
 
+/* Without the privilege, it grows only up to the host's limit. */
+int netlink_grow_queue(int fd, int size)
+{
+	return set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, size) < 0
+		       ? set_option(fd, SOL_SOCKET, SO_RCVBUF, size)
+		       : 0;
+}
+
+int netlink_listen(uint32_t groups, const struct sock_fprog *filter)
+{
+	const struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = groups };
+	CLEANUP(fd_close)
+	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
+
+	if (fd < 0 ||
+	    (filter && setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, filter, sizeof(*filter)) < 0) ||
+	    bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+		return -errno;
+	netlink_grow_queue(fd, NETLINK_EVENT_QUEUE_SIZE);
+	return TAKE_FD(fd);
+}
+
 static int configure_socket(int fd)
 {
 	const struct sockaddr_nl kernel = { .nl_family = AF_NETLINK };
@@ -59,8 +82,8 @@ static int configure_socket(int fd)
 	r = set_option(fd, SOL_NETLINK, NETLINK_EXT_ACK, 1);
 	if (r >= 0)
 		r = set_option(fd, SOL_NETLINK, NETLINK_CAP_ACK, 1);
-	if (r >= 0 && set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, QUEUE_SIZE) < 0)
-		r = set_option(fd, SOL_SOCKET, SO_RCVBUF, QUEUE_SIZE);
+	if (r >= 0)
+		r = netlink_grow_queue(fd, QUEUE_SIZE);
 	if (r < 0)
 		return r;
 

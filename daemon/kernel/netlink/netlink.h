@@ -8,6 +8,7 @@
 struct error;
 struct nl_msg;
 struct nlmsghdr;
+struct sock_fprog;
 
 /* A netlink socket inside one network namespace. Calls block: they are for workers. */
 struct netlink;
@@ -34,3 +35,11 @@ bool netlink_was_interrupted(const struct netlink *netlink);
 
 /* The errno of an NLMSG_ERROR or NLMSG_DONE message, worded as netlink_call() words it. */
 int netlink_parse_status(const struct nlmsghdr *message, struct error *error);
+
+/* A queue that stays smaller only means that overflows come sooner. */
+#define NETLINK_EVENT_QUEUE_SIZE (8 * 1024 * 1024)
+
+/* Returns a descriptor that never blocks, with the host's events of those RTMGRP_* groups. The
+ * filter may be NULL. It loads in network order, while netlink is in host order. */
+int netlink_listen(uint32_t groups, const struct sock_fprog *filter);
+int netlink_grow_queue(int fd, int size);

@@ -9,7 +9,6 @@ struct monitor;
 enum monitor_kind {
 	MONITOR_UDEV, /* net and pci events: udev's where it runs, and the kernel's */
 	MONITOR_RTNETLINK, /* links, addresses, namespace ids */
-	MONITOR_ROUTES, /* for route_watch.h, which reads the descriptor itself */
 };
 
 int monitor_new(enum monitor_kind kind, struct monitor **ret);
