@@ -129,15 +129,11 @@ int drops_retain(struct drops *drops, uint64_t *accounts, size_t count)
 static int add_count(const union key *key, uint64_t value, void *userdata)
 {
 	struct drop_counts *counts = userdata;
-	struct drop_count *added;
 
 	if (value == 0)
 		return 0;
-	added = ARRAY_ADD(counts->items, counts->count);
-	if (!added)
-		return -ENOMEM;
-	*added = (struct drop_count){ key->cause.account, key->cause.reason, value };
-	return 0;
+	return ARRAY_APPEND(counts->items, counts->count,
+			    (struct drop_count){ key->cause.account, key->cause.reason, value });
 }
 
 static int compare_counts(const void *a, const void *b)

@@ -61,12 +61,8 @@ struct visit {
 
 static int add(struct programs *programs, enum hook hook, uint32_t id, uint32_t link_id)
 {
-	struct program *program = ARRAY_ADD(programs->items, programs->count);
-
-	if (!program)
-		return -ENOMEM;
-	*program = (struct program){ hook, id, link_id };
-	return 0;
+	return ARRAY_APPEND(programs->items, programs->count,
+			    (struct program){ hook, id, link_id });
 }
 
 static bool is_kept(const struct programs *keep, const struct program *program)

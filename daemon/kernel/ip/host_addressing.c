@@ -50,30 +50,17 @@ static bool has_expired(uint64_t deadline_sec)
 	return ip_lifetime_until(deadline_sec) < EXPIRY_MARGIN_SEC;
 }
 
-static bool same_prefix(const struct prefix *a, const struct prefix *b)
-{
-	return a->length == b->length && ip_equal(&a->ip, &b->ip);
-}
-
 static const struct ip_address *find_address(const struct comparison *comparison,
 					     const struct ip_address *saved)
 {
 	for (size_t i = 0; i < comparison->addresses.count; i++) {
 		const struct ip_address *address = &comparison->addresses.items[i];
 
-		if (same_prefix(&address->prefix, &saved->prefix) &&
+		if (prefix_equal(&address->prefix, &saved->prefix) &&
 		    ip_equal(&address->peer, &saved->peer))
 			return address;
 	}
 	return NULL;
-}
-
-static bool is_saved_address(const struct host_addressing *saved, const struct ip *ip)
-{
-	for (size_t i = 0; i < saved->addresses.count; i++)
-		if (ip_equal(&saved->addresses.items[i].prefix.ip, ip))
-			return true;
-	return false;
 }
 
 static bool is_route_source(const struct host_addressing *saved, const struct ip *ip)
@@ -123,7 +110,7 @@ static bool route_has_expired(const struct host_addressing *saved, const struct 
 static bool route_matches(const struct comparison *comparison, const struct ip_route *saved,
 			  const struct ip_route *route)
 {
-	if (!same_prefix(&route->to, &saved->to) || !same_prefix(&route->from, &saved->from) ||
+	if (!prefix_equal(&route->to, &saved->to) || !prefix_equal(&route->from, &saved->from) ||
 	    route->table != saved->table || route->metric != saved->metric ||
 	    route->type != saved->type || route->tos != saved->tos)
 		return false;
@@ -133,7 +120,7 @@ static bool route_matches(const struct comparison *comparison, const struct ip_r
 			return false;
 	/* An IPv6 multipath route shows only the source of its first hop. */
 	return ip_equal(&route->source, &saved->source) || route->to.ip.family == AF_INET6 ||
-	       !is_saved_address(comparison->saved, &saved->source);
+	       !ip_addresses_contain(&comparison->saved->addresses, &saved->source);
 }
 
 static bool route_is_missing(const struct comparison *comparison, const struct ip_route *saved)
@@ -191,7 +178,7 @@ static int add_route(const struct comparison *comparison, struct ip_route *route
 	}
 	/* The source may be autoconfigured, or have left with another link. */
 	if (r == -EINVAL && route->source.family &&
-	    !is_saved_address(comparison->saved, &route->source)) {
+	    !ip_addresses_contain(&comparison->saved->addresses, &route->source)) {
 		struct ip_route sourceless = *route;
 
 		sourceless.source = (struct ip){ 0 };

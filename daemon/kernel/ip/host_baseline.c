@@ -86,17 +86,14 @@ static bool is_prefix_route(const struct ip_route *route, const struct ip_addres
 	if ((address->flags & IFA_F_NOPREFIXROUTE) ||
 	    route->metric != (address->metric ? address->metric : usual_metric))
 		return false;
-	return (route->to.length == subnet.length && ip_equal(&route->to.ip, &subnet.ip)) ||
-	       ip_equal(&route->to.ip, &address->peer);
+	return prefix_equal(&route->to, &subnet) || ip_equal(&route->to.ip, &address->peer);
 }
 
 /* The protocol alone does not tell: NetworkManager marks its own prefix routes as the kernel's. */
 static bool is_automatic_route(const struct ip_route *route, const struct ip_addresses *addresses)
 {
-	if (route->protocol != RTPROT_KERNEL)
-		return route->type == RTN_MULTICAST && route->table == RT_TABLE_LOCAL;
-	if (route->type != RTN_UNICAST)
-		return true;
+	if (route->protocol != RTPROT_KERNEL || route->type != RTN_UNICAST)
+		return host_route_looks_automatic(route);
 	if (route->to.ip.family == AF_INET6 && route->metric == IPV6_PREFIX_METRIC)
 		return true;
 	for (size_t i = 0; i < addresses->count; i++)
@@ -107,16 +104,11 @@ static bool is_automatic_route(const struct ip_route *route, const struct ip_add
 
 static bool keep_address(struct host_addressing *addressing, const struct ip_address *address)
 {
-	struct ip_address *slot;
+	struct ip_address kept = *address;
 
-	if (is_automatic_address(address))
-		return true;
-	slot = ARRAY_ADD(addressing->addresses.items, addressing->addresses.count);
-	if (!slot)
-		return false;
-	*slot = *address;
-	slot->flags &= SETTABLE_FLAGS;
-	return true;
+	kept.flags &= SETTABLE_FLAGS;
+	return is_automatic_address(address) ||
+	       ARRAY_APPEND(addressing->addresses.items, addressing->addresses.count, kept) == 0;
 }
 
 /* Of two addresses that are otherwise equal, IPv4 lists the older first and IPv6 the newer. The

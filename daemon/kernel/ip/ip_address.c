@@ -79,18 +79,12 @@ struct prefix ip_address_subnet(const struct ip_address *address)
 static int collect_address(struct nlmsghdr *message, void *userdata)
 {
 	struct address_reader *reader = userdata;
-	struct ip_address address, *slot;
+	struct ip_address address;
 	const int r = ip_address_parse(message, &address);
 
-	if (r < 0)
-		return r == -ENOMSG ? 0 : r;
-	if (reader->ifindex && address.ifindex != reader->ifindex)
-		return 0;
-	slot = ARRAY_ADD(reader->addresses.items, reader->addresses.count);
-	if (!slot)
-		return -ENOMEM;
-	*slot = address;
-	return 0;
+	if (r < 0 || (reader->ifindex && address.ifindex != reader->ifindex))
+		return r;
+	return ARRAY_APPEND(reader->addresses.items, reader->addresses.count, address);
 }
 
 static void discard_addresses(void *userdata)
@@ -122,6 +116,14 @@ int ip_addresses_read(struct netlink *netlink, int ifindex, struct ip_addresses 
 	}
 	*ret = reader.addresses;
 	return 0;
+}
+
+bool ip_addresses_contain(const struct ip_addresses *addresses, const struct ip *ip)
+{
+	for (size_t i = 0; i < addresses->count; i++)
+		if (ip_equal(&addresses->items[i].prefix.ip, ip))
+			return true;
+	return false;
 }
 
 void ip_addresses_clear(struct ip_addresses *addresses)

@@ -38,6 +38,7 @@ struct prefix ip_address_subnet(const struct ip_address *address);
 /* In the kernel's order. An ifindex of 0 means all links. */
 int ip_addresses_read(struct netlink *netlink, int ifindex, struct ip_addresses *ret,
 		      struct error *error);
+bool ip_addresses_contain(const struct ip_addresses *addresses, const struct ip *ip);
 void ip_addresses_clear(struct ip_addresses *addresses);
 
 /* Updates an address that is there, and enables IPv6 on the link if it has to. */

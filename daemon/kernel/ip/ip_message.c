@@ -8,6 +8,14 @@
 
 #define DUMP_ATTEMPTS 4
 
+static int take_reply(struct nlmsghdr *message, void *userdata)
+{
+	const struct ip_dump *dump = userdata;
+	const int r = dump->reply(message, dump->userdata);
+
+	return r == -ENOMSG ? 0 : r;
+}
+
 static int dump_once(struct netlink *netlink, const struct ip_dump *dump, struct error *error)
 {
 	CLEANUP(netlink_message_free) struct nl_msg *message = NULL;
@@ -19,8 +27,8 @@ static int dump_once(struct netlink *netlink, const struct ip_dump *dump, struct
 	if (!message)
 		return error_no_memory(error);
 	if (!dump->ifindex)
-		return netlink_call(netlink, message, dump->reply, dump->userdata, error);
-	r = netlink_call_filtered(netlink, message, dump->reply, dump->userdata, error);
+		return netlink_call(netlink, message, take_reply, (void *)dump, error);
+	r = netlink_call_filtered(netlink, message, take_reply, (void *)dump, error);
 	/* A link that is gone has nothing. */
 	return r == -ENODEV ? 0 : r;
 }
@@ -29,7 +37,8 @@ int ip_message_dump(struct netlink *netlink, const struct ip_dump *dump, struct 
 {
 	int r = dump_once(netlink, dump, error);
 
-	for (int attempt = 1; r == 0 && netlink_was_interrupted(netlink) && attempt < DUMP_ATTEMPTS;
+	for (int attempt = 1;
+	     r == 0 && dump->restart && netlink_was_interrupted(netlink) && attempt < DUMP_ATTEMPTS;
 	     attempt++) {
 		dump->restart(dump->userdata);
 		r = dump_once(netlink, dump, error);

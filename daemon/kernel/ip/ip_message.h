@@ -5,8 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/net.h"
+
 struct error;
-struct ip;
 struct netlink;
 struct nlattr;
 struct nlmsghdr;
@@ -20,8 +21,9 @@ struct ip_dump {
 	/* Has the kernel send only this link's. 0: all. */
 	int ifindex;
 	int link_attribute; /* that names it; 0: the header does */
+	/* -ENOMSG passes over the message. */
 	int (*reply)(struct nlmsghdr *message, void *userdata);
-	/* Discards the replies so far, when the dump has to start again. */
+	/* Discards the replies so far, when the dump has to start again. NULL: it never does. */
 	void (*restart)(void *userdata);
 	void *userdata;
 };
@@ -45,3 +47,8 @@ uint32_t ip_lifetime_until(uint64_t deadline_sec);
 
 /* None, 0.0.0.0 or ::. */
 bool ip_is_unspecified(const struct ip *ip);
+
+static inline bool prefix_equal(const struct prefix *a, const struct prefix *b)
+{
+	return a->length == b->length && ip_equal(&a->ip, &b->ip);
+}

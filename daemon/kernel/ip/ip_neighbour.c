@@ -8,11 +8,6 @@
 #include "kernel/ip/ip_message.h"
 #include "kernel/netlink/message.h"
 
-struct neighbour_reader {
-	struct ip_neighbours neighbours;
-	size_t kept; /* from the dump before */
-};
-
 int ip_neighbour_parse(struct nlmsghdr *message, struct ip_neighbour *ret)
 {
 	const struct ndmsg *header = nlmsg_data(message);
@@ -37,30 +32,19 @@ int ip_neighbour_parse(struct nlmsghdr *message, struct ip_neighbour *ret)
 
 static int collect_neighbour(struct nlmsghdr *message, void *userdata)
 {
-	struct neighbour_reader *reader = userdata;
-	struct ip_neighbour neighbour, *slot;
+	struct ip_neighbours *neighbours = userdata;
+	struct ip_neighbour neighbour;
 	const int r = ip_neighbour_parse(message, &neighbour);
 
-	if (r < 0)
-		return r == -ENOMSG ? 0 : r;
-	slot = ARRAY_ADD(reader->neighbours.items, reader->neighbours.count);
-	if (!slot)
-		return -ENOMEM;
-	*slot = neighbour;
-	return 0;
+	return r < 0 ? r : ARRAY_APPEND(neighbours->items, neighbours->count, neighbour);
 }
 
-static void discard_neighbours(void *userdata)
+int ip_neighbours_read(struct netlink *netlink, int ifindex, struct ip_neighbours *ret,
+		       struct error *error)
 {
-	struct neighbour_reader *reader = userdata;
-
-	reader->neighbours.count = reader->kept;
-}
-
-static int read_table(struct netlink *netlink, int ifindex, uint8_t flags,
-		      struct neighbour_reader *reader, struct error *error)
-{
-	const struct ndmsg header = { .ndm_flags = flags };
+	struct ip_neighbours neighbours = { 0 };
+	struct ndmsg header = { 0 };
+	/* The kernel never marks this dump as interrupted. */
 	const struct ip_dump dump = {
 		.type = RTM_GETNEIGH,
 		.header = &header,
@@ -68,27 +52,19 @@ static int read_table(struct netlink *netlink, int ifindex, uint8_t flags,
 		.ifindex = ifindex,
 		.link_attribute = NDA_IFINDEX,
 		.reply = collect_neighbour,
-		.restart = discard_neighbours,
-		.userdata = reader,
+		.userdata = &neighbours,
 	};
+	int r = ip_message_dump(netlink, &dump, error);
 
-	reader->kept = reader->neighbours.count;
-	return ip_message_dump(netlink, &dump, error);
-}
-
-int ip_neighbours_read(struct netlink *netlink, int ifindex, struct ip_neighbours *ret,
-		       struct error *error)
-{
-	struct neighbour_reader reader = { 0 };
-	int r = read_table(netlink, ifindex, 0, &reader, error);
-
+	/* Proxy entries have a table of their own. */
+	header.ndm_flags = NTF_PROXY;
 	if (r == 0)
-		r = read_table(netlink, ifindex, NTF_PROXY, &reader, error);
+		r = ip_message_dump(netlink, &dump, error);
 	if (r < 0) {
-		ip_neighbours_clear(&reader.neighbours);
+		ip_neighbours_clear(&neighbours);
 		return error_prefix(error, r, "cannot list the neighbours");
 	}
-	*ret = reader.neighbours;
+	*ret = neighbours;
 	return 0;
 }
 

@@ -54,18 +54,14 @@ void ip_nexthop_clear(struct ip_nexthop *nexthop)
 static int collect_nexthop(struct nlmsghdr *message, void *userdata)
 {
 	struct ip_nexthops *nexthops = userdata;
-	struct ip_nexthop nexthop, *slot;
-	const int r = ip_nexthop_parse(message, &nexthop);
+	struct ip_nexthop nexthop = { 0 };
+	int r = ip_nexthop_parse(message, &nexthop);
 
+	if (r == 0)
+		r = ARRAY_APPEND(nexthops->items, nexthops->count, nexthop);
 	if (r < 0)
-		return r == -ENOMSG ? 0 : r;
-	slot = ARRAY_ADD(nexthops->items, nexthops->count);
-	if (!slot) {
 		ip_nexthop_clear(&nexthop);
-		return -ENOMEM;
-	}
-	*slot = nexthop;
-	return 0;
+	return r;
 }
 
 static void discard_nexthops(void *userdata)

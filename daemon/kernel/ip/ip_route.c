@@ -202,15 +202,8 @@ bool ip_route_has_gateway(const struct ip_route *route)
 bool ip_route_has_hop(const struct ip_route *route, int ifindex, const struct ip *gateway)
 {
 	for (size_t i = 0; i < route->hop_count; i++)
-		if (route->hops[i].ifindex == ifindex && ip_equal(&route->hops[i].gateway, gateway))
-			return true;
-	return false;
-}
-
-static bool uses_link(const struct ip_route *route, int ifindex)
-{
-	for (size_t i = 0; i < route->hop_count; i++)
-		if (route->hops[i].ifindex == ifindex)
+		if (route->hops[i].ifindex == ifindex &&
+		    (!gateway || ip_equal(&route->hops[i].gateway, gateway)))
 			return true;
 	return false;
 }
@@ -219,22 +212,19 @@ static int collect_route(struct nlmsghdr *message, void *userdata)
 {
 	CLEANUP(ip_route_clear) struct ip_route route = { 0 };
 	struct route_reader *reader = userdata;
-	struct ip_route *slot;
 	const int r = ip_route_parse(message, &route);
 
 	if (r < 0)
-		return r == -ENOMSG ? 0 : r;
+		return r;
 	/* A kernel without IPv6 answers a request for it with every other family. */
 	if (route.to.ip.family != reader->family ||
-	    (reader->ifindex && !uses_link(&route, reader->ifindex)) ||
+	    (reader->ifindex && !ip_route_has_hop(&route, reader->ifindex, NULL)) ||
 	    (reader->wanted && !reader->wanted(&route)))
 		return 0;
 	if (reader->visit)
 		return reader->visit(&route, reader->userdata);
-	slot = ARRAY_ADD(reader->routes.items, reader->routes.count);
-	if (!slot)
+	if (ARRAY_APPEND(reader->routes.items, reader->routes.count, route) < 0)
 		return -ENOMEM;
-	*slot = route;
 	route.hops = NULL;
 	return 0;
 }

@@ -62,7 +62,7 @@ void ip_route_clear(struct ip_route *route);
 /* For messages, as in "10.0.0.0/8 via 192.0.2.1 table 7". */
 struct ip_route_text ip_route_text(const struct ip_route *route);
 bool ip_route_has_gateway(const struct ip_route *route);
-/* Whether the route goes through that link and gateway. */
+/* Whether the route goes through that link and gateway, or any gateway for NULL. */
 bool ip_route_has_hop(const struct ip_route *route, int ifindex, const struct ip *gateway);
 
 /* The routes of all tables that go through the link, or through any for an ifindex of 0. Only

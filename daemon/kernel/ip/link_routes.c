@@ -38,8 +38,7 @@ static bool has_destination(const struct routed_link *link, const struct ip_rout
 	for (size_t i = 0; i < link->routes.count; i++) {
 		const struct ip_route *held = &link->routes.items[i];
 
-		if (held->table == route->table && held->to.length == route->to.length &&
-		    ip_equal(&held->to.ip, &route->to.ip))
+		if (held->table == route->table && prefix_equal(&held->to, &route->to))
 			return true;
 	}
 	return false;

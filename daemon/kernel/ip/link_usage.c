@@ -83,14 +83,6 @@ static bool leaves(const struct reading *reading, const struct route_tie *tie, i
 	return nexthop->member_count == 0 && (nexthop->ifindex == ifindex) == by_it;
 }
 
-static bool has_address(const struct ip_addresses *addresses, const struct ip *ip)
-{
-	for (size_t i = 0; i < addresses->count; i++)
-		if (ip_equal(&addresses->items[i].prefix.ip, ip))
-			return true;
-	return false;
-}
-
 /* With the address, IPv4 drops the route and IPv6 its source. The other link stays too: while it
  * was away, nothing would show that its route needs the address. */
 static void hold_for_source(struct reading *reading, const struct link *link,
@@ -120,7 +112,7 @@ static bool apply_tie(struct reading *reading, const struct link *link,
 		return true;
 	}
 	if (tie->kind == TIE_SOURCE) {
-		if (!has_address(addresses, &tie->source) ||
+		if (!ip_addresses_contain(addresses, &tie->source) ||
 		    !leaves(reading, tie, link->ifindex, false))
 			return false;
 		hold_for_source(reading, link, tie);

@@ -28,8 +28,7 @@ static bool has_route(const struct ip_routes *routes, const struct ip_route *wan
 	for (size_t i = 0; wanted->hop_count > 0 && i < routes->count; i++) {
 		const struct ip_route *route = &routes->items[i];
 
-		if (route->table == wanted->table && route->to.length == wanted->to.length &&
-		    ip_equal(&route->to.ip, &wanted->to.ip) &&
+		if (route->table == wanted->table && prefix_equal(&route->to, &wanted->to) &&
 		    route->metric - IP_ROUTE_IPV6_METRIC < IPV6_METRIC_ATTEMPTS &&
 		    ip_route_has_hop(route, wanted->hops[0].ifindex, &wanted->hops[0].gateway))
 			return true;

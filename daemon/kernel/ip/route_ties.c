@@ -129,8 +129,7 @@ static int follow_route(struct route_ties *ties, struct nlmsghdr *event)
 	for (size_t i = 0; (!added || event->nlmsg_flags & NLM_F_REPLACE) && i < ties->count; i++) {
 		struct route_tie *tie = &ties->items[i];
 
-		if (tie->table == route.table && tie->to.length == route.to.length &&
-		    ip_equal(&tie->to.ip, &route.to.ip))
+		if (tie->table == route.table && prefix_equal(&tie->to, &route.to))
 			mark_stale(ties, tie);
 	}
 	return added ? route_ties_add(ties, &route) : 0;

@@ -61,11 +61,6 @@ static int run_on_link(int fd, int ifindex, void *command)
 	return -ENODEV;
 }
 
-static int run_command(const struct feature_table *table, void *command)
-{
-	return run_on_link(table->fd, table->ifindex, command);
-}
-
 int link_speed_read(int ifindex, uint32_t *ret_mbps)
 {
 	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
@@ -98,7 +93,7 @@ static int read_count(struct feature_table *table)
 		return -ENOMEM;
 	info->cmd = ETHTOOL_GSSET_INFO;
 	info->sset_mask = UINT64_C(1) << ETH_SS_FEATURES;
-	r = run_command(table, info);
+	r = run_on_link(table->fd, table->ifindex, info);
 	if (r < 0)
 		return r;
 	table->count = info->data[0];
@@ -126,8 +121,8 @@ static int table_read(int netns_fd, int ifindex, struct feature_table *table)
 	table->names->len = table->count;
 	table->states->cmd = ETHTOOL_GFEATURES;
 	table->states->size = block_count(table);
-	r = run_command(table, table->names);
-	return r < 0 ? r : run_command(table, table->states);
+	r = run_on_link(table->fd, table->ifindex, table->names);
+	return r < 0 ? r : run_on_link(table->fd, table->ifindex, table->states);
 }
 
 /* False for a feature that is fixed, or a number that is not in use. */
@@ -143,16 +138,6 @@ static bool table_get(const struct feature_table *table, uint32_t number, struct
 	*ret = (struct feature){ .wanted = block->requested & bit, .active = block->active & bit };
 	TEXT_FORMAT(ret->name, "%.*s", ETH_GSTRING_LEN, name);
 	return true;
-}
-
-static int add_feature(struct features *features, const struct feature *feature)
-{
-	struct feature *item = ARRAY_ADD(features->items, features->count);
-
-	if (!item)
-		return -ENOMEM;
-	*item = *feature;
-	return 0;
 }
 
 static const struct feature *find_feature(const struct features *features, const char *name)
@@ -173,7 +158,7 @@ int features_read(int netns_fd, int ifindex, struct features *ret, struct error 
 		struct feature feature;
 
 		if (table_get(&table, i, &feature))
-			r = add_feature(&features, &feature);
+			r = ARRAY_APPEND(features.items, features.count, feature);
 	}
 	if (r < 0) {
 		features_clear(&features);
@@ -214,7 +199,7 @@ int features_restore(int netns_fd, int ifindex, const struct features *features,
 		block->requested |= before->wanted ? bit : 0;
 		changed = before->name;
 	}
-	r = changed ? run_command(&table, change) : 0;
+	r = changed ? run_on_link(table.fd, ifindex, change) : 0;
 	return r < 0 ? error_errno(error, r, "cannot restore the feature %s", changed) : 0;
 }
 
@@ -255,15 +240,13 @@ static int add_from_json(const struct json *names, bool wanted, const struct str
 		return -EINVAL;
 	for (size_t i = 0; i < json_length(names); i++) {
 		struct feature feature = { .wanted = wanted };
-		int r;
 
 		if (json_to_chars(json_at(names, i), feature.name, sizeof(feature.name)) < 0 ||
 		    find_feature(features, feature.name))
 			return -EINVAL;
 		feature.active = strv_contains(active, feature.name);
-		r = add_feature(features, &feature);
-		if (r < 0)
-			return r;
+		if (ARRAY_APPEND(features->items, features->count, feature) < 0)
+			return -ENOMEM;
 	}
 	return 0;
 }

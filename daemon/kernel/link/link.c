@@ -161,7 +161,7 @@ int link_get(struct netlink *netlink, int ifindex, struct link *ret, struct erro
 
 int links_confirm(struct netlink *netlink, int ifindex, struct links *links, struct error *error)
 {
-	struct link link, *slot;
+	struct link link;
 	int r;
 
 	if (!links->interrupted || find_link(links, ifindex))
@@ -169,12 +169,10 @@ int links_confirm(struct netlink *netlink, int ifindex, struct links *links, str
 	r = link_get(netlink, ifindex, &link, error);
 	if (r < 0)
 		return r == -ENODEV ? 0 : r;
-	slot = ARRAY_ADD(links->items, links->count);
-	if (!slot) {
+	if (ARRAY_APPEND(links->items, links->count, link) < 0) {
 		link_clear(&link);
 		return error_no_memory(error);
 	}
-	*slot = link;
 	return 0;
 }
 

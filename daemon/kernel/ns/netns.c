@@ -190,7 +190,7 @@ int netns_each_visible(int (*function)(int netns_fd, void *userdata), void *user
 
 	for (size_t i = 0; r == 0 && i < paths.count; i++) {
 		CLEANUP(fd_close) int fd = -1;
-		uint64_t inode = 0, *slot;
+		uint64_t inode = 0;
 		size_t k = 0;
 
 		if (netns_inode(paths.items[i], &inode) < 0)
@@ -200,11 +200,7 @@ int netns_each_visible(int (*function)(int netns_fd, void *userdata), void *user
 		fd = k == seen_count ? open_path(paths.items[i]) : -1;
 		if (fd < 0)
 			continue;
-		slot = ARRAY_ADD(seen, seen_count);
-		if (!slot)
-			return -ENOMEM;
-		*slot = inode;
-		r = function(fd, userdata);
+		r = ARRAY_APPEND(seen, seen_count, inode) ?: function(fd, userdata);
 	}
 	return r;
 }

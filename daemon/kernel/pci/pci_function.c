@@ -227,17 +227,13 @@ int pci_functions_read(const char *sysfs, struct pci_functions *ret)
 		return r;
 
 	for (size_t i = 0; i < addresses.count; i++) {
-		struct pci_function function, *added;
+		struct pci_function function;
 
 		r = pci_function_read(sysfs, addresses.items[i], &function);
-		if (r == -ENODEV)
-			continue;
-		if (r < 0)
+		if (r == 0)
+			r = ARRAY_APPEND(functions.items, functions.count, function);
+		if (r < 0 && r != -ENODEV)
 			return r;
-		added = ARRAY_ADD(functions.items, functions.count);
-		if (!added)
-			return -ENOMEM;
-		*added = function;
 	}
 	ret->items = TAKE_PTR(functions.items);
 	ret->count = functions.count;

@@ -93,17 +93,13 @@ static int read_node(struct netlink *netlink, const char *type, const struct rdm
 static int add_port(struct nlmsghdr *message, void *userdata)
 {
 	const struct port_list *list = userdata;
-	struct rdma_device device = *list->device, *slot;
+	struct rdma_device device = *list->device;
 	const int r = rdma_parse_port(message, &device);
 
 	/* Port 0 is a switch's own. */
 	if (r < 0 || device.port == 0)
 		return r;
-	slot = ARRAY_ADD(list->devices->items, list->devices->count);
-	if (!slot)
-		return -ENOMEM;
-	*slot = device;
-	return 0;
+	return ARRAY_APPEND(list->devices->items, list->devices->count, device);
 }
 
 static int add_ports(struct netlink *netlink, struct adapter *adapter, struct rdma_devices *devices,
@@ -126,8 +122,7 @@ static int add_ports(struct netlink *netlink, struct adapter *adapter, struct rd
 
 	/* It has gone, or is half registered. The other devices are still of use. */
 	if (r == -EINVAL || r == -ENODEV) {
-		while (devices->count > first)
-			ARRAY_REMOVE(devices->items, devices->count, devices->count - 1);
+		devices->count = first;
 		return 0;
 	}
 	return r < 0 ? error_prefix(error, r, "%s", device->name) : 0;

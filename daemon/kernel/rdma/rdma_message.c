@@ -133,7 +133,7 @@ int rdma_parse_node(const struct nlmsghdr *message, struct device_node *ret)
 
 static int add_counter(struct nlattr *entry, struct rdma_counters *counters)
 {
-	struct rdma_counter counter = { 0 }, *slot;
+	struct rdma_counter counter = { 0 };
 	struct attributes_by_type found;
 
 	if (!split_entry(entry, &found) || !found.of[RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE])
@@ -143,11 +143,7 @@ static int add_counter(struct nlattr *entry, struct rdma_counters *counters)
 		       sizeof(counter.name)))
 		return 0;
 	counter.value = nla_get_u64(found.of[RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE]);
-	slot = ARRAY_ADD(counters->items, counters->count);
-	if (!slot)
-		return -ENOMEM;
-	*slot = counter;
-	return 0;
+	return ARRAY_APPEND(counters->items, counters->count, counter);
 }
 
 int rdma_parse_counters(const struct nlmsghdr *message, struct rdma_counters *counters)

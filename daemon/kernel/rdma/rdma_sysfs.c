@@ -45,7 +45,7 @@ int rdma_sysfs_counters(const char *sysfs, const struct rdma_device *device,
 	if (r < 0)
 		return r == -ENOMEM ? r : 0;
 	for (size_t i = 0; i < names.count; i++) {
-		struct rdma_counter counter = { .standard = true }, *slot;
+		struct rdma_counter counter = { .standard = true };
 		char value[32];
 
 		/* A port without a performance agent fails the read, or says "N/A (no PMA)". */
@@ -53,10 +53,8 @@ int rdma_sysfs_counters(const char *sysfs, const struct rdma_device *device,
 		    file_read_value(value, sizeof(value), "%s/%s", directory, counter.name) < 0 ||
 		    text_to_u64(value, 10, UINT64_MAX, &counter.value) < 0)
 			continue;
-		slot = ARRAY_ADD(counters->items, counters->count);
-		if (!slot)
+		if (ARRAY_APPEND(counters->items, counters->count, counter) < 0)
 			return -ENOMEM;
-		*slot = counter;
 	}
 	return 0;
 }

@@ -226,16 +226,6 @@ static int no_such_device(const char *id, struct error *error)
 	return error_set(error, -ENODEV, "there is no device %s", id);
 }
 
-static int add_function(struct pci_functions *functions, const struct pci_function *function)
-{
-	struct pci_function *added = ARRAY_ADD(functions->items, functions->count);
-
-	if (!added)
-		return -ENOMEM;
-	*added = *function;
-	return 0;
-}
-
 /* The function and, for a VF, its PF, whose address is always the lower one. */
 static int read_family(const char *address, struct pci_functions *functions)
 {
@@ -247,11 +237,11 @@ static int read_family(const char *address, struct pci_functions *functions)
 	if (function.pf[0]) {
 		r = pci_function_read(PCI_SYSFS, function.pf, &pf);
 		if (r == 0)
-			r = add_function(functions, &pf);
+			r = ARRAY_APPEND(functions->items, functions->count, pf);
 		if (r < 0 && r != -ENODEV)
 			return r;
 	}
-	return add_function(functions, &function);
+	return ARRAY_APPEND(functions->items, functions->count, function);
 }
 
 static int read_near_links(struct netlink *netlink, const char *id, struct scan_input *input,
