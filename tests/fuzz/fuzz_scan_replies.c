@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "kernel/link/link_traits.h"
+#include "kernel/link/link.h"
+#include "kernel/link/link_message.h"
 #include "kernel/pci/switchdev.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -13,13 +14,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(pointer_free) struct nlmsghdr *message = malloc(NLMSG_LENGTH(size));
-	struct link_trait trait;
+	CLEANUP(link_clear) struct link link = { 0 };
 
 	if (!message)
 		return 0;
 	*message = (struct nlmsghdr){ .nlmsg_len = NLMSG_LENGTH(size), .nlmsg_type = RTM_NEWLINK };
 	memcpy(NLMSG_DATA(message), data, size);
-	link_trait_parse(message, &trait);
+	link_parse(message, &link);
 	switchdev_in_reply(message);
 	return 0;
 }

@@ -65,9 +65,9 @@ static struct link *vf_link(const struct scene *scene)
 	return &scene->info.links.items[1];
 }
 
-static struct link_trait *last_trait(const struct scene *scene)
+static struct link *last_link(const struct scene *scene)
 {
-	return &scene->info.links.items[scene->info.links.count - 1].trait;
+	return &scene->info.links.items[scene->info.links.count - 1];
 }
 
 static void join(struct scene *scene)
@@ -226,9 +226,9 @@ static void test_representors_are_no_devices_and_mean_switchdev(void **state)
 	struct scene *scene = *state;
 
 	add_link(scene, 1, "ens1r4", PF);
-	last_trait(scene)->representor = true;
+	last_link(scene)->representor = true;
 	add_link(scene, 8, "eth7", "");
-	last_trait(scene)->representor = true;
+	last_link(scene)->representor = true;
 	assert_host_use(scene, VF, "its PF ens1 is in switchdev mode", false);
 	assert_int_equal(scene->scan.count, 2);
 }
@@ -250,7 +250,7 @@ static void test_partition_does_not_stand_for_its_pf(void **state)
 
 static void test_immovable_link_is_refused(void **state)
 {
-	last_trait(*state)->immovable = true;
+	last_link(*state)->immovable = true;
 	assert_host_use(*state, VF, "it cannot move to another namespace", false);
 	TEXT_COPY(add_link(*state, 9, "br0", "")->kind, "bridge");
 	assert_host_use(*state, "br0", "it cannot move to another namespace", false);

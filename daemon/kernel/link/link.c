@@ -27,13 +27,6 @@ void links_clear(struct links *links)
 	*links = (struct links){ 0 };
 }
 
-static int parse_link(struct nlmsghdr *message, struct link *link)
-{
-	const int r = link_parse(message, link);
-
-	return r < 0 ? r : link_trait_parse(message, &link->trait);
-}
-
 static struct link *find_link(const struct links *links, int ifindex)
 {
 	for (size_t i = 0; i < links->count; i++)
@@ -47,7 +40,7 @@ static int add_link(struct nlmsghdr *message, void *userdata)
 	struct links *links = userdata;
 	struct link *link = ARRAY_ADD(links->items, links->count);
 
-	return link ? parse_link(message, link) : -ENOMEM;
+	return link ? link_parse(message, link) : -ENOMEM;
 }
 
 static int compare_ages(const void *a, const void *b)
@@ -130,7 +123,7 @@ int link_list_peer(struct netlink *netlink, int32_t nsid, struct links *ret, str
 static int keep_link(struct nlmsghdr *message, void *userdata)
 {
 	link_clear(userdata);
-	return parse_link(message, userdata);
+	return link_parse(message, userdata);
 }
 
 static int get_link(struct netlink *netlink, struct nl_msg *message, struct link *ret,

@@ -6,7 +6,6 @@
 
 #include "base/net.h"
 #include "base/strv.h"
-#include "kernel/link/link_traits.h"
 
 struct error;
 struct netlink;
@@ -29,7 +28,9 @@ struct link {
 	int master; /* 0: none */
 	int lower; /* IFLA_LINK, or 0 */
 	int32_t lower_nsid; /* the namespace of `lower`; -1: the link's own */
-	struct link_trait trait;
+	int vxlan_lower; /* the link that a VXLAN is bound to, or 0 */
+	bool immovable; /* it cannot change namespace; kernels before 6.15 do not say */
+	bool representor; /* a switch port that stands for a VF, subfunction or PF */
 };
 
 struct links {

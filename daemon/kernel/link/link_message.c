@@ -7,6 +7,10 @@
 
 #include "kernel/link/link.h"
 #include "kernel/netlink/message.h"
+#include "base/text.h"
+
+/* IFLA_NETNS_IMMUTABLE, which is newer than the oldest headers that we build with. */
+#define ATTRIBUTE_NETNS_IMMUTABLE 67
 
 static const struct nla_policy link_policy[IFLA_MAX + 1] = {
 	[IFLA_MTU] = { .type = NLA_U32 },
@@ -74,10 +78,44 @@ static uint32_t number_or(const struct nlattr *attribute, uint32_t absent)
 	return attribute ? nla_get_u32(attribute) : absent;
 }
 
+/* Steps over a prefix and its number, if they are there. */
+static const char *skip_numbered(const char *text, const char *prefix)
+{
+	const char *number = text_after(text, prefix);
+	const size_t digits = number ? strspn(number, "0123456789") : 0;
+
+	return digits > 0 ? number + digits : text;
+}
+
+/* The kernel names these ports [cN]pfN[vfN|sfN], and physical ones pN[sN]. */
+static bool is_representor(const struct nlattr *port_name)
+{
+	char name[32];
+	const char *pf, *rest;
+
+	TEXT_FORMAT(name, "%.*s", nla_len(port_name), (const char *)nla_data(port_name));
+	pf = skip_numbered(name, "c");
+	rest = skip_numbered(pf, "pf");
+	return rest != pf && (!*skip_numbered(rest, "vf") || !*skip_numbered(rest, "sf"));
+}
+
+/* A VXLAN names the link below it here, and not in IFLA_LINK. */
+static int vxlan_lower(const struct nlattr *info)
+{
+	const struct nlattr *kind = netlink_nested(info, IFLA_INFO_KIND);
+	const struct nlattr *lower;
+
+	if (!kind || nla_memcmp(kind, "vxlan", sizeof("vxlan")) != 0)
+		return 0;
+	lower = netlink_nested(netlink_nested(info, IFLA_INFO_DATA), IFLA_VXLAN_LINK);
+	return lower && nla_len(lower) == sizeof(int32_t) ? nla_get_s32(lower) : 0;
+}
+
 int link_parse(const struct nlmsghdr *message, struct link *ret)
 {
 	const struct ifinfomsg *header = link_reply_header(message);
 	struct nlattr *table[IFLA_MAX + 1];
+	const struct nlattr *immutable;
 	struct link link;
 	int r;
 
@@ -86,6 +124,8 @@ int link_parse(const struct nlmsghdr *message, struct link *ret)
 		    0)
 		return -EBADMSG;
 
+	immutable = nlmsg_find_attr((struct nlmsghdr *)message, sizeof(*header),
+				    ATTRIBUTE_NETNS_IMMUTABLE);
 	link = (struct link){
 		.ifindex = header->ifi_index,
 		.type = header->ifi_type,
@@ -96,6 +136,10 @@ int link_parse(const struct nlmsghdr *message, struct link *ret)
 		.master = (int)number_or(table[IFLA_MASTER], 0),
 		.lower = (int)number_or(table[IFLA_LINK], 0),
 		.lower_nsid = (int32_t)number_or(table[IFLA_LINK_NETNSID], UINT32_MAX),
+		.vxlan_lower = vxlan_lower(table[IFLA_LINKINFO]),
+		.immovable = immutable && nla_len(immutable) >= 1 && nla_get_u8(immutable),
+		.representor =
+			table[IFLA_PHYS_PORT_NAME] && is_representor(table[IFLA_PHYS_PORT_NAME]),
 	};
 	if (!netlink_get_hwaddr(table[IFLA_ADDRESS], &link.mac) ||
 	    !netlink_get_hwaddr(table[IFLA_BROADCAST], &link.broadcast))

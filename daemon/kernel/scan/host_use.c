@@ -58,7 +58,7 @@ static bool refuse_for_nature(struct device_info *device, const struct tied_link
 	if (tied->sibling)
 		return REFUSE(device, "it has several links, such as %s and %s", tied->link->name,
 			      tied->sibling->name);
-	if (tied->link->trait.immovable || is_immovable_kind(tied->link->kind))
+	if (tied->link->immovable || is_immovable_kind(tied->link->kind))
 		return REFUSE(device, "it cannot move to another namespace");
 	return false;
 }

@@ -128,7 +128,7 @@ static void tie_links(const struct join *join)
 		struct tied_link *port = &join->links[i].tied;
 
 		if (port->link->lower_nsid < 0 &&
-		    (found = find_link(join, port->link->trait.vxlan_lower)))
+		    (found = find_link(join, port->link->vxlan_lower)))
 			found->tied.vxlan = port->link;
 		if (!(found = find_link(join, port->link->master)))
 			continue;
@@ -148,7 +148,7 @@ static void give_to_function(struct function_links *owner, struct host_link *lin
 {
 	struct host_link *other = owner->main;
 
-	if (link->tied.link->trait.representor) {
+	if (link->tied.link->representor) {
 		owner->has_representor = true;
 		return;
 	}
@@ -192,7 +192,7 @@ static void add_plain_link(struct join *join, const struct host_link *host)
 
 	/* A link that names a PCI function is never a device by itself: that function has vanished.
 	 */
-	if (link->type == ARPHRD_LOOPBACK || link->trait.representor ||
+	if (link->type == ARPHRD_LOOPBACK || link->representor ||
 	    pci_function_is_address(link->parent) || pci_function_is_address(link->name))
 		return;
 	device = add_device(join, link->name, host);

@@ -3,23 +3,25 @@
 #include <linux/rtnetlink.h>
 
 #include "base/cleanup.h"
-#include "kernel/link/link_traits.h"
+#include "kernel/link/link.h"
+#include "kernel/link/link_message.h"
 #include "kernel/netlink/message.h"
 #include "unit.h"
 
 #define ATTRIBUTE_NETNS_IMMUTABLE 67
 
-static struct link_trait parse(int type, const char *value, size_t size)
+static struct link parse(int type, const char *value, size_t size)
 {
 	const struct ifinfomsg header = { .ifi_index = 7 };
 	CLEANUP(netlink_message_free)
 	struct nl_msg *message = netlink_message(RTM_NEWLINK, 0, &header, sizeof(header));
-	struct link_trait trait = { 0 };
+	struct link link = { 0 };
 
+	assert_int_equal(nla_put_string(message, IFLA_IFNAME, "nic0"), 0);
 	assert_int_equal(nla_put(message, type, size, value), 0);
-	assert_int_equal(link_trait_parse(nlmsg_hdr(message), &trait), 0);
-	assert_int_equal(trait.ifindex, 7);
-	return trait;
+	assert_int_equal(link_parse(nlmsg_hdr(message), &link), 0);
+	assert_int_equal(link.ifindex, 7);
+	return link;
 }
 
 static bool is_representor(const char *port_name)
@@ -59,10 +61,10 @@ static void test_short_message_is_refused(void **state)
 {
 	CLEANUP(netlink_message_free)
 	struct nl_msg *message = netlink_message(RTM_NEWLINK, 0, NULL, 0);
-	struct link_trait trait;
+	struct link link;
 
 	(void)state;
-	assert_int_equal(link_trait_parse(nlmsg_hdr(message), &trait), -EBADMSG);
+	assert_int_equal(link_parse(nlmsg_hdr(message), &link), -EBADMSG);
 }
 
 int main(void)
