@@ -126,39 +126,22 @@ static bool keep_addresses(struct host_addressing *addressing, const struct ip_a
 	return true;
 }
 
-static bool keep_route(struct host_addressing *addressing, const struct ip_route *route,
-		       const struct ip_hop *hops, size_t hop_count, int ifindex)
-{
-	struct ip_route *slot = ARRAY_ADD(addressing->routes.items, addressing->routes.count);
-
-	if (!slot)
-		return false;
-	*slot = *route;
-	slot->hops = NULL;
-	slot->hop_count = 0;
-	for (size_t i = 0; i < hop_count; i++) {
-		struct ip_hop *hop = ARRAY_ADD(slot->hops, slot->hop_count);
-
-		if (!hop)
-			return false;
-		*hop = hops[i];
-		if (hop->ifindex == ifindex)
-			hop->ifindex = HOST_OWN_LINK;
-	}
-	return true;
-}
-
 /* When a link leaves, IPv4 drops a whole multipath route, and IPv6 only that link's hops. */
-static bool keep_lost_part(struct host_addressing *addressing, const struct ip_route *route,
-			   int ifindex)
+static int keep_lost_part(struct ip_routes *kept, struct ip_route *route, int ifindex)
 {
-	if (route->to.ip.family == AF_INET)
-		return keep_route(addressing, route, route->hops, route->hop_count, ifindex);
-	for (size_t i = 0; i < route->hop_count; i++)
-		if (route->hops[i].ifindex == ifindex &&
-		    !keep_route(addressing, route, &route->hops[i], 1, ifindex))
-			return false;
-	return true;
+	struct ip_route part = *route;
+	int r = 0;
+
+	part.hop_count = 1;
+	for (size_t i = 0; r == 0 && i < route->hop_count; i++) {
+		if (route->hops[i].ifindex != ifindex)
+			continue;
+		route->hops[i].ifindex = HOST_OWN_LINK;
+		part.hops = &route->hops[i];
+		if (route->to.ip.family == AF_INET6)
+			r = ip_routes_append(kept, &part);
+	}
+	return route->to.ip.family == AF_INET ? ip_routes_append(kept, route) : r;
 }
 
 int host_link_routes_read(struct netlink *netlink, int ifindex,
@@ -192,7 +175,7 @@ int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addre
 		return error_no_memory(error);
 	for (size_t i = 0; i < routes.count; i++)
 		if (!is_automatic_route(&routes.items[i], &addresses) &&
-		    !keep_lost_part(addressing, &routes.items[i], ifindex))
+		    keep_lost_part(&addressing->routes, &routes.items[i], ifindex) < 0)
 			return error_no_memory(error);
 	r = ip_neighbours_read(netlink, ifindex, &addressing->neighbours, error);
 	if (r < 0)

@@ -221,27 +221,15 @@ static int collect_route(struct nlmsghdr *message, void *userdata)
 	    (reader->ifindex && !ip_route_has_hop(&route, reader->ifindex, NULL)) ||
 	    (reader->wanted && !reader->wanted(&route)))
 		return 0;
-	if (reader->visit)
-		return reader->visit(&route, reader->userdata);
-	if (ARRAY_APPEND(reader->routes.items, reader->routes.count, route) < 0)
-		return -ENOMEM;
-	route.hops = NULL;
-	return 0;
-}
-
-static void discard_family(void *userdata)
-{
-	struct route_reader *reader = userdata;
-	struct ip_routes *routes = &reader->routes;
-
-	while (routes->count > 0 && routes->items[routes->count - 1].to.ip.family == reader->family)
-		ip_route_clear(&routes->items[--routes->count]);
+	return reader->visit ? reader->visit(&route, reader->userdata)
+			     : ip_routes_append(&reader->routes, &route);
 }
 
 static int read_family(struct netlink *netlink, uint8_t family, struct route_reader *reader,
 		       struct error *error)
 {
 	const struct rtmsg header = { .rtm_family = family };
+	/* The kernel never marks this dump as interrupted. */
 	const struct ip_dump dump = {
 		.type = RTM_GETROUTE,
 		.header = &header,
@@ -249,7 +237,6 @@ static int read_family(struct netlink *netlink, uint8_t family, struct route_rea
 		.ifindex = reader->ifindex,
 		.link_attribute = RTA_OIF,
 		.reply = collect_route,
-		.restart = discard_family,
 		.userdata = reader,
 	};
 
@@ -288,6 +275,21 @@ int ip_routes_visit(struct netlink *netlink, int ifindex,
 	struct route_reader reader = { .ifindex = ifindex, .visit = visit, .userdata = userdata };
 
 	return read_routes(netlink, &reader, error);
+}
+
+int ip_routes_append(struct ip_routes *routes, const struct ip_route *route)
+{
+	CLEANUP(ip_route_clear) struct ip_route copy = *route;
+
+	copy.hops = NULL;
+	copy.hop_count = 0;
+	for (size_t i = 0; i < route->hop_count; i++)
+		if (ARRAY_APPEND(copy.hops, copy.hop_count, route->hops[i]) < 0)
+			return -ENOMEM;
+	if (ARRAY_APPEND(routes->items, routes->count, copy) < 0)
+		return -ENOMEM;
+	copy.hops = NULL;
+	return 0;
 }
 
 void ip_routes_clear(struct ip_routes *routes)

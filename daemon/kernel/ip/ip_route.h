@@ -73,6 +73,8 @@ int ip_routes_read(struct netlink *netlink, int ifindex, bool (*wanted)(const st
 int ip_routes_visit(struct netlink *netlink, int ifindex,
 		    int (*visit)(const struct ip_route *route, void *userdata), void *userdata,
 		    struct error *error);
+/* Adds a copy. */
+int ip_routes_append(struct ip_routes *routes, const struct ip_route *route);
 void ip_routes_clear(struct ip_routes *routes);
 
 /* `flags` may have NLM_F_APPEND or NLM_F_EXCL. Without NLM_F_EXCL, -EEXIST means that this very

@@ -44,19 +44,6 @@ static bool has_destination(const struct routed_link *link, const struct ip_rout
 	return false;
 }
 
-static bool add_copy(struct ip_routes *routes, const struct ip_route *route)
-{
-	CLEANUP(pointer_free) struct ip_hop *hop = malloc(sizeof(*hop));
-	struct ip_route *copy = hop ? ARRAY_ADD(routes->items, routes->count) : NULL;
-
-	if (!copy)
-		return false;
-	*hop = route->hops[0];
-	*copy = *route;
-	copy->hops = TAKE_PTR(hop);
-	return true;
-}
-
 /* The others can change with no event. */
 static bool is_plain(const struct ip_route *route)
 {
@@ -78,7 +65,7 @@ int link_routes_add(struct link_routes *all, const struct ip_route *route)
 		link->outlasts_down |= route->type != RTN_UNICAST ||
 				       route->scope == RT_SCOPE_HOST || route->hop_count > 1;
 		if (link->unknown || !is_plain(route) || link->routes.count == ROUTES_MAX ||
-		    has_destination(link, route) || !add_copy(&link->routes, route))
+		    has_destination(link, route) || ip_routes_append(&link->routes, route) < 0)
 			doubt(link);
 	}
 	return 0;
@@ -123,7 +110,7 @@ bool link_routes_get(const struct link_routes *all, int ifindex, struct ip_route
 	if (link && link->unknown)
 		return false;
 	for (size_t i = 0; link && i < link->routes.count; i++) {
-		if (add_copy(&routes, &link->routes.items[i]))
+		if (ip_routes_append(&routes, &link->routes.items[i]) == 0)
 			continue;
 		ip_routes_clear(&routes);
 		return false;

@@ -34,14 +34,8 @@ static void reading_clear(struct reading *reading)
 
 static void add_ifindex(struct reading *reading, int **ifindexes, size_t *count, int ifindex)
 {
-	int *slot;
-
-	if (*count > 0 && (*ifindexes)[*count - 1] == ifindex)
-		return;
-	slot = array_add(ifindexes, count, sizeof(*slot));
-	if (slot)
-		*slot = ifindex;
-	reading->out_of_memory |= !slot;
+	if (*count == 0 || (*ifindexes)[*count - 1] != ifindex)
+		reading->out_of_memory |= ARRAY_APPEND(*ifindexes, *count, ifindex) < 0;
 }
 
 #define HOLD(reading, link, other_link, ...)                                                    \
