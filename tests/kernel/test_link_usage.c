@@ -8,6 +8,7 @@
 #include "kernel/ip/link_usage.h"
 #include "kernel/ip/route_watch.h"
 #include "kernel/link/link.h"
+#include "kernel/ip/route_ties.h"
 
 /* Each runs twice: on dumps alone, and on events. */
 #define BOTH_WAYS(test)                                                       \
@@ -197,6 +198,29 @@ static void test_only_routes_that_bear_on_a_link_are_changes(void **state)
 	assert_true(route_watch_drain());
 }
 
+/* A dump through the pod's socket would find no route, and so lose the host's. */
+static void test_an_attach_on_a_changing_host_needs_no_dump(void **state)
+{
+	CLEANUP(route_ties_clear) struct route_ties ties = { 0 };
+	CLEANUP(ip_routes_clear) struct ip_routes own = { 0 };
+	const int nic0 = (int)if_nametoindex("nic0"), nic1 = (int)if_nametoindex("nic1");
+	struct bench *bench = *state;
+
+	add_addresses();
+	shell("ip route add default dev nic1 && ip route add 10.1.0.0/16 via 192.0.2.1");
+	shell("seq 200 | sed 's|.*|route add 10.2.&.0/24 dev nic1|' | ip -batch -");
+	shell("ip route del 10.2.7.0/24");
+	shell("ip address add 203.0.113.9/32 dev nic1 && ip address del 203.0.113.9/32 dev nic1");
+
+	assert_ok(bench, route_watch_read(bench->pod, true, &ties, &bench->error));
+	assert_int_equal(ties.count, 1);
+	assert_true(route_ties_have(&ties, nic1, TIE_DEFAULT));
+	assert_ok(bench, host_link_routes_read(bench->pod, nic0, &(struct ip_addresses){ 0 }, &own,
+					       &bench->error));
+	assert_int_equal(own.count, 1);
+	assert_string_equal(ip_route_text(&own.items[0]).text, "10.1.0.0/16 via 192.0.2.1");
+}
+
 static bool is_for_baseline(const struct ip_route *route)
 {
 	return host_route_is_lasting(route) && !host_route_looks_automatic(route);
@@ -265,6 +289,7 @@ int main(void)
 		WATCH_TEST(test_leaving_a_bridge_is_not_leaving_the_host),
 		WATCH_TEST(test_a_default_route_whose_event_was_lost_is_found),
 		WATCH_TEST(test_only_routes_that_bear_on_a_link_are_changes),
+		WATCH_TEST(test_an_attach_on_a_changing_host_needs_no_dump),
 		WATCH_TEST(test_own_routes_are_known_exactly_or_not_at_all),
 	};
 
