@@ -82,12 +82,9 @@ bool num_vfs_wants_back(const struct core *core, const struct device *vf)
 
 bool num_vfs_pf_is_busy(const struct core *core, const struct device *device)
 {
-	const struct device *pf;
+	const struct device *pf = device_find(core, device->info.hardware.pf_pci);
 
-	if (!device->info.hardware.is_vf || !jobs_count(core->jobs, &num_vfs_job))
-		return false;
-	pf = device_find(core, device->info.hardware.pf_pci);
-	return pf && pf->busy;
+	return pf && pf->busy && jobs_count(core->jobs, &num_vfs_job) > 0;
 }
 
 static void report(struct device *pf, uint32_t wanted, const char *cause)
