@@ -60,15 +60,17 @@ static bool selectors_hold(const struct selectors *selectors, const struct hardw
 	       pci_id_holds(&selectors->devices, hardware, hardware->device);
 }
 
+bool pool_would_select(const struct pool *pool, const struct hardware *hardware)
+{
+	return (pool->mode == POOL_SHARED || (pool->mode == POOL_SRIOV) == hardware->is_vf) &&
+	       selectors_hold(&pool->selectors, hardware);
+}
+
 const struct pool *select_pool(const struct config *config, const struct hardware *hardware)
 {
-	for (size_t i = 0; i < config->pool_count; i++) {
-		const struct pool *pool = &config->pools[i];
-
-		if ((pool->mode == POOL_SHARED || (pool->mode == POOL_SRIOV) == hardware->is_vf) &&
-		    selectors_hold(&pool->selectors, hardware))
-			return pool;
-	}
+	for (size_t i = 0; i < config->pool_count; i++)
+		if (pool_would_select(&config->pools[i], hardware))
+			return &config->pools[i];
 	return NULL;
 }
 
@@ -98,14 +100,17 @@ static bool names_pf(const struct selectors *selectors, const struct hardware *p
 	       text_holds(&selectors->link_types, link_type_name(pf->link_type));
 }
 
+int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf)
+{
+	return !pf->is_vf && pool->mode == POOL_SRIOV && names_pf(&pool->selectors, pf)
+		       ? pool->num_vfs
+		       : -1;
+}
+
 int32_t select_num_vfs(const struct config *config, const struct hardware *pf)
 {
-	for (size_t i = 0; !pf->is_vf && i < config->pool_count; i++) {
-		const struct pool *pool = &config->pools[i];
-
-		if (pool->mode == POOL_SRIOV && pool->num_vfs >= 0 &&
-		    names_pf(&pool->selectors, pf))
-			return pool->num_vfs;
-	}
+	for (size_t i = 0; i < config->pool_count; i++)
+		if (pool_num_vfs_on(&config->pools[i], pf) >= 0)
+			return config->pools[i].num_vfs;
 	return -1;
 }

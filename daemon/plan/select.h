@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct config;
@@ -19,3 +20,7 @@ const struct pool *select_pool_as_found(const struct config *config,
 
 /* How many VFs the config asks for on this PF, or -1 if it does not say. */
 int32_t select_num_vfs(const struct config *config, const struct hardware *pf);
+
+/* These ask one pool, whatever comes before it. */
+bool pool_would_select(const struct pool *pool, const struct hardware *hardware);
+int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf);

@@ -101,6 +101,8 @@ static int load_file(const char *path, const char *suffix, const char *boot_id,
 {
 	int r;
 
+	if (!boot_id)
+		return !suffix[0] && read_lease(path, entry) == 0;
 	if (text_equal(suffix, JSON_FILE_DAMAGED_SUFFIX))
 		return error_set(&entry->lease_error, 1, "its lease was damaged, and is kept as %s",
 				 path);

@@ -19,7 +19,8 @@ struct lease_file_entry {
 	struct error lease_error; /* why not, and where the file is now */
 };
 
-/* Calls back for each lease of this boot, and removes those of others. Sets damaged ones aside. */
+/* Calls back for each lease of this boot, and removes those of others. Sets damaged ones aside.
+ * Without a `boot_id` it changes nothing, and calls back for each lease that it can read. */
 int lease_file_load(const char *runtime_dir, const char *boot_id,
 		    int (*callback)(struct lease_file_entry *entry, void *userdata), void *userdata,
 		    struct error *error);

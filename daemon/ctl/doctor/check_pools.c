@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Whether the pools find their PFs and devices. */
 #include "base/text.h"
-#include "ctl/doctor/members.h"
 #include "ctl/doctor/device_list.h"
+#include "ctl/doctor/doctor.h"
 #include "plan/select.h"
 
 static const char *name_of(const struct hardware *hardware)

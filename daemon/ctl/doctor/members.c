@@ -1,33 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ctl/doctor/members.h"
 
-#include <limits.h>
-
 #include "base/array.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/json.h"
 #include "base/text.h"
 #include "plan/select.h"
-#include "store/json_file.h"
-#include "store/lease.h"
+#include "store/lease_file.h"
 #include "store/original_driver.h"
-
-bool pool_would_select(const struct pool *pool, const struct hardware *hardware)
-{
-	struct pool copy = *pool;
-	const struct config alone = { .pools = &copy, .pool_count = 1 };
-
-	return select_pool(&alone, hardware);
-}
-
-int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf)
-{
-	struct pool copy = *pool;
-	const struct config alone = { .pools = &copy, .pool_count = 1 };
-
-	return select_num_vfs(&alone, pf);
-}
 
 static const struct pool *pool_of(const struct doctor *doctor, const struct hardware *hardware)
 {
@@ -39,45 +18,19 @@ static const struct pool *pool_of(const struct doctor *doctor, const struct hard
 
 static int add_member(struct doctor *doctor, const struct pooled *member)
 {
-	struct pooled *added;
-
-	if (!member->pool)
-		return 0;
-	added = ARRAY_ADD(doctor->members, doctor->member_count);
-	if (!added)
-		return -ENOMEM;
-	*added = *member;
-	return 0;
-}
-
-/* A lease that cannot be read is the daemon's to report. */
-static int add_lease(struct doctor *doctor, const char *path)
-{
-	CLEANUP(json_free) struct json *json = NULL;
-	CLEANUP(lease_free) struct lease *lease = NULL;
-
-	if (json_file_read(path, LEASE_VERSION, &json, NULL) < 0 ||
-	    lease_from_json(json, &lease, NULL) < 0 || lease_is_share(lease))
-		return 0;
-	return add_member(doctor, &(struct pooled){ pool_of(doctor, &lease->hardware),
-						    { .hardware = lease->hardware },
-						    .leased = true });
+	return member->pool ? ARRAY_APPEND(doctor->members, doctor->member_count, *member) : 0;
 }
 
 /* The host cannot see the name of a link that is in a pod, or a veth there at all. */
-static int add_leased(struct doctor *doctor)
+static int add_lease(struct lease_file_entry *entry, void *doctor)
 {
-	CLEANUP(strv_clear) struct strv names = { 0 };
-	char path[PATH_MAX];
-	int r = 0;
+	const struct hardware *hardware = &entry->lease->hardware;
 
-	TEXT_FORMAT(path, "%s/leases", doctor->runtime_dir);
-	directory_list(path, &names);
-	for (size_t i = 0; r == 0 && i < names.count; i++)
-		if (text_ends_with(names.items[i], JSON_FILE_SUFFIX) &&
-		    TEXT_FORMAT(path, "%s/leases/%s", doctor->runtime_dir, names.items[i]))
-			r = add_lease(doctor, path);
-	return r;
+	if (lease_is_share(entry->lease))
+		return 0;
+	return add_member(doctor, &(struct pooled){ pool_of(doctor, hardware),
+						    { .hardware = *hardware },
+						    .leased = true });
 }
 
 static bool is_leased(const struct doctor *doctor, const char *id)
@@ -122,7 +75,9 @@ int members_gather(struct doctor *doctor, struct error *error)
 		r = read_rdma(doctor, error);
 	if (r < 0)
 		return r;
-	r = add_leased(doctor);
+	/* What cannot be read is the daemon's to report. */
+	if (lease_file_load(doctor->runtime_dir, NULL, add_lease, doctor, NULL) == -ENOMEM)
+		r = -ENOMEM;
 	for (size_t i = 0; r == 0 && i < doctor->scan.count; i++)
 		r = add_scanned(doctor, &doctor->scan.items[i]);
 	return r < 0 ? error_no_memory(error) : 0;
