@@ -2,7 +2,7 @@
 #pragma once
 
 #include <errno.h>
-#include <stddef.h>
+#include <stdlib.h>
 
 /* Adds one zeroed element to a malloc'ed array and returns it, or NULL without memory. The
  * capacity follows from the count, so an array must only ever grow through this. */
@@ -16,6 +16,22 @@
 		array_slot ? 0 : -ENOMEM;                           \
 	})
 #define ARRAY_REMOVE(items, count, index) array_remove(items, &(count), sizeof(*(items)), index)
+/* Unlike qsort(), it takes the NULL of an empty array. */
+#define ARRAY_SORT(items, count, compare) \
+	((count) ? qsort(items, count, sizeof(*(items)), compare) : (void)0)
+/* The first index of a sorted array for which `is_before`, an expression in `index`, is false. */
+#define ARRAY_LOWER_BOUND(count, index, is_before)                   \
+	({                                                           \
+		size_t low = 0, high = (count);                      \
+		while (low < high) {                                 \
+			const size_t index = low + (high - low) / 2; \
+			if (is_before)                               \
+				low = (index) + 1;                   \
+			else                                         \
+				high = index;                        \
+		}                                                    \
+		low;                                                 \
+	})
 
 void *array_add(void *address, size_t *count, size_t size);
 void array_remove(void *items, size_t *count, size_t size, size_t index);

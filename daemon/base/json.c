@@ -259,22 +259,6 @@ bool json_next(const struct json *parent, struct json_member *member)
 	return entry;
 }
 
-int json_keys(const struct json *object, struct strv *ret)
-{
-	struct strv keys = { 0 };
-
-	if (!json_is_object(object))
-		return -EINVAL;
-	for (struct lh_entry *entry = json_object_get_object(raw(object))->head; entry;
-	     entry = entry->next)
-		if (strv_add(&keys, entry->k) < 0) {
-			strv_clear(&keys);
-			return -ENOMEM;
-		}
-	*ret = keys;
-	return 0;
-}
-
 const char *json_text(const struct json *json)
 {
 	const char *text;

@@ -54,7 +54,6 @@ size_t json_length(const struct json *array);
 const struct json *json_at(const struct json *array, size_t index);
 /* Steps through an object or an array. Start from zeroes. */
 bool json_next(const struct json *parent, struct json_member *member);
-int json_keys(const struct json *object, struct strv *ret);
 /* NULL also for a string that holds a NUL. */
 const char *json_text(const struct json *json);
 bool json_is_true(const struct json *json);

@@ -195,24 +195,21 @@ static int check_rate_order(const struct settings *settings, const bool written[
 int annotation_apply(const struct pod_request *rules, const struct json *entry,
 		     struct settings *settings, struct error *error)
 {
-	CLEANUP(strv_clear) struct strv keys = { 0 };
 	bool written[FIELD_COUNT] = { false };
 
 	if (!json_is_object(entry))
 		return error_set(error, -EINVAL,
 				 "not a JSON object; {} asks for the policy's settings");
-	if (json_keys(entry, &keys) < 0)
-		return error_no_memory(error);
-	for (size_t i = 0; i < keys.count; i++) {
-		const enum field field = find_field(keys.items[i]);
+	for (struct json_member member = { 0 }; json_next(entry, &member);) {
+		const enum field field = find_field(member.key);
 		int r;
 
 		if (field == FIELD_COUNT || !is_allowed(rules, field))
-			return refuse_field(rules, keys.items[i], error);
+			return refuse_field(rules, member.key, error);
 		if (written[field])
 			return error_set(error, -EINVAL, "%s is written twice", field_names[field]);
 		written[field] = true;
-		r = apply_field(field, json_get(entry, keys.items[i]), settings, error);
+		r = apply_field(field, member.value, settings, error);
 		if (r < 0)
 			return r;
 	}

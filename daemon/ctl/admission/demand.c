@@ -204,7 +204,6 @@ static int add_policy(struct demands *demands, const struct config *config,
 {
 	CLEANUP(demand_clear) struct demand demand = { 0 };
 	const int r = demand_of_policy(config, policy, &demand, warnings, error);
-	struct demand *added;
 
 	if (r < 0)
 		return r;
@@ -218,10 +217,8 @@ static int add_policy(struct demands *demands, const struct config *config,
 			"policy \"%s\" has another match or other interfaces on some nodes; " SAME_EVERYWHERE,
 			policy->name);
 	}
-	added = ARRAY_ADD(demands->items, demands->count);
-	if (!added)
+	if (ARRAY_APPEND(demands->items, demands->count, demand) < 0)
 		return error_no_memory(error);
-	*added = demand;
 	demand = (struct demand){ 0 };
 	return 0;
 }

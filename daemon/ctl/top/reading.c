@@ -76,16 +76,13 @@ static int add_line(struct reading *reading, char *line)
 {
 	struct sample sample;
 	const struct family *family = sample_parse(line, &sample) ? find_family(sample.name) : NULL;
-	struct counter *counter;
+	struct counter counter;
 	uint64_t value;
 
 	if (!family || !sample_label(&sample, "pod")[0] ||
 	    text_to_u64(sample.value, 10, UINT64_MAX, &value) < 0)
 		return 0;
-	counter = ARRAY_ADD(reading->counters, reading->count);
-	if (!counter)
-		return -ENOMEM;
-	*counter = (struct counter){
+	counter = (struct counter){
 		.namespace = sample_label(&sample, "namespace"),
 		.pod = sample_label(&sample, "pod"),
 		.interface = sample_label(&sample, "interface"),
@@ -96,7 +93,7 @@ static int add_line(struct reading *reading, char *line)
 		.value = value,
 		.since_usec = reading->taken_usec,
 	};
-	return 0;
+	return ARRAY_APPEND(reading->counters, reading->count, counter);
 }
 
 int reading_parse(const char *text, uint64_t now_usec, struct reading *reading)

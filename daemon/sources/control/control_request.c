@@ -77,17 +77,14 @@ static int read_attach(struct control_request *request, struct error *error)
 static int read_engine_labels(const struct json *object, const char *key, struct labels *labels,
 			      struct error *error)
 {
-	CLEANUP(strv_clear) struct strv keys = { 0 };
 	const struct json *map = json_get(object, key);
-	int r = json_is_object(map) ? json_keys(map, &keys) : 0;
+	int r = 0;
 
-	if (keys.count > LABELS_MAX)
-		r = -E2BIG;
-	for (size_t i = 0; r == 0 && i < keys.count; i++) {
-		const char *value = json_get_text(map, keys.items[i]);
-
-		r = value ? labels_set(labels, keys.items[i], value) : 0;
-	}
+	for (struct json_member label = { 0 }; r == 0 && json_next(map, &label) && label.key;)
+		if (label.count > LABELS_MAX)
+			r = -E2BIG;
+		else if (json_text(label.value))
+			r = labels_set(labels, label.key, json_text(label.value));
 	return refuse_labels(r, key, error);
 }
 

@@ -33,17 +33,14 @@ static int add_unit(struct offers *known, const char *resource, struct offered u
 /* `lists` has arrays of ids: by NUMA node for what a pod holds, and else by resource. */
 static int add_lists(struct offers *known, const struct json *lists, const char *held_resource)
 {
-	CLEANUP(strv_clear) struct strv keys = { 0 };
-	int r = json_is_object(lists) ? json_keys(lists, &keys) : 0;
+	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < keys.count; i++) {
-		const struct json *ids = json_get(lists, keys.items[i]);
-
-		for (size_t j = 0; r == 0 && j < json_length(ids); j++) {
+	for (struct json_member list = { 0 }; json_next(lists, &list) && list.key;) {
+		for (size_t j = 0; r == 0 && j < json_length(list.value); j++) {
 			struct offered unit = { .healthy = true, .held = held_resource };
 
-			if (unit_parse(json_text(json_at(ids, j)) ?: "", &unit.unit))
-				r = add_unit(known, held_resource ?: keys.items[i], unit);
+			if (unit_parse(json_text(json_at(list.value, j)) ?: "", &unit.unit))
+				r = add_unit(known, held_resource ?: list.key, unit);
 		}
 	}
 	return r;
