@@ -13,6 +13,8 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "core/lifecycle.h"
+#include "counters/bpf_counters.h"
+#include "counters/hw_counters.h"
 #include "directories.h"
 #include "config/watch.h"
 #include "kernel/ns/selinux.h"
@@ -38,6 +40,8 @@ struct daemon {
 	struct config *config;
 	struct config_watch *config_watch;
 	struct core *core;
+	struct bpf_counters *bpf_counters;
+	struct hw_counters *hw_counters;
 	struct metrics *metrics;
 	struct source_context context;
 	struct sources sources;
@@ -47,6 +51,8 @@ static void daemon_clear(struct daemon *daemon)
 {
 	sources_stop(&daemon->sources);
 	metrics_free(&daemon->metrics);
+	hw_counters_free(&daemon->hw_counters);
+	bpf_counters_free(&daemon->bpf_counters);
 	core_free(&daemon->core);
 	config_free(&daemon->config);
 	config_watch_free(&daemon->config_watch);
@@ -208,6 +214,22 @@ static void label_pods_directory(const char *runtime_dir)
 			runtime_dir, strerror(-r));
 }
 
+static int start_core(struct daemon *daemon, struct error *error)
+{
+	const struct paths *paths = &daemon->directories.paths;
+	int r = bpf_counters_new(paths->bpf_dir, &daemon->bpf_counters, error);
+
+	if (r == 0)
+		r = core_new(daemon->loop, paths, source_types, daemon->config, &daemon->core, error);
+	if (r < 0)
+		return r;
+	bpf_counters_start(daemon->bpf_counters, daemon->core);
+	r = hw_counters_new(daemon->loop, daemon->core, NULL, &daemon->hw_counters, error);
+	if (r < 0)
+		return r;
+	return metrics_new(daemon->loop, daemon->core, daemon->bpf_counters, daemon->hw_counters, &daemon->metrics, error);
+}
+
 static int start(struct daemon *daemon, struct error *error)
 {
 	struct source_context *context = &daemon->context;
@@ -233,11 +255,7 @@ static int start(struct daemon *daemon, struct error *error)
 	if (r == 0)
 		r = sources_start(&daemon->sources, context, NULL, daemon->config, true, error);
 	if (r == 0)
-		r = core_new(daemon->loop, &daemon->directories.paths, source_types, daemon->config,
-			     &daemon->core, error);
-	if (r == 0)
-		r = metrics_new(daemon->loop, daemon->core, daemon->directories.runtime_dir,
-				&daemon->metrics, error);
+		r = start_core(daemon, error);
 	if (r == 0)
 		r = metrics_listen(daemon->metrics, daemon->config, error);
 	context->core = daemon->core;

@@ -8,6 +8,7 @@
 #include "core/lifecycle.h"
 #include "core/reconcile.h"
 #include "core/unreleased.h"
+#include "counters/bpf_counters.h"
 #include "directories.h"
 #include "sources.h"
 
@@ -21,6 +22,7 @@ struct release_all {
 	struct loop *loop;
 	struct watch *timer;
 	struct core *core;
+	struct bpf_counters *counters; /* without pools, it removes all that are pinned */
 	uint64_t deadline_usec;
 };
 
@@ -47,7 +49,7 @@ static void poll_work(void *userdata)
 {
 	const struct release_all *own = userdata;
 
-	if (unreleased_are_final(own->core) || clock_now_usec() >= own->deadline_usec)
+	if ((unreleased_are_final(own->core) && !bpf_counters_remain(own->counters)) || clock_now_usec() >= own->deadline_usec)
 		loop_exit(own->loop);
 	else
 		watch_arm(own->timer, POLL_USEC);
@@ -66,10 +68,13 @@ static int start(struct release_all *own, const struct daemon_options *options, 
 		r = watch_new_timer(own->loop, poll_work, own, &own->timer);
 	if (r < 0)
 		return error_errno(error, r, "cannot set up the event loop");
-	r = core_new(own->loop, &own->directories.paths, source_types, &own->bare, &own->core,
+	r = bpf_counters_new(own->directories.paths.bpf_dir, &own->counters, error);
+	if (r == 0)
+		r = core_new(own->loop, &own->directories.paths, source_types, &own->bare, &own->core,
 		     error);
 	if (r < 0)
 		return r;
+	bpf_counters_start(own->counters, own->core);
 	for (size_t i = 0; i < own->core->workload_count; i++)
 		reconcile_end(own->core->workloads[i], false);
 	own->deadline_usec = clock_now_usec() + PATIENCE_USEC;
@@ -92,6 +97,7 @@ int release_all_run(const struct daemon_options *options, bool *ret_busy, struct
 	}
 	if (*ret_busy)
 		return r;
+	bpf_counters_free(&own.counters);
 	core_free(&own.core);
 	if (r == 0)
 		unreleased_remove_pins(&own.directories.paths);

@@ -72,7 +72,6 @@ struct attachment {
 	struct carrier carrier;
 	uint64_t released_usec; /* when its release began */
 	char *problem; /* why it is quarantined, not in its workload, or not released yet */
-	struct meter *meter; /* counters/bpf_counters.h */
 };
 
 /* An event that means nothing in the present state changes nothing. */

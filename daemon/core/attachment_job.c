@@ -14,7 +14,6 @@
 #include "core/link_check.h"
 #include "core/waiter.h"
 #include "core/workload.h"
-#include "counters/bpf_counters.h"
 #include "core/ipam_gc.h"
 #include "store/lease_nodes.h"
 
@@ -86,7 +85,7 @@ static void note_attached(struct attachment *attachment)
 		device->present = device->present && device->info.hardware.pci[0];
 		device->stale_through = attachment->core->scans_started;
 	}
-	counting_open(attachment);
+	OBSERVERS_NOTIFY(&attachment->core->observers, attached, attachment->lease);
 	attachment->backoff_usec = 0;
 	attachment->due_usec = UINT64_MAX;
 }
@@ -199,7 +198,6 @@ static void finish_release(struct attachment *attachment, const struct lease_op 
 		durations_add(&core->statistics.release,
 			      clock_now_usec() - attachment->released_usec);
 	attachment_free(attachment);
-	device->counted_ifindex = 0;
 	inventory_update(core, device, op->scanned ? &op->info : NULL);
 	waiters_resolve(core, device, WAIT_RELEASED, 0, NULL);
 	workloads_retry(core, true);
@@ -225,7 +223,6 @@ static void done(void *data, int result, struct error *error)
 		attachment->workload->nodes_changed = true;
 	lease_free(&attachment->lease);
 	attachment->lease = TAKE_PTR(op->lease);
-	attachment->device->pinned = core->counters_usable;
 	if (op->del_failed)
 		ipam_gc_request(core);
 	if (job->work == lease_op_attach)

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "core/device.h"
 #include "core/workload.h"
-#include "counters/bpf_counters.h"
 #include "store/lease_file.h"
 
 struct attachment *attachment_new(struct core *core, struct device *device,
@@ -56,7 +55,8 @@ void attachment_free(struct attachment *attachment)
 		device->attachment = device->next;
 	device->next = NULL;
 	attachment_leave_workload(attachment);
-	counting_close(attachment);
+	if (attachment->state != ATTACHMENT_RESERVED)
+		OBSERVERS_NOTIFY(&attachment->core->observers, released, attachment->lease);
 	address_table_remove(&attachment->core->addresses, attachment->lease);
 	lease_free(&attachment->lease);
 	lease_op_free(&attachment->op);
@@ -73,7 +73,6 @@ int attachment_recover(struct core *core, struct device *device, struct workload
 	if (!attachment ||
 	    address_table_add(&core->addresses, attachment->lease, ADDRESS_UNCHECKED, NULL) < 0)
 		return -ENOMEM;
-	counting_open(attachment);
 	if (attachment->lease->phase != LEASE_QUARANTINED) {
 		attachment_transition(attachment, workload ? ON_RECOVERED : ON_RECOVERED_ORPHANED);
 		return 0;

@@ -10,6 +10,7 @@
 #include "model/hardware.h"
 
 struct error;
+struct jobs;
 struct strv;
 
 /* What the sources tell the core, and ask of it. Nothing here blocks. */
@@ -49,6 +50,12 @@ void core_workloads_retain(struct core *core, const struct source_type *source,
 const char *core_workload_awaits(const struct core *core, const struct source_type *source,
 				 const char *id);
 void core_set_connected(struct core *core, const struct source_type *source, bool connected);
+
+/* For work that the daemon's end should wait for. The reconciler runs after each job. */
+struct jobs *core_jobs(struct core *core);
+/* Keeps the core's own jobs off a device that is not busy yet, even one that is gone and may come
+ * back. Indexes in core/view.h change if it was gone. */
+void core_set_device_busy(struct core *core, const char *id, bool busy);
 
 enum wait_condition {
 	WAIT_RESERVED, /* its devices and names are chosen */

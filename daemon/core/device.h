@@ -20,9 +20,6 @@ struct device {
 	struct attachment *next; /* reserved for when that has been released */
 	bool busy; /* with a job that is not its attachment's */
 
-	bool pinned; /* it may have counters */
-	int counted_ifindex; /* the link that they were put on */
-
 	/* Set while its lease is unreadable. */
 	char *lease_error;
 	uint64_t lease_error_cookie;

@@ -31,8 +31,7 @@ void inventory_prune(struct core *core)
 	for (size_t i = core->device_count; i-- > 0;) {
 		struct device *device = core->devices[i];
 
-		if (device->present || device->attachment || device->lease_error || device->busy ||
-		    device->pinned)
+		if (device->present || device->attachment || device->lease_error || device->busy)
 			continue;
 		if (device->original_driver.known)
 			original_driver_remove(core->paths.runtime_dir, device->id);

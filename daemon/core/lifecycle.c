@@ -25,7 +25,6 @@
 #include "core/scanner.h"
 #include "core/uppers_loader.h"
 #include "core/workload.h"
-#include "counters/bpf_counters.h"
 #include "core/ipam_gc.h"
 #include "kernel/bpf/uppers_probe.h"
 
@@ -81,7 +80,6 @@ static void reconcile_devices(void *userdata)
 		provision_advance(core, device);
 		repair_advance(core, device);
 		attachment_advance(device);
-		counting_advance(core, device);
 	}
 	cordon_advance(core);
 	inventory_prune(core);
@@ -170,7 +168,6 @@ int core_new(struct loop *loop, const struct paths *paths, const struct source_t
 	if (r < 0)
 		return r;
 	cordon_reconfigure(core);
-	counting_start(core);
 	uppers_loader_start(core);
 	label_keys_publish(core);
 	ipam_gc_request(core);
@@ -190,7 +187,6 @@ void core_free(struct core **pointer)
 	link_check_close(core);
 	uppers_probe_close();
 	inventory_clear(core);
-	counting_stop(core);
 	while (core->workload_count > 0)
 		workload_free(core->workloads[core->workload_count - 1]);
 	free(core->workloads);
@@ -219,7 +215,7 @@ void core_set_config(struct core *core, const struct config *config)
 	inventory_request_scan(core, true);
 	inventory_assign_pools(core);
 	cordon_reconfigure(core);
-	counting_reconfigure(core);
+	OBSERVERS_NOTIFY(&core->observers, reconfigured);
 	label_keys_publish(core);
 	workloads_retry(core, false);
 }
@@ -236,11 +232,29 @@ void core_set_connected(struct core *core, const struct source_type *source, boo
 			core->connected = (core->connected & ~(1U << i)) | (uint32_t)connected << i;
 }
 
+struct jobs *core_jobs(struct core *core)
+{
+	return core->jobs;
+}
+
+void core_set_device_busy(struct core *core, const char *id, bool busy)
+{
+	struct device *device = device_ensure(core, id);
+
+	if (device)
+		device->busy = busy;
+}
+
 bool core_is_settled(const struct core *core)
 {
+	const struct observer *observer;
+
 	if (num_vfs_is_changing(core) || provision_is_pending(core) ||
-	    uppers_loader_is_running(core) || !counting_is_settled(core))
+	    uppers_loader_is_running(core))
 		return false;
+	LIST_FOREACH(observer, &core->observers, link)
+		if (observer->is_settled && !observer->is_settled(observer->userdata))
+			return false;
 	for (size_t i = 0; i < core->device_count; i++)
 		if (core->devices[i]->pool && device_is_settling(core->devices[i]))
 			return false;

@@ -88,7 +88,6 @@ static void done(void *data, int result, struct error *error)
 	} else {
 		forget_failure(device);
 	}
-	device->counted_ifindex = 0;
 	inventory_update(core, device, provision->scanned ? &provision->info : NULL);
 	workloads_retry(core, true);
 }

@@ -57,9 +57,6 @@ struct core {
 	uint64_t scan_error_logged_usec;
 	uint64_t num_vfs_stale_through;
 
-	bool counters_usable;
-	struct counting *counting; /* counters/bpf_counters.h */
-
 	uint64_t ipam_gc_due_usec; /* 0: none are known of */
 	uint64_t ipam_gc_backoff_usec;
 

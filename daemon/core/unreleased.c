@@ -18,8 +18,7 @@ bool unreleased_are_final(const struct core *core)
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct device *device = core->devices[i];
 
-		if (device->attachment ? !device->attachment->problem
-				       : device->pinned && !device->lease_error)
+		if (device->attachment && !device->attachment->problem)
 			return false;
 	}
 	/* An IPAM record that has failed waits for its backoff. */

@@ -35,10 +35,12 @@ void counts_clear(struct counts *counts)
 }
 
 /* Readings mostly keep their order, so the search starts where the name should be. */
-static struct tally_item *find_from(const struct tally *tally, const char *name, size_t start)
+static struct accumulator_item *find_from(const struct accumulator *accumulator, const char *name,
+					  size_t start)
 {
-	for (size_t i = 0; i < tally->count; i++) {
-		struct tally_item *item = &tally->items[(start + i) % tally->count];
+	for (size_t i = 0; i < accumulator->count; i++) {
+		struct accumulator_item *item =
+			&accumulator->items[(start + i) % accumulator->count];
 
 		if (text_equal(item->name, name))
 			return item;
@@ -46,7 +48,7 @@ static struct tally_item *find_from(const struct tally *tally, const char *name,
 	return NULL;
 }
 
-static void advance(struct tally_item *item, uint64_t value)
+static void advance(struct accumulator_item *item, uint64_t value)
 {
 	/* One that has fallen was reset, or has wrapped, and has counted at least this since. */
 	const uint64_t step = value >= item->last ? value - item->last : value;
@@ -56,26 +58,26 @@ static void advance(struct tally_item *item, uint64_t value)
 	item->last = value;
 }
 
-int tally_take(struct tally *tally, uint32_t epoch, const struct counts *counts)
+int accumulator_take(struct accumulator *accumulator, uint32_t epoch, const struct counts *counts)
 {
-	const bool anew = epoch != tally->epoch;
+	const bool anew = epoch != accumulator->epoch;
 	bool changed = anew;
 
-	tally->epoch = epoch;
-	for (size_t i = 0; i < tally->count; i++) {
-		tally->items[i].current = false;
+	accumulator->epoch = epoch;
+	for (size_t i = 0; i < accumulator->count; i++) {
+		accumulator->items[i].current = false;
 		if (anew)
-			tally->items[i].last = 0;
+			accumulator->items[i].last = 0;
 	}
 	for (size_t i = 0; i < counts->count; i++) {
 		const struct count *count = &counts->items[i];
-		struct tally_item *item = find_from(tally, count->name, i);
+		struct accumulator_item *item = find_from(accumulator, count->name, i);
 
 		changed |= !item || item->last != count->value;
-		if (!item && tally->count >= COUNTS_MAX)
+		if (!item && accumulator->count >= COUNTS_MAX)
 			continue;
 		if (!item) {
-			item = ARRAY_ADD(tally->items, tally->count);
+			item = ARRAY_ADD(accumulator->items, accumulator->count);
 			if (!item)
 				return -ENOMEM;
 			TEXT_COPY(item->name, count->name);
@@ -87,38 +89,39 @@ int tally_take(struct tally *tally, uint32_t epoch, const struct counts *counts)
 	return changed;
 }
 
-const struct tally_item *tally_find(const struct tally *tally, const char *name)
+const struct accumulator_item *accumulator_find(const struct accumulator *accumulator,
+						const char *name)
 {
-	const struct tally_item *item = find_from(tally, name, 0);
+	const struct accumulator_item *item = find_from(accumulator, name, 0);
 
 	return item && item->current ? item : NULL;
 }
 
-void tally_to_json(const struct tally *tally, struct json *object)
+void accumulator_to_json(const struct accumulator *accumulator, struct json *object)
 {
 	struct json *counters;
 
-	json_add_u64(object, "epoch", tally->epoch);
+	json_add_u64(object, "epoch", accumulator->epoch);
 	counters = json_add_array(object, "counters");
-	for (size_t i = 0; i < tally->count; i++) {
+	for (size_t i = 0; i < accumulator->count; i++) {
 		struct json *counter = json_add_object(counters, NULL);
 
-		json_add_text(counter, "name", tally->items[i].name);
-		json_add_u64(counter, "last", tally->items[i].last);
-		json_add_u64(counter, "total", tally->items[i].total);
+		json_add_text(counter, "name", accumulator->items[i].name);
+		json_add_u64(counter, "last", accumulator->items[i].last);
+		json_add_u64(counter, "total", accumulator->items[i].total);
 	}
 }
 
-int tally_from_json(const struct json *object, struct tally *tally)
+int accumulator_from_json(const struct json *object, struct accumulator *accumulator)
 {
 	const struct json *counters = json_get(object, "counters");
 
-	if (json_to_u32(json_get(object, "epoch"), &tally->epoch) < 0 || !json_is_array(counters) ||
-	    json_length(counters) > COUNTS_MAX)
+	if (json_to_u32(json_get(object, "epoch"), &accumulator->epoch) < 0 ||
+	    !json_is_array(counters) || json_length(counters) > COUNTS_MAX)
 		return -EINVAL;
 	for (size_t i = 0; i < json_length(counters); i++) {
 		const struct json *counter = json_at(counters, i);
-		struct tally_item *item = ARRAY_ADD(tally->items, tally->count);
+		struct accumulator_item *item = ARRAY_ADD(accumulator->items, accumulator->count);
 
 		if (!item)
 			return -ENOMEM;
@@ -130,8 +133,8 @@ int tally_from_json(const struct json *object, struct tally *tally)
 	return 0;
 }
 
-void tally_clear(struct tally *tally)
+void accumulator_clear(struct accumulator *accumulator)
 {
-	free(tally->items);
-	*tally = (struct tally){ 0 };
+	free(accumulator->items);
+	*accumulator = (struct accumulator){ 0 };
 }

@@ -26,8 +26,8 @@ void counts_clear(struct counts *counts);
 
 /* Turns readings of counters that start anywhere, and can be reset, into totals that start at zero
  * and never fall. Start from zeroes. */
-struct tally {
-	struct tally_item {
+struct accumulator {
+	struct accumulator_item {
 		char name[COUNT_NAME_SIZE];
 		uint64_t last; /* as the device had it */
 		uint64_t total;
@@ -39,10 +39,11 @@ struct tally {
 
 /* A counter starts at its first reading. Another `epoch` means that the device has been made anew,
  * and has counted from zero. Returns 1 if there is something new to store. */
-int tally_take(struct tally *tally, uint32_t epoch, const struct counts *counts);
+int accumulator_take(struct accumulator *accumulator, uint32_t epoch, const struct counts *counts);
 /* NULL unless the last reading had it. */
-const struct tally_item *tally_find(const struct tally *tally, const char *name);
-void tally_to_json(const struct tally *tally, struct json *object);
-/* Fills a zeroed tally; clear it after a failure too. */
-int tally_from_json(const struct json *object, struct tally *tally);
-void tally_clear(struct tally *tally);
+const struct accumulator_item *accumulator_find(const struct accumulator *accumulator,
+						const char *name);
+void accumulator_to_json(const struct accumulator *accumulator, struct json *object);
+/* Fills a zeroed accumulator; clear it after a failure too. */
+int accumulator_from_json(const struct json *object, struct accumulator *accumulator);
+void accumulator_clear(struct accumulator *accumulator);

@@ -2,250 +2,340 @@
 #include "counters/bpf_counters.h"
 
 #include <fcntl.h>
+#include <net/if_arp.h>
 
-#include "base/error.h"
+#include "base/jobs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/jobs.h"
-#include "core/device.h"
-#include "core/workload.h"
+#include "core/core.h"
+#include "core/view.h"
 #include "counters/drop_counters.h"
-#include "core/attachment.h"
+#include "counters/table.h"
+#include "kernel/ns/netns.h"
 
-/* The device is busy meanwhile, so its attachment starts no work of its own. */
-struct counting_job {
+/* Of a device that may have counters pinned. */
+struct instance {
+	int ifindex; /* the link on the host that they were put on */
+	bool is_open; /* for its lease; the fields below hold only then */
+	struct counters counters;
+	bool packet_sizes; /* its programs count them */
+	bool update_wanted;
+};
+
+struct bpf_counters {
+	const char *bpf_dir;
+	bool usable;
 	struct core *core;
-	struct device *device;
+	struct observer observer;
+	struct table instances; /* by device id */
+	struct drop_counters drops;
+};
+
+/* The device is busy meanwhile, so the core starts no work on it. */
+struct counters_job {
+	struct bpf_counters *counters;
 	char id[DEVICE_ID_SIZE];
 	struct counters_request request; /* owns its descriptor; an ifindex of 0: remove them */
 };
 
-static bool is_to_have_counters(const struct device *device)
+static bool wants_sizes(const struct bpf_counters *counters)
 {
-	if (device->attachment || device->lease_error)
-		return true;
-	return device->pool &&
-	       (pool_flags(device->pool) & (KIND_HAS_LINK | KIND_SHARED)) == KIND_HAS_LINK &&
-	       device->info.ifindex && !device->info.host_use[0];
+	return view_config(counters->core)->metrics_packet_sizes;
 }
 
-void counting_start(struct core *core)
+static bool has_lease(const struct device_view *device)
 {
-	CLEANUP(strv_clear) struct strv ids = { 0 };
-	struct error error;
+	return device->attachment.lease || device->lease_damaged;
+}
 
-	core->counters_usable = counters_prepare(core->paths.bpf_dir, &error) == 0;
-	if (!core->counters_usable) {
-		log_error("traffic will not be counted: %s", error.message);
+static bool is_to_have_counters(const struct device_view *device)
+{
+	return has_lease(device) ||
+	       (device->pool &&
+		(pool_flags(device->pool) & (KIND_HAS_LINK | KIND_SHARED)) == KIND_HAS_LINK &&
+		device->info->ifindex && !device->info->host_use[0]);
+}
+
+static void instance_close(struct instance *instance)
+{
+	if (instance->is_open)
+		counters_close(&instance->counters);
+	*instance = (struct instance){ 0 };
+}
+
+static void instance_open(const struct bpf_counters *counters, const char *id,
+			  struct instance *instance)
+{
+	const char *bpf_dir = counters->bpf_dir;
+	const bool wanted = wants_sizes(counters);
+
+	instance_close(instance);
+	if (counters_open(bpf_dir, id, &instance->counters) < 0)
+		return;
+	instance->is_open = true;
+	instance->update_wanted =
+		!instance->counters.details_id || !counters_are_current(bpf_dir, id, wanted);
+	instance->packet_sizes =
+		instance->update_wanted ? counters_are_current(bpf_dir, id, true) : wanted;
+}
+
+static int run(void *data, struct error *error)
+{
+	struct counters_job *job = data;
+
+	job->request.id = job->id;
+	if (!job->request.ifindex)
+		return counters_remove(job->request.bpf_dir, job->id);
+	return job->request.netns_fd < 0 ? counters_attach(&job->request, error)
+					 : counters_update(&job->request, error);
+}
+
+static void done(void *data, int result, struct error *error)
+{
+	const struct counters_job *job = data;
+	struct bpf_counters *counters = job->counters;
+	struct instance *instance = table_find(&counters->instances, job->id);
+	/* A reload has changed the option while the job ran. */
+	const bool overtaken = job->request.packet_sizes != wants_sizes(counters);
+
+	core_set_device_busy(counters->core, job->id, false);
+	if (!instance || !job->request.ifindex)
+		return;
+	if (job->request.netns_fd < 0) {
+		/* The attach tries again, and that is when a failure matters. */
+		if (result < 0)
+			log_about(LOG_DEBUG, NULL, job->id, "no counters yet: %s", error->message);
+		instance->ifindex = overtaken ? 0 : job->request.ifindex;
 		return;
 	}
-	counting_drops_start(core);
-	for (size_t i = 0; i < core->device_count; i++) {
-		struct device *device = core->devices[i];
-
-		device->pinned = is_to_have_counters(device);
-		if (device->pinned && strv_add(&ids, device->id) < 0)
-			return;
-	}
-	counters_retain(core->paths.bpf_dir, &ids);
-}
-
-bool counting_is_settled(const struct core *core)
-{
-	return !core->counting || core->counting->drops || !core->counting->loading;
-}
-
-void counting_reconfigure(struct core *core)
-{
-	const bool packet_sizes = core->config->metrics_packet_sizes;
-
-	for (size_t i = 0; i < core->device_count; i++) {
-		struct device *device = core->devices[i];
-		struct meter *meter = device->attachment ? device->attachment->meter : NULL;
-
-		if (meter)
-			meter->update_wanted |= meter->packet_sizes != packet_sizes;
-		else if (device->counted_ifindex &&
-			 !counters_are_current(core->paths.bpf_dir, device->id, packet_sizes))
-			device->counted_ifindex = 0;
-	}
-	core_schedule(core);
-}
-
-void counting_stop(struct core *core)
-{
-	core->counters_usable = false;
-	counting_drops_stop(core);
-}
-
-static void meter_free(struct meter **meter)
-{
-	if (*meter)
-		counters_close(&(*meter)->counters);
-	pointer_free(meter);
-}
-
-static void open_meter(struct attachment *attachment)
-{
-	const struct core *core = attachment->core;
-	const char *bpf_dir = core->paths.bpf_dir, *id = attachment->device->id;
-	const bool wanted = core->config->metrics_packet_sizes;
-	struct meter *meter;
-
-	meter_free(&attachment->meter);
-	if (!attachment->lease->counted || !lease_has_link(attachment->lease))
-		return;
-	meter = malloc(sizeof(*meter));
-	if (!meter || counters_open(bpf_dir, id, &meter->counters) < 0) {
-		free(meter);
-		return;
-	}
-	meter->update_wanted =
-		!meter->counters.details_id || !counters_are_current(bpf_dir, id, wanted);
-	meter->packet_sizes =
-		meter->update_wanted ? counters_are_current(bpf_dir, id, true) : wanted;
-	attachment->meter = meter;
-}
-
-void counting_open(struct attachment *attachment)
-{
-	open_meter(attachment);
-	counting_drops_watch(attachment);
-}
-
-void counting_close(struct attachment *attachment)
-{
-	meter_free(&attachment->meter);
-	if (attachment_status(attachment) != DEVICE_ATTACHED &&
-	    attachment->state != ATTACHMENT_RESERVED)
-		counting_drops_forget(attachment);
-}
-
-static void submit(struct core *core, struct device *device, const struct job_type *type,
-		   int netns_fd, int ifindex)
-{
-	struct counting_job job;
-
-	if (!jobs_have_room(core->jobs, type)) {
-		fd_close(&netns_fd);
-		return;
-	}
-	job = (struct counting_job){
-		.core = core,
-		.device = device,
-		.request = { .bpf_dir = core->paths.bpf_dir,
-			     .netns_fd = netns_fd,
-			     .ifindex = ifindex,
-			     .packet_sizes = core->config->metrics_packet_sizes },
-	};
-	TEXT_COPY(job.id, device->id);
-	device->busy = job_start(core->jobs, type, NULL, &job);
+	if (result < 0)
+		log_about(LOG_WARNING, NULL, job->id, "cannot update the counters: %s",
+			  error->message);
+	instance_open(counters, job->id, instance);
+	/* After a failure, the next try is at a reload or a restart. */
+	instance->update_wanted = overtaken;
 }
 
 static void clear(void *data)
 {
-	struct counting_job *own = data;
-
-	own->device->busy = false;
-	fd_close(&own->request.netns_fd);
+	fd_close(&((struct counters_job *)data)->request.netns_fd);
 }
 
-/* A reload has changed the option while the job ran. */
-static bool is_overtaken(const struct counting_job *own)
+static const struct job_type counters_job = {
+	.size = sizeof(struct counters_job),
+	.limit = 2,
+	.run = run,
+	.done = done,
+	.clear = clear,
+};
+
+/* None is queued, since an attach of its device would have to wait for the whole queue. */
+static bool start_job(struct bpf_counters *counters, const char *id, const struct netns *netns,
+		      int ifindex)
 {
-	return own->request.packet_sizes != own->core->config->metrics_packet_sizes;
+	struct jobs *jobs = core_jobs(counters->core);
+	struct counters_job job;
+
+	if (!counters->usable || !jobs_have_room(jobs, &counters_job))
+		return false;
+	job = (struct counters_job){
+		.counters = counters,
+		.request = { .bpf_dir = counters->bpf_dir,
+			     .netns_fd = netns ? fcntl(netns->fd, F_DUPFD_CLOEXEC, 0) : -1,
+			     .ifindex = ifindex,
+			     .packet_sizes = wants_sizes(counters) },
+	};
+	TEXT_COPY(job.id, id);
+	if ((netns && job.request.netns_fd < 0) || !job_start(jobs, &counters_job, NULL, &job))
+		return false;
+	core_set_device_busy(counters->core, id, true);
+	return true;
 }
 
-static int run_on_host(void *data, struct error *error)
+static void advance(struct bpf_counters *counters, const struct device_view *device)
 {
-	struct counting_job *own = data;
+	const struct attachment_view *attachment = &device->attachment;
+	const struct instance *instance =
+		table_need(&counters->instances, device->id, sizeof(*instance));
 
-	own->request.id = own->id;
-	if (own->request.ifindex)
-		return counters_attach(&own->request, error);
-	counters_remove(own->request.bpf_dir, own->id);
+	if (!instance || device->busy)
+		return;
+	if (attachment->attached && attachment->netns && instance->is_open &&
+	    instance->update_wanted)
+		start_job(counters, device->id, attachment->netns,
+			  (int)attachment->lease->pod_ifindex);
+	else if (!has_lease(device) && instance->ifindex != device->info->ifindex)
+		start_job(counters, device->id, NULL, device->info->ifindex);
+}
+
+static bool remove_instance(void *userdata, const char *id, void *instance)
+{
+	struct bpf_counters *counters = userdata;
+
+	instance_close(instance);
+	return !counters->usable || start_job(counters, id, NULL, 0);
+}
+
+static void on_reconciled(void *userdata)
+{
+	struct bpf_counters *counters = userdata;
+	struct device_view device;
+
+	/* The counters of a busy device are not removed yet. */
+	for (size_t i = 0; view_device(counters->core, i, &device); i++)
+		if (is_to_have_counters(&device) ||
+		    (device.busy && table_find(&counters->instances, device.id)))
+			advance(counters, &device);
+	table_sweep(&counters->instances, remove_instance, counters);
+	drop_counters_advance(&counters->drops);
+}
+
+static void on_attached(void *userdata, const struct lease *lease)
+{
+	struct bpf_counters *counters = userdata;
+	struct instance *instance =
+		table_need(&counters->instances, lease->hardware.id, sizeof(*instance));
+
+	if (instance && lease->counted && lease_has_link(lease))
+		instance_open(counters, lease->hardware.id, instance);
+	else if (instance)
+		instance_close(instance);
+	drop_counters_watch(&counters->drops, lease);
+}
+
+static void on_released(void *userdata, const struct lease *lease)
+{
+	struct bpf_counters *counters = userdata;
+	struct instance *instance = table_find(&counters->instances, lease->hardware.id);
+
+	if (instance)
+		instance_close(instance);
+	drop_counters_forget(&counters->drops, lease);
+}
+
+static void on_reconfigured(void *userdata)
+{
+	const struct bpf_counters *counters = userdata;
+	const bool wanted = wants_sizes(counters);
+
+	for (size_t i = 0; i < counters->instances.count; i++) {
+		const char *id = counters->instances.items[i].key;
+		struct instance *instance = counters->instances.items[i].value;
+
+		if (instance->is_open)
+			instance->update_wanted |= instance->packet_sizes != wanted;
+		else if (instance->ifindex && !counters_are_current(counters->bpf_dir, id, wanted))
+			instance->ifindex = 0;
+	}
+}
+
+/* Whether the program for drops has been loaded, or never will be. */
+static bool is_settled(void *userdata)
+{
+	const struct bpf_counters *counters = userdata;
+
+	return counters->drops.program || !counters->drops.loading;
+}
+
+int bpf_counters_new(const char *bpf_dir, struct bpf_counters **ret, struct error *error)
+{
+	struct bpf_counters *counters = malloc(sizeof(*counters));
+	struct error reason;
+
+	if (!counters)
+		return error_no_memory(error);
+	*counters = (struct bpf_counters){
+		.bpf_dir = bpf_dir,
+		.usable = counters_prepare(bpf_dir, &reason) == 0,
+		.observer = { .attached = on_attached,
+			      .released = on_released,
+			      .reconciled = on_reconciled,
+			      .reconfigured = on_reconfigured,
+			      .is_settled = is_settled,
+			      .userdata = counters },
+	};
+	if (!counters->usable)
+		log_error("traffic will not be counted: %s", reason.message);
+	*ret = counters;
 	return 0;
 }
 
-static void done_on_host(void *data, int result, struct error *error)
+void bpf_counters_start(struct bpf_counters *counters, struct core *core)
 {
-	struct counting_job *own = data;
+	CLEANUP(strv_clear) struct strv ids = { 0 };
+	struct device_view device;
+	bool complete = true;
 
-	/* The attach tries again, and that is when a failure matters. */
-	if (result < 0)
-		log_about(LOG_DEBUG, NULL, own->id, "no counters yet: %s", error->message);
-	own->device->pinned = own->request.ifindex;
-	own->device->counted_ifindex = is_overtaken(own) ? 0 : own->request.ifindex;
+	counters->core = core;
+	view_observe(core, &counters->observer);
+	for (size_t i = 0; view_device(core, i, &device); i++) {
+		if (device.attachment.attached)
+			on_attached(counters, device.attachment.lease);
+		if (is_to_have_counters(&device))
+			complete &= table_need(&counters->instances, device.id,
+					       sizeof(struct instance)) &&
+				    strv_add(&ids, device.id) == 0;
+	}
+	if (counters->usable)
+		drop_counters_start(&counters->drops, core);
+	if (counters->usable && complete)
+		counters_retain(counters->bpf_dir, &ids);
 }
 
-static const struct job_type host_job = {
-	.size = sizeof(struct counting_job),
-	.limit = 2,
-	.run = run_on_host,
-	.done = done_on_host,
-	.clear = clear,
-};
-
-static void advance_on_host(struct core *core, struct device *device)
+void bpf_counters_free(struct bpf_counters **pointer)
 {
-	const int ifindex = is_to_have_counters(device) ? device->info.ifindex : 0;
+	struct bpf_counters *counters = TAKE_PTR(*pointer);
 
-	if (!device->lease_error && !device_is_settling(device) &&
-	    (ifindex ? ifindex != device->counted_ifindex : device->pinned))
-		submit(core, device, &host_job, -1, ifindex);
-}
-
-static int run_update(void *data, struct error *error)
-{
-	struct counting_job *own = data;
-
-	own->request.id = own->id;
-	return counters_update(&own->request, error);
-}
-
-static void done_update(void *data, int result, struct error *error)
-{
-	struct counting_job *own = data;
-	struct attachment *attachment = own->device->attachment;
-
-	if (result < 0)
-		log_about(LOG_WARNING, NULL, own->id, "cannot update the counters: %s",
-			  error->message);
-	if (attachment && attachment->meter)
-		open_meter(attachment);
-	/* After a failure, the next try is at a reload or a restart. */
-	if (attachment && attachment->meter)
-		attachment->meter->update_wanted = is_overtaken(own);
-}
-
-static const struct job_type update_job = {
-	.size = sizeof(struct counting_job),
-	.limit = 2,
-	.run = run_update,
-	.done = done_update,
-	.clear = clear,
-};
-
-static void advance_leased(struct core *core, struct attachment *attachment)
-{
-	int netns_fd;
-
-	if (!attachment->meter || !attachment->meter->update_wanted || attachment->op ||
-	    attachment_status(attachment) != DEVICE_ATTACHED || !attachment->workload)
+	if (!counters)
 		return;
-	netns_fd = fcntl(attachment->workload->netns.fd, F_DUPFD_CLOEXEC, 0);
-	if (netns_fd >= 0)
-		submit(core, attachment->device, &update_job, netns_fd,
-		       (int)attachment->lease->pod_ifindex);
+	view_stop_observing(&counters->observer);
+	counters->usable = false;
+	while (counters->instances.count > 0)
+		table_sweep(&counters->instances, remove_instance, counters);
+	drop_counters_clear(&counters->drops);
+	free(counters);
 }
 
-void counting_advance(struct core *core, struct device *device)
+bool bpf_counters_remain(struct bpf_counters *counters)
 {
-	counting_drops_advance(core);
-	if (!core->counters_usable || device->busy)
-		return;
-	if (device->attachment)
-		advance_leased(core, device->attachment);
-	else
-		advance_on_host(core, device);
+	struct device_view device;
+	size_t leased = 0;
+
+	for (size_t i = 0; view_device(counters->core, i, &device); i++)
+		leased += has_lease(&device) && table_find(&counters->instances, device.id);
+	return leased < counters->instances.count;
+}
+
+const struct drop_counters *bpf_counters_drops(const struct bpf_counters *counters)
+{
+	return &counters->drops;
+}
+
+struct bpf_reading bpf_counters_read(struct bpf_counters *counters, const struct lease *lease)
+{
+	const struct instance *instance = table_find(&counters->instances, lease->hardware.id);
+	const struct traffic *from = &lease->counted_from;
+	struct bpf_reading reading = { 0 };
+	struct traffic now;
+
+	if (!instance || !instance->is_open || counters_read(&instance->counters, &now) < 0)
+		return reading;
+	/* Someone has replaced the pinned counters, so the start is lost. */
+	if (now.receive_bytes < from->receive_bytes || now.transmit_bytes < from->transmit_bytes ||
+	    now.receive_packets < from->receive_packets ||
+	    now.transmit_packets < from->transmit_packets)
+		return reading;
+	reading.has_totals = true;
+	reading.totals = (struct traffic){
+		.receive_bytes = now.receive_bytes - from->receive_bytes,
+		.receive_packets = now.receive_packets - from->receive_packets,
+		.transmit_bytes = now.transmit_bytes - from->transmit_bytes,
+		.transmit_packets = now.transmit_packets - from->transmit_packets,
+	};
+	if (counters_read_details(&instance->counters, &reading.details) < 0)
+		return reading;
+	/* The programs go by an Ethernet address. */
+	reading.has_casts = lease->hardware.link_type == ARPHRD_ETHER;
+	reading.has_sizes = instance->packet_sizes && wants_sizes(counters);
+	return reading;
 }

@@ -1,32 +1,37 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "core/state.h"
+#include "counters_map.h"
+#include "kernel/bpf/counters.h"
 
-struct attachment;
+struct core;
+struct drop_counters;
+struct lease;
 
 /* Puts the counters on a device when it joins a pool, and takes them off when it leaves. Keeps the
  * programs of those that are leased up to date with the build and the config. */
+struct bpf_counters;
 
-/* An attachment's traffic counters. */
-struct meter {
-	struct counters counters;
-	bool packet_sizes; /* its programs count them */
-	bool update_wanted;
+/* Makes the directory, so call it before core_new(), which pins a program there too. A directory
+ * that cannot be used is logged, and is no failure. */
+int bpf_counters_new(const char *bpf_dir, struct bpf_counters **ret, struct error *error);
+/* Removes the counters of devices that left while the daemon was down, and follows the core. */
+void bpf_counters_start(struct bpf_counters *counters, struct core *core);
+/* When the loop has ended, and before the core is freed. What is pinned goes on counting. */
+void bpf_counters_free(struct bpf_counters **pointer);
+
+/* Whether a device without a lease may still have counters. */
+bool bpf_counters_remain(struct bpf_counters *counters);
+const struct drop_counters *bpf_counters_drops(const struct bpf_counters *counters);
+
+/* What has been counted since the attach. */
+struct bpf_reading {
+	bool has_totals;
+	bool has_casts;
+	bool has_sizes;
+	struct traffic totals;
+	struct counters_details details;
 };
 
-/* Removes the counters of devices that left while the daemon was down. */
-void counting_start(struct core *core);
-/* Whether the program for drops has been loaded, or never will be. */
-bool counting_is_settled(const struct core *core);
-/* After a reload. */
-void counting_reconfigure(struct core *core);
-/* Leaves what is pinned. */
-void counting_stop(struct core *core);
-
-/* For an attachment that is attached, or attached again, and for one that is about to be freed. If
- * that one is still ATTACHMENT_ATTACHED, the daemon is stopping, and its counting goes on. */
-void counting_open(struct attachment *attachment);
-void counting_close(struct attachment *attachment);
-
-void counting_advance(struct core *core, struct device *device);
+/* For a lease that is attached. */
+struct bpf_reading bpf_counters_read(struct bpf_counters *counters, const struct lease *lease);

@@ -1,21 +1,25 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "counters/drop_counters.h"
 
-#include "base/error.h"
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/jobs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/jobs.h"
-#include "core/device.h"
-#include "core/attachment.h"
+#include "core/core.h"
+#include "core/view.h"
+
+/* A little less than the core's tick, so that each tick looks. */
+#define MODULES_CHECK_USEC (4 * USEC_PER_SEC)
 
 struct drops_job {
-	struct core *core;
+	struct drop_counters *drops;
 	const char *bpf_dir; /* NULL: read the reasons alone */
-	struct drops *drops;
+	struct drops *program;
 	struct reasons reasons;
 };
 
-uint64_t counting_drops_account(const struct lease *lease)
+uint64_t drop_counters_account(const struct lease *lease)
 {
 	uint64_t account = 0;
 
@@ -23,140 +27,125 @@ uint64_t counting_drops_account(const struct lease *lease)
 	return account;
 }
 
-static struct drops *drops_for(const struct attachment *attachment)
+void drop_counters_watch(const struct drop_counters *drops, const struct lease *lease)
 {
-	const struct counting *counting = attachment->core->counting;
-
-	return counting && lease_has_link(attachment->lease) ? counting->drops : NULL;
-}
-
-void counting_drops_watch(const struct attachment *attachment)
-{
-	const struct lease *lease = attachment->lease;
-	struct drops *drops = drops_for(attachment);
-	const int r = drops ? drops_watch(drops, counting_drops_account(lease),
-					  lease->owner.netns_cookie, lease->pod_ifindex)
-			    : 0;
+	const int r = drops->program && lease_has_link(lease)
+			      ? drops_watch(drops->program, drop_counters_account(lease),
+					    lease->owner.netns_cookie, lease->pod_ifindex)
+			      : 0;
 
 	if (r < 0)
 		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
 			  "cannot keep count of its drops: %s", strerror(-r));
 }
 
-void counting_drops_forget(const struct attachment *attachment)
+void drop_counters_forget(const struct drop_counters *drops, const struct lease *lease)
 {
-	struct drops *drops = drops_for(attachment);
-	const int r = drops ? drops_forget(drops, counting_drops_account(attachment->lease)) : 0;
+	const int r = drops->program && lease_has_link(lease)
+			      ? drops_forget(drops->program, drop_counters_account(lease))
+			      : 0;
 
 	if (r < 0)
-		log_about(LOG_WARNING, NULL, attachment->lease->hardware.id,
+		log_about(LOG_WARNING, NULL, lease->hardware.id,
 			  "cannot remove the count of its drops: %s", strerror(-r));
 }
 
 /* Attachments have come and gone while the daemon was down, and while the program was loading. */
-static void catch_up(struct core *core)
+static void catch_up(const struct drop_counters *drops)
 {
-	CLEANUP(pointer_free)
-	uint64_t *accounts = calloc(core->device_count + 1, sizeof(*accounts));
+	CLEANUP(pointer_free) uint64_t *accounts = NULL;
+	struct device_view device;
 	size_t count = 0;
+	int r = 0;
 
-	for (size_t i = 0; accounts && i < core->device_count; i++)
-		if (core->devices[i]->attachment)
-			accounts[count++] =
-				counting_drops_account(core->devices[i]->attachment->lease);
-	if (accounts)
-		drops_retain(core->counting->drops, accounts, count);
-	for (size_t i = 0; i < core->device_count; i++) {
-		const struct attachment *attachment = core->devices[i]->attachment;
-
-		if (attachment && attachment_status(attachment) == DEVICE_ATTACHED)
-			counting_drops_watch(attachment);
-	}
-}
-
-static int load(struct drops_job *own, struct error *error)
-{
-	const int r = reasons_read(KERNEL_BTF_DIR, &own->reasons);
-
-	if (r == -ENOENT)
-		return error_set(error, r, "this kernel has no BTF");
-	if (r == -EOPNOTSUPP)
-		return error_set(error, r, "this kernel gives no drop reasons");
-	if (r < 0)
-		return error_errno(error, r, "cannot read %s/vmlinux", KERNEL_BTF_DIR);
-	if (!own->bpf_dir)
-		return 0;
-	return drops_new(own->bpf_dir, &own->reasons, &own->drops, error);
+	for (size_t i = 0; r == 0 && view_device(drops->core, i, &device); i++)
+		if (device.attachment.lease)
+			r = ARRAY_APPEND(accounts, count,
+					 drop_counters_account(device.attachment.lease));
+	if (r == 0)
+		drops_retain(drops->program, accounts, count);
+	for (size_t i = 0; view_device(drops->core, i, &device); i++)
+		if (device.attachment.attached)
+			drop_counters_watch(drops, device.attachment.lease);
 }
 
 static int run(void *data, struct error *error)
 {
-	struct drops_job *own = data;
-	const int r = load(own, error);
+	struct drops_job *job = data;
+	int r = reasons_read(KERNEL_BTF_DIR, &job->reasons);
 
+	if (r == -ENOENT)
+		error_set(error, r, "this kernel has no BTF");
+	else if (r == -EOPNOTSUPP)
+		error_set(error, r, "this kernel gives no drop reasons");
+	else if (r < 0)
+		error_errno(error, r, "cannot read %s/vmlinux", KERNEL_BTF_DIR);
+	else if (job->bpf_dir)
+		r = drops_new(job->bpf_dir, &job->reasons, &job->program, error);
 	/* Nobody would read an earlier program's counts, or ever take it off. */
-	if (r < 0 && own->bpf_dir)
-		drops_remove(own->bpf_dir);
+	if (r < 0 && job->bpf_dir)
+		drops_remove(job->bpf_dir);
 	return r;
 }
 
 static void done(void *data, int result, struct error *error)
 {
-	struct drops_job *own = data;
-	struct counting *counting = own->core->counting;
+	struct drops_job *job = data;
+	struct drop_counters *drops = job->drops;
 
-	counting->loading = false;
+	drops->loading = false;
 	if (result < 0) {
-		if (own->bpf_dir)
+		if (job->bpf_dir)
 			log_warning("drops will not be counted: %s", error->message);
-		reasons_clear(&own->reasons);
 		return;
 	}
-	reasons_clear(&counting->reasons);
-	counting->reasons = own->reasons;
-	if (own->drops) {
-		counting->drops = own->drops;
-		catch_up(own->core);
+	reasons_clear(&drops->reasons);
+	drops->reasons = job->reasons;
+	job->reasons = (struct reasons){ 0 };
+	if (job->program) {
+		drops->program = TAKE_PTR(job->program);
+		catch_up(drops);
 	}
 }
 
-static const struct job_type drops_job = {
-	.size = sizeof(struct drops_job),
-	.run = run,
-	.done = done,
-};
-
-static void submit(struct core *core, const char *bpf_dir)
+static void clear(void *data)
 {
-	struct drops_job job = { .core = core, .bpf_dir = bpf_dir };
+	struct drops_job *job = data;
 
-	core->counting->loading = job_start(core->jobs, &drops_job, NULL, &job);
+	drops_free(&job->program);
+	reasons_clear(&job->reasons);
 }
 
-void counting_drops_start(struct core *core)
+static void load(struct drop_counters *drops, const char *bpf_dir)
 {
-	core->counting = calloc(1, sizeof(*core->counting));
-	if (core->counting)
-		submit(core, core->paths.bpf_dir);
+	static const struct job_type type = {
+		.size = sizeof(struct drops_job),
+		.run = run,
+		.done = done,
+		.clear = clear,
+	};
+	struct drops_job job = { .drops = drops, .bpf_dir = bpf_dir };
+
+	drops->loading = job_start(core_jobs(drops->core), &type, NULL, &job);
 }
 
-void counting_drops_stop(struct core *core)
+void drop_counters_start(struct drop_counters *drops, struct core *core)
 {
-	if (!core->counting)
+	drops->core = core;
+	load(drops, view_paths(core)->bpf_dir);
+}
+
+void drop_counters_clear(struct drop_counters *drops)
+{
+	drops_free(&drops->program);
+	reasons_clear(&drops->reasons);
+}
+
+void drop_counters_advance(struct drop_counters *drops)
+{
+	if (!drops->program || drops->loading || clock_now_usec() < drops->modules_due_usec)
 		return;
-	drops_free(&core->counting->drops);
-	reasons_clear(&core->counting->reasons);
-	pointer_free(&core->counting);
-}
-
-void counting_drops_advance(struct core *core)
-{
-	struct counting *counting = core->counting;
-
-	if (!counting || !counting->drops || counting->loading ||
-	    counting->modules_checked_tick == core->ticks)
-		return;
-	counting->modules_checked_tick = core->ticks;
-	if (reasons_modules(KERNEL_BTF_DIR) & ~counting->reasons.modules)
-		submit(core, NULL);
+	drops->modules_due_usec = clock_now_usec() + MODULES_CHECK_USEC;
+	if (reasons_modules(KERNEL_BTF_DIR) & ~drops->reasons.modules)
+		load(drops, NULL);
 }

@@ -2,381 +2,328 @@
 #include "counters/hw_counters.h"
 
 #include <errno.h>
-#include <stddef.h>
 
-#include "base/array.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/device.h"
-#include "core/attachment.h"
-#include "core/workload.h"
+#include "core/view.h"
+#include "counters/table.h"
+#include "kernel/ns/netns.h"
 
-#define PROBE_KIND_COUNT (PROBE_HCA + 1)
-
-/* The first member of whatever is in a table. */
-struct entry {
-	char key[DEVICE_ID_SIZE];
-	bool needed;
+/* Prometheus takes a series for dead after five minutes, so nobody scrapes less often. */
+static const struct sampler_timing default_timing = {
+	.rest_usec = USEC_PER_SEC,
+	.period_usec = 5 * USEC_PER_SEC,
+	.linger_usec = 300 * USEC_PER_SEC,
+	.fresh_usec = 15 * USEC_PER_SEC,
 };
 
-struct table {
-	struct entry **items; /* by key */
-	size_t count;
+struct hw_lease {
+	struct hw_totals totals;
+	struct sample_target *pf; /* NULL: it is no VF */
+	struct sample_target *rdma; /* NULL: it has no RDMA */
+	uint32_t vf_index;
+	uint64_t since_usec; /* a read that began earlier may have seen another workload's time */
 };
 
-struct probe_entry {
-	struct entry entry; /* keyed by the PF's address, the lease's token or the HCA's id */
-	struct probe probe;
-	bool counts[VF_COUNTER_COUNT];
-};
-
-struct account_entry {
-	struct entry entry; /* keyed by the lease's token */
-	struct account account;
-};
-
-struct accounts {
+struct hw_counters {
 	const struct core *core;
+	const char *runtime_dir;
+	struct observer observer;
 	struct sampler *sampler;
-	struct table probes[PROBE_KIND_COUNT];
-	struct table accounts;
+	/* By the PF's address, the lease's token or the HCA's id. */
+	struct table targets[TARGET_KIND_COUNT];
+	struct table leases; /* by token */
+	bool stopping;
 	uint64_t logged_usec;
 };
 
-static size_t position_of(const struct table *table, const char *key)
+static int add_vf(struct hw_lease *own, const struct reading *reading)
 {
-	size_t low = 0, high = table->count;
-
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (strcmp(table->items[middle]->key, key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static void *table_find(const struct table *table, const char *key)
-{
-	const size_t i = position_of(table, key);
-
-	return i < table->count && text_equal(table->items[i]->key, key) ? table->items[i] : NULL;
-}
-
-static void *table_add(struct table *table, const char *key, size_t size)
-{
-	const size_t i = position_of(table, key);
-	struct entry *entry = calloc(1, size);
-
-	if (!entry || !ARRAY_ADD(table->items, table->count)) {
-		free(entry);
-		return NULL;
-	}
-	TEXT_COPY(entry->key, key);
-	memmove(&table->items[i + 1], &table->items[i],
-		(table->count - 1 - i) * sizeof(*table->items));
-	table->items[i] = entry;
-	return entry;
-}
-
-static struct probe_entry *entry_of(const struct probe *probe)
-{
-	return (struct probe_entry *)((char *)probe - offsetof(struct probe_entry, probe));
-}
-
-static int credit_vf(struct account *account, const struct reading *reading)
-{
-	const struct vf_counters *vf = vf_statistics_find(&reading->vfs, account->vf_index);
-	struct tally *tally = &account->ledger.parts[LEDGER_VF];
+	const struct vf_counters *vf = vf_statistics_find(&reading->vfs, own->vf_index);
+	struct accumulator *sums = &own->totals.parts[HW_TOTALS_VF];
 	CLEANUP(counts_clear) struct counts counts = { 0 };
-	bool blank = true;
 
-	for (enum vf_counter i = 0; vf && i < VF_COUNTER_COUNT; i++) {
-		blank = blank && !vf->value[i];
+	/* Taken for a reset, the zeroes would have the next reading count the VF's past again. */
+	if (vf && vf_counters_are_blank(vf) && sums->count) {
+		for (size_t i = 0; i < sums->count; i++)
+			sums->items[i].current = true;
+		return 0;
+	}
+	for (enum vf_counter i = 0; vf && i < VF_COUNTER_COUNT; i++)
 		if (counts_add(&counts, vf_counter_key(i), vf->value[i]) < 0)
 			return -ENOMEM;
-	}
-	/* The kernel also sends zeroes for a VF that its driver cannot read just now. Taken for a
-	 * reset, they would have the next reading count the VF's whole past again. */
-	for (size_t i = 0; vf && blank && i < tally->count; i++)
-		tally->items[i].current = true;
-	return vf && blank && tally->count ? 0 : tally_take(tally, 0, &counts);
+	return accumulator_take(sums, 0, &counts);
 }
 
-static int credit_port(struct account *account, const struct probe *probe)
+static int add_port(struct hw_lease *own, const struct sample_target *port)
 {
-	struct tally *parts = account->ledger.parts;
-	const int traffic = tally_take(&parts[LEDGER_RDMA_TRAFFIC], probe->read_index,
-				       &probe->reading.rdma_traffic);
-	const int events = tally_take(&parts[LEDGER_RDMA_EVENTS], probe->read_index,
-				      &probe->reading.rdma_events);
+	struct accumulator *parts = own->totals.parts;
+	const int traffic = accumulator_take(&parts[HW_TOTALS_RDMA_TRAFFIC], port->read_index,
+					     &port->reading.rdma_traffic);
+	const int events = accumulator_take(&parts[HW_TOTALS_RDMA_EVENTS], port->read_index,
+					    &port->reading.rdma_events);
 
 	return traffic ? traffic : events;
 }
 
-/* A ledger is stored before it is served, so that no restart can serve less. */
-static void on_reading(void *userdata, struct probe *probe)
+/* Totals are stored before they are served, so that no restart can serve less. */
+static void on_reading(void *userdata, struct sample_target *target)
 {
-	const struct vf_statistics *vfs = &probe->reading.vfs;
-	struct accounts *accounts = userdata;
+	const struct vf_statistics *vfs = &target->reading.vfs;
+	struct hw_counters *hw = userdata;
 	struct error error;
 
 	for (size_t i = 0; i < vfs->count; i++)
 		for (enum vf_counter k = 0; k < VF_COUNTER_COUNT; k++)
-			entry_of(probe)->counts[k] |= vfs->items[i].value[k] > 0;
+			target->keeps[k] |= vfs->items[i].value[k] > 0;
 
-	for (size_t i = 0; probe->kind != PROBE_HCA && i < accounts->accounts.count; i++) {
-		struct account_entry *own = (struct account_entry *)accounts->accounts.items[i];
-		struct account *account = &own->account;
+	for (size_t i = 0; target->kind != TARGET_HCA && i < hw->leases.count; i++) {
+		const char *token = hw->leases.items[i].key;
+		struct hw_lease *own = hw->leases.items[i].value;
+		int news;
 
-		if ((probe != account->pf && probe != account->rdma) ||
-		    probe->read_usec < account->since_usec)
+		if ((target != own->pf && target != own->rdma) ||
+		    target->read_usec < own->since_usec)
 			continue;
-		if ((probe == account->pf ? credit_vf(account, &probe->reading)
-					  : credit_port(account, probe)) != 0 &&
-		    ledger_save(accounts->core->paths.runtime_dir, own->entry.key, &account->ledger,
-				&error) < 0 &&
-		    log_allowed(&accounts->logged_usec))
-			log_about(LOG_WARNING, NULL, probe->card,
+		news = target == own->pf ? add_vf(own, &target->reading) : add_port(own, target);
+		if (news && hw_totals_save(hw->runtime_dir, token, &own->totals, &error) < 0 &&
+		    log_allowed(&hw->logged_usec))
+			log_about(LOG_WARNING, NULL, target->card,
 				  "its workloads' counters may fall at a restart: %s",
 				  error.message);
 	}
 }
 
 /* NULL without memory. */
-static struct probe *need_probe(struct accounts *accounts, enum probe_kind kind, const char *key,
-				const char *card)
+static struct sample_target *need_target(struct hw_counters *hw, enum target_kind kind,
+					 const char *key, const char *card)
 {
-	struct probe_entry *own = table_find(&accounts->probes[kind], key);
+	struct sample_target *target = table_need(&hw->targets[kind], key, sizeof(*target));
 
-	if (!own) {
-		own = table_add(&accounts->probes[kind], key, sizeof(*own));
-		if (!own)
-			return NULL;
-		own->probe = (struct probe){ .kind = kind, .netns_fd = -1 };
-		TEXT_COPY(own->probe.card, card);
-		if (sampler_add(accounts->sampler, &own->probe) < 0)
-			return NULL;
-		sampler_hurry(accounts->sampler, &own->probe);
-	}
-	own->entry.needed = true;
-	return &own->probe;
+	if (!target || target->card[0])
+		return target;
+	*target = (struct sample_target){ .kind = kind, .netns_fd = -1 };
+	if (sampler_add(hw->sampler, target) < 0)
+		return NULL;
+	TEXT_COPY(target->card, card);
+	sampler_hurry(hw->sampler, target);
+	return target;
 }
 
-static struct probe *need_pf(struct accounts *accounts, const struct device *device)
+static struct sample_target *need_pf(struct hw_counters *hw, const struct device_view *device)
 {
-	const char *pf_pci = device_hardware(device)->pf_pci;
-	struct probe *probe = need_probe(accounts, PROBE_PF, pf_pci, pf_pci);
+	const char *pf_pci = device->hardware->pf_pci;
+	struct sample_target *target = need_target(hw, TARGET_PF, pf_pci, pf_pci);
 
-	if (probe && device->present)
-		probe->pf_ifindex = device->info.pf_ifindex;
-	return probe;
+	if (target && device->present)
+		target->pf_ifindex = device->info->pf_ifindex;
+	return target;
 }
 
-static void need_hca(struct accounts *accounts, const struct device *hca)
+static void need_hca(struct hw_counters *hw, const struct device_view *hca)
 {
-	struct probe *probe = need_probe(accounts, PROBE_HCA, hca->id, hca->id);
+	struct sample_target *target = need_target(hw, TARGET_HCA, hca->id, hca->id);
 
-	if (probe)
-		probe->port = hca->info.rdma;
+	if (target)
+		target->port = hca->info->rdma;
 }
 
 /* The HCA may have left its pool, and then only the lease tells of its port. */
-static struct probe *need_hca_of_share(struct accounts *accounts, const struct lease *lease)
+static struct sample_target *need_hca_of_share(struct hw_counters *hw, const struct lease *lease)
 {
-	struct probe *probe;
-	char id[DEVICE_ID_SIZE], *colon;
+	const struct device_id hca = hardware_hca_of(lease->hardware.id);
+	struct sample_target *target = need_target(hw, TARGET_HCA, hca.text, hca.text);
 
-	TEXT_COPY(id, lease->hardware.id);
-	colon = strrchr(id, ':');
-	if (colon)
-		*colon = '\0';
-	probe = need_probe(accounts, PROBE_HCA, id, id);
-	if (probe && !probe->port.name[0])
-		probe->port = lease->rdma.device;
-	return probe;
+	if (target && !target->port.name[0])
+		target->port = lease->rdma.device;
+	return target;
 }
 
-static struct probe *need_port(struct accounts *accounts, const struct attachment *attachment)
+static struct sample_target *need_port(struct hw_counters *hw,
+				       const struct attachment_view *attachment)
 {
 	const struct lease *lease = attachment->lease;
 	const struct hardware *hardware = &lease->hardware;
-	struct probe *probe = need_probe(accounts, PROBE_PORT, lease->token,
-					 hardware->is_vf ? hardware->pf_pci : hardware->id);
+	struct sample_target *target = need_target(
+		hw, TARGET_PORT, lease->token, hardware->is_vf ? hardware->pf_pci : hardware->id);
 
-	if (probe) {
-		probe->port = lease->rdma.device;
-		probe->netns_fd = lease->rdma.moved ? attachment->workload->netns.fd : -1;
+	if (target) {
+		target->port = lease->rdma.device;
+		target->netns_fd = lease->rdma.moved ? attachment->netns->fd : -1;
 	}
-	return probe;
+	return target;
 }
 
-static struct account_entry *open_account(struct accounts *accounts, const struct lease *lease)
+static void link_target(struct hw_counters *hw, struct sample_target **slot,
+			struct sample_target *target)
 {
-	struct account_entry *own = table_add(&accounts->accounts, lease->token, sizeof(*own));
-	struct error error;
-
-	if (!own)
-		return NULL;
-	own->account.since_usec = clock_now_usec();
-	if (ledger_load(accounts->core->paths.runtime_dir, lease->token, &own->account.ledger,
-			&error) < 0)
-		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
-			  "its hardware counters start from zero again: %s", error.message);
-	return own;
+	if (target && target != *slot)
+		sampler_hurry(hw->sampler, target);
+	*slot = target;
 }
 
-static void link_probe(struct accounts *accounts, struct probe **slot, struct probe *probe)
+static void need_lease(struct hw_counters *hw, const struct device_view *device)
 {
-	if (probe && probe != *slot)
-		sampler_hurry(accounts->sampler, probe);
-	*slot = probe;
-}
-
-static void need_account(struct accounts *accounts, const struct attachment *attachment)
-{
-	const struct lease *lease = attachment->lease;
+	const struct lease *lease = device->attachment.lease;
 	/* A VF can be a shared HCA, and what its PF counts is then no one workload's. */
 	const bool own_vf = lease->hardware.is_vf && !lease_is_share(lease);
-	struct account_entry *own;
-	struct probe *rdma = NULL;
+	struct sample_target *rdma = NULL;
+	struct hw_lease *own;
+	struct error error;
 
 	if (!own_vf && !lease_has_rdma(lease))
 		return;
-	own = table_find(&accounts->accounts, lease->token);
-	if (!own)
-		own = open_account(accounts, lease);
+	own = table_need(&hw->leases, lease->token, sizeof(*own));
 	if (!own)
 		return;
-	own->entry.needed = true;
-	own->account.vf_index = lease->hardware.vf_index;
-	own->account.netns_inode = attachment->workload->netns.inode;
+	if (!own->since_usec) {
+		own->since_usec = clock_now_usec();
+		if (hw_totals_load(hw->runtime_dir, lease->token, &own->totals, &error) < 0)
+			log_about(LOG_WARNING, owner_title(&lease->owner).text, device->id,
+				  "its hardware counters start from zero again: %s", error.message);
+	}
+	own->vf_index = lease->hardware.vf_index;
 	if (lease_has_rdma(lease))
-		rdma = lease_is_share(lease) ? need_hca_of_share(accounts, lease)
-					     : need_port(accounts, attachment);
-	link_probe(accounts, &own->account.rdma, rdma);
-	link_probe(accounts, &own->account.pf,
-		   own_vf ? need_pf(accounts, attachment->device) : NULL);
+		rdma = lease_is_share(lease) ? need_hca_of_share(hw, lease)
+					     : need_port(hw, &device->attachment);
+	link_target(hw, &own->rdma, rdma);
+	link_target(hw, &own->pf, own_vf ? need_pf(hw, device) : NULL);
 }
 
-/* Frees what is not needed, and has the rest prove that again. */
-static void sweep(struct accounts *accounts, struct table *table, bool remove_files)
+static bool drop_lease(void *userdata, const char *token, void *value)
 {
-	for (size_t i = table->count; i-- > 0;) {
-		struct entry *entry = table->items[i];
+	const struct hw_counters *hw = userdata;
 
-		if (entry->needed) {
-			entry->needed = false;
-			continue;
-		}
-		if (table == &accounts->accounts)
-			ledger_clear(&((struct account_entry *)entry)->account.ledger);
-		else
-			sampler_remove(accounts->sampler, &((struct probe_entry *)entry)->probe);
-		if (remove_files)
-			ledger_remove(accounts->core->paths.runtime_dir, entry->key);
-		free(entry);
-		ARRAY_REMOVE(table->items, table->count, i);
+	hw_totals_clear(&((struct hw_lease *)value)->totals);
+	if (!hw->stopping)
+		hw_totals_remove(hw->runtime_dir, token);
+	return true;
+}
+
+static bool drop_target(void *sampler, const char *key, void *target)
+{
+	(void)key;
+	sampler_remove(sampler, target);
+	return true;
+}
+
+static void sweep(struct hw_counters *hw)
+{
+	table_sweep(&hw->leases, drop_lease, hw);
+	for (enum target_kind kind = 0; kind < TARGET_KIND_COUNT; kind++)
+		table_sweep(&hw->targets[kind], drop_target, hw->sampler);
+}
+
+static void follow(void *userdata)
+{
+	struct hw_counters *hw = userdata;
+	const bool free_vfs_too = view_config(hw->core)->metrics_exporter_names;
+	struct device_view device;
+
+	for (size_t i = 0; view_device(hw->core, i, &device); i++) {
+		if (device.attachment.attached && device.attachment.workload)
+			need_lease(hw, &device);
+		if (device.is_hca && device.info->rdma.name[0])
+			need_hca(hw, &device);
+		if (free_vfs_too && device.pool && device.info->hardware.is_vf &&
+		    device.info->pf_ifindex)
+			need_pf(hw, &device);
 	}
-	if (!table->count)
-		pointer_free(&table->items);
+	sweep(hw);
 }
 
-static void sweep_all(struct accounts *accounts, bool remove_files)
+int hw_counters_new(struct loop *loop, struct core *core, const struct sampler_timing *timing,
+		    struct hw_counters **ret, struct error *error)
 {
-	sweep(accounts, &accounts->accounts, remove_files);
-	for (enum probe_kind kind = 0; kind < PROBE_KIND_COUNT; kind++)
-		sweep(accounts, &accounts->probes[kind], false);
-}
-
-void accounts_follow(struct accounts *accounts)
-{
-	const struct core *core = accounts->core;
-
-	for (size_t i = 0; i < core->device_count; i++) {
-		const struct device *device = core->devices[i];
-		const struct attachment *attachment = device->attachment;
-
-		if (attachment && attachment_status(attachment) == DEVICE_ATTACHED &&
-		    attachment->workload)
-			need_account(accounts, attachment);
-		if (device_is_hca(device) && device->info.rdma.name[0])
-			need_hca(accounts, device);
-		if (core->config->metrics_exporter_names && device->pool &&
-		    device->info.hardware.is_vf && device->info.pf_ifindex)
-			need_pf(accounts, device);
-	}
-	sweep_all(accounts, true);
-}
-
-int accounts_new(struct loop *loop, const struct core *core, const struct sampler_timing *timing,
-		 struct accounts **ret)
-{
-	CLEANUP(accounts_free) struct accounts *accounts = calloc(1, sizeof(*accounts));
-	CLEANUP(strv_clear) struct strv tokens = { 0 };
+	CLEANUP(hw_counters_free) struct hw_counters *hw = malloc(sizeof(*hw));
 	int r;
 
-	if (!accounts)
-		return -ENOMEM;
-	accounts->core = core;
-	r = sampler_new(loop, timing, on_reading, accounts, &accounts->sampler);
+	if (!hw)
+		return error_no_memory(error);
+	*hw = (struct hw_counters){ .core = core,
+				    .runtime_dir = view_paths(core)->runtime_dir,
+				    .observer = { .reconciled = follow, .userdata = hw } };
+	r = sampler_new(loop, timing ? timing : &default_timing, on_reading, hw, &hw->sampler);
 	if (r < 0)
-		return r;
-	accounts_follow(accounts);
-	for (size_t i = 0; i < accounts->accounts.count; i++)
-		if (strv_add(&tokens, accounts->accounts.items[i]->key) < 0)
-			return -ENOMEM;
-	ledgers_retain(core->paths.runtime_dir, &tokens);
-	*ret = TAKE_PTR(accounts);
+		return error_errno(error, r, "cannot set up the hardware counters");
+	follow(hw);
+	hw_totals_retain(hw->runtime_dir, &hw->leases);
+	view_observe(core, &hw->observer);
+	*ret = TAKE_PTR(hw);
 	return 0;
 }
 
-void accounts_free(struct accounts **accounts)
+void hw_counters_free(struct hw_counters **pointer)
 {
-	if (*accounts) {
-		sweep_all(*accounts, false);
-		sampler_free(&(*accounts)->sampler);
+	struct hw_counters *hw = TAKE_PTR(*pointer);
+
+	if (!hw)
+		return;
+	view_stop_observing(&hw->observer);
+	hw->stopping = true;
+	sweep(hw);
+	sampler_free(&hw->sampler);
+	free(hw);
+}
+
+void hw_counters_note_scrape(struct hw_counters *hw)
+{
+	sampler_note_scrape(hw->sampler);
+}
+
+/* Objects are told apart by namespace, so two shares of one HCA would each show all of them. */
+static bool is_first_share(struct hw_counters *hw, const struct attachment_view *attachment,
+			   const struct sample_target *hca)
+{
+	const struct lease *lease;
+
+	for (size_t i = 0;
+	     (lease = view_workload_lease(attachment->workload, i)) && lease != attachment->lease;
+	     i++) {
+		const struct hw_lease *other = table_find(&hw->leases, lease->token);
+
+		if (other && other->rdma == hca)
+			return false;
 	}
-	pointer_free(accounts);
+	return true;
 }
 
-void accounts_note_scrape(struct accounts *accounts)
+static bool is_fresh(const struct hw_counters *hw, const struct hw_lease *own,
+		     const struct sample_target *target)
 {
-	sampler_note_scrape(accounts->sampler);
+	return target && target->read_usec >= own->since_usec &&
+	       sampler_is_fresh(hw->sampler, target->read_usec);
 }
 
-const struct account *accounts_of_lease(const struct accounts *accounts, const struct lease *lease)
+struct hw_reading hw_counters_read(struct hw_counters *hw, const struct device_view *device)
 {
-	const struct account_entry *own = table_find(&accounts->accounts, lease->token);
+	const struct attachment_view *attachment = &device->attachment;
+	const struct hw_lease *own = table_find(&hw->leases, attachment->lease->token);
+	struct hw_reading reading = { 0 };
+	const struct reading *port;
 
-	return own ? &own->account : NULL;
+	if (!own || !attachment->workload)
+		return reading;
+	reading.totals = &own->totals;
+	reading.pf = is_fresh(hw, own, own->pf) ? own->pf : NULL;
+	reading.failing = (own->pf && sampler_is_failing(hw->sampler, own->pf)) ||
+			  (own->rdma && sampler_is_failing(hw->sampler, own->rdma));
+	if (!is_fresh(hw, own, own->rdma))
+		return reading;
+	port = &own->rdma->reading;
+	reading.has_port = own->rdma->kind == TARGET_PORT;
+	reading.has_objects = port->has_objects &&
+			      (reading.has_port || is_first_share(hw, attachment, own->rdma));
+	reading.objects = reading.has_port ? port->objects
+					   : reading_objects_of(port, attachment->netns->inode);
+	return reading;
 }
 
-const struct probe *accounts_fresh_probe(const struct accounts *accounts, enum probe_kind kind,
-					 const char *id)
+const struct sample_target *hw_counters_fresh_target(struct hw_counters *hw, enum target_kind kind,
+						     const char *id)
 {
-	const struct probe_entry *own = table_find(&accounts->probes[kind], id);
+	const struct sample_target *target = table_find(&hw->targets[kind], id);
 
-	return own && sampler_is_fresh(accounts->sampler, own->probe.read_usec) ? &own->probe
-										: NULL;
-}
-
-bool accounts_is_fresh(const struct accounts *accounts, const struct account *account,
-		       const struct probe *probe)
-{
-	return probe && probe->read_usec >= account->since_usec &&
-	       sampler_is_fresh(accounts->sampler, probe->read_usec);
-}
-
-bool accounts_is_failing(const struct accounts *accounts, const struct account *account)
-{
-	return (account->pf && sampler_is_failing(accounts->sampler, account->pf)) ||
-	       (account->rdma && sampler_is_failing(accounts->sampler, account->rdma));
-}
-
-bool accounts_pf_counts(const struct probe *pf, enum vf_counter counter)
-{
-	return entry_of(pf)->counts[counter];
+	return target && sampler_is_fresh(hw->sampler, target->read_usec) ? target : NULL;
 }

@@ -5,36 +5,30 @@
 #include "counters/sampler.h"
 
 struct core;
-struct lease;
+struct device_view;
 
-/* Follows the core's leases, has their hardware read, and credits each reading to them. */
-struct accounts;
+/* Follows the core's leases, has their hardware read, and adds each reading to their totals. */
+struct hw_counters;
 
-struct account {
-	struct ledger ledger;
-	struct probe *pf; /* NULL: it is no VF */
-	struct probe *rdma; /* NULL: it has no RDMA */
-	uint32_t vf_index;
-	uint64_t netns_inode;
-	uint64_t since_usec; /* a read that began earlier may have seen another workload's time */
+/* `timing` may be NULL, for the daemon's own. */
+int hw_counters_new(struct loop *loop, struct core *core, const struct sampler_timing *timing,
+		    struct hw_counters **ret, struct error *error);
+/* When the loop has ended, and before the core is freed. Leaves the totals' files. */
+void hw_counters_free(struct hw_counters **pointer);
+void hw_counters_note_scrape(struct hw_counters *hw);
+
+/* What may be served for a lease: only what is fresh, and from its own time. */
+struct hw_reading {
+	const struct hw_totals *totals;
+	const struct sample_target *pf; /* NULL: its VF's totals are not to be served */
+	bool has_port; /* whether those of its own RDMA port are */
+	bool has_objects;
+	struct rdma_objects objects;
+	bool failing; /* a driver fails or hangs when asked */
 };
 
-int accounts_new(struct loop *loop, const struct core *core, const struct sampler_timing *timing,
-		 struct accounts **ret);
-/* Leaves the ledgers' files. */
-void accounts_free(struct accounts **accounts);
-/* After any change to the core. */
-void accounts_follow(struct accounts *accounts);
-void accounts_note_scrape(struct accounts *accounts);
-
-/* NULL if it has nothing that is read. */
-const struct account *accounts_of_lease(const struct accounts *accounts, const struct lease *lease);
+/* For a device that is attached. */
+struct hw_reading hw_counters_read(struct hw_counters *hw, const struct device_view *device);
 /* NULL unless the PF, by its PCI address, or the HCA, by its id, has a fresh reading. */
-const struct probe *accounts_fresh_probe(const struct accounts *accounts, enum probe_kind kind,
-					 const char *id);
-/* Whether the probe, which may be NULL, has a fresh reading from the account's own time. */
-bool accounts_is_fresh(const struct accounts *accounts, const struct account *account,
-		       const struct probe *probe);
-bool accounts_is_failing(const struct accounts *accounts, const struct account *account);
-/* Whether that PF's driver has been seen to keep the counter. One that does not reports zero. */
-bool accounts_pf_counts(const struct probe *pf, enum vf_counter counter);
+const struct sample_target *hw_counters_fresh_target(struct hw_counters *hw, enum target_kind kind,
+						     const char *id);

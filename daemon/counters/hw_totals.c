@@ -9,14 +9,15 @@
 #include "base/json.h"
 #include "base/strv.h"
 #include "base/text.h"
+#include "counters/table.h"
 #include "store/json_file.h"
 
 #define DIRECTORY "readings"
 
-static const char *const part_keys[LEDGER_PART_COUNT] = {
-	[LEDGER_VF] = "vf",
-	[LEDGER_RDMA_TRAFFIC] = "rdma_traffic",
-	[LEDGER_RDMA_EVENTS] = "rdma_events",
+static const char *const part_keys[HW_TOTALS_PART_COUNT] = {
+	[HW_TOTALS_VF] = "vf",
+	[HW_TOTALS_RDMA_TRAFFIC] = "rdma_traffic",
+	[HW_TOTALS_RDMA_EVENTS] = "rdma_events",
 };
 
 struct path {
@@ -31,68 +32,66 @@ static struct path path_of(const char *runtime_dir, const char *name, const char
 	return path;
 }
 
-struct json *ledger_to_json(const struct ledger *ledger)
+struct json *hw_totals_to_json(const struct hw_totals *totals)
 {
 	struct json *json = json_new_object();
 
-	json_add_u64(json, "version", LEDGER_VERSION);
-	for (enum ledger_part part = 0; part < LEDGER_PART_COUNT; part++)
-		tally_to_json(&ledger->parts[part], json_add_object(json, part_keys[part]));
+	json_add_u64(json, "version", HW_TOTALS_VERSION);
+	for (enum hw_totals_part part = 0; part < HW_TOTALS_PART_COUNT; part++)
+		accumulator_to_json(&totals->parts[part], json_add_object(json, part_keys[part]));
 	return json;
 }
 
-int ledger_from_json(const struct json *json, struct ledger *ledger)
+int hw_totals_from_json(const struct json *json, struct hw_totals *totals)
 {
 	int r = 0;
 
-	for (enum ledger_part part = 0; r == 0 && part < LEDGER_PART_COUNT; part++)
-		r = tally_from_json(json_get(json, part_keys[part]), &ledger->parts[part]);
+	for (enum hw_totals_part part = 0; r == 0 && part < HW_TOTALS_PART_COUNT; part++)
+		r = accumulator_from_json(json_get(json, part_keys[part]), &totals->parts[part]);
 	if (r < 0)
-		ledger_clear(ledger);
+		hw_totals_clear(totals);
 	return r;
 }
 
-int ledger_load(const char *runtime_dir, const char *token, struct ledger *ledger,
-		struct error *error)
+int hw_totals_load(const char *runtime_dir, const char *token, struct hw_totals *totals,
+		   struct error *error)
 {
 	const struct path path = path_of(runtime_dir, token, JSON_FILE_SUFFIX);
 	CLEANUP(json_free) struct json *json = NULL;
-	int r = json_file_read(path.text, LEDGER_VERSION, &json, error);
+	int r = json_file_read(path.text, HW_TOTALS_VERSION, &json, error);
 
 	if (r == -ENOENT)
 		return 0;
 	if (r < 0)
 		return error_prefix(error, r, "%s", path.text);
-	r = ledger_from_json(json, ledger);
+	r = hw_totals_from_json(json, totals);
 	return r < 0 ? error_errno(error, r, "cannot use %s", path.text) : 0;
 }
 
-int ledger_save(const char *runtime_dir, const char *token, const struct ledger *ledger,
-		struct error *error)
+int hw_totals_save(const char *runtime_dir, const char *token, const struct hw_totals *totals,
+		   struct error *error)
 {
-	CLEANUP(json_free) struct json *json = ledger_to_json(ledger);
+	CLEANUP(json_free) struct json *json = hw_totals_to_json(totals);
 
 	return json_file_write(path_of(runtime_dir, token, JSON_FILE_SUFFIX).text, json, false,
 			       error);
 }
 
-void ledger_remove(const char *runtime_dir, const char *token)
+void hw_totals_remove(const char *runtime_dir, const char *token)
 {
 	file_remove(path_of(runtime_dir, token, JSON_FILE_SUFFIX).text);
 }
 
-static bool is_file_of(const char *name, const struct strv *tokens)
+static bool is_file_of(const char *name, struct table *tokens)
 {
-	for (size_t i = 0; i < tokens->count; i++) {
-		const char *rest = text_after(name, tokens->items[i]);
+	const size_t length = strcspn(name, ".");
+	char token[DEVICE_ID_SIZE];
 
-		if (rest && text_equal(rest, JSON_FILE_SUFFIX))
-			return true;
-	}
-	return false;
+	TEXT_FORMAT(token, "%.*s", (int)length, name);
+	return text_equal(name + length, JSON_FILE_SUFFIX) && table_find(tokens, token);
 }
 
-void ledgers_retain(const char *runtime_dir, const struct strv *tokens)
+void hw_totals_retain(const char *runtime_dir, struct table *tokens)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
 
@@ -103,8 +102,8 @@ void ledgers_retain(const char *runtime_dir, const struct strv *tokens)
 			file_remove(path_of(runtime_dir, names.items[i], "").text);
 }
 
-void ledger_clear(struct ledger *ledger)
+void hw_totals_clear(struct hw_totals *totals)
 {
-	for (enum ledger_part part = 0; part < LEDGER_PART_COUNT; part++)
-		tally_clear(&ledger->parts[part]);
+	for (enum hw_totals_part part = 0; part < HW_TOTALS_PART_COUNT; part++)
+		accumulator_clear(&totals->parts[part]);
 }

@@ -53,6 +53,14 @@ const char *vf_counter_key(enum vf_counter counter)
 	return keys[counter];
 }
 
+bool vf_counters_are_blank(const struct vf_counters *vf)
+{
+	for (enum vf_counter i = 0; i < VF_COUNTER_COUNT; i++)
+		if (vf->value[i])
+			return false;
+	return true;
+}
+
 int reading_take_pf(struct reading *reading, int pf_ifindex, struct error *error)
 {
 	CLEANUP(netlink_free) struct netlink *host = NULL;
@@ -94,7 +102,7 @@ static int sort_counters(struct reading *reading, const struct rdma_counters *co
 
 static int add_user(struct reading *reading, const struct rdma_user *user, bool shared)
 {
-	struct rdma_holder *holder;
+	struct rdma_namespace *namespace;
 	uint64_t inode;
 	char path[48];
 
@@ -105,10 +113,10 @@ static int add_user(struct reading *reading, const struct rdma_user *user, bool 
 	TEXT_FORMAT(path, "/proc/%d/ns/net", (int)user->pid);
 	if (!shared || netns_inode(path, &inode) < 0)
 		return 0;
-	holder = ARRAY_ADD(reading->holders, reading->holder_count);
-	if (!holder)
+	namespace = ARRAY_ADD(reading->namespaces, reading->namespace_count);
+	if (!namespace)
 		return -ENOMEM;
-	*holder = (struct rdma_holder){ inode, { user->queue_pairs, user->memory_regions } };
+	*namespace = (struct rdma_namespace){ inode, { user->queue_pairs, user->memory_regions } };
 	return 0;
 }
 
@@ -133,10 +141,10 @@ struct rdma_objects reading_objects_of(const struct reading *reading, uint64_t n
 {
 	struct rdma_objects sum = { 0 };
 
-	for (size_t i = 0; i < reading->holder_count; i++)
-		if (reading->holders[i].netns_inode == netns_inode) {
-			sum.queue_pairs += reading->holders[i].objects.queue_pairs;
-			sum.memory_regions += reading->holders[i].objects.memory_regions;
+	for (size_t i = 0; i < reading->namespace_count; i++)
+		if (reading->namespaces[i].netns_inode == netns_inode) {
+			sum.queue_pairs += reading->namespaces[i].objects.queue_pairs;
+			sum.memory_regions += reading->namespaces[i].objects.memory_regions;
 		}
 	return sum;
 }
@@ -146,6 +154,6 @@ void reading_clear(struct reading *reading)
 	vf_statistics_clear(&reading->vfs);
 	counts_clear(&reading->rdma_traffic);
 	counts_clear(&reading->rdma_events);
-	free(reading->holders);
+	free(reading->namespaces);
 	*reading = (struct reading){ 0 };
 }

@@ -19,6 +19,8 @@ enum rdma_traffic {
 
 const char *rdma_traffic_name(enum rdma_traffic traffic);
 const char *vf_counter_key(enum vf_counter counter);
+/* The kernel also sends zeroes for a VF that its driver cannot read just now. */
+bool vf_counters_are_blank(const struct vf_counters *vf);
 
 struct rdma_objects {
 	uint64_t queue_pairs;
@@ -33,15 +35,15 @@ struct reading {
 	struct counts rdma_events;
 	bool has_objects;
 	struct rdma_objects objects; /* of processes, without the kernel's own */
-	struct rdma_holder {
+	struct rdma_namespace {
 		uint64_t netns_inode;
 		struct rdma_objects objects;
-	} * holders;
-	size_t holder_count;
+	} * namespaces;
+	size_t namespace_count;
 };
 
 int reading_take_pf(struct reading *reading, int pf_ifindex, struct error *error);
-/* Fills `holders` only if the port is `shared`. */
+/* Fills `namespaces` only if the port is `shared`. */
 int reading_take_port(struct reading *reading, int netns_fd, const struct rdma_device *device,
 		      bool shared, struct error *error);
 /* What the processes in that namespace have made on a shared port. */

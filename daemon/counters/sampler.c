@@ -24,20 +24,20 @@
 
 struct read_job {
 	struct sampler *sampler;
-	struct probe *probe; /* NULL once it has been removed */
-	struct probe what; /* a copy, with a descriptor of its own, and the result */
+	struct sample_target *target; /* NULL once it has been removed */
+	struct sample_target what; /* a copy, with a descriptor of its own, and the result */
 	uint64_t started_usec;
 	atomic_bool returned;
 };
 
 struct sampler {
 	struct sampler_timing timing;
-	void (*on_reading)(void *userdata, struct probe *probe);
+	void (*on_reading)(void *userdata, struct sample_target *target);
 	void *userdata;
 	struct jobs *jobs;
 	struct watch *timer;
-	struct probe **probes;
-	size_t probe_count;
+	struct sample_target **targets;
+	size_t target_count;
 	struct read_job *reads[READS_MAX];
 	size_t read_count;
 	uint64_t wanted_until_usec;
@@ -47,26 +47,27 @@ struct sampler {
 static int run(void *data, struct error *error)
 {
 	struct read_job *own = data;
-	struct probe *what = &own->what;
+	struct sample_target *what = &own->what;
 	int r;
 
-	if (what->kind == PROBE_PF)
+	if (what->kind == TARGET_PF)
 		r = reading_take_pf(&what->reading, what->pf_ifindex, error);
 	else
 		r = reading_take_port(&what->reading, what->netns_fd, &what->port,
-				      what->kind == PROBE_HCA, error);
+				      what->kind == TARGET_HCA, error);
 	fd_close(&what->netns_fd);
 	own->returned = true;
 	return r;
 }
 
-static void plan_read(struct probe *probe, uint64_t due_usec)
+static void plan_read(struct sample_target *target, uint64_t due_usec)
 {
-	if (!probe->due_usec || due_usec < probe->due_usec)
-		probe->due_usec = due_usec;
+	if (!target->due_usec || due_usec < target->due_usec)
+		target->due_usec = due_usec;
 }
 
-static void plan_next(const struct sampler *sampler, struct probe *probe, uint64_t started_usec)
+static void plan_next(const struct sampler *sampler, struct sample_target *target,
+		      uint64_t started_usec)
 {
 	const struct sampler_timing *timing = &sampler->timing;
 	const uint64_t now_usec = clock_now_usec();
@@ -76,36 +77,36 @@ static void plan_next(const struct sampler *sampler, struct probe *probe, uint64
 		rest_usec = timing->rest_usec;
 	if (rest_usec > timing->period_usec)
 		rest_usec = timing->period_usec;
-	probe->rested_usec = started_usec + rest_usec;
+	target->rested_usec = started_usec + rest_usec;
 	/* A scrape came during the read. */
-	if (probe->due_usec > DUE_FIRST && probe->due_usec < probe->rested_usec)
-		probe->due_usec = probe->rested_usec;
-	if (probe->failed && probe->tries_left)
-		plan_read(probe, now_usec + timing->rest_usec);
+	if (target->due_usec > DUE_FIRST && target->due_usec < target->rested_usec)
+		target->due_usec = target->rested_usec;
+	if (target->failed && target->tries_left)
+		plan_read(target, now_usec + timing->rest_usec);
 	if (now_usec < sampler->wanted_until_usec)
-		plan_read(probe, now_usec + timing->period_usec);
+		plan_read(target, now_usec + timing->period_usec);
 }
 
 static void take_result(struct sampler *sampler, struct read_job *own, int result,
 			const struct error *error)
 {
-	struct probe *probe = own->probe;
+	struct sample_target *target = own->target;
 
-	probe->failed = result < 0;
-	probe->read_usec = probe->failed ? 0 : own->started_usec;
-	plan_next(sampler, probe, own->started_usec);
-	if (probe->failed) {
+	target->failed = result < 0;
+	target->read_usec = target->failed ? 0 : own->started_usec;
+	plan_next(sampler, target, own->started_usec);
+	if (target->failed) {
 		/* A device that has gone is the core's to report. */
 		if (result != -ENODEV && log_allowed(&sampler->logged_usec))
-			log_about(LOG_WARNING, NULL, probe->card, "cannot read its counters: %s",
+			log_about(LOG_WARNING, NULL, target->card, "cannot read its counters: %s",
 				  error->message);
 		return;
 	}
-	reading_clear(&probe->reading);
-	probe->reading = own->what.reading;
-	probe->read_index = own->what.port.index;
+	reading_clear(&target->reading);
+	target->reading = own->what.reading;
+	target->read_index = own->what.port.index;
 	own->what.reading = (struct reading){ 0 };
-	sampler->on_reading(sampler->userdata, probe);
+	sampler->on_reading(sampler->userdata, target);
 }
 
 static void clear(void *data)
@@ -124,7 +125,7 @@ static void done(void *data, int result, struct error *error)
 	for (size_t i = 0; i < sampler->read_count; i++)
 		if (sampler->reads[i] == own)
 			sampler->reads[i] = sampler->reads[--sampler->read_count];
-	if (own->probe)
+	if (own->target)
 		take_result(sampler, own, result, error);
 	watch_arm(sampler->timer, 0);
 }
@@ -136,18 +137,18 @@ static const struct job_type read_job = {
 	.clear = clear,
 };
 
-static int start_read(struct sampler *sampler, struct probe *probe)
+static int start_read(struct sampler *sampler, struct sample_target *target)
 {
 	struct read_job job = {
 		.sampler = sampler,
-		.probe = probe,
-		.what = *probe,
+		.target = target,
+		.what = *target,
 		.started_usec = clock_now_usec(),
 	};
 
 	job.what.reading = (struct reading){ 0 };
-	if (probe->netns_fd >= 0) {
-		job.what.netns_fd = fcntl(probe->netns_fd, F_DUPFD_CLOEXEC, 3);
+	if (target->netns_fd >= 0) {
+		job.what.netns_fd = fcntl(target->netns_fd, F_DUPFD_CLOEXEC, 3);
 		if (job.what.netns_fd < 0)
 			return -errno;
 	}
@@ -155,8 +156,8 @@ static int start_read(struct sampler *sampler, struct probe *probe)
 	if (!sampler->reads[sampler->read_count])
 		return -ENOMEM;
 	sampler->read_count++;
-	probe->due_usec = 0;
-	probe->tries_left -= probe->tries_left > 0;
+	target->due_usec = 0;
+	target->tries_left -= target->tries_left > 0;
 	return 0;
 }
 
@@ -168,16 +169,16 @@ static const struct read_job *read_of_card(const struct sampler *sampler, const 
 	return NULL;
 }
 
-static struct probe *next_probe(const struct sampler *sampler)
+static struct sample_target *next_target(const struct sampler *sampler)
 {
-	struct probe *next = NULL;
+	struct sample_target *next = NULL;
 
-	for (size_t i = 0; i < sampler->probe_count; i++) {
-		struct probe *probe = sampler->probes[i];
+	for (size_t i = 0; i < sampler->target_count; i++) {
+		struct sample_target *target = sampler->targets[i];
 
-		if (probe->due_usec && (!next || probe->due_usec < next->due_usec) &&
-		    !read_of_card(sampler, probe->card))
-			next = probe;
+		if (target->due_usec && (!next || target->due_usec < next->due_usec) &&
+		    !read_of_card(sampler, target->card))
+			next = target;
 	}
 	return next;
 }
@@ -185,16 +186,16 @@ static struct probe *next_probe(const struct sampler *sampler)
 static void start_due(void *userdata)
 {
 	struct sampler *sampler = userdata;
-	struct probe *probe;
+	struct sample_target *target;
 
-	while (sampler->read_count < READS_MAX && (probe = next_probe(sampler))) {
+	while (sampler->read_count < READS_MAX && (target = next_target(sampler))) {
 		const uint64_t now_usec = clock_now_usec();
 
-		if (probe->due_usec > now_usec) {
-			watch_arm(sampler->timer, probe->due_usec - now_usec);
+		if (target->due_usec > now_usec) {
+			watch_arm(sampler->timer, target->due_usec - now_usec);
 			return;
 		}
-		if (start_read(sampler, probe) < 0) {
+		if (start_read(sampler, target) < 0) {
 			watch_arm(sampler->timer, sampler->timing.rest_usec);
 			return;
 		}
@@ -202,7 +203,7 @@ static void start_due(void *userdata)
 }
 
 int sampler_new(struct loop *loop, const struct sampler_timing *timing,
-		void (*on_reading)(void *userdata, struct probe *probe), void *userdata,
+		void (*on_reading)(void *userdata, struct sample_target *target), void *userdata,
 		struct sampler **ret)
 {
 	CLEANUP(sampler_free) struct sampler *sampler = malloc(sizeof(*sampler));
@@ -241,7 +242,7 @@ void sampler_free(struct sampler **pointer)
 	if (!sampler)
 		return;
 	watch_free(&sampler->timer);
-	pointer_free(&sampler->probes);
+	pointer_free(&sampler->targets);
 	if (!reads_have_returned(sampler)) {
 		abandoned = sampler;
 		return;
@@ -250,31 +251,31 @@ void sampler_free(struct sampler **pointer)
 	free(sampler);
 }
 
-int sampler_add(struct sampler *sampler, struct probe *probe)
+int sampler_add(struct sampler *sampler, struct sample_target *target)
 {
-	struct probe **slot = ARRAY_ADD(sampler->probes, sampler->probe_count);
+	struct sample_target **slot = ARRAY_ADD(sampler->targets, sampler->target_count);
 
 	if (!slot)
 		return -ENOMEM;
-	*slot = probe;
+	*slot = target;
 	return 0;
 }
 
-void sampler_remove(struct sampler *sampler, struct probe *probe)
+void sampler_remove(struct sampler *sampler, struct sample_target *target)
 {
 	for (size_t i = 0; i < sampler->read_count; i++)
-		if (sampler->reads[i]->probe == probe)
-			sampler->reads[i]->probe = NULL;
-	for (size_t i = sampler->probe_count; i-- > 0;)
-		if (sampler->probes[i] == probe)
-			ARRAY_REMOVE(sampler->probes, sampler->probe_count, i);
-	reading_clear(&probe->reading);
+		if (sampler->reads[i]->target == target)
+			sampler->reads[i]->target = NULL;
+	for (size_t i = sampler->target_count; i-- > 0;)
+		if (sampler->targets[i] == target)
+			ARRAY_REMOVE(sampler->targets, sampler->target_count, i);
+	reading_clear(&target->reading);
 }
 
-void sampler_hurry(struct sampler *sampler, struct probe *probe)
+void sampler_hurry(struct sampler *sampler, struct sample_target *target)
 {
-	probe->tries_left = TRIES_MAX;
-	plan_read(probe, DUE_FIRST);
+	target->tries_left = TRIES_MAX;
+	plan_read(target, DUE_FIRST);
 	watch_arm(sampler->timer, 0);
 }
 
@@ -283,10 +284,10 @@ void sampler_note_scrape(struct sampler *sampler)
 	const uint64_t now_usec = clock_now_usec();
 
 	sampler->wanted_until_usec = now_usec + sampler->timing.linger_usec;
-	for (size_t i = 0; i < sampler->probe_count; i++) {
-		struct probe *probe = sampler->probes[i];
+	for (size_t i = 0; i < sampler->target_count; i++) {
+		struct sample_target *target = sampler->targets[i];
 
-		plan_read(probe, probe->rested_usec > now_usec ? probe->rested_usec : now_usec);
+		plan_read(target, target->rested_usec > now_usec ? target->rested_usec : now_usec);
 	}
 	watch_arm(sampler->timer, 0);
 }
@@ -296,9 +297,9 @@ bool sampler_is_fresh(const struct sampler *sampler, uint64_t read_usec)
 	return read_usec && clock_now_usec() - read_usec <= sampler->timing.fresh_usec;
 }
 
-bool sampler_is_failing(const struct sampler *sampler, const struct probe *probe)
+bool sampler_is_failing(const struct sampler *sampler, const struct sample_target *target)
 {
-	const struct read_job *read = read_of_card(sampler, probe->card);
+	const struct read_job *read = read_of_card(sampler, target->card);
 
-	return probe->failed || (read && !sampler_is_fresh(sampler, read->started_usec));
+	return target->failed || (read && !sampler_is_fresh(sampler, read->started_usec));
 }

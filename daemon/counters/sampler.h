@@ -17,19 +17,22 @@ struct sampler_timing {
 	uint64_t fresh_usec; /* how long after its start a reading is served */
 };
 
-enum probe_kind {
-	PROBE_PF,
-	PROBE_PORT, /* an RDMA port that one workload has */
-	PROBE_HCA, /* a shared one */
+enum target_kind {
+	TARGET_PF,
+	TARGET_PORT, /* an RDMA port that one workload has */
+	TARGET_HCA, /* a shared one */
+	TARGET_KIND_COUNT,
 };
 
-/* Something to read. Its owner sets the first five fields, and keeps them up to date. */
-struct probe {
-	enum probe_kind kind;
+/* Something to read. Its owner sets the first six fields, and keeps them up to date. */
+struct sample_target {
+	enum target_kind kind;
 	char card[DEVICE_ID_SIZE]; /* the PF or the HCA */
 	int pf_ifindex;
 	struct rdma_device port;
 	int netns_fd; /* borrowed; where the port is, or -1 */
+	/* Whether the PF's driver has been seen to keep each. One that does not reports zero. */
+	bool keeps[VF_COUNTER_COUNT];
 
 	struct reading reading; /* the last that succeeded */
 	uint32_t read_index; /* the RDMA device that it is of */
@@ -43,18 +46,18 @@ struct probe {
 
 /* `on_reading` is called on the loop after each read that succeeds. */
 int sampler_new(struct loop *loop, const struct sampler_timing *timing,
-		void (*on_reading)(void *userdata, struct probe *probe), void *userdata,
+		void (*on_reading)(void *userdata, struct sample_target *target), void *userdata,
 		struct sampler **ret);
 /* Does not wait for a driver. What a hung read uses is left to the end of the process. */
 void sampler_free(struct sampler **pointer);
 
-/* The probe stays the caller's, and must be removed before it or its namespace goes. */
-int sampler_add(struct sampler *sampler, struct probe *probe);
-void sampler_remove(struct sampler *sampler, struct probe *probe);
+/* The target stays the caller's, and must be removed before it or its namespace goes. */
+int sampler_add(struct sampler *sampler, struct sample_target *target);
+void sampler_remove(struct sampler *sampler, struct sample_target *target);
 
 /* Has a read begin as soon as it can, for a starting point. */
-void sampler_hurry(struct sampler *sampler, struct probe *probe);
+void sampler_hurry(struct sampler *sampler, struct sample_target *target);
 void sampler_note_scrape(struct sampler *sampler);
 bool sampler_is_fresh(const struct sampler *sampler, uint64_t read_usec);
 /* Whether its last read has failed, or a read of its card has gone on for too long. */
-bool sampler_is_failing(const struct sampler *sampler, const struct probe *probe);
+bool sampler_is_failing(const struct sampler *sampler, const struct sample_target *target);

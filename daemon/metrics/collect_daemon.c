@@ -1,36 +1,29 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <inttypes.h>
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/availability.h"
-#include "core/view.h"
-#include "core/workload.h"
 #include "metrics/collect.h"
-#include "metrics/exposition.h"
-#include "core/attachment.h"
 
 #include "vfplug.h"
 
 #define BITS_PER_MBIT UINT64_C(1000000)
 
-static void add_pools(const struct core *core, struct buffer *out)
+static void add_pools(struct scrape *scrape)
 {
-	const char *const name = "vfplug_pool_devices";
+	const struct config *config = view_config(scrape->core);
 
-	exposition_family(out, name, "gauge", "Devices of the pool in each state.");
-	for (size_t i = 0; i < core->config->pool_count; i++) {
+	scrape_describe(scrape);
+	for (size_t i = 0; i < config->pool_count; i++) {
 		CLEANUP(buffer_clear) struct buffer labels = { 0 };
-		const char *pool = core->config->pools[i].name;
 		size_t counts[DEVICE_STATE_COUNT];
 
-		view_count_devices(core, pool, counts);
-		exposition_label(&labels, "pool", pool);
+		view_count_devices(scrape->core, config->pools[i].name, counts);
+		exposition_label(&labels, "pool", config->pools[i].name);
 		for (enum device_state state = 0; state < DEVICE_STATE_COUNT; state++)
-			exposition_sample_with(out, name, &labels, "state",
-					       device_state_name(state), counts[state]);
+			scrape_add_with(scrape, &labels, "state", device_state_name(state),
+					counts[state]);
 	}
 }
 
@@ -45,69 +38,77 @@ static bool may_reserve(const struct policy *policy)
 
 static bool has_reservations(const struct core *core)
 {
-	for (size_t i = 0; i < core->config->policy_count; i++)
-		if (may_reserve(&core->config->policies[i]))
+	const struct config *config = view_config(core);
+	struct device_view device;
+
+	for (size_t i = 0; i < config->policy_count; i++)
+		if (may_reserve(&config->policies[i]))
 			return true;
-	for (size_t i = 0; i < core->device_count; i++)
-		if (core->devices[i]->attachment && lease_rate(core->devices[i]->attachment->lease))
+	for (size_t i = 0; view_device(core, i, &device); i++)
+		if (device.attachment.lease && lease_rate(device.attachment.lease))
 			return true;
 	return false;
 }
 
 /* promtool objects to a name in bits, so a node that reserves nothing is spared it. */
-static void add_reservations(const struct core *core, struct buffer *out)
+static void add_reservations(struct scrape *scrape)
 {
-	const char *const name = "vfplug_pool_reserved_bits_per_second";
+	const struct config *config = view_config(scrape->core);
 
-	if (!has_reservations(core))
+	if (!has_reservations(scrape->core))
 		return;
-	exposition_family(out, name, "gauge", "The sum of minTxRate over the pool's leases.");
-	for (size_t i = 0; i < core->config->pool_count; i++) {
-		const char *pool = core->config->pools[i].name;
-		const uint64_t mbps = view_reserved_mbps(core, pool);
+	for (size_t i = 0; i < config->pool_count; i++) {
+		const char *pool = config->pools[i].name;
 
-		exposition_sample_with(out, name, NULL, "pool", pool, mbps * BITS_PER_MBIT);
+		scrape_add_with(scrape, NULL, "pool", pool,
+				view_reserved_mbps(scrape->core, pool) * BITS_PER_MBIT);
 	}
 }
 
-static void add_quarantine(const struct core *core, struct buffer *out)
+static void add_quarantine(struct scrape *scrape)
 {
-	const char *const name = "vfplug_device_quarantined";
+	struct device_view device;
+	const char *reason;
 
-	exposition_family(out, name, "gauge",
-			  "1 for each device that is withheld, with the reason.");
-	for (size_t i = 0; i < core->device_count; i++) {
+	scrape_describe(scrape);
+	for (size_t i = 0; view_device(scrape->core, i, &device); i++) {
 		CLEANUP(buffer_clear) struct buffer labels = { 0 };
-		const struct device *device = core->devices[i];
-		const char *reason;
 
-		if (device_state(core, device, &reason) != DEVICE_QUARANTINED)
+		if (view_device_state(scrape->core, i, &reason) != DEVICE_QUARANTINED)
 			continue;
-		exposition_label(&labels, "device", device->id);
-		exposition_label(&labels, "pool", device_pool_name(device));
+		exposition_label(&labels, "device", device.id);
+		exposition_label(&labels, "pool", device.pool_name);
 		/* A kind, since the words would make a new series of every retry. */
-		exposition_label(&labels, "reason",
-				 device->lease_error ? "damaged_lease" : "not_restored");
-		exposition_sample(out, name, &labels, 1);
+		scrape_add_with(scrape, &labels, "reason",
+				device.lease_damaged ? "damaged_lease" : "not_restored", 1);
 	}
+}
+
+static void add_workloads(struct scrape *scrape)
+{
+	size_t counts[WORKLOAD_STATE_COUNT] = { 0 };
+	struct workload_view workload;
+
+	for (size_t i = 0; view_next_workload(scrape->core, &i, &workload);)
+		counts[workload.state]++;
+	for (enum workload_state state = 0; state < WORKLOAD_STATE_COUNT; state++)
+		scrape_add_with(scrape, NULL, "state", workload_state_name(state), counts[state]);
 }
 
 /* Two workloads can have one name, and a series that came twice would spoil the scrape. */
-static void name_workloads(const struct core *core, enum workload_state state, struct family family,
-			   struct buffer *out)
+static void add_workload_names(struct scrape *scrape)
 {
 	CLEANUP(strv_clear) struct strv all = { 0 };
-	struct error reason;
+	struct workload_view workload;
 
-	for (size_t i = 0; i < core->workload_count; i++) {
+	for (size_t i = 0; view_next_workload(scrape->core, &i, &workload);) {
 		CLEANUP(buffer_clear) struct buffer labels = { 0 };
-		const struct workload *workload = core->workloads[i];
 
-		if (!workload_is_listed(workload) || workload_state(workload, &reason) != state)
+		if (workload.state != scrape->metric->which)
 			continue;
-		exposition_label(&labels, "namespace", workload->owner.namespace);
-		exposition_label(&labels, "pod", workload->owner.name);
-		out->failed |= labels.failed || strv_add(&all, buffer_text(&labels)) < 0;
+		exposition_label(&labels, "namespace", workload.owner->namespace);
+		exposition_label(&labels, "pod", workload.owner->name);
+		scrape->out->failed |= labels.failed || strv_add(&all, buffer_text(&labels)) < 0;
 	}
 	strv_sort(&all);
 	for (size_t i = 0; i < all.count; i++) {
@@ -115,97 +116,95 @@ static void name_workloads(const struct core *core, enum workload_state state, s
 					       .length = strlen(all.items[i]) };
 
 		if (i == 0 || !text_equal(all.items[i - 1], all.items[i]))
-			family_add(out, &family, &labels, 1);
+			scrape_add(scrape, &labels, 1);
 	}
 }
 
-static void add_workloads(const struct core *core, struct buffer *out)
+static void add_durations(struct scrape *scrape, const struct durations *durations)
 {
-	static const struct family degraded = {
-		.name = "vfplug_workload_degraded",
-		.type = "gauge",
-		.help = "1 for each workload that runs without all that it should have.",
-	};
-	static const struct family failed = {
-		.name = "vfplug_workload_failed",
-		.type = "gauge",
-		.help = "1 for each workload whose attach has failed and is being tried again.",
-	};
-	const char *const name = "vfplug_workloads";
-	size_t counts[WORKLOAD_STATE_COUNT] = { 0 };
-	struct error reason;
+	char bound[32];
 
-	for (size_t i = 0; i < core->workload_count; i++)
-		if (workload_is_listed(core->workloads[i]))
-			counts[workload_state(core->workloads[i], &reason)]++;
-	exposition_family(out, name, "gauge", "Workloads that a policy matches, in each state.");
-	for (enum workload_state state = 0; state < WORKLOAD_STATE_COUNT; state++)
-		exposition_sample_with(out, name, NULL, "state", workload_state_name(state),
-				       counts[state]);
-	if (counts[WORKLOAD_STATE_DEGRADED])
-		name_workloads(core, WORKLOAD_STATE_DEGRADED, degraded, out);
-	if (counts[WORKLOAD_STATE_FAILED])
-		name_workloads(core, WORKLOAD_STATE_FAILED, failed, out);
-}
-
-static void add_durations(struct buffer *out, const char *name, const char *help,
-			  const struct durations *durations)
-{
-	char bucket[64], bound[32];
-
-	exposition_family(out, name, "histogram", help);
-	TEXT_FORMAT(bucket, "%s_bucket", name);
 	for (size_t i = 0; i < DURATION_BUCKETS; i++) {
 		TEXT_FORMAT(bound, "%g", (double)duration_bounds_usec[i] / USEC_PER_SEC);
-		exposition_sample_with(out, bucket, NULL, "le", bound, durations->buckets[i]);
+		scrape_add_part(scrape, "_bucket", NULL, bound, durations->buckets[i]);
 	}
-	exposition_sample_with(out, bucket, NULL, "le", "+Inf", durations->count);
-	buffer_printf(out, "%s_sum %" PRIu64 ".%06" PRIu64 "\n%s_count %" PRIu64 "\n", name,
-		      durations->sum_usec / USEC_PER_SEC, durations->sum_usec % USEC_PER_SEC, name,
-		      durations->count);
+	scrape_add_part(scrape, "_bucket", NULL, "+Inf", durations->count);
+	buffer_printf(scrape->out, "%s_sum %" PRIu64 ".%06" PRIu64 "\n", scrape->metric->name,
+		      durations->sum_usec / USEC_PER_SEC, durations->sum_usec % USEC_PER_SEC);
+	scrape_add_part(scrape, "_count", NULL, NULL, durations->count);
 }
 
-static void add_statistics(const struct statistics *statistics, struct buffer *out)
+static void add_attaches(struct scrape *scrape)
 {
-	const char *const name = "vfplug_attach_failures_total";
+	add_durations(scrape, &view_statistics(scrape->core)->attach);
+}
 
-	add_durations(out, "vfplug_attach_duration_seconds",
-		      "From a workload's request until it is ready.", &statistics->attach);
-	add_durations(out, "vfplug_release_duration_seconds",
-		      "From the start of a device's release until it is free.",
-		      &statistics->release);
-	exposition_family(out, name, "counter", "Tries to attach a workload that have failed.");
+static void add_releases(struct scrape *scrape)
+{
+	add_durations(scrape, &view_statistics(scrape->core)->release);
+}
+
+static void add_failures(struct scrape *scrape)
+{
 	for (enum failure_kind kind = 0; kind < FAILURE_KIND_COUNT; kind++)
-		exposition_sample_with(out, name, NULL, "reason", failure_kind_name(kind),
-				       statistics->failures[kind]);
+		scrape_add_with(scrape, NULL, "reason", failure_kind_name(kind),
+				view_statistics(scrape->core)->failures[kind]);
 }
 
-static void add_sources(const struct core *core, struct buffer *out)
+static void add_sources(struct scrape *scrape)
 {
-	const char *const name = "vfplug_source_connected";
-
-	exposition_family(out, name, "gauge", "Whether a source that is switched on has its peer.");
 	struct source_view source;
-	for (size_t i = 0; view_next_source(core, &i, &source);)
-		exposition_sample_with(out, name, NULL, "source", source.name, source.connected);
+
+	scrape_describe(scrape);
+	for (size_t i = 0; view_next_source(scrape->core, &i, &source);)
+		scrape_add_with(scrape, NULL, "source", source.name, source.connected);
 }
 
-void collect_daemon(const struct core *core, struct buffer *out)
+static void add_reload(struct scrape *scrape)
 {
-	const char *const reload = "vfplug_config_last_reload_successful";
-	const char *const dropped = "vfplug_log_lines_dropped_total";
-	const char *const build = "vfplug_build_info";
+	scrape_add(scrape, NULL, !view_reload_error(scrape->core));
+}
 
-	add_pools(core, out);
-	add_reservations(core, out);
-	add_quarantine(core, out);
-	add_workloads(core, out);
-	add_statistics(&core->statistics, out);
-	add_sources(core, out);
-	exposition_family(out, reload, "gauge", "Whether the last load of the config succeeded.");
-	exposition_sample(out, reload, NULL, !core->reload_error);
-	exposition_family(out, dropped, "counter", "Log lines that could not be written.");
-	exposition_sample(out, dropped, NULL, log_dropped());
-	exposition_family(out, build, "gauge", "1, with the version.");
-	exposition_sample_with(out, build, NULL, "version", VFPLUG_VERSION, 1);
+static void add_dropped_lines(struct scrape *scrape)
+{
+	scrape_add(scrape, NULL, log_dropped());
+}
+
+static void add_build(struct scrape *scrape)
+{
+	scrape_add_with(scrape, NULL, "version", VFPLUG_VERSION, 1);
+}
+
+static const struct metric metrics[] = {
+	{ "vfplug_pool_devices", "gauge", "Devices of the pool in each state.", .once = add_pools },
+	{ "vfplug_pool_reserved_bits_per_second", "gauge",
+	  "The sum of minTxRate over the pool's leases.", .once = add_reservations },
+	{ "vfplug_device_quarantined", "gauge",
+	  "1 for each device that is withheld, with the reason.", .once = add_quarantine },
+	{ "vfplug_workloads", "gauge", "Workloads that a policy matches, in each state.",
+	  .once = add_workloads },
+	{ "vfplug_workload_degraded", "gauge",
+	  "1 for each workload that runs without all that it should have.",
+	  .once = add_workload_names, .which = WORKLOAD_STATE_DEGRADED },
+	{ "vfplug_workload_failed", "gauge",
+	  "1 for each workload whose attach has failed and is being tried again.",
+	  .once = add_workload_names, .which = WORKLOAD_STATE_FAILED },
+	{ "vfplug_attach_duration_seconds", "histogram",
+	  "From a workload's request until it is ready.", .once = add_attaches },
+	{ "vfplug_release_duration_seconds", "histogram",
+	  "From the start of a device's release until it is free.", .once = add_releases },
+	{ "vfplug_attach_failures_total", "counter", "Tries to attach a workload that have failed.",
+	  .once = add_failures },
+	{ "vfplug_source_connected", "gauge", "Whether a source that is switched on has its peer.",
+	  .once = add_sources },
+	{ "vfplug_config_last_reload_successful", "gauge",
+	  "Whether the last load of the config succeeded.", .once = add_reload },
+	{ "vfplug_log_lines_dropped_total", "counter", "Log lines that could not be written.",
+	  .once = add_dropped_lines },
+	{ "vfplug_build_info", "gauge", "1, with the version.", .once = add_build },
+};
+
+void collect_daemon(struct scrape *scrape)
+{
+	SCRAPE_WRITE(scrape, metrics, &scrape->attachments);
 }

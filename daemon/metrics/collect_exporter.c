@@ -1,131 +1,113 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/text.h"
-#include "core/device.h"
-#include "counters/hw_counters.h"
 #include "metrics/collect.h"
-#include "metrics/exposition.h"
-#include "metrics/identity.h"
-#include "core/attachment.h"
 
 /* The names, labels and types are those of sriov-network-metrics-exporter. */
 
-static bool is_listed_vf(const struct device *device)
+static void add_vf(struct scrape *scrape, const struct row *row)
 {
-	return device->present && device->info.hardware.is_vf && !device->share_of[0] &&
-	       device_pool_name(device);
+	if (row->vf.present[scrape->metric->which])
+		scrape_add(scrape, &row->labels, row->vf.value[scrape->metric->which]);
 }
 
-static bool pf_counts_traffic(const struct probe *pf)
+static void add_owner(struct scrape *scrape, const struct row *row)
 {
-	return accounts_pf_counts(pf, VF_RX_PACKETS) || accounts_pf_counts(pf, VF_TX_PACKETS);
+	const struct config *config = view_config(scrape->core);
+	const struct lease *lease = row->device.attachment.lease;
+	const struct pool *pool = config_pool(config, lease->pool);
+	CLEANUP(buffer_clear) struct buffer labels = { 0 }, resource = { 0 };
+
+	/* Queries join on pciAddr, so it must be one workload's. */
+	if (!lease->hardware.pci[0] || lease_is_share(lease))
+		return;
+	buffer_printf(&resource, "%s/%s", pool ? pool->resource_prefix : config->resource_prefix,
+		      lease->pool);
+	labels.failed = resource.failed;
+	exposition_label(&labels, "pciAddr", lease->hardware.pci);
+	exposition_label(&labels, "dev_type", buffer_text(&resource));
+	exposition_label(&labels, "pod", lease->owner.name);
+	exposition_label(&labels, "namespace", lease->owner.namespace);
+	scrape_add(scrape, &labels, 1);
 }
+
+#define VF_HELP "A counter of the VF."
+
+static const struct metric vf_metrics[] = {
+	{ "sriov_vf_rx_bytes", "counter", VF_HELP, .each = add_vf, .which = VF_RX_BYTES },
+	{ "sriov_vf_tx_bytes", "counter", VF_HELP, .each = add_vf, .which = VF_TX_BYTES },
+	{ "sriov_vf_rx_packets", "counter", VF_HELP, .each = add_vf, .which = VF_RX_PACKETS },
+	{ "sriov_vf_tx_packets", "counter", VF_HELP, .each = add_vf, .which = VF_TX_PACKETS },
+	{ "sriov_vf_rx_dropped", "counter", VF_HELP, .each = add_vf, .which = VF_RX_DROPPED },
+	{ "sriov_vf_tx_dropped", "counter", VF_HELP, .each = add_vf, .which = VF_TX_DROPPED },
+};
+
+static const struct metric attachment_metrics[] = {
+	{ "sriov_kubepoddevice", "counter", "1 for each PCI device that a workload has.",
+	  .each = add_owner },
+};
 
 /* Where the PF counts nothing, what the kernel has seen of a leased VF is the best there is. */
-static struct vf_counters counted_by_kernel(const struct attachment *attachment)
+static struct vf_counters counted_by_kernel(struct scrape *scrape, const struct device_view *device)
 {
-	struct traffic traffic;
+	struct bpf_reading reading = { 0 };
 
-	if (!attachment || collect_traffic_totals(attachment, &traffic) < 0)
-		return (struct vf_counters){ 0 };
+	if (device->attachment.attached)
+		reading = bpf_counters_read(scrape->bpf, device->attachment.lease);
 	return (struct vf_counters){
-		.present = { [VF_RX_BYTES] = true,
-			     [VF_TX_BYTES] = true,
-			     [VF_RX_PACKETS] = true,
-			     [VF_TX_PACKETS] = true },
-		.value = { [VF_RX_BYTES] = traffic.receive_bytes,
-			   [VF_TX_BYTES] = traffic.transmit_bytes,
-			   [VF_RX_PACKETS] = traffic.receive_packets,
-			   [VF_TX_PACKETS] = traffic.transmit_packets },
+		.present = { [VF_RX_BYTES] = reading.has_totals,
+			     [VF_TX_BYTES] = reading.has_totals,
+			     [VF_RX_PACKETS] = reading.has_totals,
+			     [VF_TX_PACKETS] = reading.has_totals },
+		.value = { [VF_RX_BYTES] = reading.totals.receive_bytes,
+			   [VF_TX_BYTES] = reading.totals.transmit_bytes,
+			   [VF_RX_PACKETS] = reading.totals.receive_packets,
+			   [VF_TX_PACKETS] = reading.totals.transmit_packets },
 	};
 }
 
-static struct vf_counters counters_of(const struct accounts *accounts, const struct device *device)
+static struct vf_counters counted_by_pf(const struct sample_target *pf, uint32_t index)
 {
-	const struct hardware *hardware = &device->info.hardware;
-	const struct probe *pf = accounts_fresh_probe(accounts, PROBE_PF, hardware->pf_pci);
+	const struct vf_counters *read = vf_statistics_find(&pf->reading.vfs, index);
 	struct vf_counters counters = { 0 };
-	const struct vf_counters *read;
-	bool blank = true;
 
-	if (!pf)
+	/* Prometheus would take the zeroes for a reset, and the next reading for new traffic. */
+	if (!read || vf_counters_are_blank(read))
 		return counters;
-	if (!pf_counts_traffic(pf))
-		return counted_by_kernel(device->attachment);
-	read = vf_statistics_find(&pf->reading.vfs, hardware->vf_index);
-	for (enum vf_counter i = 0; read && i < VF_COUNTER_COUNT; i++) {
-		counters.present[i] = accounts_pf_counts(pf, i);
-		counters.value[i] = read->value[i];
-		blank = blank && !read->value[i];
-	}
-	/* The driver may have failed to read it. Prometheus would take the zeroes for a reset, and
-	 * the next reading for new traffic. */
-	return blank ? (struct vf_counters){ 0 } : counters;
+	memcpy(counters.present, pf->keeps, sizeof(counters.present));
+	memcpy(counters.value, read->value, sizeof(counters.value));
+	return counters;
 }
 
-static void add_vfs(const struct core *core, const struct accounts *accounts, struct buffer *out)
+static void read_vf(struct scrape *scrape, const struct device_view *device, struct rows *vfs)
 {
-	struct buffer samples[VF_COUNTER_COUNT] = { 0 };
-	char names[VF_COUNTER_COUNT][32];
+	const struct hardware *hardware = &device->info->hardware;
+	const struct sample_target *pf =
+		hw_counters_fresh_target(scrape->hw, TARGET_PF, hardware->pf_pci);
+	struct row *row = pf ? scrape_new_row(scrape, vfs, device) : NULL;
 
-	for (enum vf_counter k = 0; k < VF_COUNTER_COUNT; k++)
-		TEXT_FORMAT(names[k], "sriov_vf_%s", vf_counter_key(k));
-	for (size_t i = 0; i < core->device_count; i++) {
-		const struct hardware *hardware = &core->devices[i]->info.hardware;
-		CLEANUP(buffer_clear) struct buffer labels = { 0 };
-		struct vf_counters counters;
-
-		if (!is_listed_vf(core->devices[i]))
-			continue;
-		counters = counters_of(accounts, core->devices[i]);
-		exposition_label(&labels, "pf", hardware->pf_name);
-		exposition_label_number(&labels, "vf", hardware->vf_index);
-		exposition_label(&labels, "pciAddr", hardware->pci);
-		if (hardware->numa_node >= 0)
-			exposition_label_number(&labels, "numa_node",
-						(uint64_t)hardware->numa_node);
-		for (enum vf_counter k = 0; k < VF_COUNTER_COUNT; k++)
-			if (counters.present[k])
-				exposition_sample(&samples[k], names[k], &labels,
-						  counters.value[k]);
-	}
-	for (enum vf_counter k = 0; k < VF_COUNTER_COUNT; k++) {
-		if (samples[k].length)
-			exposition_family(out, names[k], "counter", "A counter of the VF.");
-		buffer_add(out, samples[k].data, samples[k].length);
-		out->failed |= samples[k].failed;
-		buffer_clear(&samples[k]);
-	}
+	if (!row)
+		return;
+	row->vf = pf->keeps[VF_RX_PACKETS] || pf->keeps[VF_TX_PACKETS]
+			  ? counted_by_pf(pf, hardware->vf_index)
+			  : counted_by_kernel(scrape, device);
+	exposition_label(&row->labels, "pf", hardware->pf_name);
+	exposition_label_number(&row->labels, "vf", hardware->vf_index);
+	exposition_label(&row->labels, "pciAddr", hardware->pci);
+	if (hardware->numa_node >= 0)
+		exposition_label_number(&row->labels, "numa_node", (uint64_t)hardware->numa_node);
 }
 
-static void add_owners(const struct core *core, const struct roster *roster, struct buffer *out)
+void collect_exporter(struct scrape *scrape)
 {
-	struct family family = { .name = "sriov_kubepoddevice",
-				 .type = "counter",
-				 .help = "1 for each PCI device that a workload has." };
+	CLEANUP(scrape_rows_clear) struct rows vfs = { 0 };
+	struct device_view device;
 
-	for (size_t i = 0; i < roster->count; i++) {
-		const struct lease *lease = roster->items[i].attachment->lease;
-		const struct pool *pool = config_pool(core->config, lease->pool);
-		CLEANUP(buffer_clear) struct buffer labels = { 0 }, resource = { 0 };
-
-		/* Queries join on pciAddr, so it must be one workload's. */
-		if (!lease->hardware.pci[0] || lease_is_share(lease))
-			continue;
-		buffer_printf(&resource, "%s/%s",
-			      pool ? pool->resource_prefix : core->config->resource_prefix,
-			      lease->pool);
-		out->failed |= resource.failed;
-		exposition_label(&labels, "pciAddr", lease->hardware.pci);
-		exposition_label(&labels, "dev_type", buffer_text(&resource));
-		exposition_label(&labels, "pod", lease->owner.name);
-		exposition_label(&labels, "namespace", lease->owner.namespace);
-		family_add(out, &family, &labels, 1);
-	}
-}
-
-void collect_exporter(const struct core *core, const struct accounts *accounts,
-		      const struct roster *roster, struct buffer *out)
-{
-	add_vfs(core, accounts, out);
-	add_owners(core, roster, out);
+	if (!view_config(scrape->core)->metrics_exporter_names)
+		return;
+	for (size_t i = 0; view_device(scrape->core, i, &device); i++)
+		if (device.present && device.info->hardware.is_vf && !device.is_share &&
+		    device.pool_name)
+			read_vf(scrape, &device, &vfs);
+	SCRAPE_WRITE(scrape, vf_metrics, &vfs);
+	SCRAPE_WRITE(scrape, attachment_metrics, &scrape->attachments);
 }

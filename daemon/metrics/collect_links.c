@@ -1,123 +1,107 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/text.h"
-#include "core/device.h"
 #include "metrics/collect.h"
-#include "metrics/exposition.h"
-#include "metrics/identity.h"
-#include "core/attachment.h"
 
 #define BYTES_PER_MBIT UINT64_C(125000)
 
-static void add_info(const struct roster *roster, struct buffer *out)
+static void add_info(struct scrape *scrape, const struct row *row)
 {
-	struct family info = { .name = "vfplug_attachment_info",
-			       .type = "gauge",
-			       .help = "1 for each attached interface, with what it was given." };
+	const struct lease *lease = row->device.attachment.lease;
+	const struct hwaddr *mac = lease->pod_mac.length ? &lease->pod_mac : &lease->settings.mac;
 	CLEANUP(buffer_clear) struct buffer labels = { 0 };
 
-	for (size_t i = 0; i < roster->count; i++) {
-		const struct roster_entry *entry = &roster->items[i];
-		const struct lease *lease = entry->attachment->lease;
-		const struct hwaddr *mac =
-			lease->pod_mac.length ? &lease->pod_mac : &lease->settings.mac;
-
-		labels.length = 0;
-		buffer_add(&labels, entry->labels.data, entry->labels.length);
-		out->failed |= entry->labels.failed;
-		exposition_label(&labels, "policy", lease->policy);
-		exposition_label(&labels, "kind", lease_kinds[lease->kind].name);
-		exposition_label(&labels, "mac", hwaddr_text(mac).text);
-		if (lease->settings.vf.present[VF_VLAN])
-			exposition_label_number(&labels, "vlan", lease->settings.vf.value[VF_VLAN]);
-		exposition_label(&labels, "driver", lease->hardware.driver);
-		exposition_label(&labels, "rdma_device", lease->rdma.device.name);
-		family_add(out, &info, &labels, 1);
-	}
+	buffer_add(&labels, row->labels.data, row->labels.length);
+	labels.failed |= row->labels.failed;
+	exposition_label(&labels, "policy", lease->policy);
+	exposition_label(&labels, "kind", lease_kinds[lease->kind].name);
+	exposition_label(&labels, "mac", hwaddr_text(mac).text);
+	if (lease->settings.vf.present[VF_VLAN])
+		exposition_label_number(&labels, "vlan", lease->settings.vf.value[VF_VLAN]);
+	exposition_label(&labels, "driver", lease->hardware.driver);
+	exposition_label(&labels, "rdma_device", lease->rdma.device.name);
+	scrape_add(scrape, &labels, 1);
 }
 
-static void add_carriers(const struct roster *roster, struct buffer *out)
+static void add_carrier(struct scrape *scrape, const struct row *row)
 {
-	struct family carrier = { .name = "vfplug_attachment_carrier",
-				  .type = "gauge",
-				  .help = "Whether the interface has carrier." };
-
-	for (size_t i = 0; i < roster->count; i++) {
-		const enum carrier_state state = roster->items[i].attachment->carrier.state;
-
-		if (state != CARRIER_UNKNOWN)
-			family_add(out, &carrier, &roster->items[i].labels, state == CARRIER_ON);
-	}
+	if (row->device.attachment.carrier_known)
+		scrape_add(scrape, &row->labels, row->device.attachment.has_carrier);
 }
 
-static void add_limits(const struct roster *roster, struct buffer *out)
+static void add_limit(struct scrape *scrape, const struct row *row)
 {
-	struct family limit = { .name = "vfplug_transmit_limit_bytes_per_second",
-				.type = "gauge",
-				.help = "The interface's maxTxRate." };
+	const struct vf_settings *vf = &row->device.attachment.lease->settings.vf;
 
-	for (size_t i = 0; i < roster->count; i++) {
-		const struct vf_settings *vf = &roster->items[i].attachment->lease->settings.vf;
-
-		if (vf->present[VF_MAX_TX_RATE] && vf->value[VF_MAX_TX_RATE])
-			family_add(out, &limit, &roster->items[i].labels,
-				   vf->value[VF_MAX_TX_RATE] * BYTES_PER_MBIT);
-	}
+	if (vf->present[VF_MAX_TX_RATE] && vf->value[VF_MAX_TX_RATE])
+		scrape_add(scrape, &row->labels, vf->value[VF_MAX_TX_RATE] * BYTES_PER_MBIT);
 }
 
-/* A VF's facts tell of its PF's link. Those of one that has gone are as it was last seen. */
-static bool tells_of_pf(const struct device *device)
+/* A VF's info tells of its PF's link. That of one that has gone is as it was last seen. */
+static bool tells_of_pf(const struct device_view *device)
 {
-	return device->present && device->info.hardware.is_vf && device->info.pf_ifindex &&
-	       device_pool_name(device);
+	return device->present && device->info->hardware.is_vf && device->info->pf_ifindex &&
+	       device->pool_name;
 }
 
-static void add_pfs(const struct core *core, struct buffer *out)
+static void add_pf_down(struct scrape *scrape, const struct row *row)
 {
-	struct family up = { .name = "vfplug_pf_link_up",
-			     .type = "gauge",
-			     .help = "Whether the PF is up and has carrier." };
-	struct family speed = { .name = "vfplug_pf_speed_bytes_per_second",
-				.type = "gauge",
-				.help = "The speed of the PF's link." };
-	CLEANUP(buffer_clear) struct buffer speeds = { 0 };
-	CLEANUP(strv_clear) struct strv done = { 0 };
-
-	for (size_t i = 0; i < core->device_count; i++) {
-		CLEANUP(buffer_clear) struct buffer labels = { 0 };
-		const struct device_info *info = &core->devices[i]->info;
-
-		if (!tells_of_pf(core->devices[i]) || strv_contains(&done, info->hardware.pf_pci))
-			continue;
-		out->failed |= strv_add(&done, info->hardware.pf_pci) < 0;
-		exposition_label(&labels, "pf", info->hardware.pf_name);
-		exposition_label(&labels, "device", info->hardware.pf_pci);
-		family_add(out, &up, &labels, !info->no_carrier);
-		if (info->speed_mbps && !info->no_carrier)
-			family_add(&speeds, &speed, &labels, info->speed_mbps * BYTES_PER_MBIT);
-	}
-	buffer_add(out, speeds.data, speeds.length);
-	out->failed |= speeds.failed;
+	if (tells_of_pf(&row->device) && row->device.info->no_carrier)
+		scrape_add(scrape, &row->labels, 1);
 }
 
-static void add_pf_outages(const struct roster *roster, struct buffer *out)
+static void add_pf_up(struct scrape *scrape, const struct row *row)
 {
-	struct family down = { .name = "vfplug_attachment_pf_down",
-			       .type = "gauge",
-			       .help = "1 for each interface whose PF is down or has no carrier." };
-
-	for (size_t i = 0; i < roster->count; i++) {
-		const struct device *device = roster->items[i].attachment->device;
-
-		if (tells_of_pf(device) && device->info.no_carrier)
-			family_add(out, &down, &roster->items[i].labels, 1);
-	}
+	scrape_add(scrape, &row->labels, !row->device.info->no_carrier);
 }
 
-void collect_links(const struct core *core, const struct roster *roster, struct buffer *out)
+static void add_pf_speed(struct scrape *scrape, const struct row *row)
 {
-	add_info(roster, out);
-	add_carriers(roster, out);
-	add_limits(roster, out);
-	add_pfs(core, out);
-	add_pf_outages(roster, out);
+	if (row->device.info->speed_mbps && !row->device.info->no_carrier)
+		scrape_add(scrape, &row->labels, row->device.info->speed_mbps * BYTES_PER_MBIT);
+}
+
+static const struct metric attachment_metrics[] = {
+	{ "vfplug_attachment_info", "gauge",
+	  "1 for each attached interface, with what it was given.", .each = add_info },
+	{ "vfplug_attachment_carrier", "gauge", "Whether the interface has carrier.",
+	  .each = add_carrier },
+	{ "vfplug_transmit_limit_bytes_per_second", "gauge", "The interface's maxTxRate.",
+	  .each = add_limit },
+	{ "vfplug_attachment_pf_down", "gauge",
+	  "1 for each interface whose PF is down or has no carrier.", .each = add_pf_down },
+};
+
+static const struct metric pf_metrics[] = {
+	{ "vfplug_pf_link_up", "gauge", "Whether the PF is up and has carrier.",
+	  .each = add_pf_up },
+	{ "vfplug_pf_speed_bytes_per_second", "gauge", "The speed of the PF's link.",
+	  .each = add_pf_speed },
+};
+
+/* Its first VF stands for a PF. */
+static void read_pf(struct scrape *scrape, const struct device_view *vf, struct rows *pfs)
+{
+	const struct hardware *hardware = &vf->info->hardware;
+	struct row *row;
+
+	for (size_t i = 0; i < pfs->count; i++)
+		if (text_equal(pfs->items[i].device.info->hardware.pf_pci, hardware->pf_pci))
+			return;
+	row = scrape_new_row(scrape, pfs, vf);
+	if (!row)
+		return;
+	exposition_label(&row->labels, "pf", hardware->pf_name);
+	exposition_label(&row->labels, "device", hardware->pf_pci);
+}
+
+void collect_links(struct scrape *scrape)
+{
+	CLEANUP(scrape_rows_clear) struct rows pfs = { 0 };
+	struct device_view device;
+
+	for (size_t i = 0; view_device(scrape->core, i, &device); i++)
+		if (tells_of_pf(&device))
+			read_pf(scrape, &device, &pfs);
+	SCRAPE_WRITE(scrape, attachment_metrics, &scrape->attachments);
+	SCRAPE_WRITE(scrape, pf_metrics, &pfs);
 }

@@ -77,13 +77,12 @@ void exposition_label_number(struct buffer *labels, const char *name, uint64_t v
 	add_number(labels, "=\"", value, '"');
 }
 
-void exposition_sample_with(struct buffer *out, const char *name, const struct buffer *labels,
-			    const char *extra_name, const char *extra_value, uint64_t value)
+void exposition_end_sample(struct buffer *out, const struct buffer *labels, const char *extra_name,
+			   const char *extra_value, uint64_t value)
 {
 	const bool has_labels = labels && labels->length;
 	const bool has_extra = extra_value && extra_value[0];
 
-	buffer_add_text(out, name);
 	if (has_labels) {
 		buffer_add(out, "{", 1);
 		buffer_add(out, labels->data, labels->length);
@@ -94,25 +93,4 @@ void exposition_sample_with(struct buffer *out, const char *name, const struct b
 	}
 	add_number(out, has_labels || has_extra ? "} " : " ", value, '\n');
 	out->failed |= labels && labels->failed;
-}
-
-void exposition_sample(struct buffer *out, const char *name, const struct buffer *labels,
-		       uint64_t value)
-{
-	exposition_sample_with(out, name, labels, "", NULL, value);
-}
-
-void family_add_with(struct buffer *out, struct family *family, const struct buffer *labels,
-		     const char *extra_name, const char *extra_value, uint64_t value)
-{
-	if (!family->described)
-		exposition_family(out, family->name, family->type, family->help);
-	family->described = true;
-	exposition_sample_with(out, family->name, labels, extra_name, extra_value, value);
-}
-
-void family_add(struct buffer *out, struct family *family, const struct buffer *labels,
-		uint64_t value)
-{
-	family_add_with(out, family, labels, "", NULL, value);
 }

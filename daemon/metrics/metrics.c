@@ -13,7 +13,6 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "core/state.h"
 #include "metrics/collect.h"
 #include "metrics/credentials.h"
 #include "metrics/http.h"
@@ -31,7 +30,8 @@ struct listener {
 struct metrics {
 	struct loop *loop;
 	const struct core *core;
-	struct collector *collector;
+	struct bpf_counters *bpf;
+	struct hw_counters *hw;
 	struct http_site site;
 	bool ready;
 	struct credentials credentials; /* of the listeners that are not on loopback */
@@ -45,8 +45,16 @@ struct metrics {
 static void render(void *userdata, struct buffer *body)
 {
 	const struct metrics *metrics = userdata;
+	struct scrape scrape = { metrics->core, metrics->bpf, metrics->hw, .out = body };
 
-	collector_render(metrics->collector, body);
+	hw_counters_note_scrape(metrics->hw);
+	scrape_begin(&scrape);
+	collect_traffic(&scrape);
+	collect_hardware(&scrape);
+	collect_links(&scrape);
+	collect_daemon(&scrape);
+	collect_exporter(&scrape);
+	scrape_rows_clear(&scrape.attachments);
 }
 
 static bool is_ready(void *userdata)
@@ -66,12 +74,12 @@ static void renew(void *userdata)
 	struct error error;
 
 	watch_arm(metrics->renewal_timer, RENEWAL_USEC);
-	if (metrics_listen(metrics, metrics->core->config, &error) < 0)
+	if (metrics_listen(metrics, view_config(metrics->core), &error) < 0)
 		log_warning("keeping the old certificate and token: %s", error.message);
 }
 
-int metrics_new(struct loop *loop, struct core *core, const char *runtime_dir, struct metrics **ret,
-		struct error *error)
+int metrics_new(struct loop *loop, const struct core *core, struct bpf_counters *bpf,
+		struct hw_counters *hw, struct metrics **ret, struct error *error)
 {
 	CLEANUP(metrics_free) struct metrics *metrics = malloc(sizeof(*metrics));
 	int fd, r;
@@ -80,17 +88,18 @@ int metrics_new(struct loop *loop, struct core *core, const char *runtime_dir, s
 		return error_no_memory(error);
 	*metrics = (struct metrics){ .loop = loop,
 				     .core = core,
+				     .bpf = bpf,
+				     .hw = hw,
 				     .site = { render, is_ready, metrics } };
-	r = collector_new(loop, core, &metrics->collector);
-	if (r == 0)
-		r = watch_new_timer(loop, renew, metrics, &metrics->renewal_timer);
+	r = watch_new_timer(loop, renew, metrics, &metrics->renewal_timer);
 	if (r < 0)
 		return error_errno(error, r, "cannot set up the metrics");
 	fd = service_take_socket();
 	if (fd < 0) {
 		const struct group *group = getgrnam(METRICS_GROUP);
 
-		TEXT_FORMAT(metrics->own_path, "%s/" VFPLUG_METRICS_SOCKET, runtime_dir);
+		TEXT_FORMAT(metrics->own_path, "%s/" VFPLUG_METRICS_SOCKET,
+			    view_paths(core)->runtime_dir);
 		fd = listen_unix(metrics->own_path, 0660, group ? group->gr_gid : (gid_t)-1);
 	}
 	if (fd < 0)
@@ -199,7 +208,6 @@ void metrics_free(struct metrics **pointer)
 	http_server_free(&metrics->local);
 	if (metrics->own_path[0])
 		unlink(metrics->own_path);
-	collector_free(&metrics->collector);
 	watch_free(&metrics->renewal_timer);
 	credentials_clear(&metrics->credentials);
 	free(metrics->listeners);

@@ -17,7 +17,6 @@
 #include "counters/hw_counters.h"
 #include "kernel/rdma/rdma_counters.h"
 #include "metrics/collect.h"
-#include "metrics/identity.h"
 #include "core/workload.h"
 #include "core/attachment.h"
 #include "unit.h"
@@ -128,7 +127,8 @@ struct node {
 	pthread_t thread;
 	struct watch *pause;
 	sem_t loop_may_run, test_may_run;
-	struct accounts *accounts;
+	struct bpf_counters *bpf;
+	struct hw_counters *hw;
 	struct buffer text;
 	unsigned leases;
 };
@@ -166,7 +166,8 @@ static inline void node_start(struct node *node)
 	sem_init(&node->test_may_run, 0, 0);
 	assert_int_equal(pthread_create(&node->thread, NULL, node_run, node), 0);
 	sem_wait(&node->test_may_run);
-	assert_int_equal(accounts_new(node->loop, &node->core, &node->timing, &node->accounts), 0);
+	assert_int_equal(hw_counters_new(node->loop, &node->core, &node->timing, &node->hw, NULL),
+			 0);
 }
 
 static inline void node_stop(struct node *node)
@@ -177,7 +178,7 @@ static inline void node_stop(struct node *node)
 	sem_post(&node->loop_may_run);
 	pthread_join(node->thread, NULL);
 	watch_free(&node->pause);
-	accounts_free(&node->accounts);
+	hw_counters_free(&node->hw);
 	loop_free(&node->loop);
 }
 
@@ -201,9 +202,14 @@ static inline struct device *node_vf(struct node *node, int card, unsigned index
 	return device;
 }
 
-/* The caller may change the lease before it calls accounts_follow(). */
-static inline struct attachment *node_lend(struct node *node, struct device *device,
-					   const char *pod)
+static inline void node_end_pass(struct node *node)
+{
+	OBSERVERS_NOTIFY(&node->core.observers, reconciled);
+}
+
+/* The caller may change the lease before it calls node_end_pass(). */
+static inline struct attachment *node_lease(struct node *node, struct device *device,
+					    const char *pod)
 {
 	struct attachment *attachment = calloc(1, sizeof(*attachment));
 	struct workload *workload = calloc(1, sizeof(*workload));
@@ -227,7 +233,7 @@ static inline struct attachment *node_lend(struct node *node, struct device *dev
 	return attachment;
 }
 
-static inline void node_take_back(struct device *device)
+static inline void node_release(struct device *device)
 {
 	struct attachment *attachment = TAKE_PTR(device->attachment);
 
@@ -243,14 +249,14 @@ static inline void node_take_back(struct device *device)
 /* What a scrape would show now, without its being one. */
 static inline const char *node_peek(struct node *node)
 {
-	CLEANUP(roster_clear) struct roster roster = { 0 };
+	struct scrape scrape = { &node->core, node->bpf, node->hw, .out = &node->text };
 
 	buffer_clear(&node->text);
-	assert_int_equal(roster_fill(&roster, &node->core), 0);
-	collect_hardware(&node->core, node->accounts, &roster, &node->text);
-	collect_links(&node->core, &roster, &node->text);
-	if (node->config.metrics_exporter_names)
-		collect_exporter(&node->core, node->accounts, &roster, &node->text);
+	scrape_begin(&scrape);
+	collect_hardware(&scrape);
+	collect_links(&scrape);
+	collect_exporter(&scrape);
+	scrape_rows_clear(&scrape.attachments);
 	return buffer_text(&node->text);
 }
 
@@ -287,6 +293,8 @@ static inline int node_set_up(void **state)
 	node->timing = (struct sampler_timing){ .rest_usec = USEC_PER_MSEC,
 						.period_usec = 5 * USEC_PER_MSEC,
 						.fresh_usec = 10 * PATIENCE_USEC };
+	/* Never started, so it has nothing to read. */
+	assert_int_equal(bpf_counters_new(node->directory, &node->bpf, NULL), 0);
 	*state = node;
 	return 0;
 }
@@ -298,8 +306,9 @@ static inline int node_tear_down(void **state)
 	for (size_t i = 0; i < CARD_COUNT; i++)
 		cards[i].hangs = false;
 	node_stop(node);
+	bpf_counters_free(&node->bpf);
 	for (size_t i = 0; i < node->core.device_count; i++)
-		node_take_back(node->core.devices[i]);
+		node_release(node->core.devices[i]);
 	inventory_clear(&node->core);
 	buffer_clear(&node->text);
 	shell("rm -r %s", node->directory);

@@ -14,7 +14,7 @@
 
 static void scrape_until(struct node *node, const char *name, const char *part, int64_t value)
 {
-	WAIT(node, (accounts_note_scrape(node->accounts), node_value(node, name, part) == value));
+	WAIT(node, (hw_counters_note_scrape(node->hw), node_value(node, name, part) == value));
 }
 
 /* Two reads, since one may have begun already, and the start of a third to show their end. */
@@ -22,7 +22,7 @@ static void read_again(struct node *node, const struct card *card)
 {
 	const int reads = card->reads;
 
-	WAIT(node, (accounts_note_scrape(node->accounts), card->reads >= reads + 3));
+	WAIT(node, (hw_counters_note_scrape(node->hw), card->reads >= reads + 3));
 }
 
 static void idle(struct node *node, uint64_t usec)
@@ -32,30 +32,30 @@ static void idle(struct node *node, uint64_t usec)
 	WAIT(node, clock_now_usec() > until_usec);
 }
 
-static bool has_ledger(const struct node *node, unsigned lease)
+static bool has_totals(const struct node *node, unsigned lease)
 {
 	return file_exists("%s/readings/%016x.json", node->directory, lease);
 }
 
 static struct attachment *attach(struct node *node, int card, unsigned vf, const char *pod)
 {
-	struct attachment *attachment = node_lend(node, node_vf(node, card, vf), pod);
+	struct attachment *attachment = node_lease(node, node_vf(node, card, vf), pod);
 
-	accounts_follow(node->accounts);
-	WAIT(node, has_ledger(node, node->leases));
+	node_end_pass(node);
+	WAIT(node, has_totals(node, node->leases));
 	return attachment;
 }
 
 static struct attachment *attach_rdma(struct node *node, int card, const char *pod)
 {
-	struct attachment *attachment = node_lend(node, node_vf(node, card, 0), pod);
+	struct attachment *attachment = node_lease(node, node_vf(node, card, 0), pod);
 	struct lease *lease = attachment->lease;
 
 	lease->rdma.device = (struct rdma_device){ .index = 5, .port = 1 };
 	TEXT_FORMAT(lease->rdma.device.name, "mlx5_%d", card);
 	lease->rdma.moved = true;
 	attachment->workload->netns.fd = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	accounts_follow(node->accounts);
+	node_end_pass(node);
 	WAIT(node, node_value(node, RDMA_RECEIVED, pod) == 0);
 	return attachment;
 }
@@ -72,9 +72,9 @@ static void test_counting_starts_at_the_attach_with_nobody_scraping(void **state
 	cards[0].vfs[2][VF_RX_BYTES] = 77;
 	scrape_until(node, RECEIVED, POD("a"), 300);
 
-	node_take_back(first->device);
-	accounts_follow(node->accounts);
-	assert_false(has_ledger(node, 1));
+	node_release(first->device);
+	node_end_pass(node);
+	assert_false(has_totals(node, 1));
 	assert_null(strstr(node_peek(node), "vfplug_hw_"));
 	attach(node, 0, 1, "b");
 	assert_int_equal(node_value(node, RECEIVED, POD("b")), 0);
@@ -88,12 +88,12 @@ static void test_a_read_from_before_the_attach_is_no_starting_point(void **state
 	cards[0].vfs[0][VF_RX_BYTES] = 1;
 	attach(node, 0, 0, "a");
 	cards[0].hangs = true;
-	accounts_note_scrape(node->accounts);
+	hw_counters_note_scrape(node->hw);
 	WAIT(node, cards[0].reads == 2);
-	node_lend(node, node_vf(node, 0, 1), "b");
-	accounts_follow(node->accounts);
+	node_lease(node, node_vf(node, 0, 1), "b");
+	node_end_pass(node);
 	cards[0].hangs = false;
-	WAIT(node, has_ledger(node, 2));
+	WAIT(node, has_totals(node, 2));
 	assert_true(cards[0].reads == 3);
 }
 
@@ -158,23 +158,23 @@ static void test_stale_and_damaged_files_are_dealt_with(void **state)
 	struct node *node = *state;
 
 	cards[0].vfs[0][VF_RX_BYTES] = 1000;
-	node_lend(node, node_vf(node, 0, 0), "a");
+	node_lease(node, node_vf(node, 0, 0), "a");
 	shell("cd %s && mkdir readings && echo '{\"version\":1,\"vf\":7}' | tee readings/%016x.json readings/%016x.json >readings/x.json.tmp",
 	      node->directory, 1, 9);
 	node_start(node);
-	assert_false(has_ledger(node, 9));
+	assert_false(has_totals(node, 9));
 	assert_false(file_exists("%s/readings/x.json.tmp", node->directory));
 	scrape_until(node, RECEIVED, POD("a"), 0);
 }
 
-static void test_a_ledger_of_version_1_is_read(void **state)
+static void test_totals_of_version_1_are_read(void **state)
 {
 	struct node *node = *state;
 
 	cards[0].vfs[0][VF_RX_BYTES] = 5001;
-	node_lend(node, node_vf(node, 0, 0), "a");
-	shell("install -D tests/fuzz/corpus/ledger/vf.json %s/readings/%016x.json", node->directory,
-	      1);
+	node_lease(node, node_vf(node, 0, 0), "a");
+	shell("install -D tests/fuzz/corpus/hw_totals/vf.json %s/readings/%016x.json",
+	      node->directory, 1);
 	node_start(node);
 	scrape_until(node, RECEIVED, POD("a"), 4001);
 }
@@ -184,12 +184,12 @@ static void test_scrapes_share_reads(void **state)
 	struct node *node = *state;
 
 	node->timing.rest_usec = node->timing.period_usec = 10 * PATIENCE_USEC;
-	node_lend(node, node_vf(node, 0, 0), "a");
-	node_lend(node, node_vf(node, 0, 1), "b");
+	node_lease(node, node_vf(node, 0, 0), "a");
+	node_lease(node, node_vf(node, 0, 1), "b");
 	node_start(node);
-	WAIT(node, has_ledger(node, 1) && has_ledger(node, 2));
+	WAIT(node, has_totals(node, 1) && has_totals(node, 2));
 	for (int i = 0; i < 50; i++) {
-		accounts_note_scrape(node->accounts);
+		hw_counters_note_scrape(node->hw);
 		node_turn(node);
 	}
 	assert_true(cards[0].reads == 1);
@@ -204,7 +204,7 @@ static void test_reads_go_on_after_a_scrape_and_only_then(void **state)
 	attach(node, 0, 0, "a");
 	idle(node, 20 * node->timing.period_usec);
 	assert_true(cards[0].reads == 1);
-	accounts_note_scrape(node->accounts);
+	hw_counters_note_scrape(node->hw);
 	WAIT(node, cards[0].reads >= 5);
 }
 
@@ -216,7 +216,7 @@ static void test_reads_stop_when_scrapes_do(void **state)
 	node->timing.linger_usec = 4 * node->timing.period_usec;
 	node_start(node);
 	attach(node, 0, 0, "a");
-	accounts_note_scrape(node->accounts);
+	hw_counters_note_scrape(node->hw);
 	WAIT(node, ({
 		     reads = cards[0].reads;
 		     idle(node, 20 * node->timing.period_usec);
@@ -252,7 +252,7 @@ static void test_a_failing_driver_is_tried_a_few_times_and_not_served(void **sta
 
 	cards[0].failure = -EIO;
 	cards[0].vfs[0][VF_RX_BYTES] = 1;
-	node_lend(node, node_vf(node, 0, 0), "a");
+	node_lease(node, node_vf(node, 0, 0), "a");
 	node_start(node);
 	WAIT(node, cards[0].reads >= 3);
 	idle(node, 20 * node->timing.period_usec);
@@ -276,17 +276,17 @@ static void test_a_release_during_a_read_leaves_nothing_behind(void **state)
 	WAIT(node, node_value(node, RECEIVED, POD("a")) == 0);
 	/* So that the read that hangs is the port's. */
 	attachment->lease->hardware.is_vf = false;
-	accounts_follow(node->accounts);
+	node_end_pass(node);
 	cards[0].netns_fd = -1;
 	cards[0].hangs = true;
-	WAIT(node, (accounts_note_scrape(node->accounts), cards[0].netns_fd >= 0));
-	node_take_back(attachment->device);
-	accounts_follow(node->accounts);
+	WAIT(node, (hw_counters_note_scrape(node->hw), cards[0].netns_fd >= 0));
+	node_release(attachment->device);
+	node_end_pass(node);
 	cards[0].port_words = 9;
 	cards[0].hangs = false;
 	WAIT(node, fcntl(cards[0].netns_fd, F_GETFD) < 0);
 	idle(node, 10 * USEC_PER_MSEC);
-	assert_false(has_ledger(node, 1));
+	assert_false(has_totals(node, 1));
 }
 
 static void test_a_port_is_counted_in_bytes_with_whatever_else_it_has(void **state)
@@ -330,7 +330,7 @@ static struct attachment *share(struct node *node, const struct device *hca, int
 	device->pool = hca->pool;
 	TEXT_COPY(device->info.hardware.id, id);
 	TEXT_COPY(device->share_of, hca->id);
-	attachment = node_lend(node, device, pod);
+	attachment = node_lease(node, device, pod);
 	attachment->lease->kind = LEASE_MACVLAN;
 	attachment->lease->rdma.device = hca->info.rdma;
 	return attachment;
@@ -396,7 +396,7 @@ static void test_the_exporters_series_do_not_fall_to_a_blank_reading(void **stat
 static void test_a_pf_is_shown_once_and_its_outage_on_its_pods(void **state)
 {
 	struct node *node = *state;
-	struct attachment *attachment = node_lend(node, node_vf(node, 1, 0), "a");
+	struct attachment *attachment = node_lease(node, node_vf(node, 1, 0), "a");
 	struct vf_settings *vf = &attachment->lease->settings.vf;
 
 	attachment->device->info.no_carrier = true;
@@ -441,7 +441,7 @@ static void test_the_page_lists_just_what_is_served(void **state)
 	CLEANUP(buffer_clear) struct buffer page = { 0 };
 	struct node *node = *state;
 	struct device *hca = node_vf(node, 0, 1), *broken = node_vf(node, 1, 0);
-	struct vf_settings *vf = &node_lend(node, broken, "b")->lease->settings.vf;
+	struct vf_settings *vf = &node_lease(node, broken, "b")->lease->settings.vf;
 	char *section;
 
 	vf->present[VF_MAX_TX_RATE] = broken->info.no_carrier = true;
@@ -476,11 +476,11 @@ static void test_the_end_does_not_wait_for_a_driver(void **state)
 	struct node *node = *state;
 
 	cards[0].hangs = true;
-	node_lend(node, node_vf(node, 0, 0), "a");
+	node_lease(node, node_vf(node, 0, 0), "a");
 	node_start(node);
 	WAIT(node, cards[0].reads == 1);
 	node_stop(node);
-	assert_null(node->accounts);
+	assert_null(node->hw);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, node_set_up, node_tear_down)
@@ -494,7 +494,7 @@ int main(void)
 		TEST(test_a_blank_reading_is_not_taken_for_a_reset),
 		TEST(test_a_counter_that_the_driver_leaves_at_zero_is_left_out),
 		TEST(test_stale_and_damaged_files_are_dealt_with),
-		TEST(test_a_ledger_of_version_1_is_read),
+		TEST(test_totals_of_version_1_are_read),
 		TEST(test_scrapes_share_reads),
 		TEST(test_reads_go_on_after_a_scrape_and_only_then),
 		TEST(test_reads_stop_when_scrapes_do),

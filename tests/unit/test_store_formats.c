@@ -208,7 +208,7 @@ static void test_a_share_lease_has_its_rdma_device_and_its_limits(void **state)
 static void test_a_vfio_lease_has_its_group_its_origin_and_its_readings(void **state)
 {
 	const struct lease *lease = load(*state, "dpdk", NODES_BOOT);
-	CLEANUP(ledger_clear) struct ledger ledger = { 0 };
+	CLEANUP(hw_totals_clear) struct hw_totals totals = { 0 };
 	const struct copy *copy = *state;
 	struct original_driver original_driver;
 	char runtime_dir[64];
@@ -225,9 +225,9 @@ static void test_a_vfio_lease_has_its_group_its_origin_and_its_readings(void **s
 	assert_string_equal(original_driver.driver, "igbvf");
 	assert_string_equal(original_driver.name, "ens1v0");
 
-	assert_int_equal(ledger_load(runtime_dir, lease->token, &ledger, NULL), 0);
-	assert_int_equal(ledger.parts[LEDGER_VF].count, 6);
-	assert_string_equal(ledger.parts[LEDGER_VF].items[0].name, "rx_bytes");
+	assert_int_equal(hw_totals_load(runtime_dir, lease->token, &totals, NULL), 0);
+	assert_int_equal(totals.parts[HW_TOTALS_VF].count, 6);
+	assert_string_equal(totals.parts[HW_TOTALS_VF].items[0].name, "rx_bytes");
 }
 
 static void test_a_ipam_record_has_all_that_a_del_needs(void **state)

@@ -11,21 +11,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(json_free) struct json *json = NULL, *stored = NULL;
-	CLEANUP(ledger_clear) struct ledger ledger = { 0 }, again = { 0 };
+	CLEANUP(hw_totals_clear) struct hw_totals totals = { 0 }, again = { 0 };
 	CLEANUP(counts_clear) struct counts counts = { 0 };
-	struct tally *tally = &ledger.parts[LEDGER_RDMA_EVENTS];
+	struct accumulator *accumulator = &totals.parts[HW_TOTALS_RDMA_EVENTS];
 	struct error error;
 	uint64_t before;
 
 	if (json_parse((const char *)data, size, &json, &error) < 0 ||
-	    ledger_from_json(json, &ledger) < 0 || !tally->count)
+	    hw_totals_from_json(json, &totals) < 0 || !accumulator->count)
 		return 0;
-	before = tally->items[0].total;
-	counts_add(&counts, tally->items[0].name, size);
-	tally_take(tally, 7, &counts);
-	stored = ledger_to_json(&ledger);
-	if (ledger_from_json(stored, &again) < 0 ||
-	    again.parts[LEDGER_RDMA_EVENTS].items[0].total < before)
+	before = accumulator->items[0].total;
+	counts_add(&counts, accumulator->items[0].name, size);
+	accumulator_take(accumulator, 7, &counts);
+	stored = hw_totals_to_json(&totals);
+	if (hw_totals_from_json(stored, &again) < 0 ||
+	    again.parts[HW_TOTALS_RDMA_EVENTS].items[0].total < before)
 		abort();
 	return 0;
 }

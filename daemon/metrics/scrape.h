@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "base/buffer.h"
+#include "core/view.h"
+#include "counters/bpf_counters.h"
+#include "counters/hw_counters.h"
+#include "metrics/exposition.h"
+
+/* One answer to /metrics, while it is written. Nothing here blocks.
+ *
+ * A metric is a row in the table of one collect_*.c, the function that the row names, and a row of
+ * docs/metrics.md. */
+
+/* A device that has series. It is read once, and written metric by metric. */
+struct row {
+	struct device_view device;
+	struct buffer labels;
+	struct hw_reading hw;
+	union {
+		struct bpf_reading bpf; /* of an attachment */
+		const struct reading *hca;
+		struct vf_counters vf; /* for the exporter's series */
+	};
+};
+
+/* Start from zeroes. */
+struct rows {
+	struct row *items;
+	size_t count;
+};
+
+struct scrape {
+	const struct core *core;
+	struct bpf_counters *bpf;
+	struct hw_counters *hw;
+	struct buffer *out;
+
+	struct rows attachments; /* each with the labels that all of its series have */
+	const struct metric *metric; /* that is being written */
+	bool described;
+};
+
+struct metric {
+	const char *name;
+	const char *type;
+	const char *help;
+	void (*once)(struct scrape *scrape); /* either this, */
+	void (*each)(struct scrape *scrape, const struct row *row); /* or this */
+	size_t which; /* tells apart the metrics that share a function */
+};
+
+/* For a scrape that has its first four fields set: fills `attachments`, to clear after. */
+void scrape_begin(struct scrape *scrape);
+/* NULL without memory, and the scrape has failed then. */
+struct row *scrape_new_row(struct scrape *scrape, struct rows *rows,
+			   const struct device_view *device);
+void scrape_rows_clear(struct rows *rows);
+
+#define SCRAPE_WRITE(scrape, metrics, rows) scrape_write(scrape, metrics, ARRAY_SIZE(metrics), rows)
+void scrape_write(struct scrape *scrape, const struct metric *metrics, size_t count,
+		  const struct rows *rows);
+
+/* For a metric's function. A metric is described before its first sample, and without one only if
+ * it asks to be. `labels` may be NULL. */
+void scrape_describe(struct scrape *scrape);
+void scrape_add(struct scrape *scrape, const struct buffer *labels, uint64_t value);
+/* With one more label. */
+void scrape_add_with(struct scrape *scrape, const struct buffer *labels, const char *name,
+		     const char *text, uint64_t value);
+/* Of a histogram: "_bucket" with its bound, or "_sum" or "_count" with NULL. */
+void scrape_add_part(struct scrape *scrape, const char *suffix, const struct buffer *labels,
+		     const char *bound, uint64_t value);
