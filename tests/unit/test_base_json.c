@@ -118,6 +118,28 @@ static void test_a_value_that_could_not_be_made_fails_the_whole(void **state)
 	assert_int_equal(out.length, 0);
 }
 
+static void test_members_come_in_order_with_their_nulls(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "{\"b\":\"x\",\"a\":null}", "1:b=x 2:a=- " },
+		{ "[null,\"y\"]", "1:-=- 2:-=y " },
+		{ "{}", "" },
+		{ "[]", "" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		CLEANUP(json_free) struct json *json = parsed(cases[i][0]);
+		CLEANUP(buffer_clear) struct buffer seen = { 0 };
+
+		for (struct json_member member = { 0 }; json_next(json, &member);)
+			buffer_printf(&seen, "%zu:%s=%s ", member.count, member.key ?: "-",
+				      json_text(member.value) ?: "-");
+		assert_string_equal(buffer_text(&seen), cases[i][1]);
+	}
+	assert_false(json_next(NULL, &(struct json_member){ 0 }));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -129,6 +151,7 @@ int main(void)
 		cmocka_unit_test(test_lists_and_labels_hold_strings_only),
 		cmocka_unit_test(test_what_is_built_is_valid_and_on_one_line),
 		cmocka_unit_test(test_a_value_that_could_not_be_made_fails_the_whole),
+		cmocka_unit_test(test_members_come_in_order_with_their_nulls),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
