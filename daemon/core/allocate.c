@@ -162,7 +162,7 @@ bool allocate_is_ready(struct workload *workload)
 {
 	const struct core *core = workload->core;
 
-	if (workload->awaited || (core->allocators && needs_devices(workload)))
+	if (workload->awaited || (!LIST_EMPTY(&core->allocators) && needs_devices(workload)))
 		workload->awaited = allocators_awaited(core, &workload->owner);
 	return !workload->awaited;
 }

@@ -6,26 +6,22 @@
 
 void allocator_add(struct core *core, struct allocator *allocator)
 {
-	allocator->next = core->allocators;
-	core->allocators = allocator;
+	LIST_INSERT_HEAD(&core->allocators, allocator, link);
 }
 
 void allocator_remove(struct core *core, struct allocator *allocator)
 {
-	struct allocator **link = &core->allocators;
-
-	while (*link != allocator)
-		link = &(*link)->next;
-	*link = allocator->next;
-	core->removed_allocator = allocator->ops;
+	LIST_REMOVE(allocator, link);
+	core->removed_allocator = allocator->source;
 }
 
-static bool has_stopped(const struct core *core, const struct allocator_ops *ops)
+static bool has_stopped(const struct core *core, const struct source_type *source)
 {
-	for (const struct allocator *each = core->allocators; each; each = each->next)
-		if (each->ops == ops)
+	for (const struct allocator *each = LIST_FIRST(&core->allocators); each;
+	     each = LIST_NEXT(each, link))
+		if (each->source == source)
 			return false;
-	return ops && ops->is_configured(core->config);
+	return source && source->path(core->config);
 }
 
 const char *allocators_awaited(const struct core *core, const struct owner *owner)
@@ -33,9 +29,10 @@ const char *allocators_awaited(const struct core *core, const struct owner *owne
 	const char *peer = NULL;
 
 	/* All are asked, so that they wait at the same time. */
-	for (const struct allocator *each = core->allocators; each; each = each->next)
-		if (!each->ops->ready(each->userdata, owner))
-			peer = each->ops->peer;
+	for (const struct allocator *each = LIST_FIRST(&core->allocators); each;
+	     each = LIST_NEXT(each, link))
+		if (!each->ready(each->userdata, owner))
+			peer = each->peer;
 	return peer;
 }
 
@@ -47,10 +44,11 @@ int allocators_constrain(const struct core *core, const struct owner *owner, str
 	if (has_stopped(core, core->removed_allocator))
 		return error_set(
 			error, -ESHUTDOWN,
-			"%s has stopped, so the devices that are kept for pods are not known",
+			"sources.%s has stopped, so the devices that are kept for pods are not known",
 			core->removed_allocator->name);
-	for (const struct allocator *each = core->allocators; r == 0 && each; each = each->next)
-		r = each->ops->constrain(each->userdata, owner, plan, candidates, error);
+	for (const struct allocator *each = LIST_FIRST(&core->allocators); r == 0 && each;
+	     each = LIST_NEXT(each, link))
+		r = each->constrain(each->userdata, owner, plan, candidates, error);
 	return r;
 }
 
@@ -58,19 +56,15 @@ int allocators_withhold(const struct core *core, struct candidates *candidates)
 {
 	int r = 0;
 
-	for (const struct allocator *each = core->allocators; r == 0 && each; each = each->next)
-		r = each->ops->withhold(each->userdata, candidates);
+	for (const struct allocator *each = LIST_FIRST(&core->allocators); r == 0 && each;
+	     each = LIST_NEXT(each, link))
+		r = each->withhold(each->userdata, candidates);
 	return r;
 }
 
 void allocators_forget(const struct core *core, const struct owner *owner)
 {
-	for (const struct allocator *each = core->allocators; each; each = each->next)
-		each->ops->forget(each->userdata, owner);
-}
-
-void allocators_notify(const struct core *core)
-{
-	for (const struct allocator *each = core->allocators; each; each = each->next)
-		each->ops->changed(each->userdata);
+	for (const struct allocator *each = LIST_FIRST(&core->allocators); each;
+	     each = LIST_NEXT(each, link))
+		each->forget(each->userdata, owner);
 }

@@ -1,23 +1,33 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stdbool.h>
+#include <sys/queue.h>
 
-struct candidates;
-struct config;
-struct core;
-struct error;
+#include "core/source.h"
+#include "plan/plan.h"
+
 struct owner;
-struct plan;
 
 /* An allocator knows of devices that something else, such as the kubelet, has allocated to
  * workloads, and constrains the planner's choice to match. */
 
-/* The address of a workload's owner identifies it until forget(). */
-struct allocator_ops {
-	const char *name; /* as in the config: "sources.kubelet" */
+/* Every pool's devices, for the planner. They are good until the loop turns. */
+struct candidates {
+	struct candidate *items;
+	struct device **devices;
+	struct strv reasons; /* those that no device has */
+	size_t count;
+};
+
+/* In availability.c. */
+int candidates_list(const struct core *core, struct candidates *candidates);
+void candidates_clear(struct candidates *candidates);
+
+/* The caller's, and in the core's list until it is removed. The address of a workload's owner
+ * identifies the workload until forget(). */
+struct allocator {
+	const struct source_type *source; /* that it is part of; it has a path() */
 	const char *peer; /* what a workload waits for while it is not ready */
-	bool (*is_configured)(const struct config *config);
 
 	/* Whether it knows what is allocated to a workload that needs devices. If not, it asks, and
 	 * schedules the core for the answer. It must become ready in a bounded time. */
@@ -30,19 +40,13 @@ struct allocator_ops {
 	int (*withhold)(void *userdata, struct candidates *candidates);
 	/* The workload is not planning any more, if it ever was. */
 	void (*forget)(void *userdata, const struct owner *owner);
-	/* After each pass of the reconciler. */
-	void (*changed)(void *userdata);
-};
-
-/* The caller's, and in the core's list until it is removed. */
-struct allocator {
-	const struct allocator_ops *ops;
 	void *userdata;
-	struct allocator *next;
+	LIST_ENTRY(allocator) link;
 };
 
 void allocator_add(struct core *core, struct allocator *allocator);
-/* If the config has it and no other takes its place, workloads get no devices from then on. */
+/* If the config has its source on and no other takes its place, workloads get no devices from then
+ * on. */
 void allocator_remove(struct core *core, struct allocator *allocator);
 
 /* The core's side: each calls all the allocators. */
@@ -54,4 +58,3 @@ int allocators_constrain(const struct core *core, const struct owner *owner, str
 			 struct candidates *candidates, struct error *error);
 int allocators_withhold(const struct core *core, struct candidates *candidates);
 void allocators_forget(const struct core *core, const struct owner *owner);
-void allocators_notify(const struct core *core);

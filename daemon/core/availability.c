@@ -2,11 +2,13 @@
 #include "core/availability.h"
 
 #include "attach/kind_ops.h"
+#include "base/text.h"
 #include "core/attachment.h"
 #include "core/cordon.h"
 #include "core/num_vfs.h"
 #include "core/provision.h"
 #include "core/shares.h"
+#include "core/workload.h"
 
 const char *pool_rdma_reason(const struct core *core, const struct pool *pool)
 {
@@ -177,6 +179,10 @@ int candidates_list(const struct core *core, struct candidates *candidates)
 		candidate->availability = CANDIDATE_TAKEN;
 		candidate->holder = holder->title;
 		candidate->held = &holder->lease->settings;
+		candidate->owner = holder->workload ? &holder->workload->owner : NULL;
+		candidate->draining =
+			holder->problem || device_closed_reason(core, device) ||
+			!text_equal(device->pool ? device->pool->name : "", candidate->pool);
 	}
 	return 0;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include "core/allocator.h"
 #include "core/device.h"
-#include "plan/plan.h"
 
 /* Whether a device can be given to a workload, and why not. */
 
@@ -16,14 +16,3 @@ void shares_count(const struct core *core, const struct device *hca,
 const char *device_closed_reason(const struct core *core, const struct device *device);
 /* Why the kernel cannot serve the pool's RDMA at all, or NULL. */
 const char *pool_rdma_reason(const struct core *core, const struct pool *pool);
-
-/* Every pool's devices, for the planner. They are good until the loop turns. */
-struct candidates {
-	struct candidate *items;
-	struct device **devices;
-	struct strv reasons; /* those that no device has */
-	size_t count;
-};
-
-int candidates_list(const struct core *core, struct candidates *candidates);
-void candidates_clear(struct candidates *candidates);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/device.h"
+#include "core/view.h"
 #include "core/workload.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
@@ -48,7 +49,7 @@ const char *cordon_reason(const struct core *core, const struct device *device)
 	return cordon_former_pool(core, device) ? "its former pool is cordoned" : NULL;
 }
 
-bool cordon_touches_pool(const struct core *core, const struct pool *pool)
+bool view_pool_has_cordon(const struct core *core, const struct pool *pool)
 {
 	for (size_t i = 0; i < core->device_count; i++)
 		if (core->devices[i]->pool == pool && cordon_reason(core, core->devices[i]))

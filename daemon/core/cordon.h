@@ -14,8 +14,6 @@ void cordon_reconfigure(struct core *core);
 const char *cordon_former_pool(const struct core *core, const struct device *device);
 /* Which cordon holds for the device, in words, or NULL. */
 const char *cordon_reason(const struct core *core, const struct device *device);
-/* Whether a cordon holds for the pool, or for any of its devices. */
-bool cordon_touches_pool(const struct core *core, const struct pool *pool);
 
 /* Closes a pool or a device to new workloads, or opens it. A device may be named by its id or its
  * name on the host. `ret_kind` gets "pool" or "device". */

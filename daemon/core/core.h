@@ -57,6 +57,13 @@ struct jobs *core_jobs(struct core *core);
  * back. Indexes in core/view.h change if it was gone. */
 void core_set_device_busy(struct core *core, const char *id, bool busy);
 
+/* Has the reconciler run, on a later turn of the loop. */
+void core_schedule(struct core *core);
+/* Whether the time has come. If not, has the reconciler run when it does. */
+bool core_is_due(struct core *core, uint64_t due_usec);
+/* Devices that were kept for some workload are not any more: those that lack devices try again. */
+void core_devices_freed(struct core *core);
+
 enum wait_condition {
 	WAIT_RESERVED, /* its devices and names are chosen */
 	WAIT_ATTACHED,

@@ -9,7 +9,6 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "base/jobs.h"
-#include "core/allocator.h"
 #include "core/attachment.h"
 #include "core/attachment_job.h"
 #include "core/cordon.h"
@@ -84,7 +83,6 @@ static void reconcile_devices(void *userdata)
 	cordon_advance(core);
 	inventory_prune(core);
 	ipam_gc_advance(core);
-	allocators_notify(core);
 	OBSERVERS_NOTIFY(&core->observers, reconciled);
 }
 

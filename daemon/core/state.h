@@ -30,8 +30,8 @@ struct core {
 	uint32_t connected; /* a bit for each of those */
 	enum rdma_mode rdma_mode; /* read only while a pool has RDMA */
 	struct statistics statistics;
-	struct allocator *allocators; /* a list */
-	const struct allocator_ops *removed_allocator;
+	LIST_HEAD(, allocator) allocators;
+	const struct source_type *removed_allocator;
 
 	struct address_table addresses; /* the one part that workers share */
 	struct device **devices; /* by id */
@@ -63,9 +63,5 @@ struct core {
 	struct observers observers;
 };
 
-/* Has the reconciler run, on a later turn of the loop. */
-void core_schedule(struct core *core);
-/* Whether the time has come. If not, has the reconciler run when it does. */
-bool core_is_due(struct core *core, uint64_t due_usec);
 /* Doubles a delay, between the bounds, and returns the time when it ends. */
 uint64_t backoff_next(uint64_t *backoff_usec, uint64_t min_usec, uint64_t max_usec);

@@ -120,6 +120,19 @@ const struct lease *view_workload_lease(const struct workload *workload, size_t 
 	return index < workload->attachment_count ? workload->attachments[index]->lease : NULL;
 }
 
+uint64_t view_pod_replaced_usec(const struct core *core, const struct owner *owner)
+{
+	for (size_t i = core->workload_count; i-- > 0 && &core->workloads[i]->owner != owner;) {
+		const struct workload *later = core->workloads[i];
+
+		if (later->owner.is_pod && !workload_is_ending(later) &&
+		    text_equal(later->owner.name, owner->name) &&
+		    text_equal(later->owner.namespace, owner->namespace))
+			return later->begun_usec ?: 1;
+	}
+	return 0;
+}
+
 bool view_next_source(const struct core *core, size_t *cursor, struct source_view *ret)
 {
 	while (core->sources[*cursor]) {

@@ -62,6 +62,9 @@ void view_count_devices(const struct core *core, const char *pool,
 			size_t counts[DEVICE_STATE_COUNT]);
 uint64_t view_reserved_mbps(const struct core *core, const char *pool);
 
+/* Whether a cordon holds for the pool, or for any of its devices. */
+bool view_pool_has_cordon(const struct core *core, const struct pool *pool);
+
 struct workload_view {
 	const struct workload *handle;
 	const struct owner *owner;
@@ -73,6 +76,9 @@ struct workload_view {
 bool view_next_workload(const struct core *core, size_t *cursor, struct workload_view *ret);
 /* In the order of its interfaces. NULL past the end. */
 const struct lease *view_workload_lease(const struct workload *workload, size_t index);
+
+/* When a later pod of the same name began its attach, or 0. The owner must be a workload's own. */
+uint64_t view_pod_replaced_usec(const struct core *core, const struct owner *owner);
 
 struct source_view {
 	const char *name;

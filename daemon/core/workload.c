@@ -50,6 +50,11 @@ void workload_free(struct workload *workload)
 	free(workload);
 }
 
+void core_devices_freed(struct core *core)
+{
+	workloads_retry(core, true);
+}
+
 void workloads_retry(struct core *core, bool only_for_lack)
 {
 	for (size_t i = 0; i < core->workload_count; i++) {

@@ -10,6 +10,7 @@
 
 struct error;
 struct json;
+struct owner;
 
 /* Planning is pure: values in, values out. Wherever there is a `trace`, it may be NULL, and else
  * gets a line of reasons for each decision. */
@@ -63,6 +64,8 @@ struct candidate {
 	enum availability availability;
 	const char *holder; /* TAKEN: the workload */
 	const struct settings *held; /* TAKEN: what it has there */
+	const struct owner *owner; /* TAKEN: of that workload, if it is still there */
+	bool draining; /* TAKEN: it will not be free in this pool after that */
 	const char *reason; /* UNAVAILABLE: why */
 	/* The shares of one HCA have its id here, and count as one PF. Otherwise NULL. */
 	const char *share_of;

@@ -2,10 +2,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "sources/deviceplugin/checkpoint.h"
-#include "sources/deviceplugin/known.h"
 #include "sources/deviceplugin/plugin_service.h"
 #include "sources/deviceplugin/pod_list.h"
-#include "sources/deviceplugin/slots_source.h"
 
 /* The first byte says what the rest is: the bytes that a plugin receives, those that a call
  * receives, the answer to List, or the request of Allocate. */
@@ -16,29 +14,33 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 struct slots {
-	struct books books;
+	struct pod_resources pods;
 	struct grpc *grpc;
 	unsigned responses;
 };
+
+/* Stands in for the real one, whose struct slots needs a core. */
+int slots_grant(struct slots *slots, const char *resource, const struct unit *units, size_t count,
+		struct error *error);
 
 int slots_grant(struct slots *slots, const char *resource, const struct unit *units, size_t count,
 		struct error *error)
 {
 	if (count > 64)
 		return error_set(error, -ENOSPC, "too many");
-	return books_grant(&slots->books, resource, units, count, 2);
+	return pod_resources_grant(&slots->pods, resource, units, count, 2);
 }
 
 static void on_request(void *userdata, int32_t stream_id, const char *method,
 		       struct grpc_bytes message)
 {
-	struct offered units[] = { { { 0, 0 }, true, false }, { { ZONE_ANY, 1 }, false, true } };
-	const struct offer offer = { .units = units, .count = ARRAY_SIZE(units) };
+	struct unit units[] = { { 0, 0, true, false }, { ZONE_ANY, 1, false, true } };
+	const struct unit_list list = { .units = units, .count = ARRAY_SIZE(units) };
 	struct slots *slots = userdata;
 
 	if (plugin_service_answer(slots, RESOURCE, slots->grpc, stream_id, method, message))
 		for (int i = 0; i < 2; i++)
-			plugin_service_publish(&offer, slots->grpc, stream_id);
+			plugin_service_publish(&list, slots->grpc, stream_id);
 }
 
 static void on_closed(void *userdata, int32_t stream_id)
@@ -48,16 +50,16 @@ static void on_closed(void *userdata, int32_t stream_id)
 
 static void on_response(void *userdata, const char *failure, struct grpc_bytes message)
 {
-	static const struct books_update update = { 1, 3, 10, 10, false };
-	CLEANUP(books_clear) struct books list = { 0 };
+	static const struct pod_list_info update = { 1, 3, 10, 10, false };
+	CLEANUP(pod_resources_clear) struct pod_resources list = { 0 };
 	struct slots *slots = userdata;
 	struct error error;
 
 	if (++slots->responses > 1)
 		abort();
-	slots_grant(slots, RESOURCE, &(struct unit){ 0, 0 }, 1, &error);
+	slots_grant(slots, RESOURCE, &(struct unit){ 0 }, 1, &error);
 	if (!failure && pod_list_read(message, &list, &error) == 0)
-		books_update(&slots->books, &list, &update);
+		pod_resources_update(&slots->pods, &list, &update);
 }
 
 static void converse(struct grpc *grpc, struct grpc_bytes wire)
@@ -75,15 +77,15 @@ static void converse(struct grpc *grpc, struct grpc_bytes wire)
 	}
 }
 
-static void offer_checkpoint(const uint8_t *data, size_t size)
+static void merge_checkpoint(const uint8_t *data, size_t size)
 {
-	CLEANUP(offers_clear) struct offers known = { 0 };
-	CLEANUP(offers_clear) struct offers offers = { calloc(1, sizeof(struct offer)), 1 };
+	CLEANUP(unit_lists_clear) struct unit_lists known = { 0 };
+	CLEANUP(unit_lists_clear) struct unit_lists lists = { 0 };
 	struct error error;
 
-	offers.items[0].resource = (struct resource_name){ "a/b" };
+	unit_lists_get(&lists, "a/b");
 	if (checkpoint_parse((const char *)data, size, &known, &error) == 0)
-		offers_add_known(&offers, &known);
+		checkpoint_merge(&lists, &known);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -94,7 +96,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct grpc_bytes rest;
 
 	if (size > 0 && data[0] == '{')
-		offer_checkpoint(data, size);
+		merge_checkpoint(data, size);
 	if (size == 0 || grpc_new(data[0] % 4 == 1 ? &client : &server, &slots, &slots.grpc) < 0)
 		return 0;
 	rest = (struct grpc_bytes){ data + 1, size - 1 };
@@ -107,6 +109,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	else
 		on_request(&slots, 1, "/v1beta1.DevicePlugin/Allocate", rest);
 	grpc_free(&slots.grpc);
-	books_clear(&slots.books);
+	pod_resources_clear(&slots.pods);
 	return 0;
 }

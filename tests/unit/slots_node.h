@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-/* A config, devices and books, for the tests of the slots. */
+/* A config and pods, for the tests of the slots. */
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "sources/deviceplugin/pod_resources.h"
 #include "unit.h"
+
+#define UNIT(in_zone, number) ((struct unit){ .zone = (in_zone), .index = (number) })
 
 static inline struct config *slots_config(const char *yaml)
 {
@@ -20,20 +22,20 @@ static inline struct config *slots_config(const char *yaml)
 }
 
 /* Gives the pod `count` units of "vfplug.io/NAME", from that id upwards. */
-static inline struct holder *slots_hold(struct books *books, const char *title, const char *name,
-					const char *first_id, uint32_t count)
+static inline struct pod *slots_hold(struct pod_resources *pods, const char *title,
+				     const char *name, const char *first_id, uint32_t count)
 {
-	struct holder *holder = books_find(books, title);
+	struct pod *pod = pod_resources_find(pods, title);
 	char resource[64];
 	struct unit unit;
 
-	if (!holder)
-		holder = books_add(books, title);
-	assert_non_null(holder);
+	if (!pod)
+		pod = pod_resources_add(pods, title);
+	assert_non_null(pod);
 	assert_true(unit_parse(first_id, &unit));
 	TEXT_FORMAT(resource, "vfplug.io/%s", name);
 	for (; count > 0; count--, unit.index++)
-		assert_int_equal(holder_add_unit(holder, resource, unit), 0);
-	holder_finish(holder);
-	return holder;
+		assert_int_equal(unit_lists_add(&pod->allocations, resource, unit), 0);
+	unit_list_sort(unit_lists_find(&pod->allocations, resource));
+	return pod;
 }

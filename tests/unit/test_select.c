@@ -108,6 +108,25 @@ static void test_vfs_are_made_only_on_a_pf_that_a_pool_names(void **state)
 	assert_int_equal(select_num_vfs(&config, &veth), -1);
 }
 
+static void test_a_device_is_selected_as_it_was_before_the_daemon_changed_it(void **state)
+{
+	struct pool pools[] = {
+		{ .selectors = { .drivers = STRV("iavf") } },
+		{ .selectors = { .drivers = STRV("mlx5_core") } },
+		{ .mode = POOL_HOST_DEVICE, .selectors = { .if_names = STRV("*") } },
+	};
+	const struct config config = { .pools = pools, .pool_count = ARRAY_SIZE(pools) };
+	const struct original_driver iavf = { true, "iavf", "" }, other = { true, "ixgbevf", "" },
+				     none = { 0 };
+	const struct hardware stray = { .name = "vfplug0123abcd" }, own = { .name = "vfplug0" };
+
+	(void)state;
+	assert_ptr_equal(select_pool_as_found(&config, &vf, &iavf), &pools[0]);
+	assert_ptr_equal(select_pool_as_found(&config, &vf, &other), &pools[1]);
+	assert_ptr_equal(select_pool_as_found(&config, &own, &none), &pools[2]);
+	assert_null(select_pool_as_found(&config, &stray, &none));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -115,6 +134,7 @@ int main(void)
 		cmocka_unit_test(test_selector_on_what_a_device_lacks_does_not_hold),
 		cmocka_unit_test(test_first_pool_of_the_right_mode_wins),
 		cmocka_unit_test(test_vfs_are_made_only_on_a_pf_that_a_pool_names),
+		cmocka_unit_test(test_a_device_is_selected_as_it_was_before_the_daemon_changed_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

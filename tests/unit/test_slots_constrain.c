@@ -1,14 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "base/loop.h"
 #include "base/jobs.h"
-#include "sources/deviceplugin/slots.h"
-#include "sources/deviceplugin/slots_source.h"
-#include "sources/deviceplugin/slots_state.h"
-#include "sources/deviceplugin/usage.h"
-#include "core/availability.h"
-#include "core/attachment.h"
-#include "core/device.h"
+#include "base/loop.h"
 #include "core/workload.h"
+#include "sources/deviceplugin/deviceplugin.h"
+#include "sources/deviceplugin/slots.h"
 #include "gpu_tree.h"
 #include "slots_node.h"
 
@@ -34,10 +29,9 @@ struct bench {
 	void *root;
 	struct config *config;
 	struct core core;
-	struct slots_source source;
-	struct slots *slots;
+	struct slots slots;
 	struct workload pod;
-	struct books *books;
+	struct pod_resources *pods;
 	struct hardware hardware[DEVICES_MAX];
 	enum availability availability[DEVICES_MAX];
 	size_t count;
@@ -52,7 +46,7 @@ static void stop_loop(void *userdata)
 
 static void answer_at_once(void *userdata)
 {
-	((struct bench *)userdata)->slots->listed_usec = UINT64_MAX;
+	((struct bench *)userdata)->slots.listed_usec = UINT64_MAX;
 }
 
 static int setup(void **state)
@@ -66,14 +60,15 @@ static int setup(void **state)
 	assert_int_equal(jobs_new(core->loop, stop_loop, core->loop, &core->jobs), 0);
 	assert_int_equal(watch_new_timer(core->loop, stop_loop, core->loop, &core->reconcile_timer),
 			 0);
-	bench->source = (struct slots_source){ .list_wanted = answer_at_once, .userdata = bench };
-	assert_int_equal(slots_new(core, &bench->source, &bench->slots), 0);
-	bench->slots->root = bench->root;
-	bench->books = &bench->slots->books;
+	bench->slots = (struct slots){
+		.core = core, .root = bench->root, .ask = answer_at_once, .userdata = bench
+	};
+	slots_open(&bench->slots, &deviceplugin_source);
+	bench->pods = &bench->slots.pods;
 	bench->pod =
 		(struct workload){ .core = core,
 				   .owner = { .is_pod = true, .namespace = "ml", .name = "pod" } };
-	assert_non_null(books_add(bench->books, POD));
+	assert_non_null(pod_resources_add(bench->pods, POD));
 	*state = bench;
 	return 0;
 }
@@ -82,7 +77,8 @@ static int teardown(void **state)
 {
 	struct bench *bench = *state;
 
-	slots_free(&bench->slots);
+	if (!LIST_EMPTY(&bench->core.allocators))
+		slots_close(&bench->slots);
 	labels_clear(&bench->pod.labels);
 	buffer_clear(&bench->chosen);
 	watch_free(&bench->core.reconcile_timer);
@@ -141,12 +137,12 @@ static const char *choose(struct bench *bench, const char *net)
 static void test_the_slots_node_counts_unless_the_rest_of_the_pod_is_elsewhere(void **state)
 {
 	struct bench *bench = *state;
-	struct holder *pod;
+	struct pod *pod;
 
 	add(bench, PF_A, 0, 1);
 	add(bench, PF_B, 1, 1);
 	assert_string_equal(choose(bench, "one"), PF_A);
-	pod = slots_hold(bench->books, POD, "a", "numa1-0", 1);
+	pod = slots_hold(bench->pods, POD, "a", "numa1-0", 1);
 	assert_string_equal(choose(bench, "one"), PF_B);
 	pod->device_nodes = 1;
 	assert_string_equal(choose(bench, "one"), PF_A);
@@ -158,36 +154,36 @@ static void test_the_slots_node_counts_unless_the_rest_of_the_pod_is_elsewhere(v
 	assert_string_equal(choose(bench, "one"), PF_B);
 }
 
-static void test_the_device_that_is_kept_is_on_the_holders_node(void **state)
+static void test_the_device_that_is_kept_is_on_the_pods_node(void **state)
 {
 	struct bench *bench = *state;
 
 	add(bench, PF_A, 0, 1);
 	add(bench, PF_B, 1, 2);
-	slots_hold(bench->books, "ml/other", "a", "numa0-0", 1);
+	slots_hold(bench->pods, "ml/other", "a", "numa0-0", 1);
 	assert_string_equal(choose(bench, "one"), PF_B);
 }
 
-static void test_rails_across_nodes_yield_to_promises_only_without_slots(void **state)
+static void test_rails_across_nodes_yield_to_pending_slots_only_without_slots(void **state)
 {
 	struct bench *bench = *state;
 
 	add(bench, PF_A, 0, 2);
 	add(bench, PF_B, 1, 2);
-	slots_hold(bench->books, "ml/other", "a", "numa1-0", 2);
+	slots_hold(bench->pods, "ml/other", "a", "numa1-0", 2);
 	assert_contains(choose(bench, "rails"), "needs \"vfplug.io/a: 2\"");
-	slots_hold(bench->books, POD, "a", "numa0-0", 2);
+	slots_hold(bench->pods, POD, "a", "numa0-0", 2);
 	assert_string_equal(choose(bench, "rails"), PF_A " " PF_B);
 }
 
-static void test_bandwidth_is_kept_beside_the_holders_device(void **state)
+static void test_bandwidth_is_kept_beside_the_pods_device(void **state)
 {
 	struct bench *bench = *state;
 
 	add(bench, PF_A, 0, 3);
-	slots_hold(bench->books, POD, "a", "numa0-0", 1);
-	slots_hold(bench->books, "ml/other", "a", "numa0-1", 1);
-	slots_hold(bench->books, "ml/other", "a-bandwidth", "numa0-0", 5);
+	slots_hold(bench->pods, POD, "a", "numa0-0", 1);
+	slots_hold(bench->pods, "ml/other", "a", "numa0-1", 1);
+	slots_hold(bench->pods, "ml/other", "a-bandwidth", "numa0-0", 5);
 	assert_contains(choose(bench, "paid"), "holds 0, and needs \"vfplug.io/a-bandwidth: 6\"");
 	assert_string_equal(choose(bench, "one"), PF_A);
 	add(bench, PF_B, 1, 1);
@@ -196,12 +192,12 @@ static void test_bandwidth_is_kept_beside_the_holders_device(void **state)
 
 static void test_bandwidth_is_kept_for_an_allocation_that_has_no_pod_yet(void **state)
 {
-	const struct unit units[] = { { 0, 0 }, { 0, 1 }, { 0, 2 }, { 0, 3 }, { 0, 4 } };
+	const struct unit units[] = { UNIT(0, 0), UNIT(0, 1), UNIT(0, 2), UNIT(0, 3), UNIT(0, 4) };
 	struct bench *bench = *state;
 
 	add(bench, PF_A, 0, 1);
 	assert_string_equal(choose(bench, "paid"), PF_A);
-	books_grant(bench->books, "vfplug.io/a-bandwidth", units, ARRAY_SIZE(units), 1);
+	pod_resources_grant(bench->pods, "vfplug.io/a-bandwidth", units, ARRAY_SIZE(units), 1);
 	assert_contains(choose(bench, "paid"), "a-bandwidth: 6");
 }
 
@@ -211,9 +207,9 @@ static void test_bandwidth_that_is_kept_beside_a_leaving_device_does_not_leave_w
 
 	add(bench, PF_A, 0, 2);
 	bench->availability[0] = bench->availability[1] = CANDIDATE_SOON;
-	slots_hold(bench->books, POD, "a", "numa0-0", 1);
-	slots_hold(bench->books, "ml/other", "a", "numa0-1", 1);
-	slots_hold(bench->books, "ml/other", "a-bandwidth", "numa0-0", 5);
+	slots_hold(bench->pods, POD, "a", "numa0-0", 1);
+	slots_hold(bench->pods, "ml/other", "a", "numa0-1", 1);
+	slots_hold(bench->pods, "ml/other", "a-bandwidth", "numa0-0", 5);
 	assert_contains(choose(bench, "paid"), "holds 0, and needs \"vfplug.io/a-bandwidth: 6\"");
 	assert_string_equal(choose(bench, "one"), PF_A);
 }
@@ -224,20 +220,20 @@ static void test_a_pod_that_the_kubelet_has_dropped_holds_nothing(void **state)
 
 	bench->config->attach_timeout_usec = 0;
 	add(bench, PF_A, 0, 1);
-	slots_hold(bench->books, POD, "a", "numa0-0", 1)->gone_usec = 1;
-	slots_hold(bench->books, "ml/heir", "a", "numa0-0", 1);
+	slots_hold(bench->pods, POD, "a", "numa0-0", 1)->gone_usec = 1;
+	slots_hold(bench->pods, "ml/heir", "a", "numa0-0", 1);
 	assert_contains(choose(bench, "one"), "kept for ml/heir");
 	assert_contains(bench->error.message, "does not list the pod");
 }
 
-static void test_nothing_is_given_away_once_the_books_are_closed(void **state)
+static void test_nothing_is_given_away_once_the_source_has_stopped(void **state)
 {
 	struct bench *bench = *state;
 
 	bench->config->attach_timeout_usec = 0;
 	add(bench, PF_A, 0, 1);
-	slots_hold(bench->books, "ml/other", "a", "numa0-0", 1);
-	slots_free(&bench->slots);
+	slots_hold(bench->pods, "ml/other", "a", "numa0-0", 1);
+	slots_close(&bench->slots);
 	assert_contains(choose(bench, "one"), "sources.kubelet has stopped");
 }
 
@@ -245,24 +241,23 @@ static void test_a_sandbox_that_outstays_its_namesakes_first_minute_costs_a_slot
 {
 	struct bench *bench = *state;
 	struct workload namesake = bench->pod, *workloads[] = { &bench->pod, &namesake };
-	struct attachment attachment = { .workload = &bench->pod };
-	struct device device = { .pool = bench->config->pools, .attachment = &attachment };
-	struct device *devices[] = { &device };
 	struct candidate item = { .hardware = bench->hardware,
 				  .pool = "a",
-				  .availability = CANDIDATE_TAKEN };
-	const struct candidates candidates = { .items = &item, .devices = devices, .count = 1 };
-	CLEANUP(balance_clear) struct balance balance = { 0 };
+				  .availability = CANDIDATE_TAKEN,
+				  .owner = &bench->pod.owner };
+	const struct candidates candidates = { .items = &item, .count = 1 };
+	CLEANUP(usage_clear) struct usage usage = { 0 };
+	CLEANUP(usage_clear) struct usage later = { 0 };
 
 	bench->core.workloads = workloads;
 	bench->core.workload_count = ARRAY_SIZE(workloads);
 	namesake.begun_usec = clock_now_usec();
-	assert_int_equal(slots_take_stock(bench->slots, &candidates, true, &balance), 0);
+	assert_int_equal(slots_usage(&bench->slots, &candidates, true, &usage), 0);
 	namesake.begun_usec -= 60 * USEC_PER_SEC;
-	assert_int_equal(slots_take_stock(bench->slots, &candidates, true, &balance), 0);
-	assert_int_equal(balance.rows[0].state, ROW_SOON);
-	assert_int_equal(balance.rows[1].state, ROW_HELD);
-	assert_null(balance.rows[1].holder);
+	assert_int_equal(slots_usage(&bench->slots, &candidates, true, &later), 0);
+	assert_int_equal(usage.devices[0].state, USAGE_SOON);
+	assert_int_equal(later.devices[0].state, USAGE_HELD);
+	assert_null(later.devices[0].pod);
 }
 
 static void test_the_pf_under_the_gpus_switch_is_preferred(void **state)
@@ -273,8 +268,8 @@ static void test_the_pf_under_the_gpus_switch_is_preferred(void **state)
 	add(bench, TREE_SAME_ROOT_PORT, 0, 1);
 	add(bench, TREE_SAME_SWITCH, 0, 1);
 	assert_string_equal(choose(bench, "one"), TREE_SAME_HOST_BRIDGE);
-	strv_add(&books_find(bench->books, POD)->device_ids, "unknown");
-	strv_add(&books_find(bench->books, POD)->device_ids, TREE_GPU_UUID);
+	strv_add(&pod_resources_find(bench->pods, POD)->device_ids, "unknown");
+	strv_add(&pod_resources_find(bench->pods, POD)->device_ids, TREE_GPU_UUID);
 	assert_string_equal(choose(bench, "one"), TREE_SAME_SWITCH);
 }
 
@@ -284,13 +279,13 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(test_the_slots_node_counts_unless_the_rest_of_the_pod_is_elsewhere),
-		TEST(test_the_device_that_is_kept_is_on_the_holders_node),
-		TEST(test_rails_across_nodes_yield_to_promises_only_without_slots),
-		TEST(test_bandwidth_is_kept_beside_the_holders_device),
+		TEST(test_the_device_that_is_kept_is_on_the_pods_node),
+		TEST(test_rails_across_nodes_yield_to_pending_slots_only_without_slots),
+		TEST(test_bandwidth_is_kept_beside_the_pods_device),
 		TEST(test_bandwidth_is_kept_for_an_allocation_that_has_no_pod_yet),
 		TEST(test_bandwidth_that_is_kept_beside_a_leaving_device_does_not_leave_with_it),
 		TEST(test_a_pod_that_the_kubelet_has_dropped_holds_nothing),
-		TEST(test_nothing_is_given_away_once_the_books_are_closed),
+		TEST(test_nothing_is_given_away_once_the_source_has_stopped),
 		TEST(test_a_sandbox_that_outstays_its_namesakes_first_minute_costs_a_slot),
 		TEST(test_the_pf_under_the_gpus_switch_is_preferred),
 	};

@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "sources/deviceplugin/advertisement.h"
 
-#include <errno.h>
 #include <sys/param.h>
 
 #include "base/array.h"
 #include "base/text.h"
-#include "config/config.h"
-#include "sources/deviceplugin/usage.h"
 
 /* One resource by zone, in slots or Mbit/s at first, and then in units. */
-struct tally {
+struct zone_counts {
 	uint64_t capacity[ZONE_COUNT];
 	uint64_t spare[ZONE_COUNT]; /* for pods that are yet to come */
 	uint64_t backed[ZONE_COUNT]; /* held, with something behind them */
@@ -30,18 +27,19 @@ static bool reserves_bandwidth(const struct config *config, const struct pool *p
 	return false;
 }
 
-static void tally_slots(const struct balance *balance, const struct pool *pool, struct tally *tally)
+static void count_slots(const struct usage *usage, const struct pool *pool,
+			struct zone_counts *counts)
 {
-	for (size_t i = 0; i < balance->row_count; i++) {
-		const struct row *row = &balance->rows[i];
+	for (size_t i = 0; i < usage->count; i++) {
+		const struct device_usage *device = &usage->devices[i];
 
-		tally->capacity[row->zone] += row->pool == pool;
-		tally->spare[row->zone] += row->pool == pool && row_is_open(row);
+		counts->capacity[device->zone] += device->pool == pool;
+		counts->spare[device->zone] += device->pool == pool && usage_is_open(device);
 	}
 }
 
-/* One pool on one port. */
-struct stake {
+/* One pool on one PF. */
+struct pool_part {
 	bool reserves;
 	uint64_t devices;
 	uint64_t used_mbps;
@@ -49,57 +47,57 @@ struct stake {
 	bool alive;
 };
 
-/* The scheduler counts each pool's bandwidth apart, so a port's speed is divided among its pools by
+/* The scheduler counts each pool's bandwidth apart, so a PF's speed is divided among its pools by
  * their devices on it. Those in which no policy reserves any get none, if others do. */
-static void tally_port(const struct balance *balance, size_t port, struct stake *stakes,
-		       struct tally *tallies)
+static void count_pf(const struct usage *usage, const struct pf_capacity *pf,
+		     struct pool_part *parts, struct zone_counts *all_counts)
 {
-	const size_t pool_count = balance->config->pool_count;
-	uint64_t headroom_mbps = port_headroom_mbps(&balance->ports[port]);
+	const size_t pool_count = usage->config->pool_count;
+	uint64_t headroom_mbps = pf_room_mbps(pf, true);
 	uint64_t all = 0, reserving = 0;
 
 	for (size_t i = 0; i < pool_count; i++)
-		stakes[i] = (struct stake){ .reserves = stakes[i].reserves };
-	for (size_t i = 0; i < balance->row_count; i++) {
-		const struct row *row = &balance->rows[i];
-		struct stake *stake;
+		parts[i] = (struct pool_part){ .reserves = parts[i].reserves };
+	for (size_t i = 0; i < usage->count; i++) {
+		const struct device_usage *device = &usage->devices[i];
+		struct pool_part *part;
 
-		if (row->port != port || !row->pool)
+		if (device->pf != pf || !device->pool)
 			continue;
-		stake = &stakes[row->pool - balance->config->pools];
-		stake->devices++;
-		stake->zone = row->zone;
-		stake->alive |= row_is_alive(row);
-		stake->used_mbps += row->booked_mbps + row->promised_mbps;
+		part = &parts[device->pool - usage->config->pools];
+		part->devices++;
+		part->zone = device->zone;
+		part->alive |= usage_is_alive(device);
+		part->used_mbps += device->booked_mbps + device->pending_mbps;
 		all++;
-		reserving += stake->reserves;
+		reserving += part->reserves;
 	}
 	for (size_t i = 0; all && i < pool_count; i++) {
-		const struct stake *stake = &stakes[i];
-		struct tally *tally = &tallies[i * RESOURCE_KIND_COUNT + RESOURCE_BANDWIDTH];
-		const uint64_t share_mbps = balance->ports[port].speed_mbps * stake->devices /
-					    (reserving ? reserving : all);
+		const struct pool_part *part = &parts[i];
+		struct zone_counts *counts =
+			&all_counts[i * RESOURCE_KIND_COUNT + RESOURCE_BANDWIDTH];
+		const uint64_t share_mbps =
+			pf->speed_mbps * part->devices / (reserving ? reserving : all);
 		const uint64_t spare_mbps =
-			MIN(share_mbps - MIN(share_mbps, stake->used_mbps), headroom_mbps);
+			MIN(share_mbps - MIN(share_mbps, part->used_mbps), headroom_mbps);
 
-		if (reserving && !stake->reserves)
+		if (reserving && !part->reserves)
 			continue;
-		tally->capacity[stake->zone] += share_mbps;
-		if (stake->alive) {
-			tally->spare[stake->zone] += spare_mbps;
+		counts->capacity[part->zone] += share_mbps;
+		if (part->alive) {
+			counts->spare[part->zone] += spare_mbps;
 			headroom_mbps -= spare_mbps;
 		}
 	}
 }
 
 /* A pod's devices need not be in the zones of its units. */
-static void tally_holding(const struct holding *holding, const struct backing *backing,
-			  uint64_t unit_size, struct tally *tally)
+static void count_backed(const struct unit_list *allocation, const struct backing *backing,
+			 uint64_t unit_size, struct zone_counts *counts)
 {
 	uint64_t held[ZONE_COUNT] = { 0 }, left = 0;
 
-	for (size_t i = 0; i < holding->count; i++)
-		held[holding->units[i].zone]++;
+	unit_list_count_zones(allocation, held);
 	for (size_t zone = 0; zone < ZONE_COUNT; zone++)
 		left += backing->zones[zone];
 	left /= unit_size;
@@ -108,7 +106,7 @@ static void tally_holding(const struct holding *holding, const struct backing *b
 			const uint64_t there = anywhere ? left : backing->zones[zone] / unit_size;
 			const uint64_t count = MIN(held[zone], there);
 
-			tally->backed[zone] += count;
+			counts->backed[zone] += count;
 			held[zone] -= count;
 			left -= count;
 		}
@@ -138,95 +136,68 @@ static void trim(uint64_t zones[ZONE_COUNT], uint64_t limit)
 	}
 }
 
-/* An offer while it is being listed. */
-struct listing {
-	struct offer *offer;
+/* A resource's list while it is being made. */
+struct builder {
+	struct unit_list *list;
 	uint64_t healthy_left[ZONE_COUNT];
 	uint64_t listed[ZONE_COUNT];
-	size_t sorted; /* how many of the offer's units are */
 	bool failed;
 };
 
-static void sort(struct listing *listing)
-{
-	struct offer *offer = listing->offer;
-
-	if (offer->count)
-		qsort(offer->units, offer->count, sizeof(*offer->units), unit_compare);
-	listing->sorted = offer->count;
-}
-
 /* Adds it, healthy while its zone has some health left, unless it is among the sorted ones. */
-static void list_unit(struct listing *listing, struct unit unit, bool held)
+static void list_unit(struct builder *builder, uint32_t zone, uint32_t index, bool held)
 {
-	struct offer *offer = listing->offer;
-	struct offered *added;
+	const struct unit unit = { zone, index, builder->healthy_left[zone] > 0, held };
 
-	if (listing->sorted &&
-	    bsearch(&unit, offer->units, listing->sorted, sizeof(*offer->units), unit_compare))
+	if (unit_list_find(builder->list, &unit))
 		return;
-	added = ARRAY_ADD(offer->units, offer->count);
-	if (!added) {
-		listing->failed = true;
-		return;
-	}
-	*added = (struct offered){ unit, listing->healthy_left[unit.zone] > 0, held };
-	listing->healthy_left[unit.zone] -= added->healthy;
-	listing->listed[unit.zone]++;
+	builder->failed |= ARRAY_APPEND(builder->list->units, builder->list->count, unit) < 0;
+	builder->healthy_left[zone] -= unit.healthy;
+	builder->listed[zone]++;
 }
 
 /* By id, whatever the order of the pods, and each unit once. */
-static void list_holdings(struct listing *listing, const struct books *books, bool gone)
+static void list_allocated(struct builder *builder, const struct pod_resources *pods, bool gone)
 {
-	CLEANUP(pointer_free) struct unit *units = NULL;
-	size_t count = 0;
+	CLEANUP(unit_list_clear) struct unit_list all = { 0 };
 
-	for (size_t i = 0; i < books->count; i++) {
-		const struct holder *holder = &books->holders[i];
-		const struct holding *holding =
-			holder_holding(holder, listing->offer->resource.text);
+	for (size_t i = 0; i < pods->count; i++) {
+		const struct pod *pod = &pods->items[i];
+		const struct unit_list *own = pod_allocation(pod, builder->list->resource);
 
-		if ((holder->gone_usec != 0) != gone)
-			continue;
-		for (size_t j = 0; j < holding->count; j++) {
-			if (!ARRAY_ADD(units, count)) {
-				listing->failed = true;
-				return;
-			}
-			units[count - 1] = holding->units[j];
-		}
+		for (size_t j = 0; (pod->gone_usec != 0) == gone && j < own->count; j++)
+			builder->failed |= ARRAY_APPEND(all.units, all.count, own->units[j]) < 0;
 	}
-	if (count)
-		qsort(units, count, sizeof(*units), unit_compare);
-	for (size_t i = 0; i < count; i++)
-		if ((i == 0 || unit_compare(&units[i - 1], &units[i])) &&
-		    (!gone || listing->healthy_left[units[i].zone] > 0))
-			list_unit(listing, units[i], !gone);
-	sort(listing);
+	unit_list_sort(&all);
+	for (size_t i = 0; i < all.count; i++)
+		if (!gone || builder->healthy_left[all.units[i].zone] > 0)
+			list_unit(builder, all.units[i].zone, all.units[i].index, !gone);
+	unit_list_sort(builder->list);
 }
 
 /* Health goes to the held units first, and then to those of pods that have just gone, so that
  * the ids stay as they are. */
-static int list_units(const struct books *books, const struct tally *tally, struct offer *offer)
+static int list_units(const struct pod_resources *pods, const struct zone_counts *counts,
+		      struct unit_list *list)
 {
-	const uint64_t capacity = sum(tally->capacity);
-	struct listing listing = { .offer = offer };
+	const uint64_t capacity = sum(counts->capacity);
+	struct builder builder = { .list = list };
 
 	for (size_t zone = 0; zone < ZONE_COUNT; zone++)
-		listing.healthy_left[zone] = tally->backed[zone] + tally->spare[zone];
-	list_holdings(&listing, books, false);
-	list_holdings(&listing, books, true);
+		builder.healthy_left[zone] = counts->backed[zone] + counts->spare[zone];
+	list_allocated(&builder, pods, false);
+	list_allocated(&builder, pods, true);
 	for (uint32_t zone = 0; zone < ZONE_COUNT; zone++)
-		for (uint32_t i = 0; !listing.failed && listing.healthy_left[zone] > 0; i++)
-			list_unit(&listing, (struct unit){ zone, i }, false);
-	sort(&listing);
+		for (uint32_t i = 0; !builder.failed && builder.healthy_left[zone] > 0; i++)
+			list_unit(&builder, zone, i, false);
+	unit_list_sort(list);
 	for (uint32_t zone = 0; zone < ZONE_COUNT; zone++)
-		for (uint32_t i = 0; !listing.failed && offer->count < capacity &&
-				     listing.listed[zone] < tally->capacity[zone];
+		for (uint32_t i = 0; !builder.failed && list->count < capacity &&
+				     builder.listed[zone] < counts->capacity[zone];
 		     i++)
-			list_unit(&listing, (struct unit){ zone, i }, false);
-	sort(&listing);
-	return listing.failed ? -ENOMEM : 0;
+			list_unit(&builder, zone, i, false);
+	unit_list_sort(list);
+	return builder.failed ? -ENOMEM : 0;
 }
 
 static uint64_t unit_size(const struct pool *pool, enum resource_kind kind)
@@ -234,100 +205,78 @@ static uint64_t unit_size(const struct pool *pool, enum resource_kind kind)
 	return kind == RESOURCE_BANDWIDTH ? pool->bandwidth_unit_mbps : 1;
 }
 
-static int tally_holders(struct balance *balance, const struct pool *pool, struct tally *tallies)
+static int count_pods(struct usage *usage, const struct pool *pool, struct zone_counts *all_counts)
 {
-	const struct books *books = balance->books;
+	const struct pod_resources *pods = usage->pods;
 	CLEANUP(pointer_free)
-	struct backing *backings =
-		calloc(books->count + 1, RESOURCE_KIND_COUNT * sizeof(*backings));
+	struct backing *backings = calloc(pods->count + 1, RESOURCE_KIND_COUNT * sizeof(*backings));
 
 	if (!backings)
 		return -ENOMEM;
-	balance_promise(balance, pool, NULL, backings);
+	usage_set_aside(usage, pool, NULL, backings);
 	for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++) {
 		const struct resource_name name = resource_name(pool, kind);
 
-		for (size_t i = 0; i < books->count; i++)
-			tally_holding(holder_holding(&books->holders[i], name.text),
-				      &backings[i * RESOURCE_KIND_COUNT + kind],
-				      unit_size(pool, kind), &tallies[kind]);
+		for (size_t i = 0; i < pods->count; i++)
+			count_backed(pod_allocation(&pods->items[i], name.text),
+				     &backings[i * RESOURCE_KIND_COUNT + kind],
+				     unit_size(pool, kind), &all_counts[kind]);
 	}
-	tally_slots(balance, pool, &tallies[RESOURCE_SLOTS]);
+	count_slots(usage, pool, &all_counts[RESOURCE_SLOTS]);
 	return 0;
 }
 
-static int add_offer(struct offers *offers, const struct books *books, const struct pool *pool,
-		     enum resource_kind kind, struct tally *tally)
+static int add_list(struct unit_lists *lists, const struct pod_resources *pods,
+		    const struct pool *pool, enum resource_kind kind, struct zone_counts *counts)
 {
-	struct offer *offer = ARRAY_ADD(offers->items, offers->count);
+	struct unit_list *list = unit_lists_get(lists, resource_name(pool, kind).text);
 
-	if (!offer)
+	if (!list)
 		return -ENOMEM;
-	offer->resource = resource_name(pool, kind);
 	for (size_t zone = 0; zone < ZONE_COUNT; zone++) {
-		tally->capacity[zone] /= unit_size(pool, kind);
-		tally->spare[zone] /= unit_size(pool, kind);
+		counts->capacity[zone] /= unit_size(pool, kind);
+		counts->spare[zone] /= unit_size(pool, kind);
 	}
-	offer->cut = sum(tally->capacity) > OFFER_UNITS_MAX;
-	trim(tally->capacity, OFFER_UNITS_MAX);
-	trim(tally->spare, sum(tally->capacity) - MIN(sum(tally->capacity), sum(tally->backed)));
-	return list_units(books, tally, offer);
+	list->cut = sum(counts->capacity) > ADVERTISED_UNITS_MAX;
+	trim(counts->capacity, ADVERTISED_UNITS_MAX);
+	trim(counts->spare,
+	     sum(counts->capacity) - MIN(sum(counts->capacity), sum(counts->backed)));
+	return list_units(pods, counts, list);
 }
 
-int offers_make(struct balance *balance, struct offers *ret)
+int advertisement_make(struct usage *usage, struct unit_lists *lists)
 {
-	const struct config *config = balance->config;
+	const struct config *config = usage->config;
 	const size_t count = config->pool_count;
 	CLEANUP(pointer_free)
-	struct tally *tallies = calloc(count + 1, RESOURCE_KIND_COUNT * sizeof(*tallies));
-	CLEANUP(pointer_free) struct stake *stakes = calloc(count + 1, sizeof(*stakes));
-	CLEANUP(offers_clear) struct offers offers = { 0 };
-	int r = tallies && stakes ? 0 : -ENOMEM;
+	struct zone_counts *all_counts =
+		calloc(count + 1, RESOURCE_KIND_COUNT * sizeof(*all_counts));
+	CLEANUP(pointer_free) struct pool_part *parts = calloc(count + 1, sizeof(*parts));
+	int r = all_counts && parts ? 0 : -ENOMEM;
 
 	for (size_t i = 0; r == 0 && i < count; i++) {
-		stakes[i].reserves = reserves_bandwidth(config, &config->pools[i]);
-		r = tally_holders(balance, &config->pools[i], &tallies[i * RESOURCE_KIND_COUNT]);
+		parts[i].reserves = reserves_bandwidth(config, &config->pools[i]);
+		r = count_pods(usage, &config->pools[i], &all_counts[i * RESOURCE_KIND_COUNT]);
 	}
-	for (size_t port = 0; r == 0 && port < balance->port_count; port++)
-		if (balance->ports[port].speed_mbps)
-			tally_port(balance, port, stakes, tallies);
+	for (size_t i = 0; r == 0 && i < usage->capacity.pf_count; i++)
+		if (usage->capacity.pfs[i].speed_mbps)
+			count_pf(usage, &usage->capacity.pfs[i], parts, all_counts);
 	for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++)
 		for (size_t i = 0; r == 0 && i < count; i++)
 			if (kind == RESOURCE_SLOTS || config->pools[i].mode == POOL_SRIOV)
-				r = add_offer(&offers, balance->books, &config->pools[i], kind,
-					      &tallies[i * RESOURCE_KIND_COUNT + kind]);
-	if (r < 0)
-		return r;
-	*ret = offers;
-	offers = (struct offers){ 0 };
-	return 0;
+				r = add_list(lists, usage->pods, &config->pools[i], kind,
+					     &all_counts[i * RESOURCE_KIND_COUNT + kind]);
+	return r;
 }
 
-void offers_clear(struct offers *offers)
-{
-	for (size_t i = 0; i < offers->count; i++)
-		free(offers->items[i].units);
-	free(offers->items);
-	*offers = (struct offers){ 0 };
-}
-
-const struct offer *offers_find(const struct offers *offers, const char *resource)
-{
-	for (size_t i = 0; i < offers->count; i++)
-		if (text_equal(offers->items[i].resource.text, resource))
-			return &offers->items[i];
-	return NULL;
-}
-
-bool offer_covers(const struct offer *offer, const struct unit *units, size_t count)
+bool advertisement_covers(const struct unit_list *list, const struct unit *units, size_t count)
 {
 	size_t usable = 0;
 
-	for (size_t i = 0; i < offer->count; i++)
-		usable += offer->units[i].healthy && !offer->units[i].held;
-	for (size_t i = 0; offer->count && i < count; i++) {
-		const struct offered *found = bsearch(&units[i], offer->units, offer->count,
-						      sizeof(*offer->units), unit_compare);
+	for (size_t i = 0; i < list->count; i++)
+		usable += list->units[i].healthy && !list->units[i].held;
+	for (size_t i = 0; i < count; i++) {
+		const struct unit *found = unit_list_find(list, &units[i]);
 
 		usable += found && found->held && found->healthy;
 	}

@@ -3,139 +3,123 @@
 
 #include "base/text.h"
 #include "sources/deviceplugin/slots.h"
-#include "sources/deviceplugin/slots_state.h"
-#include "sources/deviceplugin/usage.h"
-#include "core/availability.h"
-#include "core/device.h"
 
-/* What the books mean for one workload's choice of devices. */
+/* What the pods' allocations mean for one workload's choice of devices. */
 
-struct applicant {
+struct choice {
 	const struct slots *slots;
-	const struct owner *owner;
-	const struct holder *holder;
-	const char *doubt; /* why what it holds is not known, or NULL */
+	const struct config *config;
+	bool is_pod;
+	const struct pod *pod;
+	const char *unknown; /* why what it holds is not known, or NULL */
 	struct plan *plan;
 };
 
-static bool is_pod(const struct applicant *applicant)
+static const struct unit_list *held(const struct choice *choice, const struct pool *pool,
+				    enum resource_kind kind)
 {
-	return applicant->owner->is_pod;
+	return pod_allocation(choice->pod, resource_name(pool, kind).text);
 }
 
-static const struct holding *held(const struct applicant *applicant, const struct pool *pool,
-				  enum resource_kind kind)
-{
-	return holder_holding(applicant->holder, resource_name(pool, kind).text);
-}
-
-static size_t needed(const struct applicant *applicant, const struct pool *pool,
-		     enum resource_kind kind)
+static size_t needed(const struct choice *choice, const struct pool *pool, enum resource_kind kind)
 {
 	uint64_t slots = 0, mbps = 0;
 
-	for (size_t i = 0; i < applicant->plan->count; i++) {
-		const struct iface_request *iface = &applicant->plan->ifaces[i];
+	for (size_t i = 0; i < choice->plan->count; i++) {
+		const struct iface_request *iface = &choice->plan->ifaces[i];
 
 		if (!text_equal(iface->interface->pool, pool->name))
 			continue;
 		slots++;
-		if (iface->settings.vf.present[VF_MIN_TX_RATE])
-			mbps += iface->settings.vf.value[VF_MIN_TX_RATE];
+		mbps += settings_vf(&iface->settings, VF_MIN_TX_RATE);
 	}
 	return kind == RESOURCE_SLOTS ? slots : howmany(mbps, pool->bandwidth_unit_mbps);
 }
 
-static bool lacks(const struct applicant *applicant, const struct pool *pool,
-		  enum resource_kind kind)
+static bool lacks(const struct choice *choice, const struct pool *pool, enum resource_kind kind)
 {
-	return held(applicant, pool, kind)->count < needed(applicant, pool, kind);
+	return held(choice, pool, kind)->count < needed(choice, pool, kind);
 }
 
-static const struct pool *first_lack(const struct applicant *applicant, enum resource_kind kind)
+static const struct pool *first_lack(const struct choice *choice, enum resource_kind kind)
 {
-	const struct config *config = applicant->slots->core->config;
-
-	for (size_t i = 0; i < config->pool_count; i++)
-		if (lacks(applicant, &config->pools[i], kind))
-			return &config->pools[i];
+	for (size_t i = 0; i < choice->config->pool_count; i++)
+		if (lacks(choice, &choice->config->pools[i], kind))
+			return &choice->config->pools[i];
 	return NULL;
 }
 
-static struct error describe_lack(const struct applicant *applicant, const struct pool *pool,
+static struct error describe_lack(const struct choice *choice, const struct pool *pool,
 				  enum resource_kind kind)
 {
 	struct error text;
 
-	if (applicant->doubt)
+	if (choice->unknown)
 		error_write(&text, 0, "the pod needs \"%s: %zu\", and %s",
-			    resource_name(pool, kind).text, needed(applicant, pool, kind),
-			    applicant->doubt);
+			    resource_name(pool, kind).text, needed(choice, pool, kind),
+			    choice->unknown);
 	else
 		error_write(
 			&text, 0,
 			"the pod holds %zu, and needs \"%s: %zu\" in a container's resources.limits",
-			held(applicant, pool, kind)->count, resource_name(pool, kind).text,
-			needed(applicant, pool, kind));
+			held(choice, pool, kind)->count, resource_name(pool, kind).text,
+			needed(choice, pool, kind));
 	return text;
 }
 
 /* Only a pod can make a request, so no other workload is held to it. */
-static int check_requests(const struct applicant *applicant, struct error *error)
+static int check_requests(const struct choice *choice, struct error *error)
 {
-	const struct config *config = applicant->slots->core->config;
+	for (size_t i = 0; choice->is_pod && i < choice->config->pool_count; i++) {
+		const struct pool *pool = &choice->config->pools[i];
 
-	for (size_t i = 0; is_pod(applicant) && i < config->pool_count; i++) {
-		const struct pool *pool = &config->pools[i];
-
-		if (pool->require_request && lacks(applicant, pool, RESOURCE_SLOTS))
+		if (pool->require_request && lacks(choice, pool, RESOURCE_SLOTS))
 			return error_set(error, -EPERM, "pool %s has requireRequest: %s",
 					 pool->name,
-					 describe_lack(applicant, pool, RESOURCE_SLOTS).message);
+					 describe_lack(choice, pool, RESOURCE_SLOTS).message);
 	}
 	return 0;
 }
 
 /* The Topology Manager puts slots where the rest of the pod is. Without it they are anywhere, and
  * the rest of the pod counts for more. */
-static uint64_t choose_nodes(const struct holder *holder, const struct holding *slots)
+static uint64_t choose_nodes(const struct pod *pod, const struct unit_list *slots)
 {
-	uint64_t slot_nodes = 0, rest = holder->cpu_nodes;
+	uint64_t slot_nodes = 0, rest = pod->cpu_nodes;
 
 	for (size_t i = 0; i < slots->count; i++)
 		if (slots->units[i].zone != ZONE_ANY)
 			slot_nodes |= UINT64_C(1) << slots->units[i].zone;
 	if (!rest)
-		rest = holder->memory_nodes ? holder->memory_nodes : holder->device_nodes;
+		rest = pod->memory_nodes ? pod->memory_nodes : pod->device_nodes;
 	if (rest & slot_nodes)
 		return rest & slot_nodes;
 	return rest ? rest : slot_nodes;
 }
 
-static void narrow_nodes(const struct applicant *applicant)
+static void narrow_nodes(const struct choice *choice)
 {
-	for (size_t i = 0; is_pod(applicant) && i < applicant->plan->count; i++) {
-		struct iface_request *iface = &applicant->plan->ifaces[i];
-		const struct pool *pool =
-			config_pool(applicant->slots->core->config, iface->interface->pool);
+	for (size_t i = 0; choice->is_pod && i < choice->plan->count; i++) {
+		struct iface_request *iface = &choice->plan->ifaces[i];
+		const struct pool *pool = config_pool(choice->config, iface->interface->pool);
 
-		if (applicant->holder)
-			iface->numa_nodes = choose_nodes(applicant->holder,
-							 held(applicant, pool, RESOURCE_SLOTS));
+		if (choice->pod)
+			iface->numa_nodes =
+				choose_nodes(choice->pod, held(choice, pool, RESOURCE_SLOTS));
 		iface->numa_unknown =
-			applicant->doubt
-				? applicant->doubt
+			choice->unknown
+				? choice->unknown
 				: "the kubelet has given the pod no dedicated CPUs, and no slot or other device on a NUMA node";
 	}
 }
 
-static void rate_nearness(const char *root, const struct claim *claim,
+static void rate_nearness(const char *root, const struct pod_lookup *lookup,
 			  struct candidates *candidates)
 {
 	const char *last_address = "";
 	uint8_t nearness = 0;
 
-	for (size_t i = 0; claim && claim->place_count && i < candidates->count; i++) {
+	for (size_t i = 0; lookup && lookup->place_count && i < candidates->count; i++) {
 		const struct hardware *hardware = candidates->items[i].hardware;
 		const char *address = hardware->is_vf ? hardware->pf_pci : hardware->pci;
 
@@ -143,23 +127,23 @@ static void rate_nearness(const char *root, const struct claim *claim,
 			const struct pci_place place = pci_place_of_address(root, address);
 
 			nearness = 0;
-			for (size_t j = 0; j < claim->place_count; j++)
+			for (size_t j = 0; j < lookup->place_count; j++)
 				nearness = MAX(nearness,
-					       pci_place_nearness(&place, &claim->places[j]));
+					       pci_place_nearness(&place, &lookup->places[j]));
 			last_address = address;
 		}
 		candidates->items[i].nearness = nearness;
 	}
 }
 
-static int withhold_device(const struct row *row, struct candidates *candidates,
+static int withhold_device(const struct device_usage *device, struct candidates *candidates,
 			   struct candidate *candidate)
 {
 	struct strv *texts = &candidates->reasons;
 	struct error reason;
 
 	error_write(&reason, 0, "it is kept for %s, which holds a slot",
-		    row->holder->title ? row->holder->title : "a new pod");
+		    device->pod->title ? device->pod->title : "a new pod");
 	if (strv_add(texts, reason.message) < 0)
 		return -ENOMEM;
 	candidate->availability = CANDIDATE_UNAVAILABLE;
@@ -168,98 +152,96 @@ static int withhold_device(const struct row *row, struct candidates *candidates,
 	return 0;
 }
 
-static void withhold_bandwidth(const struct row *row, struct candidate *candidate)
+static void withhold_bandwidth(const struct device_usage *device, struct candidate *candidate)
 {
 	/* What is booked on a device that is leaving counts as leaving with it. */
-	if (row->promised_mbps && candidate->availability == CANDIDATE_SOON) {
+	if (device->pending_mbps && candidate->availability == CANDIDATE_SOON) {
 		candidate->availability = CANDIDATE_UNAVAILABLE;
 		candidate->reason = "it is not free yet";
 		candidate->booked_mbps = 0;
 	}
-	candidate->booked_mbps += row->promised_mbps;
+	candidate->booked_mbps += device->pending_mbps;
 }
 
-/* With an applicant, only from where that wants more than it holds. */
-static int withhold(const struct applicant *applicant, const struct balance *balance,
+/* With a choice, only from where that needs more than it holds. */
+static int withhold(const struct choice *choice, const struct usage *usage,
 		    struct candidates *candidates)
 {
-	const bool bandwidth = !applicant || first_lack(applicant, RESOURCE_BANDWIDTH);
+	const bool bandwidth = !choice || first_lack(choice, RESOURCE_BANDWIDTH);
 
-	for (size_t i = 0; i < balance->row_count; i++) {
-		const struct row *row = &balance->rows[i];
+	for (size_t i = 0; i < usage->count; i++) {
+		const struct device_usage *device = &usage->devices[i];
 
-		if (row->state == ROW_PROMISED &&
-		    (!applicant || lacks(applicant, row->pool, RESOURCE_SLOTS)) &&
-		    withhold_device(row, candidates, &candidates->items[i]) < 0)
+		if (device->state == USAGE_PENDING &&
+		    (!choice || lacks(choice, device->pool, RESOURCE_SLOTS)) &&
+		    withhold_device(device, candidates, &candidates->items[i]) < 0)
 			return -ENOMEM;
 		if (bandwidth)
-			withhold_bandwidth(row, &candidates->items[i]);
+			withhold_bandwidth(device, &candidates->items[i]);
 	}
 	return 0;
 }
 
-static int try_choice(const struct applicant *applicant, const struct balance *balance, bool all,
+static int try_choice(const struct choice *choice, const struct usage *usage, bool all,
 		      struct candidates *candidates, struct error *error)
 {
-	if (withhold(all ? NULL : applicant, balance, candidates) < 0)
+	if (withhold(all ? NULL : choice, usage, candidates) < 0)
 		return error_no_memory(error);
-	return plan_choose(applicant->plan, candidates->items, candidates->count, NULL, error);
+	return plan_choose(choice->plan, candidates->items, candidates->count, NULL, error);
 }
 
-static int blame_lack(const struct applicant *applicant, struct error *error)
+static int blame_lack(const struct choice *choice, struct error *error)
 {
 	int r = 0;
 
 	for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++) {
-		const struct pool *pool = first_lack(applicant, kind);
+		const struct pool *pool = first_lack(choice, kind);
 
 		if (pool && error)
 			r = error_set(error, -ENOSPC, "%.750s; %.270s", error->message,
-				      describe_lack(applicant, pool, kind).message);
+				      describe_lack(choice, pool, kind).message);
 	}
 	return r;
 }
 
-static int make_promises(const struct slots *slots, const struct holder *except,
-			 const struct candidates *candidates, struct balance *balance)
+static int set_aside_for_others(const struct slots *slots, const struct pod *except,
+				const struct candidates *candidates, struct usage *usage)
 {
-	const struct core *core = slots->core;
-	const int r = slots_take_stock(slots, candidates, false, balance);
+	const int r = slots_usage(slots, candidates, false, usage);
 
-	for (size_t i = 0; r == 0 && i < core->config->pool_count; i++)
-		balance_promise(balance, &core->config->pools[i], except, NULL);
+	for (size_t i = 0; r == 0 && i < usage->config->pool_count; i++)
+		usage_set_aside(usage, &usage->config->pools[i], except, NULL);
 	return r;
 }
 
 int slots_withhold(void *userdata, struct candidates *candidates)
 {
-	CLEANUP(balance_clear) struct balance balance = { 0 };
-	const int r = make_promises(userdata, NULL, candidates, &balance);
+	CLEANUP(usage_clear) struct usage usage = { 0 };
+	const int r = set_aside_for_others(userdata, NULL, candidates, &usage);
 
-	return r < 0 ? r : withhold(NULL, &balance, candidates);
+	return r < 0 ? r : withhold(NULL, &usage, candidates);
 }
 
 /* Which devices are kept for the others is a guess. A pod that takes no more than it holds leaves
  * them enough whichever it takes, so the guess yields to it. */
-static int keep_promises(const struct applicant *applicant, struct candidates *candidates,
-			 struct error *error)
+static int keep_pending(const struct choice *choice, struct candidates *candidates,
+			struct error *error)
 {
 	const size_t size = candidates->count * sizeof(*candidates->items);
 	CLEANUP(pointer_free) struct candidate *untouched = malloc(size + 1);
-	CLEANUP(balance_clear) struct balance balance = { 0 };
+	CLEANUP(usage_clear) struct usage usage = { 0 };
 	int r;
 
-	if (!untouched ||
-	    make_promises(applicant->slots, applicant->holder, candidates, &balance) < 0)
+	if (!untouched || set_aside_for_others(choice->slots, choice->pod, candidates, &usage) < 0)
 		return error_no_memory(error);
 	memcpy(untouched, candidates->items, size);
-	r = try_choice(applicant, &balance, true, candidates, error);
+	r = try_choice(choice, &usage, true, candidates, error);
 	if (r == -ENOSPC) {
 		memcpy(candidates->items, untouched, size);
-		r = try_choice(applicant, &balance, false, candidates, error);
+		r = try_choice(choice, &usage, false, candidates, error);
 	}
-	if (r == -ENOSPC && is_pod(applicant))
-		return blame_lack(applicant, error);
+	if (r == -ENOSPC && choice->is_pod)
+		return blame_lack(choice, error);
 	return r == -ENOMEM ? r : 0;
 }
 
@@ -267,20 +249,21 @@ int slots_constrain(void *userdata, const struct owner *owner, struct plan *plan
 		    struct candidates *candidates, struct error *error)
 {
 	const struct slots *slots = userdata;
-	const struct claim *claim = slots_claim(slots, owner);
-	const struct applicant applicant = {
+	const struct pod_lookup *lookup = slots_lookup(slots, owner);
+	const struct choice choice = {
 		.slots = slots,
-		.owner = owner,
-		.holder = slots_live_holder(slots, owner),
-		.doubt = claim && claim->doubt.message[0] ? claim->doubt.message : NULL,
+		.config = view_config(slots->core),
+		.is_pod = owner->is_pod,
+		.pod = slots_live_pod(slots, owner),
+		.unknown = lookup && lookup->unknown.message[0] ? lookup->unknown.message : NULL,
 		.plan = plan,
 	};
 	int r;
 
-	r = check_requests(&applicant, error);
+	r = check_requests(&choice, error);
 	if (r < 0)
 		return r;
-	narrow_nodes(&applicant);
-	rate_nearness(slots->root, claim, candidates);
-	return keep_promises(&applicant, candidates, error);
+	narrow_nodes(&choice);
+	rate_nearness(slots->root, lookup, candidates);
+	return keep_pending(&choice, candidates, error);
 }

@@ -2,49 +2,71 @@
 #include "sources/deviceplugin/deviceplugin.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <time.h>
 
 #include "base/array.h"
-#include "base/clock.h"
-#include "base/error.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "config/config.h"
+#include "core/core.h"
 #include "kube/sockets.h"
 #include "sources/deviceplugin/checkpoint.h"
 #include "sources/deviceplugin/lister.h"
 #include "sources/deviceplugin/plugin.h"
-#include "sources/deviceplugin/slots_source.h"
+#include "sources/deviceplugin/slots.h"
 
 #define CHECK_USEC (250 * USEC_PER_MSEC)
 /* After the kubelet's socket has appeared, which is a moment before it listens. */
 #define QUICK_CHECK_USEC (5 * USEC_PER_MSEC)
 #define QUICK_CHECKS 20
-/* Lets a burst of changes make one offer. */
-#define OFFER_DELAY_USEC (10 * USEC_PER_MSEC)
+/* Lets a burst of changes make one advertisement. */
+#define ADVERTISE_DELAY_USEC (10 * USEC_PER_MSEC)
 
 struct kubelet {
 	struct loop *loop;
-	struct core *core;
 	char directory[PLUGIN_DIRECTORY_MAX + 1];
-	struct kubelet_options options;
 	const char *plugins_parent; /* where a kubelet last listened; NULL: none has yet */
 	struct stat socket; /* of that kubelet */
 	int inotify_fd;
 	struct watch *inotify;
 	unsigned quick_checks;
-	struct slots_source source;
-	struct slots *slots;
-	bool offering; /* there is a plugin for each resource, if the config has any */
+	struct slots slots;
+	struct observer observer;
+	bool advertising; /* there is a plugin for each resource, if the config has any */
 	struct lister *lister;
 	struct plugin **plugins;
 	size_t plugin_count;
 	struct watch *check_timer;
-	struct watch *offer_timer;
+	struct watch *advertise_timer;
 };
+
+/* Since the daemon's start, or a restart has been asked for. */
+static bool known_read_only;
+
+static bool usual_directory_is_read_only(void)
+{
+	return access(DEFAULT_KUBELET_DIR, W_OK) < 0 && errno == EROFS;
+}
+
+static void init(void)
+{
+	known_read_only = usual_directory_is_read_only();
+}
+
+/* systemd opens the unit's sandbox only for a directory that is there at the start. */
+static void restart_for_new_directory(void)
+{
+	if (!getenv("INVOCATION_ID") || known_read_only || !usual_directory_is_read_only())
+		return;
+	known_read_only = true;
+	log_warning(
+		DEFAULT_KUBELET_DIR
+		" is new, and read-only in the sandbox; ending, for systemd to start the service again");
+	kill(getpid(), SIGTERM);
+}
 
 static void on_list_wanted(void *userdata)
 {
@@ -57,7 +79,7 @@ static void on_changed(void *userdata)
 {
 	const struct kubelet *kubelet = userdata;
 
-	watch_arm_within(kubelet->offer_timer, OFFER_DELAY_USEC);
+	watch_arm_within(kubelet->advertise_timer, ADVERTISE_DELAY_USEC);
 }
 
 static struct plugin *ensure_plugin(struct kubelet *kubelet, const char *resource)
@@ -67,7 +89,7 @@ static struct plugin *ensure_plugin(struct kubelet *kubelet, const char *resourc
 	for (size_t i = 0; i < kubelet->plugin_count; i++)
 		if (text_equal(plugin_resource(kubelet->plugins[i]), resource))
 			return kubelet->plugins[i];
-	if (plugin_new(kubelet->loop, kubelet->slots, kubelet->plugins_parent, resource, &plugin) <
+	if (plugin_new(kubelet->loop, &kubelet->slots, kubelet->plugins_parent, resource, &plugin) <
 		    0 ||
 	    !ARRAY_ADD(kubelet->plugins, kubelet->plugin_count))
 		return NULL;
@@ -76,26 +98,26 @@ static struct plugin *ensure_plugin(struct kubelet *kubelet, const char *resourc
 }
 
 /* Whatever fails here is made up for after the core's next pass. */
-static void renew_offers(void *userdata)
+static void advertise(void *userdata)
 {
-	CLEANUP(offers_clear) struct offers offers = { 0 };
+	CLEANUP(unit_lists_clear) struct unit_lists lists = { 0 };
 	struct kubelet *kubelet = userdata;
 
-	if (!kubelet->plugins_parent || slots_offer(kubelet->slots, &offers) < 0)
+	if (!kubelet->plugins_parent || slots_advertise(&kubelet->slots, &lists) < 0)
 		return;
 	for (size_t i = kubelet->plugin_count; i-- > 0;)
-		if (!offers_find(&offers, plugin_resource(kubelet->plugins[i]))) {
+		if (!unit_lists_find(&lists, plugin_resource(kubelet->plugins[i]))) {
 			plugin_free(&kubelet->plugins[i]);
 			ARRAY_REMOVE(kubelet->plugins, kubelet->plugin_count, i);
 		}
-	kubelet->offering = true;
-	for (size_t i = 0; i < offers.count; i++) {
-		struct plugin *plugin = ensure_plugin(kubelet, offers.items[i].resource.text);
+	kubelet->advertising = true;
+	for (size_t i = 0; i < lists.count; i++) {
+		struct plugin *plugin = ensure_plugin(kubelet, lists.items[i].resource);
 
 		if (plugin)
-			plugin_offer(plugin, &offers.items[i]);
+			plugin_advertise(plugin, &lists.items[i]);
 		else
-			kubelet->offering = false;
+			kubelet->advertising = false;
 	}
 }
 
@@ -103,7 +125,7 @@ static void drop_plugins(struct kubelet *kubelet)
 {
 	while (kubelet->plugin_count > 0)
 		plugin_free(&kubelet->plugins[--kubelet->plugin_count]);
-	kubelet->offering = false;
+	kubelet->advertising = false;
 }
 
 static void on_file_made(void *userdata, uint32_t events)
@@ -133,15 +155,15 @@ static void watch_for_socket(struct kubelet *kubelet, const char *parent)
 
 static void greet_new_kubelet(struct kubelet *kubelet)
 {
-	CLEANUP(offers_clear) struct offers known = { 0 };
+	CLEANUP(unit_lists_clear) struct unit_lists known = { 0 };
 	const time_t age_sec = time(NULL) - kubelet->socket.st_mtime;
 	struct error error;
 
 	if (checkpoint_read(kubelet->plugins_parent, &known, &error) < 0)
 		log_warning("Offering only the devices that are ready: %s", error.message);
-	slots_kubelet_started(kubelet->slots, &known,
+	slots_kubelet_started(&kubelet->slots, &known,
 			      age_sec > 0 ? (uint64_t)age_sec * USEC_PER_SEC : 0);
-	renew_offers(kubelet);
+	advertise(kubelet);
 	lister_ask(kubelet->lister);
 }
 
@@ -167,7 +189,7 @@ static bool find_kubelet(struct kubelet *kubelet)
 	}
 	TEXT_FORMAT(path, "%s/device-plugins", parent);
 	if (access(path, W_OK) < 0 && errno == EROFS)
-		kubelet->options.read_only(kubelet->options.userdata);
+		restart_for_new_directory();
 	return true;
 }
 
@@ -176,7 +198,7 @@ static bool is_watched(const struct kubelet *kubelet)
 	for (size_t i = 0; i < kubelet->plugin_count; i++)
 		if (!plugin_is_watched(kubelet->plugins[i]))
 			return false;
-	return kubelet->offering;
+	return kubelet->advertising;
 }
 
 static void check(void *userdata)
@@ -189,59 +211,77 @@ static void check(void *userdata)
 	if ((is_watched(kubelet) && !quick) || find_kubelet(kubelet))
 		for (size_t i = 0; i < kubelet->plugin_count; i++)
 			plugin_check(kubelet->plugins[i]);
-	core_set_connected(kubelet->core, &deviceplugin_source,
+	core_set_connected(kubelet->slots.core, &deviceplugin_source,
 			   lister_is_answered(kubelet->lister) && is_watched(kubelet));
 }
 
-int kubelet_new(struct loop *loop, struct core *core, const struct kubelet_options *options,
-		struct kubelet **ret)
+static void stop(void *source)
 {
-	CLEANUP(kubelet_free) struct kubelet *kubelet = calloc(1, sizeof(*kubelet));
-	int r;
+	struct kubelet *kubelet = source;
 
-	if (!kubelet)
-		return -ENOMEM;
-	kubelet->loop = loop;
-	kubelet->core = core;
-	kubelet->options = *options;
-	kubelet->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	kubelet->source = (struct slots_source){ on_list_wanted, on_changed, kubelet };
-	if (!TEXT_COPY(kubelet->directory, options->directory))
-		return -ENAMETOOLONG;
-	r = slots_new(core, &kubelet->source, &kubelet->slots);
-	if (r == 0)
-		r = lister_new(loop, kubelet->slots, kubelet->directory, &kubelet->lister);
-	if (r == 0 && kubelet->inotify_fd >= 0)
-		r = watch_new_fd(loop, kubelet->inotify_fd, EPOLLIN, on_file_made, kubelet,
-				 &kubelet->inotify);
-	if (r == 0)
-		r = watch_new_timer(loop, check, kubelet, &kubelet->check_timer);
-	if (r == 0)
-		r = watch_new_timer(loop, renew_offers, kubelet, &kubelet->offer_timer);
-	if (r < 0)
-		return r;
-	watch_arm(kubelet->check_timer, 0);
-	lister_ask(kubelet->lister);
-	*ret = TAKE_PTR(kubelet);
-	return 0;
-}
-
-void kubelet_free(struct kubelet **pointer)
-{
-	struct kubelet *kubelet = TAKE_PTR(*pointer);
-
-	if (!kubelet)
-		return;
 	/* One that a failed reload has made leaves the state of the old one alone. */
 	if (kubelet->plugins_parent)
-		core_set_connected(kubelet->core, &deviceplugin_source, false);
+		core_set_connected(kubelet->slots.core, &deviceplugin_source, false);
 	drop_plugins(kubelet);
 	free(kubelet->plugins);
 	watch_free(&kubelet->inotify);
 	fd_close(&kubelet->inotify_fd);
 	lister_free(&kubelet->lister);
 	watch_free(&kubelet->check_timer);
-	watch_free(&kubelet->offer_timer);
-	slots_free(&kubelet->slots);
+	watch_free(&kubelet->advertise_timer);
+	view_stop_observing(&kubelet->observer);
+	slots_close(&kubelet->slots);
 	free(kubelet);
 }
+
+static int start(const struct source_context *context, const struct config *config, void **ret,
+		 struct error *error)
+{
+	struct kubelet *kubelet = malloc(sizeof(*kubelet));
+	struct loop *loop = context->loop;
+	int r = -ENAMETOOLONG;
+
+	if (!kubelet)
+		return error_no_memory(error);
+	*kubelet = (struct kubelet){
+		.loop = loop,
+		.inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+		.slots = { .core = context->core,
+			   .root = "",
+			   .ask = on_list_wanted,
+			   .userdata = kubelet },
+		.observer = { .reconciled = on_changed, .userdata = kubelet },
+	};
+	slots_open(&kubelet->slots, &deviceplugin_source);
+	view_observe(context->core, &kubelet->observer);
+	if (TEXT_COPY(kubelet->directory, config->kubelet_dir))
+		r = lister_new(loop, &kubelet->slots, kubelet->directory, &kubelet->lister);
+	if (r == 0 && kubelet->inotify_fd >= 0)
+		r = watch_new_fd(loop, kubelet->inotify_fd, EPOLLIN, on_file_made, kubelet,
+				 &kubelet->inotify);
+	if (r == 0)
+		r = watch_new_timer(loop, check, kubelet, &kubelet->check_timer);
+	if (r == 0)
+		r = watch_new_timer(loop, advertise, kubelet, &kubelet->advertise_timer);
+	if (r < 0) {
+		stop(kubelet);
+		return error_errno(error, r, "sources.kubelet: cannot use %s", config->kubelet_dir);
+	}
+	watch_arm(kubelet->check_timer, 0);
+	lister_ask(kubelet->lister);
+	*ret = kubelet;
+	return 0;
+}
+
+static const char *configured_directory(const struct config *config)
+{
+	return config->kubelet_dir;
+}
+
+const struct source_type deviceplugin_source = {
+	.name = "kubelet",
+	.path = configured_directory,
+	.init = init,
+	.start = start,
+	.stop = stop,
+};

@@ -12,7 +12,7 @@
 #include "kube/call.h"
 #include "kube/sockets.h"
 #include "sources/deviceplugin/pod_list.h"
-#include "sources/deviceplugin/slots_source.h"
+#include "sources/deviceplugin/slots.h"
 
 /* The kubelet tells nobody when it frees a slot. */
 #define POLL_USEC (5 * USEC_PER_SEC)
@@ -54,7 +54,7 @@ static void finish(struct lister *lister, const char *failure)
 
 static void on_answer(void *userdata, const char *failure, struct grpc_bytes response)
 {
-	CLEANUP(books_clear) struct books list = { 0 };
+	CLEANUP(pod_resources_clear) struct pod_resources list = { 0 };
 	struct lister *lister = userdata;
 	struct error error;
 

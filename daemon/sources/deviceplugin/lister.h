@@ -6,7 +6,7 @@
 struct slots;
 struct loop;
 
-/* Keeps the core's books up with the kubelet's pod-resources API. */
+/* Keeps the slots' list of pods up with the kubelet's pod-resources API. */
 struct lister;
 
 /* The directory is borrowed. */

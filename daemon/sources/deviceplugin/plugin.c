@@ -37,7 +37,7 @@ struct plugin {
 	struct loop *loop;
 	struct slots *slots;
 	const char *directory;
-	struct offer offer;
+	struct unit_list list;
 
 	char path[PATH_MAX];
 	int fd;
@@ -53,8 +53,8 @@ struct plugin {
 static void warn(struct plugin *plugin, const char *problem)
 {
 	if (!text_equal(plugin->last_warning.message, problem))
-		log_warning("Cannot offer %s to the kubelet: %s; retrying",
-			    plugin->offer.resource.text, problem);
+		log_warning("Cannot offer %s to the kubelet: %s; retrying", plugin->list.resource,
+			    problem);
 	TEXT_COPY(plugin->last_warning.message, problem);
 }
 
@@ -66,7 +66,7 @@ static void peer_close(struct peer *peer)
 
 static void peer_publish(struct peer *peer)
 {
-	if (plugin_service_publish(&peer->plugin->offer, peer->channel.grpc, peer->watch_id) < 0)
+	if (plugin_service_publish(&peer->plugin->list, peer->channel.grpc, peer->watch_id) < 0)
 		peer->channel.finished = true;
 	connection_wake(&peer->channel.connection);
 }
@@ -77,7 +77,7 @@ static void on_request(void *userdata, int32_t stream_id, const char *method,
 	struct peer *peer = userdata;
 	struct plugin *plugin = peer->plugin;
 
-	if (!plugin_service_answer(plugin->slots, plugin->offer.resource.text, peer->channel.grpc,
+	if (!plugin_service_answer(plugin->slots, plugin->list.resource, peer->channel.grpc,
 				   stream_id, method, message))
 		return;
 	if (peer->watch_id) {
@@ -86,7 +86,7 @@ static void on_request(void *userdata, int32_t stream_id, const char *method,
 		return;
 	}
 	if (!plugin_is_watched(plugin))
-		log_info("Offering %s to the kubelet", plugin->offer.resource.text);
+		log_info("Offering %s to the kubelet", plugin->list.resource);
 	plugin->last_warning.message[0] = '\0';
 	plugin->register_after_usec = 0;
 	peer->watch_id = stream_id;
@@ -108,7 +108,7 @@ static void on_peer_ended(void *userdata, const char *why)
 {
 	struct peer *peer = userdata;
 
-	log_debug("A connection for %s has ended: %s", peer->plugin->offer.resource.text, why);
+	log_debug("A connection for %s has ended: %s", peer->plugin->list.resource, why);
 	peer_close(peer);
 }
 
@@ -208,7 +208,7 @@ static int start_registration(struct plugin *plugin)
 	TEXT_FORMAT(path, "%s/" KUBELET_REGISTRATION_SOCKET, plugin->directory);
 	request.version = "v1beta1";
 	request.socket_name = strrchr(plugin->path, '/') + 1;
-	request.resource = plugin->offer.resource.text;
+	request.resource = plugin->list.resource;
 	return call_start(plugin->loop, &target, &request.base, &plugin->registration);
 }
 
@@ -239,26 +239,25 @@ void plugin_check(struct plugin *plugin)
 	}
 }
 
-static bool offers_differ(const struct offer *a, const struct offer *b)
+static bool lists_differ(const struct unit_list *a, const struct unit_list *b)
 {
 	for (size_t i = 0; i < a->count && i < b->count; i++)
-		if (unit_compare(&a->units[i].unit, &b->units[i].unit) ||
+		if (unit_compare(&a->units[i], &b->units[i]) ||
 		    a->units[i].healthy != b->units[i].healthy)
 			return true;
 	return a->count != b->count;
 }
 
-void plugin_offer(struct plugin *plugin, struct offer *offer)
+void plugin_advertise(struct plugin *plugin, struct unit_list *list)
 {
-	const bool changed = offers_differ(&plugin->offer, offer);
+	const struct unit_list old = plugin->list;
+	const bool changed = lists_differ(&old, list);
 
-	if (offer->cut && !plugin->offer.cut)
+	if (list->cut && !old.cut)
 		log_warning("Offering only %u units of %s, the limit; raise bandwidthUnit",
-			    OFFER_UNITS_MAX, offer->resource.text);
-	free(plugin->offer.units);
-	plugin->offer = *offer;
-	offer->units = NULL;
-	offer->count = 0;
+			    ADVERTISED_UNITS_MAX, list->resource);
+	plugin->list = *list;
+	*list = old;
 	for (size_t i = 0; changed && i < PEERS_MAX; i++)
 		if (plugin->peers[i].watch_id)
 			peer_publish(&plugin->peers[i]);
@@ -274,24 +273,25 @@ bool plugin_is_watched(const struct plugin *plugin)
 
 const char *plugin_resource(const struct plugin *plugin)
 {
-	return plugin->offer.resource.text;
+	return plugin->list.resource;
 }
 
 int plugin_new(struct loop *loop, struct slots *slots, const char *directory, const char *resource,
 	       struct plugin **ret)
 {
-	struct plugin *plugin = malloc(sizeof(*plugin));
+	CLEANUP(pointer_free) struct plugin *plugin = malloc(sizeof(*plugin));
 	uint64_t hash = UINT64_C(0xcbf29ce484222325);
 
 	if (!plugin)
 		return -ENOMEM;
 	*plugin = (struct plugin){ .loop = loop, .slots = slots, .directory = directory, .fd = -1 };
-	TEXT_COPY(plugin->offer.resource.text, resource);
+	if (text_replace(&plugin->list.resource, resource) < 0)
+		return -ENOMEM;
 	/* FNV-1a: a resource's name can be too long for a socket's. */
 	for (const char *c = resource; *c; c++)
 		hash = (hash ^ (uint8_t)*c) * UINT64_C(0x100000001b3);
 	TEXT_FORMAT(plugin->path, "%s/device-plugins/vfplug-%016" PRIx64 ".sock", directory, hash);
-	*ret = plugin;
+	*ret = TAKE_PTR(plugin);
 	return 0;
 }
 
@@ -300,6 +300,6 @@ void plugin_free(struct plugin **plugin)
 	if (!*plugin)
 		return;
 	stop_listening(*plugin);
-	free((*plugin)->offer.units);
+	unit_list_clear(&(*plugin)->list);
 	pointer_free(plugin);
 }

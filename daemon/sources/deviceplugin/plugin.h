@@ -5,7 +5,7 @@
 
 struct slots;
 struct loop;
-struct offer;
+struct unit_list;
 
 /* The device plugin of one resource: its socket, its connections and its registration. */
 struct plugin;
@@ -20,8 +20,8 @@ void plugin_free(struct plugin **plugin);
 #define PLUGIN_DIRECTORY_MAX 63U
 
 const char *plugin_resource(const struct plugin *plugin);
-/* Takes the offer's units, and sends them if they have changed. Due before plugin_check(). */
-void plugin_offer(struct plugin *plugin, struct offer *offer);
+/* Swaps the list for its old one, and sends it if it has changed. Due before plugin_check(). */
+void plugin_advertise(struct plugin *plugin, struct unit_list *list);
 /* Makes the socket if it is not there, and registers unless the kubelet is watching. */
 void plugin_check(struct plugin *plugin);
 bool plugin_is_watched(const struct plugin *plugin);

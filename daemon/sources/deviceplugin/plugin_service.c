@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "sources/deviceplugin/slots_source.h"
+#include "sources/deviceplugin/slots.h"
 #include "kubelet_plugin.pb-c.h"
 #include "kube/rpc_message.h"
 
@@ -86,37 +86,39 @@ struct entry {
 	struct unit_id id;
 };
 
-static void describe(const struct offered *offered, struct entry *entry)
+static void describe(const struct unit *unit, struct entry *entry)
 {
 	plugin__device__init(&entry->device);
-	entry->id = unit_id(offered->unit);
+	entry->id = unit_id(*unit);
 	entry->device.id = entry->id.text;
-	entry->device.health = offered->healthy ? "Healthy" : "Unhealthy";
-	if (offered->unit.zone == ZONE_ANY)
+	entry->device.health = unit->healthy ? "Healthy" : "Unhealthy";
+	if (unit->zone == ZONE_ANY)
 		return;
 	plugin__topology__init(&entry->topology);
 	plugin__node__init(&entry->node);
-	entry->node.id = offered->unit.zone;
+	entry->node.id = unit->zone;
 	entry->nodes[0] = &entry->node;
 	entry->topology.nodes = entry->nodes;
 	entry->topology.n_nodes = 1;
 	entry->device.topology = &entry->topology;
 }
 
-int plugin_service_publish(const struct offer *offer, struct grpc *grpc, int32_t stream_id)
+int plugin_service_publish(const struct unit_list *advertised, struct grpc *grpc, int32_t stream_id)
 {
-	CLEANUP(pointer_free) struct entry *entries = calloc(offer->count + 1, sizeof(*entries));
-	CLEANUP(pointer_free) Plugin__Device **devices = calloc(offer->count + 1, sizeof(*devices));
+	CLEANUP(pointer_free)
+	struct entry *entries = calloc(advertised->count + 1, sizeof(*entries));
+	CLEANUP(pointer_free)
+	Plugin__Device **devices = calloc(advertised->count + 1, sizeof(*devices));
 	Plugin__DeviceList list = PLUGIN__DEVICE_LIST__INIT;
 
 	if (!entries || !devices)
 		return -ENOMEM;
-	for (size_t i = 0; i < offer->count; i++) {
-		describe(&offer->units[i], &entries[i]);
+	for (size_t i = 0; i < advertised->count; i++) {
+		describe(&advertised->units[i], &entries[i]);
 		devices[i] = &entries[i].device;
 	}
 	list.devices = devices;
-	list.n_devices = offer->count;
+	list.n_devices = advertised->count;
 	grpc_publish(grpc, stream_id, &list.base);
 	return 0;
 }

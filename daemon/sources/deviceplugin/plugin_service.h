@@ -4,7 +4,7 @@
 #include "kube/grpc.h"
 
 struct slots;
-struct offer;
+struct unit_list;
 
 /* The methods that the kubelet calls on a device plugin. */
 
@@ -12,4 +12,5 @@ struct offer;
 bool plugin_service_answer(struct slots *slots, const char *resource, struct grpc *grpc,
 			   int32_t stream_id, const char *method, struct grpc_bytes request);
 /* Sends the whole list on a stream of ListAndWatch. */
-int plugin_service_publish(const struct offer *offer, struct grpc *grpc, int32_t stream_id);
+int plugin_service_publish(const struct unit_list *advertised, struct grpc *grpc,
+			   int32_t stream_id);

@@ -3,9 +3,9 @@
 
 #include "kube/grpc.h"
 
-struct books;
+struct pod_resources;
 
 #define POD_LIST_METHOD "/v1.PodResourcesLister/List"
 
-/* Reads the kubelet's answer into empty books, which are the caller's to clear in any case. */
-int pod_list_read(struct grpc_bytes response, struct books *books, struct error *error);
+/* Reads the kubelet's answer into an empty `pods`, which is the caller's to clear in any case. */
+int pod_list_read(struct grpc_bytes response, struct pod_resources *pods, struct error *error);

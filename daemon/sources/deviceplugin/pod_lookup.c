@@ -1,22 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <sys/param.h>
 
-#include "base/array.h"
-#include "base/log.h"
 #include "base/jobs.h"
-#include "core/workload.h"
+#include "base/log.h"
+#include "core/core.h"
 #include "sources/deviceplugin/slots.h"
-#include "sources/deviceplugin/slots_source.h"
-#include "sources/deviceplugin/slots_state.h"
-
-/* Finding out what a workload holds, before its devices are chosen. */
 
 #define PATIENCE_MAX_USEC (10 * USEC_PER_SEC)
 #define ASK_AGAIN_USEC (250 * USEC_PER_MSEC)
 #define PLACES_MAX 64U
 
 struct search {
-	struct claim *claim; /* NULL: nobody waits for it any more */
+	struct pod_lookup *lookup; /* NULL: nobody waits for it any more */
 	const char *root;
 	struct strv ids;
 	struct pci_place *places;
@@ -46,11 +41,11 @@ static void search_done(void *data, int result, struct error *error)
 
 	(void)result;
 	(void)error;
-	if (!search->claim)
+	if (!search->lookup)
 		return;
-	search->claim->search = NULL;
-	search->claim->places = TAKE_PTR(search->places);
-	search->claim->place_count = search->ids.count;
+	search->lookup->search = NULL;
+	search->lookup->places = TAKE_PTR(search->places);
+	search->lookup->place_count = search->ids.count;
 }
 
 static const struct job_type search_job = {
@@ -62,123 +57,125 @@ static const struct job_type search_job = {
 };
 
 /* Nearness is only a preference, so without memory there is no search. */
-static void search_start(const struct slots *slots, struct claim *claim, const struct strv *ids)
+static void search_start(const struct slots *slots, struct pod_lookup *lookup,
+			 const struct strv *ids)
 {
 	const struct strv first = { ids->items, MIN(ids->count, PLACES_MAX) };
 	struct search search = {
-		.claim = claim,
+		.lookup = lookup,
 		.root = slots->root,
 		.places = calloc(first.count, sizeof(*search.places)),
 	};
 
-	claim->searched = true;
+	lookup->searched = true;
 	if (!search.places || strv_add_all(&search.ids, &first) < 0)
 		search_clear(&search);
 	else
-		claim->search = job_start(slots->core->jobs, &search_job, NULL, &search);
+		lookup->search = job_start(core_jobs(slots->core), &search_job, NULL, &search);
 }
 
-struct claim *slots_claim(const struct slots *slots, const struct owner *owner)
+struct pod_lookup *slots_lookup(const struct slots *slots, const struct owner *owner)
 {
-	for (size_t i = 0; i < slots->claim_count; i++)
-		if (slots->claims[i]->owner == owner)
-			return slots->claims[i];
+	struct pod_lookup *lookup;
+
+	LIST_FOREACH(lookup, &slots->lookups, link)
+		if (lookup->owner == owner)
+			return lookup;
 	return NULL;
 }
 
-static struct claim *claim_start(struct slots *slots, const struct owner *owner)
+static struct pod_lookup *lookup_start(struct slots *slots, const struct owner *owner)
 {
-	CLEANUP(pointer_free) struct claim *claim = calloc(1, sizeof(*claim));
+	struct pod_lookup *lookup = calloc(1, sizeof(*lookup));
 
-	if (!claim || !ARRAY_ADD(slots->claims, slots->claim_count))
+	if (!lookup)
 		return NULL;
-	claim->owner = owner;
-	claim->asked_usec = clock_now_usec();
-	claim->deadline_usec = claim->asked_usec +
-			       MIN(slots->core->config->attach_timeout_usec / 2, PATIENCE_MAX_USEC);
-	slots_want_list(slots);
-	return slots->claims[slots->claim_count - 1] = TAKE_PTR(claim);
+	lookup->owner = owner;
+	lookup->asked_usec = clock_now_usec();
+	lookup->deadline_usec =
+		lookup->asked_usec +
+		MIN(view_config(slots->core)->attach_timeout_usec / 2, PATIENCE_MAX_USEC);
+	slots->ask(slots->userdata);
+	LIST_INSERT_HEAD(&slots->lookups, lookup, link);
+	return lookup;
 }
 
-/* Returns whether an answer will do, and else leaves the reason in the claim. */
-static bool take_answer(const struct slots *slots, struct claim *claim)
+/* Returns whether an answer will do, and else leaves the reason in the lookup. */
+static bool take_answer(const struct slots *slots, struct pod_lookup *lookup)
 {
-	const bool is_pod = claim->owner->is_pod;
+	const bool is_pod = lookup->owner->is_pod;
 
-	if (slots->listed_usec >= claim->asked_usec) {
-		claim->doubt.message[0] = '\0';
-		if (is_pod && !slots_live_holder(slots, claim->owner))
-			return error_set(&claim->doubt, false,
+	if (slots->listed_usec >= lookup->asked_usec) {
+		lookup->unknown.message[0] = '\0';
+		if (is_pod && !slots_live_pod(slots, lookup->owner))
+			return error_set(&lookup->unknown, false,
 					 "the kubelet's pod-resources API does not list the pod");
 		return true;
 	}
-	/* Any other workload only has to keep clear of the pods, and the books may do for that. */
-	if (slots->failed_usec >= claim->asked_usec)
-		return error_set(&claim->doubt, !is_pod,
+	/* Any other workload only has to keep clear of the pods, and the last list may do for that.
+	 */
+	if (slots->failed_usec >= lookup->asked_usec)
+		return error_set(&lookup->unknown, !is_pod,
 				 "the kubelet's pod-resources API does not answer: %.512s",
 				 slots->failure.message);
-	if (!claim->doubt.message[0])
-		error_write(&claim->doubt, 0,
+	if (!lookup->unknown.message[0])
+		error_write(&lookup->unknown, 0,
 			    "the kubelet's pod-resources API did not answer in time");
 	return false;
 }
 
-static void ask_again(const struct slots *slots, struct claim *claim)
+static void ask_again(const struct slots *slots, struct pod_lookup *lookup)
 {
 
-	if (MAX(slots->listed_usec, slots->failed_usec) < claim->asked_usec ||
-	    !core_is_due(slots->core, claim->asked_usec + ASK_AGAIN_USEC))
+	if (MAX(slots->listed_usec, slots->failed_usec) < lookup->asked_usec ||
+	    !core_is_due(slots->core, lookup->asked_usec + ASK_AGAIN_USEC))
 		return;
-	claim->asked_usec = clock_now_usec();
-	slots_want_list(slots);
+	lookup->asked_usec = clock_now_usec();
+	slots->ask(slots->userdata);
 }
 
-static void give_up(const struct slots *slots, struct claim *claim)
+static void give_up(const struct slots *slots, struct pod_lookup *lookup)
 {
 
-	log_about(LOG_WARNING, owner_title(claim->owner).text, NULL,
-		  "%s; going by what it said last", claim->doubt.message);
-	if (slots_live_holder(slots, claim->owner))
-		claim->doubt.message[0] = '\0';
+	log_about(LOG_WARNING, owner_title(lookup->owner).text, NULL,
+		  "%s; going by what it said last", lookup->unknown.message);
+	if (slots_live_pod(slots, lookup->owner))
+		lookup->unknown.message[0] = '\0';
 }
 
 bool slots_ready(void *userdata, const struct owner *owner)
 {
 	struct slots *slots = userdata;
-	struct claim *claim = slots_claim(slots, owner) ?: claim_start(slots, owner);
-	const struct holder *holder;
+	struct pod_lookup *lookup = slots_lookup(slots, owner) ?: lookup_start(slots, owner);
+	const struct pod *pod;
 	bool overdue;
 
-	if (!claim || claim->settled)
+	if (!lookup || lookup->settled)
 		return true;
-	overdue = core_is_due(slots->core, claim->deadline_usec);
-	if (!take_answer(slots, claim)) {
+	overdue = core_is_due(slots->core, lookup->deadline_usec);
+	if (!take_answer(slots, lookup)) {
 		if (!overdue) {
-			ask_again(slots, claim);
+			ask_again(slots, lookup);
 			return false;
 		}
-		give_up(slots, claim);
+		give_up(slots, lookup);
 	}
-	holder = slots_live_holder(slots, claim->owner);
-	if (holder && holder->device_ids.count && !claim->searched && !overdue)
-		search_start(slots, claim, &holder->device_ids);
-	claim->settled = !claim->search || overdue;
-	return claim->settled;
+	pod = slots_live_pod(slots, lookup->owner);
+	if (pod && pod->device_ids.count && !lookup->searched && !overdue)
+		search_start(slots, lookup, &pod->device_ids);
+	lookup->settled = !lookup->search || overdue;
+	return lookup->settled;
 }
 
 void slots_forget(void *userdata, const struct owner *owner)
 {
-	struct slots *slots = userdata;
+	struct pod_lookup *lookup = slots_lookup(userdata, owner);
 
-	for (size_t i = slots->claim_count; i-- > 0;) {
-		struct claim *claim = slots->claims[i];
-
-		if (claim->owner != owner)
-			continue;
-		if (claim->search)
-			claim->search->claim = NULL;
-		free(claim->places);
-		free(claim);
-		ARRAY_REMOVE(slots->claims, slots->claim_count, i);
-	}
+	if (!lookup)
+		return;
+	if (lookup->search)
+		lookup->search->lookup = NULL;
+	LIST_REMOVE(lookup, link);
+	free(lookup->places);
+	free(lookup);
 }

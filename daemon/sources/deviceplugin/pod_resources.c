@@ -1,153 +1,52 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "sources/deviceplugin/pod_resources.h"
 
-#include <errno.h>
-#include <inttypes.h>
-
 #include "base/array.h"
 #include "base/text.h"
-#include "config/config.h"
 
-struct unit_id unit_id(struct unit unit)
+struct pod *pod_resources_add(struct pod_resources *pods, const char *title)
 {
-	struct unit_id id;
+	struct pod *pod = ARRAY_ADD(pods->items, pods->count);
 
-	if (unit.zone == ZONE_ANY)
-		TEXT_FORMAT(id.text, "any-%" PRIu32, unit.index);
-	else
-		TEXT_FORMAT(id.text, "numa%" PRIu32 "-%" PRIu32, unit.zone, unit.index);
-	return id;
-}
-
-bool unit_parse(const char *id, struct unit *ret)
-{
-	const char *node = text_after(id, "numa"), *dash = strchr(id, '-');
-	struct unit unit = { .zone = node ? (uint32_t)strtoul(node, NULL, 10) : ZONE_ANY };
-	uint64_t index;
-
-	if (!dash || unit.zone > ZONE_ANY || text_to_u64(dash + 1, 10, UINT32_MAX, &index) < 0)
-		return false;
-	unit.index = (uint32_t)index;
-	if (!text_equal(unit_id(unit).text, id))
-		return false;
-	*ret = unit;
-	return true;
-}
-
-int unit_compare(const void *left, const void *right)
-{
-	const struct unit *a = left, *b = right;
-
-	if (a->zone != b->zone)
-		return a->zone < b->zone ? -1 : 1;
-	return (a->index > b->index) - (a->index < b->index);
-}
-
-static void holder_clear(struct holder *holder)
-{
-	for (size_t i = 0; i < holder->holding_count; i++) {
-		free(holder->holdings[i].resource);
-		free(holder->holdings[i].units);
-	}
-	free(holder->holdings);
-	free(holder->title);
-	strv_clear(&holder->device_ids);
-	*holder = (struct holder){ 0 };
-}
-
-struct holder *books_add(struct books *books, const char *title)
-{
-	struct holder *holder = ARRAY_ADD(books->holders, books->count);
-
-	if (holder && text_replace(&holder->title, title) < 0) {
-		books->count--;
+	if (pod && text_replace(&pod->title, title) < 0) {
+		pods->count--;
 		return NULL;
 	}
-	return holder;
+	return pod;
 }
 
-static struct holding *find_holding(const struct holder *holder, const char *resource)
+const struct unit_list *pod_allocation(const struct pod *pod, const char *resource)
 {
-	for (size_t i = 0; holder && i < holder->holding_count; i++)
-		if (text_equal(holder->holdings[i].resource, resource))
-			return &holder->holdings[i];
+	static const struct unit_list nothing;
+
+	return (pod ? unit_lists_find(&pod->allocations, resource) : NULL) ?: &nothing;
+}
+
+struct pod *pod_resources_find(const struct pod_resources *pods, const char *title)
+{
+	for (size_t i = 0; i < pods->count; i++)
+		if (pods->items[i].title && text_equal(pods->items[i].title, title))
+			return &pods->items[i];
 	return NULL;
 }
 
-const struct holding *holder_holding(const struct holder *holder, const char *resource)
+static bool overlap(const struct pod *a, const struct pod *b)
 {
-	static const struct holding nothing;
-	const struct holding *holding = find_holding(holder, resource);
+	for (size_t i = 0; i < a->allocations.count; i++) {
+		const struct unit_list *own = &a->allocations.items[i];
+		const struct unit_list *other = pod_allocation(b, own->resource);
 
-	return holding ? holding : &nothing;
-}
-
-int holder_add_unit(struct holder *holder, const char *resource, struct unit unit)
-{
-	struct holding *holding = find_holding(holder, resource);
-	struct unit *added;
-
-	if (!holding) {
-		CLEANUP(pointer_free) char *name = strdup(resource);
-
-		holding = name ? ARRAY_ADD(holder->holdings, holder->holding_count) : NULL;
-		if (!holding)
-			return -ENOMEM;
-		holding->resource = TAKE_PTR(name);
-	}
-	added = ARRAY_ADD(holding->units, holding->count);
-	if (!added)
-		return -ENOMEM;
-	*added = unit;
-	return 0;
-}
-
-void holder_finish(struct holder *holder)
-{
-	for (size_t i = 0; i < holder->holding_count; i++) {
-		struct holding *holding = &holder->holdings[i];
-		size_t kept = 1;
-
-		if (holding->count == 0)
-			continue;
-		qsort(holding->units, holding->count, sizeof(*holding->units), unit_compare);
-		for (size_t j = 1; j < holding->count; j++)
-			if (unit_compare(&holding->units[j], &holding->units[kept - 1]))
-				holding->units[kept++] = holding->units[j];
-		holding->count = kept;
-	}
-}
-
-struct holder *books_find(const struct books *books, const char *title)
-{
-	for (size_t i = 0; i < books->count; i++)
-		if (books->holders[i].title && text_equal(books->holders[i].title, title))
-			return &books->holders[i];
-	return NULL;
-}
-
-static bool holds(const struct holding *holding, const struct unit *unit)
-{
-	return holding->count &&
-	       bsearch(unit, holding->units, holding->count, sizeof(*unit), unit_compare);
-}
-
-static bool overlap(const struct holder *a, const struct holder *b)
-{
-	for (size_t i = 0; i < a->holding_count; i++) {
-		const struct holding *other = holder_holding(b, a->holdings[i].resource);
-
-		for (size_t j = 0; j < a->holdings[i].count; j++)
-			if (holds(other, &a->holdings[i].units[j]))
+		for (size_t j = 0; j < own->count; j++)
+			if (unit_list_find(other, &own->units[j]))
 				return true;
 	}
 	return false;
 }
 
-static void displace_pods(struct books *books, const struct holder *grant)
+static void displace_pods(struct pod_resources *pods, const struct pod *grant)
 {
-	for (size_t i = 0; i < books->count; i++) {
-		struct holder *pod = &books->holders[i];
+	for (size_t i = 0; i < pods->count; i++) {
+		struct pod *pod = &pods->items[i];
 
 		if (pod->title && !pod->gone_usec && overlap(grant, pod))
 			pod->gone_usec = grant->granted_usec;
@@ -155,98 +54,100 @@ static void displace_pods(struct books *books, const struct holder *grant)
 }
 
 /* A container may be given the units of an init container again. */
-static void take_from_grants(struct books *books, const char *resource, const struct holding *taken)
+static void take_from_grants(struct pod_resources *pods, const struct unit_list *taken)
 {
-	for (size_t i = 0; i < books->count; i++) {
-		struct holding *holding = find_holding(&books->holders[i], resource);
+	for (size_t i = 0; i < pods->count; i++) {
+		struct unit_list *list =
+			unit_lists_find(&pods->items[i].allocations, taken->resource);
 
-		if (books->holders[i].title || !holding || holding == taken)
+		if (pods->items[i].title || !list || list == taken)
 			continue;
-		for (size_t j = holding->count; j-- > 0;)
-			if (holds(taken, &holding->units[j]))
-				ARRAY_REMOVE(holding->units, holding->count, j);
+		for (size_t j = list->count; j-- > 0;)
+			if (unit_list_find(taken, &list->units[j]))
+				ARRAY_REMOVE(list->units, list->count, j);
+		list->sorted = list->count;
 	}
 }
 
-int books_grant(struct books *books, const char *resource, const struct unit *units, size_t count,
-		uint64_t now_usec)
+int pod_resources_grant(struct pod_resources *pods, const char *resource, const struct unit *units,
+			size_t count, uint64_t now_usec)
 {
-	struct holder *grant = books_add(books, NULL);
-	int r = grant ? 0 : -ENOMEM;
+	struct pod *grant = pod_resources_add(pods, NULL);
+	struct unit_list *list = grant ? unit_lists_get(&grant->allocations, resource) : NULL;
+	int r = 0;
 
+	if (!list)
+		return -ENOMEM;
 	for (size_t i = 0; r == 0 && i < count; i++)
-		r = holder_add_unit(grant, resource, units[i]);
-	if (!grant)
-		return r;
-	holder_finish(grant);
+		r = ARRAY_APPEND(list->units, list->count, units[i]);
+	unit_list_sort(list);
 	grant->granted_usec = now_usec;
-	take_from_grants(books, resource, holder_holding(grant, resource));
-	displace_pods(books, grant);
+	take_from_grants(pods, list);
+	displace_pods(pods, grant);
 	return r;
 }
 
-static bool is_listed(const struct books *list, const struct holder *grant)
+static bool is_listed(const struct pod_resources *list, const struct pod *grant)
 {
 	for (size_t i = 0; i < list->count; i++)
-		if (list->holders[i].title && !list->holders[i].gone_usec &&
-		    overlap(grant, &list->holders[i]))
+		if (list->items[i].title && !list->items[i].gone_usec &&
+		    overlap(grant, &list->items[i]))
 			return true;
 	return false;
 }
 
-/* Whether the holder outlasts the list, which it may correct. */
-static bool carry_over(struct holder *holder, struct books *list, const struct books_update *update,
-		       bool *freed)
+/* Whether the pod outlasts the list, which it may correct. */
+static bool carry_over(struct pod *pod, struct pod_resources *list,
+		       const struct pod_list_info *update, bool *freed)
 {
-	if (holder->title) {
-		const struct holder *listed = books_find(list, holder->title);
+	if (pod->title) {
+		const struct pod *listed = pod_resources_find(list, pod->title);
 
-		if (!listed && !holder->gone_usec && update->partial)
+		if (!listed && !pod->gone_usec && update->partial)
 			return true;
-		if (!holder->gone_usec && holder->holding_count &&
-		    (!listed || !overlap(holder, listed)))
+		if (!pod->gone_usec && pod->allocations.count && (!listed || !overlap(pod, listed)))
 			*freed = true;
-		if (!holder->gone_usec)
-			holder->gone_usec = update->now_usec;
-		return !listed && update->now_usec - holder->gone_usec < update->keep_gone_usec;
+		if (!pod->gone_usec)
+			pod->gone_usec = update->now_usec;
+		return !listed && update->now_usec - pod->gone_usec < update->keep_gone_usec;
 	}
-	if (holder->granted_usec >= update->asked_usec) {
-		displace_pods(list, holder);
+	if (pod->granted_usec >= update->asked_usec) {
+		displace_pods(list, pod);
 		return true;
 	}
-	if (is_listed(list, holder))
+	if (is_listed(list, pod))
 		return false;
-	if (update->asked_usec - holder->granted_usec < update->keep_grants_usec)
+	if (update->asked_usec - pod->granted_usec < update->keep_grants_usec)
 		return true;
 	*freed = true;
 	return false;
 }
 
-bool books_update(struct books *books, struct books *list, const struct books_update *update)
+bool pod_resources_update(struct pod_resources *pods, struct pod_resources *list,
+			  const struct pod_list_info *update)
 {
 	bool freed = false;
 
-	for (size_t i = 0; i < books->count; i++) {
-		struct holder *holder = &books->holders[i];
-		struct holder *kept = carry_over(holder, list, update, &freed)
-					      ? ARRAY_ADD(list->holders, list->count)
-					      : NULL;
+	for (size_t i = 0; i < pods->count; i++) {
+		struct pod *pod = &pods->items[i];
 
-		if (kept) {
-			*kept = *holder;
-			*holder = (struct holder){ 0 };
-		}
+		if (carry_over(pod, list, update, &freed) &&
+		    ARRAY_APPEND(list->items, list->count, *pod) == 0)
+			*pod = (struct pod){ 0 };
 	}
-	books_clear(books);
-	*books = *list;
-	*list = (struct books){ 0 };
+	pod_resources_clear(pods);
+	*pods = *list;
+	*list = (struct pod_resources){ 0 };
 	return freed;
 }
 
-void books_clear(struct books *books)
+void pod_resources_clear(struct pod_resources *pods)
 {
-	for (size_t i = 0; i < books->count; i++)
-		holder_clear(&books->holders[i]);
-	free(books->holders);
-	*books = (struct books){ 0 };
+	for (size_t i = 0; i < pods->count; i++) {
+		free(pods->items[i].title);
+		unit_lists_clear(&pods->items[i].allocations);
+		strv_clear(&pods->items[i].device_ids);
+	}
+	free(pods->items);
+	*pods = (struct pod_resources){ 0 };
 }

@@ -4,85 +4,45 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "core/availability.h"
-#include "core/cordon.h"
-#include "core/workload.h"
-#include "sources/deviceplugin/known.h"
-#include "sources/deviceplugin/slots_source.h"
-#include "sources/deviceplugin/slots_state.h"
-#include "sources/deviceplugin/usage.h"
-#include "core/device.h"
+#include "core/core.h"
+#include "sources/deviceplugin/checkpoint.h"
 
+/* Time for a deleted pod's sandbox to stop. After that, its devices are held without slots. */
+#define KEEP_GONE_USEC (60 * USEC_PER_SEC)
 /* Time for the kubelet to admit a pod, or to fail to. */
 #define KEEP_GRANTS_USEC (10 * USEC_PER_SEC)
 #define FIRST_LIST_USEC USEC_PER_SEC
 /* Time for a kubelet that starts to get its pods from the API server. */
 #define KEEP_KNOWN_USEC (120 * USEC_PER_SEC)
 
-static bool is_configured(const struct config *config)
+void slots_open(struct slots *slots, const struct source_type *source)
 {
-	return config->kubelet_dir;
-}
-
-static void on_changed(void *userdata)
-{
-	const struct slots *slots = userdata;
-
-	slots->source->changed(slots->source->userdata);
-}
-
-static const struct allocator_ops ops = {
-	.name = "sources.kubelet",
-	.peer = "the kubelet's pod-resources API",
-	.is_configured = is_configured,
-	.ready = slots_ready,
-	.constrain = slots_constrain,
-	.withhold = slots_withhold,
-	.forget = slots_forget,
-	.changed = on_changed,
-};
-
-int slots_new(struct core *core, const struct slots_source *source, struct slots **ret)
-{
-	struct slots *slots = malloc(sizeof(*slots));
-
-	if (!slots)
-		return -ENOMEM;
-	*slots = (struct slots){
-		.core = core,
-		.allocator = { .ops = &ops, .userdata = slots },
+	slots->opened_usec = clock_now_usec();
+	slots->allocator = (struct allocator){
 		.source = source,
-		.root = "",
-		.attached_usec = clock_now_usec(),
+		.peer = "the kubelet's pod-resources API",
+		.ready = slots_ready,
+		.constrain = slots_constrain,
+		.withhold = slots_withhold,
+		.forget = slots_forget,
+		.userdata = slots,
 	};
-	allocator_add(core, &slots->allocator);
-	*ret = slots;
-	return 0;
+	allocator_add(slots->core, &slots->allocator);
 }
 
-void slots_free(struct slots **pointer)
+void slots_close(struct slots *slots)
 {
-	struct slots *slots = TAKE_PTR(*pointer);
-
-	if (!slots)
-		return;
 	allocator_remove(slots->core, &slots->allocator);
-	while (slots->claim_count > 0)
-		slots_forget(slots, slots->claims[0]->owner);
-	free(slots->claims);
-	books_clear(&slots->books);
-	offers_clear(&slots->known);
-	free(slots);
+	while (!LIST_EMPTY(&slots->lookups))
+		slots_forget(slots, LIST_FIRST(&slots->lookups)->owner);
+	pod_resources_clear(&slots->pods);
+	unit_lists_clear(&slots->known);
 }
 
-void slots_want_list(const struct slots *slots)
+void slots_listed(struct slots *slots, struct pod_resources *list, bool partial,
+		  uint64_t asked_usec)
 {
-	slots->source->list_wanted(slots->source->userdata);
-}
-
-void slots_listed(struct slots *slots, struct books *list, bool partial, uint64_t asked_usec)
-{
-	const struct books_update update = {
+	const struct pod_list_info update = {
 		.asked_usec = asked_usec,
 		.now_usec = clock_now_usec(),
 		.keep_gone_usec = KEEP_GONE_USEC,
@@ -92,85 +52,110 @@ void slots_listed(struct slots *slots, struct books *list, bool partial, uint64_
 
 	slots->listed_usec = asked_usec;
 	/* The kubelet has its pods, and is admitting them. */
-	if (books_hold_known(list, &slots->known))
+	if (checkpoint_is_held(list, &slots->known))
 		slots->known_until_usec =
 			MIN(slots->known_until_usec, update.now_usec + KEEP_GRANTS_USEC);
-	if (books_update(&slots->books, list, &update))
-		workloads_retry(slots->core, true);
+	if (pod_resources_update(&slots->pods, list, &update))
+		core_devices_freed(slots->core);
 	core_schedule(slots->core);
 }
 
 void slots_list_failed(struct slots *slots, const char *why, uint64_t asked_usec)
 {
-	if (!slots->failed_usec || slots->claim_count)
+	if (!slots->failed_usec || !LIST_EMPTY(&slots->lookups))
 		core_schedule(slots->core);
 	slots->failed_usec = asked_usec;
 	TEXT_COPY(slots->failure.message, why);
 }
 
-void slots_kubelet_started(struct slots *slots, struct offers *known, uint64_t age_usec)
+void slots_kubelet_started(struct slots *slots, struct unit_lists *known, uint64_t age_usec)
 {
-	offers_clear(&slots->known);
+	unit_lists_clear(&slots->known);
 	slots->known = *known;
-	*known = (struct offers){ 0 };
+	*known = (struct unit_lists){ 0 };
 	slots->known_until_usec =
 		clock_now_usec() + KEEP_KNOWN_USEC - MIN(age_usec, KEEP_KNOWN_USEC);
 }
 
-/* A cordon can be newer than the kubelet's checkpoint, whose units name no devices. */
-static void forget_cordoned(struct slots *slots)
+static const struct pod *find_pod(const struct slots *slots, const struct owner *owner)
 {
-	const struct core *core = slots->core;
-
-	for (size_t i = 0; slots->known.count && i < core->config->pool_count; i++)
-		if (cordon_touches_pool(core, &core->config->pools[i]))
-			known_keep_held(&slots->known, &core->config->pools[i]);
+	return owner && owner->is_pod ? pod_resources_find(&slots->pods, owner_title(owner).text)
+				      : NULL;
 }
 
-int slots_offer(struct slots *slots, struct offers *ret)
+const struct pod *slots_live_pod(const struct slots *slots, const struct owner *owner)
 {
-	CLEANUP(offers_clear) struct offers offers = { 0 };
+	const struct pod *pod = find_pod(slots, owner);
+
+	return pod && !pod->gone_usec ? pod : NULL;
+}
+
+int slots_usage(const struct slots *slots, const struct candidates *candidates, bool foresee,
+		struct usage *usage)
+{
+	usage->config = view_config(slots->core);
+	usage->pods = &slots->pods;
+	if (usage_gather(usage, candidates->items, candidates->count) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < candidates->count; i++) {
+		const struct owner *owner = candidates->items[i].owner;
+		const struct pod *pod = find_pod(slots, owner);
+		/* The kubelet lists pods by name, and a name comes back before the old sandbox has
+		 * stopped. */
+		const uint64_t replaced_usec = pod ? view_pod_replaced_usec(slots->core, owner) : 0;
+
+		if (pod && !pod->gone_usec && !replaced_usec) {
+			usage->devices[i].pod = pod;
+		} else if (pod && foresee &&
+			   (pod->gone_usec || clock_now_usec() - replaced_usec < KEEP_GONE_USEC)) {
+			/* The kubelet has freed its slots, and would reject the pod that is to
+			 * follow if they turned unhealthy. */
+			usage_foresee_release(&usage->devices[i]);
+		}
+	}
+	return 0;
+}
+
+int slots_advertise(struct slots *slots, struct unit_lists *lists)
+{
 	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
-	CLEANUP(balance_clear) struct balance balance = { 0 };
-	struct core *core = slots->core;
+	CLEANUP(usage_clear) struct usage usage = { 0 };
+	const struct config *config = view_config(slots->core);
 	int r;
 
 	if (!slots->listed_usec && !slots->failed_usec &&
-	    !core_is_due(core, slots->attached_usec + FIRST_LIST_USEC))
+	    !core_is_due(slots->core, slots->opened_usec + FIRST_LIST_USEC))
 		return -EAGAIN;
-	if (slots->known.count && core_is_due(core, slots->known_until_usec))
-		offers_clear(&slots->known);
-	forget_cordoned(slots);
-	r = candidates_list(core, &candidates);
+	if (slots->known.count && core_is_due(slots->core, slots->known_until_usec))
+		unit_lists_clear(&slots->known);
+	/* A cordon can be newer than the kubelet's checkpoint, whose units name no devices. */
+	for (size_t i = 0; slots->known.count && i < config->pool_count; i++)
+		if (view_pool_has_cordon(slots->core, &config->pools[i]))
+			checkpoint_keep_held(&slots->known, &config->pools[i]);
+	r = candidates_list(slots->core, &candidates);
 	if (r == 0)
-		r = slots_take_stock(slots, &candidates, true, &balance);
+		r = slots_usage(slots, &candidates, true, &usage);
 	if (r == 0)
-		r = offers_make(&balance, &offers);
-	if (r == 0)
-		r = offers_add_known(&offers, &slots->known);
-	if (r < 0)
-		return r;
-	*ret = offers;
-	offers = (struct offers){ 0 };
-	return 0;
+		r = advertisement_make(&usage, lists);
+	return r < 0 ? r : checkpoint_merge(lists, &slots->known);
 }
 
 int slots_grant(struct slots *slots, const char *resource, const struct unit *units, size_t count,
 		struct error *error)
 {
-	CLEANUP(offers_clear) struct offers offers = { 0 };
-	const struct offer *offer;
-	const int r = slots_offer(slots, &offers);
+	CLEANUP(unit_lists_clear) struct unit_lists lists = { 0 };
+	const struct unit_list *list;
+	const int r = slots_advertise(slots, &lists);
 
 	if (r < 0)
 		return error_errno(error, r, "cannot count what is left of %s", resource);
-	offer = offers_find(&offers, resource);
-	if (!offer || !offer_covers(offer, units, count))
+	list = unit_lists_find(&lists, resource);
+	if (!list || !advertisement_covers(list, units, count))
 		return error_set(error, -ENOSPC, "this node no longer has %zu of %s to give", count,
 				 resource);
-	if (books_grant(&slots->books, resource, units, count, clock_now_usec()) < 0)
+	if (pod_resources_grant(&slots->pods, resource, units, count, clock_now_usec()) < 0)
 		return error_no_memory(error);
-	slots_want_list(slots);
+	slots->ask(slots->userdata);
 	core_schedule(slots->core);
 	return 0;
 }

@@ -2,200 +2,210 @@
 #include "sources/deviceplugin/usage.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/param.h>
 
-#include "base/array.h"
-#include "base/text.h"
-#include "config/config.h"
+#include "base/cleanup.h"
+#include "plan/plan.h"
 
-/* What one holder is still owed from one pool. */
-struct promise {
-	struct balance *balance;
+/* What one pod is still owed from one pool. */
+struct pending {
+	struct usage *usage;
 	const struct pool *pool;
-	const struct holder *holder;
+	const struct pod *pod;
 	uint32_t slots;
-	uint32_t zone_slots[ZONE_COUNT];
+	uint64_t zone_slots[ZONE_COUNT];
 	uint64_t mbps;
-	bool bandwidth_zones[ZONE_COUNT];
+	uint64_t bandwidth_zones[ZONE_COUNT];
 	struct backing backings[RESOURCE_KIND_COUNT];
 };
 
-bool row_is_open(const struct row *row)
+bool usage_is_open(const struct device_usage *device)
 {
-	return row->state == ROW_FREE || row->state == ROW_SOON;
+	return device->state == USAGE_FREE || device->state == USAGE_SOON;
 }
 
-bool row_is_alive(const struct row *row)
+bool usage_is_alive(const struct device_usage *device)
 {
-	return row->state != ROW_CLOSED && !row->doomed;
+	return device->state != USAGE_CLOSED && !device->draining;
 }
 
-uint64_t port_headroom_mbps(const struct port *port)
+int usage_gather(struct usage *usage, const struct candidate *candidates, size_t count)
 {
-	return port->speed_mbps - MIN(port->used_mbps, port->speed_mbps);
-}
+	static const enum usage_state states[] = {
+		[CANDIDATE_FREE] = USAGE_FREE,
+		[CANDIDATE_SOON] = USAGE_SOON,
+		[CANDIDATE_TAKEN] = USAGE_HELD,
+		[CANDIDATE_UNAVAILABLE] = USAGE_CLOSED,
+	};
+	struct capacity *capacity = &usage->capacity;
 
-int balance_add(struct balance *balance, const struct row *row, const char *port_id,
-		uint32_t speed_mbps)
-{
-	size_t index = balance->port_count;
-	struct row *added;
-	struct port *port;
-
-	/* Backwards, since the devices of one port mostly come together. */
-	while (index > 0 && !text_equal(balance->ports[index - 1].id, port_id))
-		index--;
-	port = index ? &balance->ports[index - 1] : ARRAY_ADD(balance->ports, balance->port_count);
-	if (!port)
+	usage->devices = calloc(count + 1, sizeof(*usage->devices));
+	if (!usage->devices || capacity_gather(candidates, count, capacity) < 0)
 		return -ENOMEM;
-	port->id = port_id;
-	added = ARRAY_ADD(balance->rows, balance->row_count);
-	if (!added)
-		return -ENOMEM;
-	*added = *row;
-	added->port = (size_t)(port - balance->ports);
-	port->speed_mbps = MAX(port->speed_mbps, speed_mbps);
-	port->used_mbps += row->booked_mbps;
-	port->open += row_is_open(row);
+	usage->count = count;
+	for (size_t i = 0; i < capacity->group_count; i++) {
+		const struct device_group *group = &capacity->groups[i];
+		const int32_t node = group->numa_node;
+
+		for (size_t j = 0; j < group->member_count; j++) {
+			const struct candidate *member = group->members[j];
+
+			usage->devices[member - candidates] = (struct device_usage){
+				.pool = config_pool(usage->config, group->pool),
+				.pf = group->pf,
+				.zone = node >= 0 && node < NUMA_NODES_MAX ? (uint32_t)node
+									   : ZONE_ANY,
+				.state = states[member->availability],
+				.draining = member->draining,
+				.booked_mbps = member->availability == CANDIDATE_SOON
+						       ? 0
+						       : member->booked_mbps,
+			};
+		}
+	}
 	return 0;
 }
 
-static bool port_is_alive(const struct promise *promise, size_t port)
+void usage_foresee_release(struct device_usage *device)
 {
-	for (size_t i = 0; i < promise->balance->row_count; i++) {
-		const struct row *row = &promise->balance->rows[i];
+	device->state = device->draining ? USAGE_CLOSED : USAGE_SOON;
+	device->pf->open += usage_is_open(device);
+	device->pf->soon_mbps += device->booked_mbps;
+	device->booked_mbps = 0;
+}
 
-		if (row->port == port && row->pool == promise->pool && row_is_alive(row))
+static bool pf_is_alive(const struct pending *pending, const struct pf_capacity *pf)
+{
+	for (size_t i = 0; i < pending->usage->count; i++) {
+		const struct device_usage *device = &pending->usage->devices[i];
+
+		if (device->pf == pf && device->pool == pending->pool && usage_is_alive(device))
 			return true;
 	}
 	return false;
 }
 
-static bool is_own(const struct promise *promise, const struct row *row)
+static bool is_own(const struct pending *pending, const struct device_usage *device)
 {
-	return row->pool == promise->pool && row->holder == promise->holder;
+	return device->pool == pending->pool && device->pod == pending->pod;
 }
 
-static void subtract_what_it_has(struct promise *promise)
+static void subtract_what_it_has(struct pending *pending)
 {
-	for (size_t i = 0; i < promise->balance->row_count; i++) {
-		const struct row *row = &promise->balance->rows[i];
+	for (size_t i = 0; i < pending->usage->count; i++) {
+		const struct device_usage *device = &pending->usage->devices[i];
 
-		if (!is_own(promise, row))
+		if (!is_own(pending, device))
 			continue;
-		promise->slots -= promise->slots > 0;
-		promise->zone_slots[row->zone] -= promise->zone_slots[row->zone] > 0;
-		promise->mbps -= MIN(promise->mbps, row->booked_mbps);
-		promise->backings[RESOURCE_SLOTS].zones[row->zone] += !row->doomed;
-		if (row->booked_mbps && port_is_alive(promise, row->port))
-			promise->backings[RESOURCE_BANDWIDTH].zones[row->zone] += row->booked_mbps;
+		pending->slots -= pending->slots > 0;
+		pending->zone_slots[device->zone] -= pending->zone_slots[device->zone] > 0;
+		pending->mbps -= MIN(pending->mbps, device->booked_mbps);
+		pending->backings[RESOURCE_SLOTS].zones[device->zone] += !device->draining;
+		if (device->booked_mbps && pf_is_alive(pending, device->pf))
+			pending->backings[RESOURCE_BANDWIDTH].zones[device->zone] +=
+				device->booked_mbps;
 	}
 }
 
-static void promise_bandwidth(struct promise *promise, struct row *row, uint64_t mbps)
+static void set_bandwidth_aside(struct pending *pending, struct device_usage *device, uint64_t mbps)
 {
-	struct port *port = &promise->balance->ports[row->port];
-
-	mbps = MIN(mbps, port_headroom_mbps(port));
-	row->promised_mbps += (uint32_t)mbps;
-	port->used_mbps += mbps;
-	promise->mbps -= mbps;
-	promise->backings[RESOURCE_BANDWIDTH].zones[row->zone] += mbps;
+	mbps = MIN(mbps, pf_room_mbps(device->pf, true));
+	device->pending_mbps += (uint32_t)mbps;
+	device->pf->planned_mbps += mbps;
+	pending->mbps -= mbps;
+	pending->backings[RESOURCE_BANDWIDTH].zones[device->zone] += mbps;
 }
 
-/* The holder's policies are not known before its sandbox is, so it gets what suits most: room for
+/* The pod's policies are not known before its sandbox is, so it gets what suits most: room for
  * its rate, its own zone, and another PF than the last. Higher is better. */
-static uint64_t rank(const struct promise *promise, const struct row *row, uint64_t mbps,
-		     size_t last_port)
+static uint64_t rank(const struct pending *pending, const struct device_usage *device,
+		     uint64_t mbps, const struct pf_capacity *last_pf)
 {
-	const struct port *port = &promise->balance->ports[row->port];
-	uint64_t result = port_headroom_mbps(port) >= mbps;
+	uint64_t result = pf_room_mbps(device->pf, true) >= mbps;
 
-	result = result << 1 | (promise->zone_slots[row->zone] > 0);
-	result = result << 1 | (row->port != last_port);
-	result = result << 1 | (row->state == ROW_FREE);
-	return result << 32 | port->open;
+	result = result << 1 | (pending->zone_slots[device->zone] > 0);
+	result = result << 1 | (device->pf != last_pf);
+	result = result << 1 | (device->state == USAGE_FREE);
+	return result << 32 | device->pf->open;
 }
 
-static void promise_devices(struct promise *promise)
+static void set_devices_aside(struct pending *pending)
 {
-	struct balance *balance = promise->balance;
-	size_t last_port = SIZE_MAX;
+	struct usage *usage = pending->usage;
+	const struct pf_capacity *last_pf = NULL;
 
-	for (; promise->slots > 0; promise->slots--) {
-		const uint64_t mbps = howmany(promise->mbps, promise->slots);
-		struct row *best = NULL;
+	for (; pending->slots > 0; pending->slots--) {
+		const uint64_t mbps = howmany(pending->mbps, pending->slots);
+		struct device_usage *best = NULL;
 
-		for (size_t i = 0; i < balance->row_count; i++) {
-			struct row *row = &balance->rows[i];
+		for (size_t i = 0; i < usage->count; i++) {
+			struct device_usage *device = &usage->devices[i];
 
-			if (row->pool == promise->pool && row_is_open(row) &&
-			    (!best || rank(promise, row, mbps, last_port) >
-					      rank(promise, best, mbps, last_port)))
-				best = row;
+			if (device->pool == pending->pool && usage_is_open(device) &&
+			    (!best || rank(pending, device, mbps, last_pf) >
+					      rank(pending, best, mbps, last_pf)))
+				best = device;
 		}
 		if (!best)
 			return;
-		best->state = ROW_PROMISED;
-		best->holder = promise->holder;
-		last_port = best->port;
-		balance->ports[best->port].open--;
-		promise->zone_slots[best->zone] -= promise->zone_slots[best->zone] > 0;
-		promise->backings[RESOURCE_SLOTS].zones[best->zone]++;
-		promise_bandwidth(promise, best, mbps);
+		best->state = USAGE_PENDING;
+		best->pod = pending->pod;
+		last_pf = best->pf;
+		best->pf->open--;
+		pending->zone_slots[best->zone] -= pending->zone_slots[best->zone] > 0;
+		pending->backings[RESOURCE_SLOTS].zones[best->zone]++;
+		set_bandwidth_aside(pending, best, mbps);
 	}
 }
 
 /* What its devices do not use: beside them, or else in its zones, or else anywhere. */
-static void promise_remaining_bandwidth(struct promise *promise)
+static void set_remaining_bandwidth_aside(struct pending *pending)
 {
 	for (int reach = 0; reach < 3; reach++)
-		for (size_t i = 0; promise->mbps > 0 && i < promise->balance->row_count; i++) {
-			struct row *row = &promise->balance->rows[i];
+		for (size_t i = 0; pending->mbps > 0 && i < pending->usage->count; i++) {
+			struct device_usage *device = &pending->usage->devices[i];
 
-			if (row->pool == promise->pool && row_is_alive(row) &&
-			    (is_own(promise, row) || reach == 2 ||
-			     (reach == 1 && promise->bandwidth_zones[row->zone])))
-				promise_bandwidth(promise, row, promise->mbps);
+			if (device->pool == pending->pool && usage_is_alive(device) &&
+			    (is_own(pending, device) || reach == 2 ||
+			     (reach == 1 && pending->bandwidth_zones[device->zone])))
+				set_bandwidth_aside(pending, device, pending->mbps);
 		}
 }
 
-void balance_promise(struct balance *balance, const struct pool *pool, const struct holder *except,
+void usage_set_aside(struct usage *usage, const struct pool *pool, const struct pod *except,
 		     struct backing *backings)
 {
 	const struct resource_name slots_name = resource_name(pool, RESOURCE_SLOTS);
 	const struct resource_name bandwidth_name = resource_name(pool, RESOURCE_BANDWIDTH);
 
-	for (size_t i = 0; i < balance->books->count; i++) {
-		const struct holder *holder = &balance->books->holders[i];
-		const struct holding *slots = holder_holding(holder, slots_name.text);
-		const struct holding *bandwidth = holder_holding(holder, bandwidth_name.text);
-		struct promise promise = {
-			.balance = balance,
+	for (size_t i = 0; i < usage->pods->count; i++) {
+		const struct pod *pod = &usage->pods->items[i];
+		const struct unit_list *slots = pod_allocation(pod, slots_name.text);
+		const struct unit_list *bandwidth = pod_allocation(pod, bandwidth_name.text);
+		struct pending pending = {
+			.usage = usage,
 			.pool = pool,
-			.holder = holder,
+			.pod = pod,
 			.slots = (uint32_t)slots->count,
 			.mbps = (uint64_t)bandwidth->count * pool->bandwidth_unit_mbps,
 		};
 
-		if (holder == except || holder->gone_usec || !(slots->count || bandwidth->count))
+		if (pod == except || pod->gone_usec || !(slots->count || bandwidth->count))
 			continue;
-		for (size_t j = 0; j < slots->count; j++)
-			promise.zone_slots[slots->units[j].zone]++;
-		for (size_t j = 0; j < bandwidth->count; j++)
-			promise.bandwidth_zones[bandwidth->units[j].zone] = true;
-		subtract_what_it_has(&promise);
-		promise_devices(&promise);
-		promise_remaining_bandwidth(&promise);
+		unit_list_count_zones(slots, pending.zone_slots);
+		unit_list_count_zones(bandwidth, pending.bandwidth_zones);
+		subtract_what_it_has(&pending);
+		set_devices_aside(&pending);
+		set_remaining_bandwidth_aside(&pending);
 		if (backings)
-			memcpy(&backings[i * RESOURCE_KIND_COUNT], promise.backings,
-			       sizeof(promise.backings));
+			memcpy(&backings[i * RESOURCE_KIND_COUNT], pending.backings,
+			       sizeof(pending.backings));
 	}
 }
 
-void balance_clear(struct balance *balance)
+void usage_clear(struct usage *usage)
 {
-	pointer_free(&balance->rows);
-	pointer_free(&balance->ports);
-	balance->row_count = balance->port_count = 0;
+	pointer_free(&usage->devices);
+	capacity_clear(&usage->capacity);
 }

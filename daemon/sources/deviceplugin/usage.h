@@ -1,66 +1,56 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include "plan/capacity.h"
 #include "sources/deviceplugin/pod_resources.h"
 
-struct config;
+/* The devices set against the pods' allocations. A slot that has no device yet is pending, and one
+ * is set aside for it; so is bandwidth. Pure: values in, values out. */
 
-/* The devices set against the books. A slot that has no device yet is a promise, and is kept by
- * setting one aside; so is bandwidth. Pure: values in, values out. */
-
-enum row_state {
-	ROW_FREE,
-	ROW_SOON, /* being released, or in a pod that the kubelet has dropped */
-	ROW_HELD,
-	ROW_CLOSED, /* nobody has it, and nobody may */
-	ROW_PROMISED,
+enum usage_state {
+	USAGE_FREE,
+	USAGE_SOON, /* being released, or in a pod that the kubelet has dropped */
+	USAGE_HELD,
+	USAGE_CLOSED, /* nobody has it, and nobody may */
+	USAGE_PENDING, /* set aside */
 };
 
-/* A PF, an HCA, or a device that is neither VF nor share. */
-struct port {
-	const char *id;
-	uint32_t speed_mbps; /* 0: unknown */
-	uint64_t used_mbps; /* booked and promised, in all pools */
-	uint32_t open; /* its rows that are free or soon will be */
-};
-
-/* A device. */
-struct row {
+struct device_usage {
 	const struct pool *pool; /* NULL: its pool has left the config */
+	struct pf_capacity *pf; /* what is set aside there counts as planned */
 	uint32_t zone;
-	enum row_state state;
-	bool doomed; /* held, and closed once it is released */
-	const struct holder *holder; /* that has it or is promised it; NULL: outside the books */
+	enum usage_state state;
+	bool draining; /* held, and closed once it is released */
+	const struct pod *pod; /* that has it or is to get it; NULL: none that the kubelet lists */
 	uint32_t booked_mbps;
-
-	size_t port; /* set by balance_add() */
-	uint32_t promised_mbps;
+	uint32_t pending_mbps;
 };
 
-/* How much of one resource a holder has, or is sure to get, in each zone: slots, or Mbit/s. */
+/* How much of one resource a pod has, or is sure to get, in each zone: slots, or Mbit/s. */
 struct backing {
 	uint64_t zones[ZONE_COUNT];
 };
 
-/* Start from zeroes and the two pointers. Everything that it points to is borrowed. */
-struct balance {
+/* Start from zeroes and the first two, which are borrowed. */
+struct usage {
 	const struct config *config;
-	const struct books *books;
-	struct row *rows;
-	size_t row_count;
-	struct port *ports;
-	size_t port_count;
+	const struct pod_resources *pods;
+	struct capacity capacity;
+	struct device_usage *devices;
+	size_t count;
 };
 
-int balance_add(struct balance *balance, const struct row *row, const char *port_id,
-		uint32_t speed_mbps);
-/* Keeps the promises to every holder but one, which may be NULL, as far as they can be kept. Then
- * `backings`, unless NULL, has RESOURCE_KIND_COUNT entries for each holder in the pool. */
-void balance_promise(struct balance *balance, const struct pool *pool, const struct holder *except,
+/* One device for each candidate, in their order. The caller sets the pods of those that are held.
+ */
+int usage_gather(struct usage *usage, const struct candidate *candidates, size_t count);
+/* Has a held device count as being released. */
+void usage_foresee_release(struct device_usage *device);
+/* Sets aside what is pending for every pod but one, which may be NULL, as far as there is enough.
+ * Then `backings`, unless NULL, has RESOURCE_KIND_COUNT entries for each pod in the pool. */
+void usage_set_aside(struct usage *usage, const struct pool *pool, const struct pod *except,
 		     struct backing *backings);
-void balance_clear(struct balance *balance);
+void usage_clear(struct usage *usage);
 
-bool row_is_open(const struct row *row);
-/* Whether its port is of any use to its pool through it. */
-bool row_is_alive(const struct row *row);
-uint64_t port_headroom_mbps(const struct port *port);
+bool usage_is_open(const struct device_usage *device);
+/* Whether its PF is of any use to its pool through it. */
+bool usage_is_alive(const struct device_usage *device);
