@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-void *array_add(void *address, size_t *count, size_t size)
+void *array_insert(void *address, size_t *count, size_t size, size_t index)
 {
 	char **items = address;
 	const size_t n = *count;
@@ -17,7 +17,8 @@ void *array_add(void *address, size_t *count, size_t size)
 		*items = grown;
 	}
 	*count = n + 1;
-	return memset(*items + n * size, 0, size);
+	memmove(*items + (index + 1) * size, *items + index * size, (n - index) * size);
+	return memset(*items + index * size, 0, size);
 }
 
 void array_remove(void *items, size_t *count, size_t size, size_t index)

@@ -6,8 +6,10 @@
 
 /* Adds one zeroed element to a malloc'ed array and returns it, or NULL without memory. The
  * capacity follows from the count, so an array must only ever grow through this. */
-#define ARRAY_ADD(items, count) ((typeof(items))array_add(&(items), &(count), sizeof(*(items))))
-/* The same with a value. Evaluates to 0 or -ENOMEM. */
+#define ARRAY_INSERT(items, count, index) \
+	((typeof(items))array_insert(&(items), &(count), sizeof(*(items)), index))
+#define ARRAY_ADD(items, count) ARRAY_INSERT(items, count, count)
+/* Adds a value at the end. Evaluates to 0 or -ENOMEM. */
 #define ARRAY_APPEND(items, count, ...)                             \
 	({                                                          \
 		typeof(items) array_slot = ARRAY_ADD(items, count); \
@@ -33,5 +35,5 @@
 		low;                                                 \
 	})
 
-void *array_add(void *address, size_t *count, size_t size);
+void *array_insert(void *address, size_t *count, size_t size, size_t index);
 void array_remove(void *items, size_t *count, size_t size, size_t index);

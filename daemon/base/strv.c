@@ -59,8 +59,7 @@ static int compare(const void *a, const void *b)
 
 void strv_sort(struct strv *strv)
 {
-	if (strv->count)
-		qsort(strv->items, strv->count, sizeof(*strv->items), compare);
+	ARRAY_SORT(strv->items, strv->count, compare);
 }
 
 void strv_clear(struct strv *strv)

@@ -8,17 +8,7 @@
 
 size_t device_position(const struct core *core, const char *id)
 {
-	size_t low = 0, high = core->device_count;
-
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (strcmp(core->devices[middle]->id, id) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return ARRAY_LOWER_BOUND(core->device_count, i, strcmp(core->devices[i]->id, id) < 0);
 }
 
 struct device *device_find(const struct core *core, const char *id)
@@ -37,7 +27,7 @@ struct device *device_ensure(struct core *core, const char *id)
 	if (device)
 		return device;
 	device = calloc(1, sizeof(*device));
-	if (!device || !ARRAY_ADD(core->devices, core->device_count)) {
+	if (!device || !ARRAY_INSERT(core->devices, core->device_count, i)) {
 		free(device);
 		return NULL;
 	}
@@ -47,8 +37,6 @@ struct device *device_ensure(struct core *core, const char *id)
 	device->info.hardware.numa_node = -1;
 	if (pci_function_is_address(id))
 		device->original_driver = original_driver_load(core->paths.runtime_dir, id);
-	memmove(&core->devices[i + 1], &core->devices[i],
-		(core->device_count - 1 - i) * sizeof(*core->devices));
 	core->devices[i] = device;
 	return device;
 }

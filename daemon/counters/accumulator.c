@@ -10,7 +10,7 @@
 
 int counts_add(struct counts *counts, const char *name, uint64_t value)
 {
-	struct count count = { .value = value }, *slot;
+	struct count count = { .value = value };
 
 	TEXT_COPY(count.name, name);
 	for (char *c = count.name; *c; c++)
@@ -21,11 +21,7 @@ int counts_add(struct counts *counts, const char *name, uint64_t value)
 	for (size_t i = 0; i < counts->count; i++)
 		if (text_equal(counts->items[i].name, count.name))
 			return 0;
-	slot = ARRAY_ADD(counts->items, counts->count);
-	if (!slot)
-		return -ENOMEM;
-	*slot = count;
-	return 0;
+	return ARRAY_APPEND(counts->items, counts->count, count);
 }
 
 void counts_clear(struct counts *counts)

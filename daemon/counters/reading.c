@@ -102,7 +102,6 @@ static int sort_counters(struct reading *reading, const struct rdma_counters *co
 
 static int add_user(struct reading *reading, const struct rdma_user *user, bool shared)
 {
-	struct rdma_namespace *namespace;
 	uint64_t inode;
 	char path[48];
 
@@ -113,11 +112,9 @@ static int add_user(struct reading *reading, const struct rdma_user *user, bool 
 	TEXT_FORMAT(path, "/proc/%d/ns/net", (int)user->pid);
 	if (!shared || netns_inode(path, &inode) < 0)
 		return 0;
-	namespace = ARRAY_ADD(reading->namespaces, reading->namespace_count);
-	if (!namespace)
-		return -ENOMEM;
-	*namespace = (struct rdma_namespace){ inode, { user->queue_pairs, user->memory_regions } };
-	return 0;
+	return ARRAY_APPEND(
+		reading->namespaces, reading->namespace_count,
+		(struct rdma_namespace){ inode, { user->queue_pairs, user->memory_regions } });
 }
 
 int reading_take_port(struct reading *reading, int netns_fd, const struct rdma_device *device,

@@ -253,12 +253,7 @@ void sampler_free(struct sampler **pointer)
 
 int sampler_add(struct sampler *sampler, struct sample_target *target)
 {
-	struct sample_target **slot = ARRAY_ADD(sampler->targets, sampler->target_count);
-
-	if (!slot)
-		return -ENOMEM;
-	*slot = target;
-	return 0;
+	return ARRAY_APPEND(sampler->targets, sampler->target_count, target);
 }
 
 void sampler_remove(struct sampler *sampler, struct sample_target *target)

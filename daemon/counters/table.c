@@ -12,20 +12,13 @@ static bool is_at(const struct table *table, size_t i, const char *key)
 
 static size_t position_of(struct table *table, const char *key)
 {
-	size_t low = 0, high = table->count;
+	size_t position;
 
 	if (is_at(table, table->next, key))
 		return table->next++;
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (strcmp(table->items[middle].key, key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	table->next = low + is_at(table, low, key);
-	return low;
+	position = ARRAY_LOWER_BOUND(table->count, i, strcmp(table->items[i].key, key) < 0);
+	table->next = position + is_at(table, position, key);
+	return position;
 }
 
 void *table_find(struct table *table, const char *key)
@@ -42,10 +35,8 @@ void *table_need(struct table *table, const char *key, size_t size)
 	if (!is_at(table, i, key)) {
 		CLEANUP(pointer_free) void *value = calloc(1, size);
 
-		if (!value || !ARRAY_ADD(table->items, table->count))
+		if (!value || !ARRAY_INSERT(table->items, table->count, i))
 			return NULL;
-		memmove(&table->items[i + 1], &table->items[i],
-			(table->count - 1 - i) * sizeof(*table->items));
 		TEXT_COPY(table->items[i].key, key);
 		table->items[i].value = TAKE_PTR(value);
 	}

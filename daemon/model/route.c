@@ -88,12 +88,7 @@ const struct route *addressing_preferred(const struct addressing *addressing, ui
 
 int addressing_add_route(struct addressing *addressing, const struct route *route)
 {
-	struct route *slot = ARRAY_ADD(addressing->routes, addressing->route_count);
-
-	if (!slot)
-		return -ENOMEM;
-	*slot = *route;
-	return 0;
+	return ARRAY_APPEND(addressing->routes, addressing->route_count, *route);
 }
 
 void addressing_drop_other_family(struct addressing *addressing)

@@ -49,21 +49,14 @@ int vf_settings_from_json(const struct json *object, struct vf_settings *ret)
 
 int addressing_add_all(struct addressing *addressing, const struct addressing *source)
 {
-	for (size_t i = 0; i < source->address_count; i++) {
-		struct address *address =
-			ARRAY_ADD(addressing->addresses, addressing->address_count);
-
-		if (!address)
+	for (size_t i = 0; i < source->address_count; i++)
+		if (ARRAY_APPEND(addressing->addresses, addressing->address_count,
+				 source->addresses[i]) < 0)
 			return -ENOMEM;
-		*address = source->addresses[i];
-	}
-	for (size_t i = 0; i < source->route_count; i++) {
-		struct route *route = ARRAY_ADD(addressing->routes, addressing->route_count);
-
-		if (!route)
+	for (size_t i = 0; i < source->route_count; i++)
+		if (ARRAY_APPEND(addressing->routes, addressing->route_count, source->routes[i]) <
+		    0)
 			return -ENOMEM;
-		*route = source->routes[i];
-	}
 	return 0;
 }
 
@@ -183,12 +176,7 @@ void addressing_clear(struct addressing *addressing)
 
 int settings_keep_range(struct settings *settings, const struct prefix *range)
 {
-	struct prefix *slot = ARRAY_ADD(settings->kept_ranges, settings->kept_range_count);
-
-	if (!slot)
-		return -ENOMEM;
-	*slot = *range;
-	return 0;
+	return ARRAY_APPEND(settings->kept_ranges, settings->kept_range_count, *range);
 }
 
 int settings_copy(const struct settings *source, struct settings *ret)

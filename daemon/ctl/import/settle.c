@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ctl/import/settle.h"
 
+#include "base/array.h"
 #include "base/text.h"
 #include "config/place.h"
 #include "ctl/import/import.h"
@@ -251,8 +252,7 @@ static bool selects(const struct import_pool *pool)
 
 void import_settle_pools(struct import *import)
 {
-	if (import->pool_count)
-		qsort(import->pools, import->pool_count, sizeof(*import->pools), compare);
+	ARRAY_SORT(import->pools, import->pool_count, compare);
 	for (size_t i = 0; i < import->pool_count; i++) {
 		struct import_pool *pool = &import->pools[i];
 

@@ -107,9 +107,7 @@ int reading_parse(const char *text, uint64_t now_usec, struct reading *reading)
 		if (add_line(reading, line) < 0)
 			return -ENOMEM;
 	}
-	if (reading->count > 0)
-		qsort(reading->counters, reading->count, sizeof(*reading->counters),
-		      compare_counters);
+	ARRAY_SORT(reading->counters, reading->count, compare_counters);
 	return 0;
 }
 

@@ -120,8 +120,7 @@ int drops_forget(struct drops *drops, uint64_t account)
 
 int drops_retain(struct drops *drops, uint64_t *accounts, size_t count)
 {
-	if (count > 0)
-		qsort(accounts, count, sizeof(*accounts), compare_accounts);
+	ARRAY_SORT(accounts, count, compare_accounts);
 	return sweep_all(drops,
 			 (struct sweep){ .accounts = accounts, .count = count, .others = true });
 }
@@ -151,8 +150,7 @@ int drops_read(const struct drops *drops, struct drop_counts *ret)
 
 	if (r < 0)
 		return r;
-	if (counts.count > 0)
-		qsort(counts.items, counts.count, sizeof(*counts.items), compare_counts);
+	ARRAY_SORT(counts.items, counts.count, compare_counts);
 	*ret = counts;
 	counts.items = NULL;
 	return 0;
@@ -160,17 +158,7 @@ int drops_read(const struct drops *drops, struct drop_counts *ret)
 
 size_t drop_counts_find(const struct drop_counts *counts, uint64_t account)
 {
-	size_t low = 0, high = counts->count;
-
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (counts->items[middle].account < account)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return ARRAY_LOWER_BOUND(counts->count, i, counts->items[i].account < account);
 }
 
 void drop_counts_clear(struct drop_counts *counts)

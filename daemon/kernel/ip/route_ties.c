@@ -30,17 +30,7 @@ static int compare(const struct route_tie *a, const struct route_tie *b)
 /* Where the tie is in the list, or would be. */
 static size_t position(const struct route_ties *ties, const struct route_tie *tie)
 {
-	size_t low = 0, high = ties->count;
-
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (compare(&ties->items[middle], tie) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return ARRAY_LOWER_BOUND(ties->count, i, compare(&ties->items[i], tie) < 0);
 }
 
 static int add_tie(struct route_ties *ties, struct route_tie tie, enum route_tie_kind kind)
@@ -50,9 +40,8 @@ static int add_tie(struct route_ties *ties, struct route_tie tie, enum route_tie
 	tie.kind = kind;
 	i = position(ties, &tie);
 	if (i == ties->count || compare(&ties->items[i], &tie) != 0) {
-		if (!ARRAY_ADD(ties->items, ties->count))
+		if (!ARRAY_INSERT(ties->items, ties->count, i))
 			return -ENOMEM;
-		memmove(&ties->items[i + 1], &ties->items[i], (ties->count - 1 - i) * sizeof(tie));
 	} else if (!ties->items[i].stale) {
 		return 0;
 	}

@@ -90,8 +90,7 @@ void link_events_read(int fd, struct link_events *events)
 	/* After it has reported an overflow, the kernel drops in silence until the queue is empty.
 	 */
 	events->incomplete |= r != -EAGAIN;
-	if (events->count > 0)
-		qsort(events->items, events->count, sizeof(*events->items), compare);
+	ARRAY_SORT(events->items, events->count, compare);
 }
 
 bool link_events_contain(const struct link_events *events, struct link_event event)

@@ -142,8 +142,7 @@ static int compare_known(const void *a, const void *b)
 
 void known_links_sort(struct known_links *known)
 {
-	if (known->count > 0)
-		qsort(known->items, known->count, sizeof(*known->items), compare_known);
+	ARRAY_SORT(known->items, known->count, compare_known);
 }
 
 bool known_links_pass_over(const struct known_links *known, int ifindex)
