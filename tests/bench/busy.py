@@ -14,7 +14,7 @@ from harness.net import links
 
 ROUTES_PER_ADDRESS = 20
 CHANGES_PER_SECOND = 100
-# The daemon of the busy host is never idle, so both wait for as long as a survey takes to come.
+# The daemon of the busy host is never idle, so both wait for as long as a scan takes to come.
 REST_SECONDS = 0.1
 UP = ["link set {} up", "address add 198.51.100.2/24 dev {}"]
 # How the link is on the host, and the target for its attach.

@@ -7,7 +7,7 @@ from harness.shell import run
 from harness.veth import config
 
 
-def lend_and_take_back(daemon, namespaces, devices: list[str]) -> None:
+def attach_and_release(daemon, namespaces, devices: list[str]) -> None:
     daemon.start(config())
     assert sorted(daemon.devices()) == sorted(devices)
     pods = [namespaces.add(f"pod{index}") for index in range(len(devices))]
@@ -28,7 +28,7 @@ def test_ten_thousand_addresses_with_one_changing_fail_nothing(daemon, wire, nam
     ip("address add 192.0.2.2/24 dev dev0")
     ip("route add 198.51.100.0/24 via 192.0.2.1")
     with crowded(10_000, 2_000), changing(ADDRESS_CHANGES, 100):
-        lend_and_take_back(daemon, namespaces, devices)
+        attach_and_release(daemon, namespaces, devices)
     assert "dev dev0" in ip("route show 198.51.100.0/24")
 
 
@@ -39,6 +39,6 @@ def test_links_that_come_without_pause_fail_nothing(daemon, wire, namespaces):
     # Only a new link is quick enough to interrupt every dump: deleting one takes a timer tick.
     try:
         with changing(["link add link other type macvlan"], 200):
-            lend_and_take_back(daemon, namespaces, devices)
+            attach_and_release(daemon, namespaces, devices)
     finally:
         ip("link delete other")

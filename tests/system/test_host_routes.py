@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Lending dev0 costs the host nothing that its own link, up0, carries."""
+"""Leasing dev0 costs the host nothing that its own link, up0, carries."""
 import pytest
 
 from harness.control import begin_attach, paused, wait_paused

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""A link's sysctls and permanent neighbours on the host are as they were after a loan."""
+"""A link's sysctls and permanent neighbours on the host are as they were after a lease."""
 import contextlib
 import json
 from pathlib import Path
