@@ -102,7 +102,7 @@ static void test_altname_finds_the_link_until_it_is_removed(void **state)
 	}
 }
 
-static void test_link_moves_out_and_home_under_new_names(void **state)
+static void test_link_moves_out_and_back_under_new_names(void **state)
 {
 	CLEANUP(links_clear) struct links links = { 0 };
 
@@ -111,8 +111,8 @@ static void test_link_moves_out_and_home_under_new_names(void **state)
 	assert_int_equal(link_list_peer(host, find(host, "eth2")->lower_nsid, &links, &error), 0);
 	assert_int_equal(links.count, 2);
 	assert_true(!strcmp(links.items[0].name, "net1") || !strcmp(links.items[1].name, "net1"));
-	assert_int_equal(link_move(pod, find(pod, "net1")->ifindex, -1, "home", &error), 0);
-	assert_int_equal(find(host, "home")->lower_nsid, -1);
+	assert_int_equal(link_move(pod, find(pod, "net1")->ifindex, -1, "back", &error), 0);
+	assert_int_equal(find(host, "back")->lower_nsid, -1);
 }
 
 static void test_unknown_peer_namespace_is_an_error(void **state)
@@ -199,7 +199,7 @@ int main(void)
 		cmocka_unit_test_setup_teardown(test_missing_link_is_no_device, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(test_altname_finds_the_link_until_it_is_removed,
 						set_up, tear_down),
-		cmocka_unit_test_setup_teardown(test_link_moves_out_and_home_under_new_names,
+		cmocka_unit_test_setup_teardown(test_link_moves_out_and_back_under_new_names,
 						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(test_unknown_peer_namespace_is_an_error, set_up,
 						tear_down),

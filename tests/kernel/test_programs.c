@@ -15,7 +15,7 @@
 
 static int load_xdp(void)
 {
-	return rig_load(BPF_PROG_TYPE_XDP, "tenant", XDP_PASS);
+	return rig_load(BPF_PROG_TYPE_XDP, "workload", XDP_PASS);
 }
 
 static int load_tc(const char *name)
@@ -138,7 +138,7 @@ static void test_xdp_links_that_look_alike_are_both_left_alone(void **state)
 
 static void test_tcx_goes_inside_a_pod_but_our_counters_stay(void **state)
 {
-	CLEANUP(fd_close) int plain = load_tc("tenant"), namesake = load_tc("vfplug_receive");
+	CLEANUP(fd_close) int plain = load_tc("workload"), namesake = load_tc("vfplug_receive");
 	CLEANUP(fd_close) int held = -1, pinned = -1;
 	struct rig *rig = *state;
 	uint32_t own_link_id;
@@ -153,7 +153,7 @@ static void test_tcx_goes_inside_a_pod_but_our_counters_stay(void **state)
 	held = tcx_link_first(DEV_INDEX, TC_SIDE_INGRESS, namesake);
 	pinned = tcx_link_first(DEV_INDEX, TC_SIDE_EGRESS, namesake);
 	assert_true(held >= 0);
-	assert_int_equal(bpf_obj_pin(pinned, BPF_DIR "/tenant"), 0);
+	assert_int_equal(bpf_obj_pin(pinned, BPF_DIR "/workload"), 0);
 	fd_close(&pinned);
 
 	shell("ip link set vf0 netns pod && ip link add twin index %d type veth", DEV_INDEX);

@@ -109,7 +109,7 @@ static void test_remove_reaches_a_nested_namespace(void **state)
 static void test_remove_spares_what_sits_on_other_links(void **state)
 {
 	shell("ip -n pod link add beside link other type macvlan");
-	shell("ip link add lent link host0 type macvlan && ip link set lent netns pod");
+	shell("ip link add leased link host0 type macvlan && ip link set leased netns pod");
 	shell("ip link add third link host0 type macvlan && ip link set third netns nested");
 	shell("ip link add hosts link host0 type macvlan");
 	shell("ip -n nested link add v3 index %d type veth && ip -n nested link add own link v3 type macvlan",
@@ -119,7 +119,7 @@ static void test_remove_spares_what_sits_on_other_links(void **state)
 	remove_uppers(*state, -1);
 	assert_link("nested", "away", false);
 	assert_link("pod", "beside", true);
-	assert_link("pod", "lent", true);
+	assert_link("pod", "leased", true);
 	assert_link("nested", "third", true);
 	assert_link("nested", "own", true);
 	shell("ip link show hosts > /dev/null");

@@ -446,7 +446,7 @@ static void test_software_device_is_known_by_its_link_where_that_is(void **state
 	assert_ptr_equal(rdma_recognise(&(struct rdma_devices){ items, 2 }, &known, 0), &items[0]);
 }
 
-static void test_name_that_a_tenant_chose_is_made_plain(void **state)
+static void test_name_that_a_workload_chose_is_made_plain(void **state)
 {
 	CLEANUP(rdma_devices_clear) struct rdma_devices devices = { 0 };
 
@@ -552,7 +552,7 @@ int main(void)
 		cmocka_unit_test_setup(test_link_is_matched_by_ifindex_and_then_by_pci, set_up),
 		cmocka_unit_test_setup(test_port_is_recognised_after_a_rename_and_a_rebind, set_up),
 		cmocka_unit_test(test_software_device_is_known_by_its_link_where_that_is),
-		cmocka_unit_test_setup(test_name_that_a_tenant_chose_is_made_plain, set_up),
+		cmocka_unit_test_setup(test_name_that_a_workload_chose_is_made_plain, set_up),
 		cmocka_unit_test_setup(test_device_that_goes_is_left_out, set_up),
 		cmocka_unit_test_setup(test_move_and_rename_reach_the_device, set_up),
 		cmocka_unit_test_setup(test_counters_are_read_by_name, set_up),

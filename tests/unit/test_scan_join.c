@@ -85,7 +85,7 @@ static struct device_info device(struct scene *scene, const char *id)
 	for (size_t i = 0; i < scene->scan.count; i++)
 		if (text_equal(scene->scan.items[i].hardware.id, id))
 			return scene->scan.items[i];
-	fail_msg("%s is not in the survey", id);
+	fail_msg("%s is not in the scan", id);
 	abort();
 }
 
