@@ -31,8 +31,6 @@ struct hw_counters {
 	const char *runtime_dir;
 	struct observer observer;
 	struct sampler *sampler;
-	/* By the PF's address, the lease's token or the HCA's id. */
-	struct table targets[TARGET_KIND_COUNT];
 	struct table leases; /* by token */
 	bool stopping;
 	uint64_t logged_usec;
@@ -41,7 +39,7 @@ struct hw_counters {
 static int add_vf(struct hw_lease *own, const struct reading *reading)
 {
 	const struct vf_counters *vf = vf_statistics_find(&reading->vfs, own->vf_index);
-	struct accumulator *sums = &own->totals.parts[HW_TOTALS_VF];
+	struct counts *sums = &own->totals.parts[HW_TOTALS_VF];
 	CLEANUP(counts_clear) struct counts counts = { 0 };
 
 	/* Taken for a reset, the zeroes would have the next reading count the VF's past again. */
@@ -51,18 +49,18 @@ static int add_vf(struct hw_lease *own, const struct reading *reading)
 		return 0;
 	}
 	for (enum vf_counter i = 0; vf && i < VF_COUNTER_COUNT; i++)
-		if (counts_add(&counts, vf_counter_key(i), vf->value[i]) < 0)
+		if (counts_add(&counts, vf_counter_keys[i], vf->value[i]) < 0)
 			return -ENOMEM;
-	return accumulator_take(sums, 0, &counts);
+	return counts_accumulate(sums, &counts);
 }
 
 static int add_port(struct hw_lease *own, const struct sample_target *port)
 {
-	struct accumulator *parts = own->totals.parts;
-	const int traffic = accumulator_take(&parts[HW_TOTALS_RDMA_TRAFFIC], port->read_index,
-					     &port->reading.rdma_traffic);
-	const int events = accumulator_take(&parts[HW_TOTALS_RDMA_EVENTS], port->read_index,
-					    &port->reading.rdma_events);
+	struct counts *parts = own->totals.parts;
+	const int traffic =
+		counts_accumulate(&parts[HW_TOTALS_RDMA_TRAFFIC], &port->reading.rdma_traffic);
+	const int events =
+		counts_accumulate(&parts[HW_TOTALS_RDMA_EVENTS], &port->reading.rdma_events);
 
 	return traffic ? traffic : events;
 }
@@ -95,26 +93,10 @@ static void on_reading(void *userdata, struct sample_target *target)
 	}
 }
 
-/* NULL without memory. */
-static struct sample_target *need_target(struct hw_counters *hw, enum target_kind kind,
-					 const char *key, const char *card)
-{
-	struct sample_target *target = table_need(&hw->targets[kind], key, sizeof(*target));
-
-	if (!target || target->card[0])
-		return target;
-	*target = (struct sample_target){ .kind = kind, .netns_fd = -1 };
-	if (sampler_add(hw->sampler, target) < 0)
-		return NULL;
-	TEXT_COPY(target->card, card);
-	sampler_hurry(hw->sampler, target);
-	return target;
-}
-
 static struct sample_target *need_pf(struct hw_counters *hw, const struct device_view *device)
 {
 	const char *pf_pci = device->hardware->pf_pci;
-	struct sample_target *target = need_target(hw, TARGET_PF, pf_pci, pf_pci);
+	struct sample_target *target = sampler_need(hw->sampler, TARGET_PF, pf_pci, pf_pci);
 
 	if (target && device->present)
 		target->pf_ifindex = device->info->pf_ifindex;
@@ -123,7 +105,7 @@ static struct sample_target *need_pf(struct hw_counters *hw, const struct device
 
 static void need_hca(struct hw_counters *hw, const struct device_view *hca)
 {
-	struct sample_target *target = need_target(hw, TARGET_HCA, hca->id, hca->id);
+	struct sample_target *target = sampler_need(hw->sampler, TARGET_HCA, hca->id, hca->id);
 
 	if (target)
 		target->port = hca->info->rdma;
@@ -133,7 +115,7 @@ static void need_hca(struct hw_counters *hw, const struct device_view *hca)
 static struct sample_target *need_hca_of_share(struct hw_counters *hw, const struct lease *lease)
 {
 	const struct device_id hca = hardware_hca_of(lease->hardware.id);
-	struct sample_target *target = need_target(hw, TARGET_HCA, hca.text, hca.text);
+	struct sample_target *target = sampler_need(hw->sampler, TARGET_HCA, hca.text, hca.text);
 
 	if (target && !target->port.name[0])
 		target->port = lease->rdma.device;
@@ -145,8 +127,9 @@ static struct sample_target *need_port(struct hw_counters *hw,
 {
 	const struct lease *lease = attachment->lease;
 	const struct hardware *hardware = &lease->hardware;
-	struct sample_target *target = need_target(
-		hw, TARGET_PORT, lease->token, hardware->is_vf ? hardware->pf_pci : hardware->id);
+	struct sample_target *target =
+		sampler_need(hw->sampler, TARGET_PORT, lease->token,
+			     hardware->is_vf ? hardware->pf_pci : hardware->id);
 
 	if (target) {
 		target->port = lease->rdma.device;
@@ -201,20 +184,6 @@ static bool drop_lease(void *userdata, const char *token, void *value)
 	return true;
 }
 
-static bool drop_target(void *sampler, const char *key, void *target)
-{
-	(void)key;
-	sampler_remove(sampler, target);
-	return true;
-}
-
-static void sweep(struct hw_counters *hw)
-{
-	table_sweep(&hw->leases, drop_lease, hw);
-	for (enum target_kind kind = 0; kind < TARGET_KIND_COUNT; kind++)
-		table_sweep(&hw->targets[kind], drop_target, hw->sampler);
-}
-
 static void follow(void *userdata)
 {
 	struct hw_counters *hw = userdata;
@@ -230,7 +199,8 @@ static void follow(void *userdata)
 		    device.info->pf_ifindex)
 			need_pf(hw, &device);
 	}
-	sweep(hw);
+	table_sweep(&hw->leases, drop_lease, hw);
+	sampler_sweep(hw->sampler);
 }
 
 int hw_counters_new(struct loop *loop, struct core *core, const struct sampler_timing *timing,
@@ -262,14 +232,14 @@ void hw_counters_free(struct hw_counters **pointer)
 		return;
 	view_stop_observing(&hw->observer);
 	hw->stopping = true;
-	sweep(hw);
+	table_sweep(&hw->leases, drop_lease, hw);
 	sampler_free(&hw->sampler);
 	free(hw);
 }
 
-void hw_counters_note_scrape(struct hw_counters *hw)
+struct sampler *hw_counters_sampler(const struct hw_counters *hw)
 {
-	sampler_note_scrape(hw->sampler);
+	return hw->sampler;
 }
 
 /* Objects are told apart by namespace, so two shares of one HCA would each show all of them. */
@@ -305,25 +275,24 @@ struct hw_reading hw_counters_read(struct hw_counters *hw, const struct device_v
 
 	if (!own || !attachment->workload)
 		return reading;
-	reading.totals = &own->totals;
-	reading.pf = is_fresh(hw, own, own->pf) ? own->pf : NULL;
+	if (is_fresh(hw, own, own->pf)) {
+		reading.vf = own->totals.parts[HW_TOTALS_VF];
+		reading.vf_keeps = own->pf->keeps;
+	}
 	reading.failing = (own->pf && sampler_is_failing(hw->sampler, own->pf)) ||
 			  (own->rdma && sampler_is_failing(hw->sampler, own->rdma));
 	if (!is_fresh(hw, own, own->rdma))
 		return reading;
 	port = &own->rdma->reading;
-	reading.has_port = own->rdma->kind == TARGET_PORT;
-	reading.has_objects = port->has_objects &&
-			      (reading.has_port || is_first_share(hw, attachment, own->rdma));
-	reading.objects = reading.has_port ? port->objects
-					   : reading_objects_of(port, attachment->netns->inode);
+	if (own->rdma->kind == TARGET_HCA) {
+		reading.has_objects =
+			port->has_objects && is_first_share(hw, attachment, own->rdma);
+		reading.objects = reading_objects_of(port, attachment->netns->inode);
+		return reading;
+	}
+	reading.rdma_traffic = own->totals.parts[HW_TOTALS_RDMA_TRAFFIC];
+	reading.rdma_events = own->totals.parts[HW_TOTALS_RDMA_EVENTS];
+	reading.has_objects = port->has_objects;
+	reading.objects = port->objects;
 	return reading;
-}
-
-const struct sample_target *hw_counters_fresh_target(struct hw_counters *hw, enum target_kind kind,
-						     const char *id)
-{
-	const struct sample_target *target = table_find(&hw->targets[kind], id);
-
-	return target && sampler_is_fresh(hw->sampler, target->read_usec) ? target : NULL;
 }

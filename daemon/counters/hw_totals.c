@@ -38,7 +38,7 @@ struct json *hw_totals_to_json(const struct hw_totals *totals)
 
 	json_add_u64(json, "version", HW_TOTALS_VERSION);
 	for (enum hw_totals_part part = 0; part < HW_TOTALS_PART_COUNT; part++)
-		accumulator_to_json(&totals->parts[part], json_add_object(json, part_keys[part]));
+		counts_to_json(&totals->parts[part], json_add_object(json, part_keys[part]));
 	return json;
 }
 
@@ -47,7 +47,7 @@ int hw_totals_from_json(const struct json *json, struct hw_totals *totals)
 	int r = 0;
 
 	for (enum hw_totals_part part = 0; r == 0 && part < HW_TOTALS_PART_COUNT; part++)
-		r = accumulator_from_json(json_get(json, part_keys[part]), &totals->parts[part]);
+		r = counts_from_json(json_get(json, part_keys[part]), &totals->parts[part]);
 	if (r < 0)
 		hw_totals_clear(totals);
 	return r;
@@ -105,5 +105,5 @@ void hw_totals_retain(const char *runtime_dir, struct table *tokens)
 void hw_totals_clear(struct hw_totals *totals)
 {
 	for (enum hw_totals_part part = 0; part < HW_TOTALS_PART_COUNT; part++)
-		accumulator_clear(&totals->parts[part]);
+		counts_clear(&totals->parts[part]);
 }

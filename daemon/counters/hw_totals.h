@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "counters/accumulator.h"
+#include "counters/counts.h"
 
 struct error;
 struct table;
@@ -19,7 +19,7 @@ enum hw_totals_part {
 };
 
 struct hw_totals {
-	struct accumulator parts[HW_TOTALS_PART_COUNT];
+	struct counts parts[HW_TOTALS_PART_COUNT];
 };
 
 /* NULL, or incomplete, without memory. */

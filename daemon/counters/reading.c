@@ -30,28 +30,18 @@ static const struct {
 	{ "tx_pkts", RDMA_TRANSMIT_PACKETS, 1 },
 };
 
-const char *rdma_traffic_name(enum rdma_traffic traffic)
-{
-	static const char *const names[RDMA_TRAFFIC_COUNT] = {
-		[RDMA_RECEIVE_BYTES] = "receive_bytes",
-		[RDMA_TRANSMIT_BYTES] = "transmit_bytes",
-		[RDMA_RECEIVE_PACKETS] = "receive_packets",
-		[RDMA_TRANSMIT_PACKETS] = "transmit_packets",
-	};
+const char *const rdma_traffic_names[RDMA_TRAFFIC_COUNT] = {
+	[RDMA_RECEIVE_BYTES] = "receive_bytes",
+	[RDMA_TRANSMIT_BYTES] = "transmit_bytes",
+	[RDMA_RECEIVE_PACKETS] = "receive_packets",
+	[RDMA_TRANSMIT_PACKETS] = "transmit_packets",
+};
 
-	return names[traffic];
-}
-
-const char *vf_counter_key(enum vf_counter counter)
-{
-	static const char *const keys[VF_COUNTER_COUNT] = {
-		[VF_RX_BYTES] = "rx_bytes",	[VF_TX_BYTES] = "tx_bytes",
-		[VF_RX_PACKETS] = "rx_packets", [VF_TX_PACKETS] = "tx_packets",
-		[VF_RX_DROPPED] = "rx_dropped", [VF_TX_DROPPED] = "tx_dropped",
-	};
-
-	return keys[counter];
-}
+const char *const vf_counter_keys[VF_COUNTER_COUNT] = {
+	[VF_RX_BYTES] = "rx_bytes",	[VF_TX_BYTES] = "tx_bytes",
+	[VF_RX_PACKETS] = "rx_packets", [VF_TX_PACKETS] = "tx_packets",
+	[VF_RX_DROPPED] = "rx_dropped", [VF_TX_DROPPED] = "tx_dropped",
+};
 
 bool vf_counters_are_blank(const struct vf_counters *vf)
 {
@@ -91,7 +81,7 @@ static int sort_counters(struct reading *reading, const struct rdma_counters *co
 		for (size_t k = 0; r == 0 && k < counters->count; k++)
 			if (text_equal(counters->items[k].name, traffic_counters[i].name))
 				r = counts_add(&reading->rdma_traffic,
-					       rdma_traffic_name(traffic_counters[i].traffic),
+					       rdma_traffic_names[traffic_counters[i].traffic],
 					       counters->items[k].value * traffic_counters[i].unit);
 	for (size_t k = 0; r == 0 && k < counters->count; k++)
 		if (is_event(counters->items[k].name))
@@ -126,6 +116,7 @@ int reading_take_port(struct reading *reading, int netns_fd, const struct rdma_d
 
 	if (r < 0)
 		return r;
+	reading->rdma_traffic.epoch = reading->rdma_events.epoch = device->index;
 	r = sort_counters(reading, &counters);
 	/* The counters are of use without these. */
 	reading->has_objects = rdma_users_read(netns_fd, device, &users, error) == 0;

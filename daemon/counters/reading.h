@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "counters/accumulator.h"
+#include "counters/counts.h"
 #include "kernel/pci/vf_statistics.h"
 #include "kernel/rdma/rdma.h"
 
@@ -17,8 +17,9 @@ enum rdma_traffic {
 	RDMA_TRAFFIC_COUNT,
 };
 
-const char *rdma_traffic_name(enum rdma_traffic traffic);
-const char *vf_counter_key(enum vf_counter counter);
+extern const char *const rdma_traffic_names[RDMA_TRAFFIC_COUNT];
+extern const char *const vf_counter_keys[VF_COUNTER_COUNT];
+
 /* The kernel also sends zeroes for a VF that its driver cannot read just now. */
 bool vf_counters_are_blank(const struct vf_counters *vf);
 

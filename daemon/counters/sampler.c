@@ -5,12 +5,12 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 
-#include "base/array.h"
 #include "base/clock.h"
+#include "base/jobs.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "base/jobs.h"
+#include "counters/table.h"
 
 /* Others are not queued, so that no read waits with a namespace in its hand. */
 #define READS_MAX 16
@@ -36,8 +36,7 @@ struct sampler {
 	void *userdata;
 	struct jobs *jobs;
 	struct watch *timer;
-	struct sample_target **targets;
-	size_t target_count;
+	struct table targets; /* by key_of() */
 	struct read_job *reads[READS_MAX];
 	size_t read_count;
 	uint64_t wanted_until_usec;
@@ -104,7 +103,6 @@ static void take_result(struct sampler *sampler, struct read_job *own, int resul
 	}
 	reading_clear(&target->reading);
 	target->reading = own->what.reading;
-	target->read_index = own->what.port.index;
 	own->what.reading = (struct reading){ 0 };
 	sampler->on_reading(sampler->userdata, target);
 }
@@ -173,8 +171,8 @@ static struct sample_target *next_target(const struct sampler *sampler)
 {
 	struct sample_target *next = NULL;
 
-	for (size_t i = 0; i < sampler->target_count; i++) {
-		struct sample_target *target = sampler->targets[i];
+	for (size_t i = 0; i < sampler->targets.count; i++) {
+		struct sample_target *target = sampler->targets.items[i].value;
 
 		if (target->due_usec && (!next || target->due_usec < next->due_usec) &&
 		    !read_of_card(sampler, target->card))
@@ -222,6 +220,19 @@ int sampler_new(struct loop *loop, const struct sampler_timing *timing,
 	return r;
 }
 
+static bool drop_target(void *userdata, const char *key, void *value)
+{
+	const struct sampler *sampler = userdata;
+	struct sample_target *target = value;
+
+	(void)key;
+	for (size_t i = 0; i < sampler->read_count; i++)
+		if (sampler->reads[i]->target == target)
+			sampler->reads[i]->target = NULL;
+	reading_clear(&target->reading);
+	return true;
+}
+
 static bool reads_have_returned(const struct sampler *sampler)
 {
 	const uint64_t deadline_usec = clock_now_usec() + END_WAIT_USEC;
@@ -242,7 +253,8 @@ void sampler_free(struct sampler **pointer)
 	if (!sampler)
 		return;
 	watch_free(&sampler->timer);
-	pointer_free(&sampler->targets);
+	while (sampler->targets.count > 0)
+		sampler_sweep(sampler);
 	if (!reads_have_returned(sampler)) {
 		abandoned = sampler;
 		return;
@@ -251,20 +263,41 @@ void sampler_free(struct sampler **pointer)
 	free(sampler);
 }
 
-int sampler_add(struct sampler *sampler, struct sample_target *target)
+/* A PF can be a shared HCA too. */
+static const char *key_of(enum target_kind kind, const char *id, char key[TABLE_KEY_SIZE])
 {
-	return ARRAY_APPEND(sampler->targets, sampler->target_count, target);
+	key[0] = (char)('0' + kind);
+	*stpncpy(key + 1, id, TABLE_KEY_SIZE - 2) = '\0';
+	return key;
 }
 
-void sampler_remove(struct sampler *sampler, struct sample_target *target)
+struct sample_target *sampler_need(struct sampler *sampler, enum target_kind kind, const char *id,
+				   const char *card)
 {
-	for (size_t i = 0; i < sampler->read_count; i++)
-		if (sampler->reads[i]->target == target)
-			sampler->reads[i]->target = NULL;
-	for (size_t i = sampler->target_count; i-- > 0;)
-		if (sampler->targets[i] == target)
-			ARRAY_REMOVE(sampler->targets, sampler->target_count, i);
-	reading_clear(&target->reading);
+	char key[TABLE_KEY_SIZE];
+	struct sample_target *target =
+		table_need(&sampler->targets, key_of(kind, id, key), sizeof(*target));
+
+	if (target && !target->kind) {
+		*target = (struct sample_target){ .kind = kind, .netns_fd = -1 };
+		TEXT_COPY(target->card, card);
+		sampler_hurry(sampler, target);
+	}
+	return target;
+}
+
+void sampler_sweep(struct sampler *sampler)
+{
+	table_sweep(&sampler->targets, drop_target, sampler);
+}
+
+const struct sample_target *sampler_find_fresh(struct sampler *sampler, enum target_kind kind,
+					       const char *id)
+{
+	char key[TABLE_KEY_SIZE];
+	const struct sample_target *target = table_find(&sampler->targets, key_of(kind, id, key));
+
+	return target && sampler_is_fresh(sampler, target->read_usec) ? target : NULL;
 }
 
 void sampler_hurry(struct sampler *sampler, struct sample_target *target)
@@ -279,8 +312,8 @@ void sampler_note_scrape(struct sampler *sampler)
 	const uint64_t now_usec = clock_now_usec();
 
 	sampler->wanted_until_usec = now_usec + sampler->timing.linger_usec;
-	for (size_t i = 0; i < sampler->target_count; i++) {
-		struct sample_target *target = sampler->targets[i];
+	for (size_t i = 0; i < sampler->targets.count; i++) {
+		struct sample_target *target = sampler->targets.items[i].value;
 
 		plan_read(target, target->rested_usec > now_usec ? target->rested_usec : now_usec);
 	}

@@ -18,13 +18,12 @@ struct sampler_timing {
 };
 
 enum target_kind {
-	TARGET_PF,
+	TARGET_PF = 1, /* zero is a target that is not set up yet */
 	TARGET_PORT, /* an RDMA port that one workload has */
 	TARGET_HCA, /* a shared one */
-	TARGET_KIND_COUNT,
 };
 
-/* Something to read. Its owner sets the first six fields, and keeps them up to date. */
+/* Something to read. Whoever needs it keeps `pf_ifindex`, `port` and `netns_fd` up to date. */
 struct sample_target {
 	enum target_kind kind;
 	char card[DEVICE_ID_SIZE]; /* the PF or the HCA */
@@ -35,7 +34,6 @@ struct sample_target {
 	bool keeps[VF_COUNTER_COUNT];
 
 	struct reading reading; /* the last that succeeded */
-	uint32_t read_index; /* the RDMA device that it is of */
 	uint64_t read_usec; /* when that began; 0: the last read failed, or there was none */
 	bool failed;
 
@@ -51,9 +49,15 @@ int sampler_new(struct loop *loop, const struct sampler_timing *timing,
 /* Does not wait for a driver. What a hung read uses is left to the end of the process. */
 void sampler_free(struct sampler **pointer);
 
-/* The target stays the caller's, and must be removed before it or its namespace goes. */
-int sampler_add(struct sampler *sampler, struct sample_target *target);
-void sampler_remove(struct sampler *sampler, struct sample_target *target);
+/* A PF is known by its PCI address, a port by its lease's token and an HCA by its id. A new target
+ * is read at once. NULL without memory. */
+struct sample_target *sampler_need(struct sampler *sampler, enum target_kind kind, const char *id,
+				   const char *card);
+/* Frees the targets that have not been needed since the last sweep. */
+void sampler_sweep(struct sampler *sampler);
+/* NULL unless it has a fresh reading. */
+const struct sample_target *sampler_find_fresh(struct sampler *sampler, enum target_kind kind,
+					       const char *id);
 
 /* Has a read begin as soon as it can, for a starting point. */
 void sampler_hurry(struct sampler *sampler, struct sample_target *target);

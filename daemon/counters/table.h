@@ -3,11 +3,13 @@
 
 #include "model/hardware.h"
 
+#define TABLE_KEY_SIZE (DEVICE_ID_SIZE + 1)
+
 /* Values by key, for following the core: a pass marks what it needs, and sweeps the rest away.
  * Start from zeroes. */
 struct table {
 	struct table_entry {
-		char key[DEVICE_ID_SIZE];
+		char key[TABLE_KEY_SIZE];
 		bool needed;
 		void *value;
 	} * items; /* by key */

@@ -82,7 +82,7 @@ static void read_vf(struct scrape *scrape, const struct device_view *device, str
 {
 	const struct hardware *hardware = &device->info->hardware;
 	const struct sample_target *pf =
-		hw_counters_fresh_target(scrape->hw, TARGET_PF, hardware->pf_pci);
+		sampler_find_fresh(hw_counters_sampler(scrape->hw), TARGET_PF, hardware->pf_pci);
 	struct row *row = pf ? scrape_new_row(scrape, vfs, device) : NULL;
 
 	if (!row)

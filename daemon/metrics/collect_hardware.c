@@ -1,58 +1,32 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "base/text.h"
 #include "metrics/collect.h"
 
 static void add_vf(struct scrape *scrape, const struct row *row)
 {
 	const enum vf_counter counter = scrape->metric->which;
-	const struct accumulator_item *item;
+	const struct count *item = counts_find(&row->hw.vf, vf_counter_keys[counter]);
 
-	if (!row->hw.pf)
-		return;
-	item = accumulator_find(&row->hw.totals->parts[HW_TOTALS_VF], vf_counter_key(counter));
-	if (item && (item->total || row->hw.pf->keeps[counter]))
+	if (item && (item->total || row->hw.vf_keeps[counter]))
 		scrape_add(scrape, &row->labels, item->total);
 }
 
-static void add_port_traffic(struct scrape *scrape, const struct row *row)
+static void add_traffic(struct scrape *scrape, const struct row *row)
 {
-	const struct accumulator_item *item;
+	const struct count *item =
+		counts_find(&row->hw.rdma_traffic, rdma_traffic_names[scrape->metric->which]);
 
-	if (!row->hw.has_port)
-		return;
-	item = accumulator_find(&row->hw.totals->parts[HW_TOTALS_RDMA_TRAFFIC],
-				rdma_traffic_name(scrape->metric->which));
 	if (item)
 		scrape_add(scrape, &row->labels, item->total);
 }
 
-static void add_port_events(struct scrape *scrape, const struct row *row)
+static void add_events(struct scrape *scrape, const struct row *row)
 {
-	const struct accumulator *events =
-		row->hw.has_port ? &row->hw.totals->parts[HW_TOTALS_RDMA_EVENTS] : NULL;
+	const struct counts *events = &row->hw.rdma_events;
 
-	for (size_t i = 0; events && i < events->count; i++)
+	for (size_t i = 0; i < events->count; i++)
 		if (events->items[i].current)
 			scrape_add_with(scrape, &row->labels, "counter", events->items[i].name,
 					events->items[i].total);
-}
-
-static void add_hca_traffic(struct scrape *scrape, const struct row *row)
-{
-	const struct counts *counts = &row->hca->rdma_traffic;
-
-	for (size_t i = 0; i < counts->count; i++)
-		if (text_equal(counts->items[i].name, rdma_traffic_name(scrape->metric->which)))
-			scrape_add(scrape, &row->labels, counts->items[i].value);
-}
-
-static void add_hca_events(struct scrape *scrape, const struct row *row)
-{
-	const struct counts *events = &row->hca->rdma_events;
-
-	for (size_t i = 0; i < events->count; i++)
-		scrape_add_with(scrape, &row->labels, "counter", events->items[i].name,
-				events->items[i].value);
 }
 
 static void add_queue_pairs(struct scrape *scrape, const struct row *row)
@@ -93,19 +67,19 @@ static const struct metric attachment_metrics[] = {
 	  "Packets from the VF that the card has dropped since the attach.", .each = add_vf,
 	  .which = VF_TX_DROPPED },
 	{ "vfplug_rdma_receive_bytes_total", "counter",
-	  "Bytes that the RDMA port received, since the attach.", .each = add_port_traffic,
+	  "Bytes that the RDMA port received, since the attach.", .each = add_traffic,
 	  .which = RDMA_RECEIVE_BYTES },
 	{ "vfplug_rdma_transmit_bytes_total", "counter",
-	  "Bytes that the RDMA port sent, since the attach.", .each = add_port_traffic,
+	  "Bytes that the RDMA port sent, since the attach.", .each = add_traffic,
 	  .which = RDMA_TRANSMIT_BYTES },
 	{ "vfplug_rdma_receive_packets_total", "counter",
-	  "Packets that the RDMA port received, since the attach.", .each = add_port_traffic,
+	  "Packets that the RDMA port received, since the attach.", .each = add_traffic,
 	  .which = RDMA_RECEIVE_PACKETS },
 	{ "vfplug_rdma_transmit_packets_total", "counter",
-	  "Packets that the RDMA port sent, since the attach.", .each = add_port_traffic,
+	  "Packets that the RDMA port sent, since the attach.", .each = add_traffic,
 	  .which = RDMA_TRANSMIT_PACKETS },
 	{ "vfplug_rdma_events_total", "counter",
-	  "The RDMA port's other counters, since the attach.", .each = add_port_events },
+	  "The RDMA port's other counters, since the attach.", .each = add_events },
 	{ "vfplug_rdma_queue_pairs", "gauge", "Queue pairs of the workload's processes.",
 	  .each = add_queue_pairs },
 	{ "vfplug_rdma_memory_regions", "gauge", "Memory regions of the workload's processes.",
@@ -116,19 +90,19 @@ static const struct metric attachment_metrics[] = {
 
 static const struct metric hca_metrics[] = {
 	{ "vfplug_rdma_hca_receive_bytes_total", "counter",
-	  "Bytes that the RDMA port received, for all who share it.", .each = add_hca_traffic,
+	  "Bytes that the RDMA port received, for all who share it.", .each = add_traffic,
 	  .which = RDMA_RECEIVE_BYTES },
 	{ "vfplug_rdma_hca_transmit_bytes_total", "counter",
-	  "Bytes that the RDMA port sent, for all who share it.", .each = add_hca_traffic,
+	  "Bytes that the RDMA port sent, for all who share it.", .each = add_traffic,
 	  .which = RDMA_TRANSMIT_BYTES },
 	{ "vfplug_rdma_hca_receive_packets_total", "counter",
-	  "Packets that the RDMA port received, for all who share it.", .each = add_hca_traffic,
+	  "Packets that the RDMA port received, for all who share it.", .each = add_traffic,
 	  .which = RDMA_RECEIVE_PACKETS },
 	{ "vfplug_rdma_hca_transmit_packets_total", "counter",
-	  "Packets that the RDMA port sent, for all who share it.", .each = add_hca_traffic,
+	  "Packets that the RDMA port sent, for all who share it.", .each = add_traffic,
 	  .which = RDMA_TRANSMIT_PACKETS },
 	{ "vfplug_rdma_hca_events_total", "counter",
-	  "The RDMA port's other counters, for all who share it.", .each = add_hca_events },
+	  "The RDMA port's other counters, for all who share it.", .each = add_events },
 	{ "vfplug_rdma_hca_queue_pairs", "gauge", "Queue pairs of all processes on the shared HCA.",
 	  .each = add_queue_pairs },
 	{ "vfplug_rdma_hca_memory_regions", "gauge",
@@ -138,12 +112,13 @@ static const struct metric hca_metrics[] = {
 static void read_hca(struct scrape *scrape, const struct device_view *device, struct rows *hcas)
 {
 	const struct sample_target *target =
-		hw_counters_fresh_target(scrape->hw, TARGET_HCA, device->id);
+		sampler_find_fresh(hw_counters_sampler(scrape->hw), TARGET_HCA, device->id);
 	struct row *row = target ? scrape_new_row(scrape, hcas, device) : NULL;
 
 	if (!row)
 		return;
-	row->hca = &target->reading;
+	row->hw.rdma_traffic = target->reading.rdma_traffic;
+	row->hw.rdma_events = target->reading.rdma_events;
 	row->hw.has_objects = target->reading.has_objects;
 	row->hw.objects = target->reading.objects;
 	exposition_label(&row->labels, "pool", device->pool->name);

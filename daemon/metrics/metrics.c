@@ -47,7 +47,7 @@ static void render(void *userdata, struct buffer *body)
 	const struct metrics *metrics = userdata;
 	struct scrape scrape = { metrics->core, metrics->bpf, metrics->hw, .out = body };
 
-	hw_counters_note_scrape(metrics->hw);
+	sampler_note_scrape(hw_counters_sampler(metrics->hw));
 	scrape_begin(&scrape);
 	collect_traffic(&scrape);
 	collect_hardware(&scrape);

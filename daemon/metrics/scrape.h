@@ -19,7 +19,6 @@ struct row {
 	struct hw_reading hw;
 	union {
 		struct bpf_reading bpf; /* of an attachment */
-		const struct reading *hca;
 		struct vf_counters vf; /* for the exporter's series */
 	};
 };

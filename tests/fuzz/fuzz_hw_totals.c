@@ -12,17 +12,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(json_free) struct json *json = NULL, *stored = NULL;
 	CLEANUP(hw_totals_clear) struct hw_totals totals = { 0 }, again = { 0 };
-	CLEANUP(counts_clear) struct counts counts = { 0 };
-	struct accumulator *accumulator = &totals.parts[HW_TOTALS_RDMA_EVENTS];
+	CLEANUP(counts_clear) struct counts counts = { .epoch = 7 };
+	struct counts *events = &totals.parts[HW_TOTALS_RDMA_EVENTS];
 	struct error error;
 	uint64_t before;
 
 	if (json_parse((const char *)data, size, &json, &error) < 0 ||
-	    hw_totals_from_json(json, &totals) < 0 || !accumulator->count)
+	    hw_totals_from_json(json, &totals) < 0 || !events->count)
 		return 0;
-	before = accumulator->items[0].total;
-	counts_add(&counts, accumulator->items[0].name, size);
-	accumulator_take(accumulator, 7, &counts);
+	before = events->items[0].total;
+	counts_add(&counts, events->items[0].name, size);
+	counts_accumulate(events, &counts);
 	stored = hw_totals_to_json(&totals);
 	if (hw_totals_from_json(stored, &again) < 0 ||
 	    again.parts[HW_TOTALS_RDMA_EVENTS].items[0].total < before)

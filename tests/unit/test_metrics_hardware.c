@@ -12,9 +12,14 @@
 	for (const uint64_t end = clock_now_usec() + PATIENCE_USEC; !(condition); node_turn(node)) \
 	assert_true(clock_now_usec() < end)
 
+static void note_scrape(const struct node *node)
+{
+	sampler_note_scrape(hw_counters_sampler(node->hw));
+}
+
 static void scrape_until(struct node *node, const char *name, const char *part, int64_t value)
 {
-	WAIT(node, (hw_counters_note_scrape(node->hw), node_value(node, name, part) == value));
+	WAIT(node, (note_scrape(node), node_value(node, name, part) == value));
 }
 
 /* Two reads, since one may have begun already, and the start of a third to show their end. */
@@ -22,7 +27,7 @@ static void read_again(struct node *node, const struct card *card)
 {
 	const int reads = card->reads;
 
-	WAIT(node, (hw_counters_note_scrape(node->hw), card->reads >= reads + 3));
+	WAIT(node, (note_scrape(node), card->reads >= reads + 3));
 }
 
 static void idle(struct node *node, uint64_t usec)
@@ -88,7 +93,7 @@ static void test_a_read_from_before_the_attach_is_no_starting_point(void **state
 	cards[0].vfs[0][VF_RX_BYTES] = 1;
 	attach(node, 0, 0, "a");
 	cards[0].hangs = true;
-	hw_counters_note_scrape(node->hw);
+	note_scrape(node);
 	WAIT(node, cards[0].reads == 2);
 	node_lease(node, node_vf(node, 0, 1), "b");
 	node_end_pass(node);
@@ -189,7 +194,7 @@ static void test_scrapes_share_reads(void **state)
 	node_start(node);
 	WAIT(node, has_totals(node, 1) && has_totals(node, 2));
 	for (int i = 0; i < 50; i++) {
-		hw_counters_note_scrape(node->hw);
+		note_scrape(node);
 		node_turn(node);
 	}
 	assert_true(cards[0].reads == 1);
@@ -204,7 +209,7 @@ static void test_reads_go_on_after_a_scrape_and_only_then(void **state)
 	attach(node, 0, 0, "a");
 	idle(node, 20 * node->timing.period_usec);
 	assert_true(cards[0].reads == 1);
-	hw_counters_note_scrape(node->hw);
+	note_scrape(node);
 	WAIT(node, cards[0].reads >= 5);
 }
 
@@ -216,7 +221,7 @@ static void test_reads_stop_when_scrapes_do(void **state)
 	node->timing.linger_usec = 4 * node->timing.period_usec;
 	node_start(node);
 	attach(node, 0, 0, "a");
-	hw_counters_note_scrape(node->hw);
+	note_scrape(node);
 	WAIT(node, ({
 		     reads = cards[0].reads;
 		     idle(node, 20 * node->timing.period_usec);
@@ -279,7 +284,7 @@ static void test_a_release_during_a_read_leaves_nothing_behind(void **state)
 	node_end_pass(node);
 	cards[0].netns_fd = -1;
 	cards[0].hangs = true;
-	WAIT(node, (hw_counters_note_scrape(node->hw), cards[0].netns_fd >= 0));
+	WAIT(node, (note_scrape(node), cards[0].netns_fd >= 0));
 	node_release(attachment->device);
 	node_end_pass(node);
 	cards[0].port_words = 9;
