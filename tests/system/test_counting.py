@@ -14,7 +14,7 @@ from harness.datagrams import NO_IPV6, Flow, counts, wait_announced
 from harness.net import ip, links
 from harness.netns_socket import socket_in
 from harness.shell import run, wait_for
-from harness.veth import config, policy
+from harness.veth import POOL, config, policy
 
 UDP_SEGMENT = 103
 ADDRESSES = {"a": "192.0.2.1/24", "b": "192.0.2.2/24", "c": "192.0.2.3/24"}
@@ -187,6 +187,31 @@ def test_packet_sizes_follow_reloads_and_no_packet_is_missed(daemon, pair):
     assert counts(after, "a") == counts(text, "a").plus(sent=flow.sent)
     assert counts(after, "b") == counts(text, "b").plus(received=flow.sent)
     assert sizes(after, "a", "transmit")["1518"] == 11
+
+
+def test_counters_go_with_a_device_that_disappears_or_leaves_its_pool(daemon, wire):
+    def wait_pinned(*names):
+        wait_for(lambda: {pin.name for pin in daemon.bpf_dir.glob("counters/*")} == set(names),
+                 f"counters on just {names}")
+
+    # More than there are jobs for at once, so that the core forgets some before their turn.
+    names = wire.plug_many(6)
+    if bpf.tcx_programs(names[0]) is None:
+        pytest.skip("without tcx, a device on the host has no counters")
+    daemon.start(config())
+    wait_pinned(*names)
+    for name in names[1:]:
+        ip(f"link set {name} group 5")
+    ip("link delete group 5")
+    wait_pinned("dev0")
+    wire.plug("dev1")
+    wait_pinned("dev0", "dev1")
+
+    daemon.configure(config(pools=[{**POOL, "selectors": {"ifNames": ["dev1"]}}]))
+    daemon.ctl("reload")
+    wait_pinned("dev1")
+    wait_for(lambda: not bpf.tcx_programs("dev0"), "dev0 to lose its programs")
+    assert list(daemon.devices()) == ["dev1"]
 
 
 def test_the_drop_program_ends_with_the_last_attachment_and_its_daemon(daemon, pair):
