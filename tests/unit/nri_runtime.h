@@ -259,18 +259,22 @@ static inline uint32_t call(struct runtime *runtime, const char *method, struct 
 	return runtime->next_stream_id - 2;
 }
 
+static inline void start_listening(struct runtime *runtime)
+{
+	runtime->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	assert_int_equal(bind(runtime->listener, (struct sockaddr *)&runtime->address,
+			      sizeof(runtime->address)),
+			 0);
+	assert_int_equal(listen(runtime->listener, 4), 0);
+}
+
 static inline void accept_plugin(struct runtime *runtime)
 {
 	const struct bytes body = JOIN(TEXT(1, "nri.pkg.api.v1alpha1.Runtime"),
 				       TEXT(2, "RegisterPlugin"), PAIR(3, "vfplug", "90"));
 
-	if (runtime->listener < 0) {
-		runtime->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-		assert_int_equal(bind(runtime->listener, (struct sockaddr *)&runtime->address,
-				      sizeof(runtime->address)),
-				 0);
-		assert_int_equal(listen(runtime->listener, 4), 0);
-	}
+	if (runtime->listener < 0)
+		start_listening(runtime);
 	await(runtime, runtime->listener);
 	runtime->fd = accept4(runtime->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	runtime->next_stream_id = 1;
@@ -306,7 +310,7 @@ static inline void shake_hands(struct runtime *runtime)
 	assert_true(runtime->core.connected);
 }
 
-static inline int runtime_set_up(void **state)
+static inline int set_up_plugin(void **state, bool listening)
 {
 	struct runtime *runtime = malloc(sizeof(*runtime));
 	struct config config = { 0 };
@@ -318,6 +322,8 @@ static inline int runtime_set_up(void **state)
 				     .fd = -1 };
 	assert_non_null(mkdtemp(runtime->directory));
 	TEXT_FORMAT(runtime->address.sun_path, "%s/nri.sock", runtime->directory);
+	if (listening)
+		start_listening(runtime);
 	config.nri_socket = runtime->address.sun_path;
 	assert_int_equal(loop_new(&runtime->loop), 0);
 	runtime->context = (struct source_context){ .loop = runtime->loop,
@@ -333,6 +339,17 @@ static inline int runtime_set_up(void **state)
 	sem_wait(&runtime->test_may_run);
 	*state = runtime;
 	return 0;
+}
+
+/* The plugin finds the socket at once, so that no test waits for its next attempt. */
+static inline int runtime_set_up(void **state)
+{
+	return set_up_plugin(state, true);
+}
+
+static inline int runtime_set_up_absent(void **state)
+{
+	return set_up_plugin(state, false);
 }
 
 static inline int runtime_tear_down(void **state)
