@@ -21,7 +21,7 @@ GENERATED := $(BUILD)/generated
 library_cflags = $(eval library_cflags := \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))))$(library_cflags)
 library_libs = $(eval library_libs := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)))$(library_libs)
-SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(GENERATED) $(library_cflags)
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Idaemon -Iinclude -I$(GENERATED) $(library_cflags)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS) $(VARIANT_FLAGS)
 LINK = $(CC) -pthread $(CFLAGS) $(VARIANT_FLAGS) $(LDFLAGS) -Wl,--as-needed
 BPF_FLAGS = -target bpf -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -Iinclude \
@@ -30,12 +30,13 @@ BPF_FLAGS = -target bpf -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -Iinclude \
 say = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$@';) mkdir -p $(@D);
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
+MAIN_SOURCES := $(wildcard daemon/*.c)
 CTL_SOURCES := $(wildcard daemon/ctl/*.c daemon/ctl/*/*.c)
 HOOK_SOURCES := $(wildcard hooks/*.c)
 # Only modules that need nothing but libc.
 HOOK_OBJECTS := $(call objects,$(HOOK_SOURCES) $(addprefix daemon/base/,buffer.c error.c text.c))
 MODULE_SOURCES := $(filter-out $(CTL_SOURCES),$(wildcard daemon/*/*.c daemon/*/*/*.c))
-PROTOS := $(wildcard daemon/sources/*/*.proto)
+PROTOS := $(wildcard daemon/*/*.proto daemon/*/*/*.proto)
 PROTO_SOURCES := $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(notdir $(PROTOS)))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
 MODULES := $(BUILD)/modules.a
@@ -51,7 +52,7 @@ all: $(PROGRAMS)
 
 generated: $(SKELETONS) $(PROTO_SOURCES)
 
-$(BUILD)/vfplugd: $(call objects,$(wildcard daemon/*.c)) $(MODULES)
+$(BUILD)/vfplugd: $(call objects,$(MAIN_SOURCES)) $(MODULES)
 	$(call say,LINK) $(LINK) -o $@ $^ $(library_libs)
 
 $(BUILD)/vfplugctl: $(call objects,$(CTL_SOURCES)) $(MODULES)
@@ -63,17 +64,14 @@ $(BUILD)/vfplug-hook: $(HOOK_OBJECTS)
 $(MODULES): $(call objects,$(MODULE_SOURCES)) $(PROTO_SOURCES:.c=.o)
 	$(call say,AR) rm -f $@; $(AR) qcs $@ $^
 
+# The generated headers come first. From then on, the .d files say who includes them.
 $(BUILD)/obj/%.o: %.c | $(SKELETONS) $(PROTO_SOURCES)
 	$(call say,CC) $(COMPILE) -c -o $@ $<
-
-# Generated headers count as system headers, which -MMD leaves out.
-$(call objects,$(wildcard daemon/kernel/bpf/*.c)): $(SKELETONS)
-$(call objects,$(wildcard daemon/sources/*/*.c tests/*/*nri*.c tests/*/*kubelet*.c)): $(PROTO_SOURCES)
 
 $(GENERATED)/%.pb-c.o: $(GENERATED)/%.pb-c.c | $(PROTO_SOURCES)
 	$(call say,CC) $(COMPILE) -c -o $@ $<
 
-$(GENERATED)/%.pb-c.c: %.proto
+$(GENERATED)/%.pb-c.c $(GENERATED)/%.pb-c.h: %.proto
 	$(call say,PROTO) $(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
 
 $(GENERATED)/%.bpf.o: bpf/%.bpf.c

@@ -15,20 +15,26 @@ python_files = $(sort $(call files_named,*.py) $(call scripts_for,python))
 
 # clang-tidy ends each file with a count of the warnings that it left out.
 tidy = @echo '  TIDY   $<'; \
-	output=$$($(CLANG_TIDY) --quiet $< -- $(1) 2>&1) || { printf '%s\n' "$$output"; exit 1; }
+	output=$$($(CLANG_TIDY) --quiet $(2) $< -- $(1) 2>&1) || { printf '%s\n' "$$output"; exit 1; }
+# It gives clang's own warnings too, which spares a build with clang. Generated code is not ours.
+TIDY_FLAGS = $(SOURCE_FLAGS) $(WARNINGS) -isystem $(GENERATED)
 
-.PHONY: lint lint-deps lint-format lint-shell lint-flake8 lint-mypy lint-tidy lint-always
+.PHONY: lint lint-deps lint-format lint-includes lint-shell lint-flake8 lint-mypy lint-tidy lint-always
 
 lint-deps:
 	$(call need,$(LINT_PACKAGES))
 
 lint: lint-deps
 	@$(MAKE) $(parallel) --keep-going --output-sync=target \
-		lint-format lint-shell lint-flake8 lint-mypy lint-tidy
+		lint-format lint-includes lint-shell lint-flake8 lint-mypy lint-tidy
 
 lint-format:
 	@echo '  FORMAT'
 	@$(CLANG_FORMAT) --dry-run -Werror $(call files_named,*.[ch])
+
+lint-includes:
+	@echo '  INCLUDES'
+	@scripts/check-includes
 
 lint-shell:
 	@echo '  SHELLCHECK'
@@ -43,14 +49,15 @@ lint-mypy:
 	@$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy \
 		$(foreach f,$(python_files),$(if $(filter test_%.py,$(notdir $f)),,$f))
 
-lint-tidy: $(addprefix lint-tidy/,$(wildcard bpf/*.c daemon/*.c tests/*/*.c) $(MODULE_SOURCES) \
-	$(CTL_SOURCES) $(HOOK_SOURCES))
+lint-tidy: $(addprefix lint-tidy/,$(MAIN_SOURCES) $(MODULE_SOURCES) $(CTL_SOURCES) \
+	$(HOOK_SOURCES) $(wildcard bpf/*.c tests/*/*.c))
 
 lint-tidy/bpf/%: bpf/% lint-always
 	$(call tidy,$(BPF_FLAGS))
 
+# The analyzer takes most of the time, and a test's own paths are run under the sanitizers.
 lint-tidy/tests/%: tests/% lint-always | generated
-	$(call tidy,$(SOURCE_FLAGS) $(TEST_FLAGS) $(faults_FLAGS))
+	$(call tidy,$(TIDY_FLAGS) $(TEST_FLAGS) $(FAULT_FLAGS),--checks='-clang-analyzer-*')
 
 lint-tidy/%: % lint-always | generated
-	$(call tidy,$(SOURCE_FLAGS) $(if $(filter %/faults.c,$<),$(faults_FLAGS)))
+	$(call tidy,$(TIDY_FLAGS) $(if $(filter %/faults.c,$<),$(FAULT_FLAGS)))
