@@ -15,13 +15,18 @@ TEST_ARCHIVES := $(BUILD)/tests/parts.a $(MODULES)
 # The guest has the checkout at another path.
 relative_build = $(patsubst $(CURDIR)/%,%,$(BUILD))
 
-.PHONY: check test test-lab test-kubernetes soak fuzz demo lab-demo
+.PHONY: check check-quick test test-all test-lab test-kubernetes soak fuzz demo lab-demo
 .PHONY: checked-tests c-tests fuzz-runs
 
 check:
 	$(call need,$(TEST_PACKAGES))
 	@$(MAKE) $(parallel) all checked-tests tsan releases
 	@tests/run --build $(BUILD) unit kernel fuzz system
+
+check-quick:
+	$(call need,$(TEST_PACKAGES))
+	@$(MAKE) $(parallel) checked-tests releases
+	@tests/run --build $(BUILD) --quick unit kernel fuzz system
 
 test-lab:
 	$(call need,python3)
@@ -36,7 +41,10 @@ test-kubernetes:
 test:
 	$(call need,$(TEST_PACKAGES))
 	@$(MAKE) $(parallel) all checked-tests tsan releases faults static-hook
-	@tests/run --build $(BUILD)
+	@tests/run --build $(BUILD) $(RUN_OPTIONS)
+
+test-all:
+	@$(MAKE) --no-print-directory --keep-going RUN_OPTIONS=--matrices test test-cluster test-packages
 
 soak:
 	$(call need,$(TEST_PACKAGES))
@@ -57,8 +65,9 @@ fuzz:
 	$(call need,$(FUZZ_PACKAGES))
 	@$(MAKE) $(parallel) $(call variant,fuzz) CC=$(CLANG) --keep-going fuzz-runs
 
+# Optimising the tests' own code takes several times as long as compiling it.
 checked-tests:
-	@$(MAKE) $(call variant,checked) programs c-tests
+	@$(MAKE) $(call variant,checked) TEST_CFLAGS=-O0 programs c-tests
 
 # The rest is made inside a variant.
 
@@ -66,6 +75,7 @@ c-tests: $(CMOCKA_PROGRAMS) $(REPLAY_PROGRAMS)
 	@:
 
 $(BUILD)/obj/tests/%.o: private SOURCE_FLAGS += $(TEST_FLAGS)
+$(BUILD)/obj/tests/%.o: private COMPILE += $(TEST_CFLAGS)
 
 $(BUILD)/tests/parts.a: \
 		$(call objects,$(TEST_HELPERS) $(filter-out %/main.c,$(HOOK_SOURCES) $(CTL_SOURCES)))

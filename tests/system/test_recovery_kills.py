@@ -8,22 +8,33 @@ from harness.net import Namespaces, addresses, ip, links
 from harness.shell import wait_for
 from harness.veth import Wire
 
+# Where the lease, the link or its address changes hands.
+KEY_STEPS = ("record", "move", "ipam", "addresses", "commit", "close", "end")
+
 
 @pytest.fixture
 def bench(wire: Wire, namespaces: Namespaces, daemon: Daemon) -> VethBench:
     return VethBench(daemon, namespaces, wire)
 
 
-def points(direction: str) -> list[str]:
+def points(direction: str, which: str = "all") -> list[str]:
+    """All of them, those at a "key" step, or the "other" ones."""
     found = [point for point in fault_points() if point.startswith(f"{direction}/")]
     assert f"{direction}/move" in found
-    return found
+    return [point for point in found
+            if which in ("all", "key" if point.partition("/")[2] in KEY_STEPS else "other")]
 
 
-@pytest.mark.parametrize("policy, count", [("full", 1), ("pair", 2)])
-def test_kill_at_every_point_of_an_attach(bench: VethBench, policy: str, count: int) -> None:
+by_policy = pytest.mark.parametrize("policy, count, which", [
+    ("full", 1, "all"), ("pair", 2, "key"),
+    pytest.param("pair", 2, "other", marks=pytest.mark.matrix)])
+
+
+@by_policy
+def test_kill_at_every_point_of_an_attach(bench: VethBench, policy: str, count: int,
+                                          which: str) -> None:
     bench.start()
-    for point in points("attach"):
+    for point in points("attach", which):
         with bench.killed_at(point):
             assert bench.try_attach("a", policy).returncode == 1
         finished = [lease["phase"] for lease in bench.leases()] == ["attached"] * count
@@ -36,10 +47,11 @@ def test_kill_at_every_point_of_an_attach(bench: VethBench, policy: str, count: 
     bench.assert_clean("a")
 
 
-@pytest.mark.parametrize("policy, count", [("full", 1), ("pair", 2)])
-def test_kill_at_every_point_of_a_release(bench: VethBench, policy: str, count: int) -> None:
+@by_policy
+def test_kill_at_every_point_of_a_release(bench: VethBench, policy: str, count: int,
+                                          which: str) -> None:
     bench.start()
-    for point in points("release"):
+    for point in points("release", which):
         bench.attach("a", policy)
         with bench.killed_at(point):
             assert bench.daemon.ctl("detach", "a", check=False).returncode == 1
@@ -72,12 +84,16 @@ def test_kill_during_a_rollback_and_again_during_the_recovery(bench: VethBench) 
     bench.assert_clean("a")
 
 
-def test_kill_at_every_point_while_a_link_is_put_back(bench: VethBench) -> None:
+@pytest.mark.parametrize("which", ["key", pytest.param("other", marks=pytest.mark.matrix)])
+def test_kill_at_every_point_while_a_link_is_put_back(bench: VethBench, which: str) -> None:
     bench.start()
     device = bench.attach("a")
     held = addresses(links("a")["net1"])
     # The lease goes on, so the two points after the last undo are never reached.
-    for point in points("release")[:-2] + points("attach"):
+    unreached = points("release")[-2:]
+    for point in points("release", which) + points("attach", which):
+        if point in unreached:
+            continue
         with bench.killed_at(point), bench.frozen():
             ip("link delete net1", "a")
             bench.replug(device)
