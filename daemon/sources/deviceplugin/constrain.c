@@ -258,9 +258,8 @@ int slots_constrain(void *userdata, const struct owner *owner, struct plan *plan
 		.unknown = lookup && lookup->unknown.message[0] ? lookup->unknown.message : NULL,
 		.plan = plan,
 	};
-	int r;
+	const int r = check_requests(&choice, error);
 
-	r = check_requests(&choice, error);
 	if (r < 0)
 		return r;
 	narrow_nodes(&choice);

@@ -50,8 +50,7 @@ int slots_advertise(struct slots *slots, struct unit_lists *lists);
 int slots_grant(struct slots *slots, const char *resource, const struct unit *units, size_t count,
 		struct error *error);
 
-/* NULL if it is not listed, or the kubelet has dropped it: its units may be another pod's by now.
- */
+/* NULL unless the kubelet lists it. The units of one that it has dropped may be another pod's. */
 const struct pod *slots_live_pod(const struct slots *slots, const struct owner *owner);
 /* Fills a zeroed usage. With `foresee`, the devices in pods that the kubelet has dropped count as
  * being released. */
