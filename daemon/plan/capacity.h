@@ -45,9 +45,9 @@ struct pool_capacity {
 	size_t count;
 };
 
-#define FOR_EACH_GROUP(group, pool)                                                            \
-	for (struct device_group *group = (pool).groups; group < (pool).groups + (pool).count; \
-	     group++)
+#define FOR_EACH_GROUP(group, pool)                         \
+	for (struct device_group * (group) = (pool).groups; \
+	     (group) < (pool).groups + (pool).count; (group)++)
 
 struct capacity {
 	const struct candidate **members;

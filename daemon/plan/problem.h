@@ -31,10 +31,10 @@ struct problem {
 	size_t count;
 };
 
-#define FOR_EACH_ITEM(item, problem, set)                          \
-	for (typeof(&(problem)->items[0]) item = (problem)->items; \
-	     item < (problem)->items + (problem)->count; item++)   \
-		if ((set)&item->self)
+#define FOR_EACH_ITEM(item, problem, set)                            \
+	for (typeof (&(problem)->items[0])(item) = (problem)->items; \
+	     (item) < (problem)->items + (problem)->count; (item)++) \
+		if ((item)->self & (set))
 
 /* What one attempt at placing goes by. All false: what is free now, under every rule. */
 struct rules {
