@@ -10,6 +10,7 @@ from harness.shell import run
 LAYERS = """\
 # A comment.
 base
+model
 core		base  # and another
 sources/a	base core/core.h
 """
@@ -22,6 +23,8 @@ TREE = {"main.c": ["core/state.h", "sources/a/a.h"],
 
 def complaints(folder: Path, changes: dict[str, list[str]]) -> list[str]:
     (folder / "layers").write_text(LAYERS)
+    (folder / "model").mkdir()
+    (folder / "model/kinds.h").write_text("ROW(KIND_TOY, toy, DEVICE_TOY, 0)\n")
     for name, headers in {**TREE, **changes}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("".join(f'#include "{header}"\n' for header in headers))
@@ -55,3 +58,10 @@ def test_modules_that_include_each_other_are_named(tmp_path: Path) -> None:
 def test_a_folder_needs_a_row(tmp_path: Path) -> None:
     assert complaints(tmp_path, {"sources/b/b.c": []}) \
         == ["sources/b/b.c is in a folder that has no row"]
+
+
+def test_the_core_may_not_name_a_kind(tmp_path: Path) -> None:
+    (tmp_path / "core").mkdir()
+    (tmp_path / "core/toys.c").write_text("int kind = KIND_TOY, other = KIND_TOYS;\n")
+    assert complaints(tmp_path, {}) \
+        == ["core/toys.c names a kind by KIND_TOY; use the kind's flags"]
