@@ -129,7 +129,7 @@ def test_after_a_reboot_pods_are_admitted_before_their_devices_are_there(scene):
     pod = scene.pod("old")
     scene.runtime.run_pod(pod)
     scene.daemon.wait_workload(pod.title, "failed")
-    scene.plug(3)
+    scene.wire.plug_many(3)
     scene.daemon.wait_workload(pod.title, "ready")
     assert "net1" in links(pod.netns)
 
