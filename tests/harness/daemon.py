@@ -17,6 +17,8 @@ from harness.shell import run, wait_for
 ROOT = Path(__file__).resolve().parents[2]
 # A build with the fault hooks; `make check` names the one with the sanitizers too.
 BUILD = ROOT / os.environ.get("VFPLUG_BUILD", "build/faults")
+# The build that is shipped, with neither.
+RELEASE = BUILD.parent if BUILD.name in ("faults", "checked", "tsan") else BUILD
 SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)$", re.M)
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.daemon import BUILD, ROOT
+from harness.daemon import RELEASE, ROOT
 from harness.shell import run
 
-RELEASE = BUILD.parent if BUILD.name in ("faults", "checked", "tsan") else BUILD
 PROGRAMS = ("vfplugd", "vfplugctl", "vfplug-hook")
 CONFIG = "etc/vfplug/vfplug.yaml"
 

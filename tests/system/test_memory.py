@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness.daemon import ROOT
+from harness.daemon import RELEASE, ROOT
 from harness.shell import wait_for
 from harness.veth import config
 
@@ -31,8 +31,8 @@ def memory(daemon, field: str) -> int:
 
 @pytest.fixture
 def loaded(daemon, wire, namespaces):
-    if re.search(b"__[at]san_init", (daemon.build / "vfplugd").read_bytes()):
-        pytest.skip("a sanitizer keeps what is freed")
+    # A sanitizer would keep what is freed.
+    daemon.build = RELEASE
     wire.plug()
     daemon.start(config())
     daemon.attach(namespaces.add("a"), "net=fast")

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.bench import VethBench
-from harness.daemon import ROOT, Daemon, fault_points
+from harness.daemon import RELEASE, Daemon, fault_points
 from harness.net import Namespaces, addresses, ip, links
 from harness.shell import wait_for
 from harness.veth import Wire
@@ -107,7 +107,7 @@ def test_kill_at_every_point_while_a_link_is_put_back(bench: VethBench, which: s
 
 
 def test_release_build_has_no_fault_hooks(bench: VethBench) -> None:
-    bench.daemon.build = ROOT / "build"
+    bench.daemon.build = RELEASE
     assert b"VFPLUG_LIST_FAULT_POINTS" not in (bench.daemon.build / "vfplugd").read_bytes()
     bench.start()
     bench.daemon.set_faults(*(f"kill {point}" for point in fault_points()))
