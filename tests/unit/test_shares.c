@@ -4,6 +4,7 @@
 
 #include <net/if_arp.h>
 
+#include "base/jobs.h"
 #include "base/json.h"
 #include "base/loop.h"
 #include "base/text.h"
@@ -105,6 +106,7 @@ static int set_up(void **state)
 	core = (struct core){ .rdma_mode = RDMA_SHARED, .paths.runtime_dir = "/nonexistent" };
 	core.scans_done = 1;
 	assert_int_equal(loop_new(&core.loop), 0);
+	assert_int_equal(jobs_new(NULL, NULL, NULL, &core.jobs), 0);
 	return watch_new_timer(core.loop, ignore, NULL, &core.reconcile_timer);
 }
 
@@ -114,6 +116,7 @@ static int tear_down(void **state)
 	inventory_clear(&core);
 	cordons_clear(&core.cordons);
 	watch_free(&core.reconcile_timer);
+	jobs_free(&core.jobs);
 	loop_free(&core.loop);
 	config_free(&config);
 	return 0;
