@@ -16,9 +16,9 @@
 
 static int open_sockets(struct lease_op *op, struct error *error)
 {
-	int r = netlink_open(-1, NETLINK_ROUTE, &op->host);
+	int r = op->host ? 0 : netlink_open(-1, NETLINK_ROUTE, &op->host);
 
-	if (r == 0 && op->netns_fd >= 0)
+	if (r == 0 && op->netns_fd >= 0 && !op->pod)
 		r = netlink_open(op->netns_fd, NETLINK_ROUTE, &op->pod);
 	return r < 0 ? error_errno(error, r, "cannot open a netlink socket") : 0;
 }
@@ -36,7 +36,8 @@ static int run(struct lease_op *op, const char *direction, const char *name,
 
 static int apply_all(struct lease_op *op, struct error *error)
 {
-	for (const struct listed_step *listed = steps; listed->step; listed++) {
+	while (op->next_step < step_count) {
+		const struct listed_step *listed = &steps[op->next_step++];
 		int r;
 
 		if (op->cancelled)
@@ -70,7 +71,7 @@ static int undo_all(struct lease_op *op, struct error *error)
 	/* A device that cannot be got hold of may still be using its address. */
 	if (r < 0)
 		return r;
-	for (size_t i = step_count; i-- > 0;) {
+	for (size_t i = step_count; !op->ipam_call && i-- > 0;) {
 		struct error own = { "" };
 
 		r = run(op, "release", steps[i].step->name,
@@ -92,10 +93,10 @@ static int restore(struct lease_op *op, struct error *error)
 	int r = undo_all(op, error);
 
 	/* udev or a workload may have changed something behind us, or the device may have gone. */
-	if (r < 0 && !op->held_open && (op->at || r == -ENODEV))
+	if (r < 0 && !op->held_open && !op->ipam_call && (op->at || r == -ENODEV))
 		r = undo_all(op, error);
-	if (!lease_has_own_link(lease) || !lease->hardware.pci[0] || op->gone || op->rebound ||
-	    !(r == 0 ? lease->reset : op->may_rebind))
+	if (op->ipam_call || !lease_has_own_link(lease) || !lease->hardware.pci[0] || op->gone ||
+	    op->rebound || !(r == 0 ? lease->reset : op->may_rebind))
 		return r;
 
 	if (r < 0)
@@ -119,6 +120,7 @@ int lease_op_attach(struct lease_op *op, struct error *error)
 {
 	int r = open_sockets(op, error);
 
+	op->may_pause = true;
 	if (r == 0)
 		r = apply_all(op, error);
 	if (r == 0)
@@ -159,16 +161,20 @@ int lease_op_release(struct lease_op *op, struct error *error)
 	struct lease *lease = op->lease;
 	int r;
 
-	if (lease->phase != LEASE_QUARANTINED) {
+	/* After a pause the undos start over, since each works from any state. */
+	if (!op->may_pause && lease->phase != LEASE_QUARANTINED) {
 		lease->phase = LEASE_RELEASING;
 		lease_file_save_releasing(runtime_dir, lease);
 		if (op->netns_fd < 0 && lease_has_link(lease))
 			find_namespace(op);
 	}
+	op->may_pause = true;
 	r = open_sockets(op, error);
 	if (r < 0)
 		return r;
 	r = restore(op, error);
+	if (op->ipam_call)
+		return -EINPROGRESS;
 	if (r == 0)
 		r = run(op, "release", "close", record_close, error);
 	if (r < 0 && op->held_open)

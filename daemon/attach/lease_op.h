@@ -6,6 +6,10 @@
 /* Moving one device into a workload or back, on a worker. It touches nothing but its struct, the
  * lease's files and the kernel. */
 
+/* An attach and a release do not wait for an IPAM plugin. They set `ipam_call` and return
+ * -EINPROGRESS. The caller runs that or gives it up, clears it, and calls them again. Only an
+ * attach fails with its call. */
+
 /* After a failure the lease is still to be released, unless it has no baseline. */
 int lease_op_attach(struct lease_op *op, struct error *error);
 

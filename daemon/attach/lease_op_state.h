@@ -42,6 +42,12 @@ struct lease_op {
 	bool scanned;
 	struct device_info info;
 
+	/* While it is paused for an IPAM plugin: see lease_op.h. */
+	int (*ipam_call)(struct lease_op *op, struct error *error);
+	uint64_t ipam_deadline_usec;
+	bool may_pause;
+	size_t next_step; /* to apply */
+
 	/* Where the link is now: `at` is one of the three sockets, or NULL. A VF under VFIO is at
 	 * the host, with no link. */
 	struct netlink *host;

@@ -62,6 +62,7 @@ struct attachment {
 	char *title; /* of its owner, which every plan needs of every attachment */
 	enum attachment_state state; /* only attachment_transition() writes it */
 	struct lease_op *op; /* under way, on a copy of the lease */
+	void *ipam_job; /* for which that has paused */
 	bool repair_wanted;
 	bool save_wanted; /* its owner has changed */
 	uint64_t due_usec; /* of the next check or retry */

@@ -203,16 +203,8 @@ static void finish_release(struct attachment *attachment, const struct lease_op 
 	workloads_retry(core, true);
 }
 
-static int run(void *data, struct error *error)
+static void finish(const struct op_job *job, int result, struct error *error)
 {
-	const struct op_job *job = data;
-
-	return job->work(job->op, error);
-}
-
-static void done(void *data, int result, struct error *error)
-{
-	const struct op_job *job = data;
 	struct attachment *attachment = job->attachment;
 	CLEANUP(lease_op_free) struct lease_op *op = TAKE_PTR(attachment->op);
 	struct core *core = attachment->core;
@@ -235,15 +227,76 @@ static void done(void *data, int result, struct error *error)
 		finish_release(attachment, op);
 }
 
-#define OP_JOB(most)                                                                     \
-	{                                                                                \
-		.size = sizeof(struct op_job), .limit = (most), .run = run, .done = done \
+static const struct job_type attach_job, release_job;
+
+static int run_ipam(void *data, struct error *error)
+{
+	const struct op_job *job = data;
+
+	return job->op->ipam_call(job->op, error);
+}
+
+static void resume(void *data, int result, struct error *error)
+{
+	struct op_job *job = data;
+	const bool attaching = job->work == lease_op_attach;
+
+	job->attachment->ipam_job = NULL;
+	job->op->ipam_call = NULL;
+	if (result < 0 && attaching)
+		finish(job, result, error);
+	else if (!job_start(job->attachment->core->jobs, attaching ? &attach_job : &release_job,
+			    NULL, job))
+		finish(job, error_no_memory(error), error);
+}
+
+/* Each is a process, in the daemon's cgroup. */
+static const struct job_type ipam_job = { sizeof(struct op_job), 16, run_ipam, resume, NULL };
+
+static int run(void *data, struct error *error)
+{
+	const struct op_job *job = data;
+
+	return job->work(job->op, error);
+}
+
+static void done(void *data, int result, struct error *error)
+{
+	struct op_job *job = data;
+	char lane[256];
+
+	if (!job->op->ipam_call) {
+		finish(job, result, error);
+		return;
 	}
+	/* ADDs may be waiting for an address that a DEL will free. */
+	TEXT_FORMAT(lane, "%s %s", job->work == lease_op_attach ? "ADD" : "DEL",
+		    job->op->lease->settings.network);
+	job->attachment->ipam_job = job_start(job->attachment->core->jobs, &ipam_job, lane, job);
+	if (!job->attachment->ipam_job)
+		resume(job, error_no_memory(error), error);
+}
 
 /* They mostly wait: for an RCU grace period or a driver. */
-static const struct job_type attach_job = OP_JOB(32), release_job = OP_JOB(32);
+static const struct job_type attach_job = { sizeof(struct op_job), 32, run, done, NULL };
+static const struct job_type release_job = { sizeof(struct op_job), 32, run, done, NULL };
 /* After a restart every lease is checked, and each job has a copy of one. */
-static const struct job_type check_job = OP_JOB(8);
+static const struct job_type check_job = { sizeof(struct op_job), 8, run, done, NULL };
+
+/* A call that has begun is killed at its deadline. */
+static void expire_ipam_call(const struct attachment *attachment)
+{
+	struct error error;
+
+	if (attachment->state == ATTACHMENT_CANCELLING) {
+		job_skip(attachment->ipam_job, -ECANCELED, "cancelled");
+	} else if (core_is_due(attachment->core, attachment->op->ipam_deadline_usec)) {
+		error_set(&error, 0,
+			  "the IPAM plugin has not finished earlier calls for the network %s",
+			  attachment->lease->settings.network);
+		job_skip(attachment->ipam_job, -ETIMEDOUT, error.message);
+	}
+}
 
 static int prepare(const struct attachment *attachment, struct lease_op *op)
 {
@@ -295,6 +348,10 @@ void attachment_advance(struct device *device)
 	/* Its addresses may be yet to announce, and an RDMA port follows the carrier. */
 	if (attachment && carrier_advance(attachment) && !link_check_covers(attachment))
 		attachment_recheck(attachment);
+	if (attachment && attachment->ipam_job) {
+		expire_ipam_call(attachment);
+		return;
+	}
 	if (!attachment || attachment->op || device->busy)
 		return;
 	attachment_save_owner(attachment);

@@ -56,7 +56,8 @@ static bool may_be_in_use(const struct ipam_gc_job *own, const struct ipam_recor
 static bool collect(const struct ipam_gc_job *own, const char *token)
 {
 	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
-	struct cni_call call;
+	const struct cni_call call = { &record, &own->cni_path, own->runtime_dir, "",
+				       own->timeout_usec };
 	struct error error;
 	char title[2 * OWNER_TEXT_SIZE];
 	int r = ipam_record_load(own->state_dir, token, &record, &error);
@@ -69,7 +70,6 @@ static bool collect(const struct ipam_gc_job *own, const char *token)
 	if (may_be_in_use(own, &record))
 		return false;
 	TEXT_FORMAT(title, "%s/%s", record.namespace, record.name);
-	call = ipam_record_call(&record, own->runtime_dir, &own->cni_path, "", own->timeout_usec);
 	if (cni_del(&call, &error) < 0) {
 		log_about(LOG_WARNING, title, NULL, "its address is not free yet: %s",
 			  error.message);

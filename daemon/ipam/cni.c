@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "ipam/cni_result.h"
 #include "ipam/cni_version.h"
+#include "store/ipam_record.h"
 
 #define OUTPUT_MAX_MIB 1U
 #define SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -60,7 +61,7 @@ static void invocation_clear(struct invocation *invocation)
 static int read_config(const struct cni_call *call, struct plugin *plugin, struct error *error)
 {
 	CLEANUP(json_free) struct json *ipam = NULL;
-	const int r = json_parse(call->ipam, strlen(call->ipam), &ipam, error);
+	const int r = json_parse(call->record->ipam, strlen(call->record->ipam), &ipam, error);
 
 	if (r < 0)
 		return error_prefix(error, r, "cannot read the IPAM configuration");
@@ -68,7 +69,7 @@ static int read_config(const struct cni_call *call, struct plugin *plugin, struc
 		return error_set(error, -EINVAL, "the IPAM configuration has no \"type\"");
 	plugin->config = json_new_object();
 	json_add_text(plugin->config, "cniVersion", CNI_VERSION_ASSUMED);
-	json_add_text(plugin->config, "name", call->network);
+	json_add_text(plugin->config, "name", call->record->network);
 	json_add(plugin->config, "ipam", TAKE_PTR(ipam));
 	return 0;
 }
@@ -106,17 +107,18 @@ static void write_variables(const struct cni_call *call, const char *verb, struc
 {
 	buffer_add_text(&variables[VARIABLE_PATH], "PATH=" SEARCH_PATH);
 	buffer_printf(&variables[VARIABLE_COMMAND], "CNI_COMMAND=%s", verb);
-	buffer_printf(&variables[VARIABLE_CONTAINER_ID], "CNI_CONTAINERID=%s", call->container_id);
-	buffer_printf(&variables[VARIABLE_INTERFACE], "CNI_IFNAME=%s", call->interface);
+	buffer_printf(&variables[VARIABLE_CONTAINER_ID], "CNI_CONTAINERID=%s",
+		      call->record->container_id);
+	buffer_printf(&variables[VARIABLE_INTERFACE], "CNI_IFNAME=%s", call->record->interface);
 	buffer_printf(&variables[VARIABLE_NETNS], "CNI_NETNS=%s",
 		      call->netns_path ? call->netns_path : "");
 	buffer_add_text(&variables[VARIABLE_CNI_PATH], "CNI_PATH=");
 	add_folders(&variables[VARIABLE_CNI_PATH], call->path);
 	buffer_add_text(&variables[VARIABLE_ARGS], "CNI_ARGS=IgnoreUnknown=1");
-	add_argument(&variables[VARIABLE_ARGS], "K8S_POD_NAMESPACE", call->pod_namespace);
-	add_argument(&variables[VARIABLE_ARGS], "K8S_POD_NAME", call->pod_name);
-	if (call->pod_uid)
-		add_argument(&variables[VARIABLE_ARGS], "K8S_POD_UID", call->pod_uid);
+	add_argument(&variables[VARIABLE_ARGS], "K8S_POD_NAMESPACE", call->record->namespace);
+	add_argument(&variables[VARIABLE_ARGS], "K8S_POD_NAME", call->record->name);
+	if (call->record->pod_uid)
+		add_argument(&variables[VARIABLE_ARGS], "K8S_POD_UID", call->record->pod_uid);
 }
 
 static int run_program(const struct cni_call *call, const char *verb, const char *version,

@@ -5,21 +5,16 @@
 
 struct addressing;
 struct error;
+struct ipam_record;
 struct strv;
 
 /* One call of a CNI IPAM plugin, as a child process. It blocks, so it is for workers. The child
  * and its own children are killed at the deadline, and the child when the daemon dies. */
 struct cni_call {
+	const struct ipam_record *record;
 	const struct strv *path;
 	const char *runtime_dir; /* keeps what each plugin answered to VERSION */
-	const char *ipam; /* a JSON object with a "type" */
-	const char *network;
-	const char *container_id;
-	const char *interface;
 	const char *netns_path; /* may be empty for DEL */
-	const char *pod_namespace;
-	const char *pod_name;
-	const char *pod_uid; /* may be NULL */
 	uint64_t timeout_usec;
 };
 

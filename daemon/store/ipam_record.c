@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "ipam/cni.h"
 #include "store/json_file.h"
 
 #define PATH_FORMAT "%s/ipam/%s" JSON_FILE_SUFFIX
@@ -57,25 +56,6 @@ void ipam_record_clear(struct ipam_record *record)
 	free(record->name);
 	free(record->pod_uid);
 	*record = (struct ipam_record){ 0 };
-}
-
-struct cni_call ipam_record_call(const struct ipam_record *record, const char *runtime_dir,
-				 const struct strv *cni_path, const char *netns_path,
-				 uint64_t timeout_usec)
-{
-	return (struct cni_call){
-		.path = cni_path,
-		.runtime_dir = runtime_dir,
-		.ipam = record->ipam,
-		.network = record->network,
-		.container_id = record->container_id,
-		.interface = record->interface,
-		.netns_path = netns_path,
-		.pod_namespace = record->namespace,
-		.pod_name = record->name,
-		.pod_uid = record->pod_uid,
-		.timeout_usec = timeout_usec,
-	};
 }
 
 struct json *ipam_record_to_json(const struct ipam_record *record)

@@ -3,7 +3,6 @@
 
 #include "store/lease.h"
 
-struct cni_call;
 struct strv;
 
 /* An IPAM lease that is owed a DEL: ipam/TOKEN.json in the state directory. It is on disk before
@@ -27,10 +26,6 @@ struct ipam_record {
 
 int ipam_record_from_lease(const struct lease *lease, struct ipam_record *ret);
 void ipam_record_clear(struct ipam_record *record);
-/* The call borrows from the IPAM record. */
-struct cni_call ipam_record_call(const struct ipam_record *record, const char *runtime_dir,
-				 const struct strv *cni_path, const char *netns_path,
-				 uint64_t timeout_usec);
 
 struct json *ipam_record_to_json(const struct ipam_record *record);
 int ipam_record_from_json(const struct json *json, struct ipam_record *ret);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+#include "store/ipam_record.h"
 #include "unit.h"
 
 #include <fcntl.h>
@@ -22,6 +23,7 @@ struct fixture {
 	char folder[64];
 	char ipam[512];
 	struct strv path;
+	struct ipam_record record;
 	struct cni_call call;
 	struct addressing result;
 	struct buffer file;
@@ -37,16 +39,19 @@ static int set_up(void **state)
 	assert_non_null(mkdtemp(f->folder));
 	assert_int_equal(strv_add(&f->path, f->folder), 0);
 	assert_int_equal(strv_add(&f->path, REAL_PLUGINS), 0);
-	f->call = (struct cni_call){
-		.path = &f->path,
-		.runtime_dir = f->folder,
+	f->record = (struct ipam_record){
 		.ipam = "{\"type\": \"script\"}",
 		.network = "rails",
 		.container_id = "c1",
 		.interface = "net1",
+		.namespace = "ml",
+		.name = "trainer",
+	};
+	f->call = (struct cni_call){
+		.record = &f->record,
+		.path = &f->path,
+		.runtime_dir = f->folder,
 		.netns_path = "/nonexistent",
-		.pod_namespace = "ml",
-		.pod_name = "trainer",
 		.timeout_usec = 30 * USEC_PER_SEC,
 	};
 	*state = f;
@@ -117,7 +122,7 @@ static void use_host_local(struct fixture *f, const char *ranges)
 		f->ipam,
 		"{\"type\": \"host-local\", \"dataDir\": \"%s\", \"ranges\": [%s], \"routes\": [{\"dst\": \"10.0.0.0/8\"}]}",
 		f->folder, ranges);
-	f->call.ipam = f->ipam;
+	f->record.ipam = f->ipam;
 }
 
 static void test_host_local_leases_until_del(void **state)
@@ -131,11 +136,11 @@ static void test_host_local_leases_until_del(void **state)
 	assert_string_equal(prefix_text(&f->result.routes[0].to).text, "10.0.0.0/8");
 	assert_contains(written(f, "rails/192.0.2.2"), "c1");
 
-	f->call.container_id = "c2";
+	TEXT_COPY(f->record.container_id, "c2");
 	assert_int_equal(add(f), -EREMOTEIO);
 	assert_contains(f->error.message, "host-local failed: failed to allocate");
 
-	f->call.container_id = "c1";
+	TEXT_COPY(f->record.container_id, "c1");
 	f->call.netns_path = "";
 	assert_int_equal(cni_del(&f->call, &f->error), 0);
 	assert_int_equal(cni_del(&f->call, &f->error), 0);
@@ -151,7 +156,7 @@ static void test_host_local_gives_ipv6_and_both(void **state)
 	assert_string_equal(prefix_text(&f->result.addresses[0].prefix).text, "2001:db8::2/64");
 
 	use_host_local(f, "[{\"subnet\": \"2001:db8::/64\"}], [{\"subnet\": \"192.0.2.0/24\"}]");
-	f->call.interface = "net2";
+	TEXT_COPY(f->record.interface, "net2");
 	assert_int_equal(add(f), 0);
 	assert_int_equal(f->result.address_count, 2);
 	assert_string_equal(prefix_text(&f->result.addresses[0].prefix).text, "2001:db8::3/64");
@@ -163,14 +168,14 @@ static void test_static_gives_what_it_is_told(void **state)
 	struct fixture *f = *state;
 
 	need_real_plugins();
-	f->call.ipam = "{\"type\": \"static\", \"addresses\": [{\"address\": \"192.0.2.5/24\"},"
-		       "{\"address\": \"2001:db8::5/64\", \"gateway\": \"2001:db8::1\"}],"
-		       "\"routes\": [{\"dst\": \"::/0\", \"gw\": \"2001:db8::9\"}]}";
+	f->record.ipam = "{\"type\": \"static\", \"addresses\": [{\"address\": \"192.0.2.5/24\"},"
+			 "{\"address\": \"2001:db8::5/64\", \"gateway\": \"2001:db8::1\"}],"
+			 "\"routes\": [{\"dst\": \"::/0\", \"gw\": \"2001:db8::9\"}]}";
 	assert_int_equal(add(f), 0);
 	assert_int_equal(f->result.addresses[0].gateway.family, 0);
 	assert_string_equal(ip_text(&f->result.addresses[1].gateway).text, "2001:db8::1");
 	assert_string_equal(ip_text(&f->result.routes[0].via).text, "2001:db8::9");
-	f->call.ipam = "{\"type\": \"static\"}";
+	f->record.ipam = "{\"type\": \"static\"}";
 	assert_int_equal(add(f), -EBADMSG);
 	assert_contains(f->error.message, "static: it has no address");
 }
@@ -180,7 +185,7 @@ static void test_the_plugin_is_told_the_call_and_nothing_else(void **state)
 	struct fixture *f = *state;
 
 	setenv("DAEMON_ONLY", "1", 1);
-	f->call.pod_name = "a;IP=192.0.2.9";
+	f->record.name = "a;IP=192.0.2.9";
 	assert_int_equal(add_with(f, "env >env; cat >input;" PRINT_RESULT), 0);
 	assert_string_equal(
 		written(f, "input"),
@@ -196,7 +201,7 @@ static void test_a_pods_uid_is_passed_to_add_and_del(void **state)
 {
 	struct fixture *f = *state;
 
-	f->call.pod_uid = "0b5e";
+	f->record.pod_uid = "0b5e";
 	assert_int_equal(add_with(f, "echo \"$CNI_ARGS\" >$CNI_COMMAND;" PRINT_RESULT), 0);
 	assert_int_equal(cni_del(&f->call, &f->error), 0);
 	assert_contains(written(f, "ADD"), ";K8S_POD_UID=0b5e\n");
@@ -292,7 +297,7 @@ static void test_only_a_missing_plugin_is_enoent(void **state)
 	assert_contains(f->error.message, "script is not in cniPath");
 	write_plugin(f, "/nonexistent", "");
 	assert_int_equal(add(f), -ENOEXEC);
-	f->call.ipam = "{\"type\": \"./script\"}";
+	f->record.ipam = "{\"type\": \"./script\"}";
 	assert_int_equal(add(f), -ENOENT);
 }
 
@@ -364,7 +369,7 @@ static void test_a_long_input_need_not_be_read(void **state)
 	struct fixture *f = *state;
 
 	buffer_printf(&f->file, "{\"type\": \"script\", \"pad\": \"%500000s\"}", "");
-	f->call.ipam = buffer_text(&f->file);
+	f->record.ipam = f->file.data;
 	assert_int_equal(add_with(f, PRINT_RESULT), 0);
 }
 

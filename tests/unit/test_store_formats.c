@@ -274,7 +274,7 @@ static void test_a_pods_uid_is_stored_with_its_ipam_record(void **state)
 	assert_int_equal(ipam_record_from_lease(lease, &record), 0);
 	assert_int_equal(ipam_record_save(copy->state_dir, &record, NULL), 0);
 	assert_int_equal(ipam_record_load(copy->state_dir, VETH_TOKEN, &stored, NULL), 0);
-	assert_string_equal(ipam_record_call(&stored, "", NULL, "", 0).pod_uid, "0b5e");
+	assert_string_equal(stored.pod_uid, "0b5e");
 }
 
 static void test_cordons_name_a_pool_and_a_device(void **state)

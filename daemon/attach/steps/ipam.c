@@ -28,12 +28,20 @@ static bool is_refusal(int code)
 	return code == -EREMOTEIO || code == -ENOEXEC;
 }
 
+static struct cni_call call_until(const struct lease_op *op, const struct ipam_record *record,
+				  uint64_t deadline_usec)
+{
+	const uint64_t now_usec = clock_now_usec();
+
+	return (struct cni_call){ record, &op->cni_path, op->paths->runtime_dir, op->netns_path,
+				  deadline_usec > now_usec ? deadline_usec - now_usec : 1 };
+}
+
 static int ask_plugin(struct lease_op *op, struct error *error)
 {
 	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
-	const char *state_dir = op->paths->state_dir;
 	struct cni_call call;
-	uint64_t now_usec;
+	const char *state_dir = op->paths->state_dir;
 	int r;
 
 	if (ipam_record_from_lease(op->lease, &record) < 0)
@@ -41,9 +49,7 @@ static int ask_plugin(struct lease_op *op, struct error *error)
 	r = ipam_record_save(state_dir, &record, error);
 	if (r < 0)
 		return r;
-	now_usec = clock_now_usec();
-	call = ipam_record_call(&record, op->paths->runtime_dir, &op->cni_path, op->netns_path,
-				op->deadline_usec > now_usec ? op->deadline_usec - now_usec : 1);
+	call = call_until(op, &record, op->deadline_usec);
 	r = cni_add(&call, &op->lease->assigned, error);
 	if (r == -ENOENT)
 		ipam_record_remove(state_dir, record.token);
@@ -51,15 +57,13 @@ static int ask_plugin(struct lease_op *op, struct error *error)
 	return r;
 }
 
-static int tell_plugin(struct lease_op *op, struct error *error)
+static int tell_plugin(struct lease_op *op, uint64_t deadline_usec, struct error *error)
 {
 	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
-	struct cni_call call;
+	const struct cni_call call = call_until(op, &record, deadline_usec);
 
 	if (ipam_record_from_lease(op->lease, &record) < 0)
 		return error_no_memory(error);
-	call = ipam_record_call(&record, op->paths->runtime_dir, &op->cni_path, op->netns_path,
-				op->ipam_del_timeout_usec);
 	return cni_del(&call, error);
 }
 
@@ -89,8 +93,6 @@ static int assign(struct lease_op *op, struct error *error)
 	const bool has_choice = lease->settings.ipam && !ipam_follows_link(lease);
 	enum address_scope scope = has_choice ? ADDRESS_IN_VLAN : ADDRESS_IN_NETWORK;
 
-	if (op->keep_address)
-		return 0;
 	for (;;) {
 		int r = get_addresses(op, error);
 		bool last = !has_choice || op->cancelled;
@@ -107,38 +109,61 @@ static int assign(struct lease_op *op, struct error *error)
 			return r;
 		if (addressing_add_all(&passed_over, &lease->assigned) < 0)
 			return error_no_memory(error);
-		r = tell_plugin(op, error);
+		r = tell_plugin(op, clock_now_usec() + op->ipam_del_timeout_usec, error);
 		if (r < 0)
 			return r;
 	}
 }
 
-/* A plugin that fails keeps no device back: the IPAM record stays on disk, and is collected later.
- */
+/* A plugin that fails keeps no device back: the record stays on disk, and is collected later. */
 static int give_back(struct lease_op *op, struct error *error)
 {
-	const char *state_dir = op->paths->state_dir;
-	struct lease *lease = op->lease;
-	int r = 0;
+	const struct lease *lease = op->lease;
+	const int r = tell_plugin(op, op->ipam_deadline_usec, error);
 
-	if (op->keep_address)
-		return 0;
-	address_table_remove(op->addresses, lease);
-	if (!lease->settings.ipam || op->del_failed)
-		return 0;
-	if (lease->assigned.address_count > 0 || ipam_record_exists(state_dir, lease->token))
-		r = tell_plugin(op, error);
-	/* Refusing both is what a plugin does with a config that it cannot read, and always will.
-	 */
-	if (lease->ipam_refused && is_refusal(r))
-		r = 0;
-	addressing_clear(&lease->assigned);
-	op->del_failed = r < 0 || ipam_record_remove(state_dir, lease->token) < 0;
-	if (r < 0)
+	/* A plugin that cannot read its config refuses both calls, and always will. */
+	if (r == 0 || (lease->ipam_refused && is_refusal(r)))
+		op->del_failed = ipam_record_remove(op->paths->state_dir, lease->token) < 0;
+	else
 		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
 			  "its address is not free yet: %s", error->message);
 	return 0;
 }
 
+static int pause_for(struct lease_op *op, int (*call)(struct lease_op *op, struct error *error),
+		     uint64_t deadline_usec, struct error *error)
+{
+	op->ipam_deadline_usec = deadline_usec;
+	if (!op->may_pause)
+		return call(op, error);
+	op->ipam_call = call;
+	return -EINPROGRESS;
+}
+
+static int apply(struct lease_op *op, struct error *error)
+{
+	if (op->keep_address)
+		return 0;
+	return op->lease->settings.ipam ? pause_for(op, assign, op->deadline_usec, error)
+					: assign(op, error);
+}
+
+static int undo(struct lease_op *op, struct error *error)
+{
+	struct lease *lease = op->lease;
+
+	if (op->keep_address)
+		return 0;
+	address_table_remove(op->addresses, lease);
+	if (!lease->settings.ipam || op->del_failed ||
+	    !(lease->assigned.address_count > 0 ||
+	      ipam_record_exists(op->paths->state_dir, lease->token)))
+		return 0;
+	addressing_clear(&lease->assigned);
+	/* It stays so if the call is given up. */
+	op->del_failed = true;
+	return pause_for(op, give_back, clock_now_usec() + op->ipam_del_timeout_usec, error);
+}
+
 /* After the move and before the move back, since dhcp works on the link in the workload. */
-const struct step step_ipam = { .name = "ipam", .apply = assign, .undo = give_back };
+const struct step step_ipam = { .name = "ipam", .apply = apply, .undo = undo };
