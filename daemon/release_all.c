@@ -6,7 +6,6 @@
 #include "base/loop.h"
 #include "config/config.h"
 #include "core/lifecycle.h"
-#include "core/reconcile.h"
 #include "core/unreleased.h"
 #include "counters/bpf_counters.h"
 #include "directories.h"
@@ -49,7 +48,8 @@ static void poll_work(void *userdata)
 {
 	const struct release_all *own = userdata;
 
-	if ((unreleased_are_final(own->core) && !bpf_counters_remain(own->counters)) || clock_now_usec() >= own->deadline_usec)
+	if ((unreleased_are_final(own->core) && !bpf_counters_remain(own->counters)) ||
+	    clock_now_usec() >= own->deadline_usec)
 		loop_exit(own->loop);
 	else
 		watch_arm(own->timer, POLL_USEC);
@@ -70,13 +70,12 @@ static int start(struct release_all *own, const struct daemon_options *options, 
 		return error_errno(error, r, "cannot set up the event loop");
 	r = bpf_counters_new(own->directories.paths.bpf_dir, &own->counters, error);
 	if (r == 0)
-		r = core_new(own->loop, &own->directories.paths, source_types, &own->bare, &own->core,
-		     error);
+		r = core_new(own->loop, &own->directories.paths, source_types, &own->bare,
+			     &own->core, error);
 	if (r < 0)
 		return r;
 	bpf_counters_start(own->counters, own->core);
-	for (size_t i = 0; i < own->core->workload_count; i++)
-		reconcile_end(own->core->workloads[i], false);
+	core_end_all(own->core);
 	own->deadline_usec = clock_now_usec() + PATIENCE_USEC;
 	watch_arm(own->timer, POLL_USEC);
 	return 0;

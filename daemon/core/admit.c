@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "core/admit.h"
-
+/* Where a source's word that a workload exists or is gone comes in. */
 #include "base/error.h"
 #include "base/text.h"
 #include "core/liveness.h"
 #include "core/reconcile.h"
 #include "core/reservation.h"
-#include "core/workload.h"
 #include "kernel/ns/process.h"
 #include "kernel/pci/numa.h"
-#include "plan/plan.h"
 #include "core/attachment.h"
+#include "core/health.h"
+#include "core/request.h"
+#include "core/transition.h"
 
 #include "vfplug.h"
 
@@ -18,42 +18,38 @@
 struct admission {
 	const struct workload_info *info;
 	struct netns_path path;
-	struct labels labels;
-	struct labels annotations;
+	struct request request;
 	struct netns netns;
-	struct plan plan;
-	int plan_result;
-	struct error plan_error;
+	int match_result;
+	struct error match_error;
 };
 
 static void admission_clear(struct admission *admission)
 {
-	labels_clear(&admission->labels);
-	labels_clear(&admission->annotations);
+	request_clear(&admission->request);
 	netns_close(&admission->netns);
-	plan_clear(&admission->plan);
 }
 
 static bool is_matched(const struct admission *admission)
 {
-	return admission->plan_result < 0 || admission->plan.count > 0;
+	return admission->match_result < 0 || admission->request.policies.count > 0;
 }
 
 static int match(const struct core *core, struct admission *admission)
 {
+	CLEANUP(plan_clear) struct plan plan = { 0 };
 	const struct workload_info *info = admission->info;
-	const struct subject subject = { .namespace = info->namespace,
-					 .labels = &admission->labels,
-					 .annotations = &admission->annotations };
 
-	if ((info->labels && labels_copy(&admission->labels, info->labels) < 0) ||
-	    (info->annotations && labels_copy(&admission->annotations, info->annotations) < 0))
+	if (request_fill(&admission->request, info) < 0)
 		return -ENOMEM;
-	if (!(info->source->flags & SOURCE_NETNS_LABEL))
-		labels_remove(&admission->labels, VFPLUG_NETNS_LABEL);
-	admission->plan_result =
-		plan_match(core->config, &subject, NULL, &admission->plan, &admission->plan_error);
+	admission->match_result = request_match(&admission->request, core->config, info->namespace,
+						&plan, &admission->match_error);
 	return 0;
+}
+
+static bool has_flag(const struct workload_info *info, enum source_flag flag)
+{
+	return info->source->flags & flag;
 }
 
 static int open_path(struct admission *admission, struct error *error)
@@ -94,28 +90,6 @@ static int open_namespace(const struct core *core, struct admission *admission, 
 		       : r;
 }
 
-static bool will_have_policy(const struct workload *workload, const char *policy)
-{
-	const struct subject subject = workload_subject(workload);
-	CLEANUP(plan_clear) struct plan plan = { 0 };
-
-	plan_match(workload->core->config, &subject, NULL, &plan, NULL);
-	for (size_t i = 0; i < plan.count; i++)
-		if (text_equal(plan.ifaces[i].policy->name, policy))
-			return true;
-	return false;
-}
-
-static bool has_policy(const struct workload *workload, const char *policy)
-{
-	if (workload->phase == WORKLOAD_PLANNING || workload->phase == WORKLOAD_ROLLING_BACK)
-		return will_have_policy(workload, policy);
-	for (size_t i = 0; i < workload->attachment_count; i++)
-		if (text_equal(workload->attachments[i]->lease->policy, policy))
-			return true;
-	return false;
-}
-
 /* One that matches no policy itself is never blocked, but leaves the workload degraded. */
 static int check_nodes(struct workload *workload, const struct admission *admission,
 		       struct error *error)
@@ -129,30 +103,27 @@ static int check_nodes(struct workload *workload, const struct admission *admiss
 			error, -EOPNOTSUPP,
 			"it joins %s, whose devices need device nodes in the container, and its engine made it without them; that takes podman with the precreate hook, and no user namespace for vfio",
 			owner_title(&workload->owner).text);
-	if (!strv_contains(&workload->missing_edits, info->id) &&
-	    strv_add(&workload->missing_edits, info->id) < 0)
-		return error_no_memory(error);
-	return 0;
+	return health_add_unedited(workload, info->id, info->pid) < 0 ? error_no_memory(error) : 0;
 }
 
 /* A container that starts in the namespace of another workload. */
 static int join(struct workload *workload, const struct admission *admission, struct error *error)
 {
+	const struct strv *policies = &admission->request.policies;
 	const struct workload_info *info = admission->info;
 	int r;
 
 	if (workload_is_pod(workload))
 		return 0;
-	if (admission->plan_result < 0)
-		return error_set(error, admission->plan_result, "%s",
-				 admission->plan_error.message);
-	for (size_t i = 0; i < admission->plan.count; i++)
-		if (!has_policy(workload, admission->plan.ifaces[i].policy->name))
+	if (admission->match_result < 0)
+		return error_set(error, admission->match_result, "%s",
+				 admission->match_error.message);
+	for (size_t i = 0; i < policies->count; i++)
+		if (!strv_contains(&workload->request.policies, policies->items[i]))
 			return error_set(
 				error, -EEXIST,
 				"policy %s matches, but the network namespace is that of %s, which it does not match",
-				admission->plan.ifaces[i].policy->name,
-				owner_title(&workload->owner).text);
+				policies->items[i], owner_title(&workload->owner).text);
 	r = check_nodes(workload, admission, error);
 	if (r < 0 || !(workload->source->flags & SOURCE_BY_PROCESS) ||
 	    liveness_has_process(&workload->owner, info->id))
@@ -164,7 +135,7 @@ static int join(struct workload *workload, const struct admission *admission, st
 static int fill(struct workload *workload, struct admission *admission)
 {
 	const struct workload_info *info = admission->info;
-	const bool by_process = (info->source->flags & SOURCE_BY_PROCESS);
+	const bool by_process = has_flag(info, SOURCE_BY_PROCESS);
 	const pid_t pid = by_process ? info->pid : process_of_path(admission->path.text);
 	struct owner *owner = &workload->owner;
 
@@ -174,13 +145,14 @@ static int fill(struct workload *workload, struct admission *admission)
 	workload->netns = admission->netns;
 	admission->netns.fd = -1;
 	workload->no_device_nodes = by_process && !owner->reservation;
-	if (pid && !(info->source->flags & SOURCE_PODS))
+	if (pid && !has_flag(info, SOURCE_PODS))
 		numa_nodes_of_process(pid, &workload->numa_nodes);
-	labels_clear(&workload->labels);
-	labels_clear(&workload->annotations);
-	workload->labels = admission->labels;
-	workload->annotations = admission->annotations;
-	admission->labels = admission->annotations = (struct labels){ 0 };
+	/* A reservation keeps the policies that its devices were chosen for. */
+	labels_clear(&workload->request.labels);
+	labels_clear(&workload->request.annotations);
+	workload->request.labels = admission->request.labels;
+	workload->request.annotations = admission->request.annotations;
+	admission->request.labels = admission->request.annotations = (struct labels){ 0 };
 	if (text_replace(&owner->id, info->id) < 0 ||
 	    text_replace(&owner->namespace, info->namespace) < 0 ||
 	    text_replace(&owner->name, info->name) < 0 ||
@@ -195,7 +167,7 @@ static int create(struct core *core, struct admission *admission, struct workloa
 		  struct error *error)
 {
 	const struct workload_info *info = admission->info;
-	const bool damaged = workload_damaged_device(core, admission->netns.cookie, 0);
+	const bool damaged = damaged_leases_in(core, admission->netns.cookie) > 0;
 	struct workload *workload, *reserved = reservation_for(core, info);
 	int r;
 
@@ -204,32 +176,33 @@ static int create(struct core *core, struct admission *admission, struct workloa
 		return error_set(error, -ENAMETOOLONG,
 				 "its name or id is past the limit of %d bytes",
 				 OWNER_TEXT_SIZE - 1);
-	if (info->refusable && admission->plan_result < 0)
-		return error_set(error, admission->plan_result, "%s",
-				 admission->plan_error.message);
+	if (!has_flag(info, SOURCE_RETRIES) && admission->match_result < 0)
+		return error_set(error, admission->match_result, "%s",
+				 admission->match_error.message);
 	if (info->receipt && !reserved)
 		return error_set(
 			error, -ESTALE,
 			"no devices are reserved under its annotation " VFPLUG_RECEIPT_ANNOTATION
 			": attachTimeout has passed, the daemon was restarted, or the annotation is another container's; start it again");
 	workload = reserved ? reserved : workload_new(core, info->source);
-	r = workload ? fill(workload, admission) : -ENOMEM;
+	r = workload ? 0 : -ENOMEM;
+	if (r == 0 && damaged && !reserved)
+		r = strv_add(&workload->request.policies, "");
+	if (r == 0)
+		r = fill(workload, admission);
 	if (r < 0) {
 		if (reserved)
-			reconcile_end(reserved, false);
+			workload_end(reserved);
 		else if (workload)
 			workload_free(workload);
 		return error_errno(error, r == -ESRCH ? -ENOENT : r, "cannot follow the workload");
 	}
-	if (reserved) {
-		reconcile_restart_clock(workload);
-	} else if (damaged) {
-		/* It still has the device whose lease was lost, and must not get a second. */
-		workload->phase = WORKLOAD_READY;
-		workload->owner.interface_count = 1;
-	} else {
+	if (reserved)
+		reconcile_place(workload);
+	else if (damaged) /* It still has that lease's device, and must not get a second. */
+		workload_step(workload, WORKLOAD_ON_RECOVERED);
+	else
 		reconcile_begin(workload);
-	}
 	*ret = workload;
 	return 0;
 }
@@ -239,7 +212,7 @@ static int displace(struct workload *known, const struct admission *admission, s
 {
 	const struct workload_info *info = admission->info;
 
-	if ((info->source->flags & SOURCE_STRICT) && workload_netns_path(known).text[0])
+	if (has_flag(info, SOURCE_STRICT) && workload_netns_path(known).text[0])
 		return error_set(error, -EEXIST, "%s exists already, in another network namespace",
 				 owner_title(&known->owner).text);
 	core_workload_remove(known->core, info->source, info->id);
@@ -255,7 +228,7 @@ static int place(struct core *core, struct admission *admission, struct workload
 
 	if (r < 0)
 		return r;
-	if (there && (info->source->flags & SOURCE_BY_PROCESS)) {
+	if (there && has_flag(info, SOURCE_BY_PROCESS)) {
 		r = join(there, admission, error);
 		*ret = there;
 		return r;
@@ -264,7 +237,7 @@ static int place(struct core *core, struct admission *admission, struct workload
 		*ret = there;
 		return 0;
 	}
-	if (!is_matched(admission) && (there || !(info->source->flags & SOURCE_PODS)))
+	if (!is_matched(admission) && (there || !has_flag(info, SOURCE_PODS)))
 		return 0;
 	if (there)
 		return error_set(error, -EEXIST, "the network namespace belongs to %s already",
@@ -274,8 +247,8 @@ static int place(struct core *core, struct admission *admission, struct workload
 	return create(core, admission, ret, error);
 }
 
-int admit_workload(struct core *core, const struct workload_info *info, struct workload **ret,
-		   struct error *error)
+static int admit(struct core *core, const struct workload_info *info, struct workload **ret,
+		 struct error *error)
 {
 	CLEANUP(admission_clear)
 	struct admission admission = { .info = info, .netns = NETNS_NONE };
@@ -284,16 +257,16 @@ int admit_workload(struct core *core, const struct workload_info *info, struct w
 
 	*ret = NULL;
 	/* Containers of two runtime roots can share an id. Their processes tell when they end. */
-	if (known && (workload_is_ending(known) || (info->source->flags & SOURCE_BY_PROCESS)))
+	if (known && (workload_is_ending(known) || has_flag(info, SOURCE_BY_PROCESS)))
 		known = NULL;
-	if (known && (info->source->flags & SOURCE_PODS)) {
+	if (known && has_flag(info, SOURCE_PODS)) {
 		*ret = known;
 		return 0;
 	}
 	if (match(core, &admission) < 0)
 		return error_no_memory(error);
 	/* Most containers on a node end here. */
-	if ((info->source->flags & SOURCE_BY_PROCESS) && !is_matched(&admission) &&
+	if (has_flag(info, SOURCE_BY_PROCESS) && !is_matched(&admission) &&
 	    !workload_of_process(core, info->pid))
 		return 0;
 	r = open_namespace(core, &admission, error);
@@ -301,7 +274,7 @@ int admit_workload(struct core *core, const struct workload_info *info, struct w
 	if (info->unsupported && (r < 0 || admission.netns.cookie == core->host.cookie))
 		r = error_set(error, r < 0 ? r : -EOPNOTSUPP, "%s", info->unsupported);
 	if (r == 0 && admission.netns.cookie == core->host.cookie) {
-		if ((info->source->flags & SOURCE_PODS))
+		if (has_flag(info, SOURCE_PODS))
 			return 0;
 		r = error_set(
 			error, -EINVAL,
@@ -310,18 +283,17 @@ int admit_workload(struct core *core, const struct workload_info *info, struct w
 	if (r == 0)
 		r = place(core, &admission, known, ret, error);
 	/* What matches no policy is never blocked. */
-	return is_matched(&admission) || (info->source->flags & SOURCE_STRICT) ? r : 0;
+	return is_matched(&admission) || has_flag(info, SOURCE_STRICT) ? r : 0;
 }
 
-int core_workload_add(struct core *core, const struct workload_info *info, struct error *error)
+int core_workload_add(struct core *core, const struct workload_info *info, struct workload **ret,
+		      struct error *error)
 {
-	struct workload *workload;
-	const int r = admit_workload(core, info, &workload, error);
+	const int r = admit(core, info, ret, error);
 
-	if (r < 0)
-		return r;
-	return workload && workload->phase != WORKLOAD_IDLE &&
-	       workload->phase != WORKLOAD_RELEASING;
+	if (*ret && (workload_is_idle(*ret) || workload_is_releasing(*ret)))
+		*ret = NULL;
+	return r;
 }
 
 void core_workload_remove(struct core *core, const struct source_type *source, const char *id)
@@ -329,7 +301,7 @@ void core_workload_remove(struct core *core, const struct source_type *source, c
 	struct workload *workload = workload_find(core, source, id);
 
 	if (workload)
-		reconcile_end(workload, false);
+		workload_end(workload);
 }
 
 void core_workloads_retain(struct core *core, const struct source_type *source,
@@ -339,6 +311,6 @@ void core_workloads_retain(struct core *core, const struct source_type *source,
 		struct workload *workload = core->workloads[i];
 
 		if (workload->source == source && !strv_contains(ids, workload->owner.id))
-			reconcile_end(workload, false);
+			workload_end(workload);
 	}
 }

@@ -23,8 +23,8 @@ static int keep_labels(const struct workload *workload, struct labels *kept)
 {
 	const struct strv *wanted = &workload->core->config->metrics_pod_labels;
 
-	for (size_t i = 0; i < workload->labels.count; i++) {
-		const struct label *label = &workload->labels.items[i];
+	for (size_t i = 0; i < workload->request.labels.count; i++) {
+		const struct label *label = &workload->request.labels.items[i];
 		const bool fits = kept->count < KEPT_LABELS_MAX &&
 				  strlen(label->key) <= KEPT_LABEL_LENGTH &&
 				  strlen(label->value) <= KEPT_LABEL_LENGTH;
@@ -147,57 +147,37 @@ static int add_ipam_routing(struct plan *plan, struct error *error)
 	return r;
 }
 
-/* What matches no policy, or is refused anyway, is never held up. */
-static bool needs_devices(const struct workload *workload)
-{
-	const struct subject subject = workload_subject(workload);
-	CLEANUP(plan_clear) struct plan plan = { 0 };
-
-	return !workload->unsupported &&
-	       plan_match(workload->core->config, &subject, NULL, &plan, NULL) == 0 &&
-	       plan.count > 0;
-}
-
-bool allocate_is_ready(struct workload *workload)
-{
-	const struct core *core = workload->core;
-
-	if (workload->awaited || (!LIST_EMPTY(&core->allocators) && needs_devices(workload)))
-		workload->awaited = allocators_awaited(core, &workload->owner);
-	return !workload->awaited;
-}
-
-int allocate_devices(struct workload *workload, struct error *error)
+int allocate_devices(struct workload *workload, struct plan *plan, struct error *error)
 {
 	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
 	CLEANUP(strv_clear) struct strv taken = { 0 };
-	CLEANUP(plan_clear) struct plan plan = { 0 };
 	const struct core *core = workload->core;
-	const struct subject subject = workload_subject(workload);
-	int r = plan_match(core->config, &subject, NULL, &plan, error);
+	int r = workload->netns.fd < 0 ? 0 : netns_link_names(&workload->netns, &taken);
 
-	if (r < 0 || plan.count == 0)
-		return r;
-	if (workload->unsupported)
-		return error_set(error, -EOPNOTSUPP, "%s", workload->unsupported);
-	r = workload->netns.fd < 0 ? 0 : netns_link_names(&workload->netns, &taken);
 	if (r < 0)
 		return error_errno(error, r, "cannot list the workload's links");
-	r = plan_name(&plan, &taken, error);
+	for (size_t i = 0; i < plan->count; i++) {
+		plan->ifaces[i].numa_nodes = workload->numa_nodes;
+		plan->ifaces[i].numa_unknown =
+			workload_is_pod(workload)
+				? "a pod's CPUs are known only through sources.kubelet"
+				: "it has no process whose CPUs could be read";
+	}
+	r = plan_name(plan, &taken, error);
 	if (r == 0)
-		r = add_ipam_routing(&plan, error);
+		r = add_ipam_routing(plan, error);
 	if (r < 0)
 		return r;
 	if (candidates_list(core, &candidates) < 0)
 		return error_no_memory(error);
-	r = allocators_constrain(core, &workload->owner, &plan, &candidates, error);
+	r = allocators_constrain(core, &workload->owner, plan, &candidates, error);
 	if (r == 0)
-		r = plan_choose(&plan, candidates.items, candidates.count, NULL, error);
+		r = plan_choose(plan, candidates.items, candidates.count, NULL, error);
 	if (r == 0 && workload->no_device_nodes)
-		r = refuse_nodes(&plan, &candidates, error);
+		r = refuse_nodes(plan, &candidates, error);
 	if (r == -ENOSPC)
-		add_pf_problem(core, &plan, error);
+		add_pf_problem(core, plan, error);
 	if (r < 0)
 		return r;
-	return reserve_all(workload, &plan, &candidates, error);
+	return reserve_all(workload, plan, &candidates, error);
 }

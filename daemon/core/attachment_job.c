@@ -13,9 +13,9 @@
 #include "core/inventory.h"
 #include "core/link_check.h"
 #include "core/waiter.h"
-#include "core/workload.h"
 #include "core/ipam_gc.h"
 #include "store/lease_nodes.h"
+#include "core/transition.h"
 
 #define CHECK_USEC (30 * USEC_PER_SEC)
 #define CARRIER_POLL_MIN_USEC (50 * USEC_PER_MSEC)
@@ -107,8 +107,8 @@ static void finish_attach(struct attachment *attachment, const struct lease_op *
 	error_prefix(error, 0, "cannot attach %s from pool %s as %s", lease->hardware.id,
 		     lease->pool, lease->settings.name);
 	if (!cancelled)
-		workload_report_failure(attachment->workload, result, op->step_name, error->message,
-					op->try_another);
+		workload_fail(attachment->workload, result, op->step_name, error->message,
+			      op->try_another);
 	if (!lease->baseline)
 		attachment_free(attachment);
 }
@@ -212,7 +212,8 @@ static void finish(const struct op_job *job, int result, struct error *error)
 	attachment->nsid = op->nsid;
 	core->trim_wanted = true;
 	if (job->work == lease_op_check && !lease_nodes_equal(attachment->lease, op->lease))
-		attachment->workload->nodes_changed = true;
+		attachment->workload->health.nodes_changed = attachment->workload->file_stale =
+			true;
 	lease_free(&attachment->lease);
 	attachment->lease = TAKE_PTR(op->lease);
 	if (op->del_failed)

@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/limits.h"
-#include "core/workload.h"
 #include "store/lease_nodes.h"
 #include "core/attachment.h"
+#include "core/health.h"
 
 #define RESERVATION_DIGITS 16
 
@@ -98,11 +98,11 @@ int container_edits_make(struct workload *workload, const char *container,
 	struct container_edits edits = { 0 };
 	int r;
 
-	if (workload && workload->phase == WORKLOAD_IDLE) {
+	if (workload && workload_is_idle(workload)) {
 		*ret = edits;
 		return 0;
 	}
-	if (!workload || workload->phase == WORKLOAD_RELEASING)
+	if (!workload || workload_is_releasing(workload))
 		return error_set(error, -ECANCELED, "the pod's devices are being released");
 	if (workload->phase == WORKLOAD_FAILED) {
 		workload->retry_wanted = true;
@@ -111,7 +111,7 @@ int container_edits_make(struct workload *workload, const char *container,
 	/* The kubelet tries a refused container again, where a failed hook can be final. */
 	if (workload->reason)
 		return error_set(error, workload->failure, "%s", workload->reason);
-	if (workload->phase == WORKLOAD_PLANNING || workload->phase == WORKLOAD_ROLLING_BACK)
+	if (!workload_holds_devices(workload))
 		return error_set(error, -EAGAIN,
 				 "the pod's devices are not ready to be chosen yet");
 
@@ -124,34 +124,12 @@ int container_edits_make(struct workload *workload, const char *container,
 	}
 	workload->edits_sent = true;
 	/* Under the hook this one joins others, which keep their nodes. */
-	if (!(workload->source->flags & SOURCE_BY_PROCESS))
-		workload->nodes_changed = false;
+	if (workload->health.nodes_changed && !(workload->source->flags & SOURCE_BY_PROCESS)) {
+		workload->health.nodes_changed = false;
+		workload_store(workload);
+	}
 	if (container)
-		strv_remove(&workload->missing_edits, container);
+		health_remove_unedited(workload, container);
 	*ret = edits;
 	return 0;
-}
-
-int core_container_edits(struct core *core, const struct source_type *source, const char *id,
-			 const char *container, struct container_edits *ret, struct error *error)
-{
-	return container_edits_make(workload_find(core, source, id), container, ret, error);
-}
-
-void core_container_lacks_edits(struct core *core, const struct source_type *source, const char *id,
-				const char *container)
-{
-	struct workload *workload = workload_find(core, source, id);
-
-	if (workload && workload->phase != WORKLOAD_IDLE &&
-	    !strv_contains(&workload->missing_edits, container))
-		strv_add(&workload->missing_edits, container);
-}
-
-void container_edits_clear(struct container_edits *edits)
-{
-	labels_clear(&edits->environment);
-	pointer_free(&edits->directory);
-	pointer_free(&edits->nodes);
-	edits->node_count = 0;
 }

@@ -7,19 +7,16 @@
  * in the runtime directory with network-status.json. The directory is what gets mounted, so that
  * the file can be replaced. */
 
-/* As core_container_edits(). `container` may be NULL. */
-int container_edits_make(struct workload *workload, const char *container,
-			 struct container_edits *ret, struct error *error);
 /* Whether the container that shows this receipt was given what the workload has now. The workload
  * may be NULL. */
 int receipt_check(const struct workload *workload, const char *receipt, struct error *error);
 /* The reservation that a receipt names, or 0. Accepts NULL. */
 uint64_t receipt_reservation(const char *receipt);
 
-/* briefing_variables.c */
+/* container_variables.c */
 int container_variables(const struct workload *workload, struct labels *environment);
 
-/* briefing_file.c. Writes the file, if the workload's containers can see it. */
+/* network_status.c. Writes the file, if the workload's containers can see it. */
 int network_status_write(const struct workload *workload, struct error *error);
 /* Gives the path to mount, after writing the file if need be, or leaves NULL. */
 int network_status_directory(const struct workload *workload, char **ret, struct error *error);

@@ -9,6 +9,7 @@
 #include "core/device.h"
 #include "core/view.h"
 #include "core/workload.h"
+#include "core/commands.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
@@ -184,8 +185,8 @@ static bool is_opened(const struct core *core, const struct cordon_member *membe
 	       (device && device->pool && text_equal(device->pool->name, name));
 }
 
-int cordon_set(struct core *core, const char *target, bool closed, const char **ret_kind,
-	       struct error *error)
+int core_cordon(struct core *core, const char *target, bool closed, const char **ret_kind,
+		struct error *error)
 {
 	CLEANUP(cordons_clear) struct cordons changed = { 0 };
 	const struct cordons previous = core->cordons;

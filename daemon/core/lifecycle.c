@@ -23,9 +23,9 @@
 #include "core/repair.h"
 #include "core/scanner.h"
 #include "core/uppers_loader.h"
-#include "core/workload.h"
 #include "core/ipam_gc.h"
 #include "kernel/bpf/uppers_probe.h"
+#include "core/health.h"
 
 /* The slow timer, which makes up for lost events. */
 #define TICK_USEC (5 * USEC_PER_SEC)
@@ -57,6 +57,12 @@ uint64_t backoff_next(uint64_t *backoff_usec, uint64_t min_usec, uint64_t max_us
 	return clock_now_usec() + *backoff_usec;
 }
 
+static void forget(struct workload *workload)
+{
+	liveness_clear(workload);
+	workload_free(workload);
+}
+
 static void reconcile_workloads(void *userdata)
 {
 	struct core *core = userdata;
@@ -64,6 +70,8 @@ static void reconcile_workloads(void *userdata)
 	for (size_t i = 0; i < core->workload_count;)
 		if (reconcile_workload(core->workloads[i]))
 			i++;
+		else
+			forget(core->workloads[i]);
 	/* A turn of the loop later, so that whoever waits for a workload is answered first. */
 	watch_arm_within(core->devices_timer, 0);
 }
@@ -80,6 +88,7 @@ static void reconcile_devices(void *userdata)
 		repair_advance(core, device);
 		attachment_advance(device);
 	}
+	health_advance(core);
 	cordon_advance(core);
 	inventory_prune(core);
 	ipam_gc_advance(core);
@@ -186,7 +195,7 @@ void core_free(struct core **pointer)
 	uppers_probe_close();
 	inventory_clear(core);
 	while (core->workload_count > 0)
-		workload_free(core->workloads[core->workload_count - 1]);
+		forget(core->workloads[core->workload_count - 1]);
 	free(core->workloads);
 	free(core->waiters);
 	watch_free(&core->reconcile_timer);
@@ -262,10 +271,11 @@ bool core_is_settled(const struct core *core)
 bool core_is_idle(const struct core *core)
 {
 	for (size_t i = 0; i < core->workload_count; i++) {
-		const enum workload_phase phase = core->workloads[i]->phase;
+		const struct workload *workload = core->workloads[i];
 
-		if ((phase == WORKLOAD_ATTACHING && !workload_is_reserved(core->workloads[i])) ||
-		    phase == WORKLOAD_ROLLING_BACK || phase == WORKLOAD_RELEASING)
+		if (workload->phase == WORKLOAD_ATTACHING ||
+		    workload->phase == WORKLOAD_REPLANNING ||
+		    workload->phase == WORKLOAD_ROLLING_BACK || workload_is_releasing(workload))
 			return false;
 	}
 	return jobs_are_idle(core->jobs);
@@ -276,7 +286,13 @@ void core_devices_changed(struct core *core)
 	inventory_request_scan(core, false);
 }
 
-void core_check_liveness(struct core *core)
+void core_mounts_changed(struct core *core)
 {
 	liveness_check(core);
+}
+
+void core_end_all(struct core *core)
+{
+	for (size_t i = 0; i < core->workload_count; i++)
+		workload_end(core->workloads[i]);
 }

@@ -25,7 +25,5 @@ void core_set_reload_error(struct core *core, const char *message);
 bool core_is_settled(const struct core *core);
 /* Whether no job is running, or about to. */
 bool core_is_idle(const struct core *core);
-
-/* Hints. */
-void core_devices_changed(struct core *core);
-void core_check_liveness(struct core *core);
+/* Ends every workload, for good. */
+void core_end_all(struct core *core);

@@ -7,7 +7,6 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "core/attachment_list.h"
-#include "core/reconcile.h"
 #include "core/workload.h"
 #include "kernel/ns/process.h"
 
@@ -147,7 +146,7 @@ static void drop_process(struct workload *workload, const char *id)
 		}
 	/* The last one stays listed, so that its poststop finds the release to wait for. */
 	if (workload->process_watch_count == 0) {
-		reconcile_end(workload, false);
+		workload_end(workload);
 		return;
 	}
 	for (size_t i = owner->process_count; i-- > 0;)
@@ -232,6 +231,6 @@ void liveness_check(struct core *core)
 			continue;
 		r = netns_inode(workload->owner.liveness_path, &inode);
 		if (r < 0 ? means_gone(r) : inode != workload->netns.inode)
-			reconcile_end(workload, false);
+			workload_end(workload);
 	}
 }

@@ -10,9 +10,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/container_edits.h"
-#include "core/workload.h"
 #include "model/route.h"
 #include "core/attachment.h"
+#include "core/health.h"
 
 #define DIRECTORY_FORMAT "%s/pods/%" PRIu64
 
@@ -153,7 +153,7 @@ void network_status_prune(const struct core *core)
 		uint64_t key;
 
 		if (text_to_u64(names.items[i], 10, UINT64_MAX, &key) < 0 || is_in_use(core, key) ||
-		    workload_damaged_device(core, key, 0))
+		    damaged_leases_in(core, key) > 0)
 			continue;
 		TEXT_FORMAT(path, DIRECTORY_FORMAT, core->paths.runtime_dir, key);
 		directory_remove(path);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/reconcile.h"
 
-#include <inttypes.h>
-
 #include "attach/lease_op.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -11,79 +9,83 @@
 #include "core/attachment_list.h"
 #include "core/conflict.h"
 #include "core/container_edits.h"
+#include "core/health.h"
 #include "core/inventory.h"
-#include "core/liveness.h"
 #include "core/num_vfs.h"
 #include "core/provision.h"
+#include "core/request.h"
+#include "core/transition.h"
 #include "core/waiter.h"
-#include "core/workload.h"
 
-#define REPLANS_MAX 3
 #define RETRY_MIN_USEC USEC_PER_SEC
 #define RETRY_MAX_USEC (60 * USEC_PER_SEC)
 
-/* A pod or a named namespace is there whatever we answer, so it is remembered and tried again. */
-static bool outlasts_its_request(const struct workload *workload)
+static bool retries(const struct workload *workload)
 {
 	return workload->source->flags & SOURCE_RETRIES;
 }
 
-static bool is_for_lack(int code)
+static bool is_requested(const struct workload *workload, const struct lease *lease)
 {
-	return code == -ENOSPC || code == -EADDRINUSE;
+	const struct strv *policies = &workload->request.policies;
+
+	return workload_holds_devices(workload) && lease->position < policies->count &&
+	       text_equal(policies->items[lease->position], lease->policy);
 }
 
-static void enter(struct workload *workload, enum workload_phase phase)
+static void release_extra(struct workload *workload)
 {
-	workload->phase = phase;
-	if (phase != WORKLOAD_PLANNING) {
-		workload->awaited = NULL;
-		allocators_forget(workload->core, &workload->owner);
+	for (size_t i = workload->attachment_count; i-- > 0;) {
+		struct attachment *attachment = workload->attachments[i];
+
+		if (!attachment_is_leaving(attachment) &&
+		    !is_requested(workload, attachment->lease))
+			attachment_release(attachment);
 	}
-	waiters_update(workload);
-	core_schedule(workload->core);
 }
 
-static void release_attachments(struct workload *workload)
+size_t reconcile_missing(const struct workload *workload)
 {
-	/* A device that is being released can be reserved already. */
-	if (workload->phase == WORKLOAD_ATTACHING || workload->phase == WORKLOAD_READY)
-		workloads_retry(workload->core, true);
-	for (size_t i = workload->attachment_count; i-- > 0;)
-		attachment_release(workload->attachments[i]);
+	const size_t wanted = workload->request.policies.count;
+	const size_t held = workload->attachment_count +
+			    damaged_leases_in(workload->core, workload->owner.netns_cookie);
+
+	return wanted > held ? wanted - held : 0;
 }
 
-void reconcile_fail(struct workload *workload, int code, const char *message, bool replan)
+static void fail(struct workload *workload, int code, const char *message, bool try_another)
 {
-	const enum failure_kind kind = workload->phase == WORKLOAD_PLANNING
-					       ? failure_kind_of_plan(code)
-					       : failure_kind_of_step(code, workload->failed_step);
-
-	workload->failed_step = NULL;
-	workload->replan = replan && !workload->edits_sent && workload->replans++ < REPLANS_MAX;
-	if (!workload->replan) {
-		/* One that waits would say so again whenever a device changes hands. */
-		if (!workload->reason || (!text_equal(workload->reason, message) &&
-					  !(workload->lacks_devices && workload->failure == code)))
-			log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL, "%s",
-				  message);
-		workload->core->statistics.failures[kind]++;
-		workload->failure = code;
-		text_replace(&workload->reason, message);
-	}
-	release_attachments(workload);
-	enter(workload, WORKLOAD_ROLLING_BACK);
+	workload_fail(workload, code, NULL, message, try_another);
+	release_extra(workload);
 }
 
-void reconcile_end(struct workload *workload, bool detached)
+static void release_all(struct workload *workload, enum workload_event event)
+{
+	if (!workload_is_releasing(workload))
+		pointer_free(&workload->unreleased);
+	request_clear(&workload->request);
+	workload_step(workload, event);
+	release_extra(workload);
+}
+
+void workload_end(struct workload *workload)
 {
 	if (workload_is_ending(workload))
 		return;
-	workload->stays_known = detached && outlasts_its_request(workload);
-	if (workload->phase != WORKLOAD_RELEASING)
-		pointer_free(&workload->unreleased);
-	release_attachments(workload);
-	enter(workload, WORKLOAD_RELEASING);
+	/* Now, since another workload may have the namespace before this one is freed. */
+	workload_file_remove(workload->core->paths.runtime_dir, workload->owner.netns_cookie);
+	release_all(workload, WORKLOAD_ON_END);
+}
+
+void reconcile_detach(struct workload *workload)
+{
+	if (!retries(workload) || workload_is_ending(workload)) {
+		workload_end(workload);
+		return;
+	}
+	workload->request.detached = true;
+	workload_store(workload);
+	release_all(workload, WORKLOAD_ON_DETACH);
 }
 
 /* Its names and rules are not free until then. */
@@ -112,18 +114,15 @@ static bool scan_is_fresh(struct workload *workload)
 	return core->scans_done > workload->plan_after;
 }
 
-static void become_idle(struct workload *workload)
+static void become_idle(struct workload *workload, enum workload_event event)
 {
 	pointer_free(&workload->reason);
-	enter(workload, WORKLOAD_IDLE);
-	if (!outlasts_its_request(workload)) {
-		reconcile_end(workload, false);
-		return;
-	}
-	workload->stays_known = false;
-	netns_close(&workload->netns);
-	labels_clear(&workload->labels);
-	labels_clear(&workload->annotations);
+	request_clear(&workload->request);
+	workload_step(workload, event);
+	if (retries(workload))
+		netns_close(&workload->netns);
+	else
+		workload_end(workload);
 }
 
 static void advance_planning(struct workload *workload);
@@ -138,59 +137,76 @@ static void retry_earlier(const struct workload *workload)
 			continue;
 		if (earlier->phase == WORKLOAD_PLANNING)
 			advance_planning(earlier);
-		else if (outlasts_its_request(earlier) && earlier->attachment_count == 0 &&
+		else if (retries(earlier) && earlier->attachment_count == 0 &&
 			 (earlier->phase == WORKLOAD_FAILED ||
 			  earlier->phase == WORKLOAD_ROLLING_BACK))
 			reconcile_begin(earlier);
 	}
 }
 
-static void advance_planning(struct workload *workload)
+/* -EAGAIN: something is to be waited for first. */
+static int allocate(struct workload *workload, bool overdue, struct error *error)
 {
+	CLEANUP(plan_clear) struct plan plan = { 0 };
 	struct core *core = workload->core;
-	const bool overdue = core_is_due(core, workload->deadline_usec);
-	struct error error;
-	int r;
+	int r = request_match(&workload->request, core->config, workload->owner.namespace, &plan,
+			      error);
 
-	workload->retry_wanted = false;
-	if (waits_for_predecessor(workload)) {
-		if (overdue)
-			reconcile_fail(
-				workload, -ETIME,
-				"the devices that its namespace had before are still being released",
-				false);
-		return;
-	}
-	if (!allocate_is_ready(workload) ||
-	    (workload->replan && !scan_is_fresh(workload) && !overdue))
-		return;
+	/* What matches no policy, or is refused anyway, is never held up. */
+	workload->lacks_devices &= r == 0 && plan.count > 0;
+	if (r < 0 || plan.count == 0)
+		return r;
+	if (workload->unsupported)
+		return error_set(error, -EOPNOTSUPP, "%s", workload->unsupported);
+	workload->awaited = allocators_awaited(core, &workload->owner);
+	if (workload->awaited || (workload->replans > 0 && !scan_is_fresh(workload) && !overdue))
+		return -EAGAIN;
 	retry_earlier(workload);
-	r = allocate_devices(workload, &error);
+	r = allocate_devices(workload, &plan, error);
 	if (r == 0 && workload->lacks_devices)
 		pointer_free(&workload->reason);
-	workload->lacks_devices = is_for_lack(r);
+	workload->lacks_devices = r == -ENOSPC || r == -EADDRINUSE;
 	/* The event for a device that has just appeared may not have been read yet. */
 	if (r == -ENOSPC && !overdue &&
 	    (!scan_is_fresh(workload) || num_vfs_is_changing(core) || provision_is_pending(core)))
-		return;
-	if (r < 0)
-		reconcile_fail(workload, r, error.message, false);
-	else if (workload->attachment_count == 0)
-		become_idle(workload);
-	else
-		enter(workload, WORKLOAD_ATTACHING);
+		return -EAGAIN;
+	return r == -EAGAIN ? -EBUSY : r;
 }
 
-static void plan_again(struct workload *workload)
+static void advance_planning(struct workload *workload)
+{
+	const bool overdue = core_is_due(workload->core, workload->deadline_usec);
+	struct error error;
+	int r = -EAGAIN;
+
+	workload->retry_wanted = false;
+	if (!waits_for_predecessor(workload))
+		r = allocate(workload, overdue, &error);
+	else if (overdue)
+		r = error_set(&error, -ETIME,
+			      "the devices that its namespace had before are still being released");
+	if (r == -EAGAIN)
+		return;
+	if (r < 0) {
+		fail(workload, r, error.message, false);
+	} else if (workload->attachment_count == 0) {
+		become_idle(workload, WORKLOAD_ON_NO_MATCH);
+	} else {
+		workload->file_stale = true;
+		workload_step(workload, workload_is_reserved(workload) ? WORKLOAD_ON_RESERVED
+								       : WORKLOAD_ON_PLACED);
+	}
+}
+
+static void plan_again(struct workload *workload, enum workload_event event)
 {
 	workload->plan_after = workload->core->scans_started;
 	workload->edits_sent = false;
-	workload->reported.code = 0;
-	enter(workload, WORKLOAD_PLANNING);
+	workload_step(workload, event);
 	advance_planning(workload);
 }
 
-void reconcile_restart_clock(struct workload *workload)
+static void restart_clock(struct workload *workload)
 {
 	workload->begun_usec = clock_now_usec();
 	workload->deadline_usec =
@@ -199,9 +215,16 @@ void reconcile_restart_clock(struct workload *workload)
 
 void reconcile_begin(struct workload *workload)
 {
-	reconcile_restart_clock(workload);
+	restart_clock(workload);
 	workload->replans = 0;
-	plan_again(workload);
+	plan_again(workload, WORKLOAD_ON_TRY);
+}
+
+void reconcile_place(struct workload *workload)
+{
+	restart_clock(workload);
+	workload->file_stale = true;
+	workload_step(workload, WORKLOAD_ON_PLACED);
 }
 
 static void time_out(struct workload *workload, const struct attachment *pending)
@@ -209,10 +232,10 @@ static void time_out(struct workload *workload, const struct attachment *pending
 	const char *step = pending->op ? pending->op->step_name : NULL;
 	struct error error;
 
-	if (workload_is_reserved(workload)) {
+	if (workload->phase == WORKLOAD_RESERVED) {
 		log_about(LOG_INFO, owner_title(&workload->owner).text, NULL,
 			  "it has not started within attachTimeout; its devices are free again");
-		reconcile_end(workload, false);
+		workload_end(workload);
 		return;
 	}
 	error_set(&error, 0,
@@ -221,7 +244,7 @@ static void time_out(struct workload *workload, const struct attachment *pending
 		  (double)workload->core->config->attach_timeout_usec / USEC_PER_SEC,
 		  step ? "it timed out in the step " : "it timed out waiting for the device",
 		  step ? step : "");
-	reconcile_fail(workload, -ETIME, error.message, false);
+	fail(workload, -ETIME, error.message, false);
 }
 
 static void advance_attaching(struct workload *workload)
@@ -230,12 +253,6 @@ static void advance_attaching(struct workload *workload)
 	struct error error;
 	int r;
 
-	if (workload->reported.code) {
-		reconcile_fail(workload, workload->reported.code,
-			       workload->reported.message ?: "out of memory",
-			       workload->reported.try_another);
-		return;
-	}
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct attachment *attachment = workload->attachments[i];
 		const struct attachment *ahead =
@@ -250,7 +267,7 @@ static void advance_attaching(struct workload *workload)
 				  attachment_status(ahead) == DEVICE_QUARANTINED ? "quarantined"
 										 : "taken",
 				  ahead->problem);
-			reconcile_fail(workload, -EIO, error.message, same);
+			fail(workload, -EIO, error.message, same);
 			return;
 		}
 		if (attachment_status(attachment) != DEVICE_ATTACHED)
@@ -264,41 +281,36 @@ static void advance_attaching(struct workload *workload)
 	}
 	r = network_status_write(workload, &error);
 	if (r < 0) {
-		reconcile_fail(workload, r, error.message, false);
+		fail(workload, r, error.message, false);
 		return;
 	}
 	pointer_free(&workload->reason);
 	durations_add(&workload->core->statistics.attach, clock_now_usec() - workload->begun_usec);
-	enter(workload, WORKLOAD_READY);
+	workload_step(workload, WORKLOAD_ON_ATTACHED);
 }
 
 static void finish_rollback(struct workload *workload)
 {
-	if (workload->replan) {
-		plan_again(workload);
-		return;
-	}
-	enter(workload, WORKLOAD_FAILED);
-	if (outlasts_its_request(workload))
+	workload_step(workload, WORKLOAD_ON_RELEASED);
+	if (retries(workload))
 		workload->deadline_usec =
 			backoff_next(&workload->backoff_usec, RETRY_MIN_USEC, RETRY_MAX_USEC);
 	else
-		reconcile_end(workload, false);
+		workload_end(workload);
 }
 
 static bool finish_release(struct workload *workload)
 {
 	waiters_resolve(workload->core, workload, WAIT_RELEASED, workload->unreleased ? -EIO : 0,
 			workload->unreleased);
-	if (workload->stays_known) {
-		/* Its containers still see the file, which now lists nothing. */
-		network_status_write(workload, NULL);
-		become_idle(workload);
-		return true;
+	if (workload_is_ending(workload)) {
+		network_status_remove(workload);
+		return false;
 	}
-	network_status_remove(workload);
-	workload_free(workload);
-	return false;
+	/* Its containers still see the file, which now lists nothing. */
+	network_status_write(workload, NULL);
+	become_idle(workload, WORKLOAD_ON_RELEASED);
+	return true;
 }
 
 bool reconcile_workload(struct workload *workload)
@@ -306,12 +318,19 @@ bool reconcile_workload(struct workload *workload)
 	if (workload->status_stale)
 		network_status_write(workload, NULL);
 	workload->status_stale = false;
+	release_extra(workload);
+
 	switch (workload->phase) {
 	case WORKLOAD_PLANNING:
 		advance_planning(workload);
 		break;
+	case WORKLOAD_RESERVED:
 	case WORKLOAD_ATTACHING:
 		advance_attaching(workload);
+		break;
+	case WORKLOAD_REPLANNING:
+		if (workload->attachment_count == 0)
+			plan_again(workload, WORKLOAD_ON_RELEASED);
 		break;
 	case WORKLOAD_ROLLING_BACK:
 		if (workload->attachment_count == 0)
@@ -321,10 +340,10 @@ bool reconcile_workload(struct workload *workload)
 		if (workload->retry_wanted || core_is_due(workload->core, workload->deadline_usec))
 			reconcile_begin(workload);
 		break;
-	case WORKLOAD_RELEASING:
+	case WORKLOAD_DETACHING:
+	case WORKLOAD_ENDING:
 		return workload->attachment_count > 0 || finish_release(workload);
-	case WORKLOAD_IDLE:
-	case WORKLOAD_READY:
+	default:
 		break;
 	}
 	return true;

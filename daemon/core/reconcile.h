@@ -1,27 +1,22 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "core/state.h"
+#include "core/workload.h"
 
-/* A workload's way through its phases:
- *
- *   planning -> attaching -> ready -> releasing
- *       |           |
- *       +-----> rolling back -> failed -> planning, if its source cannot refuse it
- */
+/* Compares a workload's request with its leases: it releases what is extra, and has what is missing
+ * allocated and attached, all of it or none. */
 
 /* An attach is given up this long after attachTimeout. */
 #define RECONCILE_GRACE_USEC (500 * USEC_PER_MSEC)
 
 /* Starts an attach, and reserves its devices at once if it can. */
 void reconcile_begin(struct workload *workload);
-/* Gives the attach the whole of attachTimeout from now. */
-void reconcile_restart_clock(struct workload *workload);
-/* Rolls an attach back. With `replan`, other devices may do, and are tried first. */
-void reconcile_fail(struct workload *workload, int code, const char *message, bool replan);
-/* Releases everything. A pod or named namespace that is `detached` is then idle, so that its source
- * does not bring it back. The workload is freed on a later turn of the loop. */
-void reconcile_end(struct workload *workload, bool detached);
+/* A container has started with the devices that were reserved for it. */
+void reconcile_place(struct workload *workload);
+/* Releases everything. One that its source would bring back stays known, over restarts too. */
+void reconcile_detach(struct workload *workload);
+/* How many interfaces of its request have no lease, not even a damaged one. */
+size_t reconcile_missing(const struct workload *workload);
 
-/* Returns false if it has freed the workload. */
+/* Returns false once it has ended and has nothing left: the caller then frees it. */
 bool reconcile_workload(struct workload *workload);

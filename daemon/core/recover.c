@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/recover.h"
 
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "core/attachment_list.h"
@@ -8,8 +12,12 @@
 #include "core/inventory.h"
 #include "core/liveness.h"
 #include "core/reconcile.h"
-#include "core/workload.h"
 #include "store/lease_file.h"
+
+#include "vfplug.h"
+#include "core/health.h"
+#include "core/transition.h"
+#include "kernel/ns/process.h"
 
 static int take_damaged(struct core *core, struct device *device,
 			const struct lease_file_entry *entry)
@@ -59,11 +67,12 @@ static int revive(struct core *core, const struct owner *owner, struct workload 
 	if (r == 0)
 		r = liveness_resume(workload);
 	if (r < 0) {
+		liveness_clear(workload);
 		workload_free(workload);
 		*ret = NULL;
 		return r == -ESRCH ? 0 : r;
 	}
-	workload->phase = WORKLOAD_READY;
+	workload_step(workload, WORKLOAD_ON_RECOVERED);
 	*ret = workload;
 	return 0;
 }
@@ -101,37 +110,111 @@ static int compare_position(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-static bool is_whole(const struct workload *workload)
+/* An earlier release may have leased a device since. */
+static bool is_current(const struct workload_file *file, const struct workload *workload)
 {
-	const struct owner *owner = &workload->owner;
+	for (size_t i = 0; i < workload->attachment_count; i++)
+		if (!strv_contains(&file->tokens, workload->attachments[i]->lease->token))
+			return false;
+	return true;
+}
 
-	return workload->attachment_count >= owner->interface_count ||
-	       workload_damaged_device(workload->core, owner->netns_cookie,
-				       owner->interface_count - workload->attachment_count - 1);
+static void drop_ended_containers(struct health *health)
+{
+	for (size_t i = health->unedited_count; i-- > 0;) {
+		struct process_ref *process = &health->unedited[i];
+		CLEANUP(fd_close)
+		int pidfd = process->pid ? process_open(process->pid, &process->start_ticks) : -1;
+
+		if (pidfd == -ESRCH)
+			ARRAY_REMOVE(health->unedited, health->unedited_count, i);
+	}
+}
+
+static int take_file(struct core *core, uint64_t cookie)
+{
+	CLEANUP(workload_file_clear) struct workload_file file = { 0 };
+	struct workload *workload = NULL;
+	struct error error;
+	int r = workload_file_load(core->paths.runtime_dir, core->boot_id, cookie, &file, &error);
+
+	if (r < 0 && r != -ESTALE)
+		log_warning("going by the leases alone for workloads/%" PRIu64 ".json: %s", cookie,
+			    error.message);
+	if (r == 0 && (file.request.detached || workload_in_netns(core, cookie)) &&
+	    (r = revive(core, &file.owner, &workload)) < 0)
+		return r;
+	if (!workload || !is_current(&file, workload)) {
+		workload_file_remove(core->paths.runtime_dir, cookie);
+		return 0;
+	}
+	drop_ended_containers(&file.health);
+	workload->request = file.request;
+	workload->health = file.health;
+	file.request = (struct request){ 0 };
+	file.health = (struct health){ 0 };
+	return 0;
+}
+
+/* The interfaces whose leases are missing or damaged get an empty policy. */
+static int request_from_leases(struct workload *workload)
+{
+	struct request *request = &workload->request;
+	int r = labels_copy(&request->labels, &workload->attachments[0]->lease->labels);
+
+	for (size_t i = 0; r == 0 && i < workload->attachment_count; i++) {
+		const struct lease *lease = workload->attachments[i]->lease;
+
+		while (r == 0 &&
+		       request->policies.count < MIN(lease->position, VFPLUG_INTERFACES_MAX))
+			r = strv_add(&request->policies, "");
+		if (r == 0)
+			r = strv_add(&request->policies, lease->policy);
+	}
+	while (r == 0 && request->policies.count <
+				 MIN(workload->owner.interface_count, VFPLUG_INTERFACES_MAX))
+		r = strv_add(&request->policies, "");
+	workload->file_stale = true;
+	return r;
+}
+
+static int resume(struct workload *workload)
+{
+	if (workload->request.detached) {
+		reconcile_detach(workload);
+		return 0;
+	}
+	qsort(workload->attachments, workload->attachment_count, sizeof(*workload->attachments),
+	      compare_position);
+	if (workload->request.policies.count == 0 && request_from_leases(workload) < 0)
+		return -ENOMEM;
+	workload->edits_sent = true;
+	if (reconcile_missing(workload) > 0) {
+		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,
+			  "it has only some of its interfaces; releasing those");
+		workload_end(workload);
+	} else if (workload->attachment_count == workload->request.policies.count) {
+		network_status_write(workload, NULL);
+	}
+	return 0;
 }
 
 int recover_leases(struct core *core, struct error *error)
 {
-	const int r =
-		lease_file_load(core->paths.runtime_dir, core->boot_id, take_entry, core, error);
+	CLEANUP(pointer_free) uint64_t *cookies = NULL;
+	size_t count = 0;
+	int r = lease_file_load(core->paths.runtime_dir, core->boot_id, take_entry, core, error);
 
 	if (r < 0)
 		return r;
-	for (size_t i = 0; i < core->workload_count; i++) {
-		struct workload *workload = core->workloads[i];
-
-		qsort(workload->attachments, workload->attachment_count,
-		      sizeof(*workload->attachments), compare_position);
-		if (is_whole(workload)) {
-			workload->edits_sent = true;
-			if (workload->attachment_count >= workload->owner.interface_count)
-				network_status_write(workload, NULL);
-			continue;
-		}
-		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,
-			  "it has only some of its interfaces; releasing those");
-		reconcile_end(workload, false);
-	}
+	r = workload_file_list(core->paths.runtime_dir, &cookies, &count);
+	for (size_t i = 0; r == 0 && i < count; i++)
+		r = take_file(core, cookies[i]);
+	for (size_t i = 0; r == 0 && i < core->workload_count; i++)
+		r = resume(core->workloads[i]);
+	if (r < 0)
+		return error_errno(error, r, "cannot take up %s/workloads",
+				   core->paths.runtime_dir);
 	inventory_assign_pools(core);
 	network_status_prune(core);
 	return 0;

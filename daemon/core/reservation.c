@@ -7,10 +7,8 @@
 #include "base/text.h"
 #include "core/container_edits.h"
 #include "core/reconcile.h"
-#include "core/workload.h"
 #include "kernel/pci/numa.h"
-
-#include "vfplug.h"
+#include "core/request.h"
 
 /* Reservations name directories, as namespace cookies do, which count up from 1. */
 #define RESERVATION_BIT (UINT64_C(1) << 62)
@@ -29,48 +27,42 @@ static int fill(struct workload *workload, const struct workload_info *info)
 	if (text_replace(&owner->id, info->id ? info->id : "") < 0 ||
 	    text_replace(&owner->namespace, info->namespace) < 0 ||
 	    text_replace(&owner->name, info->name) < 0 ||
-	    text_replace(&workload->unsupported, info->unsupported) < 0 ||
-	    labels_set_all(&workload->labels, info->labels) < 0 ||
-	    labels_set_all(&workload->annotations, info->annotations) < 0)
+	    text_replace(&workload->unsupported, info->unsupported) < 0)
 		return -ENOMEM;
-	labels_remove(&workload->labels, VFPLUG_NETNS_LABEL);
-	return 0;
+	return request_fill(&workload->request, info);
 }
 
-int reservation_new(struct core *core, const struct workload_info *info, struct workload **ret,
+int reservation_new(struct core *core, const struct workload_info *info, uint64_t *ret,
 		    struct error *error)
 {
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 	struct workload *workload;
-	struct subject subject;
 	int r;
 
-	*ret = NULL;
+	*ret = 0;
 	if (info->id)
 		reservation_cancel(core, info->id);
 	workload = workload_new(core, info->source);
 	if (!workload)
 		return error_no_memory(error);
 	r = fill(workload, info);
-	subject = workload_subject(workload);
 	if (r < 0)
 		error_errno(error, r, "cannot reserve the devices");
 	else
-		r = plan_match(core->config, &subject, NULL, &plan, error);
+		r = request_match(&workload->request, core->config, info->namespace, &plan, error);
 	if (r < 0 || plan.count == 0) {
 		workload_free(workload);
 		return r;
 	}
-	/* The engine may have made the namespace already, with links whose names are to be avoided.
-	 */
+	/* The engine may have made the namespace already, with links whose names are taken. */
 	if (info->netns_path)
 		netns_open(info->netns_path, &workload->netns);
 	reconcile_begin(workload);
-	*ret = workload;
+	*ret = workload->owner.reservation;
 	return 0;
 }
 
-static bool is_unclaimed(const struct workload *workload)
+static bool is_open(const struct workload *workload)
 {
 	return workload_is_reserved(workload) && !workload_is_ending(workload);
 }
@@ -79,7 +71,7 @@ struct workload *reservation_find(const struct core *core, uint64_t reservation)
 {
 	for (size_t i = 0; reservation && i < core->workload_count; i++)
 		if (core->workloads[i]->owner.reservation == reservation &&
-		    is_unclaimed(core->workloads[i]))
+		    is_open(core->workloads[i]))
 			return core->workloads[i];
 	return NULL;
 }
@@ -88,7 +80,7 @@ struct workload *reservation_for(const struct core *core, const struct workload_
 {
 	struct workload *workload = reservation_find(core, receipt_reservation(info->receipt));
 
-	if (!workload || workload->phase != WORKLOAD_ATTACHING)
+	if (!workload || workload->phase != WORKLOAD_RESERVED)
 		return NULL;
 	return !workload->owner.id[0] || text_equal(workload->owner.id, info->id) ? workload : NULL;
 }
@@ -96,7 +88,6 @@ struct workload *reservation_for(const struct core *core, const struct workload_
 void reservation_cancel(struct core *core, const char *id)
 {
 	for (size_t i = 0; i < core->workload_count; i++)
-		if (is_unclaimed(core->workloads[i]) &&
-		    text_equal(core->workloads[i]->owner.id, id))
-			reconcile_end(core->workloads[i], false);
+		if (is_open(core->workloads[i]) && text_equal(core->workloads[i]->owner.id, id))
+			workload_end(core->workloads[i]);
 }

@@ -54,7 +54,7 @@ static struct device *find_by_link(const struct core *core, int ifindex)
 	return NULL;
 }
 
-bool scanner_addresses_matter(const struct core *core, int ifindex)
+bool core_addresses_matter(const struct core *core, int ifindex)
 {
 	const struct device *device = find_by_link(core, ifindex);
 

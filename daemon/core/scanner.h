@@ -7,5 +7,3 @@
 
 /* Takes the first scan, and blocks for it. */
 int scanner_start(struct core *core, struct error *error);
-/* Whether a change to the addresses of that link could change what a scan is for. */
-bool scanner_addresses_matter(const struct core *core, int ifindex);

@@ -45,6 +45,8 @@ struct core {
 	struct watch *devices_timer;
 	struct watch *tick_timer;
 	uint64_t ticks;
+	bool interfaces_checked; /* since the start */
+	uint64_t store_error_logged_usec;
 	bool label_keys_stale;
 	bool trim_wanted;
 	struct link_check *link_check; /* core/link_check.h */

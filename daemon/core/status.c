@@ -8,8 +8,8 @@
 #include "core/num_vfs.h"
 #include "core/shares.h"
 #include "core/view.h"
-#include "core/workload.h"
 #include "store/lease_nodes.h"
+#include "core/health.h"
 
 static void add_unless_empty(struct json *object, const char *key, const char *text)
 {

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "core/attachment.h"
 #include "core/availability.h"
-#include "core/workload.h"
+#include "core/health.h"
 
 void view_observe(struct core *core, struct observer *observer)
 {

@@ -2,14 +2,8 @@
 #include "core/workload.h"
 
 #include "base/array.h"
-#include "base/error.h"
 #include "base/text.h"
 #include "core/allocator.h"
-#include "core/carrier.h"
-#include "core/device.h"
-#include "core/liveness.h"
-#include "store/lease_nodes.h"
-#include "core/attachment.h"
 
 struct workload *workload_new(struct core *core, const struct source_type *source)
 {
@@ -36,15 +30,12 @@ void workload_free(struct workload *workload)
 			break;
 		}
 	allocators_forget(core, &workload->owner);
-	liveness_clear(workload);
-	strv_clear(&workload->missing_edits);
 	netns_close(&workload->netns);
 	owner_clear(&workload->owner);
-	labels_clear(&workload->labels);
-	labels_clear(&workload->annotations);
+	request_clear(&workload->request);
+	health_clear(&workload->health);
 	free(workload->attachments);
 	free(workload->unsupported);
-	free(workload->reported.message);
 	free(workload->reason);
 	free(workload->unreleased);
 	free(workload);
@@ -65,18 +56,6 @@ void workloads_retry(struct core *core, bool only_for_lack)
 			workload->retry_wanted = true;
 	}
 	core_schedule(core);
-}
-
-void workload_report_failure(struct workload *workload, int code, const char *step,
-			     const char *message, bool try_another)
-{
-	core_schedule(workload->core);
-	if (workload->reported.code)
-		return;
-	workload->failed_step = step;
-	workload->reported.code = code;
-	workload->reported.try_another = try_another;
-	text_replace(&workload->reported.message, message);
 }
 
 struct netns_path workload_netns_path(const struct workload *workload)
@@ -101,40 +80,13 @@ bool workload_is_pod(const struct workload *workload)
 
 bool workload_is_ending(const struct workload *workload)
 {
-	return workload->phase == WORKLOAD_RELEASING && !workload->stays_known;
+	return workload->phase == WORKLOAD_ENDING;
 }
 
-bool workload_is_reserved(const struct workload *workload)
+bool workload_is_pending(const struct workload *workload)
 {
-	return workload->owner.netns_cookie == 0;
-}
-
-bool workload_has_nodes(const struct workload *workload)
-{
-	for (size_t i = 0; i < workload->attachment_count; i++)
-		if (lease_nodes(workload->attachments[i]->lease).count > 0)
-			return true;
-	return false;
-}
-
-struct subject workload_subject(const struct workload *workload)
-{
-	return (struct subject){
-		.namespace = workload->owner.namespace,
-		.labels = &workload->labels,
-		.annotations = &workload->annotations,
-		.numa_nodes = workload->numa_nodes,
-		.numa_unknown = workload_is_pod(workload)
-					? "a pod's CPUs are known only through sources.kubelet"
-					: "it has no process whose CPUs could be read",
-	};
-}
-
-bool workload_is_listed(const struct workload *workload)
-{
-	if (workload->phase == WORKLOAD_RELEASING)
-		return workload->attachment_count > 0;
-	return workload->phase != WORKLOAD_IDLE;
+	return workload && workload->phase != WORKLOAD_READY && !workload_is_idle(workload) &&
+	       !workload_is_releasing(workload);
 }
 
 struct workload *workload_find(const struct core *core, const struct source_type *source,
@@ -155,11 +107,8 @@ struct workload *workload_find(const struct core *core, const struct source_type
 	return ending;
 }
 
-const char *core_workload_awaits(const struct core *core, const struct source_type *source,
-				 const char *id)
+const char *workload_awaits(const struct workload *workload)
 {
-	const struct workload *workload = workload_find(core, source, id);
-
 	return workload ? workload->awaited : NULL;
 }
 
@@ -193,7 +142,7 @@ static struct workload *workload_holding(const struct core *core, const char *ne
 static bool any_is_idle(const struct core *core)
 {
 	for (size_t i = 0; i < core->workload_count; i++)
-		if (core->workloads[i]->phase == WORKLOAD_IDLE)
+		if (workload_is_idle(core->workloads[i]))
 			return true;
 	return false;
 }
@@ -215,67 +164,4 @@ struct workload *workload_of_process(const struct core *core, pid_t pid)
 
 	TEXT_FORMAT(path, "/proc/%d/ns/net", pid);
 	return workload_at(core, path);
-}
-
-const struct device *workload_damaged_device(const struct core *core, uint64_t cookie, size_t n)
-{
-	for (size_t i = 0; i < core->device_count; i++) {
-		const struct device *device = core->devices[i];
-
-		if (device->lease_error && device->lease_error_cookie == cookie && n-- == 0)
-			return device;
-	}
-	return NULL;
-}
-
-static enum workload_state state_when_ready(const struct workload *workload, struct error *reason)
-{
-	for (size_t i = 0; i < workload->attachment_count; i++) {
-		const struct attachment *attachment = workload->attachments[i];
-
-		if (attachment->problem)
-			return error_set(reason, WORKLOAD_STATE_DEGRADED, "%s is lost: %s",
-					 attachment->lease->settings.name, attachment->problem);
-	}
-	for (size_t i = 0; i < workload->attachment_count; i++) {
-		const struct attachment *attachment = workload->attachments[i];
-
-		if (attachment->carrier.state == CARRIER_OFF)
-			return error_set(reason, WORKLOAD_STATE_DEGRADED, "%s has no carrier%s",
-					 attachment->lease->settings.name,
-					 carrier_cause(attachment));
-	}
-	if (workload->attachment_count < workload->owner.interface_count)
-		return error_set(reason, WORKLOAD_STATE_DEGRADED,
-				 "the lease of one of its devices is damaged");
-	if (workload->owner.late)
-		return error_set(
-			reason, WORKLOAD_STATE_DEGRADED,
-			"it got its interfaces late: its first containers may have started without them, and lack their variables%s and network-status.json",
-			workload_has_nodes(workload) ? ", device nodes" : "");
-	if (workload->missing_edits.count > 0)
-		return error_set(reason, WORKLOAD_STATE_DEGRADED,
-				 "its container %s started without %s; restart it",
-				 workload->missing_edits.items[0],
-				 workload_has_nodes(workload)
-					 ? "the device nodes"
-					 : "its variables and network-status.json");
-	if (workload->nodes_changed)
-		return error_set(
-			reason, WORKLOAD_STATE_DEGRADED,
-			"its device nodes have changed since its containers started; restart them");
-	return WORKLOAD_STATE_READY;
-}
-
-enum workload_state workload_state(const struct workload *workload, struct error *reason)
-{
-	reason->message[0] = '\0';
-	if (workload->phase == WORKLOAD_RELEASING)
-		return WORKLOAD_STATE_RELEASING;
-	if (workload->phase == WORKLOAD_READY)
-		return state_when_ready(workload, reason);
-	/* It stays failed while it is tried again. */
-	if (workload->reason)
-		return error_set(reason, WORKLOAD_STATE_FAILED, "%s", workload->reason);
-	return WORKLOAD_STATE_ATTACHING;
 }

@@ -34,8 +34,6 @@ int owner_assign(struct owner *target, const struct owner *source)
 
 void owner_to_json(const struct owner *owner, struct json *object)
 {
-	struct json *processes;
-
 	json_add_text(object, "source", owner->source);
 	json_add_text(object, "id", owner->id);
 	json_add_text(object, "namespace", owner->namespace);
@@ -47,23 +45,28 @@ void owner_to_json(const struct owner *owner, struct json *object)
 		json_add_u64(object, "reservation", owner->reservation);
 	json_add_u64(object, "interface_count", owner->interface_count);
 	json_add_bool(object, "late", owner->late);
-	processes = json_add_array(object, "members");
-	for (size_t i = 0; i < owner->process_count; i++) {
-		struct json *process = json_add_object(processes, NULL);
+	processes_to_json(owner->processes, owner->process_count,
+			  json_add_array(object, "members"));
+}
 
-		json_add_text(process, "id", owner->processes[i].id);
-		json_add_i64(process, "pid", owner->processes[i].pid);
-		json_add_u64(process, "start_ticks", owner->processes[i].start_ticks);
-		if (owner->processes[i].bundle_hash)
-			json_add_u64(process, "bundle_hash", owner->processes[i].bundle_hash);
+void processes_to_json(const struct process_ref *processes, size_t count, struct json *array)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct json *process = json_add_object(array, NULL);
+
+		json_add_text(process, "id", processes[i].id);
+		json_add_i64(process, "pid", processes[i].pid);
+		json_add_u64(process, "start_ticks", processes[i].start_ticks);
+		if (processes[i].bundle_hash)
+			json_add_u64(process, "bundle_hash", processes[i].bundle_hash);
 	}
 }
 
-static int read_processes(const struct json *processes, struct owner *owner)
+int processes_from_json(const struct json *array, struct process_ref **processes, size_t *count)
 {
-	for (size_t i = 0; i < json_length(processes); i++) {
-		struct process_ref *process = ARRAY_ADD(owner->processes, owner->process_count);
-		const struct json *item = json_at(processes, i);
+	for (size_t i = 0; i < json_length(array); i++) {
+		struct process_ref *process = ARRAY_ADD(*processes, *count);
+		const struct json *item = json_at(array, i);
 		uint64_t pid;
 
 		if (!process)
@@ -94,7 +97,8 @@ int owner_from_json(const struct json *object, struct owner *owner)
 		return -EINVAL;
 	json_to_u64(json_get(object, "reservation"), UINT64_MAX, &owner->reservation);
 	owner->late = json_is_true(json_get(object, "late"));
-	return read_processes(json_get(object, "members"), owner);
+	return processes_from_json(json_get(object, "members"), &owner->processes,
+				   &owner->process_count);
 }
 
 void owner_clear(struct owner *owner)

@@ -26,7 +26,7 @@ struct owner {
 	char *namespace;
 	char *name;
 	char *pod_uid; /* NULL: it is no Kubernetes pod */
-	char *liveness_path; /* NULL: its members are its only anchor */
+	char *liveness_path; /* of its namespace; NULL: it lives as long as its processes */
 	struct process_ref *processes;
 	size_t process_count;
 	uint64_t netns_cookie; /* 0 while a container's devices are reserved ahead of its start */
@@ -48,3 +48,7 @@ void owner_to_json(const struct owner *owner, struct json *object);
 /* Fills a zeroed owner; clear it after a failure too. */
 int owner_from_json(const struct json *object, struct owner *owner);
 void owner_clear(struct owner *owner);
+
+void processes_to_json(const struct process_ref *processes, size_t count, struct json *array);
+/* Appends. */
+int processes_from_json(const struct json *array, struct process_ref **processes, size_t *count);

@@ -9,6 +9,7 @@
 #include "core/core.h"
 #include "sources/control/control_request.h"
 #include "sources/oci/oci_spec.h"
+#include "sources/oci/oci_request.h"
 
 #include "vfplug.h"
 
@@ -49,6 +50,21 @@ static bool takes_container_edits(const struct json *spec)
 	       oci_spec_wishes(edited).own_network == oci_spec_wishes(spec).own_network;
 }
 
+static bool is_complete_or_refused_hook(const struct json *json)
+{
+	CLEANUP(oci_request_clear) struct oci_request request = { 0 };
+	struct error error = { "" };
+
+	if (oci_request_parse(json, &request, &error) < 0)
+		return error.message[0] != '\0';
+	if (!is_filled(request.engine) || request.labels.count > LABELS_MAX ||
+	    request.annotations.count > LABELS_MAX)
+		return false;
+	if (request.spec)
+		return !request.poststop && takes_container_edits(request.spec);
+	return is_filled(request.id) && (request.poststop || request.pid > 0);
+}
+
 static bool is_complete(const struct control_request *request)
 {
 	switch (request->command) {
@@ -60,14 +76,10 @@ static bool is_complete(const struct control_request *request)
 	case CONTROL_CORDON:
 	case CONTROL_UNCORDON:
 		return is_filled(request->target);
-	case CONTROL_HOOK:
-		if (request->spec)
-			return is_filled(request->engine) && !request->poststop &&
-			       takes_container_edits(request->spec);
-		return is_filled(request->engine) && is_filled(request->container_id) &&
-		       (request->poststop || request->pid > 0);
+	case CONTROL_OTHER:
+		return is_complete_or_refused_hook(request->json);
 	default:
-		return request->command < CONTROL_COMMAND_COUNT;
+		return true;
 	}
 }
 

@@ -48,7 +48,23 @@ static inline void fake_check_source(const struct source_type *source)
 		abort();
 }
 
-int core_workload_add(struct core *core, const struct workload_info *info, struct error *error)
+struct workload {
+	struct core *core;
+	const char *id;
+};
+
+struct workload *workload_find(const struct core *core, const struct source_type *source,
+			       const char *id)
+{
+	static struct workload workload;
+
+	fake_check_source(source);
+	workload = (struct workload){ (struct core *)core, id };
+	return &workload;
+}
+
+int core_workload_add(struct core *core, const struct workload_info *info, struct workload **ret,
+		      struct error *error)
 {
 	fake_check_source(info->source);
 	buffer_printf(&core->calls, "exists %s %s/%s %s %d", info->id, info->namespace, info->name,
@@ -56,8 +72,6 @@ int core_workload_add(struct core *core, const struct workload_info *info, struc
 	fake_note_labels(core, "", info->labels);
 	fake_note_labels(core, "@", info->annotations);
 	buffer_printf(&core->calls, "%s\n", info->late ? " late" : "");
-	if (info->refusable)
-		abort();
 	core->info_count++;
 	core->last_annotations_size = 0;
 	for (size_t i = 0; i < info->annotations->count; i++)
@@ -65,7 +79,8 @@ int core_workload_add(struct core *core, const struct workload_info *info, struc
 	TEXT_COPY(core->last_unsupported.message, info->unsupported ? info->unsupported : "");
 	if (core->exists_result < 0)
 		return error_set(error, core->exists_result, "%s", core->message);
-	return core->exists_result;
+	*ret = core->exists_result ? workload_find(core, info->source, info->id) : NULL;
+	return 0;
 }
 
 void core_workload_remove(struct core *core, const struct source_type *source, const char *id)
@@ -90,23 +105,19 @@ void core_set_connected(struct core *core, const struct source_type *source, boo
 	core->connected = connected;
 }
 
-int core_wait(struct core *core, const struct source_type *source, const char *id,
-	      enum wait_condition condition, uint64_t timeout_usec,
-	      void (*callback)(void *userdata, int result, const char *message), void *userdata,
-	      struct waiter **ret)
+int core_wait(struct core *core, const struct wait *wait, struct waiter **ret)
 {
 	struct waiter **slot;
 
-	fake_check_source(source);
 	if (core->wait_result < 0)
 		return core->wait_result;
-	buffer_printf(&core->calls, "wait %s %llums\n", id,
-		      (unsigned long long)timeout_usec / 1000);
+	buffer_printf(&core->calls, "wait %s %llums\n", wait->workload->id,
+		      (unsigned long long)wait->timeout_usec / 1000);
 	slot = ARRAY_ADD(core->waiters, core->waiter_count);
 	*ret = malloc(sizeof(**ret));
-	if (!slot || !*ret || condition != WAIT_RESERVED)
+	if (!slot || !*ret || wait->condition != WAIT_RESERVED)
 		abort();
-	**ret = (struct waiter){ core, callback, userdata };
+	**ret = (struct waiter){ core, wait->callback, wait->userdata };
 	*slot = *ret;
 	return 0;
 }
@@ -121,12 +132,13 @@ void waiter_free(struct waiter **waiter)
 	pointer_free(waiter);
 }
 
-int core_container_edits(struct core *core, const struct source_type *source, const char *id,
-			 const char *container, struct container_edits *ret, struct error *error)
+int container_edits_make(struct workload *workload, const char *container,
+			 struct container_edits *ret, struct error *error)
 {
+	struct core *core = workload->core;
+
 	(void)container;
-	fake_check_source(source);
-	buffer_printf(&core->calls, "brief %s\n", id);
+	buffer_printf(&core->calls, "edit %s\n", workload->id);
 	if (core->edits_result < 0)
 		return error_set(error, core->edits_result, "%s", core->message);
 	*ret = (struct container_edits){ .pending = core->pending,
@@ -146,26 +158,14 @@ int core_container_edits(struct core *core, const struct source_type *source, co
 	return 0;
 }
 
-const char *core_workload_awaits(const struct core *core, const struct source_type *source,
-				 const char *id)
+const char *workload_awaits(const struct workload *workload)
 {
-	(void)id;
-	fake_check_source(source);
-	return core->slots_awaited ? "the kubelet's pod-resources API" : NULL;
+	return workload->core->slots_awaited ? "the kubelet's pod-resources API" : NULL;
 }
 
-void core_container_lacks_edits(struct core *core, const struct source_type *source, const char *id,
-				const char *container)
+void container_lacks_edits(struct workload *workload, const char *container)
 {
-	fake_check_source(source);
-	buffer_printf(&core->calls, "bare %s %s\n", id, container);
-}
-
-void container_edits_clear(struct container_edits *edits)
-{
-	pointer_free(&edits->nodes);
-	labels_clear(&edits->environment);
-	pointer_free(&edits->directory);
+	buffer_printf(&workload->core->calls, "unedited %s %s\n", workload->id, container);
 }
 
 /* Ends the wait at that place among those that are open. */

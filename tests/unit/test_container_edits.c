@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/error.h"
 #include "core/container_edits.h"
-#include "core/workload.h"
 #include "core/attachment.h"
+#include "core/health.h"
 #include "unit.h"
 
 static const struct source_type containers = { .flags = SOURCE_BY_PROCESS };
@@ -45,7 +45,7 @@ static void test_receipt_is_stale_once_a_node_has_another_number(void **state)
 static void test_container_that_joins_does_not_mend_the_nodes_of_the_others(void **state)
 {
 	(void)state;
-	workload.nodes_changed = true;
+	workload.health.nodes_changed = true;
 	assert_int_equal(container_edits_make(&workload, NULL, &edits, &failure), 0);
 	assert_int_equal(workload_state(&workload, &failure), WORKLOAD_STATE_DEGRADED);
 	assert_contains(failure.message, "its device nodes have changed");

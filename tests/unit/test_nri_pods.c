@@ -179,7 +179,7 @@ static void test_waits_end_in_any_order_while_other_pods_pass(void **state)
 	runtime->core.edits_result = 0;
 	expect_answer(runtime, after_wait(runtime, first, -ETIMEDOUT),
 		      NESTED(1, ADJUST_MOUNT, ADJUST_ENV));
-	expect_calls(runtime, "brief b\nbrief a\n");
+	expect_calls(runtime, "edit b\nedit a\n");
 }
 
 static void test_wait_is_half_of_the_shorter_timeout(void **state)
@@ -224,7 +224,7 @@ static void test_container_gets_variables_and_mount(void **state)
 
 	expect_answer(runtime, after_wait(runtime, create(runtime, "a", NOTHING), 0),
 		      NESTED(1, ADJUST_MOUNT, ADJUST_ENV));
-	expect_calls(runtime, "exists a ml/web /ns 7\nwait a 1000ms\nbrief a\n");
+	expect_calls(runtime, "exists a ml/web /ns 7\nwait a 1000ms\nedit a\n");
 }
 
 static void test_pending_attach_holds_the_container_with_the_hook(void **state)
@@ -314,7 +314,7 @@ static void test_failed_attach_refuses_the_container_and_keeps_the_pod(void **st
 	runtime->core.edits_result = -EIO;
 	expect_refusal(runtime, after_wait(runtime, create(runtime, "a", NOTHING), -EIO), 2,
 		       "vfplug: no luck");
-	expect_calls(runtime, "exists a ml/web /ns 7\nwait a 1000ms\nbrief a\n");
+	expect_calls(runtime, "exists a ml/web /ns 7\nwait a 1000ms\nedit a\n");
 	runtime->core.exists_result = -EPERM;
 	expect_refusal(runtime, create(runtime, "a", NOTHING), 2, "vfplug: no luck");
 }
@@ -334,8 +334,8 @@ static void test_split_list_counts_only_once_it_is_whole(void **state)
 	expect_calls(runtime, "");
 	assert_false(runtime->core.connected);
 	expect_answer(runtime, call(runtime, "Synchronize", last), NOTHING);
-	expect_calls(runtime, "retain a host b c\nexists a ml/web /ns 7 late\nbare a \n"
-			      "exists b ml/web /ns 7 late\nbare b \nexists c ml/web /ns 7\n");
+	expect_calls(runtime, "retain a host b c\nexists a ml/web /ns 7 late\nunedited a \n"
+			      "exists b ml/web /ns 7 late\nunedited b \nexists c ml/web /ns 7\n");
 	assert_true(runtime->core.connected);
 }
 
@@ -356,7 +356,7 @@ static void test_running_containers_without_a_receipt_are_bare(void **state)
 	expect_answer(runtime, call(runtime, "Synchronize", first), NUMBER(2, 1));
 	expect_answer(runtime, call(runtime, "Synchronize", last), NOTHING);
 	expect_calls(runtime,
-		     "retain a b\nexists a ml/web /ns 7 late\nbare a runs\nbare a created\n"
+		     "retain a b\nexists a ml/web /ns 7 late\nunedited a runs\nunedited a created\n"
 		     "exists b ml/web /ns 7\n");
 }
 
@@ -375,7 +375,7 @@ static void test_container_that_overtakes_the_list_is_not_called_bare_afterwards
 	expect_answer(runtime, call(runtime, "Synchronize", NOTHING), NOTHING);
 	expect_calls(
 		runtime,
-		"exists a ml/web /ns 7 late\nbare a main\nwait a 1000ms\nbrief a\nretain a a\n");
+		"exists a ml/web /ns 7 late\nunedited a main\nwait a 1000ms\nedit a\nretain a a\n");
 }
 
 static void test_half_a_list_is_forgotten_with_its_connection(void **state)

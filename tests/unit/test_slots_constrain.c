@@ -79,7 +79,7 @@ static int teardown(void **state)
 
 	if (!LIST_EMPTY(&bench->core.allocators))
 		slots_close(&bench->slots);
-	labels_clear(&bench->pod.labels);
+	labels_clear(&bench->pod.request.labels);
 	buffer_clear(&bench->chosen);
 	watch_free(&bench->core.reconcile_timer);
 	jobs_free(&bench->core.jobs);
@@ -104,8 +104,8 @@ static void add(struct bench *bench, const char *pf, int32_t node, size_t count)
 /* The PFs that the pod gets with that label, or why it gets none. */
 static const char *choose(struct bench *bench, const char *net)
 {
-	const struct subject subject = { "ml", &bench->pod.labels, &bench->pod.annotations, 0,
-					 NULL };
+	const struct subject subject = { "ml", &bench->pod.request.labels,
+					 &bench->pod.request.annotations, 0, NULL };
 	struct candidate items[DEVICES_MAX];
 	struct candidates candidates = { .items = items, .count = bench->count };
 	CLEANUP(plan_clear) struct plan plan = { 0 };
@@ -116,7 +116,7 @@ static const char *choose(struct bench *bench, const char *net)
 					       .pool = "a",
 					       .availability = bench->availability[i],
 					       .pf_speed_mbps = 10000 };
-	labels_set(&bench->pod.labels, "net", net);
+	labels_set(&bench->pod.request.labels, "net", net);
 	if (allocators_awaited(&bench->core, &bench->pod.owner))
 		loop_run(bench->core.loop);
 	assert_null(allocators_awaited(&bench->core, &bench->pod.owner));

@@ -2,9 +2,9 @@
 #include "sources/control/control_call.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/json.h"
-#include "config/config.h"
-#include "core/waiter.h"
+#include "core/view.h"
 
 #include "vfplug.h"
 
@@ -27,8 +27,8 @@ static void waited(void *userdata, int result, const char *message)
 		call->done(call->userdata);
 }
 
-static int wait_for(struct control_call *call, struct workload *workload, const void *subject,
-		    enum wait_condition condition)
+int control_call_wait(struct control_call *call, struct workload *workload, const void *subject,
+		      enum wait_condition condition)
 {
 	struct waiter **slot;
 	int r;
@@ -42,33 +42,15 @@ static int wait_for(struct control_call *call, struct workload *workload, const 
 		return error_no_memory(&call->error);
 	call->timeout_usec = condition == WAIT_RELEASED
 				     ? RELEASE_USEC
-				     : call->core->config->attach_timeout_usec + ROLLBACK_USEC;
-	if (workload)
-		r = waiter_new_for_workload(workload, condition, call->timeout_usec, waited, call,
-					    slot);
-	else
-		r = waiter_new(call->core, subject, condition, call->timeout_usec, waited, call,
-			       slot);
+				     : view_config(call->core)->attach_timeout_usec + ROLLBACK_USEC;
+	r = core_wait(
+		call->core,
+		&(struct wait){ condition, call->timeout_usec, waited, call, workload, subject },
+		slot);
 	if (r < 0)
 		return error_errno(&call->error, r, "cannot wait");
 	call->pending++;
 	return 0;
-}
-
-int control_call_wait_workload(struct control_call *call, struct workload *workload,
-			       enum wait_condition condition)
-{
-	return wait_for(call, workload, NULL, condition);
-}
-
-int control_call_wait_repair(struct control_call *call, const struct device *device)
-{
-	return wait_for(call, NULL, device, WAIT_RELEASED);
-}
-
-int control_call_wait_job(struct control_call *call, const void *subject)
-{
-	return wait_for(call, NULL, subject, WAIT_ATTACHED);
 }
 
 void control_call_clear(struct control_call *call)
@@ -77,6 +59,8 @@ void control_call_clear(struct control_call *call)
 		waiter_free(&call->waiters[i]);
 	pointer_free(&call->waiters);
 	call->waiter_count = call->pending = 0;
+	if (call->state)
+		call->free_state(TAKE_PTR(call->state));
 	control_request_clear(&call->request);
 	json_free(&call->result);
 }

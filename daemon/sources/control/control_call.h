@@ -5,11 +5,7 @@
 
 #include "base/error.h"
 #include "core/core.h"
-#include "sources/control/control.h"
 #include "sources/control/control_request.h"
-
-struct device;
-struct workload;
 
 /* One request being carried out. A command fills `result`, and may add things to wait for. */
 struct control_call {
@@ -20,6 +16,7 @@ struct control_call {
 	struct control_request request;
 
 	struct json *result;
+	struct json *list; /* in the result, of what the command has acted on */
 	int failure; /* the first, of the command or of what it waited for */
 	struct error error;
 
@@ -28,18 +25,17 @@ struct control_call {
 	size_t pending;
 	uint64_t timeout_usec;
 	bool forgiving; /* `complete` is called after a wait that went badly too */
-	uint64_t reservation; /* that a precreate waits for */
+	void *state; /* the command's own */
+	void (*free_state)(void *state);
 	/* The command's, after a wait that went well. It may set `failure`, or wait for more. */
 	void (*complete)(struct control_call *call);
 	void (*done)(void *userdata); /* the server's, after any wait */
 	void *userdata;
 };
 
-int control_call_wait_workload(struct control_call *call, struct workload *workload,
-			       enum wait_condition condition);
-int control_call_wait_repair(struct control_call *call, const struct device *device);
-/* For a job whose end is its WAIT_ATTACHED. */
-int control_call_wait_job(struct control_call *call, const void *subject);
+/* For a workload, or for a subject that the core has given. */
+int control_call_wait(struct control_call *call, struct workload *workload, const void *subject,
+		      enum wait_condition condition);
 void control_call_clear(struct control_call *call);
 
 /* control_commands.c. It puts its error in the call. */

@@ -3,11 +3,11 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <sys/types.h>
 
 #include "base/labels.h"
 
 struct error;
+struct json;
 
 /* A request of docs/control.md, parsed and checked. Pure. */
 
@@ -20,13 +20,13 @@ enum control_command {
 	CONTROL_REPAIR,
 	CONTROL_CORDON,
 	CONTROL_UNCORDON,
-	CONTROL_HOOK,
-	CONTROL_COMMAND_COUNT,
+	CONTROL_OTHER, /* another source's, or unknown */
 };
 
 /* The texts point into `json`, and are NULL where they were left out. */
 struct control_request {
 	struct json *json;
+	const char *command_name;
 	enum control_command command;
 	const char *name;
 	const char *namespace; /* never NULL */
@@ -34,20 +34,17 @@ struct control_request {
 	const char *target; /* also the device to repair */
 	bool all;
 	struct labels labels;
-	struct labels annotations; /* of a hook: the state's or the spec's */
+	struct labels annotations;
 	const char *cpus; /* for explain */
-
-	/* Of a hook. */
-	const char *engine;
-	const char *container_id; /* may be NULL with a spec */
-	const struct json *spec; /* set for precreate alone */
-	const char *bundle;
-	const char *labels_error;
-	bool poststop;
-	pid_t pid;
 };
 
 /* Fills a zeroed request; clear it after a failure too. */
 int control_request_parse(const char *line, size_t length, struct control_request *request,
 			  struct error *error);
 void control_request_clear(struct control_request *request);
+
+/* For the other sources' commands. A text that is there must not be empty. */
+int control_read_text(const struct json *object, const char *key, bool required, const char **ret,
+		      struct error *error);
+/* Words the result of json_to_labels(). */
+int control_labels_error(int code, const char *key, struct error *error);

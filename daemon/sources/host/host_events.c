@@ -6,11 +6,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/loop.h"
-#include "core/inventory.h"
-#include "core/lifecycle.h"
-#include "core/scanner.h"
 #include "kernel/ip/route_watch.h"
 #include "kernel/scan/monitor.h"
+#include "core/core.h"
 
 /* Starting one container makes dozens of mounts. */
 #define MOUNT_DELAY_USEC (30 * USEC_PER_MSEC)
@@ -33,7 +31,7 @@ struct host_events {
 
 static bool addresses_matter(int ifindex, void *core)
 {
-	return scanner_addresses_matter(core, ifindex);
+	return core_addresses_matter(core, ifindex);
 }
 
 static void feed_ready(void *userdata, uint32_t events)
@@ -77,7 +75,7 @@ static void look_now(void *userdata)
 	const struct host_events *host_events = userdata;
 
 	watch_arm(host_events->look_timer, LOOK_USEC);
-	core_check_liveness(host_events->context->core);
+	core_mounts_changed(host_events->context->core);
 	host_events->context->rescan(host_events->context->userdata);
 }
 

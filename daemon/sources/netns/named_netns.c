@@ -8,14 +8,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "core/workload.h"
+#include "core/core.h"
 
 #include "vfplug.h"
 
 static void report(struct core *core, const char *directory, const char *name)
 {
 	CLEANUP(labels_clear) struct labels labels = { 0 };
-	const struct workload *known = workload_find(core, &netns_source, name);
+	struct workload *known = workload_find(core, &netns_source, name);
 	char path[PATH_MAX];
 	const struct workload_info info = {
 		.source = &netns_source,
@@ -31,7 +31,7 @@ static void report(struct core *core, const char *directory, const char *name)
 	    labels_set(&labels, VFPLUG_NETNS_LABEL, name) < 0)
 		return;
 	/* One that is not mounted yet, or is another workload's, is met again at every scan. */
-	if (core_workload_add(core, &info, &error) < 0)
+	if (core_workload_add(core, &info, &known, &error) < 0)
 		log_debug("%s: %s", path, error.message);
 }
 

@@ -7,7 +7,6 @@
 #include "core/core.h"
 #include "sources/nri/nri.h"
 #include "sources/nri/nri_rpc.h"
-#include "sources/oci/oci_spec.h"
 
 #include "vfplug.h"
 

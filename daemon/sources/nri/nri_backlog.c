@@ -123,8 +123,8 @@ void backlog_report_missing_edits(struct backlog *backlog, const char *pod_id)
 
 			if (!text_equal(container->pod_id, pod_id) || !lacks_edits(container))
 				continue;
-			core_container_lacks_edits(backlog->core, &nri_source, pod_id,
-						   container->name);
+			container_lacks_edits(workload_find(backlog->core, &nri_source, pod_id),
+					      container->name);
 			/* Nothing else reads the state. */
 			container->state = CONTAINER_STOPPED;
 		}

@@ -39,11 +39,18 @@ static void held_answer_free(struct held_answer **held)
 
 static void on_reserved(void *userdata, int result, const char *message);
 
+static struct workload *pod_of(const struct pod_events *events, const Nri__CreateRequest *request)
+{
+	return workload_find(events->core, &nri_source, request->pod->id);
+}
+
 static int wait_for_reservation(struct held_answer *held, uint64_t timeout_usec)
 {
+	const struct wait wait = { WAIT_RESERVED, timeout_usec, on_reserved, held,
+				   .workload = pod_of(held->events, held->create) };
+
 	waiter_free(&held->waiter);
-	return core_wait(held->events->core, &nri_source, held->create->pod->id, WAIT_RESERVED,
-			 timeout_usec, on_reserved, held, &held->waiter);
+	return core_wait(held->events->core, &wait, &held->waiter);
 }
 
 /* Answers, unless the pod's devices are being chosen anew and `held` has time to wait for that. */
@@ -53,7 +60,7 @@ static bool edit_container(const struct pod_events *events, uint32_t stream_id,
 	CLEANUP(container_edits_clear) struct container_edits edits = { 0 };
 	const uint64_t now_usec = clock_now_usec();
 	struct error error = { "" };
-	const int r = core_container_edits(events->core, &nri_source, request->pod->id,
+	const int r = container_edits_make(pod_of(events, request),
 					   request->container ? request->container->name : "",
 					   &edits, &error);
 	const char *awaited;
@@ -61,7 +68,7 @@ static bool edit_container(const struct pod_events *events, uint32_t stream_id,
 	if (r == -EAGAIN && held && now_usec < held->deadline_usec &&
 	    wait_for_reservation(held, held->deadline_usec - now_usec) == 0)
 		return false;
-	awaited = core_workload_awaits(events->core, &nri_source, request->pod->id);
+	awaited = workload_awaits(pod_of(events, request));
 	if (r == -EAGAIN && awaited)
 		error_prepend(&error, "waiting for %s", awaited);
 	if (r < 0)
@@ -99,7 +106,7 @@ static bool hold(struct pod_events *events, const struct nri_call *call,
 
 	if (!held || events->held_count >= HELD_MAX)
 		return false;
-	if (core_workload_awaits(events->core, &nri_source, (*request)->pod->id))
+	if (workload_awaits(pod_of(events, *request)))
 		timeout_usec = MIN(timeout_usec / 2, KUBELET_WAIT_USEC);
 	held->events = events;
 	held->deadline_usec = clock_now_usec() + timeout_usec;

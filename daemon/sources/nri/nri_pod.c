@@ -95,7 +95,9 @@ int nri_pod_report(struct core *core, const Nri__Pod *pod, const Nri__Container 
 	CLEANUP(pointer_free) struct label *annotation_items = NULL;
 	const char *netns_path = netns_path_of(pod, container);
 	struct labels labels, annotations;
+	struct workload *workload;
 	struct error unsupported;
+	int r;
 	struct workload_info info = {
 		.source = &nri_source,
 		.id = pod->id,
@@ -119,7 +121,8 @@ int nri_pod_report(struct core *core, const Nri__Pod *pod, const Nri__Container 
 	annotation_items = borrow_pairs(pod->annotations, pod->n_annotations, &annotations);
 	if (!label_items || !annotation_items)
 		return error_no_memory(error);
-	return core_workload_add(core, &info, error);
+	r = core_workload_add(core, &info, &workload, error);
+	return r < 0 ? r : workload != NULL;
 }
 
 void nri_pod_log(const Nri__Pod *pod, int priority, const struct error *error)

@@ -8,7 +8,7 @@
 struct core;
 struct error;
 
-/* Tells the core that the pod exists, and returns what core_workload_add() does. A pod without a
+/* Tells the core that the pod exists, and returns 1 if it is to have devices. A pod without a
  * network namespace of its own is not reported, and gives 0. `container` is one that is being
  * created, or NULL. `late`: the pod has containers already. */
 int nri_pod_report(struct core *core, const Nri__Pod *pod, const Nri__Container *container,

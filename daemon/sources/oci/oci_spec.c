@@ -5,34 +5,9 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "core/core.h"
+#include "model/oci.h"
 
 #include "vfplug.h"
-
-/* There a runtime cannot make nodes, and binds the host's. udev opens RDMA's to everyone. */
-int oci_check_user_namespace(const struct container_edits *edits, struct error *error)
-{
-	for (size_t i = 0; i < edits->node_count; i++)
-		if (text_after(edits->nodes[i].path, "/dev/vfio/"))
-			return error_set(
-				error, -EOPNOTSUPP,
-				"a container in a user namespace cannot open a vfio group, which belongs to the host's root");
-	return 0;
-}
-
-bool oci_sets_variable(const char *entry, const char *name)
-{
-	const char *rest = entry ? text_after(entry, name) : NULL;
-
-	return rest && (rest[0] == '=' || rest[0] == '\0');
-}
-
-bool oci_takes_mount_point(const char *destination)
-{
-	const char *rest = destination ? text_after(destination, OCI_MOUNT_POINT) : NULL;
-
-	return rest && (rest[0] == '/' || rest[0] == '\0');
-}
 
 static const char *filled_text(const struct json *object, const char *key)
 {
