@@ -5,7 +5,7 @@ import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable, Iterator, Optional
+from typing import Callable, ContextManager, Iterator, Optional
 
 from harness import lab, veth
 from harness.daemon import Daemon
@@ -159,19 +159,8 @@ class Bench:
         assert self.daemon.wait_exit() == -signal.SIGKILL, f"{point} was not reached"
         self.daemon.set_faults()
 
-    @contextmanager
-    def frozen(self) -> Iterator[None]:
-        """The daemon sees nothing of the block until that has ended."""
-        process = self.daemon.process
-        assert process
-        threads = Path(f"/proc/{process.pid}/task")
-        process.send_signal(signal.SIGSTOP)
-        try:
-            wait_for(lambda: all("T (stopped)" in status.read_text()
-                                 for status in threads.glob("*/status")), "the stop")
-            yield
-        finally:
-            process.send_signal(signal.SIGCONT)
+    def frozen(self) -> ContextManager[None]:
+        return self.daemon.frozen()
 
     def wait_paused(self) -> None:
         wait_for((self.daemon.runtime_dir / "paused").exists, "the daemon to reach its pause")

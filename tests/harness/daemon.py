@@ -8,8 +8,9 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Optional
+from typing import Iterator, Optional
 
 from harness.net import Json
 from harness.shell import run, wait_for
@@ -158,6 +159,20 @@ class Daemon(Client):
         assert self.process
         self.process.kill()
         self.wait_exit()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """The daemon sees nothing of the block until that has ended."""
+        process = self.process
+        assert process
+        threads = Path(f"/proc/{process.pid}/task")
+        process.send_signal(signal.SIGSTOP)
+        try:
+            wait_for(lambda: all("T (stopped)" in status.read_text()
+                                 for status in threads.glob("*/status")), "the stop")
+            yield
+        finally:
+            process.send_signal(signal.SIGCONT)
 
     def log(self) -> str:
         return self.log_file.read_text(errors="replace")

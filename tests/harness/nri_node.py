@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Optional, Sequence
 
@@ -67,7 +67,9 @@ class Node:
                            sources={"nri": {"socket": str(self.runtime.path)}}, **settings)
 
     def plug(self, count: int) -> None:
-        self.baselines.update({name: fingerprint(name) for name in self.wire.plug_many(count)})
+        # A waiting pod could get a device before its baseline is read.
+        with self.daemon.frozen() if self.daemon.process else nullcontext():
+            self.baselines.update({name: fingerprint(name) for name in self.wire.plug_many(count)})
 
     def start(self, devices: int = 2, running: Sequence[Pod] = (), empty: Sequence[Pod] = (),
               **settings: object) -> None:
