@@ -20,6 +20,7 @@
 #define SHARED(pci, max) \
 	"{name: hca, mode: shared, selectors: {pciAddresses: ['" pci "']}, rdmaHcaMax: " #max "}"
 
+static const struct source_type *const no_sources[] = { NULL };
 static struct core core;
 static struct config *config;
 
@@ -103,7 +104,9 @@ static size_t count_on_offer(void)
 static int set_up(void **state)
 {
 	(void)state;
-	core = (struct core){ .rdma_mode = RDMA_SHARED, .paths.runtime_dir = "/nonexistent" };
+	core = (struct core){ .rdma_mode = RDMA_SHARED,
+			      .paths.runtime_dir = "/nonexistent",
+			      .sources = no_sources };
 	core.scans_done = 1;
 	assert_int_equal(loop_new(&core.loop), 0);
 	assert_int_equal(jobs_new(NULL, NULL, NULL, &core.jobs), 0);
