@@ -4,18 +4,18 @@
 #include <fcntl.h>
 
 #include "attach/lease_op.h"
+#include "base/jobs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/jobs.h"
 #include "core/attachment_list.h"
 #include "core/carrier.h"
 #include "core/conflict.h"
 #include "core/inventory.h"
-#include "core/link_check.h"
-#include "core/waiter.h"
 #include "core/ipam_gc.h"
-#include "store/lease_nodes.h"
+#include "core/link_check.h"
 #include "core/transition.h"
+#include "core/waiter.h"
+#include "store/lease_nodes.h"
 
 #define CHECK_USEC (30 * USEC_PER_SEC)
 #define CARRIER_POLL_MIN_USEC (50 * USEC_PER_MSEC)

@@ -14,7 +14,7 @@ const char *pool_rdma_reason(const struct core *core, const struct pool *pool)
 {
 	if (pool->is_rdma && core->rdma_mode == RDMA_ABSENT)
 		return "the kernel has no RDMA support loaded";
-	if (pool->mode == POOL_SHARED && core->rdma_mode == RDMA_EXCLUSIVE)
+	if ((pool_flags(pool) & KIND_SHARED) && core->rdma_mode == RDMA_EXCLUSIVE)
 		return "an HCA cannot be shared while the kernel's RDMA namespace mode is exclusive; see rdma system set netns shared";
 	return NULL;
 }
@@ -85,7 +85,7 @@ static const char *unavailable_reason(const struct core *core, const struct devi
 enum device_state device_state(const struct core *core, const struct device *device,
 			       const char **ret_reason)
 {
-	if (device->lease_error) {
+	if (device_lease(device) == DEVICE_LEASE_LOST) {
 		*ret_reason = device->lease_error;
 		return DEVICE_QUARANTINED;
 	}
@@ -125,7 +125,7 @@ static const char *leaving_reason(const struct core *core, const struct device *
 
 	if (device->attachment->problem)
 		return device->attachment->problem;
-	if (pool && (!kind_is_for(lease->kind, pool->device_type, pool->mode == POOL_SHARED) ||
+	if (pool && (!kind_is_for(lease->kind, pool->device_type, pool_flags(pool) & KIND_SHARED) ||
 		     (pool->is_rdma && !lease_has_rdma(lease))))
 		return "it is being released from a pool of another kind";
 	return device_closed_reason(core, device);
@@ -159,7 +159,6 @@ int candidates_list(const struct core *core, struct candidates *candidates)
 		struct candidate *candidate = &candidates->items[candidates->count];
 		struct device *device = core->devices[i];
 		const struct attachment *holder = holder_of(device);
-
 		const struct attachment *booker = holder ? holder : device->attachment;
 
 		if ((!booker && !device->pool) || device_is_hca(device))

@@ -6,10 +6,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/device.h"
-#include "core/view.h"
-#include "core/workload.h"
 #include "core/commands.h"
+#include "core/device.h"
+#include "core/workload.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
@@ -48,14 +47,6 @@ const char *cordon_reason(const struct core *core, const struct device *device)
 	if (device->pool && strv_contains(&core->cordons.pools, device->pool->name))
 		return "its pool is cordoned";
 	return cordon_former_pool(core, device) ? "its former pool is cordoned" : NULL;
-}
-
-bool view_pool_has_cordon(const struct core *core, const struct pool *pool)
-{
-	for (size_t i = 0; i < core->device_count; i++)
-		if (core->devices[i]->pool == pool && cordon_reason(core, core->devices[i]))
-			return true;
-	return strv_contains(&core->cordons.pools, pool->name);
 }
 
 /* Returns how many it has added. */

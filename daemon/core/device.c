@@ -41,6 +41,13 @@ struct device *device_ensure(struct core *core, const char *id)
 	return device;
 }
 
+enum device_lease device_lease(const struct device *device)
+{
+	if (device->lease_error)
+		return DEVICE_LEASE_LOST;
+	return device->attachment ? DEVICE_LEASED : DEVICE_UNLEASED;
+}
+
 bool device_is_settling(const struct device *device)
 {
 	return device->settling_until_usec && device->settling_until_usec > clock_now_usec();
@@ -57,8 +64,8 @@ const char *device_pool_name(const struct device *device)
 
 bool device_is_hca(const struct device *device)
 {
-	return device->pool && device->pool->mode == POOL_SHARED && !device->share_of[0] &&
-	       !device->attachment && !device->lease_error;
+	return device->pool && (pool_flags(device->pool) & KIND_SHARED) && !device->share_of[0] &&
+	       device_lease(device) == DEVICE_UNLEASED;
 }
 
 const struct hardware *device_hardware(const struct device *device)

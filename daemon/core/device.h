@@ -5,12 +5,18 @@
 #include "model/states.h"
 #include "store/original_driver.h"
 
+enum device_lease {
+	DEVICE_UNLEASED,
+	DEVICE_LEASED, /* it has an attachment, whose state says the rest */
+	DEVICE_LEASE_LOST, /* its lease could not be read, so it is quarantined */
+};
+
 struct device {
 	char id[DEVICE_ID_SIZE];
 	struct device_info info;
 	bool present; /* in the last scan */
 	const struct pool *pool; /* by the config; a leased device counts in its lease's */
-	/* Set for a share, which has a copy of that HCA's facts. The HCA is never leased. */
+	/* Set for a share, which has a copy of that HCA's info. The HCA is never leased. */
 	char share_of[DEVICE_ID_SIZE];
 	bool past_limit; /* of the number of devices in pools */
 	uint64_t stale_through; /* scans up to this one began before our last change to it */
@@ -20,7 +26,7 @@ struct device {
 	struct attachment *next; /* reserved for when that has been released */
 	bool busy; /* with a job that is not its attachment's */
 
-	/* Set while its lease is unreadable. */
+	/* Of DEVICE_LEASE_LOST. Only core/repair.c writes these. */
 	char *lease_error;
 	uint64_t lease_error_cookie;
 	bool repair_wanted;
@@ -45,6 +51,7 @@ struct device *device_find(const struct core *core, const char *id);
 /* Adds one that is not present, if need be. NULL without memory. */
 struct device *device_ensure(struct core *core, const char *id);
 
+enum device_lease device_lease(const struct device *device);
 /* NULL: the device is none of our business. */
 const char *device_pool_name(const struct device *device);
 /* The HCA of a shared pool. It has that pool, but only its shares count in it. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/inventory.h"
 
+#include <sys/param.h>
+
 #include "attach/locate.h"
 #include "base/array.h"
 #include "base/loop.h"
@@ -31,7 +33,7 @@ void inventory_prune(struct core *core)
 	for (size_t i = core->device_count; i-- > 0;) {
 		struct device *device = core->devices[i];
 
-		if (device->present || device->attachment || device->lease_error || device->busy)
+		if (device->present || device_lease(device) != DEVICE_UNLEASED || device->busy)
 			continue;
 		if (device->original_driver.known)
 			original_driver_remove(core->paths.runtime_dir, device->id);
@@ -51,7 +53,7 @@ void inventory_clear(struct core *core)
 
 static const struct pool *pool_for(const struct core *core, const struct device *device)
 {
-	if (!device->present && !device->attachment && !device->lease_error)
+	if (!device->present && device_lease(device) == DEVICE_UNLEASED)
 		return NULL;
 	return select_pool_as_found(core->config, device_hardware(device),
 				    &device->original_driver);
@@ -68,15 +70,16 @@ void inventory_assign_pools(struct core *core)
 			continue;
 		device->pool = pool_for(core, device);
 		if (device->pool)
-			pooled +=
-				device->pool->mode == POOL_SHARED ? device->pool->rdma_hca_max : 1;
+			pooled += pool_flags(device->pool) & KIND_SHARED
+					  ? device->pool->rdma_hca_max
+					  : 1;
 		device->past_limit = device->pool && pooled > VFPLUG_DEVICES_MAX;
 	}
 	shares_follow(core);
 	core_schedule(core);
 }
 
-/* A leased link that has come home under another name is not a device of its own. */
+/* A leased link that is back on the host under another name is not a device of its own. */
 static void recheck_lease(const struct core *core, const char *marker)
 {
 	for (size_t i = 0; i < core->device_count; i++) {
@@ -149,10 +152,5 @@ void inventory_request_scan(struct core *core, bool now)
 	/* However fast the events come, scans then take a fifth of the time at most. */
 	const uint64_t delay_usec = HINT_DELAY_USEC + 4 * core->scan_cost_usec;
 
-	if (now)
-		watch_arm_within(core->scan_timer, 0);
-	else
-		watch_arm_within(core->scan_timer, delay_usec < HINT_DELAY_MAX_USEC
-							   ? delay_usec
-							   : HINT_DELAY_MAX_USEC);
+	watch_arm_within(core->scan_timer, now ? 0 : MIN(delay_usec, HINT_DELAY_MAX_USEC));
 }

@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/ipam_gc.h"
 
+#include <sys/param.h>
+
 #include "attach/reset.h"
 #include "base/error.h"
+#include "base/jobs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/jobs.h"
-#include "config/config.h"
+#include "core/attachment.h"
+#include "core/device.h"
 #include "ipam/cni.h"
 #include "store/ipam_record.h"
-#include "core/device.h"
-#include "core/attachment.h"
 
 #define RETRY_MIN_USEC USEC_PER_SEC
 #define RETRY_MAX_USEC (60 * USEC_PER_SEC)
@@ -18,10 +19,7 @@
 #define DEL_TIMEOUT_MAX_USEC (30 * USEC_PER_SEC)
 
 struct ipam_gc_job {
-	struct core *core;
-	const char *state_dir;
-	const char *runtime_dir;
-	char boot_id[BOOT_ID_SIZE];
+	struct core *core; /* the worker reads its paths and boot id, which never change */
 	struct strv cni_path;
 	uint64_t timeout_usec;
 	struct strv tokens;
@@ -30,11 +28,8 @@ struct ipam_gc_job {
 
 uint64_t ipam_gc_del_timeout_usec(const struct core *core)
 {
-	const uint64_t timeout_usec = core->config->attach_timeout_usec;
-
-	if (timeout_usec < DEL_TIMEOUT_MIN_USEC)
-		return DEL_TIMEOUT_MIN_USEC;
-	return timeout_usec < DEL_TIMEOUT_MAX_USEC ? timeout_usec : DEL_TIMEOUT_MAX_USEC;
+	return MIN(MAX(core->config->attach_timeout_usec, DEL_TIMEOUT_MIN_USEC),
+		   DEL_TIMEOUT_MAX_USEC);
 }
 
 void ipam_gc_request(struct core *core)
@@ -47,7 +42,7 @@ void ipam_gc_request(struct core *core)
 /* With its lease lost, the address may still be in use. */
 static bool may_be_in_use(const struct ipam_gc_job *own, const struct ipam_record *record)
 {
-	return text_equal(record->boot_id, own->boot_id) &&
+	return text_equal(record->boot_id, own->core->boot_id) &&
 	       !strv_contains(&own->accounted, record->device) &&
 	       reset_namespace_lives(record->netns_cookie);
 }
@@ -56,11 +51,11 @@ static bool may_be_in_use(const struct ipam_gc_job *own, const struct ipam_recor
 static bool collect(const struct ipam_gc_job *own, const char *token)
 {
 	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
-	const struct cni_call call = { &record, &own->cni_path, own->runtime_dir, "",
+	const struct cni_call call = { &record, &own->cni_path, own->core->paths.runtime_dir, "",
 				       own->timeout_usec };
 	struct error error;
 	char title[2 * OWNER_TEXT_SIZE];
-	int r = ipam_record_load(own->state_dir, token, &record, &error);
+	int r = ipam_record_load(own->core->paths.state_dir, token, &record, &error);
 
 	if (r < 0) {
 		if (r != -ENOENT)
@@ -76,7 +71,7 @@ static bool collect(const struct ipam_gc_job *own, const char *token)
 		return false;
 	}
 	log_about(LOG_INFO, title, NULL, "freed the address that %s had", record.interface);
-	return ipam_record_remove(own->state_dir, token) == 0;
+	return ipam_record_remove(own->core->paths.state_dir, token) == 0;
 }
 
 static int run(void *data, struct error *error)
@@ -120,7 +115,7 @@ static const struct job_type gc_job = {
 /* The list is made on the loop, where no lease can begin between it and the look at the leases. */
 static int prepare(const struct core *core, struct ipam_gc_job *own)
 {
-	int r = ipam_record_list(own->state_dir, &own->tokens);
+	int r = ipam_record_list(own->core->paths.state_dir, &own->tokens);
 
 	for (size_t i = 0; r == 0 && own->tokens.count > 0 && i < core->device_count; i++) {
 		const struct device *device = core->devices[i];
@@ -135,19 +130,12 @@ static int prepare(const struct core *core, struct ipam_gc_job *own)
 
 void ipam_gc_advance(struct core *core)
 {
-	struct ipam_gc_job job;
+	struct ipam_gc_job job = { .core = core, .timeout_usec = ipam_gc_del_timeout_usec(core) };
 	int r;
 
 	if (!core->ipam_gc_due_usec || jobs_count(core->jobs, &gc_job) ||
 	    !core_is_due(core, core->ipam_gc_due_usec))
 		return;
-	job = (struct ipam_gc_job){
-		.core = core,
-		.state_dir = core->paths.state_dir,
-		.runtime_dir = core->paths.runtime_dir,
-		.timeout_usec = ipam_gc_del_timeout_usec(core),
-	};
-	TEXT_COPY(job.boot_id, core->boot_id);
 	core->ipam_gc_due_usec = 0;
 	r = prepare(core, &job);
 	if (r < 0 || job.tokens.count == 0)

@@ -2,12 +2,12 @@
 #include "core/limits.h"
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/jobs.h"
-#include "core/waiter.h"
-#include "kernel/ns/cgroup.h"
-#include "core/workload.h"
+#include "base/text.h"
 #include "core/attachment.h"
+#include "core/waiter.h"
+#include "core/workload.h"
+#include "kernel/ns/cgroup.h"
 
 struct limits_job {
 	struct core *core;

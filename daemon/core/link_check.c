@@ -6,10 +6,10 @@
 
 #include "attach/locate.h"
 #include "base/array.h"
+#include "base/jobs.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "base/jobs.h"
 #include "core/carrier.h"
 #include "core/device.h"
 #include "kernel/link/link_events.h"
@@ -26,18 +26,20 @@ struct link_check {
 	bool wanted;
 };
 
+struct link_reading {
+	char id[DEVICE_ID_SIZE];
+	int32_t nsid;
+	int ifindex;
+	struct marker marker;
+	char parent[LINK_PARENT_SIZE];
+	bool present;
+	uint32_t flags;
+};
+
 struct check_job {
 	struct core *core;
+	struct link_reading *items;
 	size_t count;
-	struct called {
-		char id[DEVICE_ID_SIZE];
-		int32_t nsid;
-		int ifindex;
-		struct marker marker;
-		char parent[LINK_PARENT_SIZE];
-		bool present;
-		uint32_t flags;
-	} * items;
 };
 
 bool link_check_covers(const struct attachment *attachment)
@@ -48,15 +50,15 @@ bool link_check_covers(const struct attachment *attachment)
 	       !lease_has_rdma(lease) && (!lease_has_link(lease) || attachment->nsid >= 0);
 }
 
-static void read_link(struct netlink *host, struct called *called)
+static void read_link(struct netlink *host, struct link_reading *reading)
 {
 	CLEANUP(link_clear) struct link link = { 0 };
 
-	called->present =
-		link_get_peer(host, called->nsid, called->ifindex, &link, NULL) == 0 &&
-		text_equal(link.parent, called->parent) &&
-		(!called->marker.text[0] || strv_contains(&link.altnames, called->marker.text));
-	called->flags = link.flags;
+	reading->present =
+		link_get_peer(host, reading->nsid, reading->ifindex, &link, NULL) == 0 &&
+		text_equal(link.parent, reading->parent) &&
+		(!reading->marker.text[0] || strv_contains(&link.altnames, reading->marker.text));
+	reading->flags = link.flags;
 }
 
 static int run(void *data, struct error *error)
@@ -71,22 +73,22 @@ static int run(void *data, struct error *error)
 	return r;
 }
 
-static bool can_be_called(const struct attachment *attachment)
+static bool can_be_read(const struct attachment *attachment)
 {
 	return attachment && attachment->state == ATTACHMENT_ATTACHED && attachment->nsid >= 0 &&
 	       attachment->ifindex;
 }
 
-static void take_result(struct core *core, const struct called *called)
+static void take_result(struct core *core, const struct link_reading *reading)
 {
-	const struct device *device = device_find(core, called->id);
+	const struct device *device = device_find(core, reading->id);
 	struct attachment *attachment = device ? device->attachment : NULL;
 
-	if (!can_be_called(attachment) || attachment->nsid != called->nsid ||
-	    attachment->ifindex != called->ifindex)
+	if (!can_be_read(attachment) || attachment->nsid != reading->nsid ||
+	    attachment->ifindex != reading->ifindex)
 		return;
-	if (called->present)
-		carrier_note_link(attachment, called->flags);
+	if (reading->present)
+		carrier_note_link(attachment, reading->flags);
 	else
 		attachment_recheck(attachment);
 }
@@ -94,14 +96,14 @@ static void take_result(struct core *core, const struct called *called)
 static void done(void *data, int result, struct error *error)
 {
 	struct check_job *own = data;
-	struct link_check *roll = own->core->link_check;
+	struct link_check *check = own->core->link_check;
 
 	(void)result;
 	(void)error;
 	for (size_t i = 0; i < own->count; i++)
 		take_result(own->core, &own->items[i]);
-	if (roll->wanted)
-		watch_arm_within(roll->timer, DELAY_USEC);
+	if (check->wanted)
+		watch_arm_within(check->timer, DELAY_USEC);
 }
 
 static void clear(void *data)
@@ -123,19 +125,19 @@ static void start(struct core *core)
 	core->link_check->wanted = false;
 	for (size_t i = 0; i < core->device_count; i++) {
 		struct attachment *attachment = core->devices[i]->attachment;
-		struct called *called;
+		struct link_reading *reading;
 
-		if (!can_be_called(attachment) || !attachment->link_check_wanted)
+		if (!can_be_read(attachment) || !attachment->link_check_wanted)
 			continue;
-		called = ARRAY_ADD(job.items, job.count);
-		if (!called)
+		reading = ARRAY_ADD(job.items, job.count);
+		if (!reading)
 			break;
 		attachment->link_check_wanted = false;
-		TEXT_COPY(called->id, attachment->device->id);
-		TEXT_COPY(called->parent, attachment->lease->baseline->parent);
-		called->nsid = attachment->nsid;
-		called->ifindex = attachment->ifindex;
-		called->marker = marker_of(attachment->lease);
+		TEXT_COPY(reading->id, attachment->device->id);
+		TEXT_COPY(reading->parent, attachment->lease->baseline->parent);
+		reading->nsid = attachment->nsid;
+		reading->ifindex = attachment->ifindex;
+		reading->marker = marker_of(attachment->lease);
 	}
 	if (job.count > 0)
 		job_start(core->jobs, &check_job, NULL, &job);
@@ -143,12 +145,12 @@ static void start(struct core *core)
 
 void link_check_request(struct attachment *attachment)
 {
-	struct link_check *roll = attachment->core->link_check;
+	struct link_check *check = attachment->core->link_check;
 
 	attachment->link_check_wanted = true;
-	if (!roll->wanted)
-		watch_arm_within(roll->timer, DELAY_USEC);
-	roll->wanted = true;
+	if (!check->wanted)
+		watch_arm_within(check->timer, DELAY_USEC);
+	check->wanted = true;
 }
 
 void link_check_tick(struct core *core, bool all)
@@ -157,7 +159,7 @@ void link_check_tick(struct core *core, bool all)
 		return;
 	core->link_check->events_lost = false;
 	for (size_t i = 0; i < core->device_count; i++)
-		if (can_be_called(core->devices[i]->attachment))
+		if (can_be_read(core->devices[i]->attachment))
 			link_check_request(core->devices[i]->attachment);
 }
 
@@ -167,7 +169,7 @@ static void match_events(struct attachment *attachment, const struct link_events
 	const bool was_down = link_events_contain(events, event);
 
 	/* It may be up again before it is read, and then needs time to get its carrier. The events
-	 * of its attach come while a call is wanted already. */
+	 * of its attach come while a reading is wanted already. */
 	if (was_down && !attachment->link_check_wanted)
 		carrier_note_link(attachment, 0);
 	event.change = 0;
@@ -178,13 +180,13 @@ static void match_events(struct attachment *attachment, const struct link_events
 static void take_events(struct core *core)
 {
 	CLEANUP(link_events_clear) struct link_events events = { 0 };
-	struct link_check *roll = core->link_check;
+	struct link_check *check = core->link_check;
 
-	link_events_read(roll->events_fd, &events);
-	watch_set_events(roll->events_watch, EPOLLIN);
-	roll->events_lost |= events.incomplete;
+	link_events_read(check->events_fd, &events);
+	watch_set_events(check->events_watch, EPOLLIN);
+	check->events_lost |= events.incomplete;
 	for (size_t i = 0; events.count > 0 && i < core->device_count; i++)
-		if (can_be_called(core->devices[i]->attachment))
+		if (can_be_read(core->devices[i]->attachment))
 			match_events(core->devices[i]->attachment, &events);
 }
 
@@ -201,30 +203,30 @@ static void on_timer(void *userdata)
 /* The rest of the burst wakes nobody. An overflow cannot be masked, hence the edge trigger. */
 static void on_event(void *userdata, uint32_t events)
 {
-	const struct link_check *roll = userdata;
+	const struct link_check *check = userdata;
 
 	if (events & EPOLLIN)
-		watch_set_events(roll->events_watch, EPOLLET);
-	watch_arm_within(roll->timer, DELAY_USEC);
+		watch_set_events(check->events_watch, EPOLLET);
+	watch_arm_within(check->timer, DELAY_USEC);
 }
 
 int link_check_open(struct core *core)
 {
-	struct link_check *roll = malloc(sizeof(*roll));
+	struct link_check *check = malloc(sizeof(*check));
 	struct error error;
 	int r;
 
-	if (!roll)
+	if (!check)
 		return -ENOMEM;
-	*roll = (struct link_check){ .events_fd = -1 };
-	core->link_check = roll;
-	r = watch_new_timer(core->loop, on_timer, core, &roll->timer);
+	*check = (struct link_check){ .events_fd = -1 };
+	core->link_check = check;
+	r = watch_new_timer(core->loop, on_timer, core, &check->timer);
 	if (r < 0)
 		return r;
-	r = link_events_open(&roll->events_fd);
+	r = link_events_open(&check->events_fd);
 	if (r == 0)
-		return watch_new_fd(core->loop, roll->events_fd, EPOLLIN, on_event, roll,
-				    &roll->events_watch);
+		return watch_new_fd(core->loop, check->events_fd, EPOLLIN, on_event, check,
+				    &check->events_watch);
 	error_errno(&error, r,
 		    "cannot listen to the workloads' links, which takes CAP_NET_BROADCAST");
 	log_warning("%s; a change of carrier can take 30 s to show", error.message);
@@ -233,12 +235,12 @@ int link_check_open(struct core *core)
 
 void link_check_close(struct core *core)
 {
-	struct link_check *roll = TAKE_PTR(core->link_check);
+	struct link_check *check = TAKE_PTR(core->link_check);
 
-	if (!roll)
+	if (!check)
 		return;
-	watch_free(&roll->timer);
-	watch_free(&roll->events_watch);
-	fd_close(&roll->events_fd);
-	free(roll);
+	watch_free(&check->timer);
+	watch_free(&check->events_watch);
+	fd_close(&check->events_fd);
+	free(check);
 }

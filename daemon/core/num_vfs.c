@@ -3,9 +3,9 @@
 
 #include "attach/provision.h"
 #include "base/error.h"
+#include "base/jobs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/jobs.h"
 #include "core/inventory.h"
 #include "core/shares.h"
 #include "plan/select.h"
@@ -15,7 +15,6 @@
 struct num_vfs_job {
 	struct core *core;
 	struct device *pf;
-	char address[PCI_ADDRESS_SIZE];
 	uint32_t wanted;
 };
 
@@ -43,14 +42,14 @@ static const struct device *first_in_use(const struct core *core, const struct d
 		const struct device *vf = core->devices[i];
 
 		if (vf->present && text_equal(vf->info.hardware.pf_pci, pf->id) &&
-		    (vf->attachment || vf->lease_error || shares_are_held(core, vf) ||
+		    (device_lease(vf) != DEVICE_UNLEASED || shares_are_held(core, vf) ||
 		     (vf->info.in_use && !(but_ours && vf->original_driver.known))))
 			return vf;
 	}
 	return NULL;
 }
 
-static const struct device *first_unprepared(const struct core *core, const struct device *pf)
+static const struct device *first_unprovisioned(const struct core *core, const struct device *pf)
 {
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct device *vf = core->devices[i];
@@ -103,7 +102,7 @@ static int run(void *data, struct error *error)
 {
 	struct num_vfs_job *own = data;
 
-	return provision_num_vfs(own->address, own->wanted, error);
+	return provision_num_vfs(own->pf->id, own->wanted, error);
 }
 
 static void done(void *data, int result, struct error *error)
@@ -154,7 +153,7 @@ void num_vfs_advance(struct core *core, struct device *pf)
 	/* Its VFs are being taken back from VFIO. */
 	if (!user && (has_busy_vf(core, pf) || first_in_use(core, pf, false)) &&
 	    (uint32_t)wanted <= pf->info.total_vfs) {
-		user = first_unprepared(core, pf);
+		user = first_unprovisioned(core, pf);
 		if (!user)
 			return;
 	}
@@ -165,7 +164,6 @@ void num_vfs_advance(struct core *core, struct device *pf)
 		report(pf, (uint32_t)wanted, cause);
 		return;
 	}
-	TEXT_COPY(job.address, pf->id);
 	pf->busy = job_start(core->jobs, &num_vfs_job, NULL, &job);
 }
 

@@ -3,13 +3,13 @@
 
 #include "attach/provision.h"
 #include "base/error.h"
+#include "base/jobs.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/jobs.h"
 #include "core/inventory.h"
 #include "core/num_vfs.h"
-#include "core/workload.h"
 #include "core/shares.h"
+#include "core/workload.h"
 
 /* Nothing tells of a group being closed, or of a module being loaded. */
 #define RETRY_MIN_USEC (500 * USEC_PER_MSEC)
@@ -41,7 +41,7 @@ static enum provision_kind needed(const struct core *core, const struct device *
 	bool to_be_bound;
 
 	if (!device->present || !info->hardware.is_vf || device->share_of[0] ||
-	    device->attachment || device->lease_error)
+	    device_lease(device) != DEVICE_UNLEASED)
 		return PROVISION_NONE;
 	to_be_bound = is_for_vfio(device) && !num_vfs_wants_back(core, device);
 	if (device->original_driver.known && !to_be_bound)

@@ -8,7 +8,7 @@
 
 /* Starts the job that the device needs, if any. */
 void provision_advance(struct core *core, struct device *device);
-/* Whether any device is being prepared, or is about to be. */
+/* Whether any device is being provisioned, or is about to be. */
 bool provision_is_pending(const struct core *core);
 /* Why the device is not ready for its pool, or NULL. */
 const char *provision_reason(const struct core *core, const struct device *device);

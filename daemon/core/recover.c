@@ -12,31 +12,13 @@
 #include "core/inventory.h"
 #include "core/liveness.h"
 #include "core/reconcile.h"
+#include "core/repair.h"
 #include "store/lease_file.h"
 
 #include "vfplug.h"
 #include "core/health.h"
 #include "core/transition.h"
 #include "kernel/ns/process.h"
-
-static int take_damaged(struct core *core, struct device *device,
-			const struct lease_file_entry *entry)
-{
-	struct error reason;
-
-	/* A lease that reads is the later one: the device was repaired and leased again. */
-	if (device->attachment || device->lease_error)
-		return 0;
-	error_set(&reason, 0, "%s; run vfplugctl repair once its workload has ended",
-		  entry->lease_error.message);
-	log_about(LOG_ERR, NULL, device->id, "quarantined: %s", reason.message);
-	/* Without a PCI address its id is its name, by which its pool may select it. */
-	if (!device->present)
-		TEXT_COPY(device->info.hardware.name, device->id);
-	device->lease_error_cookie = entry->netns_cookie;
-	core_schedule(core);
-	return text_replace(&device->lease_error, reason.message);
-}
 
 /* A later release may have had more. */
 static const struct source_type *source_named(const struct core *core, const char *name)
@@ -85,15 +67,14 @@ static int take_entry(struct lease_file_entry *entry, void *userdata)
 	struct workload *workload = NULL;
 	int r = 0;
 
-	if (!device)
+	if (!device || repair_note_lease(core, device, entry) < 0)
 		return -ENOMEM;
 	if (!lease)
-		return take_damaged(core, device, entry);
+		return 0;
 	if (device->attachment) {
 		log_about(LOG_ERR, NULL, device->id, "it has two leases; the second is left alone");
 		return 0;
 	}
-	pointer_free(&device->lease_error);
 	if (lease->was_attached &&
 	    (lease->phase == LEASE_ATTACHED || lease->phase == LEASE_ATTACHING))
 		r = revive(core, &lease->owner, &workload);

@@ -66,13 +66,11 @@ static void list_known_links(const struct core *core, struct known_links *known)
 {
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct device *device = core->devices[i];
-		struct known_link *link;
 
-		if (!device->info.ifindex || device->share_of[0])
-			continue;
-		link = ARRAY_ADD(known->items, known->count);
-		if (link)
-			*link = (struct known_link){ device->info.ifindex, link_matters(device) };
+		if (device->info.ifindex && !device->share_of[0])
+			ARRAY_APPEND(
+				known->items, known->count,
+				(struct known_link){ device->info.ifindex, link_matters(device) });
 	}
 	known_links_sort(known);
 }

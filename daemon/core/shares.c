@@ -52,7 +52,7 @@ struct share_span shares_of(const struct core *core, const struct device *hca)
 
 static bool is_held(const struct device *share)
 {
-	return share->attachment || share->lease_error;
+	return device_lease(share) != DEVICE_UNLEASED;
 }
 
 static size_t count_held(const struct core *core, struct share_span span)

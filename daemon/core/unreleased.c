@@ -6,12 +6,12 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "core/attachment.h"
 #include "core/availability.h"
 #include "core/device.h"
 #include "core/lifecycle.h"
 #include "kernel/bpf/uppers_probe.h"
 #include "store/ipam_record.h"
-#include "core/attachment.h"
 
 bool unreleased_are_final(const struct core *core)
 {
@@ -31,7 +31,7 @@ static const char *reason_of(const struct core *core, const struct device *devic
 {
 	const char *reason;
 
-	if (!device->attachment && !device->lease_error &&
+	if (device_lease(device) == DEVICE_UNLEASED &&
 	    !(device->original_driver.known && device->present))
 		return NULL;
 	device_state(core, device, &reason);

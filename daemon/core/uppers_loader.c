@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "base/log.h"
 #include "base/jobs.h"
+#include "base/log.h"
 #include "kernel/bpf/uppers_probe.h"
 
 static int run(void *data, struct error *error)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/attachment.h"
 #include "core/availability.h"
+#include "core/cordon.h"
 #include "core/health.h"
 
 void view_observe(struct core *core, struct observer *observer)
@@ -85,6 +86,14 @@ void view_count_devices(const struct core *core, const char *pool,
 		if (name && text_equal(name, pool) && !device_is_hca(core->devices[i]))
 			counts[device_state(core, core->devices[i], &reason)]++;
 	}
+}
+
+bool view_pool_has_cordon(const struct core *core, const struct pool *pool)
+{
+	for (size_t i = 0; i < core->device_count; i++)
+		if (core->devices[i]->pool == pool && cordon_reason(core, core->devices[i]))
+			return true;
+	return strv_contains(&core->cordons.pools, pool->name);
 }
 
 uint64_t view_reserved_mbps(const struct core *core, const char *pool)
