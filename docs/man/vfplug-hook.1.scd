@@ -15,32 +15,23 @@ state on stdin. The hook passes that to *vfplugd*(8) and waits for the answer.
 The state must be one JSON object of at most 4 MiB and 32 levels, and end within
 5 seconds.
 
-podman and CRI-O find the hook through its _hooks.d_ file. Docker runs it for
-containers that have *--device vfplug.io/hook=attach*, if CDI is on.
-
 Under a rootless engine, that is, when it is not root or not in the initial user
 namespace, the hook succeeds and changes nothing.
 
 # STAGES
 
 *precreate*
-	For podman. It reads the container's OCI spec in place of a state, and
-	prints the spec to use. The daemon reserves the container's devices, and
-	adds their nodes, cgroup rules, variables, memlock limit and
-	_/run/vfplug_. The spec comes back byte for byte if no policy matches,
-	under a rootless engine and in Kubernetes. It may be 64 MiB long; past 4
-	MiB the daemon is not asked, which counts as no answer. The daemon puts
-	a refusal in the annotation _vfplug.io/receipt_, and *createRuntime* reports
-	it. podman drops this stage's stderr, so a failure of the hook itself is
-	written to podman's own.
+	For podman. It reads the container's OCI spec, and prints it with the
+	variables and nodes of the devices that the daemon has reserved. The spec
+	comes back byte for byte if no policy matches, under a rootless engine and in
+	Kubernetes. It may be 64 MiB long, but past 4 MiB it counts as unanswered.
+	*createRuntime* reports a refusal. podman drops this stage's stderr, so the
+	hook writes its own failures to podman's.
 
 *createRuntime*
-	Returns when the container has its interfaces. If the daemon refuses, the
-	hook prints the cause and fails, and the container does not start. runc
-	shows that text. crun drops it, so the hook also writes it to crun's own
-	stderr, and adds a line to crun's JSON log, without which podman would not
-	show that. With the annotation *run.oci.hooks.stderr=*_FILE_, it goes to that
-	file instead. The daemon's log has it too.
+	Returns when the container has its interfaces, or prints the cause and fails.
+	crun drops that text, so the hook also writes to crun's own stderr and JSON
+	log, or to the file in the annotation *run.oci.hooks.stderr*.
 
 *poststop*
 	Says that the container has ended. It never fails.

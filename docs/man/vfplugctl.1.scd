@@ -42,10 +42,8 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 # COMMANDS
 
 *status*
-	Show tables of the pools with their reserved bandwidth, the devices and
-	held shares, the workloads, their interfaces, RDMA ports and device nodes,
-	and the sources. Say so if the last reload failed. A column that no row has
-	is left out.
+	Show the pools, devices, workloads, interfaces and sources, and whether the
+	last reload failed.
 
 *check* [_FILE_] [*--node* _NAME_]
 	Load _FILE_, by default _/etc/vfplug/vfplug.yaml_, and the _conf.d_ beside
@@ -82,58 +80,36 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 *repair* [_DEVICE_]
 	Try now to restore one quarantined device, or all of them.
 
-*cordon* _POOL_ | _DEVICE_
-	Keep a pool or a device from new workloads. Running ones keep what they
-	have. A pool's cordon stays with its devices if the pool is renamed or they
-	move to another.
-
-*uncordon* _POOL_ | _DEVICE_
-	Offer it again. For a pool, that includes devices that came to it from a
-	cordoned one.
+*cordon* _POOL_ | _DEVICE_, *uncordon* _POOL_ | _DEVICE_
+	Keep a pool or a device from new workloads, or offer it again.
 
 *doctor* [*--config* _FILE_] [*--node* _NAME_]
-	Check this node against _FILE_, by default _/etc/vfplug/vfplug.yaml_, and
-	say how to fix each finding. It covers what the configuration needs of
-	SR-IOV, the IOMMU, huge pages, RDMA, BPF, NRI, the kubelet, the hook folders
-	and IPAM plugins, and looks for NetworkManager and other managers of the
-	same devices. Nothing is changed. The exit status is 1 if something will not
-	work; the JSON result is printed then too, and has _ok_, _errors_,
-	_warnings_ and _findings_. Without *--node*, the files of _conf.d_ are chosen
-	by the running daemon's *--node-name*, or else by the host's name.
+	Check this node against the configuration. The JSON result has _ok_,
+	_errors_, _warnings_ and _findings_, each with _check_, _severity_, _message_
+	and _fix_, and is printed also if there are errors. The default node is the
+	running daemon's *--node-name*, or else the host's name.
 
 *top* [*--interval* _SECONDS_] [*--count* _N_] [*--interfaces*]
-	Show each pod's bits, packets and drops per second, busiest first, with the
-	commonest reason for the drops. Hardware or RDMA counters stand in where
-	traffic bypasses eBPF, and a counter that is absent shows as *-*. *q* ends
-	it. *--interval* is from 0.1 to 3600, by default 2. *--interfaces* gives each
-	interface its own row. With *--count*, or when stdout is no terminal, it
-	prints plain lines, and with *--json* one object on a line for each report.
-	It goes on over a restart of the daemon.
+	Show each pod's rates, or each interface's, every 2 seconds (0.1 to 3600),
+	until *q*. With *--count*, or when stdout is no terminal, it prints plain
+	lines that start with the time. With *--json*, each report is one line with
+	_time_, _seconds_, _pods_, and _error_ while the daemon is down. It fails if
+	the daemon is down at the start or for the last report.
 
 *admission-policy* [*--config* _FILE_] [*--node* _NAME_] [*--api-version* _VERSION_]
-	Print a MutatingAdmissionPolicy and its binding, for *kubectl apply -f -*.
-	They add the pools' resources, and their bandwidth, to the first container
-	of each new pod that a policy matches. A resource that a container or
-	sidecar of the pod names already is left alone, and so are host-network
-	pods and interfaces with a _podRequest_. _VERSION_ is *v1alpha1*, *v1beta1*
-	(the default, for Kubernetes 1.34) or *v1* (from 1.36). Without the option,
-	stderr says which to choose.
+	Print a MutatingAdmissionPolicy and its binding, which add resource requests
+	to the first container of each matching pod. They leave alone a resource
+	that a container or sidecar names already, host-network and static pods, and
+	pools with a _podRequest_. _VERSION_ is *v1alpha1*, *v1beta1* (the default)
+	or *v1*.
 
-	The files of _conf.d_ count whatever their _nodes_. Policies of different
-	names add up. A name that several files have counts once, and is refused if
-	they differ in what a pod would request; *--node* then chooses the files of
-	one node.
+	A new pod has no node, so all files of _conf.d_ count and their policies add
+	up. A name that several files have counts once, and is refused if the
+	requests would differ; *--node* then chooses one node.
 
 *import* [*--resource-prefix* _NAME_] _FILE_...
-	Print a configuration for the SR-IOV device plugin's _resourceList_, the
-	RDMA shared device plugin's _configList_, SriovNetworkNodePolicy,
-	SriovNetwork, and NetworkAttachmentDefinition for sriov-cni. A _FILE_ is
-	YAML or JSON, bare or as *kubectl get* prints it, and *-* is stdin. Each
-	field that is not carried over is a warning, and a comment in the YAML. A
-	pool that could take other devices than before is commented out. The JSON
-	result is the configuration alone. _NAME_ is the prefix of SR-IOV resources
-	that have none of their own; the default is _intel.com_ for the plugin and
-	_openshift.io_ for the operator.
+	Print a configuration for the files of other SR-IOV and RDMA tools, as
+	_docs/migrating.md_ describes. *-* is stdin.
 
 A _DEVICE_ is an id as *status* shows it: the PCI address or, without one, the
 name on the host. A share of an RDMA device is _HCA_:_NUMBER_.
@@ -161,23 +137,6 @@ name on the host. A share of an RDMA device is _HCA_:_NUMBER_.
 
 *2*
 	Wrong usage.
-
-# EXAMPLES
-
-Try a file before it goes to a node:
-
-```
-vfplugctl check new.yaml --node worker-3
-vfplugctl explain --config new.yaml --namespace ml --label network=rdma
-```
-
-Give a named namespace its interfaces, and take them back:
-
-```
-ip netns add bench
-vfplugctl attach --netns /run/netns/bench --name bench --label net=fast
-vfplugctl detach bench
-```
 
 # SEE ALSO
 

@@ -10,13 +10,9 @@ vfplugd - give pods and containers the network devices that their labels ask for
 
 # DESCRIPTION
 
-*vfplugd* keeps pools of SR-IOV virtual functions (VFs), whole links and shares
-of RDMA devices. When a workload matches a policy, it sets up a device and gives
-it to the workload. When the workload ends, it puts the device back as it was.
-It counts each device's traffic with eBPF, and serves the counts to Prometheus.
-
-It learns of workloads from containerd and CRI-O through NRI, from
-*vfplug-hook*(1), from *vfplugctl*(1) and from named network namespaces.
+*vfplugd* gives SR-IOV virtual functions, whole links and shares of RDMA devices
+to the workloads that its policies match, restores them afterwards, and serves
+their counters to Prometheus.
 
 It runs as root, stays in the foreground and needs Linux 5.14 or later. The host
 is the network namespace that it runs in. Workloads keep their devices, and the
@@ -96,43 +92,30 @@ runtime or state directory refuses to start.
 	Keeps _metrics.sock_ open while the service restarts. A connection to it
 	starts a stopped service, so stop both units to keep the daemon down.
 
-The service and its IPAM plugins see a read-only file system, apart from sysfs,
-_/proc_, the daemon's directories, _/var/lib/cni_, _/var/lib/kubelet_ and
-_/var/log/spidernet_. They have their own _/tmp_ and no home directories. Add *ReadWritePaths=* with
-*systemctl edit* for a plugin that writes elsewhere.
+# LOG
 
-A journal entry about a workload has the fields *VFPLUG_WORKLOAD*,
-*VFPLUG_NAMESPACE* and *VFPLUG_POD*, and one about a device has *VFPLUG_DEVICE*:
+The log goes to the journal if stderr is connected to it, and else to stderr.
+Journal entries have the fields *VFPLUG_WORKLOAD*, *VFPLUG_NAMESPACE*,
+*VFPLUG_POD* and *VFPLUG_DEVICE* where they apply:
 
 ```
 journalctl VFPLUG_WORKLOAD=ml/trainer-0
 ```
 
-# LOG
-
-The log goes to the journal if stderr is connected to it, and else to stderr.
-The daemon does not wait for a reader. Once 1 MiB is waiting, it drops whole
-lines, counts them in *vfplug_log_lines_dropped_total*, and logs their number
-when the reader has caught up.
+The daemon never waits for a reader, but writes a regular file directly. Once 1
+MiB is waiting, or a write fails, it drops whole lines, counts them in
+*vfplug_log_lines_dropped_total*, and logs their number when the reader has
+caught up. A daemon that stops gives the reader two seconds; one that is killed
+loses what was waiting.
 
 # FILES
 
-_/run/vfplug/control.sock_
-	For *vfplugctl* and *vfplug-hook*. Only root may use it.
+_/run/vfplug/control.sock_, _/run/vfplug/metrics.sock_
+	The control socket, for root, and the metrics, also for the group *vfplug*.
 
-_/run/vfplug/metrics.sock_
-	Serves _/metrics_ over HTTP to root and the group *vfplug*. By default
-	127.0.0.1:9809 serves it too.
-
-_/run/vfplug/leases/_
-	One file for each device that is lent, with what to restore. Do not remove
-	these.
-
-_/var/lib/vfplug/ipam/_
-	The addresses that are still to be given back to IPAM plugins.
-
-_/var/lib/vfplug/cordons.json_
-	The pools and devices that are cordoned.
+_/run/vfplug/_, _/var/lib/vfplug/_
+	Leases, addresses and cordons, as _docs/architecture.md_ lists them. Do not
+	remove these.
 
 # EXIT STATUS
 
@@ -148,6 +131,3 @@ _/var/lib/vfplug/cordons.json_
 # SEE ALSO
 
 *vfplugctl*(1), *vfplug-hook*(1), *vfplug.yaml*(5)
-
-_docs/configuration.md_ in the source describes every key, and _docs/security.md_
-the sandbox.

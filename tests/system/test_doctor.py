@@ -483,5 +483,5 @@ def test_lent_devices_count_with_the_daemon_and_without(daemon, wire, namespaces
 def test_the_manual_lists_every_check():
     source = (ROOT / "daemon/ctl/doctor/doctor.c").read_text()
     names = [line.split('"')[1] for line in source.splitlines() if '", check_' in line]
-    manual = (ROOT / "docs/doctor.md").read_text()
+    manual = (ROOT / "docs/operations.md").read_text()
     assert len(names) > 10 and [name for name in names if f"| `{name}` |" not in manual] == []

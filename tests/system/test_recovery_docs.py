@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""docs/reliability.md names only tests that exist."""
+"""tests/faults.md names only tests that exist."""
 import re
 
 from harness.daemon import ROOT
@@ -14,7 +14,7 @@ def exists(file: str, test: str) -> bool:
 
 
 def test_every_test_that_the_page_names_exists() -> None:
-    page = (ROOT / "docs/reliability.md").read_text()
+    page = (ROOT / "tests/faults.md").read_text()
     named = NAMED.findall(page)
     assert len([test for _, test in named if test]) == page.count("::") > 0
     assert [f"{file}::{test}" for file, test in named if not exists(file, test)] == []
