@@ -16,7 +16,7 @@ python_files = $(sort $(call files_named,*.py) $(call scripts_for,python))
 # clang-tidy ends each file with a count of the warnings that it left out.
 tidy = @echo '  TIDY   $<'; \
 	output=$$($(CLANG_TIDY) --quiet $(2) $< -- $(1) 2>&1) || { printf '%s\n' "$$output"; exit 1; }
-# It gives clang's own warnings too, which spares a build with clang. Generated code is not ours.
+# It gives clang's own warnings too, also for the tests. Generated code is not ours.
 TIDY_FLAGS = $(SOURCE_FLAGS) $(WARNINGS) -isystem $(GENERATED)
 
 .PHONY: lint lint-deps lint-format lint-includes lint-shell lint-flake8 lint-mypy lint-tidy lint-always
