@@ -5,6 +5,7 @@ is no failure.
 parts:
   latency   attach, release, RunPodSandbox and the hook, on veth
   busy      attach and release on a host with 10,000 addresses and 200,000 routes
+  ipam      attach and release beside 100 hanging calls of an IPAM plugin
   packet    counting one packet
   crowd     a burst of pods, and their scrape, memory and idle CPU
   scale     ten times as many
@@ -20,13 +21,14 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Callable
 
-from bench import busy, chart, crowd, latency, packet
+from bench import busy, chart, crowd, ipam, latency, packet
 from bench.result import Result, table
 from harness.daemon import ROOT
 
 PARTS: dict[str, Callable[[Path, argparse.Namespace], list[Result]]] = {
     "latency": lambda build, options: latency.on_veth(build, options.rounds),
     "busy": lambda build, options: busy.measure(build, options.rounds, options.routes),
+    "ipam": lambda build, options: ipam.measure(build, options.rounds),
     "packet": lambda build, options: packet.measure(build, options.rounds),
     "crowd": lambda build, options: crowd.measure(build, options.rounds, options.pods,
                                                   options.idle),
