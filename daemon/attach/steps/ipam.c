@@ -8,6 +8,7 @@
 #include "ipam/address_table.h"
 #include "ipam/cni.h"
 #include "kernel/ip/pod_routing.h"
+#include "kernel/netlink/netlink.h"
 #include "model/route.h"
 #include "store/ipam_record.h"
 
@@ -136,6 +137,9 @@ static int pause_for(struct lease_op *op, int (*call)(struct lease_op *op, struc
 	op->ipam_deadline_usec = deadline_usec;
 	if (!op->may_pause)
 		return call(op, error);
+	/* Every pod on the node may be waiting here. */
+	netlink_trim(op->host);
+	netlink_trim(op->pod);
 	op->ipam_call = call;
 	return -EINPROGRESS;
 }

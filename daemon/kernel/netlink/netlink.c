@@ -112,6 +112,14 @@ int netlink_open(int netns_fd, int protocol, struct netlink **ret)
 	return 0;
 }
 
+void netlink_trim(struct netlink *netlink)
+{
+	if (!netlink)
+		return;
+	pointer_free(&netlink->datagram);
+	netlink->capacity = 0;
+}
+
 void netlink_free(struct netlink **netlink)
 {
 	if (!*netlink)

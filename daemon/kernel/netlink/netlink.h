@@ -16,6 +16,8 @@ struct netlink;
 /* A descriptor of -1 means the host. It is borrowed for the life of the socket. */
 int netlink_open(int netns_fd, int protocol, struct netlink **ret);
 void netlink_free(struct netlink **netlink);
+/* Frees its receive buffer until the next call. Accepts NULL. */
+void netlink_trim(struct netlink *netlink);
 /* The descriptor that it was opened with, for netns_run(). */
 int netlink_netns_fd(const struct netlink *netlink);
 
