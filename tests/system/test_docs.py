@@ -7,7 +7,7 @@ import pytest
 
 from harness.daemon import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def prose(page: Path) -> str:
@@ -46,7 +46,33 @@ def test_architecture_has_the_daemons_folders() -> None:
         == {source.parent for source in ROOT.glob("daemon/*/**/*.c")}
 
 
+def quoted(page: Path, pattern: str) -> set[str]:
+    return set(re.findall(f"`({pattern})`", prose(page)))
+
+
+def test_the_files_that_the_pages_name_exist() -> None:
+    pattern = r"(?:bpf|daemon|hooks|include|packaging|scripts|tests)/[a-z\d_./-]+"
+    paths = {path for page in PAGES for path in quoted(page, pattern)}
+    assert paths and {path for path in paths if not (ROOT / path).exists()} == set()
+
+
+@pytest.mark.parametrize("name", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_the_functions_that_a_page_names_exist(name: str) -> None:
+    code = "".join(source.read_text() for source in ROOT.glob("daemon/**/*.c"))
+    defined = {f"{function}()" for function in re.findall(r"^\w[^(\n]*?(\w+)\(", code, re.M)}
+    named = quoted(ROOT / name, r"\w+\(\)")
+    assert named and named - defined == set()
+
+
+def test_architecture_has_the_states() -> None:
+    headers = "".join((ROOT / "daemon/core" / name).read_text()
+                      for name in ("workload_phase.h", "attachment.h"))
+    states = set(re.findall(r"^\t(?:WORKLOAD|ATTACHMENT)_(?!ON_|\w+_COUNT)(\w+),", headers, re.M))
+    assert states and states - quoted(ROOT / "docs/architecture.md", r"\w+") == set()
+
+
 def test_testing_has_the_fuzzers() -> None:
     section = (ROOT / "docs/testing.md").read_text().split("## The fuzzers")[1]
-    assert {f"fuzz_{name}" for name in re.findall(r"^\| `(\w+)` \|", section, re.M)} \
+    targets = " ".join(re.findall(r"^\|([^|]*)\|", section, re.M))
+    assert {f"fuzz_{name}" for name in re.findall(r"`(\w+)`", targets)} \
         == {source.stem for source in ROOT.glob("tests/fuzz/fuzz_*.c")}
