@@ -20,4 +20,4 @@ int lease_op_release(struct lease_op *op, struct error *error);
  */
 int lease_op_check(struct lease_op *op, struct error *error);
 
-void lease_op_free(struct lease_op **op);
+void lease_op_free(struct lease_op **pointer);

@@ -25,7 +25,7 @@ struct job_type {
 int jobs_new(struct loop *loop, void (*after_each)(void *userdata), void *userdata,
 	     struct jobs **ret);
 /* Waits for those that run. No done() is called any more. */
-void jobs_free(struct jobs **jobs);
+void jobs_free(struct jobs **pointer);
 
 /* Moves the data into a job, and returns where it now is, which holds until done() returns.
  * Without memory it clears the data and returns NULL. The key may be NULL. */

@@ -19,17 +19,7 @@
 
 #define OUTPUT_MAX_MIB 1U
 #define SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-enum variable {
-	VARIABLE_PATH,
-	VARIABLE_COMMAND,
-	VARIABLE_CONTAINER_ID,
-	VARIABLE_INTERFACE,
-	VARIABLE_NETNS,
-	VARIABLE_CNI_PATH,
-	VARIABLE_ARGS,
-	VARIABLE_COUNT,
-};
+#define VARIABLE_COUNT 7
 
 struct plugin {
 	char type[NAME_MAX + 1];
@@ -40,22 +30,10 @@ struct plugin {
 	struct child_result result; /* of its last run */
 };
 
-struct invocation {
-	struct buffer input;
-	struct buffer variables[VARIABLE_COUNT];
-};
-
 static void plugin_clear(struct plugin *plugin)
 {
 	json_free(&plugin->config);
 	child_result_clear(&plugin->result);
-}
-
-static void invocation_clear(struct invocation *invocation)
-{
-	buffer_clear(&invocation->input);
-	for (size_t i = 0; i < VARIABLE_COUNT; i++)
-		buffer_clear(&invocation->variables[i]);
 }
 
 static int read_config(const struct cni_call *call, struct plugin *plugin, struct error *error)
@@ -103,28 +81,29 @@ static void add_argument(struct buffer *buffer, const char *key, const char *val
 		buffer_add(buffer, *value == ';' || *value == '=' ? "_" : value, 1);
 }
 
+/* Each ends in a NUL. */
 static void write_variables(const struct cni_call *call, const char *verb, struct buffer *variables)
 {
-	buffer_add_text(&variables[VARIABLE_PATH], "PATH=" SEARCH_PATH);
-	buffer_printf(&variables[VARIABLE_COMMAND], "CNI_COMMAND=%s", verb);
-	buffer_printf(&variables[VARIABLE_CONTAINER_ID], "CNI_CONTAINERID=%s",
-		      call->record->container_id);
-	buffer_printf(&variables[VARIABLE_INTERFACE], "CNI_IFNAME=%s", call->record->interface);
-	buffer_printf(&variables[VARIABLE_NETNS], "CNI_NETNS=%s",
-		      call->netns_path ? call->netns_path : "");
-	buffer_add_text(&variables[VARIABLE_CNI_PATH], "CNI_PATH=");
-	add_folders(&variables[VARIABLE_CNI_PATH], call->path);
-	buffer_add_text(&variables[VARIABLE_ARGS], "CNI_ARGS=IgnoreUnknown=1");
-	add_argument(&variables[VARIABLE_ARGS], "K8S_POD_NAMESPACE", call->record->namespace);
-	add_argument(&variables[VARIABLE_ARGS], "K8S_POD_NAME", call->record->name);
-	if (call->record->pod_uid)
-		add_argument(&variables[VARIABLE_ARGS], "K8S_POD_UID", call->record->pod_uid);
+	const struct ipam_record *record = call->record;
+
+	buffer_printf(variables, "PATH=%s%c", SEARCH_PATH, 0);
+	buffer_printf(variables, "CNI_COMMAND=%s%c", verb, 0);
+	buffer_printf(variables, "CNI_CONTAINERID=%s%c", record->container_id, 0);
+	buffer_printf(variables, "CNI_IFNAME=%s%c", record->interface, 0);
+	buffer_printf(variables, "CNI_NETNS=%s%c", call->netns_path ? call->netns_path : "", 0);
+	buffer_add_text(variables, "CNI_PATH=");
+	add_folders(variables, call->path);
+	buffer_printf(variables, "%cCNI_ARGS=IgnoreUnknown=1", 0);
+	add_argument(variables, "K8S_POD_NAMESPACE", record->namespace);
+	add_argument(variables, "K8S_POD_NAME", record->name);
+	if (record->pod_uid)
+		add_argument(variables, "K8S_POD_UID", record->pod_uid);
 }
 
 static int run_program(const struct cni_call *call, const char *verb, const char *version,
 		       struct plugin *plugin, struct error *error)
 {
-	CLEANUP(invocation_clear) struct invocation invocation = { 0 };
+	CLEANUP(buffer_clear) struct buffer input = { 0 }, variables = { 0 };
 	char *environment[VARIABLE_COUNT + 1] = { NULL };
 	const uint64_t now_usec = clock_now_usec();
 	struct child_command command = {
@@ -137,15 +116,13 @@ static int run_program(const struct cni_call *call, const char *verb, const char
 	int r;
 
 	json_add_text(plugin->config, "cniVersion", version);
-	if (json_format(plugin->config, false, &invocation.input) < 0)
+	write_variables(call, verb, &variables);
+	if (json_format(plugin->config, false, &input) < 0 || variables.failed)
 		return error_no_memory(error);
-	command.input = buffer_text(&invocation.input);
-	write_variables(call, verb, invocation.variables);
-	for (size_t i = 0; i < VARIABLE_COUNT; i++) {
-		if (invocation.variables[i].failed)
-			return error_no_memory(error);
-		environment[i] = invocation.variables[i].data;
-	}
+	command.input = buffer_text(&input);
+	environment[0] = variables.data;
+	for (size_t i = 1; i < VARIABLE_COUNT; i++)
+		environment[i] = strchr(environment[i - 1], '\0') + 1;
 	child_result_clear(&plugin->result);
 	r = child_run(&command, &plugin->result);
 	if (r == -ETIMEDOUT)
