@@ -109,7 +109,8 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 
 *import* [*--resource-prefix* _NAME_] _FILE_...
 	Print a configuration for the files of other SR-IOV and RDMA tools, as
-	_docs/migrating.md_ describes. *-* is stdin.
+	_docs/migrating.md_ describes. *-* is stdin. The JSON result is the
+	configuration alone.
 
 A _DEVICE_ is an id as *status* shows it: the PCI address or, without one, the
 name on the host. A share of an RDMA device is _HCA_:_NUMBER_.
