@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "attach/lease_op.h"
 
+#include <linux/if.h>
 #include <linux/netlink.h>
 
 #include "attach/faults.h"
@@ -217,6 +218,11 @@ static int follow_up(struct lease_op *op, struct error *error)
 {
 	struct lease *lease = op->lease;
 
+	/* The workload may have changed its addresses, and then the link is not lost for that. */
+	if (op->routes_wanted && op->link.flags & IFF_UP && step_routes.apply(op, error) < 0)
+		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
+			  "%s was down, and lacks routes: %s", lease->settings.name,
+			  error->message);
 	if (!lease->announced) {
 		step_announce.apply(op, error);
 		if (lease->announced)

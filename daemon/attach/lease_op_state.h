@@ -23,6 +23,7 @@ struct lease_op {
 	uint64_t deadline_usec; /* of an attach */
 	uint64_t ipam_del_timeout_usec;
 	bool may_rebind;
+	bool routes_wanted; /* a check is to add them again */
 	bool packet_sizes; /* count them */
 
 	/* Shared with the loop while it runs. */

@@ -64,6 +64,7 @@ struct attachment {
 	struct lease_op *op; /* under way, on a copy of the lease */
 	void *ipam_job; /* for which that has paused */
 	bool repair_wanted;
+	bool routes_wanted; /* its link has been down, which takes them away */
 	bool save_wanted; /* its owner has changed */
 	uint64_t due_usec; /* of the next check or retry */
 	uint64_t backoff_usec;

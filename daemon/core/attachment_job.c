@@ -315,6 +315,7 @@ static int prepare(const struct attachment *attachment, struct lease_op *op)
 				    : clock_now_usec() + timeout_usec;
 	op->ipam_del_timeout_usec = ipam_gc_del_timeout_usec(core);
 	op->may_rebind = attachment->lease->phase != LEASE_QUARANTINED || attachment->repair_wanted;
+	op->routes_wanted = attachment->routes_wanted;
 	if (workload) {
 		op->netns_fd = fcntl(workload->netns.fd, F_DUPFD_CLOEXEC, 3);
 		if (op->netns_fd < 0)
@@ -337,7 +338,7 @@ static void start(struct attachment *attachment, const struct job_type *type,
 		       &(struct op_job){ attachment, op, work }))
 		return;
 	attachment->op = TAKE_PTR(op);
-	attachment->repair_wanted = false;
+	attachment->repair_wanted = attachment->routes_wanted = false;
 	attachment->due_usec = UINT64_MAX;
 	attachment_transition(attachment, ON_JOB_STARTED);
 }

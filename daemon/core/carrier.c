@@ -26,8 +26,11 @@ bool carrier_note_link(struct attachment *attachment, uint32_t flags)
 	const bool down = !(flags & IFF_UP), on = flags & IFF_LOWER_UP;
 	const bool news = down != carrier->link_down || on != carrier->link_carrier;
 
-	if (carrier->link_down && !down)
+	if (carrier->link_down && !down) {
 		carrier_expect(attachment);
+		attachment->routes_wanted = true;
+		attachment_recheck(attachment);
+	}
 	carrier->link_down = down;
 	carrier->link_carrier = on;
 	return news;

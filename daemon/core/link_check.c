@@ -168,11 +168,10 @@ static void match_events(struct attachment *attachment, const struct link_events
 	struct link_event event = { attachment->nsid, attachment->ifindex, IFF_UP };
 	const bool was_down = link_events_contain(events, event);
 
-	/* It may be up again before it is read, and then needs time to get its carrier. The events
-	 * of its attach come while a reading is wanted already. */
-	if (was_down && !attachment->link_check_wanted)
+	/* It may be up again before it is read, and then needs its routes and time for carrier. */
+	if (was_down)
 		carrier_note_link(attachment, 0);
-	event.change = 0;
+	event.cleared = 0;
 	if (was_down || link_events_contain(events, event))
 		attachment->link_check_wanted = attachment->core->link_check->wanted = true;
 }

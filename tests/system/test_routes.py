@@ -249,6 +249,31 @@ def test_a_link_that_bounces_keeps_its_addresses(daemon, pod):
         assert (sysctl(key.format("net1")), sysctl(key.format("net2"))) == ("1", "0")
 
 
+def test_a_link_that_bounces_gets_its_routes_back(daemon, pod):
+    listed = [{"to": family.net(family.remote), "via": family.router} for family in BOTH]
+    attach(daemon, {"addresses": STATIC, "sourceRouting": True,
+                    "routes": listed + [{**route, "preferred": True} for route in DEFAULTS]})
+    before = sorted(routing())
+
+    for _ in range(2):
+        ip("link set net1 down", "a")
+        ip("link set net1 up", "a")
+
+        wait_for(lambda: sorted(routing()) == before, "the routes to be back", 15)
+    assert [way(f"{family.outside}9")[0] for family in BOTH] == ["net1", "net1"]
+
+
+def test_a_bounced_link_that_cannot_have_its_routes_stays_attached(daemon, pod):
+    attach(daemon, {"addresses": STATIC, "sourceRouting": True})
+
+    ip("address flush dev net1", "a")
+    ip("link set net1 down", "a")
+    ip("link set net1 up", "a")
+
+    wait_for(lambda: "net1 was down, and lacks routes: " in daemon.log(), "the warning", 15)
+    assert daemon.workloads()["_local/a"]["state"] == "ready"
+
+
 def test_the_policys_sysctls_have_the_last_word(daemon, pod):
     attach(daemon, {"addresses": STATIC[0], "sourceRouting": True, "mtu": 1000,
                     "sysctls": {"ipv4.arp_ignore": 0, "ipv4.arp_notify": 0}})

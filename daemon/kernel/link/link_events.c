@@ -70,7 +70,7 @@ static int read_event(int fd, struct link_events *events)
 		return -ENOMEM;
 	memcpy(&event->nsid, CMSG_DATA(origin), sizeof(event->nsid));
 	event->ifindex = head.link.ifi_index;
-	event->change = head.link.ifi_change & IFF_UP;
+	event->cleared = head.link.ifi_change & ~head.link.ifi_flags & IFF_UP;
 	return 0;
 }
 

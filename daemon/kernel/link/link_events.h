@@ -12,7 +12,7 @@ struct link_events {
 	struct link_event {
 		int32_t nsid;
 		int32_t ifindex;
-		uint32_t change; /* IFF_UP if it was set up or down, else 0 */
+		uint32_t cleared; /* IFF_UP if it was set down, else 0 */
 	} * items;
 	size_t count;
 	bool incomplete; /* some were lost */
