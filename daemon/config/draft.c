@@ -140,8 +140,8 @@ static int check_without_vfs(const struct interface *interface, const struct poo
 	return 0;
 }
 
-static int check_without_link(const struct interface *interface, const struct node *map,
-			      struct error *error)
+static int check_without_link(const struct draft *draft, const struct interface *interface,
+			      const struct node *map)
 {
 	const struct settings *settings = &interface->settings;
 	const char *key = settings->mtu			     ? "mtu"
@@ -150,10 +150,15 @@ static int check_without_link(const struct interface *interface, const struct no
 			  : settings->source_routing	     ? "sourceRouting"
 							     : NULL;
 
+	if (!key && settings->guid)
+		return draft_warn(
+			draft, node_find(map, "guid")->key,
+			"guid is never set on the VFs of %s, which are bound to vfio-pci, and can fail their attach; remove it",
+			QUOTED(interface->pool));
 	if (!key)
 		return 0;
 	return place_refuse(
-		node_find(map, key)->key->place, error,
+		node_find(map, key)->key->place, draft->error,
 		"%s needs a kernel interface, and the VFs of %s are bound to vfio-pci; remove it, and set it in the application",
 		key, QUOTED(interface->pool));
 }
@@ -180,7 +185,7 @@ int draft_check_references(const struct draft *draft)
 			else if (pool->mode != POOL_SRIOV)
 				r = check_without_vfs(interface, pool, map, draft->error);
 			else if (pool->device_type == DEVICE_TYPE_VFIO)
-				r = check_without_link(interface, map, draft->error);
+				r = check_without_link(draft, interface, map);
 		}
 	return r;
 }

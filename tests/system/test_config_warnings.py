@@ -83,6 +83,13 @@ def test_the_keys_of_metrics_and_of_requests_count_too(warnings):
     assert warnings(text("_local", "my net")) == []
 
 
+def test_a_guid_needs_a_kernel_driver(warnings):
+    text = POLICY % (", guid: 0x0200000000000001", "ml", "")
+    assert warnings(text) == []
+    found, = warnings(text.replace("name: p,", "name: p, deviceType: vfio-pci,"))
+    assert found.startswith("4:26: guid is never set") and "vfio-pci" in found
+
+
 @pytest.mark.parametrize("text", ["", "# pools:\n", "---\n", "{}"])
 def test_an_empty_file_offers_nothing_unless_conf_d_has_pools(warnings, tmp_path, text):
     (tmp_path / "conf.d").mkdir()
