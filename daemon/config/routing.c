@@ -74,6 +74,23 @@ static int warn_of_ipam_default(const struct draft *draft, const struct node *en
 		settings->source_routing ? ", preferred: true" : "");
 }
 
+/* The server is not asked about an address that a pod chose. */
+static int warn_of_requests(const struct value *value, const struct interface *interface)
+{
+	const struct addressing *own = &interface->settings.addressing;
+	const struct node *ipam = node_get(value->node, "ipam");
+	bool lacking = !node_find(value->node, "routes") && !node_find(ipam, "routes");
+
+	for (size_t i = 0; i < own->route_count; i++)
+		lacking |= !own->routes[i].via.family && !own->routes[i].scope;
+	if (!lacking || !interface->request.allow_addresses ||
+	    !text_equal(node_text(node_get(ipam, "type")), "dhcp"))
+		return 0;
+	return draft_warn(
+		value->draft, ipam,
+		"a pod that asks for its address gets none of the DHCP server's routes, nor its gateway; write them in routes, each with via or scope: link, or write routes: []");
+}
+
 static int warn_of_kept_ranges(const struct value *value, const struct settings *settings)
 {
 	for (size_t i = 0; i < settings->kept_range_count; i++) {
@@ -107,5 +124,7 @@ int config_settle_routing(const struct value *value, struct interface *interface
 	}
 	for (size_t i = 0; r == 0 && i < node_length(ipam_routes); i++)
 		r = warn_of_ipam_default(value->draft, node_at(ipam_routes, i), settings);
+	if (r == 0)
+		r = warn_of_requests(value, interface);
 	return r < 0 ? r : warn_of_kept_ranges(value, settings);
 }
