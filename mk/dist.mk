@@ -3,7 +3,7 @@
 
 VERSION := $(shell sed -n 's/^.define VFPLUG_VERSION "\(.*\)"/\1/p' include/vfplug.h)
 RELEASE_NAME := vfplug-$(VERSION)
-RELEASE_FILES := LICENSE LICENSES Makefile README.md bpf daemon docs hooks include mk packaging
+RELEASE_FILES := CONTRIBUTING.md LICENSE LICENSES Makefile README.md bpf daemon docs hooks include mk packaging
 TARBALL := $(BUILD)/$(RELEASE_NAME).tar.gz
 
 .PHONY: deb rpm tarball test-packages
