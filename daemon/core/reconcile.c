@@ -25,32 +25,16 @@ static bool retries(const struct workload *workload)
 	return workload->source->flags & SOURCE_RETRIES;
 }
 
-static bool is_requested(const struct workload *workload, const struct lease *lease)
-{
-	const struct strv *policies = &workload->request.policies;
-
-	return workload_holds_devices(workload) && lease->position < policies->count &&
-	       text_equal(policies->items[lease->position], lease->policy);
-}
-
 static void release_extra(struct workload *workload)
 {
 	for (size_t i = workload->attachment_count; i-- > 0;) {
 		struct attachment *attachment = workload->attachments[i];
 
 		if (!attachment_is_leaving(attachment) &&
-		    !is_requested(workload, attachment->lease))
+		    (!workload_holds_devices(workload) ||
+		     !request_has(&workload->request, attachment->lease)))
 			attachment_release(attachment);
 	}
-}
-
-size_t reconcile_missing(const struct workload *workload)
-{
-	const size_t wanted = workload->request.policies.count;
-	const size_t held = workload->attachment_count +
-			    damaged_leases_in(workload->core, workload->owner.netns_cookie);
-
-	return wanted > held ? wanted - held : 0;
 }
 
 static void fail(struct workload *workload, int code, const char *message, bool try_another)

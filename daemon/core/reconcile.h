@@ -15,8 +15,6 @@ void reconcile_begin(struct workload *workload);
 void reconcile_place(struct workload *workload);
 /* Releases everything. One that its source would bring back stays known, over restarts too. */
 void reconcile_detach(struct workload *workload);
-/* How many interfaces of its request have no lease, not even a damaged one. */
-size_t reconcile_missing(const struct workload *workload);
 
 /* Returns false once it has ended and has nothing left: the caller then frees it. */
 bool reconcile_workload(struct workload *workload);

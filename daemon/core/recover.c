@@ -13,6 +13,7 @@
 #include "core/liveness.h"
 #include "core/reconcile.h"
 #include "core/repair.h"
+#include "core/request.h"
 #include "store/lease_file.h"
 
 #include "vfplug.h"
@@ -91,13 +92,19 @@ static int compare_position(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-/* An earlier release may have leased a device since. */
-static bool is_current(const struct workload_file *file, const struct workload *workload)
+/* An earlier release may have leased a device since. Where the two differ, the leases are right. */
+static bool fits_leases(const struct workload_file *file, const struct workload *workload)
 {
-	for (size_t i = 0; i < workload->attachment_count; i++)
-		if (!strv_contains(&file->tokens, workload->attachments[i]->lease->token))
+	const struct request *request = &file->request;
+
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct lease *lease = workload->attachments[i]->lease;
+
+		if (!strv_contains(&file->tokens, lease->token) ||
+		    !(request->detached || request_has(request, lease)))
 			return false;
-	return true;
+	}
+	return request->detached || request->policies.count == workload->owner.interface_count;
 }
 
 static void drop_ended_containers(struct health *health)
@@ -112,29 +119,28 @@ static void drop_ended_containers(struct health *health)
 	}
 }
 
-static int take_file(struct core *core, uint64_t cookie)
+static void take_file(struct core *core, uint64_t cookie)
 {
 	CLEANUP(workload_file_clear) struct workload_file file = { 0 };
 	struct workload *workload = NULL;
 	struct error error;
 	int r = workload_file_load(core->paths.runtime_dir, core->boot_id, cookie, &file, &error);
 
+	if (r == 0 && (file.request.detached || workload_in_netns(core, cookie)) &&
+	    (r = revive(core, &file.owner, &workload)) < 0)
+		error_errno(&error, r, "cannot open its namespace");
 	if (r < 0 && r != -ESTALE)
 		log_warning("going by the leases alone for workloads/%" PRIu64 ".json: %s", cookie,
 			    error.message);
-	if (r == 0 && (file.request.detached || workload_in_netns(core, cookie)) &&
-	    (r = revive(core, &file.owner, &workload)) < 0)
-		return r;
-	if (!workload || !is_current(&file, workload)) {
+	if (!workload || !fits_leases(&file, workload)) {
 		workload_file_remove(core->paths.runtime_dir, cookie);
-		return 0;
+		return;
 	}
 	drop_ended_containers(&file.health);
 	workload->request = file.request;
 	workload->health = file.health;
 	file.request = (struct request){ 0 };
 	file.health = (struct health){ 0 };
-	return 0;
 }
 
 /* The interfaces whose leases are missing or damaged get an empty policy. */
@@ -170,12 +176,13 @@ static int resume(struct workload *workload)
 	if (workload->request.policies.count == 0 && request_from_leases(workload) < 0)
 		return -ENOMEM;
 	workload->edits_sent = true;
-	if (reconcile_missing(workload) > 0) {
+	if (workload->attachment_count >= workload->request.policies.count) {
+		network_status_write(workload, NULL);
+	} else if (workload->request.policies.count - workload->attachment_count >
+		   damaged_leases_in(workload->core, workload->owner.netns_cookie)) {
 		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,
 			  "it has only some of its interfaces; releasing those");
 		workload_end(workload);
-	} else if (workload->attachment_count == workload->request.policies.count) {
-		network_status_write(workload, NULL);
 	}
 	return 0;
 }
@@ -189,13 +196,14 @@ int recover_leases(struct core *core, struct error *error)
 	if (r < 0)
 		return r;
 	r = workload_file_list(core->paths.runtime_dir, &cookies, &count);
-	for (size_t i = 0; r == 0 && i < count; i++)
-		r = take_file(core, cookies[i]);
-	for (size_t i = 0; r == 0 && i < core->workload_count; i++)
-		r = resume(core->workloads[i]);
 	if (r < 0)
-		return error_errno(error, r, "cannot take up %s/workloads",
-				   core->paths.runtime_dir);
+		log_warning("going by the leases alone: cannot list %s/workloads: %s",
+			    core->paths.runtime_dir, strerror(-r));
+	for (size_t i = 0; i < count; i++)
+		take_file(core, cookies[i]);
+	for (size_t i = 0; i < core->workload_count; i++)
+		if (resume(core->workloads[i]) < 0)
+			return error_no_memory(error);
 	inventory_assign_pools(core);
 	network_status_prune(core);
 	return 0;

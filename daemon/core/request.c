@@ -2,6 +2,7 @@
 #include "core/request.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
 #include "vfplug.h"
 
@@ -28,4 +29,10 @@ int request_match(struct request *request, const struct config *config, const ch
 		if (strv_add(&request->policies, ret->ifaces[i].policy->name) < 0)
 			return error_no_memory(error);
 	return r;
+}
+
+bool request_has(const struct request *request, const struct lease *lease)
+{
+	return lease->position < request->policies.count &&
+	       text_equal(request->policies.items[lease->position], lease->policy);
 }

@@ -12,3 +12,4 @@ int request_fill(struct request *request, const struct workload_info *info);
 /* Sets its policies from its labels. Returns what plan_match() does. */
 int request_match(struct request *request, const struct config *config, const char *namespace,
 		  struct plan *ret, struct error *error);
+bool request_has(const struct request *request, const struct lease *lease);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What a restart must not forget: a detach, and that a workload is degraded."""
 import json
+import shutil
 from contextlib import closing
 from pathlib import Path
 from typing import Iterator
@@ -116,7 +117,11 @@ def test_a_workload_is_degraded_while_its_lost_link_is_looked_for(daemon, wire, 
     lambda file: json.dumps({**file, "policies": 3}),
     lambda file: json.dumps({**file, "detached": True, "boot_id": "another"}),
     lambda file: json.dumps({**file, "detached": True, "tokens": ["older"]}),
-], ids=["cut", "newer", "type", "boot", "older than the lease"])
+    lambda file: json.dumps({**file, "policies": ["other", "other"]}),
+    lambda file: json.dumps({**file, "policies": file["policies"][:1]}),
+    lambda file: json.dumps({**file, "policies": file["policies"] * 2}),
+], ids=["cut", "newer", "type", "boot", "older than the lease", "other policies", "fewer policies",
+        "more policies"])
 def test_a_file_that_does_not_fit_costs_no_device(daemon, wire, namespaces, change):
     wire.plug_many(2)
     daemon.start(config(policy(count=2)))
@@ -132,6 +137,30 @@ def test_a_file_that_does_not_fit_costs_no_device(daemon, wire, namespaces, chan
     wait_for(lambda: file.exists() and json.loads(file.read_text()) == stored, "a new file")
     assert daemon.workloads() == before
     assert list(links("a")) == ["net1", "net2"]
+
+
+@pytest.mark.parametrize("what", ["directory", "path"])
+def test_files_that_cannot_be_used_do_not_stop_the_daemon(daemon, wire, namespaces, what):
+    wire.plug_many(2)
+    daemon.start(NAMED)
+    for name in "lab-1", "lab-2":
+        namespaces.add(name)
+        daemon.wait_workload(f"_local/{name}", "ready")
+    daemon.ctl("detach", "lab-1")
+    daemon.stop()
+    directory = daemon.runtime_dir / "workloads"
+    if what == "directory":
+        shutil.rmtree(directory)
+        directory.touch()
+    for file in files(daemon):
+        stored = json.loads(file.read_text())
+        stored["owner"]["anchor_path"] = "/" + "x" * 300
+        file.write_text(json.dumps(stored))
+
+    daemon.start()
+
+    assert daemon.workloads()["_local/lab-2"]["state"] == "ready"
+    assert list(links("lab-2")) == ["net1"]
 
 
 def test_the_released_format_keeps_a_namespace_detached(daemon, wire, namespaces):
