@@ -78,6 +78,9 @@ int workload_file_list(const char *runtime_dir, uint64_t **cookies, size_t *coun
 
 		if (text_equal(suffix, JSON_FILE_SUFFIX))
 			r = ARRAY_APPEND(*cookies, *count, cookie);
+		/* A kill during workload_file_save() leaves the temporary file. */
+		else if (TEXT_FORMAT(path, PATH_FORMAT ".tmp", runtime_dir, cookie))
+			file_remove(path);
 	}
 	return r == -ENOENT ? 0 : r;
 }

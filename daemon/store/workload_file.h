@@ -39,7 +39,7 @@ int workload_file_save(const char *runtime_dir, const char *boot_id,
 /* Fills a zeroed file; clear it after a failure too. -ESTALE: it is of another boot. */
 int workload_file_load(const char *runtime_dir, const char *boot_id, uint64_t cookie,
 		       struct workload_file *file, struct error *error);
-/* The cookies of the files, in an array for the caller to free. */
+/* The cookies of the files, in an array for the caller to free. Removes half-written ones. */
 int workload_file_list(const char *runtime_dir, uint64_t **cookies, size_t *count);
 void workload_file_remove(const char *runtime_dir, uint64_t cookie);
 

@@ -163,6 +163,15 @@ def test_files_that_cannot_be_used_do_not_stop_the_daemon(daemon, wire, namespac
     assert list(links("lab-2")) == ["net1"]
 
 
+def test_a_half_written_file_is_removed(daemon):
+    (daemon.runtime_dir / "workloads").mkdir(parents=True)
+    (daemon.runtime_dir / "workloads/7.json.tmp").write_text("{")
+
+    daemon.start(config())
+
+    assert files(daemon) == []
+
+
 def test_the_released_format_keeps_a_namespace_detached(daemon, wire, namespaces):
     wire.plug_many(2)
     daemon.start(NAMED)
