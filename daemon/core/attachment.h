@@ -63,6 +63,7 @@ struct attachment {
 	enum attachment_state state; /* only attachment_transition() writes it */
 	struct lease_op *op; /* under way, on a copy of the lease */
 	void *ipam_job; /* for which that has paused */
+	bool checked; /* at least once */
 	bool repair_wanted;
 	bool routes_wanted; /* its link has been down, which takes them away */
 	bool save_wanted; /* its owner has changed */

@@ -119,6 +119,7 @@ static void finish_check(struct attachment *attachment, const struct lease_op *o
 	const char *name = attachment->lease->settings.name;
 	const bool was_lost = attachment->state == ATTACHMENT_LOST;
 
+	attachment->checked = true;
 	attachment_transition(attachment, result == 0 ? ON_JOB_SUCCEEDED : ON_JOB_FAILED);
 	if (attachment_is_leaving(attachment))
 		return;

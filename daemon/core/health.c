@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "base/jobs.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "core/attachment.h"
@@ -11,9 +10,6 @@
 #include "store/lease_nodes.h"
 #include "core/carrier.h"
 #include "core/device.h"
-
-/* The first checks of the interfaces are taken to be over by then, whatever jobs still run. */
-#define RECOVERY_TICKS 2
 
 bool workload_has_nodes(const struct workload *workload)
 {
@@ -51,7 +47,7 @@ static bool has_interface_problem(const struct workload *workload, struct error 
 					 carrier_cause(attachment));
 	}
 	/* What was stored stands until the interfaces have been looked at. */
-	return !workload->core->interfaces_checked && workload->health.interface_problem &&
+	return workload->unchecked && workload->health.interface_problem &&
 	       error_set(reason, true, "%s", workload->health.interface_problem);
 }
 
@@ -142,15 +138,24 @@ void workload_store(struct workload *workload)
 			  "a restart would forget its state: %s", error.message);
 }
 
+static bool has_unchecked_interface(const struct workload *workload)
+{
+	for (size_t i = 0; i < workload->attachment_count; i++)
+		if (!workload->attachments[i]->checked)
+			return true;
+	return false;
+}
+
 void health_advance(struct core *core)
 {
-	core->interfaces_checked |= jobs_are_idle(core->jobs) || core->ticks >= RECOVERY_TICKS;
 	for (size_t i = 0; i < core->workload_count; i++) {
 		struct workload *workload = core->workloads[i];
 		char **stored = &workload->health.interface_problem;
 		struct error now;
 
 		now.message[0] = '\0';
+		/* Only here, where the carriers are up to date with the checks. */
+		workload->unchecked = workload->unchecked && has_unchecked_interface(workload);
 		if (workload->phase == WORKLOAD_READY)
 			has_interface_problem(workload, &now);
 		if (!text_equal(*stored ?: "", now.message)) {

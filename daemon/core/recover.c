@@ -175,7 +175,7 @@ static int resume(struct workload *workload)
 	      compare_position);
 	if (workload->request.policies.count == 0 && request_from_leases(workload) < 0)
 		return -ENOMEM;
-	workload->edits_sent = true;
+	workload->edits_sent = workload->unchecked = true;
 	if (workload->attachment_count >= workload->request.policies.count) {
 		network_status_write(workload, NULL);
 	} else if (workload->request.policies.count - workload->attachment_count >

@@ -45,7 +45,6 @@ struct core {
 	struct watch *devices_timer;
 	struct watch *tick_timer;
 	uint64_t ticks;
-	bool interfaces_checked; /* since the start */
 	uint64_t store_error_logged_usec;
 	bool label_keys_stale;
 	bool trim_wanted;

@@ -28,6 +28,7 @@ struct workload {
 	struct attachment **attachments;
 	size_t attachment_count;
 	struct health health;
+	bool unchecked; /* it was recovered, and a first check of its interfaces is yet to end */
 	bool edits_sent; /* a container has been told its devices */
 	bool status_stale; /* its network-status.json */
 	bool file_stale; /* core/health.h */

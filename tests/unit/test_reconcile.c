@@ -368,6 +368,22 @@ static void test_what_degrades_a_workload_is_in_its_file(void **state)
 	assert_string_equal(labels_get(&file.request.labels, "net"), "fast");
 }
 
+static void test_a_stored_problem_stands_until_each_interface_is_checked(void **state)
+{
+	struct workload *workload = add_ready(&retrying);
+
+	(void)state;
+	workload->unchecked = true;
+	workload->health.interface_problem = strdup("net2 is lost");
+	for (size_t i = 0; i < 2; i++) {
+		health_advance(&node.core);
+		assert_int_equal(workload_state(workload, &node.error), WORKLOAD_STATE_DEGRADED);
+		workload->attachments[i]->checked = true;
+	}
+	health_advance(&node.core);
+	assert_int_equal(workload_state(workload, &node.error), WORKLOAD_STATE_READY);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -384,6 +400,7 @@ int main(void)
 		TEST(test_only_a_lease_that_the_request_lacks_is_released),
 		TEST(test_a_reservation_waits_for_its_container_until_the_timeout),
 		TEST(test_what_degrades_a_workload_is_in_its_file),
+		TEST(test_a_stored_problem_stands_until_each_interface_is_checked),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
