@@ -116,7 +116,7 @@ void health_remove_unedited(struct workload *workload, const char *container)
 		}
 }
 
-void workload_store(struct workload *workload)
+int workload_store(struct workload *workload)
 {
 	struct core *core = workload->core;
 	/* It borrows all but the tokens. */
@@ -126,7 +126,7 @@ void workload_store(struct workload *workload)
 
 	workload->file_stale = false;
 	if (workload->phase == WORKLOAD_ENDING || workload_is_reserved(workload))
-		return;
+		return 0;
 	for (size_t i = 0; r == 0 && i < workload->attachment_count; i++)
 		r = strv_add(&file.tokens, workload->attachments[i]->lease->token);
 	if (r == 0)
@@ -136,6 +136,7 @@ void workload_store(struct workload *workload)
 	if (r < 0 && log_allowed(&core->store_error_logged_usec))
 		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,
 			  "a restart would forget its state: %s", error.message);
+	return r;
 }
 
 static bool has_unchecked_interface(const struct workload *workload)
@@ -148,6 +149,8 @@ static bool has_unchecked_interface(const struct workload *workload)
 
 void health_advance(struct core *core)
 {
+	int r = 0;
+
 	for (size_t i = 0; i < core->workload_count; i++) {
 		struct workload *workload = core->workloads[i];
 		char **stored = &workload->health.interface_problem;
@@ -162,7 +165,8 @@ void health_advance(struct core *core)
 			text_replace(stored, now.message[0] ? now.message : NULL);
 			workload->file_stale = true;
 		}
-		if (workload->file_stale)
-			workload_store(workload);
+		/* But for a directory in one file's place, what fails one write fails them all. */
+		if (workload->file_stale && (r == 0 || r == -EISDIR))
+			r = workload_store(workload);
 	}
 }

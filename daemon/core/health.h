@@ -18,6 +18,6 @@ int health_add_unedited(struct workload *workload, const char *container, pid_t 
 void health_remove_unedited(struct workload *workload, const char *container);
 
 /* Stores its file now. After a failure, health_advance() tries again. */
-void workload_store(struct workload *workload);
+int workload_store(struct workload *workload);
 /* At the end of each pass: stores the files that are stale. */
 void health_advance(struct core *core);

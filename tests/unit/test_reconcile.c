@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The reconciler under a toy source, with a played clock, namespaces and devices. */
+#include <signal.h>
+#include <sys/resource.h>
+
 #include "base/array.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -384,6 +387,37 @@ static void test_a_stored_problem_stands_until_each_interface_is_checked(void **
 	assert_int_equal(workload_state(workload, &node.error), WORKLOAD_STATE_READY);
 }
 
+static volatile sig_atomic_t refused_writes;
+
+static void count_refused_write(int number)
+{
+	(void)number;
+	refused_writes++;
+}
+
+static void test_a_full_disk_costs_one_write_a_pass_and_the_files_follow_later(void **state)
+{
+	struct rlimit limit;
+
+	(void)state;
+	for (uint64_t cookie = COOKIE; cookie < COOKIE + 3; cookie++) {
+		struct workload *workload = workload_new(&node.core, &retrying);
+
+		workload->owner.netns_cookie = cookie;
+		workload->file_stale = true;
+	}
+	node.core.store_error_logged_usec = clock_now_usec();
+	signal(SIGXFSZ, count_refused_write);
+	assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
+	assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0, limit.rlim_max }), 0);
+	health_advance(&node.core);
+	assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+	assert_int_equal(refused_writes, 1);
+	health_advance(&node.core);
+	for (int i = 0; i < 3; i++)
+		assert_true(file_exists("%s/workloads/%d.json", node.directory, COOKIE + i));
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -400,6 +434,7 @@ int main(void)
 		TEST(test_only_a_lease_that_the_request_lacks_is_released),
 		TEST(test_a_reservation_waits_for_its_container_until_the_timeout),
 		TEST(test_what_degrades_a_workload_is_in_its_file),
+		TEST(test_a_full_disk_costs_one_write_a_pass_and_the_files_follow_later),
 		TEST(test_a_stored_problem_stands_until_each_interface_is_checked),
 	};
 
