@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/array.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 void *array_insert(void *address, size_t *count, size_t size, size_t index)

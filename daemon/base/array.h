@@ -2,7 +2,8 @@
 #pragma once
 
 #include <errno.h>
-#include <stdlib.h>
+
+#include "base/cleanup.h"
 
 /* Adds one zeroed element to a malloc'ed array and returns it, or NULL without memory. The
  * capacity follows from the count, so an array must only ever grow through this. */
@@ -21,6 +22,9 @@
 /* Unlike qsort(), it takes the NULL of an empty array. */
 #define ARRAY_SORT(items, count, compare) \
 	((count) ? qsort(items, count, sizeof(*(items)), compare) : (void)0)
+/* Unlike bsearch(), likewise. */
+#define ARRAY_SEARCH(key, items, count, compare) \
+	((count) ? bsearch(key, items, count, sizeof(*(items)), compare) : NULL)
 /* The first index of a sorted array for which `is_before`, an expression in `index`, is false. */
 #define ARRAY_LOWER_BOUND(count, index, is_before)                   \
 	({                                                           \
@@ -34,6 +38,14 @@
 		}                                                    \
 		low;                                                 \
 	})
+
+/* Defines NAME_clear() for a struct NAME that owns nothing but its array of `items`. */
+#define DEFINE_LIST_CLEAR(name)                            \
+	static inline void name##_clear(struct name *list) \
+	{                                                  \
+		free(list->items);                         \
+		*list = (struct name){ 0 };                \
+	}
 
 void *array_insert(void *address, size_t *count, size_t size, size_t index);
 void array_remove(void *items, size_t *count, size_t size, size_t index);

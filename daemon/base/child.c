@@ -180,9 +180,9 @@ static int kill_and_reap(pid_t pid, int *status)
 
 int child_run(const struct child_command *command, struct child_result *ret)
 {
+	CLEANUP(child_result_clear) struct child_result result = { 0 };
 	CLEANUP(channels_close)
 	struct channels channels = { -1, { -1, -1 }, { -1, -1 }, { -1, -1 } };
-	struct child_result result = { 0 };
 	const pid_t parent = getpid();
 	int reaped, code, r = channels_open(&channels, command->input);
 	pid_t pid;
@@ -202,11 +202,9 @@ int child_run(const struct child_command *command, struct child_result *ret)
 		r = reaped;
 	if (r == 0 && read(channels.failure.read_fd, &code, sizeof(code)) == sizeof(code))
 		r = -code;
-	if (r < 0) {
-		child_result_clear(&result);
+	if (r < 0)
 		return r;
-	}
-	*ret = result;
+	*ret = TAKE_STRUCT(result);
 	return 0;
 }
 

@@ -15,6 +15,13 @@
 		taken;                             \
 	})
 
+#define TAKE_STRUCT(value)                      \
+	({                                      \
+		typeof(value) taken = (value);  \
+		(value) = (typeof(value)){ 0 }; \
+		taken;                          \
+	})
+
 #define TAKE_FD(fd)               \
 	({                        \
 		int taken = (fd); \

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/json.h"
 
-#include <errno.h>
 #include <json-c/json.h>
 #include <json-c/json_visit.h>
 #include <limits.h>
@@ -195,6 +194,18 @@ void json_add_double(struct json *parent, const char *key, double value)
 void json_add_bool(struct json *parent, const char *key, bool value)
 {
 	json_add(parent, key, (struct json *)json_object_new_boolean(value));
+}
+
+void json_add_nonzero(struct json *parent, const char *key, uint64_t value)
+{
+	if (value)
+		json_add_u64(parent, key, value);
+}
+
+void json_add_flag(struct json *parent, const char *key, bool value)
+{
+	if (value)
+		json_add_bool(parent, key, true);
 }
 
 void json_add_null(struct json *parent, const char *key)

@@ -41,6 +41,9 @@ void json_add_u64(struct json *parent, const char *key, uint64_t value);
 void json_add_i64(struct json *parent, const char *key, int64_t value);
 void json_add_double(struct json *parent, const char *key, double value);
 void json_add_bool(struct json *parent, const char *key, bool value);
+/* These two leave out a value that is 0 or false. */
+void json_add_nonzero(struct json *parent, const char *key, uint64_t value);
+void json_add_flag(struct json *parent, const char *key, bool value);
 void json_add_null(struct json *parent, const char *key);
 void json_add_strv(struct json *parent, const char *key, const struct strv *strv);
 void json_add_labels(struct json *parent, const char *key, const struct labels *labels);
@@ -65,6 +68,8 @@ int json_to_chars(const struct json *json, char *target, size_t size);
 int json_to_strv(const struct json *array, struct strv *strv);
 int json_to_labels(const struct json *object, struct labels *labels);
 
+#define json_get_u32(object, key, ret) json_to_u32(json_get(object, key), ret)
+#define json_get_u64(object, key, ret) json_to_u64(json_get(object, key), UINT64_MAX, ret)
 #define JSON_GET_CHARS(object, key, array) \
 	json_to_chars(json_get(object, key), array, sizeof(array))
 

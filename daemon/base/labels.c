@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/labels.h"
 
-#include <errno.h>
-
 #include "base/array.h"
 #include "base/text.h"
 

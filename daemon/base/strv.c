@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/strv.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 
 #include "base/array.h"

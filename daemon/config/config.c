@@ -126,8 +126,7 @@ static int load_bytes(struct loader *loader, const char *file, const char *bytes
 	kept = ARRAY_ADD(loader->documents, loader->document_count);
 	if (!kept)
 		return error_no_memory(loader->error);
-	*kept = document;
-	document = (struct document){ 0 };
+	*kept = TAKE_STRUCT(document);
 	if (!loader->host)
 		return read_for_all_nodes(&loader->draft, kept->root, loader->error);
 	return config_read_top(&loader->draft, kept->root);

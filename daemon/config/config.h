@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
-#include "base/labels.h"
 #include "base/strv.h"
 #include "model/hardware.h"
 #include "model/kind.h"

@@ -5,7 +5,6 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/strv.h"
 #include "base/text.h"
 #include "config/suggestion.h"
 

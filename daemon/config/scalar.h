@@ -2,11 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "config/schema.h"
-
-struct strv;
 
 /* Readers of single values, for the rows of a schema. Each names the type of its target. */
 

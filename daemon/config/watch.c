@@ -2,7 +2,6 @@
 #include "config/watch.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"

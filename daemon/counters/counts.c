@@ -2,9 +2,7 @@
 #include "counters/counts.h"
 
 #include <ctype.h>
-#include <errno.h>
 
-#include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -96,8 +94,8 @@ int counts_from_json(const struct json *object, struct counts *counts)
 {
 	const struct json *counters = json_get(object, "counters");
 
-	if (json_to_u32(json_get(object, "epoch"), &counts->epoch) < 0 ||
-	    !json_is_array(counters) || json_length(counters) > COUNTS_MAX)
+	if (json_get_u32(object, "epoch", &counts->epoch) < 0 || !json_is_array(counters) ||
+	    json_length(counters) > COUNTS_MAX)
 		return -EINVAL;
 	for (size_t i = 0; i < json_length(counters); i++) {
 		const struct json *counter = json_at(counters, i);
@@ -106,15 +104,9 @@ int counts_from_json(const struct json *object, struct counts *counts)
 		if (!item)
 			return -ENOMEM;
 		if (JSON_GET_CHARS(counter, "name", item->name) < 0 ||
-		    json_to_u64(json_get(counter, "last"), UINT64_MAX, &item->last) < 0 ||
-		    json_to_u64(json_get(counter, "total"), UINT64_MAX, &item->total) < 0)
+		    json_get_u64(counter, "last", &item->last) < 0 ||
+		    json_get_u64(counter, "total", &item->total) < 0)
 			return -EINVAL;
 	}
 	return 0;
-}
-
-void counts_clear(struct counts *counts)
-{
-	free(counts->items);
-	*counts = (struct counts){ 0 };
 }

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
+
 struct json;
 
 #define COUNT_NAME_SIZE 64
@@ -35,4 +37,4 @@ const struct count *counts_find(const struct counts *counts, const char *name);
 void counts_to_json(const struct counts *counts, struct json *object);
 /* Fills zeroed counts; clear them after a failure too. */
 int counts_from_json(const struct json *object, struct counts *counts);
-void counts_clear(struct counts *counts);
+DEFINE_LIST_CLEAR(counts)

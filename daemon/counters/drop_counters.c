@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "counters/drop_counters.h"
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "base/jobs.h"
 #include "base/log.h"
@@ -100,8 +99,7 @@ static void done(void *data, int result, struct error *error)
 		return;
 	}
 	reasons_clear(&drops->reasons);
-	drops->reasons = job->reasons;
-	job->reasons = (struct reasons){ 0 };
+	drops->reasons = TAKE_STRUCT(job->reasons);
 	if (job->program) {
 		drops->program = TAKE_PTR(job->program);
 		catch_up(drops);

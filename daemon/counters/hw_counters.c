@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "counters/hw_counters.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "core/view.h"
 #include "counters/table.h"
 #include "kernel/ns/netns.h"

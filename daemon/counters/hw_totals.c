@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "counters/hw_totals.h"
 
-#include <errno.h>
 #include <limits.h>
 
 #include "base/error.h"

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "counters/reading.h"
 
-#include <errno.h>
 #include <linux/netlink.h>
 
-#include "base/array.h"
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
 #include "kernel/ns/netns.h"

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "counters/sampler.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 
@@ -102,8 +101,7 @@ static void take_result(struct sampler *sampler, struct read_job *own, int resul
 		return;
 	}
 	reading_clear(&target->reading);
-	target->reading = own->what.reading;
-	own->what.reading = (struct reading){ 0 };
+	target->reading = TAKE_STRUCT(own->what.reading);
 	sampler->on_reading(sampler->userdata, target);
 }
 

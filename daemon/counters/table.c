@@ -2,7 +2,6 @@
 #include "counters/table.h"
 
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "base/text.h"
 
 static bool is_at(const struct table *table, size_t i, const char *key)

@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "ctl/arguments.h"
 #include "ctl/command.h"
-#include "ctl/interfaces.h"
 #include "ctl/render.h"
 
 static int validate_attach(const struct ctl_arguments *arguments, struct error *error)

@@ -44,8 +44,8 @@ static void print_check(const struct ctl_arguments *arguments, const struct json
 	const struct json *warnings = json_get(result, "warnings");
 	uint32_t pools = 0, policies = 0;
 
-	json_to_u32(json_get(result, "pools"), &pools);
-	json_to_u32(json_get(result, "policies"), &policies);
+	json_get_u32(result, "pools", &pools);
+	json_get_u32(result, "policies", &policies);
 	ctl_render_lines(output, "warning: ", warnings, "");
 	text_add_printable(output, checked_file(arguments));
 	buffer_add_text(output, " is valid: ");

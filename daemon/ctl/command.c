@@ -8,7 +8,6 @@
 #include "config/suggestion.h"
 #include "ctl/arguments.h"
 #include "ctl/client.h"
-#include "ctl/path.h"
 #include "vfplug.h"
 
 #define ANSWER_TIMEOUT_MSEC 10000
@@ -59,8 +58,7 @@ static int fill_request(const struct ctl_arguments *arguments, struct json *requ
 		json_add_labels(request, "annotations", &arguments->annotations);
 	}
 	json_add_text(request, "cpus", arguments->cpus);
-	if (arguments->all)
-		json_add_bool(request, "all", true);
+	json_add_flag(request, "all", arguments->all);
 	return 0;
 }
 

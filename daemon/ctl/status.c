@@ -3,7 +3,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "ctl/command.h"
-#include "ctl/interfaces.h"
 #include "ctl/render.h"
 
 static const struct ctl_column pool_columns[] = {

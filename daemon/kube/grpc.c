@@ -222,8 +222,7 @@ static ssize_t read_output(nghttp2_session *session, int32_t stream_id, uint8_t 
 
 	if (stream->output.length == 0) {
 		buffer_clear(&stream->output);
-		stream->output = stream->next_output;
-		stream->next_output = (struct buffer){ 0 };
+		stream->output = TAKE_STRUCT(stream->next_output);
 	}
 	if (stream->output.length == 0)
 		return NGHTTP2_ERR_DEFERRED;

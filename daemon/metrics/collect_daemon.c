@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "metrics/collect.h"
+#include "metrics/scrape.h"
 
 #include "vfplug.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/text.h"
-#include "metrics/collect.h"
+#include "metrics/scrape.h"
 
 /* The names, labels and types are those of sriov-network-metrics-exporter. */
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "metrics/collect.h"
+#include "metrics/scrape.h"
 
 static void add_vf(struct scrape *scrape, const struct row *row)
 {

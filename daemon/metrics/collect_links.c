@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/text.h"
-#include "metrics/collect.h"
+#include "metrics/scrape.h"
 
 #define BYTES_PER_MBIT UINT64_C(125000)
 

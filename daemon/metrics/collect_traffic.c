@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/text.h"
 #include "counters/drop_counters.h"
-#include "metrics/collect.h"
+#include "metrics/scrape.h"
 
 /* A metric's `which` is the offset of what it shows. */
 #define AT(field) offsetof(struct bpf_reading, field)

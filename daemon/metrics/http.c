@@ -5,7 +5,6 @@
 #include <microhttpd.h>
 #include <sys/socket.h>
 
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/loop.h"

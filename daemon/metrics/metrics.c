@@ -13,7 +13,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "metrics/collect.h"
+#include "metrics/scrape.h"
 #include "metrics/credentials.h"
 #include "metrics/http.h"
 

@@ -1,11 +1,21 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/buffer.h"
 #include "core/view.h"
 #include "counters/bpf_counters.h"
 #include "counters/hw_counters.h"
-#include "metrics/exposition.h"
+
+/* The Prometheus text format. A scrape is mostly these calls, so they format nothing by printf. */
+
+/* Appends to a list of labels. One with an empty value is left out, which means the same. */
+void exposition_label(struct buffer *labels, const char *name, const char *value);
+void exposition_label_number(struct buffer *labels, const char *name, uint64_t value);
+/* All that follows a sample's name. `labels` may be NULL, and so may the value of the one more. */
+void exposition_end_sample(struct buffer *out, const struct buffer *labels, const char *extra_name,
+			   const char *extra_value, uint64_t value);
 
 /* One answer to /metrics, while it is written. Nothing here blocks.
  *
@@ -70,3 +80,16 @@ void scrape_add_with(struct scrape *scrape, const struct buffer *labels, const c
 /* Of a histogram: "_bucket" with its bound, or "_sum" or "_count" with NULL. */
 void scrape_add_part(struct scrape *scrape, const char *suffix, const struct buffer *labels,
 		     const char *bound, uint64_t value);
+
+/* The series of docs/metrics.md. Each function is in the file of its name. */
+
+/* What eBPF counts, per attachment. */
+void collect_traffic(struct scrape *scrape);
+/* What PFs and RDMA ports count. */
+void collect_hardware(struct scrape *scrape);
+/* What each attachment was given, and the PFs. */
+void collect_links(struct scrape *scrape);
+/* Pools, workloads and the daemon itself. */
+void collect_daemon(struct scrape *scrape);
+/* The series of metrics.sriovExporterNames, if that is on. */
+void collect_exporter(struct scrape *scrape);

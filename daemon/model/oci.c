@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "model/oci.h"
 
-#include <errno.h>
-
 #include "base/error.h"
 #include "base/text.h"
 

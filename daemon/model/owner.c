@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "model/owner.h"
 
-#include <errno.h>
 #include <limits.h>
 
 #include "base/array.h"
@@ -19,16 +18,14 @@ struct owner_title owner_title(const struct owner *owner)
 int owner_assign(struct owner *target, const struct owner *source)
 {
 	CLEANUP(json_free) struct json *json = json_new_object();
-	struct owner copy = { 0 };
+	CLEANUP(owner_clear) struct owner copy = { 0 };
 
 	owner_to_json(source, json);
-	if (!json_is_complete(json) || owner_from_json(json, &copy) < 0) {
-		owner_clear(&copy);
+	if (!json_is_complete(json) || owner_from_json(json, &copy) < 0)
 		return -ENOMEM;
-	}
 	copy.is_pod = source->is_pod;
 	owner_clear(target);
-	*target = copy;
+	*target = TAKE_STRUCT(copy);
 	return 0;
 }
 
@@ -41,8 +38,7 @@ void owner_to_json(const struct owner *owner, struct json *object)
 	json_add_text(object, "pod_uid", owner->pod_uid);
 	json_add_text(object, "anchor_path", owner->liveness_path);
 	json_add_u64(object, "netns_cookie", owner->netns_cookie);
-	if (owner->reservation)
-		json_add_u64(object, "reservation", owner->reservation);
+	json_add_nonzero(object, "reservation", owner->reservation);
 	json_add_u64(object, "interface_count", owner->interface_count);
 	json_add_bool(object, "late", owner->late);
 	processes_to_json(owner->processes, owner->process_count,
@@ -57,8 +53,7 @@ void processes_to_json(const struct process_ref *processes, size_t count, struct
 		json_add_text(process, "id", processes[i].id);
 		json_add_i64(process, "pid", processes[i].pid);
 		json_add_u64(process, "start_ticks", processes[i].start_ticks);
-		if (processes[i].bundle_hash)
-			json_add_u64(process, "bundle_hash", processes[i].bundle_hash);
+		json_add_nonzero(process, "bundle_hash", processes[i].bundle_hash);
 	}
 }
 
@@ -73,11 +68,10 @@ int processes_from_json(const struct json *array, struct process_ref **processes
 			return -ENOMEM;
 		if (JSON_GET_CHARS(item, "id", process->id) < 0 ||
 		    json_to_u64(json_get(item, "pid"), INT_MAX, &pid) < 0 ||
-		    json_to_u64(json_get(item, "start_ticks"), UINT64_MAX, &process->start_ticks) <
-			    0)
+		    json_get_u64(item, "start_ticks", &process->start_ticks) < 0)
 			return -EINVAL;
 		process->pid = (pid_t)pid;
-		json_to_u32(json_get(item, "bundle_hash"), &process->bundle_hash);
+		json_get_u32(item, "bundle_hash", &process->bundle_hash);
 	}
 	return 0;
 }
@@ -92,10 +86,10 @@ int owner_from_json(const struct json *object, struct owner *owner)
 		return -ENOMEM;
 	if (JSON_GET_CHARS(object, "source", owner->source) < 0 || !owner->id ||
 	    !owner->namespace || !owner->name ||
-	    json_to_u64(json_get(object, "netns_cookie"), UINT64_MAX, &owner->netns_cookie) < 0 ||
-	    json_to_u32(json_get(object, "interface_count"), &owner->interface_count) < 0)
+	    json_get_u64(object, "netns_cookie", &owner->netns_cookie) < 0 ||
+	    json_get_u32(object, "interface_count", &owner->interface_count) < 0)
 		return -EINVAL;
-	json_to_u64(json_get(object, "reservation"), UINT64_MAX, &owner->reservation);
+	json_get_u64(object, "reservation", &owner->reservation);
 	owner->late = json_is_true(json_get(object, "late"));
 	return processes_from_json(json_get(object, "members"), &owner->processes,
 				   &owner->process_count);

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "model/settings.h"
 
-#include <errno.h>
-
 #include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "model/route.h"
 
 const char *vf_setting_name(enum vf_setting setting)
 {
@@ -54,8 +53,7 @@ int addressing_add_all(struct addressing *addressing, const struct addressing *s
 				 source->addresses[i]) < 0)
 			return -ENOMEM;
 	for (size_t i = 0; i < source->route_count; i++)
-		if (ARRAY_APPEND(addressing->routes, addressing->route_count, source->routes[i]) <
-		    0)
+		if (addressing_add_route(addressing, &source->routes[i]) < 0)
 			return -ENOMEM;
 	return 0;
 }
@@ -80,23 +78,16 @@ static struct json *add_hop(struct json *array, const char *prefix_key, const st
 	return item;
 }
 
-static void add_written(struct json *object, const char *key, uint32_t value)
-{
-	if (value)
-		json_add_u64(object, key, value);
-}
-
 static void add_route(struct json *routes, const struct route *route)
 {
 	struct json *item = add_hop(routes, "to", &route->to, "via", &route->via);
 
 	json_add_u64(item, "metric", route->metric);
-	add_written(item, "table", route->table);
-	add_written(item, "scope", route->scope);
-	add_written(item, "mtu", route->mtu);
-	add_written(item, "advmss", route->advmss);
-	if (route->preferred)
-		json_add_bool(item, "preferred", true);
+	json_add_nonzero(item, "table", route->table);
+	json_add_nonzero(item, "scope", route->scope);
+	json_add_nonzero(item, "mtu", route->mtu);
+	json_add_nonzero(item, "advmss", route->advmss);
+	json_add_flag(item, "preferred", route->preferred);
 }
 
 void addressing_to_json(const struct addressing *addressing, struct json *object)
@@ -125,14 +116,14 @@ static bool read_hop(const struct json *item, const char *prefix_key, struct pre
 
 static bool read_written(const struct json *object, const char *key, uint32_t *value)
 {
-	return !json_get(object, key) || json_to_u32(json_get(object, key), value) == 0;
+	return !json_get(object, key) || json_get_u32(object, key, value) == 0;
 }
 
 static bool read_route(const struct json *item, struct route *route)
 {
 	route->preferred = json_is_true(json_get(item, "preferred"));
 	return read_hop(item, "to", &route->to, "via", &route->via) &&
-	       json_to_u32(json_get(item, "metric"), &route->metric) == 0 &&
+	       json_get_u32(item, "metric", &route->metric) == 0 &&
 	       read_written(item, "table", &route->table) &&
 	       read_written(item, "scope", &route->scope) &&
 	       read_written(item, "mtu", &route->mtu) &&
@@ -181,7 +172,7 @@ int settings_keep_range(struct settings *settings, const struct prefix *range)
 
 int settings_copy(const struct settings *source, struct settings *ret)
 {
-	struct settings copy = *source;
+	CLEANUP(settings_clear) struct settings copy = *source;
 	int r = 0;
 
 	copy.addressing = (struct addressing){ 0 };
@@ -194,11 +185,9 @@ int settings_copy(const struct settings *source, struct settings *ret)
 	if (r < 0 || addressing_add_all(&copy.addressing, &source->addressing) < 0 ||
 	    labels_set_all(&copy.sysctls, &source->sysctls) < 0 ||
 	    text_replace(&copy.ipam, source->ipam) < 0 ||
-	    text_replace(&copy.network, source->network) < 0) {
-		settings_clear(&copy);
+	    text_replace(&copy.network, source->network) < 0)
 		return -ENOMEM;
-	}
-	*ret = copy;
+	*ret = TAKE_STRUCT(copy);
 	return 0;
 }
 
@@ -211,8 +200,7 @@ void settings_to_json(const struct settings *settings, struct json *object)
 		json_add_text(kept, NULL, prefix_text(&settings->kept_ranges[i]).text);
 	json_add_text(object, "name", settings->name);
 	json_add_text(object, "mac", hwaddr_text(&settings->mac).text);
-	if (settings->guid)
-		json_add_u64(object, "guid", settings->guid);
+	json_add_nonzero(object, "guid", settings->guid);
 	json_add_u64(object, "mtu", settings->mtu);
 	vf_settings_to_json(&settings->vf, json_add_object(object, "vf"));
 	addressing_to_json(&settings->addressing, object);
@@ -237,39 +225,30 @@ static int read_kept_ranges(const struct json *ranges, struct settings *settings
 	return r;
 }
 
-static int read_settings(const struct json *object, struct settings *settings)
+int settings_from_json(const struct json *object, struct settings *ret)
 {
+	CLEANUP(settings_clear) struct settings settings = { 0 };
 	const char *mac = json_get_text(object, "mac");
 	int r;
 
-	if (JSON_GET_CHARS(object, "name", settings->name) < 0 || !mac ||
-	    hwaddr_parse(mac, &settings->mac) < 0 ||
-	    json_to_u32(json_get(object, "mtu"), &settings->mtu) < 0 ||
-	    vf_settings_from_json(json_get(object, "vf"), &settings->vf) < 0)
+	if (JSON_GET_CHARS(object, "name", settings.name) < 0 || !mac ||
+	    hwaddr_parse(mac, &settings.mac) < 0 ||
+	    json_get_u32(object, "mtu", &settings.mtu) < 0 ||
+	    vf_settings_from_json(json_get(object, "vf"), &settings.vf) < 0)
 		return -EINVAL;
-	json_to_u64(json_get(object, "guid"), UINT64_MAX, &settings->guid);
-	settings->source_routing = json_is_true(json_get(object, "source_routing"));
-	r = addressing_from_json(object, &settings->addressing);
+	json_get_u64(object, "guid", &settings.guid);
+	settings.source_routing = json_is_true(json_get(object, "source_routing"));
+	r = addressing_from_json(object, &settings.addressing);
 	if (r == 0)
-		r = read_kept_ranges(json_get(object, "kept_ranges"), settings);
+		r = read_kept_ranges(json_get(object, "kept_ranges"), &settings);
 	if (r == 0)
-		r = json_to_labels(json_get(object, "sysctls"), &settings->sysctls);
+		r = json_to_labels(json_get(object, "sysctls"), &settings.sysctls);
 	if (r == 0)
-		r = text_replace(&settings->ipam, json_get_text(object, "ipam"));
+		r = text_replace(&settings.ipam, json_get_text(object, "ipam"));
 	if (r == 0)
-		r = text_replace(&settings->network, json_get_text(object, "network"));
-	return r;
-}
-
-int settings_from_json(const struct json *object, struct settings *ret)
-{
-	struct settings settings = { 0 };
-	const int r = read_settings(object, &settings);
-
-	if (r < 0)
-		settings_clear(&settings);
-	else
-		*ret = settings;
+		r = text_replace(&settings.network, json_get_text(object, "network"));
+	if (r == 0)
+		*ret = TAKE_STRUCT(settings);
 	return r;
 }
 

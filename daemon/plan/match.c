@@ -193,8 +193,7 @@ int plan_match(const struct config *config, const struct subject *subject, struc
 		plan.ifaces[i].numa_nodes = subject->numa_nodes;
 		plan.ifaces[i].numa_unknown = subject->numa_unknown;
 	}
-	*ret = plan;
-	plan = (struct plan){ 0 };
+	*ret = TAKE_STRUCT(plan);
 	return 0;
 }
 

@@ -18,9 +18,7 @@ static int compare_id(const void *id, const void *member)
 
 struct cordon_member *cordons_find_member(const struct cordons *cordons, const char *id)
 {
-	return cordons->member_count ? bsearch(id, cordons->members, cordons->member_count,
-					       sizeof(*cordons->members), compare_id)
-				     : NULL;
+	return ARRAY_SEARCH(id, cordons->members, cordons->member_count, compare_id);
 }
 
 int cordons_add_member(struct cordons *cordons, const char *id, const char *pool)

@@ -87,7 +87,7 @@ int ipam_record_from_json(const struct json *json, struct ipam_record *ret)
 	    JSON_GET_CHARS(json, "device", record.device) < 0 ||
 	    JSON_GET_CHARS(json, "container_id", record.container_id) < 0 ||
 	    JSON_GET_CHARS(json, "interface", record.interface) < 0 ||
-	    json_to_u64(json_get(json, "netns_cookie"), UINT64_MAX, &record.netns_cookie) < 0)
+	    json_get_u64(json, "netns_cookie", &record.netns_cookie) < 0)
 		return -EINVAL;
 	r = set_texts(&record, json_get_text(json, "ipam"), json_get_text(json, "network"),
 		      json_get_text(json, "namespace"), json_get_text(json, "name"),

@@ -3,8 +3,6 @@
 
 #include "store/lease.h"
 
-struct strv;
-
 /* An IPAM lease that is owed a DEL: ipam/TOKEN.json in the state directory. It is on disk before
  * the ADD runs, and outlives a reboot, as the plugin's own store does. */
 

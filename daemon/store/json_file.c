@@ -3,7 +3,6 @@
 
 #include <libgen.h>
 #include <limits.h>
-#include <stdio.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -51,7 +50,7 @@ int json_file_read(const char *path, uint32_t newest_version, struct json **ret,
 	r = json_parse(buffer_text(&text), text.length, &json, error);
 	if (r < 0)
 		return r;
-	if (json_to_u32(json_get(json, "version"), &version) < 0 || version == 0)
+	if (json_get_u32(json, "version", &version) < 0 || version == 0)
 		return error_set(error, -EBADMSG, "it has no version");
 	if (version > newest_version)
 		return error_set(error, -EPROTONOSUPPORT,

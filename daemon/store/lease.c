@@ -53,7 +53,7 @@ static int hardware_from_json(const struct json *object, struct hardware *hardwa
 	hardware->numa_node = -1;
 	if (json_to_u64(json_get(object, "numa_node"), INT32_MAX, &numa_node) == 0)
 		hardware->numa_node = (int32_t)numa_node;
-	hardware->is_vf = json_to_u32(json_get(object, "vf_index"), &hardware->vf_index) == 0;
+	hardware->is_vf = json_get_u32(object, "vf_index", &hardware->vf_index) == 0;
 	if (JSON_GET_CHARS(object, "id", hardware->id) < 0 ||
 	    JSON_GET_CHARS(object, "pci", hardware->pci) < 0 ||
 	    JSON_GET_CHARS(object, "driver", hardware->driver) < 0 ||
@@ -81,8 +81,7 @@ static void attached_to_json(const struct lease *lease, struct json *object)
 	json_add_text(object, "mac", hwaddr_text(&lease->pod_mac).text);
 	json_add_u64(object, "mtu", lease->pod_mtu);
 	json_add_bool(object, "announced", lease->announced);
-	if (lease->ipam_refused)
-		json_add_bool(object, "ipam_refused", true);
+	json_add_flag(object, "ipam_refused", lease->ipam_refused);
 	if (!lease->counted)
 		return;
 	start = json_add_object(object, "counted_from");
@@ -92,11 +91,6 @@ static void attached_to_json(const struct lease *lease, struct json *object)
 	json_add_u64(start, "transmit_packets", lease->counted_from.transmit_packets);
 }
 
-static bool read_count(const struct json *object, const char *key, uint64_t *ret)
-{
-	return json_to_u64(json_get(object, key), UINT64_MAX, ret) == 0;
-}
-
 static int attached_from_json(const struct json *object, struct lease *lease)
 {
 	const struct json *start = json_get(object, "counted_from");
@@ -104,16 +98,16 @@ static int attached_from_json(const struct json *object, struct lease *lease)
 	struct traffic *from = &lease->counted_from;
 
 	if (!mac || hwaddr_parse(mac, &lease->pod_mac) < 0 ||
-	    json_to_u32(json_get(object, "ifindex"), &lease->pod_ifindex) < 0 ||
-	    json_to_u32(json_get(object, "mtu"), &lease->pod_mtu) < 0)
+	    json_get_u32(object, "ifindex", &lease->pod_ifindex) < 0 ||
+	    json_get_u32(object, "mtu", &lease->pod_mtu) < 0)
 		return -EINVAL;
 	lease->announced = json_is_true(json_get(object, "announced"));
 	lease->ipam_refused = json_is_true(json_get(object, "ipam_refused"));
 	lease->counted = start;
-	if (start && !(read_count(start, "receive_bytes", &from->receive_bytes) &&
-		       read_count(start, "receive_packets", &from->receive_packets) &&
-		       read_count(start, "transmit_bytes", &from->transmit_bytes) &&
-		       read_count(start, "transmit_packets", &from->transmit_packets)))
+	if (start && !(json_get_u64(start, "receive_bytes", &from->receive_bytes) == 0 &&
+		       json_get_u64(start, "receive_packets", &from->receive_packets) == 0 &&
+		       json_get_u64(start, "transmit_bytes", &from->transmit_bytes) == 0 &&
+		       json_get_u64(start, "transmit_packets", &from->transmit_packets) == 0))
 		return -EINVAL;
 	return addressing_from_json(object, &lease->assigned);
 }
@@ -134,8 +128,7 @@ struct json *lease_to_json(const struct lease *lease)
 	/* The first kind is stored without a name. */
 	if (lease->kind != 0)
 		json_add_text(json, "kind", lease_kinds[lease->kind].name);
-	if (lease->rate_in_books)
-		json_add_bool(json, "rate_in_books", true);
+	json_add_flag(json, "rate_in_books", lease->rate_in_books);
 	if (lease->labels.count > 0)
 		json_add_labels(json, "labels", &lease->labels);
 	lease_nodes_to_json(lease, json);
@@ -162,7 +155,7 @@ static int heading_from_json(const struct json *json, struct lease *lease)
 	if (!phase || lease->phase == LEASE_PHASE_COUNT || lease->kind == LEASE_KIND_COUNT ||
 	    !lease->pool || !lease->policy || JSON_GET_CHARS(json, "token", lease->token) < 0 ||
 	    !is_file_name(lease->token) || JSON_GET_CHARS(json, "boot_id", lease->boot_id) < 0 ||
-	    json_to_u32(json_get(json, "position"), &lease->position) < 0)
+	    json_get_u32(json, "position", &lease->position) < 0)
 		return -EINVAL;
 	lease->was_attached = json_is_true(json_get(json, "delivered"));
 	lease->reset = json_is_true(json_get(json, "reset"));

@@ -65,8 +65,8 @@ static bool read_node(const struct json *parent, const char *key, struct device_
 	const struct json *object = json_get(parent, key);
 
 	return !object || (JSON_GET_CHARS(object, "path", node->path) == 0 && node->path[0] &&
-			   json_to_u32(json_get(object, "major"), &node->major) == 0 &&
-			   json_to_u32(json_get(object, "minor"), &node->minor) == 0);
+			   json_get_u32(object, "major", &node->major) == 0 &&
+			   json_get_u32(object, "minor", &node->minor) == 0);
 }
 
 static void rdma_to_json(const struct lease_rdma *rdma, struct json *object)
@@ -96,12 +96,12 @@ static int rdma_from_json(const struct json *object, struct lease_rdma *rdma)
 	if (JSON_GET_CHARS(object, "name", device->name) < 0 || !device->name[0] ||
 	    strchr(device->name, '/') || JSON_GET_CHARS(object, "pci", device->pci) < 0 ||
 	    JSON_GET_CHARS(object, "state", rdma->port.state) < 0 ||
-	    json_to_u32(json_get(object, "index"), &device->index) < 0 ||
-	    json_to_u32(json_get(object, "port"), &device->port) < 0 ||
-	    json_to_u64(json_get(object, "node_guid"), UINT64_MAX, &device->node_guid) < 0 ||
-	    json_to_u64(json_get(object, "guid"), UINT64_MAX, &rdma->port.guid) < 0 ||
-	    json_to_u32(json_get(object, "hca_handles"), &rdma->limits.hca_handles) < 0 ||
-	    json_to_u32(json_get(object, "hca_objects"), &rdma->limits.hca_objects) < 0)
+	    json_get_u32(object, "index", &device->index) < 0 ||
+	    json_get_u32(object, "port", &device->port) < 0 ||
+	    json_get_u64(object, "node_guid", &device->node_guid) < 0 ||
+	    json_get_u64(object, "guid", &rdma->port.guid) < 0 ||
+	    json_get_u32(object, "hca_handles", &rdma->limits.hca_handles) < 0 ||
+	    json_get_u32(object, "hca_objects", &rdma->limits.hca_objects) < 0)
 		return -EINVAL;
 	for (enum rdma_node i = 0; i < RDMA_NODE_COUNT; i++)
 		if (!read_node(object, rdma_node_keys[i], &device->nodes[i]))
@@ -116,8 +116,7 @@ void lease_nodes_to_json(const struct lease *lease, struct json *object)
 	if (lease_has_rdma(lease))
 		rdma_to_json(&lease->rdma, json_add_object(object, "rdma"));
 	node_to_json(&lease->group_node, object, "vfio_group");
-	if (lease->vhost_net)
-		json_add_bool(object, "vhost_net", true);
+	json_add_flag(object, "vhost_net", lease->vhost_net);
 }
 
 int lease_nodes_from_json(const struct json *object, struct lease *lease)

@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 #include "kernel/bpf/counters.h"
-#include "kernel/bpf/counters_tcx.h"
+#include "kernel/bpf/counters_tc.h"
 #include "kernel/ns/netns.h"
 
 #define BPF_DIR "/sys/fs/bpf/test"

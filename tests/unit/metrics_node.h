@@ -16,7 +16,7 @@
 #include "core/inventory.h"
 #include "counters/hw_counters.h"
 #include "kernel/rdma/rdma_counters.h"
-#include "metrics/collect.h"
+#include "metrics/scrape.h"
 #include "core/workload.h"
 #include "core/attachment.h"
 #include "unit.h"
@@ -66,11 +66,6 @@ const struct vf_counters *vf_statistics_find(const struct vf_statistics *statist
 	return index < statistics->count ? &statistics->items[index] : NULL;
 }
 
-void vf_statistics_clear(struct vf_statistics *statistics)
-{
-	pointer_free(&statistics->items);
-}
-
 int rdma_counters_read(int netns_fd, const struct rdma_device *device, struct rdma_counters *ret,
 		       struct error *error)
 {
@@ -93,11 +88,6 @@ int rdma_counters_read(int netns_fd, const struct rdma_device *device, struct rd
 	return r;
 }
 
-void rdma_counters_clear(struct rdma_counters *counters)
-{
-	free(counters->items);
-}
-
 /* The kernel, this process, and a thread that has ended. */
 int rdma_users_read(int netns_fd, const struct rdma_device *device, struct rdma_users *ret,
 		    struct error *error)
@@ -108,11 +98,6 @@ int rdma_users_read(int netns_fd, const struct rdma_device *device, struct rdma_
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
 		*ARRAY_ADD(ret->items, ret->count) = all[i];
 	return 0;
-}
-
-void rdma_users_clear(struct rdma_users *users)
-{
-	free(users->items);
 }
 
 struct node {

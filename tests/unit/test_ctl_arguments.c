@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "ctl/arguments.h"
 #include "ctl/command.h"
-#include "ctl/path.h"
+#include "ctl/client.h"
 #include "unit.h"
 
 #define WORDS(...) ((const char *const[]){ "vfplugctl", __VA_ARGS__, NULL })

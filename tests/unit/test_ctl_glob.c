@@ -5,7 +5,7 @@
 #include <regex.h>
 
 #include "base/buffer.h"
-#include "ctl/admission/glob.h"
+#include "ctl/admission/demand.h"
 
 static const char *const names[] = { "a",  "b",	 "z",  "1",   "-",   "aa",  "ab",  "ba",
 				     "a1", "1a", "zz", "a-b", "aab", "b-1", "abab" };

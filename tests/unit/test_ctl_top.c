@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "ctl/top/report.h"
-#include "ctl/top/sample.h"
+#include "ctl/top/reading.h"
 #include "ctl/top/scrape.h"
 
 #define LABELS(pod, interface) "namespace=\"n\",pod=\"" pod "\",interface=\"" interface "\""

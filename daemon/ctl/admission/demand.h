@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct config;
 struct error;
 struct strv;
+struct buffer;
 
 /* What pods are to request, by policy. */
 struct demands {
@@ -28,3 +30,8 @@ struct demands {
 int demands_of_config(const struct config *config, struct demands *demands, struct strv *warnings,
 		      struct error *error);
 void demands_clear(struct demands *demands);
+
+/* Appends a regular expression, without anchors, that matches the same names of Kubernetes
+ * namespaces as fnmatch() does with the glob. It has only letters, digits and "-[].*". If the glob
+ * can match no such name, it returns false and appends nothing. */
+bool glob_to_regex(const char *glob, struct buffer *output);

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "ctl/client.h"
 #include "ctl/doctor/doctor.h"
-#include "ctl/doctor/device_list.h"
 #include "vfplug.h"
 
 #define ANSWER_TIMEOUT_MSEC 5000

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
-#include "ctl/doctor/device_list.h"
 
 #define RULES_FILE "70-vfplug.rules"
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
-#include "ctl/doctor/device_list.h"
 #include "kube/sockets.h"
 
 #define DEVICE_INFO_DIR "/run/k8s.cni.cncf.io/devinfo/dp"

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Whether the pools find their PFs and devices. */
 #include "base/text.h"
-#include "ctl/doctor/device_list.h"
 #include "ctl/doctor/doctor.h"
 #include "plan/select.h"
 

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
-#include "ctl/doctor/device_list.h"
 #include "kernel/rdma/verbs.h"
 
 #define PROVIDERS_ADVICE \

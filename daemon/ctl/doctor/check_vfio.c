@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
-#include "ctl/doctor/device_list.h"
 #include "vfplug.h"
 
 static bool is_vfio(const struct pool *pool)

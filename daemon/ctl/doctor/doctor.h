@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "base/cleanup.h"
+#include <stddef.h>
+
 #include "base/error.h"
 #include "config/config.h"
 #include "kernel/scan/scan.h"
+#include "model/hardware.h"
 
 struct json;
 
@@ -69,3 +71,12 @@ bool check_hooks(struct doctor *doctor);
 bool check_ipam(struct doctor *doctor);
 bool check_network_manager(struct doctor *doctor);
 bool check_other_managers(struct doctor *doctor);
+
+/* The devices that have one fault, so that 128 VFs make one finding. Start from zeroes. */
+struct device_list {
+	size_t count;
+	char first[DEVICE_ID_SIZE];
+	char text[64]; /* "0000:41:10.0" or "0000:41:10.0 and 3 more" */
+};
+
+void device_list_add(struct device_list *list, const char *id);

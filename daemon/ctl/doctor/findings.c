@@ -7,6 +7,16 @@
 
 #define FINDING_MAX (PATH_MAX + ERROR_MAX)
 
+void device_list_add(struct device_list *list, const char *id)
+{
+	if (list->count++ == 0) {
+		TEXT_COPY(list->first, id);
+		TEXT_COPY(list->text, id);
+	} else {
+		TEXT_FORMAT(list->text, "%s and %zu more", list->first, list->count - 1);
+	}
+}
+
 void doctor_find(struct doctor *doctor, enum severity severity, const char *format, ...)
 {
 	static const char *const names[] = { "ok", "warning", "error" };

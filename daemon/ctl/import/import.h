@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stddef.h>
-
 #include "base/buffer.h"
 #include "base/strv.h"
 #include "ctl/import/source.h"

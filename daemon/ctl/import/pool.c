@@ -133,10 +133,8 @@ void import_pool_write(const struct import_pool *pool, struct json *object)
 		json_add_i64(object, "rdmaHcaMax", pool->hca_max);
 	if (pool->vfio)
 		json_add_text(object, "deviceType", "vfio-pci");
-	if (pool->is_rdma)
-		json_add_bool(object, "isRdma", true);
-	if (pool->vhost_net)
-		json_add_bool(object, "needVhostNet", true);
+	json_add_flag(object, "isRdma", pool->is_rdma);
+	json_add_flag(object, "needVhostNet", pool->vhost_net);
 	/* A device plugin gives nothing without a request, and quotas rely on that. */
 	json_add_bool(object, "requireRequest", true);
 }

@@ -1,15 +1,75 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ctl/top/reading.h"
 
-#include <errno.h>
-
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "ctl/top/sample.h"
 
 /* The daemon reads hardware at most once a second, so until then "unchanged" is not "idle". */
 #define CACHED_USEC (1500 * USEC_PER_MSEC)
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_:"
+
+/* From after the opening quote. Returns what follows the closing one, or NULL. */
+static char *unquote(char *at)
+{
+	char *to = at;
+
+	for (; *at != '"'; at++) {
+		const bool escaped = *at == '\\';
+
+		at += escaped;
+		if (!*at)
+			return NULL;
+		*to++ = escaped && *at == 'n' ? '\n' : *at;
+	}
+	*to = '\0';
+	return at + 1;
+}
+
+/* From after the opening brace. Returns what follows the closing one, or NULL. */
+static char *parse_labels(char *at, struct sample *sample)
+{
+	while (*at != '}') {
+		char *equals = at + strspn(at, NAME_CHARACTERS);
+
+		if (equals == at || !text_after(equals, "=\"") ||
+		    sample->label_count == SAMPLE_LABELS_MAX)
+			return NULL;
+		*equals = '\0';
+		sample->labels[sample->label_count++] = (struct label){ at, equals + 2 };
+		at = unquote(equals + 2);
+		if (!at || (*at != ',' && *at != '}'))
+			return NULL;
+		at += *at == ',';
+	}
+	return at + 1;
+}
+
+bool sample_parse(char *line, struct sample *ret)
+{
+	char *name_end = line + strspn(line, NAME_CHARACTERS);
+	char *at;
+
+	ret->label_count = 0;
+	at = *name_end == '{' ? parse_labels(name_end + 1, ret) : name_end;
+	if (name_end == line || !at || *at != ' ')
+		return false;
+	at += strspn(at, " ");
+	at[strcspn(at, " ")] = '\0';
+	*name_end = '\0';
+	ret->name = line;
+	ret->value = at;
+	return *at;
+}
+
+const char *sample_label(const struct sample *sample, const char *key)
+{
+	for (size_t i = 0; i < sample->label_count; i++)
+		if (text_equal(sample->labels[i].key, key))
+			return sample->labels[i].value;
+	return "";
+}
 
 static const struct family {
 	const char *name;
@@ -127,8 +187,7 @@ static bool is_kernel_drop(const struct counter *counter)
 
 static bool has_interface(const struct reading *reading, const struct counter *counter)
 {
-	return reading->count > 0 && bsearch(counter, reading->counters, reading->count,
-					     sizeof(*counter), compare_interfaces);
+	return ARRAY_SEARCH(counter, reading->counters, reading->count, compare_interfaces);
 }
 
 static bool lacks_drops(const struct reading *reading, const struct reading *before)

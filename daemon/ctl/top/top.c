@@ -155,8 +155,7 @@ static int update(struct top *top, struct error *error)
 				  : 0;
 	reading_compare(&reading, &top->reading);
 	reading_clear(&top->reading);
-	top->reading = reading;
-	reading = (struct reading){ 0 };
+	top->reading = TAKE_STRUCT(reading);
 	return rows_of_reading(&top->reading, &report->rows) < 0 ? error_no_memory(error) : 0;
 }
 

@@ -12,10 +12,9 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "counters.skel.h"
-#include "kernel/bpf/counters_clsact.h"
 #include "kernel/bpf/counters_log.h"
 #include "kernel/bpf/counters_pins.h"
-#include "kernel/bpf/counters_tcx.h"
+#include "kernel/bpf/counters_tc.h"
 #include "kernel/ns/netns.h"
 
 #define FOLDER_MODE 0700

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "kernel/bpf/counters_tcx.h"
+#include "kernel/bpf/counters_tc.h"
 
 struct strv;
 

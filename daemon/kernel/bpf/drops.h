@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
+
 struct error;
 struct reasons;
 
@@ -44,4 +46,4 @@ int drops_retain(struct drops *drops, uint64_t *accounts, size_t count);
 int drops_read(const struct drops *drops, struct drop_counts *ret);
 /* The index of the account's first count, or of the first after where it would be. */
 size_t drop_counts_find(const struct drop_counts *counts, uint64_t account);
-void drop_counts_clear(struct drop_counts *counts);
+DEFINE_LIST_CLEAR(drop_counts)

@@ -2,7 +2,6 @@
 #include "kernel/bpf/drops_reasons.h"
 
 #include <bpf/btf.h>
-#include <errno.h>
 #include <limits.h>
 
 #include "base/array.h"
@@ -116,8 +115,7 @@ int reasons_read(const char *btf_dir, struct reasons *ret)
 			return -ENOMEM;
 	}
 	qsort(reasons.items, reasons.count, sizeof(*reasons.items), compare);
-	*ret = reasons;
-	reasons = (struct reasons){ 0 };
+	*ret = TAKE_STRUCT(reasons);
 	return 0;
 }
 

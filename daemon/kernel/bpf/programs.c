@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "kernel/bpf/counters_pins.h"
-#include "kernel/bpf/counters_tcx.h"
+#include "kernel/bpf/counters_tc.h"
 #include "kernel/netlink/message.h"
 #include "kernel/ns/netns.h"
 #include "kernel/link/link_message.h"

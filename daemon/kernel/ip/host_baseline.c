@@ -4,7 +4,6 @@
 #include <linux/rtnetlink.h>
 #include <sys/socket.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "kernel/ip/host_addressing.h"

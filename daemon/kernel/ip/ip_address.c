@@ -3,7 +3,6 @@
 
 #include <linux/rtnetlink.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "kernel/ip/ip_message.h"
 #include "kernel/link/link.h"
@@ -124,12 +123,6 @@ bool ip_addresses_contain(const struct ip_addresses *addresses, const struct ip 
 		if (ip_equal(&addresses->items[i].prefix.ip, ip))
 			return true;
 	return false;
-}
-
-void ip_addresses_clear(struct ip_addresses *addresses)
-{
-	free(addresses->items);
-	*addresses = (struct ip_addresses){ 0 };
 }
 
 static struct nl_msg *address_message(uint16_t type, uint16_t flags,

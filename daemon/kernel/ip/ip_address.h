@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-
 #include "base/net.h"
+#include "base/array.h"
 
 struct error;
 struct netlink;
@@ -39,7 +37,7 @@ struct prefix ip_address_subnet(const struct ip_address *address);
 int ip_addresses_read(struct netlink *netlink, int ifindex, struct ip_addresses *ret,
 		      struct error *error);
 bool ip_addresses_contain(const struct ip_addresses *addresses, const struct ip *ip);
-void ip_addresses_clear(struct ip_addresses *addresses);
+DEFINE_LIST_CLEAR(ip_addresses)
 
 /* Updates an address that is there, and enables IPv6 on the link if it has to. */
 int ip_address_add(struct netlink *netlink, const struct ip_address *address, struct error *error);

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/ip/ip_json.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <linux/rtnetlink.h>
 
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "base/json.h"
 #include "kernel/ip/ip_address.h"
 #include "kernel/ip/ip_message.h"
@@ -150,8 +148,7 @@ static void hop_to_json(const struct ip_hop *hop, struct json *object)
 	add_text(object, "gateway", ip_text(&hop->gateway).text);
 	add_number(object, "extra_weight", hop->extra_weight);
 	add_number(object, "realms", hop->realms);
-	if (hop->onlink)
-		json_add_bool(object, "onlink", true);
+	json_add_flag(object, "onlink", hop->onlink);
 }
 
 static int hop_from_json(const struct json *object, struct ip_hop *hop)

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/net.h"
 #include "kernel/netlink/message.h"
 
 #define DUMP_ATTEMPTS 4

@@ -3,7 +3,6 @@
 
 #include <linux/rtnetlink.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "kernel/ip/ip_message.h"
 #include "kernel/netlink/message.h"
@@ -42,7 +41,7 @@ static int collect_neighbour(struct nlmsghdr *message, void *userdata)
 int ip_neighbours_read(struct netlink *netlink, int ifindex, struct ip_neighbours *ret,
 		       struct error *error)
 {
-	struct ip_neighbours neighbours = { 0 };
+	CLEANUP(ip_neighbours_clear) struct ip_neighbours neighbours = { 0 };
 	struct ndmsg header = { 0 };
 	/* The kernel never marks this dump as interrupted. */
 	const struct ip_dump dump = {
@@ -60,11 +59,9 @@ int ip_neighbours_read(struct netlink *netlink, int ifindex, struct ip_neighbour
 	header.ndm_flags = NTF_PROXY;
 	if (r == 0)
 		r = ip_message_dump(netlink, &dump, error);
-	if (r < 0) {
-		ip_neighbours_clear(&neighbours);
+	if (r < 0)
 		return error_prefix(error, r, "cannot list the neighbours");
-	}
-	*ret = neighbours;
+	*ret = TAKE_STRUCT(neighbours);
 	return 0;
 }
 
@@ -80,12 +77,6 @@ bool ip_neighbours_contain(const struct ip_neighbours *neighbours,
 			return true;
 	}
 	return false;
-}
-
-void ip_neighbours_clear(struct ip_neighbours *neighbours)
-{
-	free(neighbours->items);
-	*neighbours = (struct ip_neighbours){ 0 };
 }
 
 int ip_neighbour_add(struct netlink *netlink, int ifindex, const struct ip_neighbour *neighbour,

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "base/net.h"
+#include "base/array.h"
 
 struct error;
 struct netlink;
@@ -31,7 +28,7 @@ int ip_neighbours_read(struct netlink *netlink, int ifindex, struct ip_neighbour
 		       struct error *error);
 bool ip_neighbours_contain(const struct ip_neighbours *neighbours,
 			   const struct ip_neighbour *neighbour);
-void ip_neighbours_clear(struct ip_neighbours *neighbours);
+DEFINE_LIST_CLEAR(ip_neighbours)
 
 /* Replaces an entry for the same address. */
 int ip_neighbour_add(struct netlink *netlink, int ifindex, const struct ip_neighbour *neighbour,

@@ -71,8 +71,8 @@ static void discard_nexthops(void *userdata)
 
 int ip_nexthops_read(struct netlink *netlink, struct ip_nexthops *ret, struct error *error)
 {
+	CLEANUP(ip_nexthops_clear) struct ip_nexthops nexthops = { 0 };
 	const struct nhmsg header = { .nh_family = AF_UNSPEC };
-	struct ip_nexthops nexthops = { 0 };
 	const struct ip_dump dump = {
 		.type = RTM_GETNEXTHOP,
 		.header = &header,
@@ -83,11 +83,9 @@ int ip_nexthops_read(struct netlink *netlink, struct ip_nexthops *ret, struct er
 	};
 	const int r = ip_message_dump(netlink, &dump, error);
 
-	if (r < 0) {
-		ip_nexthops_clear(&nexthops);
+	if (r < 0)
 		return error_prefix(error, r, "cannot list the nexthops");
-	}
-	*ret = nexthops;
+	*ret = TAKE_STRUCT(nexthops);
 	return 0;
 }
 

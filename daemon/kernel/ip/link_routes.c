@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/ip/link_routes.h"
 
-#include <errno.h>
 #include <linux/rtnetlink.h>
 #include <sys/socket.h>
 
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "kernel/ip/host_baseline.h"
 #include "kernel/ip/ip_message.h"
 

@@ -197,8 +197,7 @@ int link_usage_read(struct netlink *host, const struct links *links,
 		if (r < 0)
 			return r;
 		if (exact || !reading.doubtful) {
-			*ret = reading.usage;
-			reading.usage = (struct link_usage){ 0 };
+			*ret = TAKE_STRUCT(reading.usage);
 			return 0;
 		}
 	}

@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "kernel/ip/ip_message.h"
 #include "kernel/ip/pod_routing.h"
 #include "model/route.h"

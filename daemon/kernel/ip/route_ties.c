@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/ip/route_ties.h"
 
-#include <errno.h>
 #include <linux/if.h>
 #include <linux/nexthop.h>
 #include <linux/rtnetlink.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "kernel/ip/host_baseline.h"
 #include "kernel/ip/ip_message.h"
 #include "kernel/netlink/message.h"

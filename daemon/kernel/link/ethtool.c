@@ -8,7 +8,6 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/strv.h"
@@ -150,8 +149,8 @@ static const struct feature *find_feature(const struct features *features, const
 
 int features_read(int netns_fd, int ifindex, struct features *ret, struct error *error)
 {
+	CLEANUP(features_clear) struct features features = { 0 };
 	CLEANUP(table_clear) struct feature_table table = { .fd = -1 };
-	struct features features = { 0 };
 	int r = table_read(netns_fd, ifindex, &table);
 
 	for (uint32_t i = 0; r >= 0 && i < table.count; i++) {
@@ -160,11 +159,9 @@ int features_read(int netns_fd, int ifindex, struct features *ret, struct error 
 		if (table_get(&table, i, &feature))
 			r = ARRAY_APPEND(features.items, features.count, feature);
 	}
-	if (r < 0) {
-		features_clear(&features);
+	if (r < 0)
 		return error_errno(error, r, "cannot read the link's features");
-	}
-	*ret = features;
+	*ret = TAKE_STRUCT(features);
 	return 0;
 }
 
@@ -253,24 +250,16 @@ static int add_from_json(const struct json *names, bool wanted, const struct str
 
 int features_from_json(const struct json *object, struct features *ret)
 {
+	CLEANUP(features_clear) struct features features = { 0 };
 	CLEANUP(strv_clear) struct strv active = { 0 };
-	struct features features = { 0 };
 	int r = json_to_strv(json_get(object, "active"), &active);
 
 	if (r >= 0)
 		r = add_from_json(json_get(object, "wanted_on"), true, &active, &features);
 	if (r >= 0)
 		r = add_from_json(json_get(object, "wanted_off"), false, &active, &features);
-	if (r < 0) {
-		features_clear(&features);
+	if (r < 0)
 		return r;
-	}
-	*ret = features;
+	*ret = TAKE_STRUCT(features);
 	return 0;
-}
-
-void features_clear(struct features *features)
-{
-	free(features->items);
-	*features = (struct features){ 0 };
 }

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
+
 struct error;
 struct json;
 
@@ -33,7 +35,7 @@ int features_compare(const struct features *before, const struct features *now,
 
 void features_to_json(const struct features *features, struct json *object);
 int features_from_json(const struct json *object, struct features *ret);
-void features_clear(struct features *features);
+DEFINE_LIST_CLEAR(features)
 
 /* Of a link of the host. It is 0 if the driver does not know, as without a carrier. */
 int link_speed_read(int ifindex, uint32_t *ret_mbps);

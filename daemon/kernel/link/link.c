@@ -101,8 +101,7 @@ static int dump_links(struct netlink *netlink, int32_t nsid, struct links *ret, 
 		if ((links.interrupted || before > 0) && drop_repeats(&links) < 0)
 			return error_no_memory(error);
 	}
-	*ret = links;
-	links = (struct links){ 0 };
+	*ret = TAKE_STRUCT(links);
 	return 0;
 }
 
@@ -129,16 +128,14 @@ static int keep_link(struct nlmsghdr *message, void *userdata)
 static int get_link(struct netlink *netlink, struct nl_msg *message, struct link *ret,
 		    struct error *error)
 {
-	struct link link = { 0 };
+	CLEANUP(link_clear) struct link link = { 0 };
 	int r = netlink_send(netlink, message, keep_link, &link, error);
 
 	if (r >= 0 && link.ifindex == 0)
 		r = error_set(error, -EBADMSG, "the kernel sent no reply");
-	if (r < 0) {
-		link_clear(&link);
+	if (r < 0)
 		return r;
-	}
-	*ret = link;
+	*ret = TAKE_STRUCT(link);
 	return 0;
 }
 

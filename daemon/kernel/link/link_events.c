@@ -2,15 +2,12 @@
 #include "kernel/link/link_events.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <linux/filter.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/array.h"
-#include "base/cleanup.h"
 #include "kernel/netlink/netlink.h"
 
 #define EVENTS_PER_READ 4096
@@ -95,12 +92,5 @@ void link_events_read(int fd, struct link_events *events)
 
 bool link_events_contain(const struct link_events *events, struct link_event event)
 {
-	return events->count > 0 &&
-	       bsearch(&event, events->items, events->count, sizeof(event), compare);
-}
-
-void link_events_clear(struct link_events *events)
-{
-	free(events->items);
-	*events = (struct link_events){ 0 };
+	return ARRAY_SEARCH(&event, events->items, events->count, compare);
 }

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
+
 /* Hints that a link has changed in a namespace for which the host has an id. Nothing here blocks.
  */
 
@@ -23,4 +25,4 @@ int link_events_open(int *ret);
 /* Reads a bounded amount of what is queued, into zeroes. */
 void link_events_read(int fd, struct link_events *events);
 bool link_events_contain(const struct link_events *events, struct link_event event);
-void link_events_clear(struct link_events *events);
+DEFINE_LIST_CLEAR(link_events)

@@ -3,7 +3,6 @@
 
 #include <linux/rtnetlink.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/netlink/message.h"
@@ -122,8 +121,7 @@ int uppers_list(struct netlink *netlink, int skip_netns_fd, struct uppers *ret, 
 	r = uppers_add_peers(netlink, skip_netns_fd, &uppers, error);
 	if (r < 0)
 		return r;
-	*ret = uppers;
-	uppers = (struct uppers){ 0 };
+	*ret = TAKE_STRUCT(uppers);
 	return 0;
 }
 
@@ -195,10 +193,4 @@ int uppers_remove_from_afar(struct netlink *host, int netns_fd, int ifindex, str
 		if (uppers.items[i].lower == ifindex)
 			r = delete_upper(host, &uppers.items[i], error);
 	return r;
-}
-
-void uppers_clear(struct uppers *uppers)
-{
-	free(uppers->items);
-	*uppers = (struct uppers){ 0 };
 }

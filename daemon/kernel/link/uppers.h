@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "kernel/link/link.h"
+#include "base/array.h"
 
 /* A VLAN, macvlan or the like that sits on a link of this namespace. */
 struct upper {
@@ -25,7 +26,7 @@ int uppers_list(struct netlink *netlink, int skip_netns_fd, struct uppers *ret,
 		struct error *error);
 /* Deletes those above one link. They would go on using it after it has left the namespace. */
 int uppers_remove(struct netlink *netlink, int skip_netns_fd, int ifindex, struct error *error);
-void uppers_clear(struct uppers *uppers);
+DEFINE_LIST_CLEAR(uppers)
 
 /* The two halves of uppers_list(), for a caller that has this namespace's links already. Both
  * append; clear the list after a failure too. The first makes no system call. */

@@ -4,7 +4,6 @@
 #include <linux/filter.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
 

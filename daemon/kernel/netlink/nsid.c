@@ -5,7 +5,6 @@
 #include <linux/net_namespace.h>
 #include <linux/rtnetlink.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "kernel/netlink/message.h"
 #include "kernel/ns/netns.h"
@@ -40,22 +39,14 @@ static struct nl_msg *new_request(uint16_t type, uint16_t flags)
 
 int nsids_list(struct netlink *netlink, struct nsids *ret, struct error *error)
 {
-	struct nsids nsids = { 0 };
+	CLEANUP(nsids_clear) struct nsids nsids = { 0 };
 	const int r = netlink_send(netlink, new_request(RTM_GETNSID, NLM_F_DUMP), add_nsid, &nsids,
 				   error);
 
-	if (r < 0) {
-		nsids_clear(&nsids);
+	if (r < 0)
 		return error_prefix(error, r, "cannot list the peer namespaces");
-	}
-	*ret = nsids;
+	*ret = TAKE_STRUCT(nsids);
 	return 0;
-}
-
-void nsids_clear(struct nsids *nsids)
-{
-	free(nsids->items);
-	*nsids = (struct nsids){ 0 };
 }
 
 int nsid_of(struct netlink *netlink, int netns_fd, int32_t *ret, struct error *error)

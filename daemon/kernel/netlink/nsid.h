@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
+
 struct error;
 struct netlink;
 
@@ -14,7 +16,7 @@ struct nsids {
 };
 
 int nsids_list(struct netlink *netlink, struct nsids *ret, struct error *error);
-void nsids_clear(struct nsids *nsids);
+DEFINE_LIST_CLEAR(nsids)
 
 /* These give -1 for a namespace that has no id. */
 int nsid_of(struct netlink *netlink, int netns_fd, int32_t *ret, struct error *error);

@@ -2,7 +2,6 @@
 #include "kernel/ns/netns.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -10,7 +9,6 @@
 #include <mntent.h>
 #include <pthread.h>
 #include <sched.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>

@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/pci/pci_function.h"
 
-#include <errno.h>
 #include <limits.h>
 
-#include "base/array.h"
 #include "base/file.h"
-#include "base/strv.h"
 #include "base/text.h"
 
 #define CLASS_NETWORK 0x02
@@ -235,8 +232,7 @@ int pci_functions_read(const char *sysfs, struct pci_functions *ret)
 		if (r < 0 && r != -ENODEV)
 			return r;
 	}
-	ret->items = TAKE_PTR(functions.items);
-	ret->count = functions.count;
+	*ret = TAKE_STRUCT(functions);
 	return 0;
 }
 
@@ -248,14 +244,5 @@ static int compare_address(const void *address, const void *function)
 const struct pci_function *pci_functions_find(const struct pci_functions *functions,
 					      const char *address)
 {
-	if (functions->count == 0)
-		return NULL;
-	return bsearch(address, functions->items, functions->count, sizeof(*functions->items),
-		       compare_address);
-}
-
-void pci_functions_clear(struct pci_functions *functions)
-{
-	free(functions->items);
-	*functions = (struct pci_functions){ 0 };
+	return ARRAY_SEARCH(address, functions->items, functions->count, compare_address);
 }

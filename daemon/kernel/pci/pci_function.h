@@ -7,6 +7,7 @@
 
 #include "kernel/link/link.h"
 #include "model/hardware.h"
+#include "base/array.h"
 
 #define PCI_SYSFS "/sys"
 /* Takes the sysfs root and an address. */
@@ -42,4 +43,4 @@ int pci_function_read(const char *sysfs, const char *address, struct pci_functio
 int pci_functions_read(const char *sysfs, struct pci_functions *ret);
 const struct pci_function *pci_functions_find(const struct pci_functions *functions,
 					      const char *address);
-void pci_functions_clear(struct pci_functions *functions);
+DEFINE_LIST_CLEAR(pci_functions)

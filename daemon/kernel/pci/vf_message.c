@@ -2,13 +2,11 @@
 #include "kernel/pci/vf_message.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <linux/if_ether.h>
 #include <linux/rtnetlink.h>
 #include <net/if_arp.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "kernel/link/link_message.h"
 #include "kernel/netlink/message.h"
 
@@ -201,14 +199,12 @@ static int parse_list(const struct nlmsghdr *message, struct vf_list *list)
 
 int vf_list_parse(const struct nlmsghdr *message, struct vf_list *ret)
 {
-	struct vf_list list = { 0 };
+	CLEANUP(vf_list_clear) struct vf_list list = { 0 };
 	const int r = parse_list(message, &list);
 
-	if (r < 0) {
-		vf_list_clear(&list);
+	if (r < 0)
 		return r;
-	}
-	*ret = list;
+	*ret = TAKE_STRUCT(list);
 	return 0;
 }
 
@@ -218,12 +214,6 @@ const struct vf_state *vf_list_find(const struct vf_list *list, uint32_t index)
 		if (list->items[i].index == index)
 			return &list->items[i].state;
 	return NULL;
-}
-
-void vf_list_clear(struct vf_list *list)
-{
-	free(list->items);
-	*list = (struct vf_list){ 0 };
 }
 
 static struct nl_msg *request(const struct vf *vf, int type, const void *payload, size_t size)

@@ -6,6 +6,7 @@
 
 #include "kernel/pci/vf.h"
 #include "kernel/pci/vf_statistics.h"
+#include "base/array.h"
 
 struct nl_msg;
 struct nlmsghdr;
@@ -31,7 +32,7 @@ struct vf_list {
 int vf_list_parse(const struct nlmsghdr *message, struct vf_list *ret);
 /* NULL if it is not listed. */
 const struct vf_state *vf_list_find(const struct vf_list *list, uint32_t index);
-void vf_list_clear(struct vf_list *list);
+DEFINE_LIST_CLEAR(vf_list)
 
 /* These are NULL without memory. The values are indexed by enum vf_setting. */
 struct nl_msg *vf_request_vlan(const struct vf *vf, const uint32_t *values);

@@ -11,20 +11,16 @@
 int vf_statistics_parse(const struct nlmsghdr *message, struct vf_statistics *ret)
 {
 	CLEANUP(vf_list_clear) struct vf_list list = { 0 };
-	struct vf_statistics statistics = { 0 };
+	CLEANUP(vf_statistics_clear) struct vf_statistics statistics = { 0 };
 	const int r = vf_list_parse(message, &list);
 
 	/* A driver that lists no VFs counts nothing for them. */
 	if (r < 0 && r != -EOPNOTSUPP)
 		return r;
-	if (list.count > 0) {
-		statistics.items = calloc(list.count, sizeof(*statistics.items));
-		if (!statistics.items)
+	for (size_t i = 0; i < list.count; i++)
+		if (ARRAY_APPEND(statistics.items, statistics.count, list.items[i].counters) < 0)
 			return -ENOMEM;
-	}
-	for (; statistics.count < list.count; statistics.count++)
-		statistics.items[statistics.count] = list.items[statistics.count].counters;
-	*ret = statistics;
+	*ret = TAKE_STRUCT(statistics);
 	return 0;
 }
 
@@ -37,7 +33,7 @@ static int keep_statistics(struct nlmsghdr *message, void *userdata)
 int vf_statistics_read(struct netlink *host, int pf_ifindex, struct vf_statistics *ret,
 		       struct error *error)
 {
-	struct vf_statistics statistics = { 0 };
+	CLEANUP(vf_statistics_clear) struct vf_statistics statistics = { 0 };
 	struct nl_msg *message;
 	int r;
 
@@ -46,11 +42,9 @@ int vf_statistics_read(struct netlink *host, int pf_ifindex, struct vf_statistic
 	message = link_request(RTM_GETLINK, 0, pf_ifindex);
 	netlink_put_u32(&message, IFLA_EXT_MASK, RTEXT_FILTER_VF);
 	r = netlink_send(host, message, keep_statistics, &statistics, error);
-	if (r < 0) {
-		vf_statistics_clear(&statistics);
+	if (r < 0)
 		return error_prefix(error, r, "cannot read the statistics of the PF's VFs");
-	}
-	*ret = statistics;
+	*ret = TAKE_STRUCT(statistics);
 	return 0;
 }
 
@@ -60,10 +54,4 @@ const struct vf_counters *vf_statistics_find(const struct vf_statistics *statist
 		if (statistics->items[i].index == index)
 			return &statistics->items[i];
 	return NULL;
-}
-
-void vf_statistics_clear(struct vf_statistics *statistics)
-{
-	free(statistics->items);
-	*statistics = (struct vf_statistics){ 0 };
 }

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
+
 struct error;
 struct netlink;
 struct nlmsghdr;
@@ -43,4 +45,4 @@ int vf_statistics_parse(const struct nlmsghdr *message, struct vf_statistics *re
 /* NULL if the VF is not listed, as while it is being reset. */
 const struct vf_counters *vf_statistics_find(const struct vf_statistics *statistics,
 					     uint32_t index);
-void vf_statistics_clear(struct vf_statistics *statistics);
+DEFINE_LIST_CLEAR(vf_statistics)

@@ -62,26 +62,18 @@ static int read_standard_counters(struct netlink *netlink, const struct rdma_dev
 int rdma_counters_read(int netns_fd, const struct rdma_device *device, struct rdma_counters *ret,
 		       struct error *error)
 {
+	CLEANUP(rdma_counters_clear) struct rdma_counters counters = { 0 };
 	CLEANUP(netlink_free) struct netlink *netlink = NULL;
-	struct rdma_counters counters = { 0 };
 	int r = rdma_socket_open(netns_fd, &netlink, error);
 
 	if (r >= 0)
 		r = read_driver_counters(netlink, device, &counters, error);
 	if (r >= 0)
 		r = read_standard_counters(netlink, device, &counters, error);
-	if (r < 0) {
-		rdma_counters_clear(&counters);
+	if (r < 0)
 		return error_prefix(error, r, "cannot read the counters of %s", device->name);
-	}
-	*ret = counters;
+	*ret = TAKE_STRUCT(counters);
 	return 0;
-}
-
-void rdma_counters_clear(struct rdma_counters *counters)
-{
-	free(counters->items);
-	*counters = (struct rdma_counters){ 0 };
 }
 
 static int add_users(struct nlmsghdr *message, void *userdata)
@@ -101,24 +93,16 @@ static int read_objects(struct netlink *netlink, int command, const struct rdma_
 int rdma_users_read(int netns_fd, const struct rdma_device *device, struct rdma_users *ret,
 		    struct error *error)
 {
+	CLEANUP(rdma_users_clear) struct rdma_users users = { 0 };
 	CLEANUP(netlink_free) struct netlink *netlink = NULL;
-	struct rdma_users users = { 0 };
 	int r = rdma_socket_open(netns_fd, &netlink, error);
 
 	if (r >= 0)
 		r = read_objects(netlink, RDMA_NLDEV_CMD_RES_QP_GET, device, &users, error);
 	if (r >= 0)
 		r = read_objects(netlink, RDMA_NLDEV_CMD_RES_MR_GET, device, &users, error);
-	if (r < 0) {
-		rdma_users_clear(&users);
+	if (r < 0)
 		return error_prefix(error, r, "cannot list the objects of %s", device->name);
-	}
-	*ret = users;
+	*ret = TAKE_STRUCT(users);
 	return 0;
-}
-
-void rdma_users_clear(struct rdma_users *users)
-{
-	free(users->items);
-	*users = (struct rdma_users){ 0 };
 }

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/array.h"
+
 struct error;
 struct rdma_device;
 
@@ -31,7 +33,7 @@ struct rdma_counters {
 /* The port's counters. Those that the driver lacks, or that cannot be read, are left out. */
 int rdma_counters_read(int netns_fd, const struct rdma_device *device, struct rdma_counters *ret,
 		       struct error *error);
-void rdma_counters_clear(struct rdma_counters *counters);
+DEFINE_LIST_CLEAR(rdma_counters)
 
 /* What one thread has made on a device, on all of its ports. */
 struct rdma_user {
@@ -49,4 +51,4 @@ struct rdma_users {
 /* Each pid is listed once. It takes time in proportion to the number of objects. */
 int rdma_users_read(int netns_fd, const struct rdma_device *device, struct rdma_users *ret,
 		    struct error *error);
-void rdma_users_clear(struct rdma_users *users);
+DEFINE_LIST_CLEAR(rdma_users)

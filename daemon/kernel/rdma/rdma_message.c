@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/rdma/rdma_message.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <rdma/rdma_netlink.h>
 #include <sys/sysmacros.h>

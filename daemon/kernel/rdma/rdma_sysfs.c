@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/rdma/rdma_sysfs.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <sys/mount.h>
 

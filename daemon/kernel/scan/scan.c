@@ -4,7 +4,6 @@
 #include <linux/netlink.h>
 #include <net/if_arp.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/bpf/uppers_probe.h"
@@ -15,6 +14,22 @@
 #include "kernel/scan/scan_join.h"
 #include "kernel/scan/scan_near.h"
 #include "kernel/scan/udevd.h"
+
+int scan_add_rdma(struct device_info *devices, size_t count, struct error *error)
+{
+	CLEANUP(rdma_devices_clear) struct rdma_devices ports = { 0 };
+	const int r = rdma_list(-1, &ports, error);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < count; i++) {
+		const struct rdma_device *port =
+			rdma_of_link(&ports, devices[i].ifindex, devices[i].hardware.pci);
+
+		devices[i].rdma = port ? *port : (struct rdma_device){ 0 };
+	}
+	return 0;
+}
 
 static int open_host(struct netlink **ret, struct error *error)
 {
@@ -149,8 +164,7 @@ bool known_links_pass_over(const struct known_links *known, int ifindex)
 {
 	const struct known_link key = { .ifindex = ifindex };
 	const struct known_link *found =
-		known->count ? bsearch(&key, known->items, known->count, sizeof(key), compare_known)
-			     : NULL;
+		ARRAY_SEARCH(&key, known->items, known->count, compare_known);
 
 	return found && !found->matters;
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/scan/scan_near.h"
 
-#include <errno.h>
 #include <limits.h>
 
 #include "base/array.h"
@@ -87,7 +86,6 @@ bool scan_near_links(struct netlink *netlink, const char *id, const struct pci_f
 	/* It takes one link that checks out to believe sysfs about those that it does not show. */
 	if (links.count == 0)
 		return false;
-	*ret = links;
-	links = (struct links){ 0 };
+	*ret = TAKE_STRUCT(links);
 	return true;
 }

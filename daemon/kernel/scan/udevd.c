@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <libudev.h>
 #include <linux/netlink.h>
-#include <stdio.h>
 #include <sys/socket.h>
 
 #include "base/file.h"

@@ -12,8 +12,6 @@
 #include "kernel/ns/netns.h"
 #include "plan/plan.h"
 
-#include "vfplug.h"
-
 static struct owner_title title_of(const struct control_request *request)
 {
 	struct owner_title title;

@@ -136,8 +136,7 @@ bool pod_resources_update(struct pod_resources *pods, struct pod_resources *list
 			*pod = (struct pod){ 0 };
 	}
 	pod_resources_clear(pods);
-	*pods = *list;
-	*list = (struct pod_resources){ 0 };
+	*pods = TAKE_STRUCT(*list);
 	return freed;
 }
 

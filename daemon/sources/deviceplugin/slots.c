@@ -71,8 +71,7 @@ void slots_list_failed(struct slots *slots, const char *why, uint64_t asked_usec
 void slots_kubelet_started(struct slots *slots, struct unit_lists *known, uint64_t age_usec)
 {
 	unit_lists_clear(&slots->known);
-	slots->known = *known;
-	*known = (struct unit_lists){ 0 };
+	slots->known = TAKE_STRUCT(*known);
 	slots->known_until_usec =
 		clock_now_usec() + KEEP_KNOWN_USEC - MIN(age_usec, KEEP_KNOWN_USEC);
 }

@@ -54,8 +54,7 @@ void unit_list_sort(struct unit_list *list)
 
 struct unit *unit_list_find(const struct unit_list *list, const struct unit *unit)
 {
-	return list->sorted ? bsearch(unit, list->units, list->sorted, sizeof(*unit), unit_compare)
-			    : NULL;
+	return ARRAY_SEARCH(unit, list->units, list->sorted, unit_compare);
 }
 
 void unit_list_count_zones(const struct unit_list *list, uint64_t zones[ZONE_COUNT])

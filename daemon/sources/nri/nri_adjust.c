@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/core.h"
-#include "sources/nri/nri.h"
 #include "sources/nri/nri_rpc.h"
 
 #include "vfplug.h"

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+struct error;
+
 /* The tcx calls, which libbpf 1.1 and the headers of Linux 6.1 lack. An ifindex is one of the
  * calling thread's namespace. */
 
@@ -30,3 +32,12 @@ int tcx_query(int ifindex, enum tc_side side, struct tcx_chain *ret);
 int tcx_link_first(int ifindex, enum tc_side side, int program_fd);
 /* For a program without a BPF link. */
 int tcx_detach(int ifindex, enum tc_side side, int program_fd);
+
+/* The counters as tc filters. Each side has one fixed priority and handle, so a filter replaces
+ * the one before it. An ifindex is one of the calling thread's namespace. */
+
+/* The id of the program in our place if it uses the map, and else 0. */
+uint32_t clsact_program(int ifindex, enum tc_side side, uint32_t map_id);
+/* Adds the qdisc if need be. Ingress must come first. */
+int clsact_attach(int ifindex, enum tc_side side, int program_fd, struct error *error);
+int clsact_detach(int ifindex, enum tc_side side);
