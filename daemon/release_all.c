@@ -17,7 +17,7 @@
 struct release_all {
 	struct directories directories;
 	struct config *config;
-	struct config bare; /* borrows from it */
+	struct config poolless; /* borrows from it */
 	struct loop *loop;
 	struct watch *timer;
 	struct core *core;
@@ -38,9 +38,9 @@ static int load_config(struct release_all *own, const struct daemon_options *opt
 	}
 	if (r < 0)
 		return r;
-	own->bare = *own->config;
-	own->bare.pool_count = own->bare.policy_count = 0;
-	own->bare.kubelet_dir = NULL;
+	own->poolless = *own->config;
+	own->poolless.pool_count = own->poolless.policy_count = 0;
+	own->poolless.kubelet_dir = NULL;
 	return 0;
 }
 
@@ -70,7 +70,7 @@ static int start(struct release_all *own, const struct daemon_options *options, 
 		return error_errno(error, r, "cannot set up the event loop");
 	r = bpf_counters_new(own->directories.paths.bpf_dir, &own->counters, error);
 	if (r == 0)
-		r = core_new(own->loop, &own->directories.paths, source_types, &own->bare,
+		r = core_new(own->loop, &own->directories.paths, source_types, &own->poolless,
 			     &own->core, error);
 	if (r < 0)
 		return r;

@@ -35,8 +35,7 @@ struct lease_op {
 	bool try_another; /* the attach failed, and another device may do */
 	bool del_failed; /* an IPAM DEL failed */
 	bool gone; /* the device does not exist any more */
-	bool identity_cleared; /* a release failed, but the link is home and without its workload's
-				  MAC */
+	bool identity_cleared; /* a release failed, but the link is back, without the lease's MAC */
 	bool held_open; /* a release must wait: a process still has the VFIO group open */
 	bool reattach; /* a check found it on the host, and attached it again */
 	int32_t nsid; /* the host's id for the workload's namespace, or -1 */

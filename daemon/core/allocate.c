@@ -44,7 +44,7 @@ static void describe_device(const struct device *device, struct lease *lease)
 	lease->kind = pool_kind(pool, device->info.hardware.link_type);
 	lease->hardware = *device_hardware(device);
 	lease->reset = pool->reset;
-	lease->rate_in_books = pool->rate_guarantee == RATE_BY_ADMISSION;
+	lease->rate_by_admission = pool->rate_guarantee == RATE_BY_ADMISSION;
 	lease->vhost_net = pool->need_vhost_net;
 	if (lease_has_user_driver(lease))
 		lease->group_node = device->info.group.node;

@@ -34,7 +34,7 @@ struct op_job {
 	int (*work)(struct lease_op *op, struct error *error);
 };
 
-/* A hint that came during the job has zeroed due_usec, and stands. */
+/* A recheck that came during the job has zeroed due_usec, and stands. */
 static void schedule(struct attachment *attachment, uint64_t min_usec, uint64_t max_usec)
 {
 	const uint64_t due_usec = backoff_next(&attachment->backoff_usec, min_usec, max_usec);
@@ -153,7 +153,7 @@ static void quarantine(struct attachment *attachment, bool disowned, struct erro
 	attachment_transition(attachment, disowned ? ON_JOB_FAILED_DISOWNED : ON_JOB_FAILED);
 	if (set_problem(attachment, error->message))
 		log_attachment(LOG_ERR, attachment, "quarantined: %s", error->message);
-	/* Our own moves are hints too, and must not undo the backoff. */
+	/* Our own moves cause rechecks too, which must not undo the backoff. */
 	attachment->due_usec =
 		backoff_next(&attachment->backoff_usec, RETRY_MIN_USEC, QUARANTINE_RETRY_MAX_USEC);
 	error_prefix(error, 0, "%s is quarantined", attachment->device->id);

@@ -14,9 +14,9 @@
 #include "vfplug.h"
 
 #define SETTLING_USEC (30 * USEC_PER_SEC)
-/* Long enough for an attach, whose own events are hints too, to end before the scan starts. */
-#define HINT_DELAY_USEC (60 * USEC_PER_MSEC)
-#define HINT_DELAY_MAX_USEC USEC_PER_SEC
+/* Long enough for an attach, which raises events itself, to end before the scan starts. */
+#define SCAN_DELAY_USEC (60 * USEC_PER_MSEC)
+#define SCAN_DELAY_MAX_USEC USEC_PER_SEC
 
 static void device_free(struct device *device)
 {
@@ -150,7 +150,7 @@ void inventory_update(struct core *core, struct device *device, const struct dev
 void inventory_request_scan(struct core *core, bool now)
 {
 	/* However fast the events come, scans then take a fifth of the time at most. */
-	const uint64_t delay_usec = HINT_DELAY_USEC + 4 * core->scan_cost_usec;
+	const uint64_t delay_usec = SCAN_DELAY_USEC + 4 * core->scan_cost_usec;
 
-	watch_arm_within(core->scan_timer, now ? 0 : MIN(delay_usec, HINT_DELAY_MAX_USEC));
+	watch_arm_within(core->scan_timer, now ? 0 : MIN(delay_usec, SCAN_DELAY_MAX_USEC));
 }

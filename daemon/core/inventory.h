@@ -7,7 +7,7 @@
 
 void inventory_clear(struct core *core);
 
-/* A hint waits a little for the rest of its burst; `now` does not. */
+/* Unless `now`, it waits a little for the rest of a burst of events. */
 void inventory_request_scan(struct core *core, bool now);
 void inventory_assign_pools(struct core *core);
 /* Forgets the devices that are gone and have nothing left to clean up. */

@@ -128,7 +128,7 @@ struct json *lease_to_json(const struct lease *lease)
 	/* The first kind is stored without a name. */
 	if (lease->kind != 0)
 		json_add_text(json, "kind", lease_kinds[lease->kind].name);
-	json_add_flag(json, "rate_in_books", lease->rate_in_books);
+	json_add_flag(json, "rate_in_books", lease->rate_by_admission);
 	if (lease->labels.count > 0)
 		json_add_labels(json, "labels", &lease->labels);
 	lease_nodes_to_json(lease, json);
@@ -159,7 +159,7 @@ static int heading_from_json(const struct json *json, struct lease *lease)
 		return -EINVAL;
 	lease->was_attached = json_is_true(json_get(json, "delivered"));
 	lease->reset = json_is_true(json_get(json, "reset"));
-	lease->rate_in_books = json_is_true(json_get(json, "rate_in_books"));
+	lease->rate_by_admission = json_is_true(json_get(json, "rate_in_books"));
 	return json_to_labels(json_get(json, "labels"), &lease->labels);
 }
 

@@ -44,7 +44,7 @@ struct lease {
 	char *pool;
 	char *policy;
 	bool reset;
-	bool rate_in_books; /* minTxRate is not written to the PF */
+	bool rate_by_admission; /* minTxRate is not written to the PF */
 	bool vhost_net;
 	struct settings settings;
 	struct labels labels; /* the workload's, for metrics; of very many or long ones, not all */

@@ -58,11 +58,11 @@ class Bench:
             veth.policy("full", mac=MAC, **addressed), veth.policy("pair", count=2, **addressed),
             veth.policy("bare")]}
 
-    def is_home(self, device: str) -> bool:
+    def is_on_host(self, device: str) -> bool:
         raise NotImplementedError
 
     def assert_settings(self, device: str) -> None:
-        """Checks what is set outside the workload for a lent device."""
+        """Checks what is set outside the workload for a leased device."""
 
     def take_baselines(self) -> None:
         self.baselines = {device: look() for device, look in self.looks.items()}
@@ -78,7 +78,7 @@ class Bench:
     def attach(self, netns: str, policy: str = "full") -> str:
         """Makes the namespace if need be, and returns the device that became its net1."""
         self.try_attach(netns, policy).check_returncode()
-        return self.lent(netns)[0]
+        return self.leased(netns)[0]
 
     def try_attach(self, netns: str, policy: str = "full") -> "subprocess.CompletedProcess[str]":
         if netns not in self.namespaces.names:
@@ -98,11 +98,11 @@ class Bench:
     def leases(self) -> list[Json]:
         return [json.loads(path.read_text()) for path in self.daemon.leases()]
 
-    def lent(self, netns: str) -> list[str]:
+    def leased(self, netns: str) -> list[str]:
         leases = sorted(self.leases(), key=lambda lease: int(lease["position"]))
         return [lease["device"]["id"] for lease in leases if lease["owner"]["name"] == netns]
 
-    def debts(self) -> list[Path]:
+    def ipam_records(self) -> list[Path]:
         return sorted(self.daemon.state_dir.glob("ipam/*.json"))
 
     def settle(self) -> Json:
@@ -122,7 +122,7 @@ class Bench:
         for device, look in self.looks.items():
             assert not (changed := differences(look(), self.baselines[device])), changed
         assert not list(self.daemon.runtime_dir.glob("leases/*"))
-        wait_for(lambda: not self.debts(), "the last IPAM DEL")
+        wait_for(lambda: not self.ipam_records(), "the last IPAM DEL")
         assert not leased_addresses(self.store)
         for netns in vacated:
             assert not links(netns)
@@ -140,8 +140,8 @@ class Bench:
         assert held == leased_addresses(self.store) == source_rules(netns)
         assert {route["dev"] for route in ip_json(f"route show table all {ROUTE}", netns)} \
             == set(inside)
-        away = [device for device in self.looks if not self.is_home(device)]
-        assert len(away) == len(self.daemon.leases()) == len(self.debts()) == count
+        away = [device for device in self.looks if not self.is_on_host(device)]
+        assert len(away) == len(self.daemon.leases()) == len(self.ipam_records()) == count
         assert {device["id"]: device["workload"] for device in status["devices"]
                 if device["state"] != "free"} == dict.fromkeys(away, f"_local/{netns}")
         for device, look in self.looks.items():
@@ -187,7 +187,7 @@ class VethBench(Bench):
     def look_at(name: str) -> Callable[[], Json]:
         return lambda: fingerprint(name)
 
-    def is_home(self, device: str) -> bool:
+    def is_on_host(self, device: str) -> bool:
         return Path("/sys/class/net", device).exists()
 
     def replug(self, name: str) -> None:
@@ -213,7 +213,7 @@ class VfBench(Bench):
                          {"name": "fast", "selectors": {"pciAddresses": list(self.vfs)}},
                          VF_SETTINGS, {address: vf.fingerprint for address, vf in self.vfs.items()})
 
-    def is_home(self, device: str) -> bool:
+    def is_on_host(self, device: str) -> bool:
         return self.vfs[device].host_name() is not None
 
     def assert_settings(self, device: str) -> None:
@@ -228,7 +228,7 @@ class VfBench(Bench):
         finally:
             self.binds.close()
             # The next test must not take what a failed one has left for its baseline.
-            if any(not self.is_home(device) or self.vfs[device].settings()
+            if any(not self.is_on_host(device) or self.vfs[device].settings()
                    != self.baselines[device]["settings"] for device in self.vfs
                    if self.vfs[device].sysfs.exists()):
                 lab.ENS1.set_num_vfs(0)

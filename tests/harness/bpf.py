@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, Optional
 
-NAME = "tenant"
+NAME = "workload"
 XDP, TCX_INGRESS, TCX_EGRESS = 37, 46, 47
 
 LIBC = ctypes.CDLL(None, use_errno=True)

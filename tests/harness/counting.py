@@ -210,7 +210,7 @@ def add_filters(pod: str, tally: bpf.Tally, priority: int, handle: int) -> None:
 
 def rebuild_as_first_release(daemon: Daemon, pod: str, counted: Counts) -> None:
     """Leaves, in place of what a stopped daemon has for the workload, what the first release would:
-    one map that has had earlier tenants, its two programs, and where the lease counts from."""
+    one map that has had earlier workloads, its two programs, and where the lease counts from."""
     earlier = {"receive_bytes": 5 << 32, "receive_packets": 700, "transmit_bytes": 90000,
                "transmit_packets": 80}
     path, lease = next((path, lease) for path in daemon.leases()

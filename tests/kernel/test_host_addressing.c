@@ -29,7 +29,7 @@ static struct host_addressing *save(struct bench *bench, const char *name)
 	return stored;
 }
 
-static void lend(const char *name)
+static void move_to_pod(const char *name)
 {
 	shell("ip link set %s netns pod", name);
 }
@@ -102,7 +102,7 @@ static void test_everything_returns_under_a_new_ifindex_without_carrier(void **s
 	configure_everything();
 	before = snapshot();
 	saved = save(bench, "nic0");
-	lend("nic0");
+	move_to_pod("nic0");
 	shell("ip link set far0 down");
 	take_back("nic0");
 	assert_int_not_equal(index_of("nic0"), ifindex);
@@ -143,7 +143,7 @@ static void test_an_ipv6_source_needs_neither_carrier_nor_ipv6_by_default(void *
 	shell("ip route add 2001:db8:5::/48 via 2001:db8::9 src 2001:db8::1");
 	before = snapshot();
 	saved = save(bench, "nic0");
-	lend("nic0");
+	move_to_pod("nic0");
 	shell("ip link set far0 down && echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6");
 	take_back("nic0");
 	restore(bench, "nic0", saved);
@@ -171,7 +171,7 @@ static void test_an_expired_lease_takes_its_routes_with_it(void **state)
 	shell("ip route add 10.3.0.0/16 via 192.0.2.1 && ip route add 10.4.0.0/16 dev nic0 src 192.0.2.9");
 	saved = save(*state, "nic0");
 	saved->addresses.items[0].valid_until_sec = 1;
-	lend("nic0");
+	move_to_pod("nic0");
 	take_back("nic0");
 	restore(*state, "nic0", saved);
 	assert_string_equal(output_of("ip -4 address show nic0; ip -4 route").text, "");
@@ -187,8 +187,8 @@ static void test_a_multipath_route_survives_lending_both_its_links(void **state)
 	shell("ip route add 2001:db8::/32 nexthop via fe80::1 dev nic0 nexthop via fe80::2 dev nic1 weight 4");
 	first = save(*state, "nic0");
 	second = save(*state, "nic1");
-	lend("nic0");
-	lend("nic1");
+	move_to_pod("nic0");
+	move_to_pod("nic1");
 	shell("ip -n pod link set nic0 netns %d && ip link set nic0 up", getpid());
 	restore(*state, "nic0", first);
 	assert_contains(output_of("ip route get 10.0.0.1").text, "via 192.0.2.1");
@@ -207,7 +207,7 @@ static void test_a_failure_does_not_stop_the_rest(void **state)
 
 	shell("ip address add 2001:db8::1/64 dev nic0 && ip route add 10.3.0.0/16 dev nic0");
 	saved = save(bench, "nic0");
-	lend("nic0");
+	move_to_pod("nic0");
 	take_back("nic0");
 	shell("ip link set nic0 mtu 1000");
 	assert_true(host_addressing_restore(bench->host, index_of("nic0"), saved, &bench->error) <

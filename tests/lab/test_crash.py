@@ -75,7 +75,7 @@ def test_setting_that_the_driver_refuses_leaves_no_vlan_behind(bench: VfBench) -
         bench.assert_clean("a")
 
 
-def test_vf_with_a_damaged_lease_is_scrubbed_by_repair(bench: VfBench) -> None:
+def test_vf_with_a_damaged_lease_is_reset_by_repair(bench: VfBench) -> None:
     vf = bench.vf
     bench.start()
     bench.attach("a")
@@ -85,7 +85,7 @@ def test_vf_with_a_damaged_lease_is_scrubbed_by_repair(bench: VfBench) -> None:
     assert "still runs" in bench.daemon.ctl("repair", check=False).stderr
     bench.assert_settings(vf.address)
     bench.namespaces.delete("a")
-    wait_for(vf.host_name, "the VF to come home")
+    wait_for(vf.host_name, "the VF to return to the host")
     bench.daemon.ctl("repair")
     # Its former MAC was lost with the lease, and the driver has made up a new one, from which
     # udev may make an altname.

@@ -140,7 +140,7 @@ def test_late_teardown_does_not_reset_the_next_workloads_vf(bench: VfBench) -> N
     bench.start()
     with closing(Container(bench.daemon, "former")) as former:
         former.hook("createRuntime", "bare")
-        assert not bench.is_home(bench.vf.address)
+        assert not bench.is_on_host(bench.vf.address)
     bench.daemon.wait_all_free(1)
     bench.attach("a")
     former.hook("poststop", "bare")
@@ -187,11 +187,11 @@ def test_network_manager_leaves_a_returned_vf_alone(bench: VfBench) -> None:
     wait_for(is_unmanaged_by_udev, "NetworkManager to leave the VF alone")
     bench.assert_clean("a")
 
-    # This time it comes home by itself, and is renamed on the host.
+    # This time it returns to the host by itself, and is renamed on the host.
     bench.attach("a", "bare")
     bench.daemon.kill()
     bench.namespaces.delete("a")
-    wait_for(bench.vf.host_name, "the VF to come home")
+    wait_for(bench.vf.host_name, "the VF to return to the host")
     bench.daemon.start()
     wait_for(is_unmanaged_by_udev, "NetworkManager to leave the VF alone")
     bench.assert_clean()

@@ -42,9 +42,9 @@ class Rig:
 
     def attach(self) -> None:
         self.daemon.attach("a", "net=full")
-        self.assert_lent()
+        self.assert_leased()
 
-    def assert_lent(self) -> None:
+    def assert_leased(self) -> None:
         assert self.vf.driver() == vfio.VFIO
         assert self.vf.settings() == {
             **self.baseline, "address": MAC, "vlan_list": [{"vlan": 100}], "trust": True,
@@ -102,7 +102,7 @@ def test_a_vf_is_bound_until_it_leaves_its_pool_even_over_a_restart(rig: Rig) ->
     rig.attach()
     rig.reload({"pools": [LINK_POOL], "policies": [POLICY]})
     rig.daemon.wait_device(rig.other.address, "free")
-    rig.assert_lent()
+    rig.assert_leased()
     rig.daemon.ctl("detach", "a")
     vfio.wait_given_back(rig.vf)
     rig.daemon.wait_all_free(2)
@@ -126,7 +126,7 @@ def test_an_open_group_keeps_the_vf_taken_and_bound(rig: Rig) -> None:
         rig.daemon.kill()
         rig.start()
         rig.wait_reason("releasing", "still has")
-        rig.assert_lent()
+        rig.assert_leased()
     rig.assert_free()
 
     with vfio.open_group(rig.vf):
@@ -186,7 +186,7 @@ def test_a_vfio_pool_remakes_its_vfs_and_needs_no_default_driver(rig: Rig) -> No
         lab.ENS1.ensure_vfs(2)
 
 
-def test_a_lent_vf_is_bound_again_and_one_with_a_damaged_lease_is_scrubbed(
+def test_a_leased_vf_is_bound_again_and_one_with_a_damaged_lease_is_reset(
         rig: Rig, namespaces: Namespaces) -> None:
     rig.start()
     rig.attach()
@@ -194,7 +194,7 @@ def test_a_lent_vf_is_bound_again_and_one_with_a_damaged_lease_is_scrubbed(
     vfio.give_back(rig.vf)
     rig.start()
     wait_for(lambda: "net1 is back" in rig.daemon.log(), "the VF to be put back")
-    rig.assert_lent()
+    rig.assert_leased()
 
     rig.daemon.kill()
     rig.daemon.leases()[0].write_text("")
@@ -202,7 +202,7 @@ def test_a_lent_vf_is_bound_again_and_one_with_a_damaged_lease_is_scrubbed(
     with vfio.open_group(rig.vf):
         rig.start()
         assert "still has" in rig.daemon.ctl("repair", check=False).stderr
-        rig.assert_lent()
+        rig.assert_leased()
     rig.daemon.ctl("repair")
     rig.baseline["address"] = "00:00:00:00:00:00"
     rig.assert_free()
@@ -228,6 +228,6 @@ def test_a_kill_at_each_step_of_a_vfio_vf_leaks_nothing(rig: Rig) -> None:
     rig.daemon.kill()
     rig.start()
     rig.daemon.wait_workload("_local/a", "ready")
-    rig.assert_lent()
+    rig.assert_leased()
     rig.daemon.ctl("detach", "a")
     rig.assert_free()

@@ -88,7 +88,7 @@ def give_up(number: int, frame: Optional[FrameType]) -> None:
     raise AssertionError("out of time" if number == signal.SIGALRM else "interrupted")
 
 
-def bring_home(daemon: Subject) -> None:
+def release_all(daemon: Subject) -> None:
     """After a failure, has the daemon restore what it can: VFs outlive the soak."""
     with contextlib.suppress(AssertionError, OSError):
         daemon.set_faults()
@@ -128,7 +128,7 @@ def run_inside(options: argparse.Namespace) -> bool:
             print("The daemon's log:", daemon.log(), "The last rounds:", *mix.history[-8:],
                   f"FAILED after {mix.operations} operations, seed {options.seed}: {failure}",
                   sep="\n")
-            bring_home(daemon)
+            release_all(daemon)
             return False
     tally = ", ".join(f"{number} {kind}" for kind, number in sorted(mix.tally.items()))
     print(f"PASSED {mix.operations} operations in {time.monotonic() - began:.0f} s, "

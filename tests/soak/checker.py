@@ -12,7 +12,7 @@ from soak.benches import Bench
 from soak.pods import Holding, Pod
 from soak.subject import Subject
 
-# What an attach changes. The rest must reach a pod as it was before the first tenant.
+# What an attach changes. The rest must reach a pod as it was before the first workload.
 SET_BY_ATTACH = {"ifname", "altnames", "flags", "mtu", "address", "addresses"}
 SETTLE_SECONDS = 90
 
@@ -115,7 +115,7 @@ class Checker:
             self.check_pod(pod, self.devices_in(pod))
 
     def owners(self) -> dict[str, str]:
-        """The pod for each device and each address that is lent."""
+        """The pod for each device and each address that is leased."""
         owners: dict[str, str] = {}
         for pod in self.pods:
             for holding in pod.holdings:
@@ -125,9 +125,9 @@ class Checker:
                     owners[thing] = pod.name
         return owners
 
-    def replace_destroyed(self, doomed: set[str]) -> None:
-        """Plugs in new devices for those of `doomed` that died with their namespace."""
-        missing = doomed - self.owners().keys() - {link.identity for link in kernel.list_links()}
+    def replace_destroyed(self, at_risk: set[str]) -> None:
+        """Plugs in new devices for those of `at_risk` that died with their namespace."""
+        missing = at_risk - self.owners().keys() - {link.identity for link in kernel.list_links()}
         if missing:
             fresh = self.bench.replace(missing)
             on_host = self.devices(kernel.list_links())
@@ -168,8 +168,8 @@ class Checker:
         for address in owners.keys() - self.bench.identities:
             require(owners[address] in reserved.get(address, "").split("-"), "double owner",
                     f"{owners[address]} has {address}, which is kept for {reserved.get(address)}")
-        lent = len(reserved)
+        leased = len(reserved)
         for directory in (self.daemon.runtime_dir / "leases", self.daemon.state_dir / "ipam"):
             names = sorted(path.name for path in directory.glob("*"))
-            require(len(names) == lent, "leaked file",
-                    f"{lent} devices are lent, and {directory} has {names}")
+            require(len(names) == leased, "leaked file",
+                    f"{leased} devices are leased, and {directory} has {names}")

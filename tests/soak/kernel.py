@@ -84,7 +84,7 @@ class Link:
 
     @property
     def identity(self) -> Optional[str]:
-        """What no tenant can change: the PCI address, or the index of a veth's far end."""
+        """What no workload can change: the PCI address, or the index of a veth's far end."""
         if self.kind == "veth":
             return f"peer{self.shown.get('link_index')}"
         address: Optional[str] = self.shown.get("parentdev")

@@ -259,7 +259,7 @@ class Mix:
                 self.checker.check_pods()
 
     def fill_and_drain(self) -> None:
-        """Shows that every device can still be had, and leaves none lent."""
+        """Shows that every device can still be had, and leaves none leased."""
         fill = Round([self.new_pod(1) for _ in range(self.checker.free_count())],
                      editions={self.edition})
         self.launch(fill, "fill")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What the daemon holds while no device is lent."""
+"""What the daemon holds while no device is leased."""
 import os
 import struct
 from dataclasses import dataclass, field

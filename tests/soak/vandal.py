@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
-"""A random choice of the tenant's acts, done in one go."""
+"""A random choice of the workload's acts, done in one go."""
 import contextlib
 import random
 from pathlib import Path
 
 from harness.shell import run
-from harness.tenant import IP_ACTS, PROGRAM_ACTS
+from harness.workload import IP_ACTS, PROGRAM_ACTS
 from soak import kernel
 from soak.pods import Pod
 

@@ -217,7 +217,7 @@ def test_a_namespace_that_would_end_with_the_command_is_refused(daemon, wire):
     assert list(links()) == ["dev0"]
 
 
-def test_a_bare_name_detaches_no_workload_of_another_namespace(daemon, wire, namespaces):
+def test_an_unqualified_name_detaches_no_workload_of_another_namespace(daemon, wire, namespaces):
     wire.plug()
     daemon.start(config())
     daemon.ctl("attach", "--netns", f"/run/netns/{namespaces.add('a')}", "--name=a",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""A lent link that loses its carrier shows in the status, the log and the metrics."""
+"""A leased link that loses its carrier shows in the status, the log and the metrics."""
 from contextlib import closing
 
 from harness.bench import VethBench

@@ -464,7 +464,7 @@ def test_it_changes_nothing_and_connects_to_no_one(veth_node, namespaces):
             listener.accept()
 
 
-def test_lent_devices_count_with_the_daemon_and_without(daemon, wire, namespaces):
+def test_leased_devices_count_with_the_daemon_and_without(daemon, wire, namespaces):
     def doctor():
         return daemon.ctl("doctor", "--json", "--config", daemon.config_file, check=False)
     wire.plug()

@@ -181,7 +181,7 @@ def hundred_devices(isolated):
         ip("link delete group 8", check=False)
 
 
-def macs_at_home():
+def macs_on_host():
     return sorted(link["address"] for name, link in links().items() if name.startswith("dev"))
 
 
@@ -197,7 +197,7 @@ def test_a_workload_may_have_64_interfaces_and_no_more(daemon, hundred_devices, 
 
 
 def test_a_burst_of_attaches_gives_each_device_to_one_workload(daemon, hundred_devices, namespaces):
-    macs = macs_at_home()
+    macs = macs_on_host()
     names = [namespaces.add(f"pod{number}") for number in range(101)]
     daemon.start(config())
 
@@ -209,5 +209,5 @@ def test_a_burst_of_attaches_gives_each_device_to_one_workload(daemon, hundred_d
     assert sorted(ip_json("link show net1", name)[0]["address"]
                   for name in names if answers[name]["ok"]) == macs
     daemon.ctl("detach", "--all")
-    assert macs_at_home() == macs
+    assert macs_on_host() == macs
     assert daemon.leases() == []

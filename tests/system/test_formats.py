@@ -23,19 +23,20 @@ def test_old_cordons_hold(daemon: Daemon, wire: Wire) -> None:
     assert "cordoned" in daemon.wait_device("dev1", "unavailable")["reason"]
 
 
-def test_an_old_debt_is_paid(daemon: Daemon, wire: Wire) -> None:
+def test_an_old_ipam_record_is_collected(daemon: Daemon, wire: Wire) -> None:
     wire.plug()
     shutil.copytree(SAMPLES / "state/ipam", daemon.state_dir / "ipam")
-    debt = json.loads((SAMPLES / f"state/ipam/{TOKEN}.json").read_text())
-    ipam = json.loads(debt["ipam"])
+    record = json.loads((SAMPLES / f"state/ipam/{TOKEN}.json").read_text())
+    ipam = json.loads(record["ipam"])
     store = Path(ipam["dataDir"])
     try:
-        run("env", "CNI_COMMAND=ADD", f"CNI_CONTAINERID={debt['container_id']}", "CNI_IFNAME=net1",
+        run("env", "CNI_COMMAND=ADD", f"CNI_CONTAINERID={record['container_id']}",
+            "CNI_IFNAME=net1",
             "CNI_NETNS=/run/netns/wire", "CNI_PATH=/usr/lib/cni", "/usr/lib/cni/host-local",
             stdin=json.dumps({"cniVersion": "1.0.0", "name": "fast", "ipam": ipam}))
         assert (store / "fast/192.0.2.2").exists()
         daemon.start(veth.config())
-        wait_for(lambda: not list((daemon.state_dir / "ipam").iterdir()), "the debt to be paid")
+        wait_for(lambda: not list((daemon.state_dir / "ipam").iterdir()), "the record to go")
         assert not (store / "fast/192.0.2.2").exists()
     finally:
         shutil.rmtree(store, ignore_errors=True)

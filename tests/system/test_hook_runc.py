@@ -75,7 +75,7 @@ def test_the_device_comes_back_without_poststop(daemon, wire, runc):
 
     daemon.wait_all_free(1)
     assert fingerprint("dev0") == baseline
-    # A poststop that comes after all does nothing to the next tenant.
+    # A poststop that comes after all does nothing to the next workload.
     runc.start("b", FAST)
     runc.delete("a")
     assert runc.link_names("b") == ["net1"]

@@ -92,7 +92,7 @@ def test_new_link_that_the_host_uses_is_not_put_into_the_workload(bench: VethBen
 
 
 def test_link_that_leaves_with_no_event_on_the_host_is_noticed(bench: VethBench) -> None:
-    # With no address to announce, only the roll call looks at it again.
+    # With no address to announce, only the link check looks at it again.
     bench.config["policies"].append(policy("quiet"))
     bench.start()
     bench.daemon.attach(bench.namespaces.add("a"), "net=quiet")

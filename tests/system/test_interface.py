@@ -16,7 +16,7 @@ ARP, IPV6 = 0x0806, 0x86dd
 ICMPV6, NEIGHBOUR_ADVERTISEMENT, OVERRIDE = 58, 136, 0x20
 
 
-def test_sysctls_are_set_on_the_interface_alone_and_do_not_come_home(daemon, wire, namespaces):
+def test_sysctls_are_set_on_the_interface_alone_and_do_not_reach_the_host(daemon, wire, namespaces):
     wire.plug()
     on_host = Path("/proc/sys/net/ipv4/conf/dev0/arp_ignore")
     before = on_host.read_text()

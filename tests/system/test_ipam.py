@@ -29,7 +29,7 @@ def stored(daemon, network="fast"):
     return sorted(path.name for path in (daemon.home / "store" / network).glob("[0-9]*"))
 
 
-def debts(daemon):
+def ipam_records(daemon):
     return list((daemon.state_dir / "ipam").glob("*.json"))
 
 
@@ -57,7 +57,7 @@ def test_host_local_gives_addresses_and_gets_them_back(daemon, wire, namespaces,
     for (subnet,) in ranges:
         ip(f"netns exec a ping -c 1 -w 20 {subnet['gateway']}")
     daemon.ctl("detach", "a")
-    assert stored(daemon) == debts(daemon) == []
+    assert stored(daemon) == ipam_records(daemon) == []
 
 
 def test_leases_are_keyed_by_the_network_and_a_full_range_says_so(daemon, wire, namespaces):
@@ -120,7 +120,7 @@ def test_dhcp_leases_an_address_and_releases_it(daemon, wire, namespaces):
         wait_for(lambda: f"{link['address']} 192.0.2.77" in leases.read_text(), "the lease")
         daemon.ctl("detach", "a")
         wait_for(lambda: leases.read_text() == "", "the server to hear of the release")
-    assert debts(daemon) == []
+    assert ipam_records(daemon) == []
 
 
 def test_a_missing_plugin_is_named(daemon, wire, namespaces):
@@ -129,7 +129,7 @@ def test_a_missing_plugin_is_named(daemon, wire, namespaces):
     message = refused_attach(daemon, namespaces.add("a"), "net=fast")
     assert "nowhere is not in cniPath" in message and str(CNI) in message
     assert fingerprint("dev0") == baseline
-    assert debts(daemon) == []
+    assert ipam_records(daemon) == []
 
 
 @pytest.mark.parametrize("failure, cause", [
@@ -144,7 +144,7 @@ def test_a_plugin_that_fails_after_taking_an_address_gets_it_back(daemon, wire, 
     assert cause in refused_attach(daemon, namespaces.add("a"), "net=fast")
 
     assert "192.0.2.1/24" in (daemon.home / "got").read_text()
-    assert stored(daemon) == debts(daemon) == []
+    assert stored(daemon) == ipam_records(daemon) == []
     assert fingerprint("dev0") == baseline
 
 
@@ -160,7 +160,7 @@ def test_a_hanging_plugin_is_killed_at_the_timeout(daemon, wire, namespaces):
     daemon.wait_all_free(1)
     assert not Path("/proc", (daemon.home / "pid").read_text().strip()).exists()
     assert fingerprint("dev0") == baseline
-    assert debts(daemon) == []
+    assert ipam_records(daemon) == []
 
 
 def test_a_slow_plugin_holds_up_only_its_own_workload(daemon, wire, namespaces):
@@ -196,7 +196,7 @@ def test_a_failed_del_keeps_no_device_back_and_is_tried_again(daemon, wire, name
     broken.unlink()
     if restart:
         daemon.start()
-    wait_for(lambda: stored(daemon) == debts(daemon) == [], "the address to be free")
+    wait_for(lambda: stored(daemon) == ipam_records(daemon) == [], "the address to be free")
 
 
 def test_two_rails_on_one_subnet_each_send_from_their_own_address(daemon, wire, namespaces):

@@ -67,7 +67,7 @@ def counts(daemon, pod):
                    device="dev0") for family in FAMILIES]
 
 
-def test_counts_are_exact_and_each_tenants_own(daemon, quiet_wire, namespaces):
+def test_counts_are_exact_and_each_workloads_own(daemon, quiet_wire, namespaces):
     daemon.start(config(SILENT))
     attach_running(daemon, namespaces.add("a"))
     assert counts(daemon, "a") == [0, 0, 0, 0]
@@ -87,7 +87,7 @@ def test_counts_are_exact_and_each_tenants_own(daemon, quiet_wire, namespaces):
 
 def test_counting_goes_on_while_the_daemon_is_down(daemon, quiet_wire, namespaces):
     daemon.start(config(SILENT))
-    # An earlier tenant, so that the device's own count differs from the workload's.
+    # An earlier workload, so that the device's own count differs from the workload's.
     attach_running(daemon, namespaces.add("earlier"))
     transmit("earlier", 5, 100)
     daemon.ctl("detach", "earlier")

@@ -43,7 +43,7 @@ def test_runtime_may_appear_late_and_restart(node: Node) -> None:
     assert node.daemon.workloads()[first.title]["state"] == "ready"
 
 
-def test_listed_pod_is_attached_late_and_degraded_if_it_ran_bare(node: Node) -> None:
+def test_listed_pod_is_attached_late_and_degraded_if_it_ran_without_edits(node: Node) -> None:
     running, empty = node.pod("running"), node.pod("empty")
     node.start(devices=3, running=[node.pod("plain", {}), running], empty=[empty])
     assert "late" in node.daemon.wait_workload(running.title, "degraded")["reason"]

@@ -23,7 +23,7 @@ def quarantine(daemon: Daemon, name: str, fault: str) -> None:
     assert "quarantined" in daemon.ctl("detach", name, check=False).stderr
 
 
-def test_release_gives_the_tenant_no_id_for_another_namespace(
+def test_release_gives_the_workload_no_id_for_another_namespace(
         wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
     wire.plug()
     daemon.start(config())
@@ -74,7 +74,7 @@ def test_container_with_the_same_id_in_another_root_takes_nothing(
         assert first.link_names("web") == ["net1"]
 
 
-def test_lent_link_that_comes_home_renamed_goes_back_to_its_owner(
+def test_leased_link_that_returns_renamed_goes_back_to_its_owner(
         wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
     wire.plug()
     daemon.start(config())
@@ -182,7 +182,7 @@ def test_ipam_and_static_addresses_never_meet(
     assert not links("c")
 
 
-def test_ipam_config_that_the_plugin_rejects_leaves_no_debt(
+def test_ipam_config_that_the_plugin_rejects_leaves_no_record(
         wire: Wire, namespaces: Namespaces, daemon: Daemon) -> None:
     wire.plug()
     daemon.start(config(policy(ipam={"type": "host-local", "ranges": "wrong"})))

@@ -6,7 +6,7 @@ from harness.bench import VethBench, leased_addresses
 from harness.daemon import Daemon, sample
 from harness.net import Namespaces, addresses, ip, links
 from harness.shell import wait_for
-from harness.tenant import Tenant
+from harness.workload import Workload
 from harness.veth import Wire
 
 
@@ -45,7 +45,7 @@ def test_undo_that_did_nothing_is_caught_by_reading_back(bench: VethBench, step:
                                                          named: str) -> None:
     bench.start()
     bench.attach("a", "bare")
-    Tenant("a").do(act)
+    Workload("a").do(act)
     assert named in quarantine(bench, f"skip release/{step}")
     bench.daemon.set_faults()
     bench.daemon.ctl("repair")

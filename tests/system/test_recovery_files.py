@@ -166,7 +166,7 @@ def test_lease_and_address_from_another_boot_are_dropped(bench: VethBench) -> No
     device = bench.attach("a")
     bench.daemon.kill()
     ip("link delete net1", "a")
-    for path in bench.daemon.leases() + bench.debts():
+    for path in bench.daemon.leases() + bench.ipam_records():
         record = json.loads(path.read_text())
         path.write_text(json.dumps({**record, "boot_id": "00000000-0000-4000-8000-000000000000"}))
     bench.daemon.start()
@@ -186,10 +186,10 @@ def test_damaged_ipam_record_is_set_aside_and_the_rest_collected(bench: VethBenc
     bench.namespaces.delete("a")
     for lease in bench.daemon.leases():
         lease.unlink()
-    damaged = bench.debts()[0]
+    damaged = bench.ipam_records()[0]
     damaged.write_text("[]")
     bench.daemon.start()
-    wait_for(lambda: not bench.debts(), "both records to be dealt with")
+    wait_for(lambda: not bench.ipam_records(), "both records to be dealt with")
     assert damaged.with_suffix(".json.damaged").read_text() == "[]"
     assert len(leased_addresses(bench.store)) == 1
     assert "must be freed by hand" in bench.daemon.log()
@@ -199,7 +199,7 @@ def test_damaged_ipam_record_does_not_matter_while_its_lease_is_whole(bench: Vet
     bench.start()
     bench.attach("a")
     bench.daemon.kill()
-    bench.debts()[0].write_text("")
+    bench.ipam_records()[0].write_text("")
     bench.daemon.start()
     bench.assert_owned("a")
     bench.daemon.ctl("detach", "a")

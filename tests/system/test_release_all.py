@@ -57,7 +57,7 @@ def test_its_advice_for_a_damaged_lease_works(bench: VethBench) -> None:
     bench.attach("a")
     daemon.stop()
     daemon.leases()[0].write_text("{")
-    record, = bench.debts()
+    record, = bench.ipam_records()
 
     failed = run(*daemon.words(), "--release-all", check=False)
     assert failed.returncode == 1 and "start the daemon for vfplugctl repair" in failed.stderr

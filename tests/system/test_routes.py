@@ -26,7 +26,7 @@ each_family = pytest.mark.parametrize("family", BOTH, ids=["IPv4", "IPv6"])
 
 @pytest.fixture
 def pod(wire, namespaces):
-    """The namespace `a` with eth0, and two devices to lend."""
+    """The namespace `a` with eth0, and two devices to lease."""
     wire.plug_many(2)
     add_primary(namespaces.add("a"), namespaces.add("node"))
 

@@ -376,7 +376,7 @@ static inline int runtime_tear_down(void **state)
 #define RUNTIME_TEST(test) cmocka_unit_test_setup_teardown(test, runtime_set_up, runtime_tear_down)
 
 /* The fields of a PodSandbox that say who it is. */
-static inline struct bytes bare_pod(struct runtime *runtime, const char *id)
+static inline struct bytes minimal_pod(struct runtime *runtime, const char *id)
 {
 	return JOIN(TEXT(1, id), TEXT(2, "web"), TEXT(3, "uid"), TEXT(4, "ml"));
 }
@@ -385,7 +385,7 @@ static inline struct bytes bare_pod(struct runtime *runtime, const char *id)
 static inline struct bytes pod(struct runtime *runtime, const char *id)
 {
 	return JOIN(
-		bare_pod(runtime, id),
+		minimal_pod(runtime, id),
 		NESTED(8, TEXT(3, "kubepods"), PAIR(5, "ipc", "/ipc"), PAIR(5, "network", "/ns")),
 		NUMBER(9, 7), TEXT(10, "192.0.2.1"));
 }

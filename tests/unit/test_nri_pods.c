@@ -74,14 +74,14 @@ static void test_stop_succeeds_after_the_namespace_is_gone(void **state)
 {
 	struct runtime *runtime = connected(state);
 	const struct bytes sandbox =
-		JOIN(bare_pod(runtime, "a"), NESTED(8, PAIR(5, "network", "/ns")));
+		JOIN(minimal_pod(runtime, "a"), NESTED(8, PAIR(5, "network", "/ns")));
 
 	expect_answer(runtime, change(runtime, 1, sandbox), NOTHING);
 	expect_calls(runtime, "exists a ml/web /ns 0\n");
 	runtime->core.exists_result = -ENOENT;
 	expect_answer(runtime, change(runtime, 2, sandbox), NOTHING);
-	expect_answer(runtime, change(runtime, 2, bare_pod(runtime, "a")), NOTHING);
-	expect_answer(runtime, change(runtime, 3, bare_pod(runtime, "a")), NOTHING);
+	expect_answer(runtime, change(runtime, 2, minimal_pod(runtime, "a")), NOTHING);
+	expect_answer(runtime, change(runtime, 3, minimal_pod(runtime, "a")), NOTHING);
 	expect_answer(runtime, call(runtime, "StopPodSandbox", NOTHING), NOTHING);
 	expect_calls(runtime, "gone a\ngone a\ngone a\n");
 }
@@ -89,10 +89,10 @@ static void test_stop_succeeds_after_the_namespace_is_gone(void **state)
 static void test_only_pods_with_their_own_network_are_reported(void **state)
 {
 	struct runtime *runtime = connected(state);
-	const struct bytes with_pid = JOIN(bare_pod(runtime, "a"), NUMBER(9, 7));
+	const struct bytes with_pid = JOIN(minimal_pod(runtime, "a"), NUMBER(9, 7));
 
 	runtime->core.exists_result = 0;
-	expect_answer(runtime, run(runtime, bare_pod(runtime, "a")), NOTHING);
+	expect_answer(runtime, run(runtime, minimal_pod(runtime, "a")), NOTHING);
 	expect_answer(runtime, run(runtime, JOIN(with_pid, NESTED(8, PAIR(5, "ipc", "")))),
 		      NOTHING);
 	expect_calls(runtime, "");
@@ -128,7 +128,7 @@ static void test_container_tells_the_namespace_of_a_pod_that_does_not(void **sta
 	runtime->core.exists_result = 0;
 	expect_answer(runtime,
 		      call(runtime, "CreateContainer",
-			   JOIN(NESTED(1, bare_pod(runtime, "a")), container)),
+			   JOIN(NESTED(1, minimal_pod(runtime, "a")), container)),
 		      NESTED(1, NOTHING));
 	expect_calls(runtime, "exists a ml/web /inner 0\n");
 }
@@ -323,7 +323,7 @@ static void test_split_list_counts_only_once_it_is_whole(void **state)
 {
 	struct runtime *runtime = *state;
 	const struct bytes first =
-		JOIN(NESTED(1, pod(runtime, "a")), NESTED(1, bare_pod(runtime, "host")),
+		JOIN(NESTED(1, pod(runtime, "a")), NESTED(1, minimal_pod(runtime, "host")),
 		     NESTED(2, TEXT(1, "c1"), TEXT(2, "b")), NUMBER(3, 1));
 	const struct bytes last = JOIN(NESTED(1, pod(runtime, "b")), NESTED(1, pod(runtime, "c")),
 				       NESTED(2, TEXT(1, "c2"), TEXT(2, "a")));
@@ -339,7 +339,7 @@ static void test_split_list_counts_only_once_it_is_whole(void **state)
 	assert_true(runtime->core.connected);
 }
 
-static void test_running_containers_without_a_receipt_are_bare(void **state)
+static void test_running_containers_without_a_receipt_lack_edits(void **state)
 {
 	struct runtime *runtime = *state;
 	const struct bytes first =
@@ -360,7 +360,7 @@ static void test_running_containers_without_a_receipt_are_bare(void **state)
 		     "exists b ml/web /ns 7\n");
 }
 
-static void test_container_that_overtakes_the_list_is_not_called_bare_afterwards(void **state)
+static void test_container_that_overtakes_the_list_keeps_its_edits_afterwards(void **state)
 {
 	struct runtime *runtime = *state;
 	const struct bytes first =
@@ -418,7 +418,7 @@ static void test_events_overtake_a_long_list(void **state)
 	greet(runtime);
 	runtime->core.exists_result = 0;
 	expect_answer(runtime, call(runtime, "Synchronize", list), NOTHING);
-	expect_answer(runtime, change(runtime, 2, bare_pod(runtime, "p299")), NOTHING);
+	expect_answer(runtime, change(runtime, 2, minimal_pod(runtime, "p299")), NOTHING);
 	expect_answer(runtime, create(runtime, "p298", NOTHING), NESTED(1, NOTHING));
 	assert_in_range(runtime->core.info_count, 1, 100);
 	assert_contains(buffer_text(&runtime->core.calls), "exists p298 ml/web /ns 7 late\n");
@@ -456,8 +456,8 @@ int main(void)
 		RUNTIME_TEST(test_container_is_refused_if_its_matched_pod_cannot_be_entered),
 		RUNTIME_TEST(test_failed_attach_refuses_the_container_and_keeps_the_pod),
 		RUNTIME_TEST(test_split_list_counts_only_once_it_is_whole),
-		RUNTIME_TEST(test_running_containers_without_a_receipt_are_bare),
-		RUNTIME_TEST(test_container_that_overtakes_the_list_is_not_called_bare_afterwards),
+		RUNTIME_TEST(test_running_containers_without_a_receipt_lack_edits),
+		RUNTIME_TEST(test_container_that_overtakes_the_list_keeps_its_edits_afterwards),
 		RUNTIME_TEST(test_half_a_list_is_forgotten_with_its_connection),
 		RUNTIME_TEST(test_pod_that_starts_between_parts_is_retained),
 		RUNTIME_TEST(test_events_overtake_a_long_list),

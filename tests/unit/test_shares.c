@@ -68,7 +68,7 @@ static void reload(const char *pool)
 	inventory_prune(&core);
 }
 
-static struct attachment *lend(const char *id)
+static struct attachment *attach(const char *id)
 {
 	struct device *share = device_find(&core, id);
 	struct lease *lease = calloc(1, sizeof(*lease));
@@ -78,7 +78,7 @@ static struct attachment *lend(const char *id)
 	lease->rdma.device = share->info.rdma;
 	lease->pool = strdup("hca");
 	lease->owner.namespace = strdup("ml");
-	lease->owner.name = strdup("tenant");
+	lease->owner.name = strdup("workload");
 	return attachment_new(&core, share, NULL, &lease);
 }
 
@@ -132,9 +132,9 @@ static void test_held_shares_count_towards_a_lowered_limit(void **state)
 	(void)state;
 	plug(PF, ARPHRD_INFINIBAND);
 	reload(SHARED(PF, 4));
-	first = lend(PF ":0");
-	third = lend(PF ":2");
-	fourth = lend(PF ":3");
+	first = attach(PF ":0");
+	third = attach(PF ":2");
+	fourth = attach(PF ":3");
 	assert_int_equal(count_on_offer(), 1);
 
 	reload(SHARED(PF, 2));
@@ -175,7 +175,7 @@ static void test_hca_is_not_leased_whole_while_a_share_is_held(void **state)
 	(void)state;
 	plug(PF, ARPHRD_INFINIBAND);
 	reload(SHARED(PF, 2));
-	share = lend(PF ":1");
+	share = attach(PF ":1");
 	reload("{name: whole, mode: hostDevice, selectors: {linkTypes: ib}}");
 	assert_int_equal(count_on_offer(), 0);
 	give_back(share);
@@ -189,7 +189,7 @@ static void test_vf_is_not_bound_to_vfio_while_a_share_is_held(void **state)
 	(void)state;
 	plug_vf();
 	reload(SHARED(VF, 2));
-	share = lend(VF ":1");
+	share = attach(VF ":1");
 	reload("{name: dpdk, deviceType: vfio-pci, selectors: {linkTypes: ib}}");
 	assert_false(provision_is_pending(&core));
 	give_back(share);
@@ -203,7 +203,7 @@ static void test_vf_is_not_removed_while_a_share_is_held(void **state)
 
 	(void)state;
 	reload(SHARED(VF, 2));
-	share = lend(VF ":1");
+	share = attach(VF ":1");
 	reload("{name: vfs, numVfs: 4, selectors: {rootDevices: ['" PF "']}}");
 	assert_false(num_vfs_wants_back(&core, vf));
 	give_back(share);
@@ -236,8 +236,8 @@ static void test_hca_is_free_only_while_a_share_is(void **state)
 	(void)state;
 	plug(PF, ARPHRD_INFINIBAND);
 	reload(SHARED(PF, 2));
-	first = lend(PF ":0");
-	second = lend(PF ":1");
+	first = attach(PF ":0");
+	second = attach(PF ":1");
 	first->state = second->state = ATTACHMENT_ATTACHED;
 	assert_hca_row("unavailable", 0, "none of its shares is free: 2 attached", 3);
 	second->state = ATTACHMENT_QUARANTINED;

@@ -87,7 +87,7 @@ static int apply_settings(struct lease_op *op, struct error *error)
 {
 	struct vf_settings settings = op->lease->settings.vf;
 
-	if (op->lease->rate_in_books)
+	if (op->lease->rate_by_admission)
 		settings.present[VF_MIN_TX_RATE] = false;
 	return write_settings(op, &settings, error);
 }

@@ -22,7 +22,7 @@ static bool has_on_link_route(const struct addressing *addressing, const struct 
 	return false;
 }
 
-/* The address may yet come from a router's advertisement or, on a bare link, from the workload. */
+/* The address may yet come from a router's advertisement or, with none set, from the workload. */
 static bool works_without_address(const struct addressing *addressing, const struct route *route)
 {
 	if (route->via.family == AF_INET6 && ip_is_link_local(&route->via))

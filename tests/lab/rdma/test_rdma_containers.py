@@ -49,7 +49,7 @@ def node(installed: Service) -> Iterator[Node]:
         yield Node(installed, stack)
 
 
-def assert_home(node: Node, pools: list[str]) -> None:
+def assert_on_host(node: Node, pools: list[str]) -> None:
     """Removes the containers. Each RDMA device is on its link by the time that it is free."""
     devices = [device["id"] for device in node.service.status()["devices"]
                if device["pool"] in pools]
@@ -106,7 +106,7 @@ def test_vfs_in_shared_mode_carry_rdma_with_their_own_nodes_alone(node: Node) ->
     opened = pair[0].shell("ibv_devinfo", check=False).stdout
     assert "rxe0" in opened and "rxe1" not in opened
     assert_unlabelled_opens_none(node)
-    assert_home(node, ["ens1", "ens2"])
+    assert_on_host(node, ["ens1", "ens2"])
     assert lab.fingerprints() == baseline
 
 
@@ -128,7 +128,7 @@ def test_exclusive_mode_shows_a_container_its_own_device_and_stops_only_the_shar
     shared, = [pool for pool in status["pools"] if pool["name"] == "hca"]
     assert shared["free"] == 0 and "exclusive" in shared["reason"]
 
-    assert_home(node, ["ens1", "ens2"])
+    assert_on_host(node, ["ens1", "ens2"])
     assert lab.fingerprints() == baseline
 
 
@@ -153,7 +153,7 @@ def test_host_devices_carry_rdma_and_get_their_addresses_and_routes_back(node: N
 
     assert rdma_names() == []
     pingpong(pair[0], IPS[0], pair[1], IPS[1])
-    assert_home(node, ["ens1", "ens2"])
+    assert_on_host(node, ["ens1", "ens2"])
     assert host() == baseline
 
 

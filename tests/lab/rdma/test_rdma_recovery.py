@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""An RDMA device stays with its link, whenever the daemon dies and whatever a tenant does."""
+"""An RDMA device stays with its link, whenever the daemon dies and whatever a workload does."""
 import signal
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -87,7 +87,7 @@ def stack() -> Iterator[ExitStack]:
         yield own
 
 
-def test_rdma_device_comes_home_with_its_link_whatever_happened(stack: ExitStack) -> None:
+def test_rdma_device_returns_with_its_link_whatever_happened(stack: ExitStack) -> None:
     rig = Rig(stack, "exclusive", VF_POOL)
 
     print("a step after the move fails")
@@ -96,7 +96,7 @@ def test_rdma_device_comes_home_with_its_link_whatever_happened(stack: ExitStack
     rig.daemon.set_faults()
     rig.assert_clean()
 
-    print("the tenant takes the name of another device of the host")
+    print("the workload takes the name of another device of the host")
     rig.attach()
     run("ip", "netns", "exec", POD, "rdma", "dev", "set", "rxe0", "name", "rxe1")
     rig.daemon.ctl("detach", POD)
@@ -109,12 +109,12 @@ def test_rdma_device_comes_home_with_its_link_whatever_happened(stack: ExitStack
     rig.assert_attached()
     rig.daemon.kill()
     rig.namespaces.delete(POD)
-    wait_for(rig.vf.host_name, "the VF to come home")
+    wait_for(rig.vf.host_name, "the VF to return to the host")
     rig.daemon.start()
     rig.assert_clean()
 
 
-def test_link_without_an_rdma_device_is_not_lent(stack: ExitStack) -> None:
+def test_link_without_an_rdma_device_is_not_leased(stack: ExitStack) -> None:
     rig = Rig(stack, "shared", VF_POOL)
     rig.roce.remove("rxe1")
     rig.roce.remove("rxe0")

@@ -9,7 +9,7 @@ from harness.bench import VfBench
 from harness.daemon import Daemon
 from harness.net import Namespaces
 from harness.shell import run
-from harness.tenant import EVERYTHING, Tenant, traces
+from harness.workload import EVERYTHING, Workload, traces
 
 
 @pytest.fixture
@@ -18,12 +18,12 @@ def bench(namespaces: Namespaces, daemon: Daemon) -> Iterator[VfBench]:
         yield own
 
 
-def test_everything_that_a_tenant_changed_is_restored_without_a_rebind(bench: VfBench) -> None:
+def test_everything_that_a_workload_changed_is_restored_without_a_rebind(bench: VfBench) -> None:
     bench.start()
     bench.attach("a")
-    with closing(Tenant("a", host_link="mgmt0")) as tenant:
-        tenant.move(bench.namespaces.add("nested"))
-        tenant.do(*EVERYTHING)
+    with closing(Workload("a", host_link="mgmt0")) as workload:
+        workload.move(bench.namespaces.add("nested"))
+        workload.do(*EVERYTHING)
         bench.daemon.ctl("detach", "a")
         bench.assert_clean("a", "nested")
         bench.attach("next", "bare")
@@ -34,7 +34,7 @@ def test_everything_that_a_tenant_changed_is_restored_without_a_rebind(bench: Vf
 def test_vf_in_a_namespace_that_only_a_descriptor_holds_is_rebound(bench: VfBench) -> None:
     bench.start()
     bench.attach("a")
-    Tenant("a").move(bench.namespaces.add("hidden"))
+    Workload("a").move(bench.namespaces.add("hidden"))
     with open("/run/netns/hidden"):
         bench.namespaces.delete("hidden")
         bench.daemon.ctl("detach", "a")
@@ -47,9 +47,9 @@ def test_reset_restores_the_rings(bench: VfBench) -> None:
     bench.config["pools"][0]["reset"] = True
     bench.start()
     bench.attach("a", "bare")
-    tenant = Tenant("a")
-    tenant.execute("ethtool", "-G", "net1", "rx", "128", "tx", "128")
-    assert "128" in tenant.execute("ethtool", "-g", "net1") and "128" not in rings
+    workload = Workload("a")
+    workload.execute("ethtool", "-G", "net1", "rx", "128", "tx", "128")
+    assert "128" in workload.execute("ethtool", "-g", "net1") and "128" not in rings
     bench.daemon.ctl("detach", "a")
     assert run("ethtool", "-g", bench.vf.name).stdout == rings
     bench.assert_clean("a")

@@ -10,7 +10,7 @@ from harness.bench import VethBench
 from harness.daemon import Daemon
 from harness.net import Namespaces, ip, ip_json, links
 from harness.shell import run, wait_for
-from harness.tenant import EVERYTHING, EVERYTHING_ELSE, PROGRAM_ACTS, Tenant, traces
+from harness.workload import EVERYTHING, EVERYTHING_ELSE, PROGRAM_ACTS, Workload, traces
 from harness.veth import Wire
 
 
@@ -19,32 +19,32 @@ def bench(wire: Wire, namespaces: Namespaces, daemon: Daemon) -> VethBench:
     return VethBench(daemon, namespaces, wire)
 
 
-def assert_next_tenant_sees_nothing(bench: VethBench, device: str) -> None:
+def assert_next_workload_sees_nothing(bench: VethBench, device: str) -> None:
     assert not traces(device)
     assert bench.attach("next", "bare") == device
     assert not traces("net1", "next")
 
 
 @pytest.mark.parametrize("acts", [EVERYTHING, EVERYTHING_ELSE], ids=["macvlan", "bridge"])
-def test_everything_that_a_tenant_changed_is_restored(bench: VethBench, acts: list[str]) -> None:
+def test_everything_that_a_workload_changed_is_restored(bench: VethBench, acts: list[str]) -> None:
     bench.start()
     device = bench.attach("a")
-    with closing(Tenant("a", host_link="dev1")) as tenant:
-        tenant.do(*acts)
-        assert set(traces(tenant.link, "a")) >= set(acts) - {
+    with closing(Workload("a", host_link="dev1")) as workload:
+        workload.do(*acts)
+        assert set(traces(workload.link, "a")) >= set(acts) - {
             "name", "features", "down", "macvlan", "xdp-link", "tcx", "tcx-link"}
         bench.daemon.ctl("detach", "a")
         bench.assert_clean()
         assert not [name for name in links("a") if not name.startswith("over-")]
-        assert_next_tenant_sees_nothing(bench, device)
+        assert_next_workload_sees_nothing(bench, device)
 
 
 def test_changes_made_while_the_daemon_was_down_are_restored(bench: VethBench) -> None:
     bench.start()
     bench.attach("a")
     bench.daemon.kill()
-    with closing(Tenant("a", host_link="dev1")) as tenant:
-        tenant.do(*EVERYTHING)
+    with closing(Workload("a", host_link="dev1")) as workload:
+        workload.do(*EVERYTHING)
         bench.daemon.start()
         bench.daemon.ctl("detach", "a")
         bench.assert_clean("a")
@@ -62,9 +62,9 @@ def test_what_the_host_had_set_comes_back(bench: VethBench) -> None:
     bench.take_baselines()
     bench.start()
     assert bench.attach("a") == "dev0"
-    tenant = Tenant("a", host_link="dev1")
-    tenant.ip("link property del dev net1 altname storage")
-    tenant.do(*(act for act in EVERYTHING if act not in PROGRAM_ACTS))
+    workload = Workload("a", host_link="dev1")
+    workload.ip("link property del dev net1 altname storage")
+    workload.do(*(act for act in EVERYTHING if act not in PROGRAM_ACTS))
     bench.daemon.ctl("detach", "a")
     bench.assert_clean("a")
     assert [(route["dst"], route.get("gateway"))
@@ -74,12 +74,12 @@ def test_what_the_host_had_set_comes_back(bench: VethBench) -> None:
 def test_link_that_took_a_host_links_name_and_dropped_its_marker(bench: VethBench) -> None:
     bench.start()
     bench.attach("a")
-    tenant = Tenant("a")
-    tenant.ip(*(f"link property del dev net1 altname {altname}"
+    workload = Workload("a")
+    workload.ip(*(f"link property del dev net1 altname {altname}"
                 for altname in ip_json("link show net1", "a")[0]["altnames"]))
-    tenant.rename("dev1")
+    workload.rename("dev1")
     # Its own name on the host is taken inside, and a look-alike has the name that it was given.
-    tenant.ip("link add dev0 type veth peer name net1")
+    workload.ip("link add dev0 type veth peer name net1")
     bench.daemon.ctl("detach", "a")
     bench.assert_clean()
     assert sorted(links("a")) == ["dev0", "net1"]
@@ -99,21 +99,21 @@ def test_altname_that_clashes_in_the_workload_is_back_afterwards(bench: VethBenc
 def test_link_is_fetched_from_a_nested_namespace(bench: VethBench) -> None:
     bench.start()
     device = bench.attach("a")
-    with closing(Tenant("a", host_link="dev1")) as tenant:
-        tenant.move(bench.namespaces.add("nested"))
-        tenant.do(*EVERYTHING)
+    with closing(Workload("a", host_link="dev1")) as workload:
+        workload.move(bench.namespaces.add("nested"))
+        workload.do(*EVERYTHING)
         bench.daemon.ctl("detach", "a")
         bench.assert_clean("a", "nested")
-        assert_next_tenant_sees_nothing(bench, device)
+        assert_next_workload_sees_nothing(bench, device)
 
 
 @pytest.mark.parametrize("moves", [["macvlan"], ["macvlan", "macvlan"], ["link"]], ids="-".join)
 def test_macvlan_in_another_namespace_than_its_link_is_removed(bench: VethBench,
                                                                moves: list[str]) -> None:
-    """It would go on sending and receiving through the next tenant's link."""
+    """It would go on sending and receiving through the next workload's link."""
     bench.start()
     bench.attach("a")
-    movers = {"link": Tenant("a"), "macvlan": Tenant("a", "above-net1")}
+    movers = {"link": Workload("a"), "macvlan": Workload("a", "above-net1")}
     movers["link"].do("macvlan")
     for number, what in enumerate(moves):
         movers[what].move(bench.namespaces.add(f"nested{number}"))
@@ -122,13 +122,13 @@ def test_macvlan_in_another_namespace_than_its_link_is_removed(bench: VethBench,
     bench.assert_clean(*bench.namespaces.names)
 
 
-def test_link_that_a_tenant_sends_to_the_host_is_put_back(bench: VethBench) -> None:
+def test_link_that_a_workload_sends_to_the_host_is_put_back(bench: VethBench) -> None:
     bench.start()
     device = bench.attach("a")
-    tenant = Tenant("a")
-    tenant.do("alias", "flags", "xdp")
-    tenant.rename(device)
-    tenant.ip(f"link set dev {device} netns {os.getpid()}")
+    workload = Workload("a")
+    workload.do("alias", "flags", "xdp")
+    workload.rename(device)
+    workload.ip(f"link set dev {device} netns {os.getpid()}")
     wait_for(lambda: "net1" in links("a") and bench.leases()[0]["phase"] == "attached",
              "net1 to be back")
     bench.assert_owned("a")

@@ -11,8 +11,8 @@ MAC = "02:7e:00:00:00:66"
 
 # For `ip -batch`. {link} is the link's name, and {host} a name that the host has in use.
 IP_ACTS = {
-    "altnames": ["link property add dev {link} altname {host} altname left-by-a-tenant"],
-    "alias": ["link set dev {link} alias tenant"],
+    "altnames": ["link property add dev {link} altname {host} altname left-by-a-workload"],
+    "alias": ["link set dev {link} alias workload"],
     "mac": [f"link set dev {{link}} address {MAC}"],
     "broadcast": ["link set dev {link} broadcast ff:ff:ff:ff:ff:01"],
     "mtu": ["link set dev {link} mtu 1300"],
@@ -39,7 +39,7 @@ EVERYTHING = [act for act in ACTS if act not in ("bridge", "xdp-link", "down")]
 EVERYTHING_ELSE = [act for act in ACTS if act not in ("macvlan", "xdp")]
 
 
-class Tenant:
+class Workload:
     """Keeps track of one link in a named namespace. Close it after the release."""
 
     def __init__(self, netns: str, link: str = "net1", host_link: str = "dev0") -> None:
@@ -105,8 +105,8 @@ def traces(link: str, netns: Optional[str] = None) -> list[str]:
     details = ip_json(f"link show dev {link}", netns)[0]
     where = ["-n", netns] if netns else []
     found = {
-        "altnames": "left-by-a-tenant" in details.get("altnames", []),
-        "alias": details.get("ifalias") == "tenant",
+        "altnames": "left-by-a-workload" in details.get("altnames", []),
+        "alias": details.get("ifalias") == "workload",
         "mac": details["address"] == MAC,
         "broadcast": details["broadcast"] != "ff:ff:ff:ff:ff:ff",
         "mtu": details["mtu"] == 1300,
