@@ -27,6 +27,12 @@ class Engine:
     def __call__(self, *words: object, check: bool = True) -> "subprocess.CompletedProcess[str]":
         return run(self.program, *words, check=check)
 
+    def version(self) -> tuple[int, ...]:
+        """The major and minor version of what runs the containers."""
+        side = "Client" if self.program == "podman" else "Server"
+        text = self("version", "--format={{." + side + ".Version}}").stdout
+        return tuple(int(number) for number in text.split(".")[:2])
+
     def make(self, verb: str, name: str, *options: str, command: tuple[str, ...] = SHOW,
              check: bool = True) -> "subprocess.CompletedProcess[str]":
         """The verb is `run` or `create`."""

@@ -109,6 +109,10 @@ def pings(netns: Path, target: Tenant, seconds: int = 20) -> bool:
                check=False).returncode == 0
 
 
+def test_podman_is_5_8_or_later(engine: Engine) -> None:
+    assert engine.version() >= (5, 8)
+
+
 def test_the_vfs_exist_when_the_service_is_ready(node: Node) -> None:
     assert node.vfs_when_ready == [VFS_PER_PF, VFS_PER_PF]
     assert set(node.service.devices()) == set(lab.all_vfs())
