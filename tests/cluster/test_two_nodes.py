@@ -64,6 +64,10 @@ def cluster(deployed):
         print_logs(deployed)
 
 
+def test_both_nodes_run_containerd_2(deployed):
+    assert [each.split(".")[0] for each in deployed.api.runtimes()] == ["containerd://2"] * 2
+
+
 @pytest.mark.parametrize("net, per_node, resource", [("rails", 2, RAILS), ("paid", 1, BANDWIDTH)])
 def test_labelled_pods_fill_both_nodes_and_the_next_waits_for_one_to_go(cluster, net, per_node,
                                                                         resource):

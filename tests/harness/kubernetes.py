@@ -11,7 +11,7 @@ from typing import Optional
 from urllib.parse import urlsplit
 
 from harness.net import Json, addresses, links
-from harness.shell import wait_for
+from harness.shell import run, wait_for
 
 API_FILE = Path("/run/lab/api.json")
 BUNDLES = Path("/run/containerd/io.containerd.runtime.v2.task/k8s.io")
@@ -41,6 +41,15 @@ class Api:
             result: Json = json.load(response)
         assert response.status < 300 or response.status == tolerated, result
         return result
+
+    def runtimes(self) -> list[str]:
+        """What each node's kubelet reports, such as containerd://2.1.9."""
+        return [node["status"]["nodeInfo"]["containerRuntimeVersion"]
+                for node in self.request("GET", "nodes")["items"]]
+
+    def wait_runtime(self, prefix: str) -> None:
+        wait_for(lambda: all(each.startswith(prefix) for each in self.runtimes()),
+                 f"the nodes to run {prefix}", PATIENCE_SEC, interval=0.5)
 
 
 class Report:
@@ -102,6 +111,18 @@ class Pod:
         return wait_for(lambda: [line for line in self.warnings() if text in line],
                         f"an event of {self.title} with {text!r}", PATIENCE_SEC, interval=0.5)[0]
 
+    def wait_refused(self, cause: str) -> None:
+        """Until the pod's event and its status say that vfplug refuses its container."""
+        def reason() -> object:
+            statuses = self.api.request("GET", self.path)["status"].get("containerStatuses", [])
+            return statuses and statuses[0]["state"].get("waiting", {}).get("reason")
+
+        warning = self.wait_warning(cause)
+        assert warning.startswith("Failed: ") and "vfplug: " in warning, warning
+        wait_for(lambda: reason() == "CreateContainerError", f"the status of {self.title}",
+                 PATIENCE_SEC, interval=0.5)
+        assert self.output() == ""
+
     def bundle(self, name: Optional[str] = None) -> Optional[tuple[Path, Json]]:
         """containerd's directory and OCI spec for a container, or else for the sandbox."""
         for file in BUNDLES.glob("*/config.json"):
@@ -112,6 +133,12 @@ class Pod:
                         and marks.get("io.kubernetes.cri.container-name") == name):
                     return file.parent, spec
         return None
+
+    def sandboxes(self) -> list[str]:
+        """The ids of all that containerd has for the pod, even one that it has leaked."""
+        return run("ctr", "-n", "k8s.io", "containers", "list", "--quiet",
+                   'labels."io.cri-containerd.kind"==sandbox,'
+                   f'labels."io.kubernetes.pod.uid"=={self.uid}').stdout.split()
 
     def wait_bundle(self, name: Optional[str] = None) -> tuple[Path, Json]:
         return wait_for(lambda: self.bundle(name), f"the {name or 'sandbox'} of {self.title}",

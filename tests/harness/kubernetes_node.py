@@ -10,7 +10,7 @@ from harness.daemon import sample
 from harness.kubernetes import PATIENCE_SEC, Pod, Report
 from harness.net import Json
 from harness.service import Service
-from harness.shell import wait_for
+from harness.shell import run, wait_for
 
 STORE = Path("/var/lib/cni/networks")
 POOLS = {"rails": ["ens1#0-2", "ens2#0-2"], "scarce": ["ens1#3"]}
@@ -68,6 +68,10 @@ class Node:
 
     def wait_connected(self) -> None:
         wait_for(self.is_connected, "the daemon to connect to containerd", PATIENCE_SEC)
+
+    def restart_containerd(self) -> None:
+        run("systemctl", "restart", "containerd")
+        self.wait_connected()
 
     def leased(self) -> dict[str, str]:
         """host-local's store: each address and its holder."""

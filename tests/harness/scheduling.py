@@ -9,6 +9,8 @@ from harness.net import Json
 from harness.shell import run, wait_for
 
 DROP_IN = Path("/run/lab/kubernetes/kubelet.conf.d/scheduling.conf")
+FLAGS = Path("/run/lab/kubernetes/flags")
+USUAL_ROOT, K0S_ROOT = Path("/var/lib/kubelet"), Path("/var/lib/k0s/kubelet")
 ALIGNING = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
     "nodeStatusUpdateFrequency": "3s", "topologyManagerPolicy": "single-numa-node",
@@ -20,9 +22,10 @@ HUGE_PAGES = [Path(f"/sys/devices/system/node/node{node}/hugepages/hugepages-204
               for node in (0, 1)]
 
 
-def restart_kubelet(settings: Optional[Json], huge_pages: int) -> None:
+def restart_kubelet(settings: Optional[Json], huge_pages: int, root: Path = USUAL_ROOT) -> None:
     run("systemctl", "stop", "kubelet")
-    for state in Path("/var/lib/kubelet").glob("*_manager_state"):
+    FLAGS.write_text(f"FLAGS=--root-dir={root}\n")
+    for state in root.glob("*_manager_state"):
         state.unlink()
     for directory in HUGE_PAGES:
         (directory / "nr_hugepages").write_text(str(huge_pages))

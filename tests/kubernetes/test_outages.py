@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harness.kubernetes import PATIENCE_SEC, Pods
 from harness.kubernetes_node import Node
-from harness.shell import run, wait_for
+from harness.shell import wait_for
 
 
 def test_pod_older_than_containerds_restart_is_released(node: Node, pods: Pods) -> None:
@@ -13,8 +13,7 @@ def test_pod_older_than_containerds_restart_is_released(node: Node, pods: Pods) 
     interfaces, leased = pod.interfaces(), node.leased()
     assert len(leased) == 4
 
-    run("systemctl", "restart", "containerd")
-    node.wait_connected()
+    node.restart_containerd()
     assert (pod.interfaces(), node.leased()) == (interfaces, leased)
     assert node.service.workloads()[pod.title]["state"] == "ready"
 

@@ -4,8 +4,13 @@ import signal
 from ipaddress import ip_interface
 
 from harness import lab
-from harness.kubernetes import PATIENCE_SEC, Pods
+from harness.kubernetes import PATIENCE_SEC, Api, Pods
 from harness.kubernetes_node import Node
+
+
+def test_the_runtime_is_containerd_2(api: Api) -> None:
+    runtime, = api.runtimes()
+    assert runtime.startswith("containerd://2.")
 
 
 def test_labelled_pod_starts_with_a_vf_on_each_pf_and_reaches_another(node: Node,
@@ -78,9 +83,7 @@ def test_request_is_granted_within_the_policy_and_refused_beyond(node: Node, pod
 
     for pod, reason in ((greedy, "900 is above the policy's limit of 500 Mbit/s"),
                         (forbidden, 'field "min_tx_rate" is not allowed')):
-        warning = pod.wait_warning(reason)
-        assert warning.startswith("FailedCreatePodSandBox") and "vfplug" in warning
-        assert pod.output() == ""
+        pod.wait_refused(reason)
         pod.delete()
 
     node.assert_told(granted, granted.wait_report())
@@ -91,16 +94,26 @@ def test_request_is_granted_within_the_policy_and_refused_beyond(node: Node, pod
     assert len(node.leased()) == 2
 
 
-def test_exhausted_pool_refuses_a_pod_until_a_vf_is_free(node: Node, pods: Pods) -> None:
+def test_pods_wait_for_a_full_pool_in_one_sandbox_each_and_start_in_order(node: Node,
+                                                                          pods: Pods) -> None:
+    full = 'pool "scarce" is exhausted: 1 needed, 0 of 1 free'
     holder = pods.create("ml/holder", "scarce")
     node.service.wait_workload(holder.title, "ready", PATIENCE_SEC)
-    waiting = pods.create("ml/waiting", "scarce")
-    waiting.wait_warning('vfplug: pool "scarce" is exhausted: 1 needed, 0 of 1 free')
-    assert waiting.output() == ""
+    older = pods.create("ml/older-waiter", "scarce")
+    older.wait_refused(full)
+    newer = pods.create("ml/newer-waiter", "scarce")
+    newer.wait_refused(full)
+    sandboxes = [pod.sandboxes() for pod in (holder, older, newer)]
+    assert [len(each) for each in sandboxes] == [1, 1, 1]
+
+    node.restart_containerd()
+    assert holder.phase() == "Running"
 
     holder.delete()
-    assert list(waiting.wait_report().interfaces) == ["net1"]
-    node.assert_leased_to(waiting)
+    assert list(older.wait_report().interfaces) == ["net1"]
+    node.assert_leased_to(older)
+    assert newer.output() == ""
+    assert [pod.sandboxes() for pod in (older, newer)] == sandboxes[1:]
 
 
 def test_failed_attach_keeps_the_container_from_starting_and_says_why(pods: Pods) -> None:

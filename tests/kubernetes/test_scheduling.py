@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Slots and bandwidth, with the real scheduler and a kubelet that aligns pods to NUMA nodes."""
+"""Slots and bandwidth, with the real scheduler and a kubelet that aligns pods to NUMA nodes.
+Its --root-dir is that of k0s, which the daemon has to find by itself."""
 import re
+import shutil
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Iterator
@@ -12,14 +14,15 @@ from harness.daemon import sample
 from harness.kubernetes import PATIENCE_SEC, Api, Pods
 from harness.kubernetes_node import Node, config, policy
 from harness.net import Json, Namespaces, ip
-from harness.scheduling import ALIGNING, HUGE_PAGES, limits, restart_kubelet, wait_unschedulable
+from harness.scheduling import (ALIGNING, HUGE_PAGES, K0S_ROOT, USUAL_ROOT, limits,
+                                restart_kubelet, wait_unschedulable)
 from harness.shell import run, wait_for
 
 RAILS, PAID, BANDWIDTH = "vfplug.io/rails", "vfplug.io/paid", "vfplug.io/paid-bandwidth"
 WHOLE = {RAILS: 2, PAID: 3, BANDWIDTH: 10}
 CONFIG: Json = {
     "attachTimeout": PATIENCE_SEC,
-    "sources": {"kubelet": {"dir": "/var/lib/kubelet"}},
+    "sources": {"kubelet": True},
     "pools": [
         {"name": "rails", "selectors": {"pfNames": ["ens1#0", "ens2#0"]}, "requireRequest": True},
         # igb has no minimum rate of its own.
@@ -50,10 +53,40 @@ def scheduling(api: Api, node: Node) -> Iterator[None]:
     with ExitStack() as undo:
         undo.callback(restart_kubelet, None, 0)
         undo.callback(node.service.reload, config(node.plugins))
-        restart_kubelet(ALIGNING, 4)
+        restart_kubelet(ALIGNING, 4, K0S_ROOT)
         node.service.reload(CONFIG)
         wait_allocatable(api, WHOLE)
         yield
+
+
+def test_the_moved_kubelet_is_found(node: Node) -> None:
+    wait_connected(node)
+    listening = run("ss", "--unix", "--listening").stdout
+    assert f" {K0S_ROOT}/pod-resources/" in listening
+    assert " /var/lib/kubelet/pod-resources/" not in listening
+    assert " /var/lib/kubelet/device-plugins/kubelet.sock" in listening
+
+
+@pytest.mark.parametrize("there_at_first", [False, True], ids=["made later", "made anew"])
+def test_the_service_restarts_once_for_a_new_kubelet_directory(node: Node,
+                                                               there_at_first: bool) -> None:
+    run("systemctl", "stop", "kubelet")
+    try:
+        if not there_at_first:
+            shutil.rmtree(USUAL_ROOT)
+        node.service.restart()
+        if there_at_first:
+            shutil.rmtree(USUAL_ROOT)
+        node.service.mark_journal()
+    finally:
+        run("systemctl", "start", "kubelet")
+
+    wait_for(lambda: node.service.show("NRestarts") != "0", "the service to end", PATIENCE_SEC,
+             interval=0.5)
+    wait_connected(node)
+    node.wait_connected()
+    assert node.service.show("NRestarts") == "1"
+    assert f"{USUAL_ROOT} is new, and read-only in the sandbox" in node.service.journal()
 
 
 def test_pods_fill_the_node_and_the_next_start_when_others_go(node: Node, pods: Pods) -> None:
