@@ -55,6 +55,16 @@ def test_modules_that_include_each_other_are_named(tmp_path: Path) -> None:
         assert step in complaint
 
 
+def test_one_run_names_every_cycle(tmp_path: Path) -> None:
+    includes = {"a": ["b"], "b": ["a", "c"], "c": ["b", "x"], "x": ["y"], "y": ["x", "z"], "z": []}
+    files = {f"core/{name}.h": [f"{other}.h" for other in others]
+             for name, others in includes.items()}
+    assert complaints(tmp_path, files) == [
+        "a cycle: core/a includes core/b, core/b includes core/a, core/b includes core/c, "
+        "core/c includes core/b",
+        "a cycle: core/x includes core/y, core/y includes core/x"]
+
+
 def test_a_folder_needs_a_row(tmp_path: Path) -> None:
     assert complaints(tmp_path, {"sources/b/b.c": []}) \
         == ["sources/b/b.c is in a folder that has no row"]
