@@ -8,16 +8,9 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "kernel/link/link_message.h"
 #include "kernel/netlink/message.h"
 
 #define LIST_ATTEMPTS 3
-
-void link_clear(struct link *link)
-{
-	strv_clear(&link->altnames);
-	*link = (struct link){ 0 };
-}
 
 void links_clear(struct links *links)
 {

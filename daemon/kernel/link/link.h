@@ -1,34 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "base/net.h"
-#include "base/strv.h"
+#include "kernel/link/link_message.h"
 
 struct error;
 struct netlink;
-
-#define LINK_KIND_SIZE 32
-#define LINK_PARENT_SIZE 64
-
-struct link {
-	int ifindex;
-	char name[LINK_NAME_SIZE];
-	struct strv altnames;
-	char kind[LINK_KIND_SIZE]; /* "veth", "vlan"; empty for most hardware */
-	char parent[LINK_PARENT_SIZE]; /* the device behind it, such as a PCI address, or empty */
-	struct hwaddr mac;
-	struct hwaddr broadcast; /* on InfiniBand it holds the partition key */
-	uint16_t type; /* ARPHRD_* */
-	uint32_t mtu;
-	uint32_t flags; /* IFF_* */
-	bool carrier;
-	int master; /* 0: none */
-	int lower; /* IFLA_LINK, or 0 */
-	int32_t lower_nsid; /* the namespace of `lower`; -1: the link's own */
-	int vxlan_lower; /* the link that a VXLAN is bound to, or 0 */
-	bool immovable; /* it cannot change namespace; kernels before 6.15 do not say */
-	bool representor; /* a switch port that stands for a VF, subfunction or PF */
-};
 
 struct links {
 	struct link *items;
@@ -51,7 +27,6 @@ int link_get_peer(struct netlink *netlink, int32_t nsid, int ifindex, struct lin
 /* Finds altnames too. */
 int link_get_by_name(struct netlink *netlink, const char *name, struct link *ret,
 		     struct error *error);
-void link_clear(struct link *link);
 void links_clear(struct links *links);
 
 /* Sets one IFLA_* attribute. The error is the kernel's alone, for the caller to prefix. */

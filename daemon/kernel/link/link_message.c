@@ -5,7 +5,6 @@
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
 
-#include "kernel/link/link.h"
 #include "kernel/netlink/message.h"
 #include "base/text.h"
 
@@ -151,4 +150,10 @@ int link_parse(const struct nlmsghdr *message, struct link *ret)
 	}
 	*ret = link;
 	return 0;
+}
+
+void link_clear(struct link *link)
+{
+	strv_clear(&link->altnames);
+	*link = (struct link){ 0 };
 }

@@ -1,15 +1,41 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
+#include "base/net.h"
+#include "base/strv.h"
+
 struct ifinfomsg;
-struct link;
 struct nl_msg;
 struct nlmsghdr;
 
 /* Builds and parses the messages about links, without system calls. The parsers trust only that
  * `nlmsg_len` bytes are there, and return -EBADMSG. */
+
+#define LINK_KIND_SIZE 32
+#define LINK_PARENT_SIZE 64
+
+struct link {
+	int ifindex;
+	char name[LINK_NAME_SIZE];
+	struct strv altnames;
+	char kind[LINK_KIND_SIZE]; /* "veth", "vlan"; empty for most hardware */
+	char parent[LINK_PARENT_SIZE]; /* the device behind it, such as a PCI address, or empty */
+	struct hwaddr mac;
+	struct hwaddr broadcast; /* on InfiniBand it holds the partition key */
+	uint16_t type; /* ARPHRD_* */
+	uint32_t mtu;
+	uint32_t flags; /* IFF_* */
+	bool carrier;
+	int master; /* 0: none */
+	int lower; /* IFLA_LINK, or 0 */
+	int32_t lower_nsid; /* the namespace of `lower`; -1: the link's own */
+	int vxlan_lower; /* the link that a VXLAN is bound to, or 0 */
+	bool immovable; /* it cannot change namespace; kernels before 6.15 do not say */
+	bool representor; /* a switch port that stands for a VF, subfunction or PF */
+};
 
 /* A request about one link. NULL without memory. */
 struct nl_msg *link_request(uint16_t type, uint16_t flags, int ifindex);
@@ -19,3 +45,4 @@ struct nl_msg *link_query(uint16_t flags, int ifindex, uint32_t filter);
 /* The fixed header of an RTM_NEWLINK message, or NULL if it is not one. */
 const struct ifinfomsg *link_reply_header(const struct nlmsghdr *message);
 int link_parse(const struct nlmsghdr *message, struct link *ret);
+void link_clear(struct link *link);
