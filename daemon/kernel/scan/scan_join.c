@@ -5,7 +5,7 @@
 #include <net/if_arp.h>
 
 #include "base/text.h"
-#include "kernel/scan/scan.h"
+#include "kernel/scan/device_info.h"
 
 /* A link of the host, with all that ties it to the host. The pointers are borrowed. */
 struct tied_link {

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "kernel/ip/link_usage.h"
+#include "kernel/link/link.h"
+#include "kernel/pci/vfio.h"
+#include "kernel/rdma/rdma.h"
+#include "model/hardware.h"
+
+/* An altname that starts so marks a link as leased. */
+#define MARKER_PREFIX "vfplug-lease-"
+#define MARKER_SIZE 32
+
+/* A network device as the kernel has it now: a PCI network function or VF, wherever its link is,
+ * or a link on the host that has no PCI address. Loopback and representors are not devices. */
+struct device_info {
+	struct hardware hardware;
+	int ifindex; /* 0: it has no link on the host, and hardware.name is empty */
+	char parent[LINK_PARENT_SIZE]; /* as in struct link */
+	char marker[MARKER_SIZE]; /* of a link without a PCI address, or empty */
+	bool settled; /* udev has finished with the link, or there is no udev to wait for */
+	/* Why it must not be given away, as in "it carries a default route". Empty: it may be. */
+	char host_use[HOST_USE_SIZE];
+	/* A VF whose PF is down or has no carrier, or another link that is up and has none. */
+	bool no_carrier;
+	/* Someone may be using it: its link is elsewhere, enslaved, under another or has an
+	 * address, or a driver without a link, such as vfio-pci, holds it. */
+	bool in_use;
+	int pf_ifindex; /* of a VF; 0: the PF has no link on the host */
+	char pf_driver[DRIVER_NAME_SIZE];
+	uint32_t total_vfs; /* of a PF */
+	uint32_t num_vfs;
+	bool switchdev;
+	bool up;
+	bool enslaved;
+	/* Of its link or, for a VF, of its PF's. Only PFs with VFs are asked. 0: unknown. */
+	uint32_t speed_mbps;
+	struct vfio_group group; /* of a VF */
+	/* Filled in by scan_add_rdma() alone. */
+	struct rdma_device rdma;
+};
+
+struct scan {
+	struct device_info *items; /* by id */
+	size_t count;
+	/* Those with an `other` are in no `host_use`, since they depend on the pools. */
+	struct link_hold *holds;
+	size_t hold_count;
+};
