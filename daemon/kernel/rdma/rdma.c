@@ -10,7 +10,6 @@
 #include "kernel/netlink/message.h"
 #include "kernel/ns/netns.h"
 #include "kernel/pci/pci_function.h"
-#include "kernel/rdma/rdma_message.h"
 #include "kernel/rdma/rdma_socket.h"
 #include "kernel/rdma/rdma_sysfs.h"
 

@@ -5,38 +5,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "model/hardware.h"
+#include "kernel/rdma/rdma_message.h"
 
 struct error;
 
 /* RDMA devices, through RDMA netlink. These block. A descriptor of -1 means the host. */
-
-#define RDMA_NAME_SIZE 64
 
 /* Whether the kernel shows every RDMA device in every network namespace. */
 enum rdma_mode {
 	RDMA_ABSENT, /* the kernel has not loaded RDMA support, and asking does not make it */
 	RDMA_SHARED,
 	RDMA_EXCLUSIVE,
-};
-
-enum rdma_node {
-	RDMA_NODE_UVERBS,
-	RDMA_NODE_UMAD,
-	RDMA_NODE_CM,
-	RDMA_NODE_COUNT,
-};
-
-/* One port of an RDMA device. */
-struct rdma_device {
-	char name[RDMA_NAME_SIZE]; /* printable and without '/', which become '?'; empty: none */
-	uint32_t index; /* the kernel's; it outlasts a move */
-	uint32_t port; /* from 1 */
-	uint32_t port_count;
-	uint64_t node_guid;
-	char pci[PCI_ADDRESS_SIZE]; /* empty for Soft-RoCE, and outside the host */
-	int ifindex; /* the port's link, if that is in the same namespace; else 0 */
-	struct device_node nodes[RDMA_NODE_COUNT]; /* any of them may be absent */
 };
 
 struct rdma_devices {

@@ -7,8 +7,6 @@
 #include "base/text.h"
 #include "kernel/netlink/message.h"
 #include "kernel/pci/pci_function.h"
-#include "kernel/rdma/rdma.h"
-#include "kernel/rdma/rdma_message.h"
 #include "kernel/rdma/rdma_socket.h"
 #include "kernel/rdma/rdma_sysfs.h"
 

@@ -8,8 +8,6 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "kernel/netlink/message.h"
-#include "kernel/rdma/rdma.h"
-#include "kernel/rdma/rdma_counters.h"
 
 #define NODE_DIRECTORY "/dev/infiniband/"
 #define NODE_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"

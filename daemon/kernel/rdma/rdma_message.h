@@ -3,16 +3,63 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
-struct device_node;
+#include "model/hardware.h"
+
 struct nl_msg;
 struct nlmsghdr;
-struct rdma_counters;
-struct rdma_device;
-struct rdma_users;
 
 /* Builds and parses the messages of RDMA netlink, without system calls. The parsers trust only that
  * `nlmsg_len` bytes are there, and return -EBADMSG. */
+
+#define RDMA_NAME_SIZE 64
+#define RDMA_COUNTER_NAME_SIZE 64
+
+enum rdma_node {
+	RDMA_NODE_UVERBS,
+	RDMA_NODE_UMAD,
+	RDMA_NODE_CM,
+	RDMA_NODE_COUNT,
+};
+
+/* One port of an RDMA device. */
+struct rdma_device {
+	char name[RDMA_NAME_SIZE]; /* printable and without '/', which become '?'; empty: none */
+	uint32_t index; /* the kernel's; it outlasts a move */
+	uint32_t port; /* from 1 */
+	uint32_t port_count;
+	uint64_t node_guid;
+	char pci[PCI_ADDRESS_SIZE]; /* empty for Soft-RoCE, and outside the host */
+	int ifindex; /* the port's link, if that is in the same namespace; else 0 */
+	struct device_node nodes[RDMA_NODE_COUNT]; /* any of them may be absent */
+};
+
+struct rdma_counter {
+	char name[RDMA_COUNTER_NAME_SIZE]; /* the kernel's, so any text */
+	/* From the port's `counters`, where port_xmit_data and port_rcv_data count in units of 4
+	 * bytes. Otherwise it is one of the driver's `hw_counters`. */
+	bool standard;
+	uint64_t value;
+};
+
+struct rdma_counters {
+	struct rdma_counter *items;
+	size_t count;
+};
+
+/* What one thread has made on a device, on all of its ports. */
+struct rdma_user {
+	pid_t pid; /* a thread's id, which may have ended; 0: the kernel, or another pid namespace
+		    */
+	uint32_t queue_pairs;
+	uint32_t memory_regions;
+};
+
+struct rdma_users {
+	struct rdma_user *items;
+	size_t count;
+};
 
 /* The command is an RDMA_NLDEV_CMD_*. These are NULL without memory. */
 struct nl_msg *rdma_request(int command, uint16_t flags);

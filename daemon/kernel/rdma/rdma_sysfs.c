@@ -10,8 +10,7 @@
 #include "base/text.h"
 #include "kernel/ns/netns.h"
 #include "kernel/pci/pci_function.h"
-#include "kernel/rdma/rdma.h"
-#include "kernel/rdma/rdma_counters.h"
+#include "kernel/rdma/rdma_message.h"
 
 bool rdma_sysfs_is_loaded(const char *sysfs)
 {
