@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
 #include "kernel/pci/pci.h"
+#include "kernel/pci/vf_guid.h"
 
 #define GUID_FIRST_BYTE (UINT64_C(0xff) << 56)
 #define GUID_LOCAL (UINT64_C(0x02) << 56)

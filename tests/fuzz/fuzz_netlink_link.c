@@ -10,6 +10,7 @@
 #include "kernel/link/link_message.h"
 #include "kernel/netlink/netlink.h"
 #include "kernel/pci/vf_message.h"
+#include "kernel/pci/vf_statistics.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,6 +2,8 @@
 #pragma once
 
 /* Constructs RTM_NEWLINK replies as the kernel lays them out. */
+#include "kernel/pci/vf.h"
+#include "kernel/pci/vf_statistics.h"
 #include "unit.h"
 
 #include <arpa/inet.h>

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The RDMA steps on a constructed InfiniBand VF, which stands in for the kernel's modules and for
  * the steps that deal with its link. */
+#include "kernel/pci/vf_guid.h"
 #include "unit.h"
 
 #include <fcntl.h>

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A fake PF stands in for the netlink module, and a counter for the clock module. */
+#include "kernel/pci/vf_guid.h"
 #include "link_reply.h"
 
 #include "base/clock.h"

@@ -2,6 +2,7 @@
 /* The GUIDs of an InfiniBand VF, which takes them up only when it is bound. */
 #include "attach/locate.h"
 #include "attach/steps.h"
+#include "kernel/pci/vf_guid.h"
 
 static int write_guids(const struct lease_op *op, const struct vf_guids *guids, struct error *error)
 {

@@ -9,6 +9,7 @@
 #include "attach/locate.h"
 #include "attach/steps.h"
 #include "base/text.h"
+#include "kernel/pci/vf_guid.h"
 
 #define IPOIB_LENGTH 20
 #define IPOIB_GUID_AT 12

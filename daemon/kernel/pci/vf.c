@@ -10,7 +10,6 @@
 #include "kernel/link/link.h"
 #include "kernel/link/link_message.h"
 #include "kernel/netlink/message.h"
-#include "kernel/pci/vf_message.h"
 
 /* Intel's drivers reset a VF in the background after most changes, and are busy meanwhile. */
 #define SETTLE_USEC (5 * USEC_PER_SEC)

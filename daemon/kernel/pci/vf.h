@@ -1,27 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "base/net.h"
-#include "kernel/pci/vf_guid.h"
-#include "model/settings.h"
+#include "kernel/pci/vf_message.h"
 
 struct error;
-struct netlink;
-struct nl_msg;
-
-/* A VF as its PF sees it. The caller keeps other changes off the PF meanwhile. */
-struct vf {
-	struct netlink *host;
-	int pf_ifindex;
-	uint32_t index;
-	const char *pf_driver; /* for messages */
-};
-
-struct vf_state {
-	struct vf_settings settings; /* `present` where the driver reports it */
-	struct hwaddr admin_mac; /* none where the driver reports none */
-	struct vf_guids guids;
-};
 
 /* The PF's driver, to follow the word "driver" in a message. */
 const char *vf_driver_name(const struct vf *vf);

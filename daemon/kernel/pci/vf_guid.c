@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "kernel/pci/vf.h"
-#include "kernel/pci/vf_message.h"
 
 int vf_guids_read(const struct vf *vf, struct vf_guids *ret, struct error *error)
 {

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "kernel/pci/vf.h"
-#include "kernel/pci/vf_statistics.h"
+#include "base/net.h"
 #include "base/array.h"
+#include "model/settings.h"
 
+struct netlink;
 struct nl_msg;
 struct nlmsghdr;
 
@@ -15,6 +17,45 @@ struct nlmsghdr;
 
 #define VF_PROTO_8021Q 0x8100U
 #define VF_PROTO_8021AD 0x88a8U
+
+/* A VF as its PF sees it. The caller keeps other changes off the PF meanwhile. */
+struct vf {
+	struct netlink *host;
+	int pf_ifindex;
+	uint32_t index;
+	const char *pf_driver; /* for messages */
+};
+
+/* The GUIDs that the PF has for an InfiniBand VF. The VF takes them up at its next bind. */
+struct vf_guids {
+	bool present; /* the driver reports them */
+	uint64_t node;
+	uint64_t port;
+};
+
+struct vf_state {
+	struct vf_settings settings; /* `present` where the driver reports it */
+	struct hwaddr admin_mac; /* none where the driver reports none */
+	struct vf_guids guids;
+};
+
+enum vf_counter {
+	VF_RX_BYTES,
+	VF_TX_BYTES,
+	VF_RX_PACKETS,
+	VF_TX_PACKETS,
+	VF_RX_DROPPED,
+	VF_TX_DROPPED,
+	VF_COUNTER_COUNT,
+};
+
+/* For a driver that counts nothing, the kernel sends zeroes. So a VF whose counters are all zero
+ * has none present, even if it is only new. A value that is not present is zero. */
+struct vf_counters {
+	uint32_t index;
+	bool present[VF_COUNTER_COUNT];
+	uint64_t value[VF_COUNTER_COUNT];
+};
 
 struct vf_list {
 	struct hwaddr pf_mac;

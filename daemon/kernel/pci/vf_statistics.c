@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "kernel/link/link_message.h"
 #include "kernel/netlink/message.h"
-#include "kernel/pci/vf_message.h"
 
 int vf_statistics_parse(const struct nlmsghdr *message, struct vf_statistics *ret)
 {

@@ -1,35 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "base/array.h"
+#include "kernel/pci/vf_message.h"
 
 struct error;
-struct netlink;
-struct nlmsghdr;
 
 /* What a PF has counted for its VFs, from the VF's point of view. */
-
-enum vf_counter {
-	VF_RX_BYTES,
-	VF_TX_BYTES,
-	VF_RX_PACKETS,
-	VF_TX_PACKETS,
-	VF_RX_DROPPED,
-	VF_TX_DROPPED,
-	VF_COUNTER_COUNT,
-};
-
-/* For a driver that counts nothing, the kernel sends zeroes. So a VF whose counters are all zero
- * has none present, even if it is only new. A value that is not present is zero. */
-struct vf_counters {
-	uint32_t index;
-	bool present[VF_COUNTER_COUNT];
-	uint64_t value[VF_COUNTER_COUNT];
-};
 
 struct vf_statistics {
 	struct vf_counters *items;
