@@ -253,11 +253,6 @@ int vfio_unbind(const char *address, const char *driver, struct error *error)
 	return UNREACHED(error, address, driver);
 }
 
-bool vfio_is_driver(const char *driver)
-{
-	return text_equal(driver, VFIO_DRIVER);
-}
-
 static int set_mtu(struct lease_op *op, struct error *error)
 {
 	(void)error;

@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/pci/pci_function.h"
-#include "kernel/pci/vfio.h"
 
 #define DRIVER_PATH "%s/bus/pci/drivers/%s"
 

@@ -246,3 +246,8 @@ const struct pci_function *pci_functions_find(const struct pci_functions *functi
 {
 	return ARRAY_SEARCH(address, functions->items, functions->count, compare_address);
 }
+
+bool vfio_is_driver(const char *driver)
+{
+	return text_ends_with(driver, "vfio-pci") || text_ends_with(driver, "vfio_pci");
+}

@@ -36,6 +36,8 @@ struct pci_functions {
 
 /* Whether the text is an address as the kernel writes it. */
 bool pci_function_is_address(const char *text);
+/* vfio-pci, or a vendor's variant of it. */
+bool vfio_is_driver(const char *driver);
 
 /* -ENODEV: it is not there, is half added or half removed, or is no network function. */
 int pci_function_read(const char *sysfs, const char *address, struct pci_function *ret);

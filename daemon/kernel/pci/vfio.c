@@ -12,7 +12,6 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "kernel/pci/pci.h"
-#include "kernel/pci/pci_function.h"
 
 #define GROUP_PATH PCI_DEVICE_PATH "/iommu_group"
 #define CLASS_BRIDGE "0x0604"
@@ -21,11 +20,6 @@
 const struct device_node vfio_container_node = { "/dev/vfio/vfio", MISC_MAJOR, 196 };
 const struct device_node vhost_net_node = { "/dev/vhost-net", MISC_MAJOR, 238 };
 const struct device_node tun_node = { "/dev/net/tun", MISC_MAJOR, 200 };
-
-bool vfio_is_driver(const char *driver)
-{
-	return text_ends_with(driver, "vfio-pci") || text_ends_with(driver, "vfio_pci");
-}
 
 static bool vfio_has(const char *sysfs, const char *address)
 {

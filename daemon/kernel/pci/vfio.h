@@ -4,16 +4,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "model/hardware.h"
+#include "kernel/pci/pci_function.h"
 
 struct error;
 
 /* PCI functions for user-space drivers. The calls that take an error block. */
 
 #define VFIO_DRIVER "vfio-pci"
-
-/* vfio-pci, or a vendor's variant of it. */
-bool vfio_is_driver(const char *driver);
 
 struct vfio_group {
 	int32_t number; /* -1: the function has none, since there is no IOMMU */
