@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/suggestion.h"
-#include "ctl/command.h"
 #include "vfplug.h"
 
 enum option_type {
@@ -137,6 +136,28 @@ static int take_option(struct parser *parser, const char *word)
 	return 0;
 }
 
+/* In the order of the help text. */
+static const struct ctl_command *const commands[] = {
+	&ctl_status, &ctl_check,  &ctl_explain,	 &ctl_attach, &ctl_detach, &ctl_reload,
+	&ctl_repair, &ctl_cordon, &ctl_uncordon, &ctl_doctor, &ctl_top,	   &ctl_admission_policy,
+	&ctl_import,
+};
+
+static int find_command(const char *name, const struct ctl_command **ret, struct error *error)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (text_equal(name, commands[i]->name)) {
+			*ret = commands[i];
+			return 0;
+		}
+		suggestion_consider(&suggestion, commands[i]->name);
+	}
+	return error_set(error, -EINVAL, "unknown command '%s'%s", name,
+			 suggestion_text(&suggestion).text);
+}
+
 static int take_word(struct ctl_arguments *arguments, const char *word, struct error *error)
 {
 	if (!arguments->command && text_equal(word, "help")) {
@@ -144,7 +165,7 @@ static int take_word(struct ctl_arguments *arguments, const char *word, struct e
 		return 0;
 	}
 	if (!arguments->command)
-		return ctl_command_find(word, &arguments->command, error);
+		return find_command(word, &arguments->command, error);
 	if (!arguments->command->takes_files &&
 	    (!arguments->command->operand || arguments->operand))
 		return error_set(error, -EINVAL, "unexpected argument '%s'", word);
@@ -209,9 +230,9 @@ void ctl_arguments_help(const struct ctl_command *command, struct buffer *output
 			      command->synopsis[0] ? " " : "", command->synopsis, command->summary);
 	} else {
 		buffer_add_text(output, "Usage: vfplugctl [OPTION]... COMMAND\n\nCommands:\n");
-		for (size_t i = 0; ctl_command_at(i); i++)
-			buffer_printf(output, "  %-18s%s\n", ctl_command_at(i)->name,
-				      ctl_command_at(i)->summary);
+		for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+			buffer_printf(output, "  %-18s%s\n", commands[i]->name,
+				      commands[i]->summary);
 	}
 	buffer_add_text(output, "\nOptions:\n");
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {

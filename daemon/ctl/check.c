@@ -6,7 +6,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "ctl/arguments.h"
 #include "ctl/command.h"
 #include "ctl/render.h"
 #include "vfplug.h"

@@ -4,39 +4,10 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
-#include "base/text.h"
-#include "config/suggestion.h"
-#include "ctl/arguments.h"
 #include "ctl/client.h"
 #include "vfplug.h"
 
 #define ANSWER_TIMEOUT_MSEC 10000
-
-static const struct ctl_command *const commands[] = {
-	&ctl_status, &ctl_check,  &ctl_explain,	 &ctl_attach, &ctl_detach, &ctl_reload,
-	&ctl_repair, &ctl_cordon, &ctl_uncordon, &ctl_doctor, &ctl_top,	   &ctl_admission_policy,
-	&ctl_import,
-};
-
-const struct ctl_command *ctl_command_at(size_t index)
-{
-	return index < ARRAY_SIZE(commands) ? commands[index] : NULL;
-}
-
-int ctl_command_find(const char *name, const struct ctl_command **ret, struct error *error)
-{
-	struct suggestion suggestion = { .typed = name };
-
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (text_equal(name, commands[i]->name)) {
-			*ret = commands[i];
-			return 0;
-		}
-		suggestion_consider(&suggestion, commands[i]->name);
-	}
-	return error_set(error, -EINVAL, "unknown command '%s'%s", name,
-			 suggestion_text(&suggestion).text);
-}
 
 static int fill_request(const struct ctl_arguments *arguments, struct json *request,
 			struct error *error)

@@ -1,12 +1,56 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include "base/labels.h"
 #include "base/strv.h"
 
 struct buffer;
-struct ctl_arguments;
 struct error;
 struct json;
+
+/* The options that only some commands take. */
+enum {
+	CTL_OPTION_CONFIG = 1U << 0,
+	CTL_OPTION_NODE = 1U << 1,
+	CTL_OPTION_NETNS = 1U << 2,
+	CTL_OPTION_NAME = 1U << 3,
+	CTL_OPTION_NAMESPACE = 1U << 4,
+	CTL_OPTION_LABEL = 1U << 5,
+	CTL_OPTION_ANNOTATION = 1U << 6,
+	CTL_OPTION_ALL = 1U << 7,
+	CTL_OPTION_CPUS = 1U << 8,
+	CTL_OPTION_INTERVAL = 1U << 9,
+	CTL_OPTION_COUNT = 1U << 10,
+	CTL_OPTION_INTERFACES = 1U << 11,
+	CTL_OPTION_API_VERSION = 1U << 12,
+	CTL_OPTION_RESOURCE_PREFIX = 1U << 13,
+};
+
+/* The command line. Text is borrowed from argv, and is NULL where it was not given. */
+struct ctl_arguments {
+	const struct ctl_command *command; /* may be NULL with `help` or `version` */
+	const char *operand;
+	struct strv files; /* of a command that takes them */
+	const char *runtime_dir; /* never NULL */
+	bool json;
+	bool help;
+	bool version;
+
+	const char *config;
+	const char *node;
+	const char *netns;
+	const char *name;
+	const char *namespace;
+	struct labels labels;
+	struct labels annotations;
+	bool all;
+	const char *cpus;
+	const char *interval;
+	const char *count;
+	bool interfaces;
+	const char *api_version;
+	const char *resource_prefix;
+};
 
 /* Start from zeroes, and clear it after a failure too. */
 struct ctl_result {
@@ -19,7 +63,7 @@ struct ctl_result {
 	bool failed_in_file;
 };
 
-/* One command of vfplugctl. To add one, define it and list it in command.c. */
+/* One command of vfplugctl. To add one, define it and list it in arguments.c. */
 struct ctl_command {
 	const char *name;
 	const char *synopsis; /* what follows the name */
@@ -40,10 +84,6 @@ struct ctl_command {
 extern const struct ctl_command ctl_status, ctl_check, ctl_explain, ctl_attach, ctl_detach,
 	ctl_reload, ctl_repair, ctl_cordon, ctl_uncordon, ctl_doctor, ctl_top, ctl_admission_policy,
 	ctl_import;
-
-/* In the order of the help text; NULL past the last. */
-const struct ctl_command *ctl_command_at(size_t index);
-int ctl_command_find(const char *name, const struct ctl_command **ret, struct error *error);
 
 /* Sends the command to the daemon, with a field for each argument. */
 int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *result,

@@ -2,7 +2,6 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
-#include "ctl/arguments.h"
 #include "ctl/command.h"
 #include "ctl/render.h"
 

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "ctl/admission/demand.h"
-#include "ctl/arguments.h"
 #include "ctl/command.h"
 #include "ctl/yaml_writer.h"
 

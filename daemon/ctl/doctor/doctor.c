@@ -5,7 +5,6 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "ctl/arguments.h"
 #include "ctl/command.h"
 #include "ctl/render.h"
 #include "plan/select.h"

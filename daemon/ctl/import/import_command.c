@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "ctl/arguments.h"
 #include "ctl/command.h"
 #include "ctl/import/import.h"
 

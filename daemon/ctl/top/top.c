@@ -2,7 +2,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "ctl/arguments.h"
 #include "ctl/command.h"
 #include "stream.h"
 #include "ctl/top/report.h"
