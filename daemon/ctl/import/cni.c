@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "config/place.h"
-#include "ctl/import/network.h"
 #include "ctl/import/pool.h"
 
 struct chain {
@@ -200,10 +199,10 @@ bool import_cni_is_sriov(const struct source_value *config)
 	return false;
 }
 
-const char *import_cni_config(struct import_network *network, struct source_value *config,
-			      struct json *interface)
+const char *import_cni_config(const struct import_pool *pool, const char *network,
+			      struct source_value *config, struct json *interface)
 {
-	struct chain chain = { .pool = network->pool, .interface = interface };
+	struct chain chain = { .pool = pool, .interface = interface };
 	const struct source_value plugins = source_take(config, "plugins");
 	const char *name = source_take_text(config, "name");
 	struct source_value listed, *sriov = config, device, mtu;
@@ -226,16 +225,16 @@ const char *import_cni_config(struct import_network *network, struct source_valu
 	if (source_is_set(&mtu))
 		source_note(&mtu, "not carried over: sriov-cni does not set the MTU either");
 	source_leave_rest(sriov, NO_SUCH_SETTING);
-	finish(&chain, &plugins, 1, name ? name : network->name);
+	finish(&chain, &plugins, 1, name ? name : network);
 	return source_is_set(&device)
 		       ? "its deviceID names one VF; make a pool of that with pciAddresses"
 		       : NULL;
 }
 
-const char *import_cni_of_operator(struct import_network *network, struct json *interface)
+const char *import_cni_of_operator(const struct import_pool *pool, const char *network,
+				   struct source_value *spec, struct json *interface)
 {
-	struct chain chain = { .pool = network->pool, .interface = interface };
-	struct source_value *spec = &network->spec;
+	struct chain chain = { .pool = pool, .interface = interface };
 	struct source_value plugins = source_take(spec, "metaPlugins");
 	const struct source_value level = source_take(spec, "logLevel");
 	const char *level_name = source_text(&level);
@@ -246,7 +245,7 @@ const char *import_cni_of_operator(struct import_network *network, struct json *
 	read_ipam(&chain, spec);
 	read_capabilities(&chain, spec);
 	plugins = source_open(&plugins, true);
-	finish(&chain, &plugins, 0, network->name);
+	finish(&chain, &plugins, 0, network);
 	/* The API server fills in "info". */
 	if (level_name && !text_equal(level_name, "info"))
 		source_note(&level, "not carried over: " NO_SUCH_SETTING);

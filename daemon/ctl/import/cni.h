@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-struct import_network;
+struct import_pool;
 struct json;
 struct source_value;
 
@@ -13,6 +13,7 @@ struct source_value;
 bool import_cni_is_sriov(const struct source_value *config);
 
 /* These return why the policy must not be used as it is, or NULL. */
-const char *import_cni_config(struct import_network *network, struct source_value *config,
-			      struct json *interface);
-const char *import_cni_of_operator(struct import_network *network, struct json *interface);
+const char *import_cni_config(const struct import_pool *pool, const char *network,
+			      struct source_value *config, struct json *interface);
+const char *import_cni_of_operator(const struct import_pool *pool, const char *network,
+				   struct source_value *spec, struct json *interface);

@@ -179,8 +179,9 @@ void import_network_convert(struct import *import, struct import_network *networ
 		network->namespace, network->label,
 		resource ? find_pool(import, network, resource) : "POOL");
 	problem = network->kind == NETWORK_OF_MULTUS
-			  ? import_cni_config(network, &config, interface)
-			  : import_cni_of_operator(network, interface);
+			  ? import_cni_config(network->pool, network->name, &config, interface)
+			  : import_cni_of_operator(network->pool, network->name, &network->spec,
+						   interface);
 	if (problem)
 		leave_out(network, problem);
 	source_leave_rest(&network->spec, NO_SUCH_SETTING);
