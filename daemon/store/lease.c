@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "store/lease_nodes.h"
 
 static const char *const phase_names[LEASE_PHASE_COUNT] = {
 	[LEASE_ATTACHING] = "attaching",
@@ -112,6 +111,93 @@ static int attached_from_json(const struct json *object, struct lease *lease)
 	return addressing_from_json(object, &lease->assigned);
 }
 
+static const char *const rdma_node_keys[RDMA_NODE_COUNT] = {
+	[RDMA_NODE_UVERBS] = "uverbs",
+	[RDMA_NODE_UMAD] = "umad",
+	[RDMA_NODE_CM] = "rdma_cm",
+};
+
+static void node_to_json(const struct device_node *node, struct json *parent, const char *key)
+{
+	struct json *object;
+
+	if (!node->path[0])
+		return;
+	object = json_add_object(parent, key);
+	json_add_text(object, "path", node->path);
+	json_add_u64(object, "major", node->major);
+	json_add_u64(object, "minor", node->minor);
+}
+
+static bool read_node(const struct json *parent, const char *key, struct device_node *node)
+{
+	const struct json *object = json_get(parent, key);
+
+	return !object || (JSON_GET_CHARS(object, "path", node->path) == 0 && node->path[0] &&
+			   json_get_u32(object, "major", &node->major) == 0 &&
+			   json_get_u32(object, "minor", &node->minor) == 0);
+}
+
+static void rdma_to_json(const struct lease_rdma *rdma, struct json *object)
+{
+	const struct rdma_device *device = &rdma->device;
+
+	json_add_text(object, "name", device->name);
+	json_add_u64(object, "index", device->index);
+	json_add_u64(object, "port", device->port);
+	json_add_u64(object, "node_guid", device->node_guid);
+	json_add_text(object, "pci", device->pci);
+	for (enum rdma_node i = 0; i < RDMA_NODE_COUNT; i++)
+		node_to_json(&device->nodes[i], object, rdma_node_keys[i]);
+	json_add_bool(object, "moved", rdma->moved);
+	json_add_bool(object, "needs_active_port", rdma->needs_active_port);
+	json_add_u64(object, "hca_handles", rdma->limits.hca_handles);
+	json_add_u64(object, "hca_objects", rdma->limits.hca_objects);
+	json_add_u64(object, "guid", rdma->port.guid);
+	json_add_text(object, "state", rdma->port.state);
+	json_add_strv(object, "gids", &rdma->port.gids);
+}
+
+static int rdma_from_json(const struct json *object, struct lease_rdma *rdma)
+{
+	struct rdma_device *device = &rdma->device;
+
+	if (JSON_GET_CHARS(object, "name", device->name) < 0 || !device->name[0] ||
+	    strchr(device->name, '/') || JSON_GET_CHARS(object, "pci", device->pci) < 0 ||
+	    JSON_GET_CHARS(object, "state", rdma->port.state) < 0 ||
+	    json_get_u32(object, "index", &device->index) < 0 ||
+	    json_get_u32(object, "port", &device->port) < 0 ||
+	    json_get_u64(object, "node_guid", &device->node_guid) < 0 ||
+	    json_get_u64(object, "guid", &rdma->port.guid) < 0 ||
+	    json_get_u32(object, "hca_handles", &rdma->limits.hca_handles) < 0 ||
+	    json_get_u32(object, "hca_objects", &rdma->limits.hca_objects) < 0)
+		return -EINVAL;
+	for (enum rdma_node i = 0; i < RDMA_NODE_COUNT; i++)
+		if (!read_node(object, rdma_node_keys[i], &device->nodes[i]))
+			return -EINVAL;
+	rdma->moved = json_is_true(json_get(object, "moved"));
+	rdma->needs_active_port = json_is_true(json_get(object, "needs_active_port"));
+	return json_to_strv(json_get(object, "gids"), &rdma->port.gids);
+}
+
+static void nodes_to_json(const struct lease *lease, struct json *object)
+{
+	if (lease_has_rdma(lease))
+		rdma_to_json(&lease->rdma, json_add_object(object, "rdma"));
+	node_to_json(&lease->group_node, object, "vfio_group");
+	json_add_flag(object, "vhost_net", lease->vhost_net);
+}
+
+static int nodes_from_json(const struct json *object, struct lease *lease)
+{
+	const struct json *rdma = json_get(object, "rdma");
+
+	lease->vhost_net = json_is_true(json_get(object, "vhost_net"));
+	if (!read_node(object, "vfio_group", &lease->group_node))
+		return -EINVAL;
+	return rdma ? rdma_from_json(rdma, &lease->rdma) : 0;
+}
+
 struct json *lease_to_json(const struct lease *lease)
 {
 	struct json *json = json_new_object();
@@ -131,7 +217,7 @@ struct json *lease_to_json(const struct lease *lease)
 	json_add_flag(json, "rate_in_books", lease->rate_by_admission);
 	if (lease->labels.count > 0)
 		json_add_labels(json, "labels", &lease->labels);
-	lease_nodes_to_json(lease, json);
+	nodes_to_json(lease, json);
 	owner_to_json(&lease->owner, json_add_object(json, "owner"));
 	hardware_to_json(&lease->hardware, json_add_object(json, "device"));
 	settings_to_json(&lease->settings, json_add_object(json, "settings"));
@@ -183,7 +269,7 @@ int lease_from_json(const struct json *json, struct lease **ret, struct error *e
 		return refuse(error, r, "owner");
 	r = hardware_from_json(json_get(json, "device"), &lease->hardware);
 	if (r == 0)
-		r = lease_nodes_from_json(json, lease);
+		r = nodes_from_json(json, lease);
 	if (r < 0 || lease_is_share(lease) != (hardware_hca_of(lease->hardware.id).text[0] != '\0'))
 		return refuse(error, r, "device");
 	r = settings_from_json(json_get(json, "settings"), &lease->settings);

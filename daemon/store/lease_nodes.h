@@ -15,7 +15,3 @@ struct lease_nodes {
 
 struct lease_nodes lease_nodes(const struct lease *lease);
 bool lease_nodes_equal(const struct lease *a, const struct lease *b);
-
-/* These add to the lease's own object, and read from it. */
-void lease_nodes_to_json(const struct lease *lease, struct json *object);
-int lease_nodes_from_json(const struct json *object, struct lease *lease);
