@@ -4,7 +4,6 @@
 #include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "model/route.h"
 
 const char *vf_setting_name(enum vf_setting setting)
 {
@@ -53,7 +52,8 @@ int addressing_add_all(struct addressing *addressing, const struct addressing *s
 				 source->addresses[i]) < 0)
 			return -ENOMEM;
 	for (size_t i = 0; i < source->route_count; i++)
-		if (addressing_add_route(addressing, &source->routes[i]) < 0)
+		if (ARRAY_APPEND(addressing->routes, addressing->route_count, source->routes[i]) <
+		    0)
 			return -ENOMEM;
 	return 0;
 }
