@@ -94,8 +94,9 @@ int health_add_unedited(struct workload *workload, const char *container, pid_t 
 {
 	struct health *health = &workload->health;
 	struct process_ref process = { .pid = pid };
-	CLEANUP(fd_close) int pidfd = pid ? process_open(pid, &process.start_ticks) : -1;
+	int pidfd = pid ? process_open(pid, &process.start_ticks) : -1;
 
+	fd_close(&pidfd);
 	TEXT_COPY(process.id, container);
 	health_remove_unedited(workload, process.id);
 	if (ARRAY_APPEND(health->unedited, health->unedited_count, process) < 0)
