@@ -64,6 +64,7 @@ int workload_file_load(const char *runtime_dir, const char *boot_id, uint64_t co
 	return text_equal(json_get_text(json, "boot_id") ?: "", boot_id) ? 0 : -ESTALE;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): ARRAY_APPEND() writes the count. */
 int workload_file_list(const char *runtime_dir, uint64_t **cookies, size_t *count)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
