@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+#include "base/text.h"
 #include "config/sections.h"
 
 #include "base/array.h"
@@ -180,4 +181,12 @@ void config_clear_pool(struct pool *pool)
 	free(pool->name);
 	free(pool->resource_prefix);
 	config_clear_selectors(&pool->selectors);
+}
+
+const struct pool *config_pool(const struct config *config, const char *name)
+{
+	for (size_t i = 0; i < config->pool_count; i++)
+		if (text_equal(config->pools[i].name, name))
+			return &config->pools[i];
+	return NULL;
 }

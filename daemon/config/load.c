@@ -240,11 +240,3 @@ void config_free(struct config **config)
 	strv_clear(&old->warnings);
 	free(old);
 }
-
-const struct pool *config_pool(const struct config *config, const char *name)
-{
-	for (size_t i = 0; i < config->pool_count; i++)
-		if (text_equal(config->pools[i].name, name))
-			return &config->pools[i];
-	return NULL;
-}
