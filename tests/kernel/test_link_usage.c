@@ -223,7 +223,7 @@ static void test_an_attach_on_a_changing_host_needs_no_dump(void **state)
 
 static bool is_for_baseline(const struct ip_route *route)
 {
-	return host_route_is_lasting(route) && !host_route_looks_automatic(route);
+	return ip_route_is_lasting(route) && !ip_route_looks_automatic(route);
 }
 
 /* Returns whether nic0's routes are known without a dump, and holds them against one. */

@@ -13,52 +13,11 @@
 
 /* Restoring compares each with each. */
 #define ENTRIES_MAX 4096U
-#define IPV6_PREFIX_METRIC 256U
 
 /* The other flags are state, which the kernel works out. */
 #define SETTABLE_FLAGS                                                                  \
 	(IFA_F_NODAD | IFA_F_HOMEADDRESS | IFA_F_MANAGETEMPADDR | IFA_F_NOPREFIXROUTE | \
 	 IFA_F_MCAUTOJOIN)
-
-bool host_protocol_is_dynamic(uint8_t protocol)
-{
-	switch (protocol) {
-	case RTPROT_REDIRECT:
-	case RTPROT_RA:
-	case RTPROT_ZEBRA:
-	case RTPROT_BIRD:
-	case RTPROT_BABEL:
-	case RTPROT_BGP:
-	case RTPROT_ISIS:
-	case RTPROT_OSPF:
-	case RTPROT_RIP:
-	case RTPROT_EIGRP:
-		return true;
-	default:
-		return false;
-	}
-}
-
-bool host_route_is_lasting(const struct ip_route *route)
-{
-	/* A route through a nexthop group outlives the loss of one link. */
-	return !host_protocol_is_dynamic(route->protocol) && !route->encapsulates &&
-	       !(route->nexthop_id && route->hop_count > 1);
-}
-
-bool host_route_looks_automatic(const struct ip_route *route)
-{
-	if (route->protocol != RTPROT_KERNEL)
-		return route->type == RTN_MULTICAST && route->table == RT_TABLE_LOCAL;
-	if (route->type != RTN_UNICAST)
-		return true;
-	if (route->to.length == 0 || ip_route_has_gateway(route))
-		return false;
-	if (route->to.ip.family == AF_INET6)
-		return route->metric == IPV6_PREFIX_METRIC;
-	return route->table == RT_TABLE_MAIN && route->metric == 0 &&
-	       prefix_contains(&route->to, &route->source);
-}
 
 static bool is_automatic_address(const struct ip_address *address)
 {
@@ -92,7 +51,7 @@ static bool is_prefix_route(const struct ip_route *route, const struct ip_addres
 static bool is_automatic_route(const struct ip_route *route, const struct ip_addresses *addresses)
 {
 	if (route->protocol != RTPROT_KERNEL || route->type != RTN_UNICAST)
-		return host_route_looks_automatic(route);
+		return ip_route_looks_automatic(route);
 	if (route->to.ip.family == AF_INET6 && route->metric == IPV6_PREFIX_METRIC)
 		return true;
 	for (size_t i = 0; i < addresses->count; i++)
@@ -154,7 +113,7 @@ int host_link_routes_read(struct netlink *netlink, int ifindex,
 				 addresses->items[i].flags & IFA_F_NOPREFIXROUTE;
 	if (!looks_deceive && route_watch_own(ifindex, ret))
 		return 0;
-	return ip_routes_read(netlink, ifindex, host_route_is_lasting, ret, error);
+	return ip_routes_read(netlink, ifindex, ip_route_is_lasting, ret, error);
 }
 
 int host_addressing_read(struct netlink *netlink, int ifindex, struct host_addressing **ret,

@@ -423,3 +423,43 @@ int ip_route_remove(struct netlink *netlink, const struct ip_route *route, struc
 				    ip_route_text(route).text);
 	return 0;
 }
+
+bool ip_protocol_is_dynamic(uint8_t protocol)
+{
+	switch (protocol) {
+	case RTPROT_REDIRECT:
+	case RTPROT_RA:
+	case RTPROT_ZEBRA:
+	case RTPROT_BIRD:
+	case RTPROT_BABEL:
+	case RTPROT_BGP:
+	case RTPROT_ISIS:
+	case RTPROT_OSPF:
+	case RTPROT_RIP:
+	case RTPROT_EIGRP:
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool ip_route_is_lasting(const struct ip_route *route)
+{
+	/* A route through a nexthop group outlives the loss of one link. */
+	return !ip_protocol_is_dynamic(route->protocol) && !route->encapsulates &&
+	       !(route->nexthop_id && route->hop_count > 1);
+}
+
+bool ip_route_looks_automatic(const struct ip_route *route)
+{
+	if (route->protocol != RTPROT_KERNEL)
+		return route->type == RTN_MULTICAST && route->table == RT_TABLE_LOCAL;
+	if (route->type != RTN_UNICAST)
+		return true;
+	if (route->to.length == 0 || ip_route_has_gateway(route))
+		return false;
+	if (route->to.ip.family == AF_INET6)
+		return route->metric == IPV6_PREFIX_METRIC;
+	return route->table == RT_TABLE_MAIN && route->metric == 0 &&
+	       prefix_contains(&route->to, &route->source);
+}

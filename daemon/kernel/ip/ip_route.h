@@ -3,6 +3,8 @@
 
 #include "base/net.h"
 
+#define IPV6_PREFIX_METRIC 256U
+
 struct error;
 struct netlink;
 struct nlmsghdr;
@@ -60,6 +62,13 @@ struct ip_route_text ip_route_text(const struct ip_route *route);
 bool ip_route_has_gateway(const struct ip_route *route);
 /* Whether the route goes through that link and gateway, or any gateway for NULL. */
 bool ip_route_has_hop(const struct ip_route *route, int ifindex, const struct ip *gateway);
+/* Whether the owner of such a route or nexthop learns it again. An old one could be a black hole.
+ */
+bool ip_protocol_is_dynamic(uint8_t protocol);
+/* Whether it is what the kernel makes for a link or an address, as far as the route alone tells. */
+bool ip_route_looks_automatic(const struct ip_route *route);
+/* False for routes that come and go with a routing protocol, or that cannot be made again. */
+bool ip_route_is_lasting(const struct ip_route *route);
 
 /* The routes of all tables that go through the link, or through any for an ifindex of 0. Only
  * those that `wanted` accepts are ever held, since a host may have millions. NULL accepts all. */

@@ -5,8 +5,9 @@
 #include <sys/socket.h>
 
 #include "base/array.h"
-#include "kernel/ip/host_baseline.h"
+#include "kernel/ip/ip_address.h"
 #include "kernel/ip/ip_message.h"
+#include "kernel/ip/ip_route.h"
 
 #define ROUTES_MAX 32
 
@@ -52,7 +53,7 @@ static bool is_plain(const struct ip_route *route)
 
 int link_routes_add(struct link_routes *all, const struct ip_route *route)
 {
-	for (size_t i = 0; host_route_is_lasting(route) && i < route->hop_count; i++) {
+	for (size_t i = 0; ip_route_is_lasting(route) && i < route->hop_count; i++) {
 		struct routed_link *link = find(all, route->hops[i].ifindex);
 
 		if (!link)

@@ -7,10 +7,11 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "kernel/ip/host_baseline.h"
 #include "kernel/ip/host_sysctls.h"
+#include "kernel/ip/ip_address.h"
 #include "kernel/ip/ip_message.h"
 #include "kernel/ip/ip_nexthop.h"
+#include "kernel/ip/ip_route.h"
 #include "kernel/ip/route_ties.h"
 #include "kernel/ip/route_watch.h"
 #include "kernel/link/link.h"
@@ -143,8 +144,7 @@ static void hold_for_nexthops(struct reading *reading, const struct link *link)
 	for (size_t i = 0; i < reading->nexthops.count; i++) {
 		const struct ip_nexthop *nexthop = &reading->nexthops.items[i];
 
-		if (nexthop->ifindex != link->ifindex ||
-		    host_protocol_is_dynamic(nexthop->protocol))
+		if (nexthop->ifindex != link->ifindex || ip_protocol_is_dynamic(nexthop->protocol))
 			continue;
 		HOLD(reading, link->ifindex, 0,
 		     "it has the nexthop object %u, which cannot be put back; delete that object",

@@ -7,8 +7,9 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "kernel/ip/host_baseline.h"
+#include "kernel/ip/ip_address.h"
 #include "kernel/ip/ip_message.h"
+#include "kernel/ip/ip_route.h"
 #include "kernel/netlink/message.h"
 
 static int compare(const struct route_tie *a, const struct route_tie *b)
@@ -68,7 +69,7 @@ static int add_hop(struct route_ties *ties, const struct ip_route *route, struct
 
 	if (tie.multipath)
 		r = add_tie(ties, tie, TIE_MULTIPATH);
-	if (r == 0 && route->encapsulates && !host_protocol_is_dynamic(route->protocol))
+	if (r == 0 && route->encapsulates && !ip_protocol_is_dynamic(route->protocol))
 		r = add_tie(ties, tie, TIE_ENCAP);
 	return r < 0 ? r : add_path(ties, route, tie);
 }
@@ -78,7 +79,7 @@ int route_ties_add(struct route_ties *ties, const struct ip_route *route)
 	struct route_tie tie = { .to = route->to, .source = route->source, .table = route->table };
 	int r;
 
-	if (host_route_looks_automatic(route))
+	if (ip_route_looks_automatic(route))
 		return 0;
 	r = link_routes_add(&ties->own, route);
 	if (r == 0 && route->protocol == RTPROT_RA && route->to.length == 0)
@@ -93,7 +94,7 @@ int route_ties_add(struct route_ties *ties, const struct ip_route *route)
 		return r;
 	tie.ifindex = 0;
 	tie.nexthop_id = route->nexthop_id;
-	if (route->nexthop_id && !host_protocol_is_dynamic(route->protocol))
+	if (route->nexthop_id && !ip_protocol_is_dynamic(route->protocol))
 		r = add_tie(ties, tie, TIE_NEXTHOP);
 	return r < 0 ? r : add_path(ties, route, tie);
 }
@@ -175,7 +176,7 @@ static int follow_nexthop(struct route_ties *ties, struct nlmsghdr *event)
 	if (!nlmsg_valid_hdr(event, sizeof(*header)) ||
 	    !netlink_get(nlmsg_find_attr(event, sizeof(*header), NHA_ID), &id, sizeof(id)))
 		return -EBADMSG;
-	ties->changed |= !host_protocol_is_dynamic(header->nh_protocol);
+	ties->changed |= !ip_protocol_is_dynamic(header->nh_protocol);
 	for (size_t i = 0; i < ties->count; i++)
 		if (ties->items[i].nexthop_id == id)
 			mark_stale(ties, &ties->items[i]);

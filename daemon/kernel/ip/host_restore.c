@@ -309,7 +309,7 @@ int host_addressing_verify(struct netlink *netlink, int ifindex,
 	/* One that looks automatic shows only in a dump. */
 	if (r == 0 && first_missing_route(&comparison)) {
 		ip_routes_clear(&comparison.routes);
-		r = ip_routes_read(netlink, ifindex, host_route_is_lasting, &comparison.routes,
+		r = ip_routes_read(netlink, ifindex, ip_route_is_lasting, &comparison.routes,
 				   error);
 	}
 	if (r < 0)
