@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "config/place.h"
+#include "config/node.h"
 
 struct buffer;
 struct strv;

@@ -35,12 +35,11 @@ static void on_response(void *userdata, const char *failure, struct grpc_bytes m
 static void on_ended(void *userdata, const char *why)
 {
 	struct call *call = userdata;
-	CLEANUP(buffer_clear) struct buffer response = call->response;
+	CLEANUP(buffer_clear) struct buffer response = TAKE_STRUCT(call->response);
 	struct error failure = call->failure;
 
 	if (!call->channel.finished)
 		TEXT_COPY(failure.message, why);
-	call->response = (struct buffer){ 0 };
 	channel_close(&call->channel);
 	call->done(call->userdata, failure.message[0] ? failure.message : NULL,
 		   (struct grpc_bytes){ (const uint8_t *)buffer_text(&response), response.length });

@@ -75,8 +75,9 @@ void exposition_label_number(struct buffer *labels, const char *name, uint64_t v
 	add_number(labels, "=\"", value, '"');
 }
 
-void exposition_end_sample(struct buffer *out, const struct buffer *labels, const char *extra_name,
-			   const char *extra_value, uint64_t value)
+/* All that follows a sample's name. `labels` may be NULL, and so may the value of the one more. */
+static void exposition_end_sample(struct buffer *out, const struct buffer *labels,
+				  const char *extra_name, const char *extra_value, uint64_t value)
 {
 	const bool has_labels = labels && labels->length;
 	const bool has_extra = extra_value && extra_value[0];

@@ -100,7 +100,6 @@ static int apply_mac(const struct json *value, struct settings *settings, struct
 static int add_address(const struct json *value, struct addressing *addressing, struct error *error)
 {
 	const char *text = json_text(value);
-	struct address *address;
 	struct prefix prefix;
 
 	if (!text)
@@ -116,10 +115,9 @@ static int add_address(const struct json *value, struct addressing *addressing, 
 		if (ip_equal(&addressing->addresses[i].prefix.ip, &prefix.ip))
 			return error_set(error, -EINVAL, "address %s is listed twice",
 					 ip_text(&prefix.ip).text);
-	address = ARRAY_ADD(addressing->addresses, addressing->address_count);
-	if (!address)
+	if (ARRAY_APPEND(addressing->addresses, addressing->address_count,
+			 (struct address){ .prefix = prefix }) < 0)
 		return error_no_memory(error);
-	address->prefix = prefix;
 	return 0;
 }
 

@@ -35,32 +35,22 @@ static const char *pool_of(const struct candidate *candidate)
 /* Zero for two of one group. */
 static int compare_kinds(const struct candidate *a, const struct candidate *b)
 {
-	int order = strcmp(pf_of(a), pf_of(b));
-
-	if (!order)
-		order = strcmp(pool_of(a), pool_of(b));
-	if (!order)
-		order = COMPARE(a->hardware->numa_node, b->hardware->numa_node);
-	return order ? order : COMPARE(a->nearness, b->nearness);
+	return strcmp(pf_of(a), pf_of(b)) ?: strcmp(pool_of(a), pool_of(b)) ?: COMPARE(a->hardware->numa_node, b->hardware->numa_node) ?: COMPARE(a->nearness, b->nearness);
 }
 
 static int compare_members(const void *left, const void *right)
 {
 	const struct candidate *a = *(const struct candidate *const *)left;
 	const struct candidate *b = *(const struct candidate *const *)right;
-	int order = compare_kinds(a, b);
 
-	if (!order)
-		order = COMPARE(a->availability, b->availability);
-	return order ? order : COMPARE(a, b);
+	return compare_kinds(a, b) ?: COMPARE(a->availability, b->availability) ?: COMPARE(a, b);
 }
 
 static int compare_groups(const void *left, const void *right)
 {
 	const struct device_group *a = left, *b = right;
-	const int order = strcmp(a->pool, b->pool);
 
-	return order ? order : COMPARE(a->members, b->members);
+	return strcmp(a->pool, b->pool) ?: COMPARE(a->members, b->members);
 }
 
 static void count_member(struct device_group *group, const struct candidate *member)
@@ -108,21 +98,19 @@ static void make_groups(struct capacity *capacity, size_t count)
 
 int capacity_gather(const struct candidate *candidates, size_t count, struct capacity *ret)
 {
-	struct capacity capacity = { 0 };
+	CLEANUP(capacity_clear) struct capacity capacity = { 0 };
 
 	capacity.members = reallocarray(NULL, count + 1, sizeof(*capacity.members));
 	capacity.pfs = reallocarray(NULL, count + 1, sizeof(*capacity.pfs));
 	capacity.groups = reallocarray(NULL, count + 1, sizeof(*capacity.groups));
-	if (!capacity.members || !capacity.pfs || !capacity.groups) {
-		capacity_clear(&capacity);
+	if (!capacity.members || !capacity.pfs || !capacity.groups)
 		return -ENOMEM;
-	}
 	for (size_t i = 0; i < count; i++)
 		capacity.members[i] = &candidates[i];
 	qsort(capacity.members, count, sizeof(*capacity.members), compare_members);
 	make_groups(&capacity, count);
 	qsort(capacity.groups, capacity.group_count, sizeof(*capacity.groups), compare_groups);
-	*ret = capacity;
+	*ret = TAKE_STRUCT(capacity);
 	return 0;
 }
 

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/error.h"
 #include "plan/conflict.h"
-#include "plan/failure.h"
 #include "plan/problem.h"
 #include "plan/search.h"
-#include "plan/trace.h"
 
 static int check_nodes_known(const struct plan *plan, struct error *error)
 {

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "plan/failure.h"
 
 #include "base/error.h"
 #include "base/text.h"

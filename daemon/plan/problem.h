@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdint.h>
+
 #include "plan/capacity.h"
 #include "plan/format.h"
 #include "plan/plan.h"
 #include "vfplug.h"
+
+struct strv;
+struct error;
 
 #define EVERY_NODE UINT64_MAX
 
@@ -63,3 +68,13 @@ bool group_is_on(const struct device_group *group, uint64_t nodes);
 size_t set_size(uint64_t set);
 /* "NUMA node 1" or "NUMA nodes 0, 1". */
 struct listing_text nodes_text(uint64_t nodes);
+
+/* trace.c: adds to the trace what each item got and why, and why not each other device of its pool:
+ * one line for each reason, which names the first few devices. The items need not be placed. */
+void trace_problem(const struct problem *problem, struct strv *trace);
+
+/* failure.c: why a set of items was not placed. Both return -ENOSPC. */
+
+/* Names the first that stands in the way: devices and placement, NUMA nodes, then bandwidth. */
+int failure_describe(struct problem *problem, uint64_t ifaces, struct error *error);
+int failure_describe_limit(const struct problem *problem, uint64_t ifaces, struct error *error);

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "plan/trace.h"
 
 #include "plan/problem.h"
 

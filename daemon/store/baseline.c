@@ -77,10 +77,8 @@ int baseline_from_json(const struct json *object, bool with_link, struct baselin
 	    (json_get(object, "rdma_name") &&
 	     JSON_GET_CHARS(object, "rdma_name", baseline->rdma_name) < 0))
 		return -EINVAL;
-	baseline->guids.present =
-		json_to_u64(json_get(object, "node_guid"), UINT64_MAX, &baseline->guids.node) ==
-			0 &&
-		json_to_u64(json_get(object, "port_guid"), UINT64_MAX, &baseline->guids.port) == 0;
+	baseline->guids.present = json_get_u64(object, "node_guid", &baseline->guids.node) == 0 &&
+				  json_get_u64(object, "port_guid", &baseline->guids.port) == 0;
 	r = with_link ? link_from_json(object, baseline) : 0;
 	if (r == 0)
 		*ret = TAKE_PTR(baseline);

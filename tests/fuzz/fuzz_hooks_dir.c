@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/strv.h"
-#include "ctl/doctor/hooks_dir.h"
+#include "ctl/doctor/doctor.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

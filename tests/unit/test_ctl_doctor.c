@@ -6,7 +6,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
-#include "ctl/doctor/hooks_dir.h"
 #include "kernel/rdma/verbs.h"
 
 static int probe_result;

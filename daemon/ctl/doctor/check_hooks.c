@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
-#include "ctl/doctor/hooks_dir.h"
 #include "ctl/doctor/probe.h"
 #include "plan/plan.h"
 #include "vfplug.h"

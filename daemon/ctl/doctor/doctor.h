@@ -9,6 +9,7 @@
 #include "model/hardware.h"
 
 struct json;
+struct strv;
 
 /* A device that a pool selects. */
 struct pooled {
@@ -80,3 +81,8 @@ struct device_list {
 };
 
 void device_list_add(struct device_list *list, const char *id);
+
+/* hooks_dir.c: applies the engine.hooks_dir of one containers.conf to the folders: it replaces them
+ * or, with {append = true}, adds to them. It reads as much TOML as that takes, and passes over the
+ * rest. */
+int hooks_dir_apply(const char *text, struct strv *folders);

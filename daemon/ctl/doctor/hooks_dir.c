@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "ctl/doctor/hooks_dir.h"
+#include "ctl/doctor/doctor.h"
 
 #include <errno.h>
 

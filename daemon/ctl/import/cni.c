@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "config/place.h"
+#include "config/node.h"
 #include "ctl/import/pool.h"
 
 struct chain {

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "config/place.h"
+#include "config/node.h"
 #include "ctl/import/network.h"
 #include "ctl/import/objects.h"
 #include "ctl/import/pool.h"

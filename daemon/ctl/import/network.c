@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "config/place.h"
+#include "config/node.h"
 #include "ctl/import/cni.h"
 #include "ctl/import/import.h"
 #include "ctl/import/pool.h"

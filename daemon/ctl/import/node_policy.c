@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "config/place.h"
+#include "config/node.h"
 #include "ctl/import/import.h"
 #include "ctl/import/pool.h"
 

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "config/node.h"
-#include "config/place.h"
 #include "ctl/import/import.h"
 #include "ctl/import/network.h"
 #include "ctl/import/node_policy.h"

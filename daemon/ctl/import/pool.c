@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "config/place.h"
+#include "config/node.h"
 #include "ctl/import/import.h"
 
 /* Every pool is compared with every other. */

@@ -112,13 +112,8 @@ static int descending(double a, double b)
 static int compare_rows(const void *first, const void *second)
 {
 	const struct row *a = first, *b = second;
-	int r = descending(bytes_of(a->traffic), bytes_of(b->traffic));
 
-	if (r == 0)
-		r = descending(packets_of(a->traffic), packets_of(b->traffic));
-	if (r == 0)
-		r = descending(a->drops.value, b->drops.value);
-	return r != 0 ? r : (a->first > b->first) - (a->first < b->first);
+	return descending(bytes_of(a->traffic), bytes_of(b->traffic)) ?: descending(packets_of(a->traffic), packets_of(b->traffic)) ?: descending(a->drops.value, b->drops.value) ?: (a->first > b->first) - (a->first < b->first);
 }
 
 int rows_of_reading(const struct reading *reading, struct rows *rows)

@@ -36,12 +36,6 @@ struct fields {
 	bool failed;
 };
 
-static void add_number(struct json *object, const char *key, uint64_t value)
-{
-	if (value)
-		json_add_u64(object, key, value);
-}
-
 static void add_deadline(struct json *object, const char *key, uint64_t deadline_sec)
 {
 	if (deadline_sec != IP_FOREVER)
@@ -110,10 +104,10 @@ void ip_address_to_json(const struct ip_address *address, struct json *object)
 	add_text(object, "peer", ip_text(&address->peer).text);
 	add_text(object, "broadcast", ip_text(&address->broadcast).text);
 	add_text(object, "label", address->label);
-	add_number(object, "scope", address->scope);
-	add_number(object, "protocol", address->protocol);
-	add_number(object, "flags", address->flags);
-	add_number(object, "metric", address->metric);
+	json_add_nonzero(object, "scope", address->scope);
+	json_add_nonzero(object, "protocol", address->protocol);
+	json_add_nonzero(object, "flags", address->flags);
+	json_add_nonzero(object, "metric", address->metric);
 	add_deadline(object, "valid_until_sec", address->valid_until_sec);
 	add_deadline(object, "preferred_until_sec", address->preferred_until_sec);
 }
@@ -144,10 +138,10 @@ int ip_address_from_json(const struct json *object, struct ip_address *ret)
 
 static void hop_to_json(const struct ip_hop *hop, struct json *object)
 {
-	add_number(object, "ifindex", (uint32_t)hop->ifindex);
+	json_add_nonzero(object, "ifindex", (uint32_t)hop->ifindex);
 	add_text(object, "gateway", ip_text(&hop->gateway).text);
-	add_number(object, "extra_weight", hop->extra_weight);
-	add_number(object, "realms", hop->realms);
+	json_add_nonzero(object, "extra_weight", hop->extra_weight);
+	json_add_nonzero(object, "realms", hop->realms);
 	json_add_flag(object, "onlink", hop->onlink);
 }
 
@@ -173,17 +167,17 @@ void ip_route_to_json(const struct ip_route *route, struct json *object)
 	if (route->from.ip.family)
 		json_add_text(object, "from", prefix_text(&route->from).text);
 	add_text(object, "source", ip_text(&route->source).text);
-	add_number(object, "table", route->table);
-	add_number(object, "metric", route->metric);
-	add_number(object, "type", route->type);
-	add_number(object, "protocol", route->protocol);
-	add_number(object, "scope", route->scope);
-	add_number(object, "tos", route->tos);
-	add_number(object, "preference", route->preference);
+	json_add_nonzero(object, "table", route->table);
+	json_add_nonzero(object, "metric", route->metric);
+	json_add_nonzero(object, "type", route->type);
+	json_add_nonzero(object, "protocol", route->protocol);
+	json_add_nonzero(object, "scope", route->scope);
+	json_add_nonzero(object, "tos", route->tos);
+	json_add_nonzero(object, "preference", route->preference);
 	add_deadline(object, "valid_until_sec", route->valid_until_sec);
 	for (size_t i = 0; i < IP_ROUTE_METRIC_COUNT; i++)
 		if (metric_keys[i])
-			add_number(object, metric_keys[i], route->metrics[i]);
+			json_add_nonzero(object, metric_keys[i], route->metrics[i]);
 	add_text(object, "congestion_control", route->congestion_control);
 	hops = json_add_array(object, "hops");
 	for (size_t i = 0; i < route->hop_count; i++)
@@ -225,8 +219,7 @@ int ip_route_from_json(const struct json *object, struct ip_route *ret)
 		if (r < 0)
 			return r;
 	}
-	*ret = route;
-	route.hops = NULL;
+	*ret = TAKE_STRUCT(route);
 	return 0;
 }
 
@@ -234,8 +227,8 @@ void ip_neighbour_to_json(const struct ip_neighbour *neighbour, struct json *obj
 {
 	json_add_text(object, "address", ip_text(&neighbour->ip).text);
 	add_text(object, "mac", hwaddr_text(&neighbour->mac).text);
-	add_number(object, "flags", neighbour->flags);
-	add_number(object, "protocol", neighbour->protocol);
+	json_add_nonzero(object, "flags", neighbour->flags);
+	json_add_nonzero(object, "protocol", neighbour->protocol);
 }
 
 int ip_neighbour_from_json(const struct json *object, struct ip_neighbour *ret)

@@ -115,7 +115,7 @@ int link_parse(const struct nlmsghdr *message, struct link *ret)
 	const struct ifinfomsg *header = link_reply_header(message);
 	struct nlattr *table[IFLA_MAX + 1];
 	const struct nlattr *immutable;
-	struct link link;
+	CLEANUP(link_clear) struct link link = { 0 };
 	int r;
 
 	if (!header || header->ifi_index <= 0 ||
@@ -144,11 +144,9 @@ int link_parse(const struct nlmsghdr *message, struct link *ret)
 	    !netlink_get_hwaddr(table[IFLA_BROADCAST], &link.broadcast))
 		return -EBADMSG;
 	r = parse_names(table, &link);
-	if (r < 0) {
-		link_clear(&link);
+	if (r < 0)
 		return r;
-	}
-	*ret = link;
+	*ret = TAKE_STRUCT(link);
 	return 0;
 }
 
