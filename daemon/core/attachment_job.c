@@ -245,6 +245,9 @@ static void resume(void *data, int result, struct error *error)
 
 	job->attachment->ipam_job = NULL;
 	job->op->ipam_call = NULL;
+	if (result < 0 && !attaching)
+		log_about(LOG_WARNING, job->attachment->title, job->attachment->device->id,
+			  "its address is not free yet: %s", error->message);
 	if (result < 0 && attaching)
 		finish(job, result, error);
 	else if (!job_start(job->attachment->core->jobs, attaching ? &attach_job : &release_job,
@@ -285,7 +288,7 @@ static const struct job_type release_job = { sizeof(struct op_job), 32, run, don
 /* After a restart every lease is checked, and each job has a copy of one. */
 static const struct job_type check_job = { sizeof(struct op_job), 8, run, done, NULL };
 
-/* A call that has begun is killed at its deadline. */
+/* This bounds the wait for a turn. A call that has begun has its own timeout. */
 static void expire_ipam_call(const struct attachment *attachment)
 {
 	struct error error;

@@ -95,3 +95,20 @@ def test_an_attach_that_waits_for_its_call_ends_at_its_timeout(daemon, wire, nam
         wait_for(lambda: not links(pod), "the link to go back")
     assert all_succeed(ahead)
     assert pod not in plugin.called("ADD") + plugin.called("DEL")
+
+
+def test_a_del_that_never_gets_its_turn_is_logged_and_made_later(daemon, wire, namespaces):
+    wire.plug_many(2 * LIMIT + 1)
+    plugin = HangingIpam(daemon)
+    daemon.start(plugin.config(attachTimeout="100s"))
+    pods, requests = begin_attaches(daemon, namespaces, range(2 * LIMIT + 1))
+    assert all_succeed(requests)
+    daemon.configure(plugin.config(attachTimeout="1s"))
+    daemon.ctl("reload")
+
+    with plugin.hanging():
+        daemon.ctl("detach", "--all")
+        assert daemon.log().count("its address is not free yet") >= len(pods)
+        assert "has not finished earlier calls" in daemon.log()
+
+    wait_for(lambda: not list((daemon.state_dir / "ipam").iterdir()), "every DEL", 60)

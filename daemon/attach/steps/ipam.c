@@ -58,10 +58,11 @@ static int ask_plugin(struct lease_op *op, struct error *error)
 	return r;
 }
 
-static int tell_plugin(struct lease_op *op, uint64_t deadline_usec, struct error *error)
+static int tell_plugin(struct lease_op *op, struct error *error)
 {
 	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
-	const struct cni_call call = call_until(op, &record, deadline_usec);
+	const struct cni_call call =
+		call_until(op, &record, clock_now_usec() + op->ipam_del_timeout_usec);
 
 	if (ipam_record_from_lease(op->lease, &record) < 0)
 		return error_no_memory(error);
@@ -110,7 +111,7 @@ static int assign(struct lease_op *op, struct error *error)
 			return r;
 		if (addressing_add_all(&passed_over, &lease->assigned) < 0)
 			return error_no_memory(error);
-		r = tell_plugin(op, clock_now_usec() + op->ipam_del_timeout_usec, error);
+		r = tell_plugin(op, error);
 		if (r < 0)
 			return r;
 	}
@@ -120,7 +121,7 @@ static int assign(struct lease_op *op, struct error *error)
 static int give_back(struct lease_op *op, struct error *error)
 {
 	const struct lease *lease = op->lease;
-	const int r = tell_plugin(op, op->ipam_deadline_usec, error);
+	const int r = tell_plugin(op, error);
 
 	/* A plugin that cannot read its config refuses both calls, and always will. */
 	if (r == 0 || (lease->ipam_refused && is_refusal(r)))

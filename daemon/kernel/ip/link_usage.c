@@ -35,8 +35,12 @@ static void reading_clear(struct reading *reading)
 
 static void add_ifindex(struct reading *reading, int **ifindexes, size_t *count, int ifindex)
 {
-	if (*count == 0 || (*ifindexes)[*count - 1] != ifindex)
-		reading->out_of_memory |= ARRAY_APPEND(*ifindexes, *count, ifindex) < 0;
+	if (*count > 0 && (*ifindexes)[*count - 1] == ifindex)
+		return;
+	if (array_add(ifindexes, count, sizeof(ifindex)))
+		(*ifindexes)[*count - 1] = ifindex;
+	else
+		reading->out_of_memory = true;
 }
 
 #define HOLD(reading, link, other_link, ...)                                                    \
