@@ -101,15 +101,40 @@ bool text_is_utf8(const char *text)
 	return true;
 }
 
+uint32_t text_hidden_character(const char *text)
+{
+	static const uint32_t ranges[][2] = {
+		{ 0x00, 0x1f }, /* C0 */
+		{ 0x7f, 0x9f }, /* DEL and C1 */
+		{ 0xad, 0xad }, /* soft hyphen */
+		{ 0x61c, 0x61c }, /* Arabic letter mark */
+		{ 0x180e, 0x180e }, /* Mongolian vowel separator */
+		{ 0x200b, 0x200f }, /* zero width, and direction marks */
+		{ 0x2028, 0x202e }, /* line and paragraph separators, embeddings and overrides */
+		{ 0x2060, 0x206f }, /* invisible operators, and isolates */
+		{ 0xfeff, 0xfeff }, /* byte order mark */
+		{ 0xfff9, 0xfffb }, /* interlinear annotation */
+		{ 0xe0000, 0xe007f }, /* tags */
+	};
+	const size_t length = text_utf8_length(text);
+	uint32_t point = (unsigned char)text[0] & (length > 1 ? 0x7fU >> length : 0x7fU);
+
+	for (size_t i = 1; i < length; i++)
+		point = point << 6 | (text[i] & 0x3f);
+	for (size_t i = 0; length > 0 && i < ARRAY_SIZE(ranges); i++)
+		if (point >= ranges[i][0] && point <= ranges[i][1])
+			return point;
+	return 0;
+}
+
 void text_add_printable(struct buffer *buffer, const char *text)
 {
 	while (*text) {
 		const unsigned char first = (unsigned char)text[0];
 		const size_t length = text_utf8_length(text);
-		const bool c1_control =
-			length == 2 && first == 0xc2 && (unsigned char)text[1] < 0xa0;
 
-		if (length == 0 || first < 0x20 || first == 0x7f || c1_control) {
+		/* The rest of a hidden character's bytes follow as broken ones. */
+		if (length == 0 || text_hidden_character(text)) {
 			buffer_printf(buffer, "\\x%02x", first);
 			text++;
 		} else {

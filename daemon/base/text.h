@@ -53,7 +53,10 @@ int text_to_u64(const char *text, int base, uint64_t max, uint64_t *ret);
 size_t text_utf8_length(const char *text);
 bool text_is_utf8(const char *text);
 
-/* Appends text for a terminal or a log: control characters and broken UTF-8 become \xNN. */
+/* The code point at `text` if it cannot be seen, breaks a line or changes how others are shown, as
+ * control characters and U+202E do. Otherwise 0. */
+uint32_t text_hidden_character(const char *text);
+/* Appends text for a terminal or a log: the bytes of those and broken UTF-8 become \xNN. */
 void text_add_printable(struct buffer *buffer, const char *text);
 /* Appends text as valid UTF-8: each broken byte becomes U+FFFD. */
 void text_add_utf8(struct buffer *buffer, const char *text);

@@ -215,12 +215,16 @@ void ctl_render_json(struct buffer *output, const struct json *value, bool prett
 		output->failed = true;
 	for (at = buffer_text(&written); *at;) {
 		const size_t length = text_utf8_length(at);
-		const unsigned char *bytes = (const unsigned char *)at;
+		/* Those of C0 are escaped already, but for the line ends of the layout. */
+		const uint32_t hidden = *at == '\n' ? 0 : text_hidden_character(at);
 
 		if (length == 0)
 			buffer_add_text(output, "\\ufffd");
-		else if (bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0))
-			buffer_printf(output, "\\u%04x", bytes[length - 1]);
+		else if (hidden > 0xffff)
+			buffer_printf(output, "\\u%04x\\u%04x", 0xd7c0 + (hidden >> 10),
+				      0xdc00 + (hidden & 0x3ff));
+		else if (hidden)
+			buffer_printf(output, "\\u%04x", hidden);
 		else
 			buffer_add(output, at, length);
 		at += length ? length : 1;

@@ -17,7 +17,8 @@ _vfplug_.
 
 The daemon has 10 seconds to reply. For work that takes longer it names a time
 limit, and *vfplugctl* waits for that long and 2 seconds more. Control
-characters in names and messages are printed as escapes.
+characters, bidirectional controls, line separators and invisible characters in
+names and messages are printed as escapes; those in JSON decode to the true text.
 
 # OPTIONS
 

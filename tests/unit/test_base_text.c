@@ -72,6 +72,11 @@ static void test_control_characters_never_reach_a_terminal(void **state)
 	(void)state;
 	text_add_printable(&out, "\x1b[m\n\x7f\xc2\x9b\xc3\xa9\xff");
 	assert_string_equal(out.data, "\\x1b[m\\x0a\\x7f\\xc2\\x9b\xc3\xa9\\xff");
+	buffer_clear(&out);
+	/* U+2028, U+061C and U+E0041, and U+2027 and U+202F, which are next to hidden ones. */
+	text_add_printable(&out, "\xe2\x80\xa8\xd8\x9c\xf3\xa0\x81\x81\xe2\x80\xa7\xe2\x80\xaf");
+	assert_string_equal(
+		out.data, "\\xe2\\x80\\xa8\\xd8\\x9c\\xf3\\xa0\\x81\\x81\xe2\x80\xa7\xe2\x80\xaf");
 }
 
 static void test_each_broken_byte_becomes_a_replacement_character(void **state)
