@@ -14,18 +14,19 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
 
 #define QUEUE_BYTES_MAX ((size_t)1024 * 1024)
+#define RECENT_BYTES_MAX ((size_t)64 * 1024)
 
 /* Where the log goes. For base/log.c. */
 
 struct log_entry {
 	int priority;
-	const char *workload; /* may be NULL */
-	const char *device; /* may be NULL */
+	const char *fields; /* for the journal: lines of KEY=VALUE; may be NULL */
 	const char *line;
 };
 
@@ -44,41 +45,33 @@ static bool log_sink_is_journal(void)
 
 static int send_to_journal(const struct log_entry *entry)
 {
-	const char *workload = entry->workload, *device = entry->device;
-	const char *slash = workload ? strchr(workload, '/') : NULL;
-	struct buffer fields[6] = { 0 };
-	struct iovec parts[ARRAY_SIZE(fields)];
-	bool failed = false;
-	int count = 0, r;
+	CLEANUP(buffer_clear) struct buffer text = { 0 };
+	CLEANUP(pointer_free) struct iovec *parts = NULL;
+	size_t count = 0;
 
-	buffer_printf(&fields[count++], "MESSAGE=%s", entry->line);
-	buffer_printf(&fields[count++], "PRIORITY=%d", entry->priority);
-	if (workload)
-		buffer_printf(&fields[count++], "VFPLUG_WORKLOAD=%s", workload);
-	if (slash) {
-		buffer_printf(&fields[count++], "VFPLUG_NAMESPACE=%.*s", (int)(slash - workload),
-			      workload);
-		buffer_printf(&fields[count++], "VFPLUG_POD=%s", slash + 1);
-	}
-	if (device)
-		buffer_printf(&fields[count++], "VFPLUG_DEVICE=%s", device);
-	for (int i = 0; i < count; i++) {
-		parts[i] = (struct iovec){ fields[i].data, fields[i].length };
-		failed |= fields[i].failed;
-	}
-	r = failed ? -ENOMEM : sd_journal_sendv(parts, count);
-	for (int i = 0; i < count; i++)
-		buffer_clear(&fields[i]);
-	return r;
+	buffer_printf(&text, "MESSAGE=%s\nPRIORITY=%d\n%s", entry->line, entry->priority,
+		      entry->fields ?: "");
+	if (text.failed)
+		return -ENOMEM;
+	for (char *at = text.data, *end; (end = strchr(at, '\n')); at = end + 1)
+		if (ARRAY_APPEND(parts, count, (struct iovec){ at, (size_t)(end - at) }) < 0)
+			return -ENOMEM;
+	return sd_journal_sendv(parts, (int)count);
+}
+
+static const char *level_prefix(int priority)
+{
+	if (priority == LOG_ERR)
+		return "error: ";
+	return priority == LOG_WARNING ? "warning: " : "";
 }
 
 static int write_to_stderr(const struct log_entry *entry)
 {
 	CLEANUP(buffer_clear) struct buffer text = { 0 };
-	const char *level = entry->priority == LOG_WARNING ? "warning: " : "";
 	struct pollfd room = { .fd = STDERR_FILENO, .events = POLLOUT };
 
-	buffer_printf(&text, "%s%s\n", entry->priority == LOG_ERR ? "error: " : level, entry->line);
+	buffer_printf(&text, "%s%s\n", level_prefix(entry->priority), entry->line);
 	if (text.failed)
 		return -ENOMEM;
 	while (text.length > 0) {
@@ -109,7 +102,7 @@ struct queued {
 
 static struct {
 	bool journal;
-	bool debug;
+	_Atomic int level;
 	bool has_writer; /* a thread; without one, each caller writes, under the lock */
 	_Atomic uint64_t dropped;
 	uint64_t unreported; /* of those; it belongs to whoever writes */
@@ -122,7 +115,9 @@ static struct {
 	/* Lines refused since the queue was last empty. After one all are, to leave one gap. */
 	uint64_t refused;
 	bool writing;
-} logger = { .lock = PTHREAD_MUTEX_INITIALIZER,
+	struct buffer recent;
+} logger = { .level = LOG_INFO,
+	     .lock = PTHREAD_MUTEX_INITIALIZER,
 	     .added = PTHREAD_COND_INITIALIZER,
 	     .written = PTHREAD_COND_INITIALIZER,
 	     .queue = STAILQ_HEAD_INITIALIZER(logger.queue) };
@@ -188,7 +183,7 @@ int log_open(bool debug)
 	pthread_t thread;
 	int r;
 
-	logger.debug = debug;
+	logger.level = debug ? LOG_DEBUG : LOG_INFO;
 	logger.journal = log_sink_is_journal();
 	if (fstat(STDERR_FILENO, &status) < 0 || S_ISREG(status.st_mode))
 		return 0;
@@ -225,7 +220,7 @@ uint64_t log_dropped(void)
 
 static struct queued *copy_entry(const struct log_entry *entry)
 {
-	const char *const texts[] = { entry->workload, entry->device, entry->line };
+	const char *const texts[] = { entry->fields, entry->line };
 	const char *copies[ARRAY_SIZE(texts)] = { 0 };
 	size_t size = sizeof(struct queued);
 	struct queued *queued;
@@ -243,7 +238,7 @@ static struct queued *copy_entry(const struct log_entry *entry)
 			end = stpcpy(end, texts[i]) + 1;
 		}
 	queued->size = size;
-	queued->entry = (struct log_entry){ entry->priority, copies[0], copies[1], copies[2] };
+	queued->entry = (struct log_entry){ entry->priority, copies[0], copies[1] };
 	return queued;
 }
 
@@ -262,16 +257,65 @@ static void enqueue(const struct log_entry *entry)
 	pthread_cond_signal(&logger.added);
 }
 
-void log_about(int priority, const char *workload, const char *device, const char *format, ...)
+/* The older half goes at once, so that a line costs no more than its length. */
+static void remember(const struct log_entry *entry)
+{
+	struct buffer *recent = &logger.recent;
+	const time_t now = time(NULL);
+	char stamp[32] = "";
+	struct tm utc;
+
+	if (recent->failed)
+		buffer_clear(recent);
+	if (recent->length + strlen(entry->line) + 2 * sizeof(stamp) > RECENT_BYTES_MAX) {
+		const char *text = buffer_text(recent);
+		const char *end = strchr(text + recent->length / 2, '\n');
+
+		if (end)
+			buffer_consume(recent, (size_t)(end + 1 - text));
+	}
+	if (gmtime_r(&now, &utc))
+		strftime(stamp, sizeof(stamp), "%FT%TZ", &utc);
+	buffer_printf(recent, "%s %s%s\n", stamp, level_prefix(entry->priority), entry->line);
+}
+
+void log_recent(struct buffer *lines)
+{
+	pthread_mutex_lock(&logger.lock);
+	buffer_add_text(lines, buffer_text(&logger.recent));
+	pthread_mutex_unlock(&logger.lock);
+}
+
+void log_add_field(struct buffer *fields, const char *key, const char *value)
+{
+	buffer_printf(fields, "VFPLUG_%s=", key);
+	text_add_printable(fields, value);
+	buffer_add_text(fields, "\n");
+}
+
+static void add_subject_fields(struct buffer *fields, const char *workload, const char *device)
+{
+	const char *slash = workload ? strchr(workload, '/') : NULL;
+	CLEANUP(pointer_free)
+	char *namespace = slash ? strndup(workload, (size_t)(slash - workload)) : NULL;
+
+	if (workload)
+		log_add_field(fields, "WORKLOAD", workload);
+	if (namespace) {
+		log_add_field(fields, "NAMESPACE", namespace);
+		log_add_field(fields, "POD", slash + 1);
+	}
+	if (device)
+		log_add_field(fields, "DEVICE", device);
+}
+
+void log_record(int priority, const char *workload, const char *device, const char *more_fields,
+		const char *message)
 {
 	CLEANUP(buffer_clear) struct buffer line = { 0 };
+	CLEANUP(buffer_clear) struct buffer fields = { 0 };
 	const char *const subjects[] = { workload, device };
-	struct log_entry entry = { .priority = priority, .workload = workload, .device = device };
-	char message[2048];
-
-	if (priority == LOG_DEBUG && !logger.debug)
-		return;
-	TEXT_FORMAT_ARGUMENTS(message, format);
+	struct log_entry entry = { .priority = priority };
 
 	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++)
 		if (subjects[i]) {
@@ -280,9 +324,62 @@ void log_about(int priority, const char *workload, const char *device, const cha
 		}
 	text_add_printable(&line, message);
 	entry.line = buffer_text(&line);
+	if (logger.journal) {
+		add_subject_fields(&fields, workload, device);
+		buffer_add_text(&fields, more_fields);
+		entry.fields = fields.data;
+	}
 	pthread_mutex_lock(&logger.lock);
+	remember(&entry);
 	(logger.has_writer ? enqueue : write_entry)(&entry);
 	pthread_mutex_unlock(&logger.lock);
+}
+
+void log_about(int priority, const char *workload, const char *device, const char *format, ...)
+{
+	char message[2048];
+
+	if (priority > logger.level)
+		return;
+	TEXT_FORMAT_ARGUMENTS(message, format);
+	log_record(priority, workload, device, "", message);
+}
+
+static const struct {
+	const char *name;
+	int priority;
+} levels[] = {
+	{ "error", LOG_ERR },
+	{ "warning", LOG_WARNING },
+	{ "info", LOG_INFO },
+	{ "debug", LOG_DEBUG },
+};
+
+int log_level_parse(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(levels); i++)
+		if (strcasecmp(name, levels[i].name) == 0)
+			return levels[i].priority;
+	return -EINVAL;
+}
+
+const char *log_level_name(void)
+{
+	size_t i = 0;
+
+	while (i + 1 < ARRAY_SIZE(levels) && levels[i].priority < logger.level)
+		i++;
+	return levels[i].name;
+}
+
+void log_set_level(int priority)
+{
+	char message[64];
+
+	if (atomic_exchange(&logger.level, priority) == priority)
+		return;
+	TEXT_FORMAT(message, "the log level is now %s", log_level_name());
+	log_record(LOG_INFO, NULL, NULL, "", message);
 }
 
 bool log_allowed(uint64_t *last_usec)

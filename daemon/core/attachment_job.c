@@ -10,6 +10,7 @@
 #include "core/attachment_list.h"
 #include "core/carrier.h"
 #include "core/conflict.h"
+#include "core/history.h"
 #include "core/inventory.h"
 #include "core/ipam_gc.h"
 #include "core/link_check.h"
@@ -24,9 +25,6 @@
 #define GROUP_POLL_MAX_USEC (2 * USEC_PER_SEC)
 #define RETRY_MIN_USEC (2 * USEC_PER_SEC)
 #define QUARANTINE_RETRY_MAX_USEC (300 * USEC_PER_SEC)
-
-#define log_attachment(priority, attachment, ...) \
-	log_about(priority, (attachment)->title, (attachment)->device->id, __VA_ARGS__)
 
 struct op_job {
 	struct attachment *attachment;
@@ -101,7 +99,7 @@ static void finish_attach(struct attachment *attachment, const struct lease_op *
 		note_attached(attachment);
 		follow_link(attachment, op);
 		schedule_check(attachment);
-		log_attachment(LOG_INFO, attachment, "attached as %s", lease->settings.name);
+		history_log(LOG_INFO, "attached", lease, "attached as %s", lease->settings.name);
 		return;
 	}
 	error_prefix(error, 0, "cannot attach %s from pool %s as %s", lease->hardware.id,
@@ -128,8 +126,8 @@ static void finish_check(struct attachment *attachment, const struct lease_op *o
 		if (!was_lost)
 			attachment->backoff_usec = 0;
 		if (set_problem(attachment, error->message))
-			log_attachment(LOG_WARNING, attachment, "%s is lost: %s", name,
-				       error->message);
+			history_log(LOG_WARNING, "lost", attachment->lease, "%s is lost: %s", name,
+				    error->message);
 		schedule(attachment, RETRY_MIN_USEC, CHECK_USEC);
 		return;
 	}
@@ -139,20 +137,22 @@ static void finish_check(struct attachment *attachment, const struct lease_op *o
 	}
 	follow_link(attachment, op);
 	if (op->reattach || was_lost)
-		log_attachment(LOG_INFO, attachment, "%s is back", name);
+		history_log(LOG_INFO, "put_back", attachment->lease, "%s is back", name);
 	pointer_free(&attachment->problem);
 	schedule_check(attachment);
 }
 
-static void quarantine(struct attachment *attachment, bool disowned, struct error *error)
+static void quarantine(struct attachment *attachment, const struct lease_op *op,
+		       struct error *error)
 {
 	if (attachment_status(attachment) != DEVICE_QUARANTINED) {
 		pointer_free(&attachment->problem);
 		attachment->backoff_usec = 0;
 	}
-	attachment_transition(attachment, disowned ? ON_JOB_FAILED_DISOWNED : ON_JOB_FAILED);
+	attachment_transition(attachment,
+			      op->identity_cleared ? ON_JOB_FAILED_DISOWNED : ON_JOB_FAILED);
 	if (set_problem(attachment, error->message))
-		log_attachment(LOG_ERR, attachment, "quarantined: %s", error->message);
+		history_log(LOG_ERR, "quarantined", op->lease, "quarantined: %s", error->message);
 	/* Our own moves cause rechecks too, which must not undo the backoff. */
 	attachment->due_usec =
 		backoff_next(&attachment->backoff_usec, RETRY_MIN_USEC, QUARANTINE_RETRY_MAX_USEC);
@@ -160,11 +160,13 @@ static void quarantine(struct attachment *attachment, bool disowned, struct erro
 }
 
 /* Nothing tells of a group being closed, so it is tried again. */
-static void wait_for_group(struct attachment *attachment, struct error *error)
+static void wait_for_group(struct attachment *attachment, const struct lease_op *op,
+			   struct error *error)
 {
 	attachment_transition(attachment, ON_JOB_FAILED_HELD_OPEN);
 	if (set_problem(attachment, error->message)) {
-		log_attachment(LOG_WARNING, attachment, "not released yet: %s", error->message);
+		history_log(LOG_WARNING, "held_open", op->lease, "not released yet: %s",
+			    error->message);
 		attachment->backoff_usec = 0;
 	}
 	attachment->due_usec =
@@ -176,9 +178,9 @@ static void fail_release(struct attachment *attachment, const struct lease_op *o
 			 struct error *error)
 {
 	if (op->held_open)
-		wait_for_group(attachment, error);
+		wait_for_group(attachment, op, error);
 	else
-		quarantine(attachment, op->identity_cleared, error);
+		quarantine(attachment, op, error);
 	if (attachment->workload)
 		text_replace(&attachment->workload->unreleased, error->message);
 	attachment_leave_workload(attachment);
@@ -193,8 +195,11 @@ static void finish_release(struct attachment *attachment, const struct lease_op 
 	struct device *device = attachment->device;
 	struct core *core = attachment->core;
 
-	log_attachment(LOG_INFO, attachment,
-		       op->gone ? "released; the device no longer exists" : "released");
+	history_log(LOG_INFO, op->lease->was_attached ? "released" : "rolled_back", op->lease,
+		    "released%s%s", op->gone ? "; the device no longer exists" : "",
+		    attachment->state == ATTACHMENT_ORPHANED
+			    ? "; its workload or its attach ended before the daemon started"
+			    : "");
 	if (attachment->lease->was_attached)
 		durations_add(&core->statistics.release,
 			      clock_now_usec() - attachment->released_usec);
@@ -208,6 +213,7 @@ static void finish(const struct op_job *job, int result, struct error *error)
 {
 	struct attachment *attachment = job->attachment;
 	CLEANUP(lease_op_free) struct lease_op *op = TAKE_PTR(attachment->op);
+	struct lease *before = attachment->lease;
 	struct core *core = attachment->core;
 
 	attachment->nsid = op->nsid;
@@ -215,8 +221,9 @@ static void finish(const struct op_job *job, int result, struct error *error)
 	if (job->work == lease_op_check && !lease_nodes_equal(attachment->lease, op->lease))
 		attachment->workload->health.nodes_changed = attachment->workload->file_stale =
 			true;
-	lease_free(&attachment->lease);
-	attachment->lease = TAKE_PTR(op->lease);
+	attachment->lease = op->lease;
+	/* For the history, since a release forgets the addresses that it frees. */
+	op->lease = before;
 	if (op->del_failed)
 		ipam_gc_request(core);
 	if (job->work == lease_op_attach)

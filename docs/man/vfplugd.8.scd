@@ -102,6 +102,27 @@ Journal entries have the fields *VFPLUG_WORKLOAD*, *VFPLUG_NAMESPACE*,
 journalctl VFPLUG_WORKLOAD=ml/trainer-0
 ```
 
+Hidden characters are escaped in both, as *vfplugctl*(1) prints them.
+
+A line about a lease ends in its facts, as _key_=_value_, and is logged at every
+level. Each fact is also a field, where it applies: *VFPLUG_INTERFACE*,
+*VFPLUG_ADDRESS* (once for each, without the prefix length), *VFPLUG_MAC*,
+*VFPLUG_GUID*, *VFPLUG_VLAN*, *VFPLUG_PF*, *VFPLUG_VF*, *VFPLUG_POOL*,
+*VFPLUG_POLICY*, *VFPLUG_POD_UID* and *VFPLUG_EVENT*, which is one of these:
+
+*attached*, *released*
+	The lease has begun, or has ended.
+
+*rolled_back*
+	An attach that did not finish has been undone.
+
+*lost*, *put_back*
+	The device has left its workload, or is there again.
+
+*held_open*, *quarantined*
+	Its release waits for a process, or has failed. A later *released* lacks
+	the addresses that IPAM has taken back by then.
+
 The daemon never waits for a reader, but writes a regular file directly. Once 1
 MiB is waiting, or a write fails, it drops whole lines, counts them in
 *vfplug_log_lines_dropped_total*, and logs their number when the reader has

@@ -100,7 +100,7 @@ def test_unread_lines_are_dropped_whole_and_counted(daemon, wire, namespaces, st
     assert len(set(kept)) == 1 and b"keeping the old configuration" in kept[0]
     assert int(REPORT.search(report)[1]) == dropped == logged + 1 - len(kept)
     daemon.ctl("detach", "a")
-    text = read_until(reader, rb"released\n")
+    text = read_until(reader, rb"event=released.*\n")
     assert not REPORT.search(text)
     assert (b"VFPLUG_POD=a\nVFPLUG_DEVICE=dev0\n" in text) == (kind == "journal")
 
