@@ -5,20 +5,17 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
 PKGDATADIR ?= $(PREFIX)/share/vfplug
-UNITDIR ?= $(PREFIX)/lib/systemd/system
-SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 BASHCOMPDIR ?= $(PREFIX)/share/bash-completion/completions
 ZSHCOMPDIR ?= $(PREFIX)/share/zsh/site-functions
-UDEVRULESDIR ?= $(PREFIX)/lib/udev/rules.d
 
-# The daemon, podman and Docker read fixed paths. Any other prefix keeps everything under itself.
-ifneq ($(filter /usr /usr/local,$(PREFIX:/=)),)
+# Whatever the prefix, systemd and udev read only under these two, and the daemon, podman and Docker
+# read fixed paths.
+SYSTEM_LIB := $(if $(filter /usr,$(PREFIX:/=)),/usr,/usr/local)/lib
+UNITDIR ?= $(SYSTEM_LIB)/systemd/system
+SYSUSERSDIR ?= $(SYSTEM_LIB)/sysusers.d
+UDEVRULESDIR ?= $(SYSTEM_LIB)/udev/rules.d
 SYSCONFDIR ?= /etc
 OCIHOOKSDIR ?= /usr/share/containers/oci/hooks.d
-else
-SYSCONFDIR ?= $(PREFIX)/etc
-OCIHOOKSDIR ?= $(PREFIX)/share/containers/oci/hooks.d
-endif
 CDIDIR ?= $(SYSCONFDIR)/cdi
 
 INSTALL ?= install

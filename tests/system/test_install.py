@@ -27,16 +27,16 @@ def files(folder: Path) -> dict[str, int]:
             for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("options, prefix, etc, share", [
-    ([], "usr/local", "etc", "usr/share"),
-    (["PREFIX=/usr"], "usr", "etc", "usr/share"),
-    (["PREFIX=/opt/vfplug"], "opt/vfplug", "opt/vfplug/etc", "opt/vfplug/share"),
+@pytest.mark.parametrize("options, prefix, lib", [
+    ([], "usr/local", "usr/local/lib"),
+    (["PREFIX=/usr"], "usr", "usr/lib"),
+    (["PREFIX=/opt/vfplug"], "opt/vfplug", "usr/local/lib"),
 ])
 def test_files_go_where_their_readers_look(tmp_path: Path, options: list[str], prefix: str,
-                                           etc: str, share: str) -> None:
-    unit = f"{prefix}/lib/systemd/system/vfplug.service"
-    oci_hook = f"{share}/containers/oci/hooks.d/vfplug.json"
-    cdi = f"{etc}/cdi/vfplug.json"
+                                           lib: str) -> None:
+    unit = f"{lib}/systemd/system/vfplug.service"
+    oci_hook = "usr/share/containers/oci/hooks.d/vfplug.json"
+    cdi = "etc/cdi/vfplug.json"
     precreate = f"{prefix}/share/vfplug/hooks.d/vfplug-precreate.json"
     drop_in = f"{prefix}/share/vfplug/containers.conf"
     pages = [page.name for page in (RELEASE / "man").iterdir()]
@@ -49,12 +49,12 @@ def test_files_go_where_their_readers_look(tmp_path: Path, options: list[str], p
         **{f"{prefix}/share/man/man{page[-1]}/{page}": 0o644 for page in pages},
         **{f"{prefix}/share/vfplug/{file}": 0o644
            for file in ("prometheus/scrape.yml", "prometheus/alerts.yml", "grafana/vfplug.json")},
-        **dict.fromkeys([unit, oci_hook, precreate, drop_in, cdi, f"{etc}/vfplug/vfplug.yaml",
-                         f"{prefix}/lib/systemd/system/vfplug-metrics.socket",
-                         f"{prefix}/lib/sysusers.d/vfplug.conf",
+        **dict.fromkeys([unit, oci_hook, precreate, drop_in, cdi, CONFIG,
+                         f"{lib}/systemd/system/vfplug-metrics.socket",
+                         f"{lib}/sysusers.d/vfplug.conf",
                          f"{prefix}/share/bash-completion/completions/vfplugctl",
                          f"{prefix}/share/zsh/site-functions/_vfplugctl",
-                         f"{prefix}/lib/udev/rules.d/70-vfplug.rules"], 0o644)}
+                         f"{lib}/udev/rules.d/70-vfplug.rules"], 0o644)}
     assert f"\nExecStart=/{prefix}/bin/vfplugd" in (tmp_path / unit).read_text()
     device, = json.loads((tmp_path / cdi).read_text())["devices"]
     hooks_dirs = tomllib.loads((tmp_path / drop_in).read_text())["engine"]["hooks_dir"]

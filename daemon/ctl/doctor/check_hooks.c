@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Whether podman and Docker will run the hook, and CRI-O will not stumble over it. */
+#include <libgen.h>
+#include <limits.h>
+
 #include "base/buffer.h"
 #include "base/file.h"
 #include "base/json.h"
@@ -11,6 +14,7 @@
 
 #define DEFAULT_HOOKS_DIR "/usr/share/containers/oci/hooks.d"
 #define LOCAL_HOOKS_DIR "/etc/containers/oci/hooks.d"
+#define DROP_IN_SOURCE "/share/vfplug/containers.conf"
 #define DROP_IN_DIR "/etc/containers/containers.conf.d"
 
 static bool has_stage(const struct json *file, const char *stage)
@@ -108,10 +112,23 @@ static const struct pool *pool_with_nodes(const struct config *config)
 	return NULL;
 }
 
+/* That of this program, or else one of the usual two. */
+static const char *install_prefix(char program[PATH_MAX])
+{
+	if (realpath("/proc/self/exe", program)) {
+		const char *prefix = dirname(dirname(program));
+
+		if (file_exists("%s" DROP_IN_SOURCE, prefix))
+			return prefix;
+	}
+	return file_exists("/usr" DROP_IN_SOURCE) ? "/usr" : "/usr/local";
+}
+
 static void check_podman(struct doctor *doctor)
 {
 	CLEANUP(strv_clear) struct strv folders = { 0 };
 	const struct pool *pool = pool_with_nodes(doctor->config);
+	char program[PATH_MAX];
 
 	if (read_podman_folders(&folders) < 0)
 		doctor_no_memory(doctor);
@@ -129,11 +146,10 @@ static void check_podman(struct doctor *doctor)
 			doctor, SEVERITY_ERROR,
 			"podman has no precreate hook, so containers cannot get the device nodes of pool %s",
 			pool->name);
-		doctor_advise(
-			doctor,
-			"run `mkdir -p " DROP_IN_DIR
-			" && ln -s %s/share/vfplug/containers.conf " DROP_IN_DIR "/50-vfplug.conf`",
-			file_exists("/usr/share/vfplug/containers.conf") ? "/usr" : "/usr/local");
+		doctor_advise(doctor,
+			      "run `mkdir -p " DROP_IN_DIR " && ln -s %s" DROP_IN_SOURCE
+			      " " DROP_IN_DIR "/50-vfplug.conf`",
+			      install_prefix(program));
 	}
 }
 
