@@ -97,7 +97,8 @@ start_controllers() {
 	# The others would evict the pods of a node that a test has stopped, or that is merely slow.
 	process_start "$cluster_dir/kube-controller-manager" kube-controller-manager \
 		--kubeconfig "$cluster_dir/kubeconfig" --secure-port 0 --leader-elect=false \
-		--controllers daemonset-controller --flex-volume-plugin-dir "$cluster_dir/volumes"
+		--controllers daemonset-controller,resourcequota-controller \
+		--flex-volume-plugin-dir "$cluster_dir/volumes"
 }
 
 # Does not wait, so that the nodes can be prepared meanwhile.
@@ -108,6 +109,11 @@ start_api() {
 	read -r etcd_port peer_port api_port < <(free_ports)
 	start_etcd
 	start_api_server
+}
+
+say_kubectl() {
+	say "to use it: $(printf '%q --kubeconfig %q' "$(command -v kubectl)" \
+		"$cluster_dir/kubeconfig") get nodes"
 }
 
 # api_access PORT CA_FILE NODE
