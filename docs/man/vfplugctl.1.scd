@@ -104,9 +104,14 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	pools with a _podRequest_. _VERSION_ is *v1alpha1*, *v1beta1* (the default)
 	or *v1*.
 
+	Also print a ValidatingAdmissionPolicy and its binding, both *v1*, which
+	refuse any pod that requests a pool's slots or bandwidth in a namespace
+	that no policy admits to that pool.
+
 	A new pod has no node, so all files of _conf.d_ count and their policies add
 	up. A name that several files have counts once, and is refused if the
-	requests would differ; *--node* then chooses one node.
+	requests would differ; *--node* then chooses the node whose requests are
+	added.
 
 *import* [*--resource-prefix* _NAME_] _FILE_...
 	Print a configuration for the files of other SR-IOV and RDMA tools, as

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What the real API server makes of `vfplugctl admission-policy`, in dry runs."""
+"""What the real API server makes of `vfplugctl admission-policy`. No pod is run."""
 import http.client
 import json
-from contextlib import closing
+from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -10,7 +10,9 @@ import pytest
 from harness.daemon import BUILD
 from harness.shell import run, wait_for
 
-GROUP = "/apis/admissionregistration.k8s.io/v1beta1"
+GROUP = "/apis/admissionregistration.k8s.io"
+KINDS = ["v1beta1/mutatingadmissionpolicies", "v1beta1/mutatingadmissionpolicybindings",
+         "v1/validatingadmissionpolicies", "v1/validatingadmissionpolicybindings"]
 # The policy is in force for the whole cluster, so the binding is narrowed to these namespaces.
 SCOPE = {"vfplug-test": "admission"}
 NAMESPACES = ["adm", "adm-1", "adm-x", "x-adm"]
@@ -42,7 +44,7 @@ SELECTORS = {
 }
 LABELS = [{}, {"net": "fast"}, {"net": "slow", "example.com/tier": "1"}, {"net": ""},
           {"net": "fast", "example.com/tier": "1"}, {"net": "Fast", "example.com/tier": "01"}]
-RAILS, BANDWIDTH = "vfplug.io/rails", "vfplug.io/rails-bandwidth"
+RAILS, BANDWIDTH, EXACT = "vfplug.io/rails", "vfplug.io/rails-bandwidth", "vfplug.io/exact"
 
 
 def policy(name, match, *interfaces):
@@ -52,7 +54,7 @@ def policy(name, match, *interfaces):
 CONFIG = {
     "sources": {"kubelet": {}},
     "pools": [{"name": name, "selectors": {"pfNames": [f"pf{index}"]}}
-              for index, name in enumerate([*SELECTORS, "rails"])],
+              for index, name in enumerate([*SELECTORS, "rails", "unused"])],
     "policies": [
         *(policy(name, match, {"pool": name}) for name, match in SELECTORS.items()),
         policy("wide", expression("wide", "Exists"),
@@ -66,6 +68,10 @@ CONFIG = {
 
 def container(name, **fields):
     return {"name": name, "image": "localhost/busybox:lab", **fields}
+
+
+def holder(limits, **fields):
+    return container("holder", resources={"limits": limits}, **fields)
 
 
 class Server:
@@ -94,6 +100,13 @@ class Server:
         return self.request("POST", f"/api/v1/namespaces/{namespace}/pods?dryRun=All",
                             json.dumps(pod))["spec"]
 
+    def refusal(self, namespace, metadata=None, code=403, **spec):
+        """Empty if the pod is admitted."""
+        pod = {"metadata": {"generateName": "dry-", **(metadata or {})},
+               "spec": {"containers": [container("main")], **spec}}
+        return self.request("POST", f"/api/v1/namespaces/{namespace}/pods?dryRun=All",
+                            json.dumps(pod), tolerated=code).get("message", "")
+
     def limits(self, *arguments, **spec):
         """Of the first container, whose requests must be the same."""
         resources = self.admit(*arguments, **spec)["containers"][0]["resources"]
@@ -106,10 +119,10 @@ def server(api, tmp_path_factory):
     file = tmp_path_factory.mktemp("admission") / "vfplug.yaml"
     file.write_text(json.dumps(CONFIG))
     text = run(BUILD / "vfplugctl", "admission-policy", "--config", file).stdout
-    documents = dict(zip(("mutatingadmissionpolicies", "mutatingadmissionpolicybindings"),
-                         text.split("---\n")[1:]))
-    documents["mutatingadmissionpolicybindings"] += \
-        f"  matchResources: {json.dumps({'namespaceSelector': {'matchLabels': SCOPE}})}\n"
+    documents = dict(zip(KINDS, text.split("---\n")[1:], strict=True))
+    for kind in KINDS[1::2]:
+        documents[kind] += \
+            f"  matchResources: {json.dumps({'namespaceSelector': {'matchLabels': SCOPE}})}\n"
     with closing(Server(api, file)) as own:
         try:
             for name in NAMESPACES:
@@ -119,6 +132,8 @@ def server(api, tmp_path_factory):
             for kind, document in documents.items():
                 own.request("POST", f"{GROUP}/{kind}?fieldValidation=Strict", document, "yaml")
             wait_for(lambda: own.limits({}), "the policy to be in force")
+            wait_for(lambda: own.refusal("adm-1", containers=[holder({EXACT: "1"})]),
+                     "the validation to be in force")
             yield own
         finally:
             for kind in documents:
@@ -176,3 +191,65 @@ def test_pods_that_the_daemon_passes_over_get_nothing(server):
     assert server.limits({"wide": "y"}, annotations={"kubernetes.io/config.mirror": "x"},
                          nodeName="none") == {}
     assert rails(server.limits({"vfplug.io/netns": "y"})) == (None, None)
+
+
+def test_a_pool_is_open_to_the_namespaces_that_its_policies_admit(server):
+    expected = {"exact": ["adm"], "star": ["adm-1", "adm-x"], "either": ["adm", "x-adm"],
+                "range": ["adm-1"], "escaped": ["adm"], "equal": NAMESPACES, "unused": []}
+    assert {pool: [namespace for namespace in NAMESPACES if not server.refusal(
+        namespace, containers=[holder({f"vfplug.io/{pool}": "1"})])]
+        for pool in expected} == expected
+
+
+@pytest.mark.parametrize("resource", [EXACT, f"{EXACT}-bandwidth"])
+def test_other_namespaces_hold_nothing_wherever_they_ask(server, resource):
+    own = holder({resource: "2"})
+    for pod in ({"containers": [container("main"), own]},
+                {"containers": [holder({resource: "2000m"})]},
+                {"initContainers": [own]},
+                {"initContainers": [{**own, "restartPolicy": "Always"}]},
+                {"containers": [own], "hostNetwork": True},
+                {"containers": [own], "nodeName": "none",
+                 "metadata": {"annotations": {"kubernetes.io/config.mirror": "x"}}}):
+        assert server.refusal("adm", **pod) == ""
+        assert server.refusal("adm-1", **pod).endswith(
+            f"the pod requests {resource}, but no vfplug policy admits its namespace to pool exact")
+    assert "Limit must be set" in server.refusal("adm-1", code=422, containers=[
+        container("main", resources={"requests": {resource: "1"}})])
+    for harmless in ({resource: "0"}, {resource: "0k"}, {"cpu": "1", "example.com/gpu": "1"}):
+        assert server.refusal("adm-1", containers=[holder(harmless)]) == ""
+
+
+@pytest.fixture
+def create(server):
+    """Makes an object in adm-1 for one test, and returns its path."""
+    with ExitStack() as undo:
+        def create(kind, name, spec):
+            path = f"/api/v1/namespaces/adm-1/{kind}"
+            server.request("POST", path, json.dumps({"metadata": {"name": name}, "spec": spec}))
+            undo.callback(server.request, "DELETE", f"{path}/{name}")
+            return f"{path}/{name}"
+        yield create
+
+
+def test_a_resize_adds_no_slots(server, create):
+    path = create("pods", "small", {"schedulerName": "none", "containers": [holder({"cpu": "1"})]})
+
+    def resize(amounts):
+        patch = {"spec": {"containers": [
+            {"name": "holder", "resources": {"limits": amounts, "requests": amounts}}]}}
+        return server.request("PATCH", f"{path}/resize", json.dumps(patch),
+                              "strategic-merge-patch+json", tolerated=422)
+    assert resize({"cpu": "2"})["kind"] == "Pod"
+    assert "only cpu and memory" in resize({EXACT: "1"})["message"]
+
+
+def test_a_quota_counts_the_requests_that_are_added(server, create):
+    path = create("resourcequotas", "team",
+                  {"hard": {f"requests.{RAILS}": "3", f"requests.{BANDWIDTH}": "4"}})
+    wait_for(lambda: server.request("GET", path)["status"].get("used"), "the quota's controller")
+    wait_for(lambda: "exceeded quota" in server.refusal(
+        "adm-1", initContainers=[holder({BANDWIDTH: "5"})]), "the quota to be in force")
+    assert server.refusal("adm-1", {"labels": {"wide": "y"}}) == ""
+    assert f"requested: requests.{RAILS}=4,requests.{BANDWIDTH}=5" in \
+        server.refusal("adm-1", {"labels": {"wide": "y", "thin": "y"}})

@@ -44,7 +44,7 @@ def test_the_yaml_is_the_json_whatever_the_config_says(generate):
     done = generate(main, "--api-version=v1")
     items = json.loads(generate(main, "--api-version=v1", "--json").stdout)["items"]
     assert (list(yaml.safe_load_all(done.stdout)), done.stderr) == (items, "")
-    assert [item["apiVersion"] for item in items] == ["admissionregistration.k8s.io/v1"] * 2
+    assert [item["apiVersion"] for item in items] == ["admissionregistration.k8s.io/v1"] * 4
     assert done.stdout.isascii() and "|| true" not in done.stdout and "'a\\x27b'" in done.stdout
 
 
@@ -89,9 +89,32 @@ def test_what_it_leaves_to_the_user_is_said_on_stderr(generate):
     assert "sources.kubelet is off" in done.stderr
 
 
+def admitted(done):
+    """The namespaces that may request each resource, as a regular expression."""
+    assert done.returncode == 0, done.stderr
+    *_, validating, _ = yaml.safe_load_all(done.stdout)
+    texts = "\n".join(item["expression"] for item in validating["spec"]["validations"])
+    return dict(re.findall(r"'(\S+)' in l.*\n.*'\^\((.*)\)\$'", texts))
+
+
+def test_a_namespace_that_any_node_admits_is_not_refused(generate):
+    links = {"name": "links", "mode": "hostDevice", "selectors": {"ifNames": ["eth9"]}}
+    nodes = {"a": {"pools": [POOL], "policies": [policy(match={"namespaces": ["ml"]})]},
+             "b": {"pools": [POOL, links],
+                   "policies": [policy(match={"namespaces": ["ml", "web-*"]}, podRequest={})]}}
+    assert admitted(generate({}, "--node=a", **nodes)) == \
+        {"vfplug.io/fast": "ml|web-.*", "vfplug.io/fast-bandwidth": "ml|web-.*",
+         "vfplug.io/links": ""}
+
+
+def test_with_nothing_to_add_it_still_refuses(generate):
+    done = generate({"pools": [POOL], "policies": [policy(match={"namespaces": "_local"})]})
+    assert admitted(done) == {"vfplug.io/fast": "", "vfplug.io/fast-bandwidth": ""}
+    assert "Mutating" not in done.stdout and "nothing to add" in done.stderr
+
+
 @pytest.mark.parametrize(("main", "word", "status", "message"), [
-    ({"pools": [POOL], "policies": [policy(match={"namespaces": "_local"})]}, "--json", 1,
-     "nothing to add"),
+    ({}, "--json", 1, "nothing to add or refuse"),
     ({"policies": [policy()]}, "--json", 1, 'no file has the pool "fast"'),
     ({}, "--api-version=v2", 2, "v1beta1 or v1")])
 def test_it_says_why_there_is_no_policy(generate, main, word, status, message):

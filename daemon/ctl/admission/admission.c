@@ -8,11 +8,15 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "ctl/admission/demand.h"
+#include "ctl/admission/validation.h"
 #include "ctl/command.h"
 #include "ctl/yaml_writer.h"
 
 #define VERSION_ADVICE \
-	"this is v1beta1, which Kubernetes serves from 1.34, and only with the feature gate MutatingAdmissionPolicy and --runtime-config=admissionregistration.k8s.io/v1beta1=true; from 1.36, choose --api-version v1"
+	"the MutatingAdmissionPolicy is v1beta1, which Kubernetes serves from 1.34, and only with the feature gate MutatingAdmissionPolicy and --runtime-config=admissionregistration.k8s.io/v1beta1=true; from 1.36, choose --api-version v1"
+
+#define NOTHING_TO_ADD \
+	"there is nothing to add, since no policy gives pods an interface without a podRequest; delete the MutatingAdmissionPolicy vfplug if you have one"
 
 #define OBJECT_NAME "vfplug"
 
@@ -162,18 +166,10 @@ static void add_mutation(struct json *mutations)
 	add_buffer(json_add_object(mutation, "jsonPatch"), "expression", &cel);
 }
 
-/* A Kubernetes List of the MutatingAdmissionPolicy and its binding. There is at least one demand.
- * NULL, or incomplete, without memory. */
-static struct json *manifest_new(const struct demands *demands, const char *api_version)
+static void add_mutating(struct json *items, const struct demands *demands, const char *api_version)
 {
-	struct json *list = json_new_object();
-	struct json *items, *spec;
+	struct json *spec = add_object(items, api_version, "MutatingAdmissionPolicy");
 
-	json_add_text(list, "apiVersion", "v1");
-	json_add_text(list, "kind", "List");
-	items = json_add_array(list, "items");
-
-	spec = add_object(items, api_version, "MutatingAdmissionPolicy");
 	/* It sees every pod of the cluster, and must never stop one. */
 	json_add_text(spec, "failurePolicy", "Ignore");
 	/* A webhook may add a label later. */
@@ -184,6 +180,24 @@ static struct json *manifest_new(const struct demands *demands, const char *api_
 
 	spec = add_object(items, api_version, "MutatingAdmissionPolicyBinding");
 	json_add_text(spec, "policyName", OBJECT_NAME);
+}
+
+/* A Kubernetes List of the policies and their bindings. NULL, or incomplete, without memory. */
+static struct json *manifest_new(const struct demands *demands, const struct config *all_nodes,
+				 const char *api_version)
+{
+	struct json *list = json_new_object();
+	struct json *items, *spec;
+
+	json_add_text(list, "apiVersion", "v1");
+	json_add_text(list, "kind", "List");
+	items = json_add_array(list, "items");
+	if (demands->count > 0)
+		add_mutating(items, demands, api_version);
+	validation_fill(add_object(items, "v1", "ValidatingAdmissionPolicy"), all_nodes);
+	spec = add_object(items, "v1", "ValidatingAdmissionPolicyBinding");
+	json_add_text(spec, "policyName", OBJECT_NAME);
+	json_add_text(json_add_array(spec, "validationActions"), NULL, "Deny");
 	return list;
 }
 
@@ -206,31 +220,38 @@ static int validate_admission(const struct ctl_arguments *arguments, struct erro
 static int run_admission(const struct ctl_arguments *arguments, struct ctl_result *result,
 			 struct error *error)
 {
-	CLEANUP(config_free) struct config *config = NULL;
+	CLEANUP(config_free) struct config *all_nodes = NULL;
+	CLEANUP(config_free) struct config *one_node = NULL;
 	CLEANUP(demands_clear) struct demands demands = { 0 };
 	const char *file = ctl_config_file(arguments);
-	int r = arguments->node ? config_load(file, arguments->node, &config, error)
-				: config_load_all_nodes(file, &config, error);
+	const struct config *config;
+	/* Even with --node: a namespace that any node admits must not be refused. */
+	int r = config_load_all_nodes(file, &all_nodes, error);
 
+	if (r == 0 && arguments->node)
+		r = config_load(file, arguments->node, &one_node, error);
 	result->failed_in_file = r < 0;
+	config = one_node ?: all_nodes;
 	if (r == 0)
 		r = demands_of_config(config, &demands, &result->warnings, error);
 	if (r < 0)
 		return r;
-	if (demands.count == 0)
-		return error_set(
-			error, -ENOENT,
-			"there is nothing to add: no policy in %s gives pods an interface without a podRequest",
-			file);
+	if (all_nodes->pool_count == 0)
+		return error_set(error, -ENOENT,
+				 "there is nothing to add or refuse: %s has no pool", file);
+	if (demands.count == 0 && strv_add(&result->warnings, NOTHING_TO_ADD) < 0)
+		return error_no_memory(error);
 	if (!config->kubelet_dir &&
 	    strv_add(
 		    &result->warnings,
 		    "sources.kubelet is off, so no node offers these resources and the pods would stay Pending") <
 		    0)
 		return error_no_memory(error);
-	if (!arguments->api_version && strv_add(&result->warnings, VERSION_ADVICE) < 0)
+	if (demands.count > 0 && !arguments->api_version &&
+	    strv_add(&result->warnings, VERSION_ADVICE) < 0)
 		return error_no_memory(error);
-	result->value = result->owner = manifest_new(&demands, api_version_of(arguments));
+	result->value = result->owner =
+		manifest_new(&demands, all_nodes, api_version_of(arguments));
 	return json_is_complete(result->owner) ? 0 : error_no_memory(error);
 }
 
@@ -250,7 +271,7 @@ static void print_admission(const struct ctl_arguments *arguments, const struct 
 const struct ctl_command ctl_admission_policy = {
 	.name = "admission-policy",
 	.synopsis = "[--config FILE] [--node NAME] [--api-version VERSION]",
-	.summary = "Print a Kubernetes policy that adds requests to matching pods",
+	.summary = "Print Kubernetes policies that add and check pods' requests",
 	.options = CTL_OPTION_CONFIG | CTL_OPTION_NODE | CTL_OPTION_API_VERSION,
 	.validate = validate_admission,
 	.run = run_admission,

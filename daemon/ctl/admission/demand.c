@@ -83,14 +83,14 @@ static void add_escaped(struct buffer *cel, const char *text)
 			buffer_printf(cel, "\\x%02x", *c);
 }
 
-static void add_string(struct buffer *cel, const char *text)
+void cel_add_string(struct buffer *cel, const char *text)
 {
 	buffer_add_text(cel, "'");
 	add_escaped(cel, text);
 	buffer_add_text(cel, "'");
 }
 
-static bool add_namespaces(struct buffer *cel, const struct strv *globs)
+bool cel_add_namespaces(struct buffer *cel, const struct strv *globs)
 {
 	size_t count = 0;
 
@@ -116,15 +116,15 @@ static bool add_requirement(struct buffer *cel, const struct requirement *requir
 	if (text_equal(requirement->key, VFPLUG_NETNS_LABEL))
 		return negated;
 	buffer_add_text(cel, negated ? " &&\n!(" : " &&\n(");
-	add_string(cel, requirement->key);
+	cel_add_string(cel, requirement->key);
 	buffer_add_text(cel, " in variables.labels");
 	if (requirement->values.count > 0) {
 		buffer_add_text(cel, " && variables.labels[");
-		add_string(cel, requirement->key);
+		cel_add_string(cel, requirement->key);
 		buffer_add_text(cel, "] in [");
 		for (size_t i = 0; i < requirement->values.count; i++) {
 			buffer_add_text(cel, i ? ", " : "");
-			add_string(cel, requirement->values.items[i]);
+			cel_add_string(cel, requirement->values.items[i]);
 		}
 		buffer_add_text(cel, "]");
 	}
@@ -134,7 +134,7 @@ static bool add_requirement(struct buffer *cel, const struct requirement *requir
 
 static bool add_condition(struct buffer *cel, const struct policy *policy)
 {
-	bool possible = add_namespaces(cel, &policy->namespaces);
+	bool possible = cel_add_namespaces(cel, &policy->namespaces);
 
 	for (size_t i = 0; possible && i < policy->requirement_count; i++)
 		possible = add_requirement(cel, &policy->requirements[i]);

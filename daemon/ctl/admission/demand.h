@@ -35,3 +35,8 @@ void demands_clear(struct demands *demands);
  * namespaces as fnmatch() does with the glob. It has only letters, digits and "-[].*". If the glob
  * can match no such name, it returns false and appends nothing. */
 bool glob_to_regex(const char *glob, struct buffer *output);
+
+void cel_add_string(struct buffer *cel, const char *text);
+/* Appends the condition that the request's namespace matches one of the globs. Returns whether any
+ * namespace can. */
+bool cel_add_namespaces(struct buffer *cel, const struct strv *globs);

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ctl/admission/validation.h"
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/json.h"
+#include "base/strv.h"
+#include "base/text.h"
+#include "config/config.h"
+#include "ctl/admission/demand.h"
+
+/* The scheduler counts a plain init container's too. Limits are enough: the API server has refused
+ * a request for an extended resource that has no equal limit. */
+#define LIMITS                                                                     \
+	"(object.spec.containers +\n"                                              \
+	"  (has(object.spec.initContainers) ? object.spec.initContainers : []))\n" \
+	".filter(c, has(c.resources) && has(dyn(c.resources).limits))\n"           \
+	".map(c, dyn(c.resources).limits)"
+
+static void add_rule(struct json *rules, const char *operation, const char *resource)
+{
+	struct json *rule = json_add_object(rules, NULL);
+
+	json_add_text(json_add_array(rule, "apiGroups"), NULL, "");
+	json_add_text(json_add_array(rule, "apiVersions"), NULL, "v1");
+	json_add_text(json_add_array(rule, "operations"), NULL, operation);
+	json_add_text(json_add_array(rule, "resources"), NULL, resource);
+}
+
+static bool uses_pool(const struct policy *policy, const struct pool *pool)
+{
+	for (size_t i = 0; i < policy->interface_count; i++)
+		if (text_equal(policy->interfaces[i].pool, pool->name))
+			return true;
+	return false;
+}
+
+static void add_admitted(struct buffer *cel, const struct config *config, const struct pool *pool)
+{
+	CLEANUP(strv_clear) struct strv globs = { 0 };
+
+	for (size_t i = 0; i < config->policy_count; i++) {
+		const struct strv *own = &config->policies[i].namespaces;
+
+		for (size_t j = 0; uses_pool(&config->policies[i], pool) && j < own->count; j++)
+			if (!strv_contains(&globs, own->items[j]))
+				cel->failed |= strv_add(&globs, own->items[j]) < 0;
+	}
+	/* Without a glob that can match, it asks for the empty name, which no namespace has. */
+	cel_add_namespaces(cel, &globs);
+}
+
+static void add_validation(struct json *validations, const struct config *config,
+			   const struct pool *pool, const char *resource)
+{
+	CLEANUP(buffer_clear) struct buffer cel = { 0 };
+	struct json *validation = json_add_object(validations, NULL);
+	char message[ERROR_MAX];
+
+	buffer_add_text(&cel, "!variables.limits.exists(l, ");
+	cel_add_string(&cel, resource);
+	buffer_add_text(&cel, " in l && l[");
+	cel_add_string(&cel, resource);
+	buffer_add_text(&cel, "] != '0') ||\n");
+	add_admitted(&cel, config, pool);
+	if (cel.failed)
+		json_add(validation, "expression", NULL);
+	else
+		json_add_text(validation, "expression", buffer_text(&cel));
+	TEXT_FORMAT(message,
+		    "the pod requests %s, but no vfplug policy admits its namespace to pool %s",
+		    resource, pool->name);
+	json_add_text(validation, "message", message);
+	json_add_text(validation, "reason", "Forbidden");
+}
+
+void validation_fill(struct json *spec, const struct config *config)
+{
+	CLEANUP(strv_clear) struct strv done = { 0 };
+	struct json *rules, *limits, *validations;
+
+	/* Otherwise a pod could pass by being too costly to check. */
+	json_add_text(spec, "failurePolicy", "Fail");
+	/* Host-network and mirror pods too: they get no device, but the scheduler counts them. */
+	rules = json_add_array(json_add_object(spec, "matchConstraints"), "resourceRules");
+	add_rule(rules, "CREATE", "pods");
+	add_rule(rules, "UPDATE", "pods/resize");
+	limits = json_add_object(json_add_array(spec, "variables"), NULL);
+	json_add_text(limits, "name", "limits");
+	json_add_text(limits, "expression", LIMITS);
+	validations = json_add_array(spec, "validations");
+	for (size_t i = 0; i < config->pool_count; i++)
+		for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++) {
+			const struct pool *pool = &config->pools[i];
+			const struct resource_name name = resource_name(pool, kind);
+
+			if ((kind == RESOURCE_BANDWIDTH && pool->mode != POOL_SRIOV) ||
+			    strv_contains(&done, name.text))
+				continue;
+			if (strv_add(&done, name.text) < 0)
+				json_add(validations, NULL, NULL);
+			add_validation(validations, config, pool, name.text);
+		}
+}
