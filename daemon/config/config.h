@@ -63,6 +63,7 @@ struct pool {
 	char *resource_prefix; /* always set: the pool's own, or that of sources.kubelet */
 	uint32_t bandwidth_unit_mbps;
 	bool require_request;
+	bool require_bandwidth_request;
 };
 
 static inline enum lease_kind pool_kind(const struct pool *pool, uint16_t link_type)

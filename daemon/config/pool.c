@@ -70,6 +70,7 @@ static const struct field fields[] = {
 	{ "resourcePrefix", config_read_resource_prefix, AT(resource_prefix) },
 	{ "bandwidthUnit", read_bandwidth_unit, AT(bandwidth_unit_mbps) },
 	{ "requireRequest", scalar_read_bool, AT(require_request) },
+	{ "requireBandwidthRequest", scalar_read_bool, AT(require_bandwidth_request) },
 	{ 0 },
 };
 
@@ -97,6 +98,11 @@ static int check_vfs(const struct value *value, const struct pool *pool)
 		return value_refuse_key(
 			value, "rateGuarantee",
 			"rateGuarantee is about minTxRate, which a %s pool does not take; remove it, or use mode: sriov",
+			pool_mode_name(pool->mode));
+	if (pool->mode != POOL_SRIOV && pool->require_bandwidth_request)
+		return value_refuse_key(
+			value, "requireBandwidthRequest",
+			"a %s pool has no bandwidth to request; remove requireBandwidthRequest, or use mode: sriov",
 			pool_mode_name(pool->mode));
 	return 0;
 }

@@ -144,6 +144,11 @@ int draft_check_resources(const struct draft *draft)
 				node_find(draft->pools[i], "requireRequest")->key->place,
 				draft->error,
 				"requireRequest would refuse every pod, as requests are known only from the kubelet; add sources: {kubelet: true}, or remove it");
+		else if (pool->require_bandwidth_request)
+			r = place_refuse(
+				node_find(draft->pools[i], "requireBandwidthRequest")->key->place,
+				draft->error,
+				"requireBandwidthRequest would refuse every pod with a minTxRate, as requests are known only from the kubelet; add sources: {kubelet: true}, or remove it");
 	}
 	return r;
 }

@@ -7,6 +7,7 @@
 #include "plan/plan.h"
 
 struct owner;
+struct unused_slots;
 
 /* An allocator knows of devices that something else, such as the kubelet, has allocated to
  * workloads, and constrains the planner's choice to match. */
@@ -38,6 +39,8 @@ struct allocator {
 			 struct candidates *candidates, struct error *error);
 	/* For a dry run: withholds as from a workload that has nothing allocated. */
 	int (*withhold)(void *userdata, struct candidates *candidates);
+	/* Appends what it has allocated to pods that have no device for it. */
+	int (*list_unused)(void *userdata, struct unused_slots *unused);
 	/* The workload is not planning any more, if it ever was. */
 	void (*forget)(void *userdata, const struct owner *owner);
 	void *userdata;

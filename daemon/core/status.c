@@ -74,7 +74,8 @@ static void device_to_json(const struct core *core, const struct device *device,
 		json_add_i64(object, "numa_node", hardware->numa_node);
 }
 
-static void pool_to_json(const struct core *core, const struct pool *pool, struct json *object)
+static void pool_to_json(const struct core *core, const struct pool *pool,
+			 const struct unused_slots *unused, struct json *object)
 {
 	const char *reason = pool_rdma_reason(core, pool);
 	size_t counts[DEVICE_STATE_COUNT], total = 0;
@@ -88,6 +89,8 @@ static void pool_to_json(const struct core *core, const struct pool *pool, struc
 	json_add_text(object, "mode", pool_mode_name(pool->mode));
 	json_add_u64(object, "total", total);
 	json_add_u64(object, "free", counts[DEVICE_FREE]);
+	if (unused->known)
+		json_add_u64(object, "unused_slots", unused_slots_in_pool(unused, pool));
 	json_add_u64(object, "reserved_mbps", view_reserved_mbps(core, pool->name));
 	json_add_bool(object, "cordoned", strv_contains(&core->cordons.pools, pool->name));
 	add_unless_empty(object, "reason", !reason && total == 0 ? "it selects no device" : reason);
@@ -184,13 +187,16 @@ void status_to_json(const struct core *core, struct json *object)
 	struct json *workloads = json_add_array(object, "workloads");
 	struct json *sources = json_add_array(object, "sources");
 	struct json *config = json_add_object(object, "config");
+	CLEANUP(unused_slots_clear) struct unused_slots unused = { 0 };
 	struct source_view source;
 
+	if (unused_slots_list(core, &unused) < 0)
+		json_add(object, "unused_slots", NULL);
 	for (size_t i = 0; i < core->device_count; i++)
 		if (is_listed(core, core->devices[i]))
 			device_to_json(core, core->devices[i], json_add_object(devices, NULL));
 	for (size_t i = 0; i < core->config->pool_count; i++)
-		pool_to_json(core, &core->config->pools[i], json_add_object(pools, NULL));
+		pool_to_json(core, &core->config->pools[i], &unused, json_add_object(pools, NULL));
 	for (size_t i = 0; i < core->workload_count; i++)
 		if (workload_is_listed(core->workloads[i]))
 			status_workload_to_json(core->workloads[i],
@@ -201,6 +207,7 @@ void status_to_json(const struct core *core, struct json *object)
 		json_add_text(row, "name", source.name);
 		json_add_bool(row, "connected", source.connected);
 	}
+	unused_slots_to_json(&unused, object);
 	add_absent_cordons(core, object);
 	if (core->rdma_mode != RDMA_ABSENT)
 		json_add_text(object, "rdma_mode",

@@ -5,6 +5,7 @@
 #include "config/config.h"
 #include "core/observer.h"
 #include "core/statistics.h"
+#include "core/unused_slots.h"
 #include "kernel/scan/scan.h"
 #include "model/paths.h"
 #include "model/states.h"

@@ -10,6 +10,7 @@ static const struct ctl_column pool_columns[] = {
 	{ "MODE", "mode" },
 	{ "TOTAL", "total" },
 	{ "FREE", "free" },
+	{ "UNUSED SLOTS", "unused_slots" },
 	{ "RESERVED MBIT/S", "reserved_mbps" },
 	{ "CORDONED", "cordoned" },
 	{ "REASON", "reason" },
@@ -37,6 +38,12 @@ static const struct ctl_column workload_columns[] = {
 	{ "SOURCE", "source" },
 	{ "STATE", "state" },
 	{ "REASON", "reason" },
+};
+
+static const struct ctl_column unused_slot_columns[] = {
+	{ "POD", "pod" },
+	{ "POOL", "pool" },
+	{ "SLOTS HELD WITHOUT A DEVICE", "slots" },
 };
 
 static const struct ctl_column source_columns[] = {
@@ -86,6 +93,8 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 	add_section(output, workloads, workload_columns, ARRAY_SIZE(workload_columns),
 		    "No workloads.");
 	add_interfaces(output, workloads);
+	add_section(output, json_get(result, "unused_slots"), unused_slot_columns,
+		    ARRAY_SIZE(unused_slot_columns), NULL);
 	add_section(output, json_get(result, "sources"), source_columns, ARRAY_SIZE(source_columns),
 		    NULL);
 	if (rdma_mode && !text_equal(rdma_mode, "absent"))

@@ -27,6 +27,35 @@ static void add_pools(struct scrape *scrape)
 	}
 }
 
+static void add_pools_unused_slots(struct scrape *scrape)
+{
+	CLEANUP(unused_slots_clear) struct unused_slots unused = { 0 };
+	const struct config *config = view_config(scrape->core);
+
+	scrape->out->failed |= unused_slots_list(scrape->core, &unused) < 0;
+	for (size_t i = 0; unused.known && i < config->pool_count; i++)
+		scrape_add_with(scrape, NULL, "pool", config->pools[i].name,
+				unused_slots_in_pool(&unused, &config->pools[i]));
+}
+
+static void add_pods_unused_slots(struct scrape *scrape)
+{
+	CLEANUP(unused_slots_clear) struct unused_slots unused = { 0 };
+
+	scrape->out->failed |= unused_slots_list(scrape->core, &unused) < 0;
+	for (size_t i = 0; i < unused.count; i++) {
+		CLEANUP(buffer_clear) struct buffer labels = { 0 };
+		const struct unused_slot *item = &unused.items[i];
+		const int length = (int)strcspn(item->pod, "/");
+		char namespace[256];
+
+		TEXT_FORMAT(namespace, "%.*s", length, item->pod);
+		exposition_label(&labels, "namespace", namespace);
+		exposition_label(&labels, "pod", item->pod + length + 1);
+		scrape_add_with(scrape, &labels, "pool", item->pool->name, item->count);
+	}
+}
+
 static bool may_reserve(const struct policy *policy)
 {
 	for (size_t i = 0; i < policy->interface_count; i++)
@@ -177,6 +206,11 @@ static void add_build(struct scrape *scrape)
 
 static const struct metric metrics[] = {
 	{ "vfplug_pool_devices", "gauge", "Devices of the pool in each state.", .once = add_pools },
+	{ "vfplug_pool_unused_slots", "gauge",
+	  "Slots of the pool that pods hold and have no device for.",
+	  .once = add_pools_unused_slots },
+	{ "vfplug_pod_unused_slots", "gauge", "Slots that the pod holds and has no device for.",
+	  .once = add_pods_unused_slots },
 	{ "vfplug_pool_reserved_bits_per_second", "gauge",
 	  "The sum of minTxRate over the pool's leases.", .once = add_reservations },
 	{ "vfplug_device_quarantined", "gauge",

@@ -37,7 +37,7 @@ A pool
 	*name*, *mode*, *selectors*, *numVfs*, *reset*, *requireCarrier*,
 	*rateGuarantee*, *isRdma*, *rdmaHcaMax*, *rdmaLimits* (*hcaHandles*,
 	*hcaObjects*), *deviceType*, *needVhostNet*, *resourcePrefix*,
-	*bandwidthUnit*, *requireRequest*
+	*bandwidthUnit*, *requireRequest*, *requireBandwidthRequest*
 
 *selectors*
 	*vendors*, *devices*, *drivers*, *pciAddresses*, *pfNames*, *rootDevices*,

@@ -3,9 +3,11 @@ groups:
   - name: vfplug
     rules:
       - alert: VfplugPoolNearlyEmpty
+        # Unused slots are there only with sources.kubelet.
         expr: >-
-          sum without (state) (vfplug_pool_devices{state="free"})
-          / sum without (state) (vfplug_pool_devices) < 0.1
+          (clamp_min(sum without (state) (vfplug_pool_devices{state="free"}) - vfplug_pool_unused_slots, 0)
+          or sum without (state) (vfplug_pool_devices{state="free"}))
+          / (sum without (state) (vfplug_pool_devices) > 0) < 0.1
         for: 15m
         labels:
           severity: warning

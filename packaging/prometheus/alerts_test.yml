@@ -22,6 +22,22 @@ tests:
               summary: Pool tight on n1 is nearly empty
               description: 5% of its devices are free.
 
+  - name: a device that is kept for an unused slot does not count as free
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_pool_devices{instance="n1",pool="held",state="free"}', values: 2x30}
+      - {series: 'vfplug_pool_unused_slots{instance="n1",pool="held"}', values: 3x30}
+      - {series: 'vfplug_pool_devices{instance="n2",pool="held",state="free"}', values: 2x30}
+      - {series: 'vfplug_pool_unused_slots{instance="n2",pool="held"}', values: 1x30}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: VfplugPoolNearlyEmpty
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, pool: held}
+            exp_annotations:
+              summary: Pool held on n1 is nearly empty
+              description: 0% of its devices are free.
+
   - name: a quarantine alerts unless a retry ends it
     interval: 1m
     input_series:

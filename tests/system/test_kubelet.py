@@ -273,6 +273,36 @@ def test_require_request_refuses_pods_without_slots_and_no_other_workload(scene)
     assert scene.runtime.create_container(scene.sandbox("bare", net="other")).is_empty()
 
 
+def test_slots_without_a_device_are_shown_with_their_pods(scene):
+    def shown():
+        scene.catch_up()
+        status, text = scene.daemon.status(), scene.daemon.metrics()
+        pool, = status["pools"]
+        assert sample(text, "vfplug_pool_unused_slots", pool="fast") == pool["unused_slots"]
+        pods = {row["pod"]: row["slots"] for row in status["unused_slots"]}
+        assert text.count("\nvfplug_pod_unused_slots{") == len(pods)
+        for title, slots in pods.items():
+            namespace, name = title.split("/")
+            assert sample(text, "vfplug_pod_unused_slots", namespace=namespace, pod=name,
+                          pool="fast") == slots
+        return pool["free"], pool["unused_slots"], pods
+
+    scene.begin(5)
+    scene.running("exact", 1)
+    assert shown() == (4, 0, {})
+    greedy = scene.running("greedy", 2)
+    scene.kubelet.admit("stranger/idle", FAST, 2)
+    assert shown() == (3, 3, {"ml/greedy": 1, "stranger/idle": 2})
+    assert ["stranger/idle", "fast", "2"] in \
+        [line.split() for line in scene.daemon.ctl("status").stdout.splitlines()]
+
+    scene.delete(greedy)
+    del scene.kubelet.pods["stranger/idle"]
+    scene.kubelet.pods.update({"ml/other0": {}, "ml/other1": {}})
+    wait_for(lambda: scene.daemon.status()["pools"][0]["free"] == 4, "the release")
+    assert shown() == (4, 0, {})
+
+
 def test_numa_require_needs_something_of_the_pod_to_be_on_a_node(scene):
     scene.begin(2)
     assert "no dedicated CPUs" in scene.refusal(scene.sandbox("floating", 1, "near"))

@@ -258,9 +258,11 @@ def test_the_page_lists_just_what_is_served(daemon, wire, namespaces):
     text = daemon.metrics()
     daemon.set_faults()
 
-    # A veth takes no minTxRate; tests/lab/test_placement.py has that series.
+    # A veth takes no minTxRate; tests/lab/test_placement.py has that series. Slots are in
+    # test_kubelet.py.
     assert series.served(text) == series.documented(hardware=False) - {
-        "vfplug_pool_reserved_bits_per_second"}
+        "vfplug_pool_reserved_bits_per_second", "vfplug_pool_unused_slots",
+        "vfplug_pod_unused_slots"}
     assert sample(text, "vfplug_workload_degraded", namespace="_local", pod="lost") == 1
     assert sample(text, "vfplug_workload_degraded", pod="a") is None
     assert sample(text, "vfplug_workload_failed", namespace="_local", pod="hungry") == 1

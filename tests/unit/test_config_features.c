@@ -139,10 +139,14 @@ static void test_pools_that_cannot_work_are_refused(void **state)
 		{ SHARED("isRdma: false"), "f:2:1: a shared pool always shares an RDMA device" },
 		{ SHARED("reset: true"), "f:2:1: a shared HCA is not reset" },
 		{ HOST("rateGuarantee: admission"), "f:2:1: rateGuarantee is about minTxRate" },
+		{ HOST("requireBandwidthRequest: true"),
+		  "f:2:1: a hostDevice pool has no bandwidth" },
 		{ SRIOV("rdmaLimits: {hcaHandles: 1}"), "f:2:1: rdmaLimits has no RDMA device" },
 		{ SHARED("rdmaLimits: {hcaObjects: 0}"), "f:2:26: hcaObjects cannot be \"0\"" },
 		{ SRIOV("bandwidthUnit: 0"), "f:2:16: bandwidthUnit cannot be \"0\"" },
 		{ SRIOV("requireRequest: true"), "f:2:1: requireRequest would refuse every pod" },
+		{ SRIOV("requireBandwidthRequest: true"),
+		  "f:2:1: requireBandwidthRequest would refuse every pod with a minTxRate" },
 	};
 
 	(void)state;

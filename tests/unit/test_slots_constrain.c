@@ -190,6 +190,21 @@ static void test_bandwidth_is_kept_beside_the_pods_device(void **state)
 	assert_string_equal(choose(bench, "paid"), PF_B);
 }
 
+static void test_a_pool_can_require_the_whole_bandwidth_request(void **state)
+{
+	struct bench *bench = *state;
+
+	add(bench, PF_A, 0, 1);
+	bench->config->pools[0].require_bandwidth_request = true;
+	assert_string_equal(choose(bench, "one"), PF_A);
+	assert_contains(choose(bench, "paid"),
+			"pool a has requireBandwidthRequest: the pod holds 0");
+	slots_hold(bench->pods, POD, "a-bandwidth", "numa0-0", 5);
+	assert_contains(choose(bench, "paid"), "holds 5, and needs \"vfplug.io/a-bandwidth: 6\"");
+	slots_hold(bench->pods, POD, "a-bandwidth", "numa0-5", 1);
+	assert_string_equal(choose(bench, "paid"), PF_A);
+}
+
 static void test_bandwidth_is_kept_for_an_allocation_that_has_no_pod_yet(void **state)
 {
 	const struct unit units[] = { UNIT(0, 0), UNIT(0, 1), UNIT(0, 2), UNIT(0, 3), UNIT(0, 4) };
@@ -282,6 +297,7 @@ int main(void)
 		TEST(test_the_device_that_is_kept_is_on_the_pods_node),
 		TEST(test_rails_across_nodes_yield_to_pending_slots_only_without_slots),
 		TEST(test_bandwidth_is_kept_beside_the_pods_device),
+		TEST(test_a_pool_can_require_the_whole_bandwidth_request),
 		TEST(test_bandwidth_is_kept_for_an_allocation_that_has_no_pod_yet),
 		TEST(test_bandwidth_that_is_kept_beside_a_leaving_device_does_not_leave_with_it),
 		TEST(test_a_pod_that_the_kubelet_has_dropped_holds_nothing),

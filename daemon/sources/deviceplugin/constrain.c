@@ -77,6 +77,10 @@ static int check_requests(const struct choice *choice, struct error *error)
 			return error_set(error, -EPERM, "pool %s has requireRequest: %s",
 					 pool->name,
 					 describe_lack(choice, pool, RESOURCE_SLOTS).message);
+		if (pool->require_bandwidth_request && lacks(choice, pool, RESOURCE_BANDWIDTH))
+			return error_set(error, -EPERM, "pool %s has requireBandwidthRequest: %s",
+					 pool->name,
+					 describe_lack(choice, pool, RESOURCE_BANDWIDTH).message);
 	}
 	return 0;
 }

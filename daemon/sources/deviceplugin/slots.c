@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "core/core.h"
 #include "sources/deviceplugin/checkpoint.h"
@@ -15,6 +16,40 @@
 /* Time for a kubelet that starts to get its pods from the API server. */
 #define KEEP_KNOWN_USEC (120 * USEC_PER_SEC)
 
+static int add_unused(const struct usage *usage, const struct pod *pod, const struct pool *pool,
+		      struct unused_slots *unused)
+{
+	struct unused_slot item = {
+		.pod = pod->title,
+		.pool = pool,
+		.count = pod_allocation(pod, resource_name(pool, RESOURCE_SLOTS).text)->count,
+	};
+
+	for (size_t i = 0; item.count > 0 && i < usage->count; i++)
+		item.count -= usage->devices[i].pod == pod && usage->devices[i].pool == pool;
+	return item.count > 0 ? ARRAY_APPEND(unused->items, unused->count, item) : 0;
+}
+
+static int list_unused(void *userdata, struct unused_slots *unused)
+{
+	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
+	CLEANUP(usage_clear) struct usage usage = { 0 };
+	const struct slots *slots = userdata;
+	int r = candidates_list(slots->core, &candidates);
+
+	if (r == 0)
+		r = slots_usage(slots, &candidates, false, &usage);
+	for (size_t i = 0; r == 0 && i < slots->pods.count; i++) {
+		const struct pod *pod = &slots->pods.items[i];
+
+		if (!pod->title || pod->gone_usec || !pod->allocations.count)
+			continue;
+		for (size_t j = 0; r == 0 && j < usage.config->pool_count; j++)
+			r = add_unused(&usage, pod, &usage.config->pools[j], unused);
+	}
+	return r;
+}
+
 void slots_open(struct slots *slots, const struct source_type *source)
 {
 	slots->opened_usec = clock_now_usec();
@@ -24,6 +59,7 @@ void slots_open(struct slots *slots, const struct source_type *source)
 		.ready = slots_ready,
 		.constrain = slots_constrain,
 		.withhold = slots_withhold,
+		.list_unused = list_unused,
 		.forget = slots_forget,
 		.userdata = slots,
 	};

@@ -77,8 +77,8 @@ bool slots_ready(void *userdata, const struct owner *owner);
 void slots_forget(void *userdata, const struct owner *owner);
 
 /* constrain.c: narrows the interfaces to the pod's NUMA nodes, and rates the candidates' nearness.
- * -EPERM: the pool requires slots, and the pod has too few. -ENOSPC: it has too few, and what is
- * spare will not do. */
+ * -EPERM: the pool requires a request, and the pod holds too little. -ENOSPC: it holds too little,
+ * and what is spare will not do. */
 int slots_constrain(void *userdata, const struct owner *owner, struct plan *plan,
 		    struct candidates *candidates, struct error *error);
 int slots_withhold(void *userdata, struct candidates *candidates);
