@@ -60,6 +60,10 @@ struct pool {
 	bool need_vhost_net;
 	enum rate_guarantee rate_guarantee;
 
+	bool has_rails; /* some interface has onePerPf; only then are the next two set */
+	struct strv rails; /* names or PCI addresses, as the selectors list them; may be empty */
+	bool rails_are_pfs; /* they name the PFs of the pool's devices, and not the devices */
+
 	char *resource_prefix; /* always set: the pool's own, or that of sources.kubelet */
 	uint32_t bandwidth_unit_mbps;
 	bool require_request;
@@ -105,7 +109,14 @@ struct interface {
 	enum numa_policy numa;
 	struct settings settings; /* `network` is always set */
 	struct pod_request request;
+	uint32_t own_rail; /* from 1, if it was written as one of `rails`; its count is then 1 */
 };
+
+/* The rail that the interface's device of that index must be on, from 1, or 0 for any. */
+static inline uint32_t interface_rail(const struct interface *interface, uint32_t index)
+{
+	return interface->placement == PLACEMENT_ONE_PER_PF ? interface->own_rail ?: index + 1 : 0;
+}
 
 enum label_operator {
 	LABEL_IN,

@@ -167,6 +167,7 @@ int draft_check_references(const struct draft *draft)
 {
 	CLEANUP(lookup_clear) struct lookup pools = { 0 };
 	const struct config *config = draft->config;
+	const struct node *const *maps = draft->interfaces;
 	int r = 0;
 
 	for (size_t i = 0; i < config->pool_count; i++)
@@ -175,8 +176,7 @@ int draft_check_references(const struct draft *draft)
 	for (size_t i = 0; i < draft->policy_count; i++)
 		for (size_t j = 0; r == 0 && j < config->policies[i].interface_count; j++) {
 			const struct interface *interface = &config->policies[i].interfaces[j];
-			const struct node *map =
-				node_at(node_get(draft->policies[i], "interfaces"), j);
+			const struct node *map = *maps++;
 			const struct pool *pool = lookup_get(&pools, interface->pool);
 
 			if (!pool)
@@ -187,5 +187,5 @@ int draft_check_references(const struct draft *draft)
 			else if (pool->device_type == DEVICE_TYPE_VFIO)
 				r = check_without_link(draft, interface, map);
 		}
-	return r;
+	return r < 0 ? r : draft_settle_rails(draft);
 }

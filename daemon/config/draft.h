@@ -13,6 +13,11 @@ struct draft {
 	size_t pool_count;
 	const struct node **policies;
 	size_t policy_count;
+	/* The map of each interface, of one policy after the other. */
+	const struct node **interfaces;
+	size_t interface_count;
+	struct node **rails; /* owned: those of them that are put together from two maps */
+	size_t rail_count;
 	/* Every entry of pfNames and rootDevices. */
 	struct draft_pf {
 		struct pf_selector selector;
@@ -39,6 +44,8 @@ int draft_check_variables(const struct draft *draft);
 /* With sources.kubelet, each resource is valid and belongs to one pool. Without it, no pool
  * depends on one. */
 int draft_check_resources(const struct draft *draft);
+/* rails.c: lists the rails of each pool that has some. The references must have been checked. */
+int draft_settle_rails(const struct draft *draft);
 /* ranges.c: where host-local would hand out the same addresses on one VLAN under two networks. */
 int draft_warn_of_overlaps(const struct draft *draft);
 /* labels.c: each label's value that looks forgotten and, where pods are meant, each key and value

@@ -112,6 +112,14 @@ static int read_request(const struct value *value, void *target)
 	return r < 0 ? r : schema_read(value, request_fields, request);
 }
 
+/* config_add_rails() has read it. */
+static int skip_rails(const struct value *value, void *target)
+{
+	(void)value;
+	(void)target;
+	return 0;
+}
+
 static const struct choice placements[] = {
 	{ "spread", PLACEMENT_SPREAD, CHOICE_LISTED },
 	{ "pack", PLACEMENT_PACK, CHOICE_LISTED },
@@ -170,6 +178,7 @@ static const struct field fields[] = {
 	{ "sysctls", config_read_sysctls, AT(settings) },
 	{ "sourceRouting", scalar_read_bool, AT(settings.source_routing) },
 	{ "podRequest", read_request, AT(request) },
+	{ "rails", .read = skip_rails },
 	{ 0 },
 };
 

@@ -27,6 +27,10 @@ static void draft_clear(struct draft *draft)
 	config_free(&draft->config);
 	free(draft->pools);
 	free(draft->policies);
+	free(draft->interfaces);
+	for (size_t i = 0; i < draft->rail_count; i++)
+		free(draft->rails[i]);
+	free(draft->rails);
 	free(draft->pfs);
 }
 

@@ -109,14 +109,20 @@ static int check_against_earlier(const struct value *value, const struct policy 
 	return 0;
 }
 
-static int add_interface(const struct value *value, void *target)
+static int add_interface(const struct value *value, struct policy *policy)
 {
-	struct policy *policy = target;
+	struct draft *draft = value->draft;
 	struct interface *interface = ARRAY_ADD(policy->interfaces, policy->interface_count);
-	const int r =
-		interface ? config_read_interface(value, interface) : error_no_memory(value->error);
 
-	return r < 0 ? r : check_against_earlier(value, policy);
+	if (!interface || ARRAY_APPEND(draft->interfaces, draft->interface_count, value->node) < 0)
+		return error_no_memory(value->error);
+	return config_read_interface(value, interface) ?: check_against_earlier(value, policy);
+}
+
+static int add_entry(const struct value *value, void *target)
+{
+	return node_find(value->node, "rails") ? config_add_rails(value, target, add_interface)
+					       : add_interface(value, target);
 }
 
 static int add_namespace(const struct value *value, void *target)
@@ -144,7 +150,7 @@ static const struct field fields[] = {
 	  .required = "a name for messages to refer to" },
 	{ "match", schema_read_section, .fields = match_fields,
 	  .required = "a map with namespaces, and usually matchLabels" },
-	{ "interfaces", add_interface, .each = true,
+	{ "interfaces", add_entry, .each = true,
 	  .required = "at least one, such as [{pool: NAME}]" },
 	{ 0 },
 };

@@ -186,6 +186,7 @@ void config_clear_pool(struct pool *pool)
 {
 	free(pool->name);
 	free(pool->resource_prefix);
+	strv_clear(&pool->rails);
 	config_clear_selectors(&pool->selectors);
 }
 

@@ -80,6 +80,7 @@ static int compare_start(const void *a, const void *b)
 int draft_warn_of_overlaps(const struct draft *draft)
 {
 	struct ranges ranges = { 0 };
+	const struct node *const *maps = draft->interfaces;
 	const struct range *furthest = NULL;
 	int r = 0;
 
@@ -87,10 +88,8 @@ int draft_warn_of_overlaps(const struct draft *draft)
 		const struct policy *policy = &draft->config->policies[i];
 
 		for (size_t j = 0; r == 0 && j < policy->interface_count; j++)
-			r = add_ranges(
-				&ranges, &policy->interfaces[j].settings,
-				node_get(node_at(node_get(draft->policies[i], "interfaces"), j),
-					 "ipam"));
+			r = add_ranges(&ranges, &policy->interfaces[j].settings,
+				       node_get(*maps++, "ipam"));
 	}
 	if (r < 0)
 		r = error_no_memory(draft->error);

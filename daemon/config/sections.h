@@ -32,6 +32,9 @@ int config_read_resource_prefix(const struct value *value, void *target);
 /* Fills a zeroed interface. Whether its pool exists is checked once all files are read. */
 int config_read_interface(const struct value *value, struct interface *interface);
 void config_clear_interface(struct interface *interface);
+/* Calls `add`, which appends an interface, for each of the entry's `rails`. */
+int config_add_rails(const struct value *entry, struct policy *policy,
+		     int (*add)(const struct value *, struct policy *));
 /* Once an interface's map is read: settles which of its default routes are preferred, and warns of
  * routes that will not do what they seem to. */
 int config_settle_routing(const struct value *value, struct interface *interface);

@@ -9,6 +9,7 @@
 #include "core/provision.h"
 #include "core/shares.h"
 #include "core/workload.h"
+#include "plan/select.h"
 
 const char *pool_rdma_reason(const struct core *core, const struct pool *pool)
 {
@@ -169,6 +170,9 @@ int candidates_list(const struct core *core, struct candidates *candidates)
 				  : device->pool ? device->pool->name
 						 : NULL;
 		candidate->share_of = device->share_of[0] ? device->share_of : NULL;
+		candidate->rail = device->pool && text_equal(device->pool->name, candidate->pool)
+					  ? select_rail(device->pool, candidate->hardware)
+					  : RAIL_NONE;
 		candidate->pf_speed_mbps = device->info.speed_mbps;
 		candidate->booked_mbps = booker ? lease_rate(booker->lease) : 0;
 		if (!holder) {

@@ -11,10 +11,8 @@
 #include "vfplug.h"
 
 static const struct ctl_column columns[] = {
-	{ "INTERFACE", "name" },
-	{ "POLICY", "policy" },
-	{ "POOL", "pool" },
-	{ "DEVICE", "device" },
+	{ "INTERFACE", "name" }, { "POLICY", "policy" },   { "POOL", "pool" },
+	{ "RAIL", "rail" },	 { "NETWORK", "network" }, { "DEVICE", "device" },
 };
 
 static int validate_explain(const struct ctl_arguments *arguments, struct error *error)

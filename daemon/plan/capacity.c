@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "plan/plan.h"
+#include "plan/select.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -58,6 +59,8 @@ static void count_member(struct device_group *group, const struct candidate *mem
 	struct pf_capacity *pf = group->pf;
 
 	group->member_count++;
+	if (member->rail < group->rail)
+		group->rail = member->rail;
 	group->shares |= member->share_of != NULL;
 	group->free += member->availability == CANDIDATE_FREE;
 	group->soon += member->availability == CANDIDATE_SOON;
@@ -89,10 +92,28 @@ static void make_groups(struct capacity *capacity, size_t count)
 							.pf = pf,
 							.numa_node = member->hardware->numa_node,
 							.nearness = member->nearness,
+							.rail = RAIL_NONE,
 							.members = &capacity->members[i] };
 			pf->group_count++;
 		}
 		count_member(group, member);
+	}
+}
+
+/* A pool's groups are in the order of their PFs' addresses, whatever state the devices are in. */
+static void number_rails(struct capacity *capacity)
+{
+	const struct device_group *last = NULL;
+
+	for (size_t i = 0; i < capacity->group_count; i++) {
+		struct device_group *group = &capacity->groups[i];
+
+		if (group->rail != RAIL_BY_ADDRESS)
+			continue;
+		group->rail = last && text_equal(last->pool, group->pool)
+				      ? last->rail + (last->pf != group->pf)
+				      : 1;
+		last = group;
 	}
 }
 
@@ -110,6 +131,7 @@ int capacity_gather(const struct candidate *candidates, size_t count, struct cap
 	qsort(capacity.members, count, sizeof(*capacity.members), compare_members);
 	make_groups(&capacity, count);
 	qsort(capacity.groups, capacity.group_count, sizeof(*capacity.groups), compare_groups);
+	number_rails(&capacity);
 	*ret = TAKE_STRUCT(capacity);
 	return 0;
 }

@@ -28,6 +28,7 @@ struct device_group {
 	struct pf_capacity *pf;
 	int32_t numa_node;
 	uint8_t nearness;
+	uint32_t rail; /* of its PF in its pool, from 1, or RAIL_NONE */
 	bool shares;
 	/* The free ones, then those that will be soon, then the rest; each in the given order. */
 	const struct candidate **members;

@@ -17,13 +17,19 @@ static bool any_policy_matches(const struct config *config, const struct subject
 static void add_interfaces(const struct plan *plan, const struct candidate *candidates,
 			   struct json *array)
 {
-	for (size_t i = 0; i < plan->count; i++) {
+	for (uint32_t i = 0, first = 0; i < plan->count; i++) {
 		const struct iface_request *iface = &plan->ifaces[i];
 		struct json *item = json_add_object(array, NULL);
 
 		json_add_text(item, "name", iface->settings.name);
 		json_add_text(item, "policy", iface->policy->name);
 		json_add_text(item, "pool", iface->interface->pool);
+		if (iface->interface != plan->ifaces[first].interface)
+			first = i;
+		if (interface_rail(iface->interface, i - first))
+			json_add_u64(item, "rail", interface_rail(iface->interface, i - first));
+		if (iface->interface->own_rail)
+			json_add_text(item, "network", iface->settings.network);
 		if (candidates)
 			json_add_text(item, "device", candidates[iface->candidate].hardware->id);
 	}

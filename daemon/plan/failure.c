@@ -85,35 +85,49 @@ static void add_full_hcas(const struct pool_capacity *pool, struct error *error)
 	append(error, "rdmaHcaMax is reached on", &full);
 }
 
+static void write_lack_on_rail(const struct shortage *shortage, struct error *error)
+{
+	const struct item *item = shortage->item;
+	size_t total = 0;
+
+	FOR_EACH_GROUP(group, item->pool)
+		if (item_fits_rail(item, group))
+			total += group->member_count;
+	error_write(error, 0, "policy \"%s\" needs %s of pool \"%s\"", item->iface->policy->name,
+		    item_rail_text(item).text, pool_of(item));
+	if (error && total == 0)
+		error_write(error, 0, "%s, which has no devices on this node", error->message);
+	else if (error)
+		error_write(error, 0, "%s, which is exhausted: %zu needed, %zu of %zu free",
+			    error->message, (size_t)shortage->needed, (size_t)shortage->left,
+			    total);
+}
+
 static void write_lack_of_devices(const struct shortage *shortage, struct error *error)
 {
 	const struct item *item = shortage->item;
 	const size_t needed = (size_t)shortage->needed, left = (size_t)shortage->left;
-	const bool shares = item->pool.count && item->pool.groups[0].shares;
 	size_t total = 0;
 
 	FOR_EACH_GROUP(group, item->pool)
 		total += group->member_count;
 	if (total == 0)
 		error_write(error, 0, "pool \"%s\" has no devices on this node", pool_of(item));
+	else if (shortage->kind == SHORT_OF_DEVICES && item->rail)
+		write_lack_on_rail(shortage, error);
 	else if (shortage->kind == SHORT_OF_DEVICES)
 		error_write(error, 0, "pool \"%s\" is exhausted: %zu needed, %zu of %zu free",
 			    pool_of(item), needed, left, total);
 	else if (shortage->kind == SHORT_OF_PFS_FOR_ALL)
 		error_write(
 			error, 0,
-			"several interfaces each need their devices on different %s, %zu in all, but pool \"%s\" can give only %zu that way",
-			shares ? "HCAs" : "PFs (placement onePerPf)", needed, pool_of(item), left);
-	else if (shares)
+			"several interfaces each need their devices on different HCAs, %zu in all, but pool \"%s\" can give only %zu that way",
+			needed, pool_of(item), left);
+	else
 		error_write(
 			error, 0,
 			"policy \"%s\" needs shares of %zu different HCAs, but pool \"%s\" has one left on only %zu",
 			item->iface->policy->name, needed, pool_of(item), left);
-	else
-		error_write(
-			error, 0,
-			"policy \"%s\" needs %zu devices on different PFs (placement onePerPf), but pool \"%s\" has one left for it on only %zu PF%s",
-			item->iface->policy->name, needed, pool_of(item), left, plural(left));
 }
 
 static void write_lack_on_nodes(const struct shortage *shortage, struct error *error)
@@ -121,6 +135,14 @@ static void write_lack_on_nodes(const struct shortage *shortage, struct error *e
 	const struct item *item = shortage->item;
 	size_t elsewhere = 0;
 
+	if (item->rail) {
+		error_write(
+			error, 0,
+			"%s of pool \"%s\" has too few free devices on %s, which numa: require asks for",
+			item_rail_text(item).text, pool_of(item),
+			nodes_text(item->near_nodes).text);
+		return;
+	}
 	FOR_EACH_GROUP(group, item->pool)
 		if (!group_is_on(group, item->near_nodes))
 			elsewhere += group_left(group, true);

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "plan/annotation.h"
 #include "plan/format.h"
 #include "plan/plan.h"
@@ -129,22 +130,26 @@ static int add_requested(struct plan *plan, const struct policy *policy,
 	const struct pod_request *rules = &interface->request;
 	CLEANUP(json_free) struct json *entries = NULL;
 	const size_t first = plan->count;
+	/* Each of the `rails` takes the one entry at its own place. */
+	const size_t skipped = interface->own_rail ? interface->own_rail - 1 : 0;
 	int r;
 
 	r = annotation_parse(rules, text, &entries, error);
 	if (r < 0)
 		return error_prefix(error, r, "policy \"%s\" refuses annotation %s", policy->name,
 				    rules->annotation);
-	r = add_ifaces(plan, policy, interface, json_length(entries), error);
+	r = add_ifaces(plan, policy, interface,
+		       interface->own_rail ? skipped < json_length(entries) : json_length(entries),
+		       error);
 	if (r < 0)
 		return r;
 	for (size_t i = 0; first + i < plan->count; i++) {
-		r = annotation_apply(rules, json_at(entries, i), &plan->ifaces[first + i].settings,
-				     error);
+		r = annotation_apply(rules, json_at(entries, skipped + i),
+				     &plan->ifaces[first + i].settings, error);
 		if (r < 0)
 			return error_prefix(error, r,
 					    "policy \"%s\" refuses annotation %s, entry %zu",
-					    policy->name, rules->annotation, i + 1);
+					    policy->name, rules->annotation, skipped + i + 1);
 	}
 	return 0;
 }
@@ -160,12 +165,15 @@ static int add_interface(struct plan *plan, const struct policy *policy,
 	const size_t first = plan->count;
 	const int r = text ? add_requested(plan, policy, interface, text, error)
 			   : add_ifaces(plan, policy, interface, interface->count, error);
+	char rail[32] = "";
 
 	if (r < 0)
 		return r;
-	trace_add(trace, "policy \"%s\" gives %zu from pool \"%s\"%s%s", policy->name,
-		  plan->count - first, interface->pool, text ? ", as asked in annotation " : "",
-		  text ? annotation : "");
+	if (interface->own_rail)
+		TEXT_FORMAT(rail, "rail %u of ", interface->own_rail);
+	trace_add(trace, "policy \"%s\" gives %zu from %spool \"%s\"%s%s", policy->name,
+		  plan->count - first, rail, interface->pool,
+		  text ? ", as asked in annotation " : "", text ? annotation : "");
 	return 0;
 }
 
@@ -190,6 +198,7 @@ int plan_match(const struct config *config, const struct subject *subject, struc
 		}
 	}
 	for (size_t i = 0; i < plan.count; i++) {
+		plan.ifaces[i].pool = config_pool(config, plan.ifaces[i].interface->pool);
 		plan.ifaces[i].numa_nodes = subject->numa_nodes;
 		plan.ifaces[i].numa_unknown = subject->numa_unknown;
 	}

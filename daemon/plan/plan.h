@@ -34,6 +34,7 @@ struct iface_request {
 	enum numa_policy numa;
 	uint64_t numa_nodes;
 	const char *numa_unknown;
+	const struct pool *pool; /* the interface's, for messages; may be NULL */
 	size_t candidate; /* set by plan_choose() */
 };
 
@@ -75,13 +76,15 @@ struct candidate {
 	uint32_t booked_mbps;
 	/* Higher is nearer to one of the workload's GPUs. It weighs less than the NUMA node. */
 	uint8_t nearness;
+	uint32_t rail; /* as select_rail() gives it */
 };
 
 /* Chooses a device for every interface, or for none. Free devices go before those that will be free
  * soon, wherever the placement can be met with them, and so does bandwidth: the caller must wait
  * for both. Ties go to the earlier candidate.
  * The minTxRates on a PF, over all pools, never add up to more than its speed. A workload gets at
- * most one share of an HCA from each interface. A candidate without a pool is never chosen.
+ * most one share of an HCA from each interface. With onePerPf, an interface's Nth device is on the
+ * pool's Nth rail. A candidate without a pool is never chosen.
  * -ENOSPC: the message names the pool, what it lacks (devices, devices on the NUMA node, shares or
  * bandwidth), who holds it and what is unavailable; or says that the search reached its bound.
  * -ENODATA: `numa: require`, and the workload's nodes are unknown.
@@ -102,7 +105,7 @@ int plan_required_keys(const struct config *config, struct strv *keys);
 bool plan_admits(const struct config *config, const char *namespace);
 
 /* A dry run, into an object: "matched" and "satisfiable" (booleans), "reason" if it is not,
- * "reasons" (the trace), and "interfaces" [{name, policy, pool, device}]. With NULL candidates it
- * stops before devices, and leaves out "device". */
+ * "reasons" (the trace), and "interfaces" [{name, policy, pool, rail, network, device}]. With NULL
+ * candidates it stops before devices, and leaves out "device". */
 int plan_explain(const struct config *config, const struct subject *subject,
 		 const struct candidate *candidates, size_t count, struct json *result);

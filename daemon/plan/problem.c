@@ -38,22 +38,26 @@ static void relate(struct item *item, const struct item *other)
 		return;
 	item->siblings |= other->self;
 	if (item->rate_mbps == other->rate_mbps && item->near_nodes == other->near_nodes &&
-	    item->iface->numa == other->iface->numa)
+	    item->rail == other->rail && item->iface->numa == other->iface->numa)
 		item->identical |= other->self;
 }
 
 void problem_gather(const struct plan *plan, const struct capacity *capacity, struct problem *ret)
 {
 	struct pool_capacity pool = { 0 };
+	size_t first = 0;
 
 	assert(plan->count <= ARRAY_SIZE(ret->items));
 	ret->count = plan->count;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct iface_request *iface = &plan->ifaces[i];
 
-		if (i == 0 || iface->interface != plan->ifaces[i - 1].interface)
+		if (i == 0 || iface->interface != plan->ifaces[i - 1].interface) {
 			pool = capacity_of_pool(capacity, iface->interface->pool);
+			first = i;
+		}
 		ret->items[i] = item_of(iface, i, &pool);
+		ret->items[i].rail = interface_rail(iface->interface, (uint32_t)(i - first));
 	}
 	for (size_t i = 0; i < plan->count; i++)
 		for (size_t j = 0; j < plan->count; j++)
@@ -95,9 +99,29 @@ size_t item_room(const struct item *item, const struct device_group *group,
 	const size_t left = group_left(group, rules->soon);
 	const size_t fitting = rate_mbps ? pf_room_mbps(group->pf, rules->soon) / rate_mbps : left;
 
-	if (!group_is_on(group, item_nodes(item, rules)))
+	if (!item_fits_rail(item, group) || !group_is_on(group, item_nodes(item, rules)))
 		return 0;
 	return fitting < left ? fitting : left;
+}
+
+bool item_fits_rail(const struct item *item, const struct device_group *group)
+{
+	return !item->rail || item->rail == group->rail;
+}
+
+struct listing_text item_rail_text(const struct item *item)
+{
+	const struct pool *pool = item->iface->pool;
+	const char *name =
+		pool && item->rail <= pool->rails.count ? pool->rails.items[item->rail - 1] : NULL;
+	struct listing_text result;
+
+	FOR_EACH_GROUP(group, item->pool)
+		if (!name && group->rail == item->rail)
+			name = group->pf->name;
+	TEXT_FORMAT(result.text, "rail %u%s%s%s", item->rail, name ? " (" : "", name ?: "",
+		    name ? ")" : "");
+	return result;
 }
 
 bool group_is_on(const struct device_group *group, uint64_t nodes)

@@ -19,6 +19,7 @@ struct item {
 	const struct iface_request *iface;
 	struct pool_capacity pool;
 	uint32_t rate_mbps;
+	uint32_t rail; /* that it must be on, from 1; 0: any */
 	bool distinct; /* no two of its siblings may be on one PF */
 	uint64_t near_nodes; /* where it would rather be, or must be; may be EVERY_NODE */
 	/* Sets of items. Each includes this one. */
@@ -63,6 +64,10 @@ uint32_t item_rate_mbps(const struct item *item, const struct rules *rules);
 /* How many more like it the group can serve, if they need not be on different PFs. */
 size_t item_room(const struct item *item, const struct device_group *group,
 		 const struct rules *rules);
+
+bool item_fits_rail(const struct item *item, const struct device_group *group);
+/* "rail 2 (ens2)". */
+struct listing_text item_rail_text(const struct item *item);
 
 bool group_is_on(const struct device_group *group, uint64_t nodes);
 size_t set_size(uint64_t set);

@@ -14,6 +14,7 @@ struct search {
 	size_t count;
 	uint64_t unplaced;
 	long looks_left;
+	uint32_t last_rail; /* that an item must be on */
 };
 
 /* Lower is better, and earlier terms weigh more. */
@@ -32,7 +33,7 @@ static int compare_ranks(const struct rank *a, const struct rank *b)
 /* The hardest to please go first. */
 static struct rank rank_item(const struct item *item, const struct rules *rules)
 {
-	return (struct rank){ { -(long)item_rate_mbps(item, rules), !item->distinct,
+	return (struct rank){ { !item->rail, -(long)item_rate_mbps(item, rules), !item->distinct,
 				(long)set_size(item_nodes(item, rules)),
 				item->iface->interface->placement != PLACEMENT_PACK } };
 }
@@ -145,10 +146,13 @@ static uint64_t exclusive_ifaces(const struct search *search)
 }
 
 /* Whether the rest of the search could not tell the two apart. */
-static bool are_alike(const struct device_group *a, const struct device_group *b,
-		      uint64_t exclusive, bool soon)
+static bool are_alike(const struct search *search, const struct device_group *a,
+		      const struct device_group *b, uint64_t exclusive)
 {
-	return a->pf->group_count == 1 && b->pf->group_count == 1 && a->numa_node == b->numa_node &&
+	const bool soon = search->rules->soon;
+
+	return a->rail > search->last_rail && b->rail > search->last_rail &&
+	       a->pf->group_count == 1 && b->pf->group_count == 1 && a->numa_node == b->numa_node &&
 	       group_left(a, soon) == group_left(b, soon) &&
 	       pf_room_mbps(a->pf, soon) == pf_room_mbps(b->pf, soon) &&
 	       !((a->pf->ifaces | b->pf->ifaces) & exclusive);
@@ -162,7 +166,7 @@ static void mark_dead_end(struct search *search, const struct item *item,
 	search->looks_left -= (long)item->pool.count;
 	tried->dead_ends |= item->self;
 	FOR_EACH_GROUP(group, item->pool)
-		if (are_alike(tried, group, exclusive, search->rules->soon))
+		if (are_alike(search, tried, group, exclusive))
 			group->dead_ends |= item->self;
 }
 
@@ -200,6 +204,8 @@ enum search_result search_place(struct problem *problem, uint64_t ifaces, const 
 		return SEARCH_IMPOSSIBLE;
 	FOR_EACH_ITEM(item, problem, ifaces) {
 		add_in_order(&search, item);
+		if (item->rail > search.last_rail)
+			search.last_rail = item->rail;
 		search.looks_left += (long)item->pool.count;
 	}
 	result = place_from(&search, 0);

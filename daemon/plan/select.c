@@ -114,3 +114,14 @@ int32_t select_num_vfs(const struct config *config, const struct hardware *pf)
 			return config->pools[i].num_vfs;
 	return -1;
 }
+
+uint32_t select_rail(const struct pool *pool, const struct hardware *hardware)
+{
+	const char *name = pool->rails_are_pfs ? hardware->pf_name : hardware->name;
+	const char *pci = pool->rails_are_pfs ? hardware->pf_pci : hardware->pci;
+
+	for (uint32_t i = 0; i < pool->rails.count; i++)
+		if (text_equal(pool->rails.items[i], name) || text_equal(pool->rails.items[i], pci))
+			return i + 1;
+	return pool->rails.count ? RAIL_NONE : RAIL_BY_ADDRESS;
+}

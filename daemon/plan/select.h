@@ -21,6 +21,13 @@ const struct pool *select_pool_as_found(const struct config *config,
 /* How many VFs the config asks for on this PF, or -1 if it does not say. */
 int32_t select_num_vfs(const struct config *config, const struct hardware *pf);
 
+#define RAIL_BY_ADDRESS 0
+#define RAIL_NONE UINT32_MAX
+
+/* The place of the device's PF in its pool's list of rails, from 1. RAIL_BY_ADDRESS: the pool has
+ * no list. */
+uint32_t select_rail(const struct pool *pool, const struct hardware *hardware);
+
 /* These ask one pool, whatever comes before it. */
 bool pool_would_select(const struct pool *pool, const struct hardware *hardware);
 int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf);

@@ -4,6 +4,7 @@
 
 /* Why a device was not chosen, from the farthest from being chosen to the closest. */
 enum reason {
+	REASON_OTHER_RAIL,
 	REASON_UNAVAILABLE,
 	REASON_HELD,
 	REASON_WRONG_NODE,
@@ -20,6 +21,7 @@ enum reason {
 };
 
 static const char *const reason_texts[REASON_COUNT] = {
+	[REASON_OTHER_RAIL] = "on another rail",
 	[REASON_UNAVAILABLE] = "unavailable",
 	[REASON_HELD] = "held",
 	[REASON_WRONG_NODE] = "on another NUMA node, which numa: require rules out",
@@ -55,6 +57,8 @@ static enum reason reason_for(const struct item *item, const struct device_group
 	const enum availability availability = group->members[index]->availability;
 	const bool remote = !group_is_on(group, item->near_nodes);
 
+	if (!item_fits_rail(item, group))
+		return REASON_OTHER_RAIL;
 	if (availability == CANDIDATE_UNAVAILABLE)
 		return REASON_UNAVAILABLE;
 	if (availability == CANDIDATE_TAKEN)
@@ -98,7 +102,7 @@ static void list_for_all(const struct problem *problem, uint64_t identical,
 			 const struct device_group *group, size_t index,
 			 struct listing listings[REASON_COUNT])
 {
-	enum reason best = REASON_UNAVAILABLE;
+	enum reason best = REASON_OTHER_RAIL;
 
 	FOR_EACH_ITEM(item, problem, identical) {
 		const enum reason reason = reason_for(item, group, index);
@@ -130,7 +134,7 @@ static void trace_node(const struct item *item, struct strv *trace)
 	const struct iface_request *iface = item->iface;
 	const char *id = item->chosen->hardware->id;
 
-	if (iface->numa == NUMA_IGNORE)
+	if (iface->numa == NUMA_IGNORE || (item->rail && iface->numa == NUMA_PREFER))
 		return;
 	if (item->group->nearness)
 		trace_add(trace, "%s is near one of the workload's GPUs", id);
@@ -167,6 +171,8 @@ static void trace_choice(const struct item *item, struct strv *trace)
 		  chosen->hardware->id, on_pf ? " on PF " : "", on_pf ? pf->name : "", chosen->pool,
 		  placements[item->iface->interface->placement],
 		  chosen->availability == CANDIDATE_SOON ? ", once it is free" : "");
+	if (item->rail)
+		trace_add(trace, "%s is always on %s", name_of(item), item_rail_text(item).text);
 	trace_node(item, trace);
 	if (item->rate_mbps)
 		trace_add(trace,

@@ -52,7 +52,7 @@ An interface
 	*vlanQoS*, *vlanProto*, *spoofChk*, *trust*, *guid*, *linkState*,
 	*minTxRate*, *maxTxRate*, *addresses*, *ipam*, *network*, *routes*,
 	*keepOnPrimary*, *sourceRouting*, *sysctls*, *podRequest* (*annotation*,
-	*allow*, *maxCount*)
+	*allow*, *maxCount*), *rails* (a list of the keys that differ on each rail)
 
 A route
 	*to*, *via*, *metric*, *table*, *scope*, *mtu*, *advmss*, *preferred*

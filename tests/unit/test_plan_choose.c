@@ -59,7 +59,7 @@ static void test_free_devices_go_first_unless_placement_forbids(void **state)
 	(void)state;
 	expect_placed("ss sff", PLACEMENT_SPREAD, 3, "3 4 0");
 	expect_placed("ss f f", PLACEMENT_PACK, 2, "2 3");
-	expect_placed("sss f f", PLACEMENT_ONE_PER_PF, 2, "3 4");
+	expect_placed("ssf f f", PLACEMENT_ONE_PER_PF, 2, "2 3");
 	expect_placed("ff s", PLACEMENT_ONE_PER_PF, 2, "0 2");
 }
 
@@ -70,17 +70,42 @@ static void test_one_per_pf_is_served_before_earlier_groups(void **state)
 	(void)state;
 	node_want(node, "fast", PLACEMENT_PACK, 1);
 	node_want(node, "fast", PLACEMENT_ONE_PER_PF, 2);
-	expect_chosen(node, "2 1 0");
+	expect_chosen(node, "2 0 1");
 }
 
-static void test_free_device_is_left_for_the_group_that_needs_its_pf(void **state)
+static void test_a_rail_is_the_same_whatever_is_free_or_near(void **state)
 {
-	CLEANUP(pointer_free) struct node *node = node_new("f ss");
+	CLEANUP(pointer_free) struct node *node = node_new("ts ff fff");
 
 	(void)state;
-	node_want(node, "fast", PLACEMENT_ONE_PER_PF, 1);
+	for (size_t i = 0; i < node->count; i++) {
+		node->hardware[i].numa_node = i >= 2;
+		node->candidates[i].nearness = i >= 4;
+	}
 	node_want(node, "fast", PLACEMENT_ONE_PER_PF, 2);
-	expect_chosen(node, "1 0 2");
+	node_want_numa(node, NUMA_PREFER, 2);
+	expect_chosen(node, "1 2");
+	node->candidates[1].availability = CANDIDATE_UNAVAILABLE;
+	assert_int_equal(node_choose(node), -ENOSPC);
+	assert_contains(node->error.message,
+			"needs rail 1 (0) of pool \"fast\", which is exhausted");
+}
+
+static void test_listed_rails_keep_their_places_for_shares_too(void **state)
+{
+	CLEANUP(pointer_free) struct node *node = node_new("f f f");
+	static const char *const hcas[] = { "a", "b", "c" };
+
+	(void)state;
+	for (uint32_t i = 0; i < 3; i++) {
+		node->candidates[i].share_of = hcas[i];
+		node->candidates[i].rail = 3 - i;
+	}
+	node_want(node, "fast", PLACEMENT_ONE_PER_PF, 2);
+	expect_chosen(node, "2 1");
+	node->count = 2;
+	assert_int_equal(node_choose(node), -ENOSPC);
+	assert_contains(node->error.message, "rail 1 of pool \"fast\", which has no devices");
 }
 
 static void test_one_per_pf_refuses_vfs_of_one_pf_but_not_whole_devices(void **state)
@@ -92,8 +117,9 @@ static void test_one_per_pf_refuses_vfs_of_one_pf_but_not_whole_devices(void **s
 	assert_int_equal(node_choose(node), -ENOSPC);
 	assert_string_equal(
 		node->error.message,
-		"policy \"p\" needs 2 devices on different PFs (placement onePerPf), but pool \"fast\" has one left for it on only 1 PF; held by ml/w2");
-	node->hardware[0].is_vf = node->hardware[1].is_vf = false;
+		"policy \"p\" needs rail 2 (1) of pool \"fast\", which is exhausted: 1 needed, 0 of 1 free; held by ml/w2");
+	for (size_t i = 0; i < node->count; i++)
+		node->hardware[i].is_vf = false;
 	expect_chosen(node, "0 1");
 }
 
@@ -151,10 +177,18 @@ static void test_largest_plan_fits_on_the_largest_node(void **state)
 	for (unsigned int i = 0; i < VFPLUG_DEVICES_MAX; i++)
 		node_add(node, "fast", i, CANDIDATE_FREE);
 	for (unsigned int i = 0; i < VFPLUG_INTERFACES_MAX; i++)
-		node_want(node, "fast", PLACEMENT_ONE_PER_PF, 1);
+		node_want(node, "fast", PLACEMENT_SPREAD, 1);
 	assert_int_equal(node_choose(node), 0);
 	for (size_t i = 0; i < node->plan.count; i++)
 		assert_int_equal(node->ifaces[i].candidate, i);
+
+	for (unsigned int i = 0; i < VFPLUG_DEVICES_MAX; i++)
+		node->candidates[i].rail = VFPLUG_DEVICES_MAX - i;
+	node_forget_wants(node);
+	node_want(node, "fast", PLACEMENT_ONE_PER_PF, VFPLUG_INTERFACES_MAX);
+	assert_int_equal(node_choose(node), 0);
+	for (size_t i = 0; i < node->plan.count; i++)
+		assert_int_equal(node->ifaces[i].candidate, VFPLUG_DEVICES_MAX - 1 - i);
 }
 
 static bool is_on_pf(const struct node *node, size_t device, unsigned int pf)
@@ -260,8 +294,7 @@ static void test_numa_cannot_be_required_of_a_workload_on_unknown_nodes(void **s
 
 static void test_nearness_weighs_less_than_the_node_and_more_than_load(void **state)
 {
-	static const enum placement placements[] = { PLACEMENT_SPREAD, PLACEMENT_PACK,
-						     PLACEMENT_ONE_PER_PF };
+	static const enum placement placements[] = { PLACEMENT_SPREAD, PLACEMENT_PACK };
 	CLEANUP(pointer_free) struct node *node = node_new("fff tff f f");
 
 	(void)state;
@@ -276,6 +309,7 @@ static void test_nearness_weighs_less_than_the_node_and_more_than_load(void **st
 		node_want_numa(node, NUMA_PREFER, 1 << 0);
 		expect_chosen(node, "4");
 	}
+	node->groups[0].placement = PLACEMENT_SPREAD;
 	node_want_numa(node, NUMA_IGNORE, 0);
 	expect_chosen(node, "0");
 }
@@ -461,7 +495,8 @@ int main(void)
 		cmocka_unit_test(test_pack_takes_the_fewest_and_fullest_pfs),
 		cmocka_unit_test(test_free_devices_go_first_unless_placement_forbids),
 		cmocka_unit_test(test_one_per_pf_is_served_before_earlier_groups),
-		cmocka_unit_test(test_free_device_is_left_for_the_group_that_needs_its_pf),
+		cmocka_unit_test(test_a_rail_is_the_same_whatever_is_free_or_near),
+		cmocka_unit_test(test_listed_rails_keep_their_places_for_shares_too),
 		cmocka_unit_test(test_one_per_pf_refuses_vfs_of_one_pf_but_not_whole_devices),
 		cmocka_unit_test(test_exhausted_pool_names_holders_and_unavailable_devices),
 		cmocka_unit_test(test_mac_and_address_have_one_holder_in_a_pool),

@@ -162,6 +162,31 @@ static bool is_on_node(const struct iface_request *iface, const struct hardware 
 	       (iface->numa_nodes >> hardware->numa_node & 1);
 }
 
+static const char *pf_of(const struct candidate *candidate)
+{
+	const struct hardware *hardware = candidate->hardware;
+
+	return candidate->share_of ?: hardware->is_vf ? hardware->pf_pci : hardware->id;
+}
+
+/* Whether as many of the pool's PFs come before the pick's, as siblings before the interface. */
+static bool is_on_its_rail(const struct node *node, size_t iface, const struct candidate *pick)
+{
+	CLEANUP(strv_clear) struct strv earlier = { 0 };
+	size_t siblings = 0;
+
+	for (size_t i = 0; i < iface; i++)
+		siblings += node->ifaces[i].interface == node->ifaces[iface].interface;
+	for (size_t i = 0; i < node->count; i++) {
+		const char *pf = pf_of(&node->candidates[i]);
+
+		if (node->candidates[i].pool == pick->pool && strcmp(pf, pf_of(pick)) < 0 &&
+		    !strv_contains(&earlier, pf))
+			assert_int_equal(strv_add(&earlier, pf), 0);
+	}
+	return earlier.count == siblings;
+}
+
 /* Whether the want's pick breaks no rule, given the picks before it. */
 static bool is_legal(const struct node *node, const size_t *picks, size_t iface, struct terms terms)
 {
@@ -170,6 +195,8 @@ static bool is_legal(const struct node *node, const size_t *picks, size_t iface,
 	const struct candidate *candidate = &node->candidates[pick];
 
 	if (candidate->availability > terms.worst || candidate->pool != group->pool)
+		return false;
+	if (group->placement == PLACEMENT_ONE_PER_PF && !is_on_its_rail(node, iface, candidate))
 		return false;
 	for (size_t i = 0; i < iface; i++)
 		if (picks[i] == pick ||
@@ -185,8 +212,8 @@ static bool is_legal(const struct node *node, const size_t *picks, size_t iface,
 
 static bool ask_the_same(const struct iface_request *a, const struct iface_request *b)
 {
-	return a->interface == b->interface && rate_of(a) == rate_of(b) && a->numa == b->numa &&
-	       a->numa_nodes == b->numa_nodes;
+	return a->interface == b->interface && a->interface->placement != PLACEMENT_ONE_PER_PF &&
+	       rate_of(a) == rate_of(b) && a->numa == b->numa && a->numa_nodes == b->numa_nodes;
 }
 
 static bool brute_force(const struct node *node, size_t *picks, size_t iface, struct terms terms)

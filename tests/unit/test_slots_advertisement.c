@@ -260,6 +260,73 @@ static void test_an_allocation_needs_as_many_healthy_units_and_not_the_same(void
 	assert_false(advertisement_covers(list_of(bench, "a"), asked, 3));
 }
 
+#define RAILS "{pool: a, count: 2, placement: onePerPf, minTxRate: 3G}"
+#define POLICY(name, interface) \
+	"- {name: " name ", match: {namespaces: ml}, interfaces: [" interface "]}\n"
+
+static void use_policies(struct bench *bench, const char *policies)
+{
+	char text[1024];
+
+	TEXT_FORMAT(text, "pools: [{name: a, selectors: {pfNames: a}}]\npolicies:\n%s", policies);
+	config_free(&bench->config);
+	bench->usage.config = bench->config = slots_config(text);
+}
+
+static void test_a_rail_that_is_out_leaves_nothing_to_offer(void **state)
+{
+	use_policies(*state, POLICY("two", RAILS));
+	add(*state, "a", "0", 3, FREE);
+	add(*state, "a", "1", 3, CLOSED);
+	assert_string_equal(counts(*state, "a"), "0/6");
+}
+
+static void test_smaller_pods_still_fit_beside_a_pod_on_a_dead_rail(void **state)
+{
+	struct bench *bench = *state;
+
+	use_policies(bench, POLICY("two", RAILS) POLICY("one", "{pool: a}"));
+	slots_hold(&bench->pods, "ml/x", "a", "numa0-0", 1);
+	slots_hold(&bench->pods, "ml/x", "a", "numa1-0", 1);
+	add(bench, "a", "0", 1, held_by("ml/x", 0, false));
+	add(bench, "a", "0", 4, FREE);
+	add(bench, "a", "1", 1, held_by("ml/x", 0, true));
+	add(bench, "a", "1", 4, CLOSED);
+	/* The scheduler takes off the two that are held. */
+	assert_string_equal(counts(bench, "a"), "3/10");
+}
+
+static void test_the_fullest_rail_decides_and_pending_pods_take_from_each(void **state)
+{
+	struct bench *bench = *state;
+
+	use_policies(bench, POLICY("two", RAILS));
+	slots_hold(&bench->pods, "ml/x", "a", "numa1-0", 2);
+	add(bench, "a", "0", 2, FREE);
+	add(bench, "a", "1", 4, FREE);
+	add(bench, "a", "2", 4, FREE);
+	assert_string_equal(counts(bench, "a"), "4/10");
+}
+
+static void test_a_rail_without_bandwidth_withdraws_that_of_the_others(void **state)
+{
+	use_policies(*state, POLICY("two", RAILS));
+	add(*state, "a", "0", 2, FREE);
+	add(*state, "a", "1", 1, FREE);
+	add(*state, "a", "1", 1, held_by("_local/x", 8000, false));
+	assert_string_equal(counts(*state, "a"), "2/4");
+	assert_string_equal(counts(*state, "a-bandwidth"), "0/20");
+}
+
+static void test_pods_that_may_ask_for_fewer_rails_still_fit(void **state)
+{
+	use_policies(*state, POLICY("some", "{pool: a, podRequest: {}, rails: [{}, {}, {}]}"));
+	add(*state, "a", "0", 3, FREE);
+	add(*state, "a", "1", 3, FREE);
+	add(*state, "a", "2", 3, CLOSED);
+	assert_string_equal(counts(*state, "a"), "2/9");
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -276,6 +343,11 @@ int main(void)
 		TEST(test_what_one_pool_takes_past_its_part_is_missing_in_the_other),
 		TEST(test_a_pool_never_advertises_more_than_its_parts),
 		TEST(test_tiny_units_stop_at_the_limit),
+		TEST(test_a_rail_that_is_out_leaves_nothing_to_offer),
+		TEST(test_smaller_pods_still_fit_beside_a_pod_on_a_dead_rail),
+		TEST(test_the_fullest_rail_decides_and_pending_pods_take_from_each),
+		TEST(test_a_rail_without_bandwidth_withdraws_that_of_the_others),
+		TEST(test_pods_that_may_ask_for_fewer_rails_still_fit),
 		TEST(test_an_allocation_needs_as_many_healthy_units_and_not_the_same),
 	};
 

@@ -170,7 +170,8 @@ static void test_rails_across_nodes_yield_to_pending_slots_only_without_slots(vo
 
 	add(bench, PF_A, 0, 2);
 	add(bench, PF_B, 1, 2);
-	slots_hold(bench->pods, "ml/other", "a", "numa1-0", 2);
+	slots_hold(bench->pods, "ml/other", "a", "numa1-0", 1);
+	slots_hold(bench->pods, "ml/third", "a", "numa1-1", 1);
 	assert_contains(choose(bench, "rails"), "needs \"vfplug.io/a: 2\"");
 	slots_hold(bench->pods, POD, "a", "numa0-0", 2);
 	assert_string_equal(choose(bench, "rails"), PF_A " " PF_B);

@@ -5,12 +5,15 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "sources/deviceplugin/rail_limit.h"
 
 /* One resource by zone, in slots or Mbit/s at first, and then in units. */
 struct zone_counts {
 	uint64_t capacity[ZONE_COUNT];
 	uint64_t spare[ZONE_COUNT]; /* for pods that are yet to come */
 	uint64_t backed[ZONE_COUNT]; /* held, with something behind them */
+	uint64_t held; /* in all zones */
+	struct rail_amounts rails; /* what is spare, by rail; never in units */
 };
 
 static bool reserves_bandwidth(const struct config *config, const struct pool *pool)
@@ -35,6 +38,8 @@ static void count_slots(const struct usage *usage, const struct pool *pool,
 
 		counts->capacity[device->zone] += device->pool == pool;
 		counts->spare[device->zone] += device->pool == pool && usage_is_open(device);
+		if (device->pool == pool && device->rail)
+			counts->rails.of[device->rail - 1] += usage_is_open(device);
 	}
 }
 
@@ -44,6 +49,7 @@ struct pool_part {
 	uint64_t devices;
 	uint64_t used_mbps;
 	uint32_t zone;
+	uint32_t rail;
 	bool alive;
 };
 
@@ -67,6 +73,7 @@ static void count_pf(const struct usage *usage, const struct pf_capacity *pf,
 		part = &parts[device->pool - usage->config->pools];
 		part->devices++;
 		part->zone = device->zone;
+		part->rail = device->rail;
 		part->alive |= usage_is_alive(device);
 		part->used_mbps += device->booked_mbps + device->pending_mbps;
 		all++;
@@ -87,6 +94,8 @@ static void count_pf(const struct usage *usage, const struct pf_capacity *pf,
 		if (part->alive) {
 			counts->spare[part->zone] += spare_mbps;
 			headroom_mbps -= spare_mbps;
+			if (part->rail)
+				counts->rails.of[part->rail - 1] += spare_mbps;
 		}
 	}
 }
@@ -217,17 +226,20 @@ static int count_pods(struct usage *usage, const struct pool *pool, struct zone_
 	for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++) {
 		const struct resource_name name = resource_name(pool, kind);
 
-		for (size_t i = 0; i < pods->count; i++)
-			count_backed(pod_allocation(&pods->items[i], name.text),
-				     &backings[i * RESOURCE_KIND_COUNT + kind],
+		for (size_t i = 0; i < pods->count; i++) {
+			const struct unit_list *own = pod_allocation(&pods->items[i], name.text);
+
+			count_backed(own, &backings[i * RESOURCE_KIND_COUNT + kind],
 				     unit_size(pool, kind), &all_counts[kind]);
+			all_counts[kind].held += pods->items[i].gone_usec ? 0 : own->count;
+		}
 	}
 	count_slots(usage, pool, &all_counts[RESOURCE_SLOTS]);
 	return 0;
 }
 
-static int add_list(struct unit_lists *lists, const struct pod_resources *pods,
-		    const struct pool *pool, enum resource_kind kind, struct zone_counts *counts)
+static int add_list(struct unit_lists *lists, const struct usage *usage, const struct pool *pool,
+		    enum resource_kind kind, struct zone_counts *counts)
 {
 	struct unit_list *list = unit_lists_get(lists, resource_name(pool, kind).text);
 
@@ -241,7 +253,9 @@ static int add_list(struct unit_lists *lists, const struct pod_resources *pods,
 	trim(counts->capacity, ADVERTISED_UNITS_MAX);
 	trim(counts->spare,
 	     sum(counts->capacity) - MIN(sum(counts->capacity), sum(counts->backed)));
-	return list_units(pods, counts, list);
+	trim(counts->spare, rail_limit(usage->config, pool, kind, &counts->rails,
+				       counts->held - MIN(counts->held, sum(counts->backed))));
+	return list_units(usage->pods, counts, list);
 }
 
 int advertisement_make(struct usage *usage, struct unit_lists *lists)
@@ -264,7 +278,7 @@ int advertisement_make(struct usage *usage, struct unit_lists *lists)
 	for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++)
 		for (size_t i = 0; r == 0 && i < count; i++)
 			if (kind == RESOURCE_SLOTS || config->pools[i].mode == POOL_SRIOV)
-				r = add_list(lists, usage->pods, &config->pools[i], kind,
+				r = add_list(lists, usage, &config->pools[i], kind,
 					     &all_counts[i * RESOURCE_KIND_COUNT + kind]);
 	return r;
 }

@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "plan/plan.h"
+#include "sources/deviceplugin/rail_limit.h"
 
 /* What one pod is still owed from one pool. */
 struct pending {
@@ -14,6 +15,7 @@ struct pending {
 	const struct pool *pool;
 	const struct pod *pod;
 	uint32_t slots;
+	uint64_t rails; /* that it is likely to need and has no device on */
 	uint64_t zone_slots[ZONE_COUNT];
 	uint64_t mbps;
 	uint64_t bandwidth_zones[ZONE_COUNT];
@@ -56,6 +58,7 @@ int usage_gather(struct usage *usage, const struct candidate *candidates, size_t
 				.pf = group->pf,
 				.zone = node >= 0 && node < NUMA_NODES_MAX ? (uint32_t)node
 									   : ZONE_ANY,
+				.rail = group->rail <= VFPLUG_INTERFACES_MAX ? group->rail : 0,
 				.state = states[member->availability],
 				.draining = member->draining,
 				.booked_mbps = member->availability == CANDIDATE_SOON
@@ -91,6 +94,11 @@ static bool is_own(const struct pending *pending, const struct device_usage *dev
 	return device->pool == pending->pool && device->pod == pending->pod;
 }
 
+static uint64_t rail_bit(const struct device_usage *device)
+{
+	return device->rail ? UINT64_C(1) << (device->rail - 1) : 0;
+}
+
 static void subtract_what_it_has(struct pending *pending)
 {
 	for (size_t i = 0; i < pending->usage->count; i++) {
@@ -99,6 +107,7 @@ static void subtract_what_it_has(struct pending *pending)
 		if (!is_own(pending, device))
 			continue;
 		pending->slots -= pending->slots > 0;
+		pending->rails &= ~rail_bit(device);
 		pending->zone_slots[device->zone] -= pending->zone_slots[device->zone] > 0;
 		pending->mbps -= MIN(pending->mbps, device->booked_mbps);
 		pending->backings[RESOURCE_SLOTS].zones[device->zone] += !device->draining;
@@ -117,13 +126,15 @@ static void set_bandwidth_aside(struct pending *pending, struct device_usage *de
 	pending->backings[RESOURCE_BANDWIDTH].zones[device->zone] += mbps;
 }
 
-/* The pod's policies are not known before its sandbox is, so it gets what suits most: room for
- * its rate, its own zone, and another PF than the last. Higher is better. */
+/* The pod's policies are not known before its sandbox is, so it gets what suits most: a rail
+ * that such pods need, room for its rate, its own zone, and another PF than the last. Higher is
+ * better. */
 static uint64_t rank(const struct pending *pending, const struct device_usage *device,
 		     uint64_t mbps, const struct pf_capacity *last_pf)
 {
-	uint64_t result = pf_room_mbps(device->pf, true) >= mbps;
+	uint64_t result = (pending->rails & rail_bit(device)) != 0;
 
+	result = result << 1 | (pf_room_mbps(device->pf, true) >= mbps);
 	result = result << 1 | (pending->zone_slots[device->zone] > 0);
 	result = result << 1 | (device->pf != last_pf);
 	result = result << 1 | (device->state == USAGE_FREE);
@@ -152,6 +163,7 @@ static void set_devices_aside(struct pending *pending)
 		best->state = USAGE_PENDING;
 		best->pod = pending->pod;
 		last_pf = best->pf;
+		pending->rails &= ~rail_bit(best);
 		best->pf->open--;
 		pending->zone_slots[best->zone] -= pending->zone_slots[best->zone] > 0;
 		pending->backings[RESOURCE_SLOTS].zones[best->zone]++;
@@ -195,6 +207,7 @@ void usage_set_aside(struct usage *usage, const struct pool *pool, const struct 
 			continue;
 		unit_list_count_zones(slots, pending.zone_slots);
 		unit_list_count_zones(bandwidth, pending.bandwidth_zones);
+		pending.rails = rails_for_slots(usage->config, pool, slots->count);
 		subtract_what_it_has(&pending);
 		set_devices_aside(&pending);
 		set_remaining_bandwidth_aside(&pending);

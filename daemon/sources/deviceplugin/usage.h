@@ -19,6 +19,7 @@ struct device_usage {
 	const struct pool *pool; /* NULL: its pool has left the config */
 	struct pf_capacity *pf; /* what is set aside there counts as planned */
 	uint32_t zone;
+	uint32_t rail; /* from 1; 0: none that a workload can need */
 	enum usage_state state;
 	bool draining; /* held, and closed once it is released */
 	const struct pod *pod; /* that has it or is to get it; NULL: none that the kubelet lists */
