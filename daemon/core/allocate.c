@@ -161,7 +161,7 @@ int allocate_devices(struct workload *workload, struct plan *plan, struct error 
 		plan->ifaces[i].numa_unknown =
 			workload_is_pod(workload)
 				? "a pod's CPUs are known only through sources.kubelet"
-				: "it has no process whose CPUs could be read";
+				: "it has no process that is pinned to some of the CPUs";
 	}
 	r = plan_name(plan, &taken, error);
 	if (r == 0)

@@ -20,7 +20,6 @@ static int fill(struct workload *workload, const struct workload_info *info)
 	if (getrandom(&owner->reservation, sizeof(owner->reservation), GRND_INSECURE) < 0)
 		return -errno;
 	owner->reservation = (owner->reservation & (RESERVATION_BIT - 1)) | RESERVATION_BIT;
-	workload->numa_nodes = UINT64_MAX;
 	/* A cpuset that makes no sense is the runtime's to refuse. */
 	if (info->cpus && numa_nodes_of_cpus(info->cpus, &workload->numa_nodes) < 0)
 		workload->numa_nodes = 0;

@@ -33,6 +33,7 @@ static int run_explain(const struct ctl_arguments *arguments, struct ctl_result 
 		.namespace = arguments->namespace ? arguments->namespace : VFPLUG_LOCAL_NAMESPACE,
 		.labels = &arguments->labels,
 		.annotations = &arguments->annotations,
+		.numa_unknown = "--cpus does not pin it to some of the CPUs",
 	};
 	int r;
 

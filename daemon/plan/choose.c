@@ -4,7 +4,7 @@
 #include "plan/problem.h"
 #include "plan/search.h"
 
-static int check_nodes_known(const struct plan *plan, struct error *error)
+int plan_check_nodes(const struct plan *plan, struct error *error)
 {
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct iface_request *iface = &plan->ifaces[i];
@@ -57,7 +57,7 @@ int plan_choose(struct plan *plan, const struct candidate *candidates, size_t co
 {
 	CLEANUP(capacity_clear) struct capacity capacity = { 0 };
 	struct problem problem;
-	int r = check_nodes_known(plan, error);
+	int r = plan_check_nodes(plan, error);
 
 	if (r == 0)
 		r = conflict_check(plan, candidates, count, error);

@@ -48,7 +48,7 @@ int plan_explain(const struct config *config, const struct subject *subject,
 		r = plan_name(&plan, NULL, &error);
 	if (r == 0)
 		r = candidates ? plan_choose(&plan, candidates, count, &trace, &error)
-			       : conflict_check(&plan, NULL, 0, &error);
+			       : plan_check_nodes(&plan, &error) ?: conflict_check(&plan, NULL, 0, &error);
 	if (r == -ENOMEM)
 		return r;
 

@@ -93,6 +93,9 @@ struct candidate {
 int plan_choose(struct plan *plan, const struct candidate *candidates, size_t count,
 		struct strv *trace, struct error *error);
 
+/* The -ENODATA of plan_choose(), which needs no devices. */
+int plan_check_nodes(const struct plan *plan, struct error *error);
+
 void plan_clear(struct plan *plan);
 
 /* Whether two interfaces ask for the same MAC, GUID or static address. */

@@ -11,9 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(pointer_free) char *list = strndup((const char *)data, size);
-	uint64_t nodes = 0;
+	uint64_t nodes = UINT64_MAX;
 
-	if (list && numa_nodes_of_cpus(list, &nodes) == 0 && nodes == 0)
+	if (list && (numa_nodes_of_cpus(list, &nodes) == 0) == (nodes == UINT64_MAX))
 		abort();
 	return 0;
 }

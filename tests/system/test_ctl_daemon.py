@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 
+import pytest
+
 from harness.veth import config, policy
 
 REQUEST = "example.com/net"
@@ -29,6 +31,30 @@ def test_cpus_settle_a_policy_that_requires_a_numa_node(daemon, wire):
     daemon.wait_all_free(1)
     assert not satisfiable()
     assert satisfiable(f"--cpus={min(os.sched_getaffinity(0))}")
+
+
+def test_an_unpinned_process_is_refused_a_numa_node_as_explain_says(daemon, wire):
+    def attach(cpus):
+        words = ["taskset", "-c", cpus, "unshare", "--net", "sh", "-c", "echo; exec cat"]
+        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            done = daemon.ctl("attach", f"--netns=/proc/{process.pid}/ns/net", "--name=a",
+                              "--label=net=fast", check=False)
+            daemon.ctl("detach", "--all")
+        return done.returncode == 0
+
+    def explain(*words):
+        done = daemon.ctl("explain", "--json", "--label=net=fast", *words)
+        return json.loads(done.stdout)["satisfiable"]
+    allowed = sorted(os.sched_getaffinity(0))
+    if not 1 < len(allowed) == os.cpu_count():
+        pytest.skip("the test must be free to run on all of several CPUs")
+    wire.plug()
+    daemon.start(config(policy(numa="require")))
+    offline = f"--config={daemon.config_file}"
+    for cpus, pinned in ((",".join(map(str, allowed)), False), (str(allowed[0]), True)):
+        assert attach(cpus) == explain("--cpus", cpus) == explain("--cpus", cpus, offline) == pinned
+    assert not explain(offline)
 
 
 def test_top_and_doctor_work_without_root(daemon, wire, namespaces):

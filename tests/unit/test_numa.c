@@ -50,6 +50,7 @@ static void test_a_kernel_without_numa_has_node_0(void **state)
 	shell("d=%s/devices/system/cpu && mkdir -p $d && echo 0-3 > $d/online",
 	      (const char *)*state);
 	assert_int_equal(nodes_of(*state, "2"), 1);
+	assert_int_equal(nodes_of(*state, "0-7"), 0);
 	assert_int_equal(numa_nodes_of_cpus_under(*state, "4", &nodes), -EINVAL);
 }
 

@@ -57,19 +57,37 @@ static int parse_list(const char *text, struct cpus *ret)
 	return 0;
 }
 
+static int read_list(const char *path, struct cpus *ret)
+{
+	CLEANUP(buffer_clear) struct buffer list = { 0 };
+
+	return file_read(path, LIST_MAX, &list) ?: parse_list(list.data ? list.data : "", ret);
+}
+
 /* 1 if the file lists one of the CPUs, else 0. */
 static int lists_any(const char *path, const struct cpus *cpus)
 {
-	CLEANUP(buffer_clear) struct buffer list = { 0 };
 	struct cpus listed;
-	int r = file_read(path, LIST_MAX, &list);
+	const int r = read_list(path, &listed);
 
-	if (r == 0)
-		r = parse_list(list.data ? list.data : "", &listed);
 	if (r != 0)
 		return r;
 	CPU_AND_S(sizeof(listed.sets), listed.sets, listed.sets, cpus->sets);
 	return CPU_COUNT_S(sizeof(listed.sets), listed.sets) > 0;
+}
+
+static bool is_unpinned(const char *sysfs, const struct cpus *cpus)
+{
+	char path[PATH_MAX];
+	struct cpus online;
+	int count;
+
+	TEXT_FORMAT(path, "%s/devices/system/cpu/online", sysfs);
+	if (read_list(path, &online) != 0)
+		return false;
+	count = CPU_COUNT_S(sizeof(online.sets), online.sets);
+	CPU_AND_S(sizeof(online.sets), online.sets, online.sets, cpus->sets);
+	return count > 1 && CPU_COUNT_S(sizeof(online.sets), online.sets) == count;
 }
 
 static int nodes_of(const char *sysfs, const struct cpus *cpus, uint64_t *ret)
@@ -100,7 +118,7 @@ static int nodes_of(const char *sysfs, const struct cpus *cpus, uint64_t *ret)
 		return r;
 	if (nodes == 0)
 		return -EINVAL;
-	*ret = nodes;
+	*ret = is_unpinned(sysfs, cpus) ? 0 : nodes;
 	return 0;
 }
 
