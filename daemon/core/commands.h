@@ -3,9 +3,11 @@
 
 #include <stdbool.h>
 
+struct config;
 struct core;
 struct error;
 struct json;
+struct strv;
 struct subject;
 struct workload;
 
@@ -23,9 +25,13 @@ int core_check_all_detached(const struct core *core, struct error *error);
 int core_repair(struct core *core, const char *name,
 		int (*each)(void *userdata, const void *subject, const char *id), void *userdata,
 		struct error *error);
-/* Closes a pool or a device to new workloads, or opens it (cordon.c). `ret_kind` gets "pool" or
- * "device". */
-int core_cordon(struct core *core, const char *name, bool closed, const char **ret_kind,
+/* Closes a pool, a PF or a device to new workloads, or opens it. The result gets its
+ * "kind", and when it is closed the rest of its entry in the status. */
+int core_cordon(struct core *core, const char *name, bool closed, struct json *result,
 		struct error *error);
+/* Appends a line for each PF whose VFs cannot be made as that config asks until it has drained
+ * (num_vfs.c). */
+int core_list_num_vfs_waits(const struct core *core, const struct config *config,
+			    struct strv *lines);
 /* As plan_explain(), with the devices as they are. */
 int core_explain(const struct core *core, const struct subject *subject, struct json *result);

@@ -6,26 +6,70 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/commands.h"
 #include "core/device.h"
 #include "core/workload.h"
+#include "plan/select.h"
 
 #define RETRY_USEC (5 * USEC_PER_SEC)
 
+static bool is_address(const char *pci, const char *text)
+{
+	const char *short_pci = text_after(pci, "0000:");
+
+	return strcasecmp(pci, text) == 0 || (short_pci && strcasecmp(short_pci, text) == 0);
+}
+
+static bool is_called(const struct device *device, const char *name)
+{
+	const struct hardware *hardware = device_hardware(device);
+
+	return name[0] && (text_equal(device->id, name) || text_equal(hardware->name, name) ||
+			   is_address(hardware->pci, name));
+}
+
 struct device *cordon_find_device(const struct core *core, const char *name)
 {
-	for (size_t i = 0; i < core->device_count; i++) {
-		struct device *device = core->devices[i];
-		const struct hardware *hardware = device_hardware(device);
-		const char *short_pci = text_after(hardware->pci, "0000:");
+	for (size_t i = 0; i < core->device_count; i++)
+		if (device_pool_name(core->devices[i]) && is_called(core->devices[i], name))
+			return core->devices[i];
+	return NULL;
+}
 
-		if (!device_pool_name(device) || !name[0])
-			continue;
-		if (text_equal(device->id, name) || text_equal(hardware->name, name) ||
-		    strcasecmp(hardware->pci, name) == 0 ||
-		    (short_pci && strcasecmp(short_pci, name) == 0))
-			return device;
+bool cordon_is_on_pf(const struct device *device, const char *pf)
+{
+	const struct hardware *hardware = device_hardware(device);
+
+	return text_equal(hardware->is_vf ? hardware->pf_pci : hardware->pci, pf);
+}
+
+/* A PF that is a device of a pool is no more than that, unless its VFs are for pools too. */
+static bool counts_as_pf(const struct core *core, const struct device *pf)
+{
+	if (!pf->info.total_vfs || pf->share_of[0])
+		return false;
+	if (!device_pool_name(pf) || select_num_vfs(core->config, device_hardware(pf)) > 0)
+		return true;
+	for (size_t i = 0; i < core->device_count; i++)
+		if (device_pool_name(core->devices[i]) &&
+		    text_equal(device_hardware(core->devices[i])->pf_pci, pf->id))
+			return true;
+	return false;
+}
+
+/* Its PCI address, or NULL. One that is cordoned need not be there. */
+static const char *find_pf(const struct core *core, const char *name)
+{
+	const struct strv *pfs = &core->cordons.pfs;
+
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct device *pf = core->devices[i];
+
+		if (is_called(pf, name) && (strv_contains(pfs, pf->id) || counts_as_pf(core, pf)))
+			return pf->id;
 	}
+	for (size_t i = 0; i < pfs->count; i++)
+		if (is_address(pfs->items[i], name))
+			return pfs->items[i];
 	return NULL;
 }
 
@@ -44,6 +88,10 @@ const char *cordon_reason(const struct core *core, const struct device *device)
 	if (strv_contains(&core->cordons.devices, device->id) ||
 	    strv_contains(&core->cordons.devices, device->share_of))
 		return "it is cordoned";
+	for (size_t i = 0; i < core->cordons.pfs.count; i++)
+		if (cordon_is_on_pf(device, core->cordons.pfs.items[i]))
+			return device_hardware(device)->is_vf ? "its PF is cordoned"
+							      : "it is cordoned";
 	if (device->pool && strv_contains(&core->cordons.pools, device->pool->name))
 		return "its pool is cordoned";
 	return cordon_former_pool(core, device) ? "its former pool is cordoned" : NULL;
@@ -176,26 +224,31 @@ static bool is_opened(const struct core *core, const struct cordon_member *membe
 	       (device && device->pool && text_equal(device->pool->name, name));
 }
 
-int core_cordon(struct core *core, const char *target, bool closed, const char **ret_kind,
-		struct error *error)
+int cordon_set(struct core *core, const char *target, bool closed, enum cordon_kind *ret_kind,
+	       struct error *error)
 {
 	CLEANUP(cordons_clear) struct cordons changed = { 0 };
 	const struct cordons previous = core->cordons;
 	const bool is_pool = config_pool(core->config, target) ||
 			     (!closed && strv_contains(&previous.pools, target));
 	const struct device *device = is_pool ? NULL : cordon_find_device(core, target);
-	const char *name = device ? device->id : target;
-	struct strv *list = is_pool ? &changed.pools : &changed.devices;
+	const char *pf = is_pool ? NULL : find_pf(core, target);
+	const char *name = pf ?: device ? device->id : target;
+	const enum cordon_kind kind = is_pool ? CORDON_POOL : pf ? CORDON_PF : CORDON_DEVICE;
+	struct strv *list = is_pool ? &changed.pools : pf ? &changed.pfs : &changed.devices;
 	const bool is_listed =
 		strv_contains(&previous.devices, target) || cordons_find_member(&previous, target);
 	int r;
 
-	if (!is_pool && !device && (closed || !is_listed))
-		return error_set(error, -ENOENT, "%s is neither a pool nor a device of one",
-				 target);
+	if (!is_pool && !pf && !device && (closed || !is_listed))
+		return error_set(error, -ENOENT,
+				 "%s is neither a pool, a PF nor a device of a pool", target);
 	if (cordons_copy(&previous, &changed) < 0)
 		return error_no_memory(error);
 	strv_remove(list, name);
+	/* It may have been cordoned as a device, before its VFs were of any use. */
+	if (pf)
+		strv_remove(&changed.devices, name);
 	for (size_t i = changed.member_count; !closed && i-- > 0;)
 		if (is_opened(core, &changed.members[i], name, is_pool))
 			drop_member(core, &changed, i);
@@ -207,8 +260,8 @@ int core_cordon(struct core *core, const char *target, bool closed, const char *
 
 	core->cordons = changed;
 	changed = previous;
-	*ret_kind = is_pool ? "pool" : "device";
-	log_info("%s %s %s", closed ? "cordoned" : "uncordoned", *ret_kind, name);
+	*ret_kind = kind;
+	log_info("%s %s %s", closed ? "cordoned" : "uncordoned", cordon_kind_name(kind), name);
 	workloads_retry(core, true);
 	return 0;
 }

@@ -6,6 +6,7 @@
 #include "base/jobs.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "core/commands.h"
 #include "core/inventory.h"
 #include "core/shares.h"
 #include "plan/select.h"
@@ -21,15 +22,20 @@ struct num_vfs_job {
 static const struct job_type num_vfs_job;
 
 /* The number to change to, or -1. */
-static int32_t wanted_change(const struct core *core, const struct device *pf)
+static int32_t change_under(const struct config *config, const struct device *pf)
 {
 	int32_t wanted;
 
 	if (!pf->present || pf->share_of[0] || !pf->info.ifindex || pf->info.hardware.is_vf ||
 	    !pf->info.hardware.pci[0])
 		return -1;
-	wanted = select_num_vfs(core->config, &pf->info.hardware);
+	wanted = select_num_vfs(config, &pf->info.hardware);
 	return wanted == (int32_t)pf->info.num_vfs ? -1 : wanted;
+}
+
+static int32_t wanted_change(const struct core *core, const struct device *pf)
+{
+	return change_under(core->config, pf);
 }
 
 /* With `but_ours`, a VF is not in use merely because the daemon has bound it to VFIO. */
@@ -86,12 +92,59 @@ bool num_vfs_pf_is_busy(const struct core *core, const struct device *device)
 	return pf && pf->busy && jobs_count(core->jobs, &num_vfs_job) > 0;
 }
 
+/* Whether the change waits for the PF to drain, and then why and what to do. */
+static bool waits_for_drain(const struct core *core, const struct config *config,
+			    const struct device *pf, struct error *ret)
+{
+	const int32_t wanted = change_under(config, pf);
+	const struct device *user = wanted >= 0 && (uint32_t)wanted <= pf->info.total_vfs
+					    ? first_in_use(core, pf, true)
+					    : NULL;
+	const char *name = pf->info.hardware.name;
+
+	if (!user)
+		return false;
+	if (device_lease(user) == DEVICE_UNLEASED && !shares_are_held(core, user))
+		error_write(ret, 0,
+			    "%s is in use outside vfplug, and the change waits for the PF to drain",
+			    user->id);
+	else
+		error_write(
+			ret, 0,
+			"%s is in use, and the change waits for the PF to drain; run `vfplugctl cordon --wait %s`, end the workloads that it names, and uncordon it",
+			user->id, name);
+	return true;
+}
+
+static struct error describe(const struct device *pf, uint32_t wanted, const char *cause)
+{
+	struct error text;
+
+	error_write(&text, 0, "%s has %u VFs, not %u: %s", pf->info.hardware.name, pf->info.num_vfs,
+		    wanted, cause);
+	return text;
+}
+
+int core_list_num_vfs_waits(const struct core *core, const struct config *config,
+			    struct strv *lines)
+{
+	struct error cause;
+
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct device *pf = core->devices[i];
+
+		if (waits_for_drain(core, config, pf, &cause) &&
+		    strv_add(lines, describe(pf, (uint32_t)change_under(config, pf), cause.message)
+					    .message) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 static void report(struct device *pf, uint32_t wanted, const char *cause)
 {
-	struct error error;
+	const struct error error = describe(pf, wanted, cause);
 
-	error_set(&error, 0, "%s has %u VFs, not %u: %s", pf->info.hardware.name, pf->info.num_vfs,
-		  wanted, cause);
 	if (pf->num_vfs_error && text_equal(pf->num_vfs_error, error.message))
 		return;
 	text_replace(&pf->num_vfs_error, error.message);
@@ -158,10 +211,11 @@ void num_vfs_advance(struct core *core, struct device *pf)
 			return;
 	}
 	if (user) {
-		char cause[64];
+		struct error cause;
 
-		TEXT_FORMAT(cause, "%s is in use", user->id);
-		report(pf, (uint32_t)wanted, cause);
+		if (!waits_for_drain(core, core->config, pf, &cause))
+			error_write(&cause, 0, "%s is in use", user->id);
+		report(pf, (uint32_t)wanted, cause.message);
 		return;
 	}
 	pf->busy = job_start(core->jobs, &num_vfs_job, NULL, &job);
@@ -185,15 +239,32 @@ static bool names_pf(const struct pf_selectors *selectors, const char *pf)
 	return false;
 }
 
+static bool is_named(const struct pool *pool, const struct device *pf)
+{
+	return names_pf(&pool->selectors.pf_names, pf->info.hardware.name) ||
+	       names_pf(&pool->selectors.root_devices, pf->id);
+}
+
 const char *num_vfs_problem(const struct core *core, const struct pool *pool)
 {
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct device *pf = core->devices[i];
 
-		if (pf->num_vfs_error &&
-		    (names_pf(&pool->selectors.pf_names, pf->info.hardware.name) ||
-		     names_pf(&pool->selectors.root_devices, pf->id)))
+		if (pf->num_vfs_error && is_named(pool, pf))
 			return pf->num_vfs_error;
+	}
+	return NULL;
+}
+
+const char *num_vfs_awaited_pf(const struct core *core, const struct pool *pool)
+{
+	struct error cause;
+
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct device *pf = core->devices[i];
+
+		if (is_named(pool, pf) && waits_for_drain(core, core->config, pf, &cause))
+			return pf->info.hardware.name;
 	}
 	return NULL;
 }

@@ -14,3 +14,5 @@ bool num_vfs_pf_is_busy(const struct core *core, const struct device *device);
 bool num_vfs_is_changing(const struct core *core);
 /* What is wrong with a PF of the pool, or NULL. */
 const char *num_vfs_problem(const struct core *core, const struct pool *pool);
+/* The name of a PF of the pool that must drain before it gets its VFs, or NULL. */
+const char *num_vfs_awaited_pf(const struct core *core, const struct pool *pool);

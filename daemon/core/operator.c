@@ -2,12 +2,14 @@
 #include "core/commands.h"
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "core/allocator.h"
 #include "core/cordon.h"
 #include "core/device.h"
 #include "core/reconcile.h"
 #include "core/repair.h"
+#include "core/view.h"
 #include "core/availability.h"
 
 #include "vfplug.h"
@@ -110,6 +112,24 @@ int core_repair(struct core *core, const char *name,
 			repair_request(core, device);
 	}
 	return r;
+}
+
+int core_cordon(struct core *core, const char *name, bool closed, struct json *result,
+		struct error *error)
+{
+	struct cordon_view cordon = { 0 };
+	const int r = cordon_set(core, name, closed, &cordon.kind, error);
+	const struct strv *names = cordons_of(&core->cordons, cordon.kind);
+
+	if (r < 0)
+		return r;
+	if (closed) {
+		cordon.name = names->items[names->count - 1];
+		status_cordon_to_json(core, &cordon, result);
+	} else {
+		json_add_text(result, "kind", cordon_kind_name(cordon.kind));
+	}
+	return 0;
 }
 
 int core_explain(const struct core *core, const struct subject *subject, struct json *result)

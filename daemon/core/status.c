@@ -57,6 +57,7 @@ static void device_to_json(const struct core *core, const struct device *device,
 		json_add_text(object, "workload", owner_title(&attachment->lease->owner).text);
 		json_add_text(object, "interface", attachment->lease->settings.name);
 	}
+	json_add_flag(object, "cordoned", cordon_reason(core, device));
 	add_unless_empty(object, "cordoned_in", cordon_former_pool(core, device));
 	add_unless_empty(object, "host_name", hardware->name);
 	add_unless_empty(object, "driver", hardware->driver);
@@ -92,6 +93,7 @@ static void pool_to_json(const struct core *core, const struct pool *pool,
 	if (unused->known)
 		json_add_u64(object, "unused_slots", unused_slots_in_pool(unused, pool));
 	json_add_u64(object, "reserved_mbps", view_reserved_mbps(core, pool->name));
+	add_unless_empty(object, "waits_for_pf", num_vfs_awaited_pf(core, pool));
 	json_add_bool(object, "cordoned", strv_contains(&core->cordons.pools, pool->name));
 	add_unless_empty(object, "reason", !reason && total == 0 ? "it selects no device" : reason);
 }
@@ -167,6 +169,18 @@ static bool is_listed(const struct core *core, const struct device *device)
 		strv_contains(&core->cordons.devices, device->id));
 }
 
+static void add_cordons(const struct core *core, struct json *object)
+{
+	struct cordon_view cordon;
+	struct json *all = NULL;
+
+	for (size_t i = 0; view_cordon(core, i, &cordon); i++) {
+		if (i == 0)
+			all = json_add_array(object, "cordons");
+		status_cordon_to_json(core, &cordon, json_add_object(all, NULL));
+	}
+}
+
 static void add_absent_cordons(const struct core *core, struct json *object)
 {
 	struct json *names = NULL;
@@ -208,6 +222,7 @@ void status_to_json(const struct core *core, struct json *object)
 		json_add_bool(row, "connected", source.connected);
 	}
 	unused_slots_to_json(&unused, object);
+	add_cordons(core, object);
 	add_absent_cordons(core, object);
 	if (core->rdma_mode != RDMA_ABSENT)
 		json_add_text(object, "rdma_mode",

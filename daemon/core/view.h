@@ -9,6 +9,7 @@
 #include "kernel/scan/scan.h"
 #include "model/paths.h"
 #include "model/states.h"
+#include "store/cordons.h"
 #include "store/lease.h"
 
 /* The core's state, for reading. Every pointer is borrowed from the core, and is good until the
@@ -65,6 +66,17 @@ uint64_t view_reserved_mbps(const struct core *core, const char *pool);
 
 /* Whether a cordon holds for the pool, or for any of its devices. */
 bool view_pool_has_cordon(const struct core *core, const struct pool *pool);
+
+struct cordon_view {
+	enum cordon_kind kind;
+	const char *name; /* of a pool; a PF's PCI address; a device's id */
+	size_t held; /* its devices that have a lease, in any state */
+};
+
+/* drain.c: these two go through every device. */
+bool view_cordon(const struct core *core, size_t index, struct cordon_view *ret);
+void status_cordon_to_json(const struct core *core, const struct cordon_view *cordon,
+			   struct json *object);
 
 struct workload_view {
 	const struct workload *handle;

@@ -24,6 +24,7 @@ enum {
 	CTL_OPTION_INTERFACES = 1U << 11,
 	CTL_OPTION_API_VERSION = 1U << 12,
 	CTL_OPTION_RESOURCE_PREFIX = 1U << 13,
+	CTL_OPTION_WAIT = 1U << 14,
 };
 
 /* The command line. Text is borrowed from argv, and is NULL where it was not given. */
@@ -44,6 +45,8 @@ struct ctl_arguments {
 	struct labels labels;
 	struct labels annotations;
 	bool all;
+	bool wait;
+	const char *timeout;
 	const char *cpus;
 	const char *interval;
 	const char *count;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/buffer.h"
-#include "base/error.h"
 #include "base/json.h"
 #include "ctl/command.h"
 #include "ctl/render.h"
@@ -37,38 +36,4 @@ const struct ctl_command ctl_repair = {
 	.summary = "Try now to restore one quarantined device, or all",
 	.operand = "device",
 	.print = print_repair,
-};
-
-static int validate_target(const struct ctl_arguments *arguments, struct error *error)
-{
-	if (!arguments->operand)
-		return error_set(error, -EINVAL, "%s needs a pool or a device",
-				 arguments->command->name);
-	return 0;
-}
-
-static void print_target(const struct ctl_arguments *arguments, const struct json *result,
-			 struct buffer *output)
-{
-	buffer_add_text(output, arguments->command == &ctl_cordon ? "Cordoned " : "Uncordoned ");
-	ctl_render_value(output, json_get(result, "kind"));
-	ctl_render_line(output, " ", arguments->operand, ".");
-}
-
-const struct ctl_command ctl_cordon = {
-	.name = "cordon",
-	.synopsis = "POOL | DEVICE",
-	.summary = "Keep a pool or device from new workloads",
-	.operand = "target",
-	.validate = validate_target,
-	.print = print_target,
-};
-
-const struct ctl_command ctl_uncordon = {
-	.name = "uncordon",
-	.synopsis = "POOL | DEVICE",
-	.summary = "Offer a cordoned pool or device again",
-	.operand = "target",
-	.validate = validate_target,
-	.print = print_target,
 };

@@ -29,8 +29,14 @@ static const struct ctl_column device_columns[] = {
 	{ "NUMA", "numa_node" },
 	{ "WORKLOAD", "workload" },
 	{ "INTERFACE", "interface" },
+	{ "CORDONED", "cordoned" },
 	{ "CORDONED IN", "cordoned_in" },
 	{ "REASON", "reason" },
+};
+
+static const struct ctl_column cordon_columns[] = {
+	{ "CORDON", "name" },	  { "KIND", "kind" },		{ "HOST NAME", "host_name" },
+	{ "DRAINED", "drained" }, { "WORKLOADS", "workloads" },
 };
 
 static const struct ctl_column workload_columns[] = {
@@ -90,6 +96,8 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 			 " is cordoned, but is not in the configuration.");
 	add_section(output, json_get(result, "devices"), device_columns, ARRAY_SIZE(device_columns),
 		    "No devices.");
+	add_section(output, json_get(result, "cordons"), cordon_columns, ARRAY_SIZE(cordon_columns),
+		    NULL);
 	add_section(output, workloads, workload_columns, ARRAY_SIZE(workload_columns),
 		    "No workloads.");
 	add_interfaces(output, workloads);

@@ -113,6 +113,19 @@ static void add_quarantine(struct scrape *scrape)
 	}
 }
 
+static void add_cordons(struct scrape *scrape)
+{
+	struct cordon_view cordon;
+
+	scrape_describe(scrape);
+	for (size_t i = 0; view_cordon(scrape->core, i, &cordon); i++) {
+		CLEANUP(buffer_clear) struct buffer labels = { 0 };
+
+		exposition_label(&labels, "kind", cordon_kind_name(cordon.kind));
+		scrape_add_with(scrape, &labels, "target", cordon.name, cordon.held);
+	}
+}
+
 static void add_workloads(struct scrape *scrape)
 {
 	size_t counts[WORKLOAD_STATE_COUNT] = { 0 };
@@ -215,6 +228,8 @@ static const struct metric metrics[] = {
 	  "The sum of minTxRate over the pool's leases.", .once = add_reservations },
 	{ "vfplug_device_quarantined", "gauge",
 	  "1 for each device that is withheld, with the reason.", .once = add_quarantine },
+	{ "vfplug_cordon_held_devices", "gauge",
+	  "For each cordon, its devices that are not yet released.", .once = add_cordons },
 	{ "vfplug_workloads", "gauge", "Workloads that a policy matches, in each state.",
 	  .once = add_workloads },
 	{ "vfplug_workload_degraded", "gauge",

@@ -11,6 +11,18 @@
 
 #define PATH_FORMAT "%s/cordons" JSON_FILE_SUFFIX
 
+const char *cordon_kind_name(enum cordon_kind kind)
+{
+	return kind == CORDON_POOL ? "pool" : kind == CORDON_PF ? "pf" : "device";
+}
+
+const struct strv *cordons_of(const struct cordons *cordons, enum cordon_kind kind)
+{
+	return kind == CORDON_POOL ? &cordons->pools
+	       : kind == CORDON_PF ? &cordons->pfs
+				   : &cordons->devices;
+}
+
 static int compare_id(const void *id, const void *member)
 {
 	return strcmp(id, ((const struct cordon_member *)member)->id);
@@ -44,7 +56,8 @@ void cordons_remove_member(struct cordons *cordons, size_t index)
 
 int cordons_copy(const struct cordons *cordons, struct cordons *copy)
 {
-	int r = strv_add_all(&copy->pools, &cordons->pools);
+	int r = strv_add_all(&copy->pools, &cordons->pools)
+			?: strv_add_all(&copy->pfs, &cordons->pfs);
 
 	if (r == 0)
 		r = strv_add_all(&copy->devices, &cordons->devices);
@@ -81,6 +94,8 @@ int cordons_load(const char *state_dir, struct cordons *ret, struct error *error
 		r = json_to_strv(json_get(json, "pools"), &cordons.pools);
 		if (r == 0)
 			r = json_to_strv(json_get(json, "devices"), &cordons.devices);
+		if (r == 0 && json_get(json, "pfs"))
+			r = json_to_strv(json_get(json, "pfs"), &cordons.pfs);
 		if (r == 0)
 			r = read_members(json_get(json, "members"), &cordons);
 		if (r < 0)
@@ -108,6 +123,8 @@ int cordons_save(const char *state_dir, const struct cordons *cordons, struct er
 	json_add_u64(json, "version", CORDONS_VERSION);
 	json_add_strv(json, "pools", &cordons->pools);
 	json_add_strv(json, "devices", &cordons->devices);
+	if (cordons->pfs.count)
+		json_add_strv(json, "pfs", &cordons->pfs);
 	members = cordons->member_count ? json_add_array(json, "members") : NULL;
 	for (size_t i = 0; i < cordons->member_count; i++) {
 		struct json *member = json_add_object(members, NULL);
@@ -121,6 +138,7 @@ int cordons_save(const char *state_dir, const struct cordons *cordons, struct er
 void cordons_clear(struct cordons *cordons)
 {
 	strv_clear(&cordons->pools);
+	strv_clear(&cordons->pfs);
 	strv_clear(&cordons->devices);
 	while (cordons->member_count > 0)
 		cordons_remove_member(cordons, cordons->member_count - 1);

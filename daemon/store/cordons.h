@@ -10,8 +10,16 @@ struct error;
 
 #define CORDONS_VERSION 1
 
+enum cordon_kind {
+	CORDON_POOL,
+	CORDON_PF,
+	CORDON_DEVICE,
+	CORDON_KIND_COUNT,
+};
+
 struct cordons {
 	struct strv pools;
+	struct strv pfs; /* PCI addresses */
 	struct strv devices;
 	/* The devices that have been in a cordoned pool since it was cordoned, by id. */
 	struct cordon_member {
@@ -20,6 +28,10 @@ struct cordons {
 	} * members;
 	size_t member_count;
 };
+
+/* "pool", "pf" or "device". */
+const char *cordon_kind_name(enum cordon_kind kind);
+const struct strv *cordons_of(const struct cordons *cordons, enum cordon_kind kind);
 
 /* No file is no cordons. Sets a damaged file aside, and fails with -EBADMSG. */
 int cordons_load(const char *state_dir, struct cordons *ret, struct error *error);

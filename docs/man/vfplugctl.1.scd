@@ -81,8 +81,15 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 *repair* [_DEVICE_]
 	Try now to restore one quarantined device, or all of them.
 
-*cordon* _POOL_ | _DEVICE_, *uncordon* _POOL_ | _DEVICE_
-	Keep a pool or a device from new workloads, or offer it again.
+*cordon* [*--wait* [*--timeout* _SECONDS_]] _POOL_ | _PF_ | _DEVICE_
+	Keep a pool, a PF with its present and future VFs, or a device from new
+	workloads, and name on stderr those that are still on it. A _PF_ is its name
+	or PCI address. *--wait* returns when all of its devices are released, also
+	over a restart of the daemon. It fails if the cordon is lifted, or after
+	_SECONDS_ (600; 0 looks once), and the cordon then stays.
+
+*uncordon* _POOL_ | _PF_ | _DEVICE_
+	Offer it again.
 
 *doctor* [*--config* _FILE_] [*--node* _NAME_]
 	Check this node against the configuration. The JSON result has _ok_,

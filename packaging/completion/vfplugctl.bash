@@ -3,12 +3,12 @@
 # Completes vfplugctl from its own --help, and pools, devices and workloads from its status.
 
 _vfplugctl_names() {
-	local keys='pools devices'
+	local keys='pools devices cordons'
 
 	[[ $2 == repair ]] && keys=devices
 	[[ $2 == detach ]] && keys=workloads
 	"$1" "${@:3}" status --json 2>/dev/null | awk -F'"' -v keys="$keys" '/^  "/ { wanted = index(keys, $2) }
-		wanted && /^      "(id|name)"/ && $4 ~ /^[A-Za-z0-9_.:\/-]+$/ { print $4 }'
+		wanted && /^      "(id|name|pf)"/ && (keys ~ /pools/ || $2 != "pf") && !seen[$4]++ && $4 ~ /^[A-Za-z0-9_.:\/-]+$/ { print $4 }'
 }
 
 _vfplugctl() {

@@ -21,12 +21,12 @@ elif [[ $PREFIX == -* ]]; then
 elif [[ -z $verb ]]; then
 	_describe command verbs
 elif [[ $verb == (cordon|uncordon|repair|detach) ]]; then
-	local keys='pools devices'
+	local keys='pools devices cordons'
 	[[ $verb == repair ]] && keys=devices
 	[[ $verb == detach ]] && keys=workloads
 	choices=($($program $directory status --json 2>/dev/null |
 		awk -F'"' -v keys="$keys" '/^  "/ { wanted = index(keys, $2) }
-		wanted && /^      "(id|name)"/ && $4 ~ /^[A-Za-z0-9_.:\/-]+$/ { print $4 }'))
+		wanted && /^      "(id|name|pf)"/ && (keys ~ /pools/ || $2 != "pf") && !seen[$4]++ && $4 ~ /^[A-Za-z0-9_.:\/-]+$/ { print $4 }'))
 	compadd -a choices
 else
 	_files

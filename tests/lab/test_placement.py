@@ -10,6 +10,7 @@ from harness.containers import Engine, local_policy, podman_precreate
 from harness.daemon import sample
 from harness.net import Namespaces
 from harness.service import Service
+from harness.shell import wait_for
 
 STAY = ("sleep", "3600")
 ON_NODE_1 = ("--detach", "--network=none", "--cpuset-cpus=1")
@@ -19,7 +20,8 @@ CONFIG = {
     "policies": [local_policy("near", pool="both"),
                  local_policy("strict", pool="both", numa="require"),
                  local_policy("large", pool="both", minTxRate="700M"),
-                 local_policy("small", pool="both", minTxRate="300M")],
+                 local_policy("small", pool="both", minTxRate="300M"),
+                 local_policy("rails", pool="both", rails=[{"vlan": 101}, {"vlan": 102}])],
 }
 
 
@@ -54,6 +56,9 @@ def test_a_pinned_container_gets_a_vf_of_its_node_or_is_refused(node: Service) -
         assert podman.make("run", "third", "--label=net=strict", *ON_NODE_1, command=STAY,
                            check=False).returncode != 0
         assert "NUMA node 1" in node.journal()
+        assert podman.make("run", "unpinned", "--label=net=strict", "--detach", "--network=none",
+                           command=STAY, check=False).returncode != 0
+        assert "NUMA nodes are unknown" in node.journal()
         podman.make("run", "fourth", "--label=net=near", *ON_NODE_1, command=STAY)
         assert vf_of(node, "fourth").pf is lab.ENS1
 
@@ -86,3 +91,32 @@ def test_rates_are_booked_up_to_the_link_speed_and_over_a_restart(
     assert vf_of(node, "c").pf is first.pf
     node.ctl("detach", "--all")
     assert_booked(node, 0)
+
+
+def test_rails_stay_in_order_and_a_pf_drains_for_more_vfs(node: Service,
+                                                          namespaces: Namespaces) -> None:
+    node.attach(namespaces.add("single"), "net=near")
+    node.attach(namespaces.add("a"), "net=rails")
+    vfs = [lab.all_vfs()[each["device"]] for each in node.workloads()["_local/a"]["interfaces"]]
+    assert [(vf.pf, vf.settings()["vlan_list"][0]["vlan"]) for vf in vfs] \
+        == [(lab.ENS1, 101), (lab.ENS2, 102)]
+    assert "rail 1 (ens1)" in node.attach(namespaces.add("b"), "net=rails", check=False).stderr
+
+    node.configure({**CONFIG, "pools": [
+        {"name": "both", "selectors": {"pfNames": ["ens1", "ens2"]}, "rateGuarantee": "admission"},
+        {"name": "more", "selectors": {"pfNames": ["ens2"]}, "numVfs": 3}]})
+    for command in ("reload", "doctor"):
+        output = node.ctl(command, check=False).stdout
+        assert "to drain" in output and "vfplugctl cordon --wait ens2" in output
+    late = node.ctl("cordon", "ens2", "--wait", "--timeout=0", check=False)
+    assert late.returncode == 1 and late.stderr.endswith("is still used by _local/a\n")
+
+    node.ctl("detach", "a")
+    node.ctl("cordon", "--wait", lab.ENS2.address)
+    wait_for(lambda: len(node.devices()) == 5, "the new VFs")
+    node.restart()
+    assert [each["state"] for each in node.devices().values() if each.get("cordoned")] \
+        == ["unavailable"] * 3
+    node.ctl("uncordon", "ens2")
+    node.ctl("detach", "single")
+    node.wait_all_free(5)

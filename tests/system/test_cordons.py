@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 """A cordon holds whatever the config does with its pool."""
 import shutil
+import subprocess
 
 import pytest
 
-from harness.control import refused_attach
-from harness.daemon import ROOT
+from harness.control import refusal, refused_attach
+from harness.daemon import ROOT, sample
 from harness.net import ip, links
 from harness.veth import POOL, config, policy
 
@@ -115,3 +116,57 @@ def test_a_cordon_of_the_first_format_survives_a_rename(daemon, wire):
     assert states(daemon) == ["unavailable", "unavailable"]
     daemon.ctl("uncordon", "new")
     assert states(daemon) == ["free", "unavailable"]
+
+
+@pytest.mark.parametrize("target, kind", [("fast", "pool"), ("dev0", "device")])
+def test_a_cordon_shows_who_is_still_there(daemon, wire, namespaces, target, kind):
+    def held():
+        return sample(daemon.metrics(), "vfplug_cordon_held_devices", kind=kind, target=target)
+    wire.plug_many(2)
+    daemon.start(config())
+    daemon.attach(namespaces.add("a"), "net=fast")
+
+    assert f"{target} is still used by _local/a" in daemon.ctl("cordon", target).stderr
+
+    (cordon,) = daemon.status()["cordons"]
+    assert (cordon["workloads"], cordon["devices"], held()) == (["_local/a"], ["dev0"], 1)
+    assert daemon.devices()["dev0"]["cordoned"] and states(daemon)[0] == "attached"
+    assert [line.split()[-2:] for line in daemon.ctl("status").stdout.splitlines()
+            if line.split()[:2] == [target, kind]] == [["no", "_local/a"]]
+    assert "still used by _local/a" in refusal(daemon, "cordon", target, "--wait", "--timeout=0")
+    daemon.ctl("detach", "a")
+    assert held() == 0
+    daemon.ctl("uncordon", target)
+    assert held() is None and "cordons" not in daemon.status()
+
+
+@pytest.mark.parametrize("ending, status, words", [
+    (("detach", "a"), 0, "and it is drained"), (("uncordon", "dev0"), 1, "no longer cordoned")])
+def test_the_wait_for_a_drain_outlasts_a_restart(daemon, wire, namespaces, ending, status, words):
+    wire.plug()
+    daemon.start(config())
+    daemon.attach(namespaces.add("a"), "net=fast")
+    with subprocess.Popen(daemon.ctl_words("cordon", "--wait", "--timeout=60", "dev0"), text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as waiter:
+        assert "waiting: dev0 is still used by _local/a" in waiter.stdout.readline()
+        daemon.stop()
+        assert "waiting: " in waiter.stdout.readline()
+        daemon.start()
+        assert waiter.poll() is None
+
+        daemon.ctl(*ending)
+
+        assert words in waiter.stdout.read() and waiter.wait() == status
+
+
+@pytest.mark.parametrize("words", ["--timeout=5", "--wait --timeout=-1", "--wait --timeout=5m"])
+def test_a_bad_timeout_is_wrong_usage(daemon, words):
+    assert daemon.ctl("cordon", "fast", *words.split(), check=False).returncode == 2
+
+
+def test_a_stored_cordon_of_a_pf_that_is_gone_can_be_lifted(daemon):
+    shutil.copytree(ROOT / "tests/formats/1/pf-cordon", daemon.state_dir, dirs_exist_ok=True)
+    daemon.start(config())
+    assert daemon.status()["cordons"] == [
+        {"kind": "pf", "name": "0000:41:00.0", "workloads": [], "devices": [], "drained": True}]
+    assert daemon.ctl("uncordon", "41:00.0").stdout == "Uncordoned PF 41:00.0.\n"

@@ -25,6 +25,19 @@ static void check_devices(struct doctor *doctor, const struct json *devices)
 	doctor_advise(doctor, "read the reason in `vfplugctl status`, and run `vfplugctl repair`");
 }
 
+static void report_drain(struct doctor *doctor, const struct json *pool)
+{
+	const char *pf = field(pool, "waits_for_pf");
+
+	doctor_find(doctor, SEVERITY_WARNING,
+		    "the numVfs of pool %s waits for %s to drain, since a change destroys its VFs",
+		    field(pool, "name"), pf);
+	doctor_advise(
+		doctor,
+		"run `vfplugctl cordon --wait %s`, end what uses its VFs, and run `vfplugctl uncordon %s`",
+		pf, pf);
+}
+
 static void check_status(struct doctor *doctor, const struct json *status)
 {
 	const struct json *config = json_get(status, "config");
@@ -39,7 +52,9 @@ static void check_status(struct doctor *doctor, const struct json *status)
 	for (size_t i = 0; i < json_length(pools); i++) {
 		const struct json *pool = json_at(pools, i);
 
-		if (!json_get(pool, "reason"))
+		if (json_get(pool, "waits_for_pf"))
+			report_drain(doctor, pool);
+		if (json_get(pool, "waits_for_pf") || !json_get(pool, "reason"))
 			continue;
 		doctor_find(doctor, SEVERITY_WARNING, "vfplugd says of pool %s: %s",
 			    field(pool, "name"), field(pool, "reason"));

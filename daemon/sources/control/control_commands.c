@@ -34,7 +34,10 @@ static struct subject subject_of(const struct control_request *request)
 	return (struct subject){ .namespace = request->namespace,
 				 .labels = &request->labels,
 				 .annotations = &request->annotations,
-				 .numa_unknown = "no CPUs were given" };
+				 .numa_unknown =
+					 request->cpus
+						 ? "it is not pinned, as those are all the CPUs"
+						 : "no CPUs were given" };
 }
 
 static bool any_policy_matches(const struct control_call *call)
@@ -123,11 +126,17 @@ static int run_explain(struct control_call *call)
 
 static int run_reload(struct control_call *call)
 {
+	CLEANUP(strv_clear) struct strv warnings = { 0 };
 	const int r = call->context->reload(call->context->userdata, &call->error);
+	const struct config *config = view_config(call->core);
 
-	if (r == 0)
-		json_add_strv(call->result, "warnings", &view_config(call->core)->warnings);
-	return r;
+	if (r < 0)
+		return r;
+	if (strv_add_all(&warnings, &config->warnings) < 0 ||
+	    core_list_num_vfs_waits(call->core, config, &warnings) < 0)
+		return error_no_memory(&call->error);
+	json_add_strv(call->result, "warnings", &warnings);
+	return 0;
 }
 
 static int wait_for_repair(void *userdata, const void *subject, const char *id)
@@ -146,12 +155,8 @@ static int run_repair(struct control_call *call)
 
 static int run_cordon(struct control_call *call)
 {
-	const char *kind = NULL;
-	const int r = core_cordon(call->core, call->request.target,
-				  call->request.command == CONTROL_CORDON, &kind, &call->error);
-
-	json_add_text(call->result, "kind", kind);
-	return r;
+	return core_cordon(call->core, call->request.target,
+			   call->request.command == CONTROL_CORDON, call->result, &call->error);
 }
 
 static int run_status(struct control_call *call)
