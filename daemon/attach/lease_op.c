@@ -4,6 +4,7 @@
 #include <linux/if.h>
 #include <linux/netlink.h>
 
+#include "attach/drift.h"
 #include "attach/faults.h"
 #include "attach/kind_ops.h"
 #include "attach/locate.h"
@@ -231,12 +232,32 @@ static int follow_up(struct lease_op *op, struct error *error)
 	return lease_has_rdma(lease) ? rdma_check(op, error) : 0;
 }
 
+static void repair_drift(const struct lease_op *op)
+{
+	const struct lease *lease = op->lease;
+	CLEANUP(fd_close) int lock = -1;
+	struct device_info info;
+
+	/* A VF that has gone has no settings, and one that the host has is not the workload's. */
+	if (scan_one(lease->hardware.id, &info, NULL) < 0 || info.ifindex)
+		return;
+	lock = pf_lock(op->paths, lease->hardware.pf_pci, &op->drift->failure);
+	if (lock >= 0 && !op->cancelled)
+		drift_repair(&(struct vf){ op->host, info.pf_ifindex, lease->hardware.vf_index,
+					   info.pf_driver },
+			     lease, &op->link.mac, op->drift);
+}
+
 int lease_op_check(struct lease_op *op, struct error *error)
 {
 	int r = open_sockets(op, error);
 
 	if (r == 0)
 		r = kind_ops[op->lease->kind]->check(op, error);
+	/* A workload that has hidden its link still has the VF. */
+	if (op->drift && (r == CHECK_IN_PLACE || r == -ENODEV) &&
+	    op->lease->phase == LEASE_ATTACHED)
+		repair_drift(op);
 	if (r < 0)
 		return r;
 	learn_nsid(op);
@@ -262,5 +283,6 @@ void lease_op_free(struct lease_op **pointer)
 	fd_close(&op->group_fd);
 	fd_close(&op->rdma_lock);
 	pointer_free(&op->netns_path);
+	pointer_free(&op->drift);
 	strv_clear(&op->cni_path);
 }

@@ -11,6 +11,7 @@
 /* What the steps of one attach, release or check share. */
 
 struct address_table;
+struct drift_repair;
 
 struct lease_op {
 	/* Given. All but `paths` and `host_netns_fd` is owned. */
@@ -24,6 +25,7 @@ struct lease_op {
 	uint64_t ipam_del_timeout_usec;
 	bool may_rebind;
 	bool routes_wanted; /* a check is to add them again */
+	struct drift_repair *drift; /* if set, a check puts the PF's settings back and fills it */
 	bool packet_sizes; /* count them */
 
 	/* Shared with the loop while it runs. */

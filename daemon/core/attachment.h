@@ -54,6 +54,41 @@ struct carrier {
 	uint64_t log_due_usec;
 };
 
+/* core/drift.h. Start from zeroes. */
+struct drift_state {
+	bool read_wanted;
+	bool being_read;
+	bool unread; /* the last reading of its PF did not have it */
+	bool suspect; /* that reading had wrong settings */
+	bool repair_wanted; /* of its next check */
+	bool asked; /* an operator waits for the outcome */
+	struct hwaddr admin_mac; /* as last read */
+	uint64_t repair_due_usec;
+	uint64_t repaired_usec;
+	unsigned repairs;
+	char *problem; /* what is wrong and is not put back yet */
+};
+
+enum link_change {
+	LINK_CHANGE_DOWN = 1 << 0,
+	LINK_CHANGE_NAME = 1 << 1,
+	LINK_CHANGE_MAC = 1 << 2,
+	LINK_CHANGE_MTU = 1 << 3,
+	LINK_CHANGE_ADDRESSES = 1 << 4,
+	LINK_CHANGE_ROUTES = 1 << 5,
+};
+
+/* core/link_changes.h: its link as last read. Start from zeroes. */
+struct link_changes {
+	unsigned found; /* enum link_change */
+	char name[LINK_NAME_SIZE];
+	struct hwaddr mac;
+	uint32_t mtu;
+	struct strv addresses; /* only with LINK_CHANGE_ADDRESSES */
+	bool read_wanted;
+	uint64_t due_usec;
+};
+
 struct attachment {
 	struct core *core;
 	struct device *device;
@@ -73,6 +108,8 @@ struct attachment {
 	int ifindex; /* of its link there, as last found; 0: unknown */
 	bool link_check_wanted; /* core/link_check.h */
 	struct carrier carrier;
+	struct drift_state drift;
+	struct link_changes changes;
 	uint64_t released_usec; /* when its release began */
 	char *problem; /* why it is quarantined, not in its workload, or not released yet */
 };

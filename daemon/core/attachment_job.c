@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "attach/drift.h"
 #include "attach/lease_op.h"
 #include "base/jobs.h"
 #include "base/log.h"
@@ -10,9 +11,11 @@
 #include "core/attachment_list.h"
 #include "core/carrier.h"
 #include "core/conflict.h"
+#include "core/drift.h"
 #include "core/history.h"
 #include "core/inventory.h"
 #include "core/ipam_gc.h"
+#include "core/link_changes.h"
 #include "core/link_check.h"
 #include "core/transition.h"
 #include "core/waiter.h"
@@ -70,6 +73,7 @@ static void follow_link(struct attachment *attachment, const struct lease_op *op
 	    attachment->ifindex != op->link.ifindex)
 		link_check_request(attachment);
 	attachment->ifindex = op->link.ifindex;
+	link_changes_note(attachment, &op->link);
 }
 
 static void note_attached(struct attachment *attachment)
@@ -78,6 +82,8 @@ static void note_attached(struct attachment *attachment)
 
 	attachment->ifindex = 0;
 	carrier_expect(attachment);
+	link_changes_note(attachment, NULL);
+	drift_request(attachment);
 	if (!device->share_of[0]) {
 		device->info.ifindex = 0;
 		device->present = device->present && device->info.hardware.pci[0];
@@ -117,12 +123,16 @@ static void finish_check(struct attachment *attachment, const struct lease_op *o
 	const char *name = attachment->lease->settings.name;
 	const bool was_lost = attachment->state == ATTACHMENT_LOST;
 
+	if (!attachment->checked)
+		drift_request(attachment);
 	attachment->checked = true;
 	attachment_transition(attachment, result == 0 ? ON_JOB_SUCCEEDED : ON_JOB_FAILED);
+	drift_note_job(attachment, op->drift);
 	if (attachment_is_leaving(attachment))
 		return;
 	if (result < 0) {
 		attachment->ifindex = 0;
+		link_changes_note(attachment, NULL);
 		if (!was_lost)
 			attachment->backoff_usec = 0;
 		if (set_problem(attachment, error->message))
@@ -209,6 +219,12 @@ static void finish_release(struct attachment *attachment, const struct lease_op 
 	workloads_retry(core, true);
 }
 
+static bool gid_index_differs(const struct lease *a, const struct lease *b)
+{
+	return a->rdma.port.has_gid_index != b->rdma.port.has_gid_index ||
+	       a->rdma.port.gid_index != b->rdma.port.gid_index;
+}
+
 static void finish(const struct op_job *job, int result, struct error *error)
 {
 	struct attachment *attachment = job->attachment;
@@ -221,6 +237,8 @@ static void finish(const struct op_job *job, int result, struct error *error)
 	if (job->work == lease_op_check && !lease_nodes_equal(attachment->lease, op->lease))
 		attachment->workload->health.nodes_changed = attachment->workload->file_stale =
 			true;
+	if (job->work == lease_op_check && gid_index_differs(attachment->lease, op->lease))
+		attachment->workload->status_stale = true;
 	attachment->lease = op->lease;
 	/* For the history, since a release forgets the addresses that it frees. */
 	op->lease = before;
@@ -327,6 +345,11 @@ static int prepare(const struct attachment *attachment, struct lease_op *op)
 	op->ipam_del_timeout_usec = ipam_gc_del_timeout_usec(core);
 	op->may_rebind = attachment->lease->phase != LEASE_QUARANTINED || attachment->repair_wanted;
 	op->routes_wanted = attachment->routes_wanted;
+	if (attachment->drift.repair_wanted) {
+		op->drift = calloc(1, sizeof(*op->drift));
+		if (!op->drift)
+			return -ENOMEM;
+	}
 	if (workload) {
 		op->netns_fd = fcntl(workload->netns.fd, F_DUPFD_CLOEXEC, 3);
 		if (op->netns_fd < 0)
@@ -350,6 +373,7 @@ static void start(struct attachment *attachment, const struct job_type *type,
 		return;
 	attachment->op = TAKE_PTR(op);
 	attachment->repair_wanted = attachment->routes_wanted = false;
+	attachment->drift.repair_wanted = false;
 	attachment->due_usec = UINT64_MAX;
 	attachment_transition(attachment, ON_JOB_STARTED);
 }

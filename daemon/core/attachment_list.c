@@ -62,6 +62,8 @@ void attachment_free(struct attachment *attachment)
 	lease_op_free(&attachment->op);
 	free(attachment->title);
 	free(attachment->problem);
+	free(attachment->drift.problem);
+	strv_clear(&attachment->changes.addresses);
 	free(attachment);
 }
 

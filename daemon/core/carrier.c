@@ -97,16 +97,11 @@ const char *carrier_cause(const struct attachment *attachment)
 	return "";
 }
 
-static bool may_log(struct attachment *attachment)
+static bool may_log(struct core *core, uint64_t *due_usec)
 {
-	struct carrier *carrier = &attachment->carrier;
-
-	if (!core_is_due(attachment->core, carrier->log_due_usec))
+	if (!core_is_due(core, *due_usec))
 		return false;
-	/* A quiet time earns a burst, and no more. */
-	if (carrier->log_due_usec + (LOG_BURST - 1) * LOG_PERIOD_USEC < clock_now_usec())
-		carrier->log_due_usec = clock_now_usec() - (LOG_BURST - 1) * LOG_PERIOD_USEC;
-	carrier->log_due_usec += LOG_PERIOD_USEC;
+	clock_spend(due_usec, LOG_PERIOD_USEC, LOG_BURST);
 	return true;
 }
 
@@ -120,7 +115,7 @@ bool carrier_advance(struct attachment *attachment)
 		return false;
 	carrier->unlogged_changes += carrier->off != (carrier->state == CARRIER_OFF);
 	carrier->off = carrier->state == CARRIER_OFF;
-	if (carrier->unlogged_changes == 0 || !may_log(attachment))
+	if (carrier->unlogged_changes == 0 || !may_log(attachment->core, &carrier->log_due_usec))
 		return false;
 	if (carrier->unlogged_changes > 1)
 		TEXT_FORMAT(changes, " (%u changes since the last line)",
@@ -131,4 +126,44 @@ bool carrier_advance(struct attachment *attachment)
 		  carrier->off ? "no carrier" : "carrier again",
 		  carrier->off ? carrier_cause(attachment) : "", changes);
 	return true;
+}
+
+void carrier_note_pf(struct core *core, const struct device_info *vf)
+{
+	struct device *pf = device_find(core, vf->hardware.pf_pci);
+
+	if (pf)
+		pf->carrier.off = vf->no_carrier;
+}
+
+static size_t count_leased_vfs(const struct core *core, const struct device *pf)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct attachment *attachment = core->devices[i]->attachment;
+
+		count += attachment && attachment_status(attachment) == DEVICE_ATTACHED &&
+			 text_equal(attachment->lease->hardware.pf_pci, pf->id);
+	}
+	return count;
+}
+
+void carrier_advance_pf(struct core *core, struct device *pf)
+{
+	struct pf_carrier *carrier = &pf->carrier;
+	const char *name = pf->info.hardware.name[0] ? pf->info.hardware.name : pf->id;
+	size_t count;
+
+	if (carrier->off == carrier->was_off || !may_log(core, &carrier->log_due_usec))
+		return;
+	carrier->was_off = carrier->off;
+	count = carrier->off ? count_leased_vfs(core, pf) : 0;
+	if (count > 0)
+		log_about(LOG_WARNING, NULL, pf->id,
+			  "the PF %s is down or has no carrier, with %zu of its VFs in workloads",
+			  name, count);
+	else if (carrier->logged)
+		log_about(LOG_INFO, NULL, pf->id, "the PF %s has carrier again", name);
+	carrier->logged = count > 0;
 }

@@ -3,6 +3,8 @@
 
 #include "core/attachment.h"
 
+struct device_info;
+
 /* Whether an attached interface has carrier. A link tells for itself; for a VF under VFIO or a
  * share without a link, the port on the host tells. */
 
@@ -14,3 +16,8 @@ bool carrier_note_link(struct attachment *attachment, uint32_t flags);
 bool carrier_advance(struct attachment *attachment);
 /* What follows "NAME has no carrier" in a message. It may be empty. */
 const char *carrier_cause(const struct attachment *attachment);
+
+/* Takes in what a scan of a VF says of its PF. */
+void carrier_note_pf(struct core *core, const struct device_info *vf);
+/* Logs that a PF has lost its carrier under workloads, or has it again. */
+void carrier_advance_pf(struct core *core, struct device *pf);

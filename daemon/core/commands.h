@@ -2,10 +2,12 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct config;
 struct core;
 struct error;
+struct inspection;
 struct json;
 struct strv;
 struct subject;
@@ -35,3 +37,18 @@ int core_list_num_vfs_waits(const struct core *core, const struct config *config
 			    struct strv *lines);
 /* As plan_explain(), with the devices as they are. */
 int core_explain(const struct core *core, const struct subject *subject, struct json *result);
+
+/* drift.c. Has that leased VF's settings, or with NULL all, compared and put back now. Gives a
+ * subject for WAIT_RELEASED, or NULL if there is no such VF. */
+const void *core_repair_drift(struct core *core, const char *name);
+/* Then appends the ids of those that have been put back since. Fails for one that is still wrong.
+ */
+int core_list_drift_repairs(const struct core *core, const char *name, uint64_t since_usec,
+			    struct json *ids, struct error *error);
+
+/* Starts reading one workload from the kernel. It is the subject of a WAIT_ATTACHED. */
+int core_inspect(struct core *core, const char *name, struct inspection **ret, struct error *error);
+/* inspection.c. After that wait: the workload in the shape of docs/control.md. */
+struct json *inspection_take(struct inspection *inspection);
+/* At any time. */
+void inspection_free(void *inspection);

@@ -40,6 +40,12 @@ struct device {
 	bool guid_tried;
 
 	/* Of a PF. */
+	struct pf_carrier {
+		bool off;
+		bool was_off; /* when it was last looked at */
+		bool logged; /* that it is off */
+		uint64_t log_due_usec;
+	} carrier; /* core/carrier.h */
 	char *num_vfs_error;
 	uint64_t num_vfs_retry_usec;
 	bool num_vfs_written; /* and not yet seen to hold */

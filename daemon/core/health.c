@@ -41,6 +41,10 @@ static bool has_interface_problem(const struct workload *workload, struct error 
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct attachment *attachment = workload->attachments[i];
 
+		if (attachment->drift.problem)
+			return error_set(reason, true, "%s has drifted on its PF: %s",
+					 attachment->lease->settings.name,
+					 attachment->drift.problem);
 		if (attachment->carrier.state == CARRIER_OFF)
 			return error_set(reason, true, "%s has no carrier%s",
 					 attachment->lease->settings.name,

@@ -8,6 +8,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "core/attachment_list.h"
+#include "core/carrier.h"
 #include "core/shares.h"
 #include "plan/select.h"
 
@@ -102,6 +103,13 @@ static void take_info(struct core *core, struct device *device, const struct dev
 		device->settling_until_usec = clock_now_usec() + SETTLING_USEC;
 	if (device->attachment && (new_link || !device->present || new_driver))
 		attachment_recheck(device->attachment);
+	if (info->hardware.is_vf &&
+	    (info->no_carrier != device->info.no_carrier || !device->present))
+		carrier_note_pf(core, info);
+	/* Its PF has been reset or rebound. */
+	if (device->attachment && (info->pf_ifindex != device->info.pf_ifindex ||
+				   info->no_carrier != device->info.no_carrier))
+		device->attachment->drift.read_wanted = true;
 	device->info = *info;
 	device->present = true;
 	if (info->marker[0] && !device->attachment) {

@@ -11,9 +11,12 @@
 #include "base/jobs.h"
 #include "core/attachment.h"
 #include "core/attachment_job.h"
+#include "core/carrier.h"
 #include "core/cordon.h"
+#include "core/drift.h"
 #include "core/inventory.h"
 #include "core/label_keys.h"
+#include "core/link_changes.h"
 #include "core/link_check.h"
 #include "core/liveness.h"
 #include "core/num_vfs.h"
@@ -80,14 +83,17 @@ static void reconcile_devices(void *userdata)
 {
 	struct core *core = userdata;
 
+	drift_advance(core);
 	for (size_t i = 0; i < core->device_count; i++) {
 		struct device *device = core->devices[i];
 
+		carrier_advance_pf(core, device);
 		num_vfs_advance(core, device);
 		provision_advance(core, device);
 		repair_advance(core, device);
 		attachment_advance(device);
 	}
+	link_changes_advance(core);
 	health_advance(core);
 	cordon_advance(core);
 	inventory_prune(core);
@@ -110,6 +116,9 @@ static void tick(void *userdata)
 		core->trim_wanted = true;
 	}
 	link_check_tick(core, core->ticks % TICKS_PER_LINK_CHECK == 0);
+	drift_tick(core, false);
+	if (core->ticks % TICKS_PER_LINK_CHECK == 0)
+		link_changes_tick(core);
 	if (core->label_keys_stale)
 		label_keys_publish(core);
 	core_schedule(core);

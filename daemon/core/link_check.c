@@ -12,6 +12,8 @@
 #include "base/text.h"
 #include "core/carrier.h"
 #include "core/device.h"
+#include "core/drift.h"
+#include "core/link_changes.h"
 #include "kernel/link/link_events.h"
 #include "kernel/netlink/netlink.h"
 
@@ -22,6 +24,8 @@ struct link_check {
 	int events_fd;
 	struct watch *events_watch; /* NULL: there are no events */
 	bool events_lost;
+	int ip_events_fd; /* apart, so that a flood of them loses no link's event */
+	struct watch *ip_events_watch;
 	struct watch *timer;
 	bool wanted;
 };
@@ -33,7 +37,7 @@ struct link_reading {
 	struct marker marker;
 	char parent[LINK_PARENT_SIZE];
 	bool present;
-	uint32_t flags;
+	struct link link; /* without its altnames */
 };
 
 struct check_job {
@@ -58,7 +62,8 @@ static void read_link(struct netlink *host, struct link_reading *reading)
 		link_get_peer(host, reading->nsid, reading->ifindex, &link, NULL) == 0 &&
 		text_equal(link.parent, reading->parent) &&
 		(!reading->marker.text[0] || strv_contains(&link.altnames, reading->marker.text));
-	reading->flags = link.flags;
+	reading->link = link;
+	reading->link.altnames = (struct strv){ 0 };
 }
 
 static int run(void *data, struct error *error)
@@ -87,10 +92,14 @@ static void take_result(struct core *core, const struct link_reading *reading)
 	if (!can_be_read(attachment) || attachment->nsid != reading->nsid ||
 	    attachment->ifindex != reading->ifindex)
 		return;
-	if (reading->present)
-		carrier_note_link(attachment, reading->flags);
-	else
+	if (!reading->present) {
 		attachment_recheck(attachment);
+		return;
+	}
+	carrier_note_link(attachment, reading->link.flags);
+	link_changes_note(attachment, &reading->link);
+	/* A reset of the VF or its PF shows on the link. */
+	drift_request(attachment);
 }
 
 static void done(void *data, int result, struct error *error)
@@ -158,6 +167,7 @@ void link_check_tick(struct core *core, bool all)
 	if (!all && !core->link_check->events_lost)
 		return;
 	core->link_check->events_lost = false;
+	drift_tick(core, true);
 	for (size_t i = 0; i < core->device_count; i++)
 		if (can_be_read(core->devices[i]->attachment))
 			link_check_request(core->devices[i]->attachment);
@@ -176,17 +186,37 @@ static void match_events(struct attachment *attachment, const struct link_events
 		attachment->link_check_wanted = attachment->core->link_check->wanted = true;
 }
 
+/* The kernel tells of a PF whenever one of its VFs' settings is written. */
+static void match_pf_events(struct attachment *attachment, const struct link_events *events)
+{
+	const struct link_event event = { -1, attachment->device->info.pf_ifindex, 0 };
+
+	if (event.ifindex && link_events_contain(events, event))
+		drift_request(attachment);
+}
+
 static void take_events(struct core *core)
 {
 	CLEANUP(link_events_clear) struct link_events events = { 0 };
+	CLEANUP(link_events_clear) struct link_events ip_events = { 0 };
 	struct link_check *check = core->link_check;
 
 	link_events_read(check->events_fd, &events);
 	watch_set_events(check->events_watch, EPOLLIN);
 	check->events_lost |= events.incomplete;
-	for (size_t i = 0; events.count > 0 && i < core->device_count; i++)
-		if (can_be_read(core->devices[i]->attachment))
-			match_events(core->devices[i]->attachment, &events);
+	link_events_read(check->ip_events_fd, &ip_events);
+	watch_set_events(check->ip_events_watch, EPOLLIN);
+	for (size_t i = 0; events.count + ip_events.count > 0 && i < core->device_count; i++) {
+		struct attachment *attachment = core->devices[i]->attachment;
+
+		if (attachment)
+			match_pf_events(attachment, &events);
+		if (!can_be_read(attachment))
+			continue;
+		match_events(attachment, &events);
+		if (link_events_contain(&ip_events, (struct link_event){ attachment->nsid, 0, 0 }))
+			link_changes_request(attachment);
+	}
 }
 
 static void on_timer(void *userdata)
@@ -204,8 +234,10 @@ static void on_event(void *userdata, uint32_t events)
 {
 	const struct link_check *check = userdata;
 
-	if (events & EPOLLIN)
+	if (events & EPOLLIN) {
 		watch_set_events(check->events_watch, EPOLLET);
+		watch_set_events(check->ip_events_watch, EPOLLET);
+	}
 	watch_arm_within(check->timer, DELAY_USEC);
 }
 
@@ -217,15 +249,21 @@ int link_check_open(struct core *core)
 
 	if (!check)
 		return -ENOMEM;
-	*check = (struct link_check){ .events_fd = -1 };
+	*check = (struct link_check){ .events_fd = -1, .ip_events_fd = -1 };
 	core->link_check = check;
 	r = watch_new_timer(core->loop, on_timer, core, &check->timer);
 	if (r < 0)
 		return r;
 	r = link_events_open(&check->events_fd);
 	if (r == 0)
-		return watch_new_fd(core->loop, check->events_fd, EPOLLIN, on_event, check,
-				    &check->events_watch);
+		r = link_events_open_ip(&check->ip_events_fd);
+	if (r == 0) {
+		r = watch_new_fd(core->loop, check->ip_events_fd, EPOLLIN, on_event, check,
+				 &check->ip_events_watch);
+		return r < 0 ? r
+			     : watch_new_fd(core->loop, check->events_fd, EPOLLIN, on_event, check,
+					    &check->events_watch);
+	}
 	error_errno(&error, r,
 		    "cannot listen to the workloads' links, which takes CAP_NET_BROADCAST");
 	log_warning("%s; a change of carrier can take 30 s to show", error.message);
@@ -241,5 +279,7 @@ void link_check_close(struct core *core)
 	watch_free(&check->timer);
 	watch_free(&check->events_watch);
 	fd_close(&check->events_fd);
+	watch_free(&check->ip_events_watch);
+	fd_close(&check->ip_events_fd);
 	free(check);
 }

@@ -12,6 +12,7 @@
 #include "core/container_edits.h"
 #include "model/route.h"
 #include "core/attachment.h"
+#include "core/drift.h"
 #include "core/health.h"
 
 #define DIRECTORY_FORMAT "%s/pods/%" PRIu64
@@ -58,20 +59,24 @@ static const struct lease *default_of(const struct workload *workload, uint8_t f
 }
 
 static void add_network(struct json *networks, const struct workload *workload,
-			const struct lease *lease)
+			const struct attachment *attachment)
 {
+	const struct lease *lease = attachment->lease;
+	const struct hwaddr mac = attachment_mac(attachment);
 	struct json *entry = json_add_object(networks, NULL), *info, *pci;
 
 	json_add_text(entry, "name", lease->settings.network);
 	json_add_text(entry, "interface", lease->settings.name);
 	add_addresses(entry, &lease->assigned);
-	if (lease->was_attached && lease->pod_mac.length)
-		json_add_text(entry, "mac", hwaddr_text(&lease->pod_mac).text);
+	if (lease->was_attached && mac.length)
+		json_add_text(entry, "mac", hwaddr_text(&mac).text);
 	if (lease->was_attached && lease_has_link(lease))
 		json_add_u64(entry, "mtu", lease->pod_mtu);
 	json_add_bool(entry, "default",
 		      lease == default_of(workload, AF_INET) ||
 			      lease == default_of(workload, AF_INET6));
+	if (lease->rdma.port.has_gid_index)
+		json_add_u64(entry, "rdma-gid-index", lease->rdma.port.gid_index);
 	if (!lease->hardware.pci[0])
 		return;
 	info = json_add_object(entry, "device-info");
@@ -97,7 +102,7 @@ int network_status_write(const struct workload *workload, struct error *error)
 		return 0;
 	networks = json_new_array();
 	for (size_t i = 0; i < workload->attachment_count; i++)
-		add_network(networks, workload, workload->attachments[i]->lease);
+		add_network(networks, workload, workload->attachments[i]);
 	r = json_format(networks, true, &text);
 	buffer_add_text(&text, "\n");
 	TEXT_FORMAT(directory, DIRECTORY_FORMAT, runtime_dir, key_of(workload));

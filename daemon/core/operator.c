@@ -7,6 +7,7 @@
 #include "core/allocator.h"
 #include "core/cordon.h"
 #include "core/device.h"
+#include "core/inspection.h"
 #include "core/reconcile.h"
 #include "core/repair.h"
 #include "core/view.h"
@@ -79,6 +80,46 @@ int core_detach(struct core *core, const char *name,
 			reconcile_detach(workload);
 	}
 	return r;
+}
+
+/* A bare name is looked for in every namespace, since nothing is changed. */
+static int find_to_inspect(const struct core *core, const char *name, const struct workload **ret,
+			   struct error *error)
+{
+	const struct workload *found = NULL;
+
+	for (size_t i = 0; i < core->workload_count; i++) {
+		const struct workload *workload = core->workloads[i];
+
+		if (!workload_is_listed(workload) ||
+		    !(is_named(workload, name) || text_equal(workload->owner.name, name)))
+			continue;
+		if (found && !text_equal(found->owner.namespace, workload->owner.namespace))
+			return error_set(
+				error, -ENOTUNIQ,
+				"%s names more than one workload; give one such as %s or %s", name,
+				owner_title(&found->owner).text,
+				owner_title(&workload->owner).text);
+		/* Of a pod and the one that has replaced it, the later. */
+		if (!found || !workload_is_releasing(workload))
+			found = workload;
+	}
+	if (!found)
+		return error_set(error, -ENOENT,
+				 "there is no workload %.600s that has or is to get devices", name);
+	*ret = found;
+	return is_container(found) && is_named(found, name) ? check_name(core, name, error) : 0;
+}
+
+int core_inspect(struct core *core, const char *name, struct inspection **ret, struct error *error)
+{
+	const struct workload *workload = NULL;
+	int r = find_to_inspect(core, name, &workload, error);
+
+	if (r < 0)
+		return r;
+	r = inspection_start(workload, ret);
+	return r < 0 ? error_errno(error, r, "cannot read %s", name) : 0;
 }
 
 int core_check_all_detached(const struct core *core, struct error *error)

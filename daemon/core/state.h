@@ -49,6 +49,8 @@ struct core {
 	bool label_keys_stale;
 	bool trim_wanted;
 	struct link_check *link_check; /* core/link_check.h */
+	size_t link_changes_turn; /* core/link_changes.h */
+	uint64_t drift_due_usec; /* core/drift.h: of the next reading of PFs */
 
 	struct watch *scan_timer;
 	uint64_t scans_started;

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "model/settings.h"
+
 /* What the daemon has done since it started. */
 
 #define DURATION_BUCKETS 13
@@ -30,6 +32,7 @@ struct statistics {
 	struct durations attach; /* of a workload, from its request until it is ready */
 	struct durations release; /* of a device, until it is free */
 	uint64_t failures[FAILURE_KIND_COUNT]; /* each try counts */
+	uint64_t drift_repairs[DRIFT_SETTING_COUNT];
 };
 
 void durations_add(struct durations *durations, uint64_t usec);

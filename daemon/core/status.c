@@ -5,6 +5,8 @@
 #include "core/attachment.h"
 #include "core/availability.h"
 #include "core/cordon.h"
+#include "core/drift.h"
+#include "core/link_changes.h"
 #include "core/num_vfs.h"
 #include "core/shares.h"
 #include "core/view.h"
@@ -107,6 +109,8 @@ static void rdma_to_json(const struct lease_rdma *rdma, struct json *object)
 	json_add_text(object, "guid", guid_text(rdma->port.guid).text);
 	json_add_text(object, "state", rdma->port.state);
 	json_add_strv(object, "gids", &rdma->port.gids);
+	if (rdma->port.has_gid_index)
+		json_add_u64(object, "gid_index", rdma->port.gid_index);
 }
 
 static void nodes_to_json(const struct lease *lease, struct json *object)
@@ -123,6 +127,7 @@ static void nodes_to_json(const struct lease *lease, struct json *object)
 static void interface_to_json(const struct attachment *attachment, struct json *object)
 {
 	const struct lease *lease = attachment->lease;
+	const struct hwaddr mac = attachment_mac(attachment);
 	struct json *addresses;
 
 	json_add_text(object, "name", lease->settings.name);
@@ -130,12 +135,15 @@ static void interface_to_json(const struct attachment *attachment, struct json *
 	json_add_text(object, "pool", lease->pool);
 	json_add_text(object, "policy", lease->policy);
 	json_add_text(object, "kind", lease_kinds[lease->kind].name);
-	if (lease->was_attached && (lease_has_link(lease) || lease->pod_mac.length))
-		json_add_text(object, "mac", hwaddr_text(&lease->pod_mac).text);
+	if (lease->was_attached && (lease_has_link(lease) || mac.length))
+		json_add_text(object, "mac", hwaddr_text(&mac).text);
 	if (lease->was_attached && lease_has_link(lease))
 		json_add_u64(object, "mtu", lease->pod_mtu);
 	if (attachment->carrier.state == CARRIER_OFF)
 		json_add_bool(object, "no_carrier", true);
+	add_unless_empty(object, "drift", attachment->drift.problem);
+	json_add_nonzero(object, "drift_repairs", attachment->drift.repairs);
+	link_changes_to_json(attachment, object);
 	if (lease_rate(lease))
 		json_add_u64(object, "reserved_mbps", lease_rate(lease));
 	nodes_to_json(lease, object);

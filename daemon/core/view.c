@@ -65,6 +65,8 @@ bool view_device(const struct core *core, size_t index, struct device_view *ret)
 			.attached = attachment_status(attachment) == DEVICE_ATTACHED,
 			.carrier_known = attachment->carrier.state != CARRIER_UNKNOWN,
 			.has_carrier = attachment->carrier.state == CARRIER_ON,
+			.drifted = attachment->drift.problem,
+			.modified = attachment->changes.found,
 			.workload = attachment->workload,
 			.netns = attachment->workload ? &attachment->workload->netns : NULL,
 		};

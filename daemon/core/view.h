@@ -36,6 +36,8 @@ struct attachment_view {
 	bool attached; /* its attach has succeeded, and its release has not been asked for */
 	bool carrier_known;
 	bool has_carrier;
+	bool drifted; /* a setting on its PF is wrong, and is not put back yet */
+	bool modified; /* its workload has changed its link */
 	const struct workload *workload; /* NULL: quarantined, or left from before a restart */
 	const struct netns *netns; /* that workload's */
 };

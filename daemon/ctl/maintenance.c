@@ -33,7 +33,7 @@ static void print_repair(const struct ctl_arguments *arguments, const struct jso
 const struct ctl_command ctl_repair = {
 	.name = "repair",
 	.synopsis = "[DEVICE]",
-	.summary = "Try now to restore one quarantined device, or all",
+	.summary = "Try now to restore one quarantined or drifted device, or all",
 	.operand = "device",
 	.print = print_repair,
 };

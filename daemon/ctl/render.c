@@ -15,12 +15,13 @@ static const struct ctl_column link_columns[] = {
 	{ "POOL", "pool" },	    { "POLICY", "policy" },
 	{ "MAC", "mac" },	    { "MTU", "mtu" },
 	{ "VLAN", "vlan" },	    { "ADDRESSES", "addresses" },
+	{ "MODIFIED", "modified" },
 };
 
 static const struct ctl_column node_columns[] = {
-	{ "WORKLOAD", "workload" }, { "INTERFACE", "name" }, { "RDMA", "rdma_device" },
-	{ "PORT", "port" },	    { "STATE", "state" },    { "GUID", "guid" },
-	{ "NODES", "nodes" },
+	{ "WORKLOAD", "workload" },   { "INTERFACE", "name" }, { "RDMA", "rdma_device" },
+	{ "PORT", "port" },	      { "STATE", "state" },    { "GUID", "guid" },
+	{ "GID INDEX", "gid_index" }, { "NODES", "nodes" },
 };
 
 static void add_cell(struct json *row, const char *key, const struct json *value)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "ctl/command.h"
 #include "ctl/render.h"
+#include "ctl/status_workload.h"
 
 static const struct ctl_column pool_columns[] = {
 	{ "POOL", "name" },
@@ -90,6 +91,10 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 	const char *rdma_mode = json_get_text(result, "rdma_mode");
 
 	(void)arguments;
+	if (json_get(result, "workload")) {
+		ctl_print_workload(output, json_get(result, "workload"));
+		return;
+	}
 	add_section(output, json_get(result, "pools"), pool_columns, ARRAY_SIZE(pool_columns),
 		    "No pools.");
 	ctl_render_lines(output, "The pool ", json_get(result, "cordoned_absent_pools"),
@@ -115,7 +120,8 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 
 const struct ctl_command ctl_status = {
 	.name = "status",
-	.synopsis = "",
-	.summary = "Show pools, devices and workloads",
+	.synopsis = "[[NAMESPACE/]NAME]",
+	.summary = "Show pools, devices and workloads, or one workload live",
+	.operand = "workload",
 	.print = print_status,
 };

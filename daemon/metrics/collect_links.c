@@ -28,6 +28,25 @@ static void add_carrier(struct scrape *scrape, const struct row *row)
 		scrape_add(scrape, &row->labels, row->device.attachment.has_carrier);
 }
 
+static void add_drifted(struct scrape *scrape, const struct row *row)
+{
+	if (row->device.attachment.drifted)
+		scrape_add(scrape, &row->labels, 1);
+}
+
+static void add_modified(struct scrape *scrape, const struct row *row)
+{
+	if (row->device.attachment.modified)
+		scrape_add(scrape, &row->labels, 1);
+}
+
+static void add_drift_repairs(struct scrape *scrape)
+{
+	for (unsigned i = 0; i < DRIFT_SETTING_COUNT; i++)
+		scrape_add_with(scrape, NULL, "setting", drift_setting_name(i),
+				view_statistics(scrape->core)->drift_repairs[i]);
+}
+
 static void add_limit(struct scrape *scrape, const struct row *row)
 {
 	const struct vf_settings *vf = &row->device.attachment.lease->settings.vf;
@@ -65,6 +84,14 @@ static const struct metric attachment_metrics[] = {
 	  "1 for each attached interface, with what it was given.", .each = add_info },
 	{ "vfplug_attachment_carrier", "gauge", "Whether the interface has carrier.",
 	  .each = add_carrier },
+	{ "vfplug_attachment_drifted", "gauge",
+	  "1 for each interface whose settings on the PF are wrong and not put back.",
+	  .each = add_drifted },
+	{ "vfplug_attachment_modified", "gauge",
+	  "1 for each interface that its workload has changed.", .each = add_modified },
+	{ "vfplug_drift_repairs_total", "counter",
+	  "Settings of leased VFs that were changed on the PF and put back.",
+	  .once = add_drift_repairs },
 	{ "vfplug_transmit_limit_bytes_per_second", "gauge", "The interface's maxTxRate.",
 	  .each = add_limit },
 	{ "vfplug_attachment_pf_down", "gauge",

@@ -21,6 +21,11 @@ const char *vf_setting_name(enum vf_setting setting)
 	return names[setting];
 }
 
+const char *drift_setting_name(unsigned setting)
+{
+	return setting == DRIFT_MAC ? "mac" : vf_setting_name(setting);
+}
+
 void vf_settings_to_json(const struct vf_settings *vf, struct json *object)
 {
 	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)

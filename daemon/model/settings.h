@@ -20,6 +20,10 @@ enum vf_setting {
 	VF_SETTING_COUNT,
 };
 
+/* Where they are compared with the PF's, the admin MAC counts as one more setting. */
+#define DRIFT_MAC VF_SETTING_COUNT
+#define DRIFT_SETTING_COUNT (VF_SETTING_COUNT + 1)
+
 /* The PF's side of a VF. A setting that is not present is not touched, or not reported. */
 struct vf_settings {
 	bool present[VF_SETTING_COUNT];
@@ -69,6 +73,7 @@ struct settings {
 
 /* The config key, such as "maxTxRate". */
 const char *vf_setting_name(enum vf_setting setting);
+const char *drift_setting_name(unsigned setting);
 void vf_settings_to_json(const struct vf_settings *vf, struct json *object);
 int vf_settings_from_json(const struct json *object, struct vf_settings *ret);
 

@@ -79,6 +79,7 @@ static void attached_to_json(const struct lease *lease, struct json *object)
 	json_add_u64(object, "ifindex", lease->pod_ifindex);
 	json_add_text(object, "mac", hwaddr_text(&lease->pod_mac).text);
 	json_add_u64(object, "mtu", lease->pod_mtu);
+	json_add_nonzero(object, "attached_usec", lease->attached_usec);
 	json_add_bool(object, "announced", lease->announced);
 	json_add_flag(object, "ipam_refused", lease->ipam_refused);
 	if (!lease->counted)
@@ -100,6 +101,7 @@ static int attached_from_json(const struct json *object, struct lease *lease)
 	    json_get_u32(object, "ifindex", &lease->pod_ifindex) < 0 ||
 	    json_get_u32(object, "mtu", &lease->pod_mtu) < 0)
 		return -EINVAL;
+	json_get_u64(object, "attached_usec", &lease->attached_usec);
 	lease->announced = json_is_true(json_get(object, "announced"));
 	lease->ipam_refused = json_is_true(json_get(object, "ipam_refused"));
 	lease->counted = start;
@@ -156,6 +158,8 @@ static void rdma_to_json(const struct lease_rdma *rdma, struct json *object)
 	json_add_u64(object, "guid", rdma->port.guid);
 	json_add_text(object, "state", rdma->port.state);
 	json_add_strv(object, "gids", &rdma->port.gids);
+	if (rdma->port.has_gid_index)
+		json_add_u64(object, "gid_index", rdma->port.gid_index);
 }
 
 static int rdma_from_json(const struct json *object, struct lease_rdma *rdma)
@@ -175,6 +179,7 @@ static int rdma_from_json(const struct json *object, struct lease_rdma *rdma)
 	for (enum rdma_node i = 0; i < RDMA_NODE_COUNT; i++)
 		if (!read_node(object, rdma_node_keys[i], &device->nodes[i]))
 			return -EINVAL;
+	rdma->port.has_gid_index = json_get_u32(object, "gid_index", &rdma->port.gid_index) == 0;
 	rdma->moved = json_is_true(json_get(object, "moved"));
 	rdma->needs_active_port = json_is_true(json_get(object, "needs_active_port"));
 	return json_to_strv(json_get(object, "gids"), &rdma->port.gids);

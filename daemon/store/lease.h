@@ -57,6 +57,7 @@ struct lease {
 	uint32_t pod_ifindex;
 	struct hwaddr pod_mac;
 	uint32_t pod_mtu;
+	uint64_t attached_usec; /* first, by CLOCK_MONOTONIC; 0 in a lease of an older release */
 	bool announced;
 	bool counted;
 	struct traffic counted_from;

@@ -42,9 +42,12 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 
 # COMMANDS
 
-*status*
+*status* [[_NAMESPACE_/]_NAME_]
 	Show the pools, devices, workloads, interfaces and sources, and whether the
-	last reload failed.
+	last reload failed. With a name or a container's id, read that workload from
+	the kernel: its links, addresses, routes, settings on the PF and counters,
+	with its policy and age. An asterisk marks what differs from the lease. A
+	name that is in several namespaces needs its _NAMESPACE_.
 
 *check* [_FILE_] [*--node* _NAME_]
 	Load _FILE_, by default _/etc/vfplug/vfplug.yaml_, and the _conf.d_ beside
@@ -79,7 +82,8 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	the file is bad, the old configuration holds.
 
 *repair* [_DEVICE_]
-	Try now to restore one quarantined device, or all of them.
+	Try now to restore one quarantined device, or all of them. Also compare
+	leased VFs' settings on their PFs, and put back those that have drifted.
 
 *cordon* [*--wait* [*--timeout* _SECONDS_]] _POOL_ | _PF_ | _DEVICE_
 	Keep a pool, a PF with its present and future VFs, or a device from new

@@ -6,7 +6,7 @@ _vfplugctl_names() {
 	local keys='pools devices cordons'
 
 	[[ $2 == repair ]] && keys=devices
-	[[ $2 == detach ]] && keys=workloads
+	[[ $2 == detach || $2 == status ]] && keys=workloads
 	"$1" "${@:3}" status --json 2>/dev/null | awk -F'"' -v keys="$keys" '/^  "/ { wanted = index(keys, $2) }
 		wanted && /^      "(id|name|pf)"/ && (keys ~ /pools/ || $2 != "pf") && !seen[$4]++ && $4 ~ /^[A-Za-z0-9_.:\/-]+$/ { print $4 }'
 }
@@ -28,7 +28,7 @@ _vfplugctl() {
 	--config,* | --netns,* | --runtime-dir,*) return ;;
 	*,-*) words=$("$1" ${command:+"$command"} --help | sed -n 's/^  \(--[a-z-]*\).*/\1/p') ;;
 	*,) words=$commands ;;
-	*,cordon | *,uncordon | *,repair | *,detach)
+	*,cordon | *,uncordon | *,repair | *,detach | *,status)
 		words=$(_vfplugctl_names "$1" "$command" "${directory[@]}")
 		;;
 	*) return ;;

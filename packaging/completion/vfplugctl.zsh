@@ -20,10 +20,10 @@ elif [[ $PREFIX == -* ]]; then
 	_describe option choices
 elif [[ -z $verb ]]; then
 	_describe command verbs
-elif [[ $verb == (cordon|uncordon|repair|detach) ]]; then
+elif [[ $verb == (cordon|uncordon|repair|detach|status) ]]; then
 	local keys='pools devices cordons'
 	[[ $verb == repair ]] && keys=devices
-	[[ $verb == detach ]] && keys=workloads
+	[[ $verb == (detach|status) ]] && keys=workloads
 	choices=($($program $directory status --json 2>/dev/null |
 		awk -F'"' -v keys="$keys" '/^  "/ { wanted = index(keys, $2) }
 		wanted && /^      "(id|name|pf)"/ && (keys ~ /pools/ || $2 != "pf") && !seen[$4]++ && $4 ~ /^[A-Za-z0-9_.:\/-]+$/ { print $4 }'))

@@ -39,9 +39,26 @@ static void test_infiniband_gid_has_no_link(void **state)
 	assert_true(belongs("::ffff:192.0.2.2", 3, 0));
 }
 
+static int rank(const char *text, bool roce_v2)
+{
+	struct ip gid;
+
+	assert_int_equal(ip_parse(text, &gid), 0);
+	return gid_rank(&gid, roce_v2);
+}
+
+static void test_routable_gid_is_preferred(void **state)
+{
+	(void)state;
+	assert_true(rank("::ffff:192.0.2.1", true) > rank("2001:db8::1", true));
+	assert_true(rank("2001:db8::1", true) > rank("fe80::1", true));
+	assert_true(rank("fe80::1", true) > rank("::ffff:192.0.2.1", false));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_routable_gid_is_preferred),
 		cmocka_unit_test(test_link_has_the_gids_of_its_addresses_and_its_mac),
 		cmocka_unit_test(test_gid_of_another_link_is_left_out_even_with_the_same_ifindex),
 		cmocka_unit_test(test_infiniband_gid_has_no_link),

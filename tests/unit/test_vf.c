@@ -3,6 +3,7 @@
 #include "kernel/pci/vf_guid.h"
 #include "link_reply.h"
 
+#include "attach/drift.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "kernel/netlink/message.h"
@@ -407,9 +408,126 @@ static void test_guids_are_written_and_read_back(void **state)
 	assert_contains(failure.message, "driver igb refused guid=02:11:22:33:44:55:66:77");
 }
 
+static struct baseline baseline;
+static struct lease lease;
+
+static void lend(enum vf_setting setting, uint32_t value)
+{
+	baseline = (struct baseline){ 0 };
+	lease = (struct lease){ .baseline = &baseline, .pod_mac = pf.link };
+	lease.settings.vf.present[setting] = true;
+	lease.settings.vf.value[setting] = value;
+	assert_int_equal(vf_read(&vf, &baseline.vf, &failure), 0);
+	assert_int_equal(vf_apply(&vf, &lease.settings.vf, &failure), 0);
+	pf.writes = 0;
+}
+
+static struct drift_repair repair(void)
+{
+	struct drift_repair result = { 0 };
+
+	drift_repair(&vf, &lease, &pf.link, &result);
+	return result;
+}
+
+static void test_drift_is_put_back_to_the_policy_or_else_the_baseline(void **state)
+{
+	struct drift_repair result;
+
+	(void)state;
+	lend(VF_VLAN, 200);
+	assert_int_equal(repair().found.settings, 0);
+	assert_int_equal(pf.writes, 0);
+	pf.values[VF_VLAN] = 300;
+	pf.values[VF_VLAN_PROTO] = 0x88a8;
+	pf.values[VF_TRUST] = 1;
+	result = repair();
+	assert_string_equal(
+		result.found.text,
+		"vlan is 300, not 200; vlanProto is 802.1ad, not 802.1Q; trust is on, not off");
+	assert_int_equal(result.restored, result.found.settings);
+	assert_string_equal(result.failure.message, "");
+	assert_int_equal(pf.values[VF_VLAN], 200);
+	assert_int_equal(pf.values[VF_TRUST], 0);
+	assert_int_equal(pf.writes, 2);
+}
+
+static void test_drift_that_is_refused_does_not_keep_back_the_rest(void **state)
+{
+	struct drift_repair result;
+
+	(void)state;
+	lend(VF_LINK_STATE, 1);
+	pf.like_igb = true;
+	pf.values[VF_LINK_STATE] = 0;
+	pf.values[VF_VLAN] = 300;
+	result = repair();
+	assert_int_equal(result.restored, 1 << VF_VLAN);
+	assert_contains(
+		result.failure.message,
+		"linkState is auto, not enable, and cannot be put back: driver igb refused");
+}
+
+static void test_what_is_not_reported_or_not_written_is_no_drift(void **state)
+{
+	(void)state;
+	pf.values[VF_TRUST] = UINT32_MAX;
+	lend(VF_MAX_TX_RATE, 100);
+	lease.settings.vf.present[VF_TRUST] = lease.settings.vf.present[VF_MIN_TX_RATE] = true;
+	lease.settings.vf.value[VF_TRUST] = lease.settings.vf.value[VF_MIN_TX_RATE] = 1;
+	lease.rate_by_admission = true;
+	pf.values[VF_VLAN_PROTO] = 0x88a8;
+	assert_int_equal(repair().found.settings, 0);
+
+	/* After what looks like a reset, the setting that cannot be read is written too. */
+	pf.values[VF_MAX_TX_RATE] = 0;
+	assert_int_equal(repair().restored, 1 << VF_MAX_TX_RATE);
+	assert_int_equal(pf.values[VF_TRUST], 1);
+	assert_int_equal(pf.values[VF_MIN_TX_RATE], 0);
+}
+
+static bool mac_is_put_back(struct hwaddr admin, struct hwaddr link)
+{
+	bool restored;
+
+	pf.admin = admin;
+	pf.link = link;
+	restored = repair().restored == 1 << DRIFT_MAC;
+	assert_int_equal(hwaddr_equal(&pf.admin, &admin), !restored);
+	return restored;
+}
+
+static void test_mac_that_the_vf_may_have_chosen_is_left_alone(void **state)
+{
+	const struct hwaddr no_link = { 0 };
+
+	(void)state;
+	lend(VF_TRUST, 0);
+	assert_false(mac_is_put_back(MAC(2), MAC(2)));
+	assert_false(mac_is_put_back(MAC(2), no_link));
+	assert_true(mac_is_put_back(MAC(2), MAC(3)));
+
+	lease.settings.mac = lease.pod_mac = MAC(1);
+	assert_true(mac_is_put_back(MAC(2), MAC(2)));
+	assert_true(mac_is_put_back(MAC(2), no_link));
+
+	pf.values[VF_TRUST] = lease.settings.vf.value[VF_TRUST] = 1;
+	assert_false(mac_is_put_back(MAC(2), MAC(2)));
+	assert_false(mac_is_put_back(MAC(2), no_link));
+	assert_true(mac_is_put_back(MAC(2), MAC(1)));
+	assert_true(mac_is_put_back(ZERO_MAC, no_link));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(test_drift_is_put_back_to_the_policy_or_else_the_baseline,
+				       set_up),
+		cmocka_unit_test_setup(test_drift_that_is_refused_does_not_keep_back_the_rest,
+				       set_up),
+		cmocka_unit_test_setup(test_what_is_not_reported_or_not_written_is_no_drift,
+				       set_up),
+		cmocka_unit_test_setup(test_mac_that_the_vf_may_have_chosen_is_left_alone, set_up),
 		cmocka_unit_test_setup(test_vf_without_a_link_gets_only_its_admin_mac, set_up),
 		cmocka_unit_test_setup(test_guids_are_written_and_read_back, set_up),
 		cmocka_unit_test_setup(test_nothing_that_is_right_is_written, set_up),

@@ -2,6 +2,7 @@
 /* The steps that write the lease. */
 #include "attach/kind_ops.h"
 #include "attach/locate.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "store/lease_file.h"
 
@@ -113,6 +114,8 @@ static int commit(struct lease_op *op, struct error *error)
 		return r;
 	lease->pod_mac = lease_has_link(lease) ? op->link.mac : lease->settings.mac;
 	lease->pod_mtu = op->link.mtu;
+	if (!was_attached)
+		lease->attached_usec = clock_now_usec();
 	lease->announced = lease->announced || !lease_has_link(lease);
 	lease->phase = LEASE_ATTACHED;
 	lease->was_attached = true;

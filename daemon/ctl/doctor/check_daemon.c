@@ -38,6 +38,37 @@ static void report_drain(struct doctor *doctor, const struct json *pool)
 		pf, pf);
 }
 
+static void check_drift(struct doctor *doctor, const struct json *workloads)
+{
+	struct device_list drifted = { 0 }, repaired = { 0 };
+
+	for (size_t i = 0; i < json_length(workloads); i++) {
+		const struct json *interfaces = json_get(json_at(workloads, i), "interfaces");
+
+		for (size_t j = 0; j < json_length(interfaces); j++) {
+			const struct json *interface = json_at(interfaces, j);
+
+			if (json_get(interface, "drift"))
+				device_list_add(&drifted, field(interface, "device"));
+			else if (json_get(interface, "drift_repairs"))
+				device_list_add(&repaired, field(interface, "device"));
+		}
+	}
+	if (drifted.count > 0) {
+		doctor_find(doctor, SEVERITY_ERROR,
+			    "the PF's settings for %s are not those of the lease", drifted.text);
+		doctor_advise(doctor,
+			      "read the reason in `vfplugctl status`, and run `vfplugctl repair`");
+	}
+	if (repaired.count > 0) {
+		doctor_find(doctor, SEVERITY_WARNING,
+			    "vfplugd has had to put back the PF's settings for %s", repaired.text);
+		doctor_advise(
+			doctor,
+			"find what resets the PF or configures its VFs; `journalctl -u vfplug` has the changes");
+	}
+}
+
 static void check_status(struct doctor *doctor, const struct json *status)
 {
 	const struct json *config = json_get(status, "config");
@@ -70,6 +101,7 @@ static void check_status(struct doctor *doctor, const struct json *status)
 			"start its peer, or turn it off under `sources`; `journalctl -u vfplug` has any refusal");
 	}
 	check_devices(doctor, json_get(status, "devices"));
+	check_drift(doctor, json_get(status, "workloads"));
 }
 
 struct json *doctor_ask_daemon(struct doctor *doctor)

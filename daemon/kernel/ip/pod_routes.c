@@ -136,7 +136,7 @@ static int add_listed(const struct pod_routing *routing, const struct addressing
 }
 
 /* The table of that address gets each of the link's subnets of its family. */
-static int add_subnets(const struct pod_routing *routing, size_t index, struct error *error)
+static int list_subnets(const struct pod_routing *routing, size_t index, struct addressing *list)
 {
 	const struct addressing *assigned = routing->assigned;
 	const uint32_t table = pod_source_table(routing, index);
@@ -147,19 +147,31 @@ static int add_subnets(const struct pod_routing *routing, size_t index, struct e
 
 		if (subnet.to.ip.family == assigned->addresses[index].prefix.ip.family &&
 		    (i == index || pod_source_table(routing, i) != table))
-			r = add_route(routing, &subnet, 1, &subnet.to.ip, error);
+			r = ARRAY_APPEND(list->routes, list->route_count, subnet);
 	}
+	return r;
+}
+
+int pod_subnets_list(const struct pod_routing *routing, struct addressing *list)
+{
+	int r = 0;
+
+	if (routing->settings->source_routing)
+		for (size_t i = 0; r == 0 && i < routing->assigned->address_count; i++)
+			r = list_subnets(routing, i, list);
 	return r;
 }
 
 int pod_routes_add(const struct pod_routing *routing, struct error *error)
 {
 	CLEANUP(addressing_clear) struct addressing list = { 0 };
-	int r = pod_tables_list(routing, &list) < 0 ? error_no_memory(error) : 0;
+	CLEANUP(addressing_clear) struct addressing subnets = { 0 };
+	int r = 0;
 
-	if (routing->settings->source_routing)
-		for (size_t i = 0; r == 0 && i < routing->assigned->address_count; i++)
-			r = add_subnets(routing, i, error);
+	if (pod_tables_list(routing, &list) < 0 || pod_subnets_list(routing, &subnets) < 0)
+		return error_no_memory(error);
+	for (size_t i = 0; r == 0 && i < subnets.route_count; i++)
+		r = add_route(routing, &subnets.routes[i], 1, &subnets.routes[i].to.ip, error);
 	/* A gateway must be reachable before a route can name it. */
 	if (r == 0)
 		r = add_listed(routing, &list, false, error);

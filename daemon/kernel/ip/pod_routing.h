@@ -32,6 +32,8 @@ int pod_tables_list(const struct pod_routing *routing, struct addressing *list);
 
 /* pod_routes.c. The routes leave with the link. */
 int pod_routes_add(const struct pod_routing *routing, struct error *error);
+/* Appends the on-link routes of source routing's tables, each with its source as `to`. */
+int pod_subnets_list(const struct pod_routing *routing, struct addressing *list);
 
 /* pod_rules.c. The rules would outlive it. Removing them needs only the position and settings. */
 int pod_rules_add(const struct pod_routing *routing, struct error *error);

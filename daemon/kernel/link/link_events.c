@@ -17,6 +17,19 @@ struct link_head {
 	struct ifinfomsg link;
 };
 
+static int listen_everywhere(uint32_t groups, const struct sock_fprog *filter, int *ret)
+{
+	CLEANUP(fd_close) int fd = netlink_listen(groups, filter);
+	const int on = 1;
+
+	if (fd < 0)
+		return fd;
+	if (setsockopt(fd, SOL_NETLINK, NETLINK_LISTEN_ALL_NSID, &on, sizeof(on)) < 0)
+		return -errno;
+	*ret = TAKE_FD(fd);
+	return 0;
+}
+
 int link_events_open(int *ret)
 {
 	/* Keeps what tells of a link that is up or has just gone down, and is not new or deleted.
@@ -33,15 +46,29 @@ int link_events_open(int *ret)
 		BPF_STMT(BPF_RET | BPF_K, 0),
 	};
 	const struct sock_fprog filter = { .len = ARRAY_SIZE(code), .filter = code };
-	CLEANUP(fd_close) int fd = netlink_listen(RTMGRP_LINK, &filter);
-	const int on = 1;
 
-	if (fd < 0)
-		return fd;
-	if (setsockopt(fd, SOL_NETLINK, NETLINK_LISTEN_ALL_NSID, &on, sizeof(on)) < 0)
-		return -errno;
-	*ret = TAKE_FD(fd);
-	return 0;
+	return listen_everywhere(RTMGRP_LINK, &filter, ret);
+}
+
+int link_events_open_ip(int *ret)
+{
+	/* Keeps addresses, and routes that were made by hand: a routing daemon's come in floods. */
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, offsetof(struct nlmsghdr, nlmsg_type)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_NEWADDR), 4, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_DELADDR), 3, 0),
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS,
+			 sizeof(struct nlmsghdr) + offsetof(struct rtmsg, rtm_protocol)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, RTPROT_BOOT, 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, RTPROT_STATIC, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+	};
+	const struct sock_fprog filter = { .len = ARRAY_SIZE(code), .filter = code };
+
+	return listen_everywhere(RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR | RTMGRP_IPV4_ROUTE |
+					 RTMGRP_IPV6_ROUTE,
+				 &filter, ret);
 }
 
 static int read_event(int fd, struct link_events *events)
@@ -54,21 +81,21 @@ static int read_event(int fd, struct link_events *events)
 				  .msg_control = control,
 				  .msg_controllen = sizeof(control) };
 	const struct cmsghdr *origin;
-	struct link_event *event;
+	struct link_event event = { .nsid = -1 };
 
 	if (recvmsg(fd, &message, 0) < 0)
 		return -errno;
 	/* The host's own events come without an id. */
 	origin = CMSG_FIRSTHDR(&message);
-	if (!origin || origin->cmsg_type != NETLINK_LISTEN_ALL_NSID)
+	if (origin && origin->cmsg_type == NETLINK_LISTEN_ALL_NSID)
+		memcpy(&event.nsid, CMSG_DATA(origin), sizeof(event.nsid));
+	if (head.message.nlmsg_type == RTM_NEWLINK) {
+		event.ifindex = head.link.ifi_index;
+		event.cleared = head.link.ifi_change & ~head.link.ifi_flags & IFF_UP;
+	} else if (event.nsid < 0) {
 		return 0;
-	event = ARRAY_ADD(events->items, events->count);
-	if (!event)
-		return -ENOMEM;
-	memcpy(&event->nsid, CMSG_DATA(origin), sizeof(event->nsid));
-	event->ifindex = head.link.ifi_index;
-	event->cleared = head.link.ifi_change & ~head.link.ifi_flags & IFF_UP;
-	return 0;
+	}
+	return ARRAY_APPEND(events->items, events->count, event);
 }
 
 static int compare(const void *a, const void *b)

@@ -51,17 +51,22 @@ static int keep_list(struct nlmsghdr *message, void *userdata)
 	return vf_list_parse(message, userdata);
 }
 
+int vf_list_read(struct netlink *host, int pf_ifindex, struct vf_list *list, struct error *error)
+{
+	if (pf_ifindex <= 0)
+		return error_set(error, -ENODEV, "the PF has no link");
+	return netlink_send(host, link_query(0, pf_ifindex, RTEXT_FILTER_VF), keep_list, list,
+			    error);
+}
+
 /* Waits until the list has this VF or, with `whole`, all of them. Clear it after a failure too. */
 static int read_list(const struct vf *vf, bool whole, struct vf_list *list, struct error *error)
 {
 	const uint64_t deadline = settle_deadline();
 	int r;
 
-	if (vf->pf_ifindex <= 0)
-		return error_set(error, -ENODEV, "the PF has no link");
 	do {
-		r = netlink_send(vf->host, link_query(0, vf->pf_ifindex, RTEXT_FILTER_VF),
-				 keep_list, list, error);
+		r = vf_list_read(vf->host, vf->pf_ifindex, list, error);
 		if (r < 0)
 			continue;
 		if (vf->index >= list->total)
@@ -114,6 +119,18 @@ static const char *value_name(enum vf_setting setting, uint32_t value)
 	return NULL;
 }
 
+struct vf_value_text vf_value_text(enum vf_setting setting, uint32_t value)
+{
+	const char *name = value_name(setting, value);
+	struct vf_value_text out;
+
+	if (name)
+		TEXT_COPY(out.text, name);
+	else
+		TEXT_FORMAT(out.text, "%u", value);
+	return out;
+}
+
 /* The group's settings that are among the changes, with these values. */
 static struct words describe(const struct group *group, const struct vf_settings *changes,
 			     const uint32_t *values)
@@ -121,15 +138,12 @@ static struct words describe(const struct group *group, const struct vf_settings
 	struct words words = { "" };
 
 	for (enum vf_setting i = group->first; i <= group->last; i++) {
-		const char *name = value_name(i, values[i]);
 		const size_t used = strlen(words.text);
-		char number[16];
 
 		if (!changes->present[i])
 			continue;
-		TEXT_FORMAT(number, "%u", values[i]);
 		text_format(words.text + used, sizeof(words.text) - used, "%s%s=%s",
-			    used ? " " : "", vf_setting_name(i), name ? name : number);
+			    used ? " " : "", vf_setting_name(i), vf_value_text(i, values[i]).text);
 	}
 	return words;
 }

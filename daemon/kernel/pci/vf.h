@@ -11,6 +11,15 @@ const char *vf_driver_name(const struct vf *vf);
  * lack of memory. */
 int vf_send(const struct vf *vf, struct nl_msg *request, struct error *error);
 
+/* Returned by value: a setting's value as messages have it, such as "on" or "802.1ad". */
+struct vf_value_text {
+	char text[16];
+};
+
+struct vf_value_text vf_value_text(enum vf_setting setting, uint32_t value);
+
+/* One request for all of a PF's VFs, which does not wait for those that are being reset. */
+int vf_list_read(struct netlink *host, int pf_ifindex, struct vf_list *list, struct error *error);
 /* -ENODEV: the PF has no such VF. */
 int vf_read(const struct vf *vf, struct vf_state *ret, struct error *error);
 

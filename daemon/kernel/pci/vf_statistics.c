@@ -2,6 +2,7 @@
 #include "kernel/pci/vf_statistics.h"
 
 #include <linux/rtnetlink.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "kernel/link/link_message.h"
@@ -53,4 +54,38 @@ const struct vf_counters *vf_statistics_find(const struct vf_statistics *statist
 		if (statistics->items[i].index == index)
 			return &statistics->items[i];
 	return NULL;
+}
+
+static int keep_link_counters(struct nlmsghdr *message, void *userdata)
+{
+	struct nlattr *attribute =
+		link_reply_header(message)
+			? nlmsg_find_attr(message, sizeof(struct ifinfomsg), IFLA_STATS64)
+			: NULL;
+	struct vf_counters *counters = userdata;
+	struct rtnl_link_stats64 stats = { 0 };
+
+	if (!attribute)
+		return 0;
+	/* The struct has grown over time. */
+	nla_memcpy(&stats, attribute, sizeof(stats));
+	*counters = (struct vf_counters){ .value = { [VF_RX_BYTES] = stats.rx_bytes,
+						     [VF_TX_BYTES] = stats.tx_bytes,
+						     [VF_RX_PACKETS] = stats.rx_packets,
+						     [VF_TX_PACKETS] = stats.tx_packets,
+						     [VF_RX_DROPPED] = stats.rx_dropped,
+						     [VF_TX_DROPPED] = stats.tx_dropped } };
+	memset(counters->present, true, sizeof(counters->present));
+	return 0;
+}
+
+int link_counters_read(struct netlink *netlink, int ifindex, struct vf_counters *ret,
+		       struct error *error)
+{
+	int r;
+
+	*ret = (struct vf_counters){ 0 };
+	r = netlink_send(netlink, link_request(RTM_GETLINK, 0, ifindex), keep_link_counters, ret,
+			 error);
+	return r < 0 ? error_prefix(error, r, "cannot read its counters") : 0;
 }

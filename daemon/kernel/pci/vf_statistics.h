@@ -23,3 +23,7 @@ int vf_statistics_parse(const struct nlmsghdr *message, struct vf_statistics *re
 const struct vf_counters *vf_statistics_find(const struct vf_statistics *statistics,
 					     uint32_t index);
 DEFINE_LIST_CLEAR(vf_statistics)
+
+/* The same counters as any link keeps them for itself. */
+int link_counters_read(struct netlink *netlink, int ifindex, struct vf_counters *ret,
+		       struct error *error);

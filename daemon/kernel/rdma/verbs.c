@@ -56,10 +56,13 @@ static const char *state_name(enum ibv_port_state state)
 
 static int read_gids(struct ibv_context *context, int table_size, struct probe *probe)
 {
+	int best = -1;
+
 	for (int i = 0; i < table_size; i++) {
 		struct ip gid = { .family = AF_INET6 };
 		struct ibv_gid_entry entry;
 		const int r = ibv_query_gid_ex(context, probe->device->port, i, &entry, 0);
+		int rank;
 
 		/* ENODATA is an empty slot. ENODEV is one whose link is going. */
 		if (r == ENODATA || r == ENODEV)
@@ -68,8 +71,15 @@ static int read_gids(struct ibv_context *context, int table_size, struct probe *
 			return error_errno(probe->error, -abs(r), "cannot read GID %d", i);
 		probe->port.roce = probe->port.roce || entry.gid_type != IBV_GID_TYPE_IB;
 		memcpy(gid.bytes, entry.gid.raw, sizeof(gid.bytes));
-		if (gid_belongs(&gid, (int)entry.ndev_ifindex, probe->owner) &&
-		    !strv_contains(&probe->port.gids, ip_text(&gid).text) &&
+		if (!gid_belongs(&gid, (int)entry.ndev_ifindex, probe->owner))
+			continue;
+		rank = gid_rank(&gid, entry.gid_type == IBV_GID_TYPE_ROCE_V2);
+		if (rank > best) {
+			best = rank;
+			probe->port.has_gid_index = true;
+			probe->port.gid_index = i;
+		}
+		if (!strv_contains(&probe->port.gids, ip_text(&gid).text) &&
 		    strv_add(&probe->port.gids, ip_text(&gid).text) < 0)
 			return error_no_memory(probe->error);
 	}

@@ -15,6 +15,8 @@ struct verbs_port {
 	char state[16]; /* "active", "down", "init", "armed" */
 	bool roce; /* its GIDs come from its links' addresses */
 	struct strv gids; /* as IPv6 addresses, each once */
+	bool has_gid_index;
+	uint32_t gid_index; /* of the one that a program should use */
 };
 
 #define VERBS_ACTIVE "active"

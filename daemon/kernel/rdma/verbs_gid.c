@@ -39,3 +39,11 @@ bool gid_belongs(const struct ip *gid, int gid_ifindex, const struct gid_owner *
 	}
 	return owner->mac.length == ETH_ALEN && ip_equal(gid, &from_mac);
 }
+
+int gid_rank(const struct ip *gid, bool roce_v2)
+{
+	const struct ip mapped = gid_of_address(&(struct ip){ .family = AF_INET });
+	const bool ipv4 = memcmp(gid->bytes, mapped.bytes, 12) == 0;
+
+	return 4 * roce_v2 + 2 * ipv4 + !ip_is_link_local(gid);
+}

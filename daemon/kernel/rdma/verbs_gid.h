@@ -20,3 +20,5 @@ struct ip gid_of_address(const struct ip *address);
  * alone, which other namespaces use too, so the GID must also follow from an address of the link.
  * An entry without a link, as on InfiniBand, is everyone's. */
 bool gid_belongs(const struct ip *gid, int gid_ifindex, const struct gid_owner *owner);
+/* The higher, the better for a program: RoCE v2 first, and then IPv4, IPv6 and link-local. */
+int gid_rank(const struct ip *gid, bool roce_v2);

@@ -24,6 +24,7 @@ struct control_call {
 	size_t waiter_count;
 	size_t pending;
 	uint64_t timeout_usec;
+	uint64_t begun_usec; /* of a repair */
 	bool forgiving; /* `complete` is called after a wait that went badly too */
 	void *state; /* the command's own */
 	void (*free_state)(void *state);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What vfplugctl asks for. */
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "core/commands.h"
@@ -147,10 +148,25 @@ static int wait_for_repair(void *userdata, const void *subject, const char *id)
 	return control_call_wait(call, NULL, subject, WAIT_RELEASED);
 }
 
+static void complete_repair(struct control_call *call)
+{
+	call->failure = core_list_drift_repairs(call->core, call->request.target, call->begun_usec,
+						call->list, &call->error);
+}
+
 static int run_repair(struct control_call *call)
 {
+	const void *drift;
+	int r;
+
+	call->begun_usec = clock_now_usec();
 	call->list = json_add_array(call->result, "devices");
-	return core_repair(call->core, call->request.target, wait_for_repair, call, &call->error);
+	r = core_repair(call->core, call->request.target, wait_for_repair, call, &call->error);
+	drift = r == 0 ? core_repair_drift(call->core, call->request.target) : NULL;
+	if (!drift)
+		return r;
+	call->complete = complete_repair;
+	return control_call_wait(call, NULL, drift, WAIT_RELEASED);
 }
 
 static int run_cordon(struct control_call *call)
@@ -159,8 +175,28 @@ static int run_cordon(struct control_call *call)
 			   call->request.command == CONTROL_CORDON, call->result, &call->error);
 }
 
+static void complete_inspection(struct control_call *call)
+{
+	json_add(call->result, "workload", inspection_take(call->state));
+}
+
+static int run_inspection(struct control_call *call)
+{
+	struct inspection *inspection;
+	const int r = core_inspect(call->core, call->request.name, &inspection, &call->error);
+
+	if (r < 0)
+		return r;
+	call->state = inspection;
+	call->free_state = inspection_free;
+	call->complete = complete_inspection;
+	return control_call_wait(call, NULL, inspection, WAIT_ATTACHED);
+}
+
 static int run_status(struct control_call *call)
 {
+	if (call->request.name)
+		return run_inspection(call);
 	status_to_json(call->core, call->result);
 	json_add_text(call->result, "node_name", view_config(call->core)->node_name);
 	return 0;

@@ -84,6 +84,8 @@ static int read_fields(struct control_request *request, struct error *error)
 	const struct json *json = request->json;
 
 	switch (request->command) {
+	case CONTROL_STATUS:
+		return control_read_text(json, "workload", false, &request->name, error);
 	case CONTROL_ATTACH:
 		return read_attach(request, error);
 	case CONTROL_DETACH:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """podman's containers get RDMA devices from the installed service, in each mode."""
 import json
+import re
 from contextlib import ExitStack, closing
 from typing import Iterator
 
@@ -176,6 +177,11 @@ def test_shared_hca_gives_each_a_macvlan_and_holds_each_to_its_limits(node: Node
         assert interface["kind"] == "macvlan"
         assert [gid for gid in interface["rdma"]["gids"] if not gid.startswith("fe80:")] == [
             f"::ffff:{address}"]
+        index = interface["rdma"]["gid_index"]
+        assert re.search(rf"GID\[ *{index}\]:\s+::ffff:{address}, RoCE v2",
+                         container.shell("ibv_devinfo -v").stdout)
+        network, = json.loads(container.shell("cat /run/vfplug/network-status.json").stdout)
+        assert network["rdma-gid-index"] == index
         assert container.cgroup_file("rdma.max").strip() == "rxe0 hca_handle=3 hca_object=10"
     said = first.shell(f"nc -w 30 {IPS[1]} 1; ibv_devinfo -v")
     assert "Connection refused" in said.stderr and f"::ffff:{IPS[0]}" in said.stdout
