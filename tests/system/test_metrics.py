@@ -254,6 +254,7 @@ def test_the_page_lists_just_what_is_served(daemon, wire, namespaces):
     daemon.wait_workload("_local/lost", "degraded")
     daemon.wait_workload("_local/hungry", "failed")
     daemon.wait_device("dev2", "quarantined")
+    daemon.ctl("cordon", "dev0")
 
     text = daemon.metrics()
     daemon.set_faults()
