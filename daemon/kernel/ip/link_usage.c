@@ -37,7 +37,7 @@ static void add_ifindex(struct reading *reading, int **ifindexes, size_t *count,
 {
 	if (*count > 0 && (*ifindexes)[*count - 1] == ifindex)
 		return;
-	if (array_add(ifindexes, count, sizeof(ifindex)))
+	if (array_insert(ifindexes, count, sizeof(ifindex), *count))
 		(*ifindexes)[*count - 1] = ifindex;
 	else
 		reading->out_of_memory = true;
