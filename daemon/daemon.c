@@ -220,14 +220,16 @@ static int start_core(struct daemon *daemon, struct error *error)
 	int r = bpf_counters_new(paths->bpf_dir, &daemon->bpf_counters, error);
 
 	if (r == 0)
-		r = core_new(daemon->loop, paths, source_types, daemon->config, &daemon->core, error);
+		r = core_new(daemon->loop, paths, source_types, daemon->config, &daemon->core,
+			     error);
 	if (r < 0)
 		return r;
 	bpf_counters_start(daemon->bpf_counters, daemon->core);
 	r = hw_counters_new(daemon->loop, daemon->core, NULL, &daemon->hw_counters, error);
 	if (r < 0)
 		return r;
-	return metrics_new(daemon->loop, daemon->core, daemon->bpf_counters, daemon->hw_counters, &daemon->metrics, error);
+	return metrics_new(daemon->loop, daemon->core, daemon->bpf_counters, daemon->hw_counters,
+			   &daemon->metrics, error);
 }
 
 static int start(struct daemon *daemon, struct error *error)

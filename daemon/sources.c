@@ -30,7 +30,7 @@ static void stop(struct sources *sources, size_t i)
 {
 	void *source = TAKE_PTR(sources->running[i]);
 
-	if (source && source_types[i]->stop)
+	if (source && source_types[i] && source_types[i]->stop)
 		source_types[i]->stop(source);
 }
 

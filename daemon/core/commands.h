@@ -25,7 +25,7 @@ int core_repair(struct core *core, const char *name,
 		struct error *error);
 /* Closes a pool or a device to new workloads, or opens it (cordon.c). `ret_kind` gets "pool" or
  * "device". */
-int core_cordon(struct core *core, const char *name, bool closed, const char **ret_kind,
+int core_cordon(struct core *core, const char *target, bool closed, const char **ret_kind,
 		struct error *error);
 /* As plan_explain(), with the devices as they are. */
 int core_explain(const struct core *core, const struct subject *subject, struct json *result);

@@ -25,10 +25,10 @@ struct observer {
 
 LIST_HEAD(observers, observer);
 
-#define OBSERVERS_NOTIFY(observers, event, ...)                     \
-	do {                                                        \
-		struct observer *each;                              \
-		LIST_FOREACH(each, observers, link)                 \
-		if (each->event)                                    \
-			each->event(each->userdata, ##__VA_ARGS__); \
+#define OBSERVERS_NOTIFY(observers, event, ...)                             \
+	do {                                                                \
+		struct observer *each;                                      \
+		LIST_FOREACH(each, observers, link)                         \
+			if (each->event)                                    \
+				each->event(each->userdata, ##__VA_ARGS__); \
 	} while (0)

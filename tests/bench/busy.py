@@ -18,7 +18,7 @@ CHANGES_PER_SECOND = 100
 REST_SECONDS = 0.1
 UP = ["link set {} up", "address add 198.51.100.2/24 dev {}"]
 # How the link is on the host, and the target for its attach.
-STATES = {
+STATES: dict[str, tuple[list[str], float]] = {
     "link down": ([], 1.2),
     "link up": (UP, 1.2),
     "link with a route": ([*UP, "route add 203.0.113.0/24 via 198.51.100.1 dev {}"], 1.2),
