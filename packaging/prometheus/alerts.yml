@@ -70,3 +70,35 @@ groups:
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} loses packets on {{ $labels.interface }}
           description: "{{ $value | humanize }} a second are dropped as {{ $labels.reason }}."
+
+      - alert: VfplugPfDown
+        expr: >-
+          count by (job, instance, node, pf)
+          (count by (job, instance, node, pf, namespace, pod) (vfplug_attachment_pf_down == 1))
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: PF {{ $labels.pf }} on {{ $labels.instance }} is down under {{ $value }} pod(s)
+          description: Check its cable and switch port. `vfplugctl status` names the pods.
+
+      - alert: VfplugDown
+        # A job of another name is known by what it has served.
+        expr: >-
+          up{job=~".*vfplug.*"} == 0
+          or (up == 0 and on (job, instance) last_over_time(vfplug_build_info[1d]))
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: vfplug on {{ $labels.instance }} does not answer
+          description: New pods get no devices there, and its other alerts cannot fire.
+
+      - alert: VfplugReloadFailed
+        expr: vfplug_config_last_reload_successful == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: vfplug on {{ $labels.instance }} has refused its new configuration
+          description: The old one holds, but a restart may fail. `vfplugctl status` has the cause.

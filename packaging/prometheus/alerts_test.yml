@@ -133,3 +133,55 @@ tests:
             exp_annotations:
               summary: Pod ml/c loses packets on net2
               description: 30 a second are dropped as hw_transmit.
+
+  - name: a dead PF alerts once for all its pods, and not if it is brief or has none
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_attachment_pf_down{instance="n1",pf="ens1",namespace="ml",pod="a",interface="net1"}', values: 1x5}
+      - {series: 'vfplug_attachment_pf_down{instance="n1",pf="ens1",namespace="ml",pod="a",interface="net2"}', values: 1x5}
+      - {series: 'vfplug_attachment_pf_down{instance="n1",pf="ens1",namespace="web",pod="a",interface="net1"}', values: 1x5}
+      - {series: 'vfplug_attachment_pf_down{instance="n1",pf="ens2",namespace="ml",pod="b",interface="net1"}', values: _ _ _ 1 stale}
+      - {series: 'vfplug_pf_link_up{instance="n1",pf="ens3"}', values: 0x5}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: VfplugPfDown
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, pf: ens1}
+            exp_annotations:
+              summary: PF ens1 on n1 is down under 2 pod(s)
+              description: Check its cable and switch port. `vfplugctl status` names the pods.
+
+  - name: a dead daemon alerts under any job name, and a restart or another exporter does not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="vfplug/vfplug",instance="n1"}', values: 0x30}
+      - {series: 'up{job="sriov",instance="n2"}', values: 1 0x29}
+      - {series: 'vfplug_build_info{job="sriov",instance="n2",version="0.1.0"}', values: 1 stale}
+      - {series: 'up{job="vfplug",instance="n3"}', values: 1x18 0 0 1x9}
+      - {series: 'up{job="node",instance="n2"}', values: 0x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: VfplugDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: vfplug/vfplug, instance: n1}
+            exp_annotations:
+              summary: vfplug on n1 does not answer
+              description: New pods get no devices there, and its other alerts cannot fire.
+          - exp_labels: {severity: critical, job: sriov, instance: n2}
+            exp_annotations:
+              summary: vfplug on n2 does not answer
+              description: New pods get no devices there, and its other alerts cannot fire.
+
+  - name: a failed reload alerts, unless it is soon put right
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_config_last_reload_successful{instance="n1"}', values: 1 0x10}
+      - {series: 'vfplug_config_last_reload_successful{instance="n2"}', values: 1 0 0 0 1x7}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: VfplugReloadFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1}
+            exp_annotations:
+              summary: vfplug on n1 has refused its new configuration
+              description: The old one holds, but a restart may fail. `vfplugctl status` has the cause.
