@@ -102,3 +102,20 @@ groups:
         annotations:
           summary: vfplug on {{ $labels.instance }} has refused its new configuration
           description: The old one holds, but a restart may fail. `vfplugctl status` has the cause.
+
+      - alert: VfplugDriftRepaired
+        expr: increase(vfplug_drift_repairs_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A VF's {{ $labels.setting }} on {{ $labels.instance }} was changed, and is put back
+          description: "`journalctl -u vfplug -p warning` names the pod. Look for a PF reset or another tool."
+
+      - alert: VfplugDrifted
+        expr: vfplug_attachment_drifted == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.interface }} of {{ $labels.namespace }}/{{ $labels.pod }} is not as its policy set it"
+          description: It may be on another tenant's VLAN. `vfplugctl status` on {{ $labels.instance }} says what is wrong.

@@ -185,3 +185,27 @@ tests:
             exp_annotations:
               summary: vfplug on n1 has refused its new configuration
               description: The old one holds, but a restart may fail. `vfplugctl status` has the cause.
+
+  - name: drift that was put back alerts for a while, and drift that stays names its pod
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_drift_repairs_total{instance="n1",setting="vlan"}', values: 0x4 1x30}
+      - {series: 'vfplug_drift_repairs_total{instance="n1",setting="trust"}', values: 3x4 0x30}
+      - {series: 'vfplug_attachment_drifted{instance="n1",namespace="ml",pod="a",interface="net1"}', values: 1x10}
+      - {series: 'vfplug_attachment_drifted{instance="n1",namespace="ml",pod="b",interface="net1"}', values: _x7 1 stale}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: VfplugDriftRepaired
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, setting: vlan}
+            exp_annotations:
+              summary: A VF's vlan on n1 was changed, and is put back
+              description: "`journalctl -u vfplug -p warning` names the pod. Look for a PF reset or another tool."
+      - {eval_time: 25m, alertname: VfplugDriftRepaired}
+      - eval_time: 7m
+        alertname: VfplugDrifted
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, namespace: ml, pod: a, interface: net1}
+            exp_annotations:
+              summary: net1 of ml/a is not as its policy set it
+              description: It may be on another tenant's VLAN. `vfplugctl status` on n1 says what is wrong.
