@@ -48,8 +48,10 @@ def test_the_manuals_example_talks_on_each_rail_and_not_across(daemon, wire, nam
     assert [addresses(links("b")[name]) for name in ("net1", "net2")] \
         == [["192.0.2.3/24"], ["198.51.100.3/24"]]
     assert answers("net1", "192.0.2.3", 20) and answers("net2", "198.51.100.3", 20)
-    ip("address add 192.0.2.99/32 dev net2", "a")
-    assert not answers("net2", "192.0.2.3", 1)
+    # Routing would keep the subnets apart even on one switch, but not link-local addresses.
+    for pod, link, address in (("a", "net1", 1), ("a", "net2", 2), ("b", "net1", 3)):
+        ip(f"address add fe80::{address}/64 dev {link} nodad", pod)
+    assert answers("net1", "fe80::3", 20) and not answers("net2", "fe80::3", 1)
 
 
 def test_a_rail_that_is_absent_or_out_shifts_no_other(daemon, wire, namespaces):
