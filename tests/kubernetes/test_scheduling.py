@@ -150,6 +150,26 @@ def test_a_pulled_cable_lowers_what_is_allocatable(api: Api, pods: Pods) -> None
     wait_allocatable(api, WHOLE)
 
 
+def test_a_node_with_a_rail_out_takes_only_pods_that_need_fewer(node: Node, pods: Pods) -> None:
+    with ExitStack() as undo:
+        undo.callback(node.service.reload, CONFIG)
+        node.service.ctl("cordon", "ens2")
+        undo.callback(node.service.ctl, "uncordon", "ens2")
+        node.service.reload({
+            **CONFIG, "pools": [{"name": "rails", "selectors": {"pfNames": ["ens1", "ens2#0-2"]}}],
+            "policies": [policy("both", pool="rails", count=2, placement="onePerPf"),
+                         policy("one", pool="rails")]})
+        wait_allocatable(pods.api, {RAILS: 1})
+        both = pods.create("ml/both", "both", fields=limits({RAILS: 2}))
+        wait_unschedulable(both, RAILS)
+        pods.create("ml/one", "one", fields=limits({RAILS: 1})).wait_report()
+
+        node.service.ctl("uncordon", "ens2")
+        both.wait_report()
+        assert {name: vf.pf for name, vf in node.vfs_of(both).items()} \
+            == {"net1": lab.ENS1, "net2": lab.ENS2}
+
+
 def test_shares_of_an_hca_are_slots(api: Api, node: Node, namespaces: Namespaces) -> None:
     shared = {"name": "shared", "mode": "shared", "selectors": {"ifNames": ["hca0"]},
               "rdmaHcaMax": 3}
