@@ -155,6 +155,12 @@ struct json *json_add(struct json *parent, const char *key, struct json *value)
 	return value;
 }
 
+void json_add_shared(struct json *parent, const char *key, const struct json *value)
+{
+	if (insert(parent, key, (struct json *)value))
+		json_object_get(raw(value));
+}
+
 struct json *json_add_object(struct json *parent, const char *key)
 {
 	return json_add(parent, key, json_new_object());
@@ -227,6 +233,11 @@ void json_add_labels(struct json *parent, const char *key, const struct labels *
 
 	for (size_t i = 0; i < labels->count; i++)
 		json_add_text(object, labels->items[i].key, labels->items[i].value);
+}
+
+bool json_equal(const struct json *a, const struct json *b)
+{
+	return json_object_equal(raw(a), raw(b));
 }
 
 bool json_is_object(const struct json *json)

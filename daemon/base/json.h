@@ -34,6 +34,8 @@ struct json *json_new_object(void);
 struct json *json_new_array(void);
 /* Takes ownership of the value and returns it, borrowed. */
 struct json *json_add(struct json *parent, const char *key, struct json *value);
+/* The value, which may be null, stays its owner's too. */
+void json_add_shared(struct json *parent, const char *key, const struct json *value);
 struct json *json_add_object(struct json *parent, const char *key);
 struct json *json_add_array(struct json *parent, const char *key);
 void json_add_text(struct json *parent, const char *key, const char *text);
@@ -50,6 +52,8 @@ void json_add_labels(struct json *parent, const char *key, const struct labels *
 
 /* Reading. Results are borrowed. A value that is absent or of another type gives NULL, 0, false
  * or -EINVAL. */
+/* The order of keys does not count. */
+bool json_equal(const struct json *a, const struct json *b);
 bool json_is_object(const struct json *json);
 bool json_is_array(const struct json *json);
 const struct json *json_get(const struct json *object, const char *key);

@@ -139,6 +139,7 @@ struct policy {
 	size_t requirement_count;
 	struct interface *interfaces;
 	size_t interface_count;
+	uint64_t hash; /* of its interfaces, as config/written.h has them; never 0 */
 };
 
 /* For the listeners that are not on loopback. The texts are absolute paths. */
@@ -168,6 +169,11 @@ struct config {
 	char *node_name; /* that it was loaded for; NULL: this host's */
 	/* "file:line:column: text" for what loads but is probably not meant. */
 	struct strv warnings;
+
+	char *written; /* config/written.h */
+	uint64_t hash; /* of that */
+	struct strv files; /* that went into it; the first is the main one */
+	struct config_disk *disk; /* what config_files_changed() remembers */
 };
 
 /* Loads the file and the conf.d beside it, for the node of that name, or for this host with NULL.
@@ -182,6 +188,11 @@ int config_load_all_nodes(const char *path, struct config **ret, struct error *e
 int config_load_text(const char *name, const char *bytes, size_t length, struct config **ret,
 		     struct error *error);
 void config_free(struct config **config);
+
+/* What the files of a config from config_load() hold now. */
+int config_load_again(const struct config *config, struct config **ret, struct error *error);
+/* Whether that is another config, or none. They are read only once after each change. */
+bool config_files_changed(const struct config *config);
 
 /* NULL if there is none. */
 const struct pool *config_pool(const struct config *config, const char *name);

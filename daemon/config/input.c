@@ -54,6 +54,29 @@ int input_list_conf_d(const char *main_path, struct strv *paths, struct error *e
 		       : error_errno(error, r, "%s: cannot read the directory", directory);
 }
 
+static void describe_file(const char *path, struct buffer *description)
+{
+	struct stat file;
+
+	if (stat(path, &file) < 0)
+		buffer_printf(description, "%s error %d\n", path, errno);
+	else
+		buffer_printf(description, "%s %ju %jd %jd.%ld\n", path, (uintmax_t)file.st_ino,
+			      (intmax_t)file.st_size, (intmax_t)file.st_ctim.tv_sec,
+			      file.st_ctim.tv_nsec);
+}
+
+void input_describe(const char *main_path, struct buffer *description)
+{
+	CLEANUP(strv_clear) struct strv paths = { 0 };
+
+	buffer_clear(description);
+	describe_file(main_path, description);
+	buffer_printf(description, "%d\n", input_list_conf_d(main_path, &paths, NULL));
+	for (size_t i = 0; i < paths.count; i++)
+		describe_file(paths.items[i], description);
+}
+
 static bool is_continuation(char byte)
 {
 	return ((unsigned char)byte & 0xc0) == 0x80;

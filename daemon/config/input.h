@@ -17,6 +17,10 @@ int input_read(const char *path, struct buffer *bytes, struct error *error);
 /* The paths of the files in the conf.d beside the main file, sorted, without the hidden ones. */
 int input_list_conf_d(const char *main_path, struct strv *paths, struct error *error);
 
+/* Replaces the text with one that changes whenever the main file or its conf.d does. It opens no
+ * file. */
+void input_describe(const char *main_path, struct buffer *description);
+
 /* UTF-8 or UTF-16 with a BOM, to valid UTF-8 with no BOM and with LF line ends. */
 int input_decode(const char *file, const char *bytes, size_t length, struct buffer *text,
 		 struct error *error);

@@ -11,6 +11,12 @@
 #include "config/document.h"
 #include "config/input.h"
 #include "config/sections.h"
+#include "config/written.h"
+
+struct config_disk {
+	struct buffer description; /* of the files, just before they were last read */
+	bool changed;
+};
 
 struct loader {
 	struct draft draft;
@@ -178,24 +184,66 @@ static int finish(struct loader *loader, const char *main_path, struct config **
 		r = draft_warn(
 			&loader->draft, &start,
 			"the file is empty and no file in conf.d has pools, so nothing is offered");
-	if (r == 0)
-		*ret = TAKE_PTR(loader->draft.config);
-	return r;
+	if (r < 0)
+		return r;
+	r = written_keep(&loader->draft, loader->documents, loader->document_count);
+	for (size_t i = 0; r == 0 && i < loader->document_count; i++)
+		r = strv_add(&loader->draft.config->files, loader->documents[i].file);
+	if (r < 0)
+		return error_no_memory(loader->error);
+	*ret = TAKE_PTR(loader->draft.config);
+	return 0;
 }
 
 int config_load(const char *path, const char *node, struct config **ret, struct error *error)
 {
 	struct utsname system;
+	CLEANUP(buffer_clear) struct buffer description = { 0 };
 	CLEANUP(loader_clear) struct loader loader = { .error = error };
+	struct config *config;
 	int r;
 
 	if (!node && uname(&system) < 0)
 		return error_errno(error, -errno, "cannot read the host name");
 	loader.host = node ? node : system.nodename;
+	input_describe(path, &description);
 	r = load_files(&loader, path);
-	if (r == 0 && text_replace(&loader.draft.config->node_name, node) < 0)
+	if (r < 0)
+		return r;
+	config = loader.draft.config;
+	config->disk = calloc(1, sizeof(*config->disk));
+	if (!config->disk || text_replace(&config->node_name, node) < 0)
 		return error_no_memory(error);
-	return r < 0 ? r : finish(&loader, path, ret);
+	config->disk->description = TAKE_STRUCT(description);
+	return finish(&loader, path, ret);
+}
+
+int config_load_again(const struct config *config, struct config **ret, struct error *error)
+{
+	return config_load(config->files.items[0], config->node_name, ret, error);
+}
+
+bool config_files_changed(const struct config *config)
+{
+	CLEANUP(buffer_clear) struct buffer now = { 0 };
+	CLEANUP(config_free) struct config *other = NULL;
+	struct config_disk *disk = config->disk;
+	struct error error;
+	int r;
+
+	if (!disk)
+		return false;
+	input_describe(config->files.items[0], &now);
+	if (now.failed || text_equal(buffer_text(&now), buffer_text(&disk->description)))
+		return disk->changed;
+	r = config_load_again(config, &other, &error);
+	/* These say nothing about the files. */
+	if (r == -ENOMEM || r == -EMFILE || r == -ENFILE)
+		return disk->changed;
+	disk->changed = !other || other->hash != config->hash;
+	buffer_clear(&disk->description);
+	disk->description = TAKE_STRUCT(now);
+	return disk->changed;
 }
 
 int config_load_all_nodes(const char *path, struct config **ret, struct error *error)
@@ -242,5 +290,10 @@ void config_free(struct config **config)
 	free(old->pools);
 	free(old->policies);
 	strv_clear(&old->warnings);
+	free(old->written);
+	strv_clear(&old->files);
+	if (old->disk)
+		buffer_clear(&old->disk->description);
+	free(old->disk);
 	free(old);
 }

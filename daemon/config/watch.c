@@ -2,12 +2,10 @@
 #include "config/watch.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/loop.h"
-#include "base/strv.h"
 #include "base/text.h"
 #include "config/input.h"
 
@@ -25,29 +23,6 @@ struct config_watch {
 	void *userdata;
 };
 
-static void describe_file(const char *path, struct buffer *description)
-{
-	struct stat file;
-
-	if (stat(path, &file) < 0)
-		buffer_printf(description, "%s error %d\n", path, errno);
-	else
-		buffer_printf(description, "%s %ju %jd %jd.%ld\n", path, (uintmax_t)file.st_ino,
-			      (intmax_t)file.st_size, (intmax_t)file.st_ctim.tv_sec,
-			      file.st_ctim.tv_nsec);
-}
-
-static void describe(const struct config_watch *watch, struct buffer *description)
-{
-	CLEANUP(strv_clear) struct strv paths = { 0 };
-
-	buffer_clear(description);
-	describe_file(watch->path, description);
-	buffer_printf(description, "%d\n", input_list_conf_d(watch->path, &paths, NULL));
-	for (size_t i = 0; i < paths.count; i++)
-		describe_file(paths.items[i], description);
-}
-
 static bool is_same(const struct buffer *a, const struct buffer *b)
 {
 	return text_equal(buffer_text(a), buffer_text(b));
@@ -60,7 +35,7 @@ static void look(void *userdata)
 	CLEANUP(buffer_clear) struct buffer before = watch->last_seen;
 
 	watch->last_seen = (struct buffer){ 0 };
-	describe(watch, &watch->last_seen);
+	input_describe(watch->path, &watch->last_seen);
 	watch_arm(watch->timer, LOOK_USEC);
 	if (!watch->last_seen.failed && is_same(&watch->last_seen, &before) &&
 	    !is_same(&watch->last_seen, &watch->accepted))
@@ -87,7 +62,7 @@ int config_watch_new(struct loop *loop, const char *path, void (*changed)(void *
 void config_watch_accept(struct config_watch *watch)
 {
 	if (watch)
-		describe(watch, &watch->accepted);
+		input_describe(watch->path, &watch->accepted);
 }
 
 void config_watch_free(struct config_watch **pointer)

@@ -15,7 +15,6 @@
 #include "core/workload.h"
 #include "ipam/cni_network.h"
 
-#define KEPT_LABELS_MAX 64
 #define KEPT_LABEL_LENGTH 253
 
 /* A reload may ask for other labels on the metrics, so more are kept than are asked for now. */
@@ -25,7 +24,7 @@ static int keep_labels(const struct workload *workload, struct labels *kept)
 
 	for (size_t i = 0; i < workload->request.labels.count; i++) {
 		const struct label *label = &workload->request.labels.items[i];
-		const bool fits = kept->count < KEPT_LABELS_MAX &&
+		const bool fits = kept->count < LEASE_LABELS_MAX &&
 				  strlen(label->key) <= KEPT_LABEL_LENGTH &&
 				  strlen(label->value) <= KEPT_LABEL_LENGTH;
 
@@ -69,6 +68,7 @@ static int make_lease(const struct workload *workload, const struct iface_reques
 	TEXT_FORMAT(lease->token, "%016" PRIx64, token);
 	TEXT_COPY(lease->boot_id, workload->core->boot_id);
 	lease->position = (uint32_t)workload->attachment_count;
+	lease->policy_hash = iface->policy->hash;
 	describe_device(device, lease);
 	if (keep_labels(workload, &lease->labels) < 0 ||
 	    text_replace(&lease->pool, device->pool->name) < 0 ||

@@ -52,3 +52,6 @@ int core_inspect(struct core *core, const char *name, struct inspection **ret, s
 struct json *inspection_take(struct inspection *inspection);
 /* At any time. */
 void inspection_free(void *inspection);
+
+/* What a reload would change, in the shape of docs/control.md (preview.c). */
+int core_preview(const struct core *core, struct json *result, struct error *error);

@@ -52,12 +52,11 @@ void inventory_clear(struct core *core)
 	watch_free(&core->scan_timer);
 }
 
-static const struct pool *pool_for(const struct core *core, const struct device *device)
+const struct pool *inventory_pool_for(const struct config *config, const struct device *device)
 {
 	if (!device->present && device_lease(device) == DEVICE_UNLEASED)
 		return NULL;
-	return select_pool_as_found(core->config, device_hardware(device),
-				    &device->original_driver);
+	return select_pool_as_found(config, device_hardware(device), &device->original_driver);
 }
 
 void inventory_assign_pools(struct core *core)
@@ -69,7 +68,7 @@ void inventory_assign_pools(struct core *core)
 
 		if (device->share_of[0])
 			continue;
-		device->pool = pool_for(core, device);
+		device->pool = inventory_pool_for(core->config, device);
 		if (device->pool)
 			pooled += pool_flags(device->pool) & KIND_SHARED
 					  ? device->pool->rdma_hca_max
@@ -151,7 +150,7 @@ void inventory_update(struct core *core, struct device *device, const struct dev
 	/* udev looks again at a link that we have brought back, and has nothing to change. */
 	device->settling_until_usec = 0;
 	device->stale_through = core->scans_started;
-	device->pool = pool_for(core, device);
+	device->pool = inventory_pool_for(core->config, device);
 	inventory_request_scan(core, false);
 }
 

@@ -17,3 +17,5 @@ void inventory_prune(struct core *core);
 void inventory_take_info(struct core *core, struct device *device, const struct device_info *info);
 /* The same from a job that has changed it, which makes the scans under way stale. */
 void inventory_update(struct core *core, struct device *device, const struct device_info *info);
+/* The pool of that config that selects the device, which is no share; or NULL. */
+const struct pool *inventory_pool_for(const struct config *config, const struct device *device);

@@ -101,7 +101,9 @@ static bool scan_is_fresh(struct workload *workload)
 static void become_idle(struct workload *workload, enum workload_event event)
 {
 	pointer_free(&workload->reason);
-	request_clear(&workload->request);
+	/* Its labels stay, to tell whether a later config would match it. */
+	labels_clear(&workload->request.annotations);
+	strv_clear(&workload->request.policies);
 	workload_step(workload, event);
 	if (retries(workload))
 		netns_close(&workload->netns);

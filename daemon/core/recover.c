@@ -149,6 +149,9 @@ static int request_from_leases(struct workload *workload)
 	struct request *request = &workload->request;
 	int r = labels_copy(&request->labels, &workload->attachments[0]->lease->labels);
 
+	/* The first release kept none. */
+	request->labels_partial =
+		request->labels.count == 0 || request->labels.count >= LEASE_LABELS_MAX;
 	for (size_t i = 0; r == 0 && i < workload->attachment_count; i++) {
 		const struct lease *lease = workload->attachments[i]->lease;
 

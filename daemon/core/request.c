@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "plan/match.h"
 
 #include "vfplug.h"
 
@@ -28,6 +29,15 @@ int request_match(struct request *request, const struct config *config, const ch
 	for (size_t i = 0; r == 0 && i < ret->count; i++)
 		if (strv_add(&request->policies, ret->ifaces[i].policy->name) < 0)
 			return error_no_memory(error);
+	strv_clear(&request->declined);
+	for (size_t i = 0; r == 0 && request->annotations.count && i < config->policy_count; i++) {
+		const struct policy *policy = &config->policies[i];
+
+		if (match_policy(policy, &subject, NULL) &&
+		    !strv_contains(&request->policies, policy->name) &&
+		    strv_add(&request->declined, policy->name) < 0)
+			return error_no_memory(error);
+	}
 	return r;
 }
 

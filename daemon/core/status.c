@@ -237,4 +237,6 @@ void status_to_json(const struct core *core, struct json *object)
 			      core->rdma_mode == RDMA_SHARED ? "shared" : "exclusive");
 	json_add_bool(config, "ok", !core->reload_error);
 	add_unless_empty(config, "reason", core->reload_error);
+	json_add_flag(config, "files_changed", config_files_changed(core->config));
+	outdated_to_json(core, core->config, object);
 }

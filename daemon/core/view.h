@@ -103,6 +103,19 @@ struct source_view {
 /* Those that have a peer, and that the config has on. Start `cursor` at 0. */
 bool view_next_source(const struct core *core, size_t *cursor, struct source_view *ret);
 
+/* outdated.c: a workload that a config would treat differently if it started now. */
+struct outdated {
+	const struct owner *owner;
+	const char *policy;
+	const char *reason; /* "changed", "removed", "unmatched" or "newly_matched" */
+};
+
+void view_each_outdated(const struct core *core, const struct config *config,
+			void (*each)(void *userdata, const struct outdated *outdated),
+			void *userdata);
+/* Adds "outdated", if there are any. */
+void outdated_to_json(const struct core *core, const struct config *config, struct json *object);
+
 /* status.c: the state as JSON, in the shape of docs/control.md. */
 void status_to_json(const struct core *core, struct json *object);
 void status_workload_to_json(const struct workload *workload, struct json *object);

@@ -43,6 +43,8 @@ static const struct option_entry options[] = {
 	  "return when no workload is left on it" },
 	{ "--timeout", "SECONDS", CTL_OPTION_WAIT, OPTION_TEXT, FIELD(timeout),
 	  "fail if that takes longer (600)" },
+	{ "--dry-run", "", CTL_OPTION_DRY_RUN, OPTION_SWITCH, FIELD(dry_run),
+	  "say what would change, and change nothing" },
 	{ "--cpus", "LIST", CTL_OPTION_CPUS, OPTION_TEXT, FIELD(cpus),
 	  "the CPUs that the workload is pinned to, as in 0-3,8" },
 	{ "--interval", "SECONDS", CTL_OPTION_INTERVAL, OPTION_TEXT, FIELD(interval),
@@ -142,9 +144,10 @@ static int take_option(struct parser *parser, const char *word)
 
 /* In the order of the help text. */
 static const struct ctl_command *const commands[] = {
-	&ctl_status, &ctl_check,  &ctl_explain,	 &ctl_attach, &ctl_detach, &ctl_reload,
-	&ctl_repair, &ctl_cordon, &ctl_uncordon, &ctl_doctor, &ctl_top,	   &ctl_admission_policy,
-	&ctl_import,
+	&ctl_status,   &ctl_check,	&ctl_explain,	&ctl_attach,
+	&ctl_detach,   &ctl_reload,	&ctl_repair,	&ctl_cordon,
+	&ctl_uncordon, &ctl_doctor,	&ctl_top,	&ctl_admission_policy,
+	&ctl_import,   &ctl_bug_report, &ctl_log_level,
 };
 
 static int find_command(const char *name, const struct ctl_command **ret, struct error *error)

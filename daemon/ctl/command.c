@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "ctl/client.h"
 #include "vfplug.h"
 
@@ -48,6 +49,20 @@ int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *r
 	if (!json_is_object(result->value))
 		result->value = json_add_object(result->owner, "result");
 	return result->value ? 0 : error_no_memory(error);
+}
+
+int ctl_command_ask(const char *runtime_dir, const char *name, struct ctl_result *result,
+		    struct error *error)
+{
+	const struct ctl_command command = { .name = name };
+	const struct ctl_arguments arguments = { .command = &command, .runtime_dir = runtime_dir };
+	const int r = ctl_command_send(&arguments, result, error);
+
+	if (r == -EREMOTEIO && text_after(error->message, "unknown command"))
+		return error_set(
+			error, r,
+			"the running vfplugd is too old for this, and has changed nothing; restart it");
+	return r;
 }
 
 void ctl_result_clear(struct ctl_result *result)

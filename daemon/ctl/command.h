@@ -25,6 +25,7 @@ enum {
 	CTL_OPTION_API_VERSION = 1U << 12,
 	CTL_OPTION_RESOURCE_PREFIX = 1U << 13,
 	CTL_OPTION_WAIT = 1U << 14,
+	CTL_OPTION_DRY_RUN = 1U << 15,
 };
 
 /* The command line. Text is borrowed from argv, and is NULL where it was not given. */
@@ -47,6 +48,7 @@ struct ctl_arguments {
 	bool all;
 	bool wait;
 	const char *timeout;
+	bool dry_run;
 	const char *cpus;
 	const char *interval;
 	const char *count;
@@ -86,11 +88,14 @@ struct ctl_command {
 
 extern const struct ctl_command ctl_status, ctl_check, ctl_explain, ctl_attach, ctl_detach,
 	ctl_reload, ctl_repair, ctl_cordon, ctl_uncordon, ctl_doctor, ctl_top, ctl_admission_policy,
-	ctl_import;
+	ctl_import, ctl_bug_report, ctl_log_level;
 
 /* Sends the command to the daemon, with a field for each argument. */
 int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *result,
 		     struct error *error);
+/* Sends a command that has no fields. */
+int ctl_command_ask(const char *runtime_dir, const char *name, struct ctl_result *result,
+		    struct error *error);
 void ctl_result_clear(struct ctl_result *result);
 
 /* The file of --config, or the default one. */

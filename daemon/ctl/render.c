@@ -90,6 +90,21 @@ void ctl_interfaces_print(struct buffer *output, const struct json *rows)
 	output->failed |= !json_is_complete(rows) || !json_is_complete(with_nodes);
 }
 
+void ctl_outdated_print(struct buffer *output, const struct json *result, const char *verb)
+{
+	static const struct ctl_column columns[] = {
+		{ "WORKLOAD", "workload" },
+		{ "POLICY", "policy" },
+		{ "REASON", "reason" },
+	};
+	const struct json *rows = json_get(result, "outdated");
+
+	if (json_length(rows) > 0)
+		buffer_printf(output, "\nThese %s on an older policy until they are made anew:\n",
+			      verb);
+	ctl_render_table(output, rows, columns, ARRAY_SIZE(columns));
+}
+
 struct layout {
 	const struct ctl_column *columns;
 	size_t count; /* up to the last column that is shown */

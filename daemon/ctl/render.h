@@ -37,6 +37,9 @@ void ctl_render_json(struct buffer *output, const struct json *value, bool prett
 /* Writes a line to stderr. */
 void ctl_report(const char *prefix, const char *text);
 
+/* The "outdated" of a result, if it has any. They "stay" or "would stay". */
+void ctl_outdated_print(struct buffer *output, const struct json *result, const char *verb);
+
 /* The tables of workloads' interfaces, which `status` and `attach` share. */
 
 /* Appends a row for each interface of a workload of the daemon's status. Only `status` has a title.

@@ -112,6 +112,11 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 		    NULL);
 	if (rdma_mode && !text_equal(rdma_mode, "absent"))
 		ctl_render_line(output, "\nThe kernel's RDMA namespace mode is ", rdma_mode, ".");
+	ctl_outdated_print(output, result, "stay");
+	if (json_is_true(json_get(config, "files_changed")))
+		buffer_add_text(
+			output,
+			"\nThe configuration on disk is not the loaded one; see 'vfplugctl reload --dry-run'.\n");
 	if (config && !json_is_true(json_get(config, "ok")))
 		ctl_render_line(output,
 				"\nThe last reload failed, so the old configuration holds: ",

@@ -138,6 +138,18 @@ static void add_workloads(struct scrape *scrape)
 }
 
 /* Two workloads can have one name, and a series that came twice would spoil the scrape. */
+static void add_each_once(struct scrape *scrape, struct strv *all)
+{
+	strv_sort(all);
+	for (size_t i = 0; i < all->count; i++) {
+		const struct buffer labels = { .data = all->items[i],
+					       .length = strlen(all->items[i]) };
+
+		if (i == 0 || !text_equal(all->items[i - 1], all->items[i]))
+			scrape_add(scrape, &labels, 1);
+	}
+}
+
 static void add_workload_names(struct scrape *scrape)
 {
 	CLEANUP(strv_clear) struct strv all = { 0 };
@@ -152,14 +164,34 @@ static void add_workload_names(struct scrape *scrape)
 		exposition_label(&labels, "pod", workload.owner->name);
 		scrape->out->failed |= labels.failed || strv_add(&all, buffer_text(&labels)) < 0;
 	}
-	strv_sort(&all);
-	for (size_t i = 0; i < all.count; i++) {
-		const struct buffer labels = { .data = all.items[i],
-					       .length = strlen(all.items[i]) };
+	add_each_once(scrape, &all);
+}
 
-		if (i == 0 || !text_equal(all.items[i - 1], all.items[i]))
-			scrape_add(scrape, &labels, 1);
-	}
+struct outdated_series {
+	struct scrape *scrape;
+	struct strv all;
+};
+
+static void note_outdated(void *userdata, const struct outdated *outdated)
+{
+	CLEANUP(buffer_clear) struct buffer labels = { 0 };
+	struct outdated_series *series = userdata;
+
+	exposition_label(&labels, "namespace", outdated->owner->namespace);
+	exposition_label(&labels, "pod", outdated->owner->name);
+	exposition_label(&labels, "policy", outdated->policy);
+	exposition_label(&labels, "reason", outdated->reason);
+	series->scrape->out->failed |=
+		labels.failed || strv_add(&series->all, buffer_text(&labels)) < 0;
+}
+
+static void add_outdated(struct scrape *scrape)
+{
+	struct outdated_series series = { .scrape = scrape };
+
+	view_each_outdated(scrape->core, view_config(scrape->core), note_outdated, &series);
+	add_each_once(scrape, &series.all);
+	strv_clear(&series.all);
 }
 
 static void add_durations(struct scrape *scrape, const struct durations *durations)
@@ -207,6 +239,11 @@ static void add_reload(struct scrape *scrape)
 	scrape_add(scrape, NULL, !view_reload_error(scrape->core));
 }
 
+static void add_files_changed(struct scrape *scrape)
+{
+	scrape_add(scrape, NULL, config_files_changed(view_config(scrape->core)));
+}
+
 static void add_dropped_lines(struct scrape *scrape)
 {
 	scrape_add(scrape, NULL, log_dropped());
@@ -248,6 +285,11 @@ static const struct metric metrics[] = {
 	  .once = add_sources },
 	{ "vfplug_config_last_reload_successful", "gauge",
 	  "Whether the last load of the config succeeded.", .once = add_reload },
+	{ "vfplug_config_files_changed", "gauge",
+	  "Whether the config on disk is another than the loaded one.", .once = add_files_changed },
+	{ "vfplug_workload_policy_outdated", "gauge",
+	  "1 for each workload and policy that would apply differently if it started now.",
+	  .once = add_outdated },
 	{ "vfplug_log_lines_dropped_total", "counter", "Log lines that could not be written.",
 	  .once = add_dropped_lines },
 	{ "vfplug_build_info", "gauge", "1, with the version.", .once = add_build },

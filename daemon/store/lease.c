@@ -215,6 +215,7 @@ struct json *lease_to_json(const struct lease *lease)
 	json_add_u64(json, "position", lease->position);
 	json_add_text(json, "pool", lease->pool);
 	json_add_text(json, "policy", lease->policy);
+	json_add_nonzero(json, "policy_hash", lease->policy_hash);
 	json_add_bool(json, "reset", lease->reset);
 	/* The first kind is stored without a name. */
 	if (lease->kind != 0)
@@ -249,6 +250,7 @@ static int heading_from_json(const struct json *json, struct lease *lease)
 	    json_get_u32(json, "position", &lease->position) < 0)
 		return -EINVAL;
 	lease->was_attached = json_is_true(json_get(json, "delivered"));
+	json_get_u64(json, "policy_hash", &lease->policy_hash);
 	lease->reset = json_is_true(json_get(json, "reset"));
 	lease->rate_by_admission = json_is_true(json_get(json, "rate_in_books"));
 	return json_to_labels(json_get(json, "labels"), &lease->labels);

@@ -13,6 +13,7 @@
 
 #define LEASE_VERSION 1
 #define LEASE_TOKEN_SIZE 17
+#define LEASE_LABELS_MAX 64 /* besides those that the metrics need */
 #define BOOT_ID_SIZE 40
 
 enum lease_phase {
@@ -43,6 +44,7 @@ struct lease {
 	struct hardware hardware; /* of a share: its HCA's, but with the id "HCA:NUMBER" */
 	char *pool;
 	char *policy;
+	uint64_t policy_hash; /* as it was then; 0: the lease is of a release that had none */
 	bool reset;
 	bool rate_by_admission; /* minTxRate is not written to the PF */
 	bool vhost_net;

@@ -27,6 +27,10 @@ int workload_file_save(const char *runtime_dir, const char *boot_id,
 	if (file->request.labels.count <= LABELS_MAX)
 		json_add_labels(json, "labels", &file->request.labels);
 	json_add_strv(json, "policies", &file->request.policies);
+	if (file->request.declined.count > 0)
+		json_add_strv(json, "declined", &file->request.declined);
+	json_add_flag(json, "labels_partial",
+		      file->request.labels_partial || file->request.labels.count > LABELS_MAX);
 	json_add_strv(json, "tokens", &file->tokens);
 	json_add_bool(json, "detached", file->request.detached);
 	processes_to_json(file->health.unedited, file->health.unedited_count,
@@ -55,10 +59,12 @@ int workload_file_load(const char *runtime_dir, const char *boot_id, uint64_t co
 	    json_to_labels(json_get(json, "labels"), &request->labels) < 0 ||
 	    json_to_strv(json_get(json, "tokens"), &file->tokens) < 0 ||
 	    json_to_strv(json_get(json, "policies"), &request->policies) < 0 ||
+	    json_to_strv(json_get(json, "declined"), &request->declined) < 0 ||
 	    processes_from_json(json_get(json, "unedited"), &health->unedited,
 				&health->unedited_count) < 0 ||
 	    text_replace(&health->interface_problem, json_get_text(json, "interface_problem")) < 0)
 		return error_set(error, -EBADMSG, "%s is damaged", path);
+	request->labels_partial = json_is_true(json_get(json, "labels_partial"));
 	request->detached = json_is_true(json_get(json, "detached"));
 	health->nodes_changed = json_is_true(json_get(json, "nodes_changed"));
 	return text_equal(json_get_text(json, "boot_id") ?: "", boot_id) ? 0 : -ESTALE;
@@ -99,6 +105,7 @@ void request_clear(struct request *request)
 	labels_clear(&request->labels);
 	labels_clear(&request->annotations);
 	strv_clear(&request->policies);
+	strv_clear(&request->declined);
 }
 
 void health_clear(struct health *health)

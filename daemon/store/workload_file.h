@@ -15,6 +15,8 @@ struct request {
 	struct labels labels;
 	struct labels annotations; /* not stored: they may hold secrets */
 	struct strv policies; /* that of each interface, in their order */
+	struct strv declined; /* policies that match, of which it has asked for no interface */
+	bool labels_partial; /* they are a lease's, which may lack some */
 	bool detached; /* by an operator, so it is to have nothing */
 };
 

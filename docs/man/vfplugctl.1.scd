@@ -77,9 +77,22 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	released. A container's whole id serves as _NAME_ too. *--all* fails if a
 	device with a damaged lease is still in a workload.
 
-*reload*
-	Make the daemon load its configuration again, and print the warnings. If
-	the file is bad, the old configuration holds.
+*reload* [*--dry-run*]
+	Make the daemon load its configuration again, and print the warnings and
+	the workloads that stay on an older policy. If the file is bad, the old
+	configuration holds. *--dry-run* changes nothing, and also prints each
+	setting that would change and each device that would join or leave a pool.
+
+*log-level* [*error* | *warning* | *info* | *debug*]
+	Print the daemon's log level, after setting it if one is given. It holds
+	until the daemon restarts.
+
+*report* [_FILE_ | *-*] [*--config* _FILE_] [*--node* _NAME_]
+	Write versions, the loaded configuration, *status*, *doctor* and recent log
+	lines as one JSON file without secrets, as _docs/operations.md_ describes.
+	It needs no daemon. The default is _vfplug-report-TIME.json_, and *-* is
+	stdout. The file has mode 0600, and must not exist. The options are those of
+	*doctor*, and default to the running daemon's.
 
 *repair* [_DEVICE_]
 	Try now to restore one quarantined device, or all of them. Also compare

@@ -62,7 +62,7 @@ runtime or state directory refuses to start.
 	which it names. The daemon must not be running. VFs are not removed.
 
 *--debug*
-	Log more.
+	Start at the log level *debug*, not *info*. *vfplugctl log-level* changes it.
 
 *-h*, *--help*
 	Show the usage.

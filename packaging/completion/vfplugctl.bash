@@ -28,6 +28,7 @@ _vfplugctl() {
 	--config,* | --netns,* | --runtime-dir,*) return ;;
 	*,-*) words=$("$1" ${command:+"$command"} --help | sed -n 's/^  \(--[a-z-]*\).*/\1/p') ;;
 	*,) words=$commands ;;
+	*,log-level) words='error warning info debug' ;;
 	*,cordon | *,uncordon | *,repair | *,detach | *,status)
 		words=$(_vfplugctl_names "$1" "$command" "${directory[@]}")
 		;;

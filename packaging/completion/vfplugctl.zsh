@@ -20,6 +20,8 @@ elif [[ $PREFIX == -* ]]; then
 	_describe option choices
 elif [[ -z $verb ]]; then
 	_describe command verbs
+elif [[ $verb == log-level ]]; then
+	compadd error warning info debug
 elif [[ $verb == (cordon|uncordon|repair|detach|status) ]]; then
 	local keys='pools devices cordons'
 	[[ $verb == repair ]] && keys=devices

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "config/scalar.h"
+#include "config/written.h"
 #include "vfplug.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -36,6 +37,15 @@ static void check_interface(const struct config *config, const struct interface 
 	}
 }
 
+/* What is kept of a config can be read back, and differs from itself in nothing. */
+static void check_written(const struct config *config)
+{
+	CLEANUP(json_free) struct json *changes = json_new_array();
+
+	require(written_compare(config->written, config->written, changes) == 0 &&
+		json_length(changes) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(config_free) struct config *config = NULL;
@@ -46,6 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			!scalar_has_control_character(error.message));
 		return 0;
 	}
+	check_written(config);
 	for (size_t i = 0; i < config->policy_count; i++)
 		for (size_t j = 0; j < config->policies[i].interface_count; j++)
 			check_interface(config, &config->policies[i].interfaces[j]);

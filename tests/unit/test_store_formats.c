@@ -11,6 +11,8 @@
 #include "fallback.h"
 #include "counters/hw_totals.h"
 #include "ipam/cni.h"
+#include "config/config.h"
+#include "store/workload_file.h"
 #include "unit.h"
 
 #define VETH_BOOT "8be5e022-562d-4590-b642-dfb423d982f5"
@@ -331,6 +333,28 @@ static void test_a_lease_of_a_later_release_is_left_as_it_is(void **state)
 	assert_true(file_exists("%s/" VETH_LEASE, copy->root));
 }
 
+/* With another hash, an upgrade would put every workload on an older policy. */
+static void test_a_policy_still_has_the_hash_that_its_lease_has(void **state)
+{
+	static const char text[] =
+		"pools: {name: fast, mode: hostDevice, selectors: {ifNames: dev0}}\n"
+		"policies: {name: fast, match: {namespaces: _local}, interfaces:\n"
+		"  {pool: fast, mtu: 1400, sourceRouting: true, addresses: 192.0.2.7/24}}\n";
+	CLEANUP(workload_file_clear) struct workload_file file = { 0 };
+	CLEANUP(config_free) struct config *config = NULL;
+	struct copy *copy = *state;
+	const struct lease *lease;
+
+	shell("cp -r tests/formats/2/policy %s", copy->root);
+	lease = load(copy, "policy", "3651caac-0350-474c-8866-6b068ea74159");
+	assert_int_equal(config_load_text("f", text, strlen(text), &config, NULL), 0);
+	assert_int_equal(lease->policy_hash, config->policies[0].hash);
+	assert_int_equal(workload_file_load("tests/formats/2/policy", lease->boot_id,
+					    lease->owner.netns_cookie, &file, NULL),
+			 0);
+	assert_true(strv_contains(&file.request.declined, "optional"));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, copy_samples, remove_copy)
 
 int main(void)
@@ -346,6 +370,7 @@ int main(void)
 		TEST(test_a_pods_uid_is_stored_with_its_ipam_record),
 		TEST(test_cordons_name_a_pool_and_a_device),
 		TEST(test_the_hook_finds_the_required_label_keys),
+		TEST(test_a_policy_still_has_the_hash_that_its_lease_has),
 		TEST(test_a_lease_of_another_boot_is_dropped),
 		TEST(test_a_cut_lease_is_set_aside_and_still_names_its_device),
 		TEST(test_a_lease_of_a_later_release_is_left_as_it_is),

@@ -69,6 +69,20 @@ static void check_drift(struct doctor *doctor, const struct json *workloads)
 	}
 }
 
+static void check_files(struct doctor *doctor, const struct json *status)
+{
+	/* As after installing a package, which starts it before there is a configuration. */
+	const bool empty =
+		json_length(json_get(status, "pools")) == 0 && doctor->config->pool_count > 0;
+
+	if (!json_is_true(json_get(json_get(status, "config"), "files_changed")))
+		return;
+	doctor_find(doctor, empty ? SEVERITY_ERROR : SEVERITY_WARNING,
+		    "the configuration on disk is not the one that vfplugd has loaded%s",
+		    empty ? ", which has no pools" : "");
+	doctor_advise(doctor, "run `vfplugctl reload`; with --dry-run it says what would change");
+}
+
 static void check_status(struct doctor *doctor, const struct json *status)
 {
 	const struct json *config = json_get(status, "config");
@@ -80,6 +94,7 @@ static void check_status(struct doctor *doctor, const struct json *status)
 			    field(config, "reason"));
 		doctor_advise(doctor, "correct that, and run `vfplugctl reload`");
 	}
+	check_files(doctor, status);
 	for (size_t i = 0; i < json_length(pools); i++) {
 		const struct json *pool = json_at(pools, i);
 

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What vfplugctl asks for. */
 #include "base/clock.h"
+#include "base/buffer.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "core/commands.h"
 #include "core/view.h"
@@ -12,6 +14,8 @@
 #include "sources/control/control.h"
 #include "kernel/ns/netns.h"
 #include "plan/plan.h"
+
+#include "vfplug.h"
 
 static struct owner_title title_of(const struct control_request *request)
 {
@@ -137,6 +141,43 @@ static int run_reload(struct control_call *call)
 	    core_list_num_vfs_waits(call->core, config, &warnings) < 0)
 		return error_no_memory(&call->error);
 	json_add_strv(call->result, "warnings", &warnings);
+	outdated_to_json(call->core, view_config(call->core), call->result);
+	return 0;
+}
+
+/* Not a field of `reload`, which an older daemon would ignore. */
+static int run_preview(struct control_call *call)
+{
+	return core_preview(call->core, call->result, &call->error);
+}
+
+static int run_report(struct control_call *call)
+{
+	CLEANUP(buffer_clear) struct buffer lines = { 0 };
+	const struct config *config = view_config(call->core);
+	struct json *written = NULL;
+
+	log_recent(&lines);
+	if (lines.failed ||
+	    json_parse(config->written, strlen(config->written), &written, NULL) < 0)
+		return error_no_memory(&call->error);
+	json_add_text(call->result, "version", VFPLUG_VERSION);
+	json_add_strv(call->result, "files", &config->files);
+	json_add(call->result, "config", written);
+	json_add_text(call->result, "log_level", log_level_name());
+	json_add_text(call->result, "log", buffer_text(&lines));
+	return 0;
+}
+
+static int run_log_level(struct control_call *call)
+{
+	const char *name = call->request.level;
+
+	if (name && log_level_parse(name) < 0)
+		return error_set(&call->error, -EINVAL, "\"level\" must be " LOG_LEVEL_NAMES);
+	if (name)
+		log_set_level(log_level_parse(name));
+	json_add_text(call->result, "level", log_level_name());
 	return 0;
 }
 
@@ -215,11 +256,12 @@ static int run_other(struct control_call *call)
 int control_run_command(struct control_call *call)
 {
 	static int (*const commands[])(struct control_call *) = {
-		[CONTROL_STATUS] = run_status, [CONTROL_ATTACH] = run_attach,
-		[CONTROL_DETACH] = run_detach, [CONTROL_EXPLAIN] = run_explain,
-		[CONTROL_RELOAD] = run_reload, [CONTROL_REPAIR] = run_repair,
-		[CONTROL_CORDON] = run_cordon, [CONTROL_UNCORDON] = run_cordon,
-		[CONTROL_OTHER] = run_other,
+		[CONTROL_STATUS] = run_status,	     [CONTROL_ATTACH] = run_attach,
+		[CONTROL_DETACH] = run_detach,	     [CONTROL_EXPLAIN] = run_explain,
+		[CONTROL_RELOAD] = run_reload,	     [CONTROL_REPAIR] = run_repair,
+		[CONTROL_CORDON] = run_cordon,	     [CONTROL_UNCORDON] = run_cordon,
+		[CONTROL_PREVIEW] = run_preview,     [CONTROL_REPORT] = run_report,
+		[CONTROL_LOG_LEVEL] = run_log_level, [CONTROL_OTHER] = run_other,
 	};
 
 	return commands[call->request.command](call);

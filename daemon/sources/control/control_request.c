@@ -10,9 +10,12 @@
 #include "vfplug.h"
 
 static const char *const command_names[CONTROL_OTHER] = {
-	[CONTROL_STATUS] = "status",   [CONTROL_ATTACH] = "attach",	[CONTROL_DETACH] = "detach",
-	[CONTROL_EXPLAIN] = "explain", [CONTROL_RELOAD] = "reload",	[CONTROL_REPAIR] = "repair",
-	[CONTROL_CORDON] = "cordon",   [CONTROL_UNCORDON] = "uncordon",
+	[CONTROL_STATUS] = "status",	      [CONTROL_ATTACH] = "attach",
+	[CONTROL_DETACH] = "detach",	      [CONTROL_EXPLAIN] = "explain",
+	[CONTROL_RELOAD] = "reload",	      [CONTROL_REPAIR] = "repair",
+	[CONTROL_CORDON] = "cordon",	      [CONTROL_UNCORDON] = "uncordon",
+	[CONTROL_PREVIEW] = "preview-reload", [CONTROL_REPORT] = "report",
+	[CONTROL_LOG_LEVEL] = "log-level",
 };
 
 int control_read_text(const struct json *object, const char *key, bool required, const char **ret,
@@ -100,6 +103,8 @@ static int read_fields(struct control_request *request, struct error *error)
 	case CONTROL_CORDON:
 	case CONTROL_UNCORDON:
 		return control_read_text(json, "target", true, &request->target, error);
+	case CONTROL_LOG_LEVEL:
+		return control_read_text(json, "level", false, &request->level, error);
 	default:
 		return 0;
 	}

@@ -19,6 +19,9 @@ enum control_command {
 	CONTROL_REPAIR,
 	CONTROL_CORDON,
 	CONTROL_UNCORDON,
+	CONTROL_PREVIEW,
+	CONTROL_REPORT,
+	CONTROL_LOG_LEVEL,
 	CONTROL_OTHER, /* another source's, or unknown */
 };
 
@@ -32,6 +35,7 @@ struct control_request {
 	const char *netns;
 	const char *target; /* also the device to repair */
 	bool all;
+	const char *level; /* of the log */
 	struct labels labels;
 	struct labels annotations;
 	const char *cpus; /* for explain */

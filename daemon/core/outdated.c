@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Which workloads have something else than a config would give them. */
+#include "base/json.h"
+#include "base/text.h"
+#include "core/attachment.h"
+#include "core/view.h"
+#include "core/workload.h"
+#include "plan/match.h"
+#include "plan/plan.h"
+
+static bool same_ipam(const char *a, const char *b)
+{
+	CLEANUP(json_free) struct json *first = NULL;
+	CLEANUP(json_free) struct json *second = NULL;
+
+	if (!a || !b || text_equal(a, b))
+		return !a == !b;
+	return json_parse(a, strlen(a), &first, NULL) == 0 &&
+	       json_parse(b, strlen(b), &second, NULL) == 0 && json_equal(first, second);
+}
+
+static void take_vf(struct vf_settings *target, const struct vf_settings *source,
+		    enum vf_setting setting)
+{
+	target->present[setting] = source->present[setting];
+	target->value[setting] = source->value[setting];
+}
+
+/* What the workload may have asked for itself is taken as it is. */
+static bool could_come_from(const struct lease *lease, const struct interface *interface)
+{
+	CLEANUP(json_free) struct json *had = json_new_object();
+	CLEANUP(json_free) struct json *given = json_new_object();
+	const struct pod_request *rules = &interface->request;
+	/* Both borrow. */
+	struct settings old = lease->settings, new = interface->settings;
+
+	if (!new.name[0])
+		TEXT_COPY(new.name, old.name);
+	if (rules->allow_mac)
+		new.mac = old.mac;
+	if (rules->allow_min_tx_rate)
+		take_vf(&new.vf, &old.vf, VF_MIN_TX_RATE);
+	if (rules->allow_max_tx_rate)
+		take_vf(&new.vf, &old.vf, VF_MAX_TX_RATE);
+	if (rules->allow_addresses && old.addressing.address_count > 0) {
+		new.addressing = old.addressing;
+		new.ipam = NULL;
+	}
+	if (!text_equal(lease->pool, interface->pool) || !same_ipam(old.ipam, new.ipam))
+		return false;
+	old.ipam = new.ipam = NULL;
+	settings_to_json(&old, had);
+	settings_to_json(&new, given);
+	return json_equal(had, given);
+}
+
+static bool is_current(const struct lease *lease, const struct policy *policy)
+{
+	if (lease->policy_hash)
+		return lease->policy_hash == policy->hash;
+	for (size_t i = 0; i < policy->interface_count; i++)
+		if (could_come_from(lease, &policy->interfaces[i]))
+			return true;
+	return false;
+}
+
+static bool could_give(const struct policy *policy, size_t count)
+{
+	size_t least = 0, most = 0;
+
+	for (size_t i = 0; i < policy->interface_count; i++) {
+		const struct interface *interface = &policy->interfaces[i];
+
+		least += interface->request.annotation ? 0 : interface->count;
+		most += interface->request.max_count;
+	}
+	return count >= least && count <= most;
+}
+
+/* NULL if the workload is as the policy would have it, or if that cannot be told. */
+static const char *reason_for(const struct workload *workload, const struct policy *policy)
+{
+	const struct request *request = &workload->request;
+	const struct subject subject = { .namespace = workload->owner.namespace,
+					 .labels = &request->labels };
+	/* A damaged lease hides the name of its policy. */
+	const bool all_known = !strv_contains(&request->policies, "");
+	const bool decidable = !request->labels_partial || policy->requirement_count == 0 ||
+			       !strv_matches(&policy->namespaces, subject.namespace);
+	const bool matches = match_policy(policy, &subject, NULL);
+	bool current = true;
+	size_t held = 0;
+
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct lease *lease = workload->attachments[i]->lease;
+
+		if (text_equal(lease->policy, policy->name)) {
+			held++;
+			current = current && is_current(lease, policy);
+		}
+	}
+	if (held > 0 && decidable && !matches)
+		return "unmatched";
+	if (held > 0)
+		return current && (!all_known || could_give(policy, held)) ? NULL : "changed";
+	if (strv_contains(&request->declined, policy->name))
+		return matches && !could_give(policy, 0) ? "changed" : NULL;
+	return all_known && decidable && matches ? "newly_matched" : NULL;
+}
+
+static bool is_first_of_removed(const struct workload *workload, size_t index,
+				const struct config *config)
+{
+	const char *name = workload->attachments[index]->lease->policy;
+
+	for (size_t i = 0; i < config->policy_count; i++)
+		if (text_equal(config->policies[i].name, name))
+			return false;
+	for (size_t i = 0; i < index; i++)
+		if (text_equal(workload->attachments[i]->lease->policy, name))
+			return false;
+	return true;
+}
+
+void view_each_outdated(const struct core *core, const struct config *config,
+			void (*each)(void *userdata, const struct outdated *outdated),
+			void *userdata)
+{
+	for (size_t i = 0; i < core->workload_count; i++) {
+		const struct workload *workload = core->workloads[i];
+		const struct owner *owner = &workload->owner;
+
+		/* The others are leaving, or will be matched again at their next try. */
+		if (!workload_holds_devices(workload) && workload->phase != WORKLOAD_IDLE)
+			continue;
+		for (size_t j = 0; j < workload->attachment_count; j++) {
+			const char *name = workload->attachments[j]->lease->policy;
+
+			if (is_first_of_removed(workload, j, config))
+				each(userdata, &(struct outdated){ owner, name, "removed" });
+		}
+		for (size_t j = 0; j < config->policy_count; j++) {
+			const struct policy *policy = &config->policies[j];
+			const char *reason = reason_for(workload, policy);
+
+			if (reason)
+				each(userdata, &(struct outdated){ owner, policy->name, reason });
+		}
+	}
+}
+
+static void add_row(void *rows, const struct outdated *outdated)
+{
+	struct json *row = json_add_object(rows, NULL);
+
+	json_add_text(row, "workload", owner_title(outdated->owner).text);
+	json_add_text(row, "policy", outdated->policy);
+	json_add_text(row, "reason", outdated->reason);
+}
+
+void outdated_to_json(const struct core *core, const struct config *config, struct json *object)
+{
+	CLEANUP(json_free) struct json *rows = json_new_array();
+
+	view_each_outdated(core, config, add_row, rows);
+	if (json_length(rows) > 0 || !json_is_complete(rows))
+		json_add(object, "outdated", TAKE_PTR(rows));
+}

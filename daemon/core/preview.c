@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What a reload would do. */
+#include "base/json.h"
+#include "base/text.h"
+#include "config/written.h"
+#include "core/attachment.h"
+#include "core/commands.h"
+#include "core/inventory.h"
+#include "core/view.h"
+
+static void add_move(const struct device *device, const struct config *config, struct json *moves)
+{
+	const struct pool *pool = inventory_pool_for(config, device);
+	const char *from = device->pool ? device->pool->name : NULL, *to = pool ? pool->name : NULL;
+	struct json *move;
+
+	if (text_equal(from ?: "", to ?: ""))
+		return;
+	move = json_add_object(moves, NULL);
+	json_add_text(move, "device", device->id);
+	json_add_text(move, "from", from);
+	json_add_text(move, "to", to);
+	json_add_text(move, "workload", device->attachment ? device->attachment->title : NULL);
+}
+
+int core_preview(const struct core *core, struct json *result, struct error *error)
+{
+	CLEANUP(config_free) struct config *config = NULL;
+	const int r = config_load_again(core->config, &config, error);
+	struct json *moves;
+
+	if (r < 0)
+		return r;
+	if (core_list_num_vfs_waits(core, config, &config->warnings) < 0)
+		return error_no_memory(error);
+	json_add_strv(result, "warnings", &config->warnings);
+	if (written_compare(core->config->written, config->written,
+			    json_add_array(result, "changes")) < 0)
+		return error_no_memory(error);
+	moves = json_add_array(result, "devices");
+	for (size_t i = 0; i < core->device_count; i++)
+		if (!core->devices[i]->share_of[0])
+			add_move(core->devices[i], config, moves);
+	outdated_to_json(core, config, result);
+	return 0;
+}
