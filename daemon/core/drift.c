@@ -12,6 +12,7 @@
 #include "core/commands.h"
 #include "core/cordon.h"
 #include "core/device.h"
+#include "core/history.h"
 #include "core/waiter.h"
 #include "core/workload.h"
 #include "kernel/netlink/netlink.h"
@@ -92,8 +93,8 @@ static void set_problem(struct attachment *attachment, const char *message)
 	if (*problem && text_equal(*problem, message))
 		return;
 	text_replace(problem, message);
-	log_about(LOG_ERR, attachment->title, attachment->device->id,
-		  "%s has drifted on its PF: %s", attachment->lease->settings.name, message);
+	history_log(LOG_ERR, "drifted", attachment->lease, "%s has drifted on its PF: %s",
+		    attachment->lease->settings.name, message);
 }
 
 static void take_state(struct attachment *attachment, const struct vf_state *now)
@@ -109,9 +110,9 @@ static void take_state(struct attachment *attachment, const struct vf_state *now
 	state->suspect = drift.settings;
 	if (!state->suspect) {
 		if (state->problem)
-			log_about(LOG_INFO, attachment->title, attachment->device->id,
-				  "%s has its settings on the PF again",
-				  attachment->lease->settings.name);
+			history_log(LOG_INFO, "put_back", attachment->lease,
+				    "%s has its settings on the PF again",
+				    attachment->lease->settings.name);
 		pointer_free(&state->problem);
 	} else if (!state->problem && !state->asked && state->repair_due_usec > clock_now_usec()) {
 		struct error problem;
@@ -235,10 +236,10 @@ static void count_repair(struct attachment *attachment, const struct drift_repai
 		attachment->core->statistics.drift_repairs[i] += repair->restored >> i & 1;
 	attachment->drift.repairs++;
 	attachment->drift.repaired_usec = clock_now_usec();
-	log_about(LOG_WARNING, attachment->title, attachment->device->id,
-		  "%s was changed on its PF, and is put back%s: %s",
-		  attachment->lease->settings.name, repair->failure.message[0] ? " in part" : "",
-		  repair->found.text);
+	history_log(LOG_WARNING, "put_back", attachment->lease,
+		    "%s was changed on its PF, and is put back%s: %s",
+		    attachment->lease->settings.name, repair->failure.message[0] ? " in part" : "",
+		    repair->found.text);
 }
 
 void drift_note_job(struct attachment *attachment, const struct drift_repair *repair)

@@ -116,8 +116,9 @@ level. Each fact is also a field, where it applies: *VFPLUG_INTERFACE*,
 *rolled_back*
 	An attach that did not finish has been undone.
 
-*lost*, *put_back*
-	The device has left its workload, or is there again.
+*lost*, *drifted*, *put_back*
+	The device has left its workload, or its settings on the PF are not the
+	lease's; or it is as it was again.
 
 *held_open*, *quarantined*
 	Its release waits for a process, or has failed. A later *released* lacks

@@ -26,6 +26,8 @@ def test_the_journal_says_who_had_an_address_mac_or_vf(service: Service,
         "policies": [local_policy("fast", pool="fast", vlan=100, mac=MAC,
                                   addresses=["192.0.2.3/24", "2001:db8::3/64"])]})
     service.attach(namespaces.add("a"), "net=fast")
+    run("ip", "link", "set", "ens1", "vf", "0", "vlan", "200")
+    service.ctl("repair")
     service.ctl("detach", "a")
     wait_for(lambda: entries("VFPLUG_EVENT=released"), "the release to be logged")
 
@@ -33,8 +35,8 @@ def test_the_journal_says_who_had_an_address_mac_or_vf(service: Service,
                   f"DEVICE={vf.address} VLAN=100 POLICY=fast"):
         found = entries(*(f"VFPLUG_{match}" for match in query.split()))
         assert [(entry["VFPLUG_EVENT"], entry["VFPLUG_WORKLOAD"]) for entry in found] \
-            == [("attached", "_local/a"), ("released", "_local/a")], query
-    assert f"mac={MAC} vlan=100 pf=ens1 vf=0" in found[1]["MESSAGE"]
+            == [(event, "_local/a") for event in ("attached", "put_back", "released")], query
+    assert f"mac={MAC} vlan=100 pf=ens1 vf=0" in found[-1]["MESSAGE"]
     assert entries("VFPLUG_ADDRESS=192.0.2.3", "--until", "now")
 
     service.stop()
