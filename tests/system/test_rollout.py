@@ -12,7 +12,7 @@ from harness.control import refusal
 from harness.daemon import BUILD, ROOT, sample
 from harness.net import links
 from harness.nri_node import Node
-from harness.shell import run
+from harness.shell import run, wait_for
 from harness.veth import POOL, config, policy
 
 CHANGED = "vfplug_config_files_changed"
@@ -69,6 +69,22 @@ def release():
     return BUILD.parent / "releases" / commit
 
 
+def start_release(daemon, release, settings):
+    """vfplugctl, and the daemon after a restart, are today's."""
+    def started():
+        try:
+            daemon.start(settings)
+        except AssertionError:
+            # That release gives up if an earlier test's namespace goes away during its first scan.
+            if "the list changed" not in daemon.log().splitlines()[-1]:
+                raise
+            return False
+        return True
+    daemon.build = release
+    wait_for(started, "the release to start")
+    daemon.build = BUILD
+
+
 def test_a_dry_run_says_what_would_change_and_changes_nothing(daemon, wire, namespaces):
     for name in ("dev0", "extra0", "old0"):
         wire.plug(name)
@@ -108,9 +124,7 @@ def test_a_dry_run_of_a_bad_file_is_no_failed_reload(daemon):
 
 
 def test_an_older_daemon_does_not_take_a_dry_run_for_a_reload(daemon, release):
-    daemon.build = release
-    daemon.start(config())
-    daemon.build = BUILD
+    start_release(daemon, release, config())
     daemon.configure({})
     assert "too old" in refusal(daemon, "reload", "--dry-run")
     assert [pool["name"] for pool in daemon.status()["pools"]] == ["fast"]
@@ -188,28 +202,24 @@ pools: {{selectors: {{ifNames: dev*}}, mode: hostDevice, name: fast}}
     assert outdated(daemon) == []
 
 
-@pytest.mark.parametrize("change", [{"mtu": 1300}, {"count": 2}, {"ipam": {"type": "static"}}],
-                         ids=lambda change: next(iter(change)))
-def test_a_lease_of_a_release_is_judged_by_its_settings(daemon, wire, namespaces, release, change):
+def test_a_lease_of_a_release_is_judged_by_its_settings(daemon, wire, namespaces, release):
     wire.plug_many(2)
     settings = {"mtu": 1400, "ipam": ipam(daemon.home / "ipam"),
                 "routes": [{"to": "198.51.100.0/24", "via": "192.0.2.254"}]}
     asking = {**policy("asking", podRequest=REQUEST, **settings), "match": policy()["match"]}
-    daemon.build = release
-    daemon.start(config(policy(**settings), asking))
+    start_release(daemon, release, config(policy(**settings), asking))
     attach_asking(daemon, namespaces.add("a"),
                   [{"mac": "02:00:00:00:00:07", "addresses": ["192.0.2.200/24"]}])
-    daemon.stop()
-    daemon.build = BUILD
-    daemon.start()
+    restart(daemon)
     assert outdated(daemon) == []
     settings["ipam"] = dict(reversed(settings["ipam"].items()))
     daemon.configure(config(policy(**settings), asking))
     assert rows(preview(daemon)) == []
 
-    daemon.configure(config(policy(**{**settings, **change}), asking))
-    restart(daemon)
-    assert outdated(daemon) == [("_local/a", "fast", "changed")]
+    for change in ({"mtu": 1300}, {"count": 2}, {"ipam": {"type": "static"}}):
+        daemon.configure(config(policy(**{**settings, **change}), asking))
+        restart(daemon)
+        assert outdated(daemon) == [("_local/a", "fast", "changed")], change
 
 
 def test_files_that_are_not_loaded_are_flagged(daemon, wire):
