@@ -162,7 +162,7 @@ static int write_file(const char *path, const struct ctl_arguments *arguments,
 		      const char *time_text, struct error *error)
 {
 	/* O_EXCL follows no link either. */
-	CLEANUP(fd_close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	FILE *stream;
 	int r;
 
@@ -173,11 +173,8 @@ static int write_file(const char *path, const struct ctl_arguments *arguments,
 		return error_errno(error, -errno, "cannot create %s", path);
 	stream = fdopen(fd, "w");
 	r = stream ? write_report(stream, arguments, time_text) : -errno;
-	if (stream) {
-		fd = -1;
-		if (fclose(stream) != 0 && r == 0)
-			r = -errno;
-	}
+	if ((stream ? fclose(stream) : close(fd)) != 0 && r == 0)
+		r = -errno;
 	if (r == 0)
 		return 0;
 	file_remove(path);

@@ -3,7 +3,9 @@
 import json
 import stat
 import subprocess
+from contextlib import closing
 
+from harness.bench import Container
 from harness.control import encode, refusal, refused_attach, send
 from harness.veth import config, policy
 
@@ -48,9 +50,12 @@ def test_it_has_no_secrets(daemon, wire, namespaces):
     daemon.config_file.write_text(f"# {SECRET}-5\n{daemon.config_file.read_text()}")
     daemon.start()
     assert SECRET in refused_attach(daemon, namespaces.add("a"), "net=fast")
-    assert not send(daemon, encode("hook", engine="runc", stage="createRuntime", state={
-        "id": "c", "pid": 1, "annotations": {
-            "net": "fast", "x/net": f'[{{"mac": "{SECRET}-6"}}]', "y": f"{SECRET}-7"}})).answer()["ok"]
+    annotations = {"net": "fast", "x/net": f'[{{"mac": "{SECRET}-6"}}]', "y": f"{SECRET}-7"}
+    with closing(Container(daemon, "c")) as container:
+        state = {"id": "c", "pid": container.process.pid, "annotations": annotations}
+        assert not send(daemon, encode("hook", engine="runc", stage="createRuntime",
+                                       state=state)).answer()["ok"]
+    assert f"{SECRET}-6" in daemon.log()
     daemon.config_file.write_text(f"password: *{SECRET}-8\n")
     assert SECRET in refusal(daemon, "reload")
 
