@@ -27,6 +27,7 @@ struct channels {
 	struct pipe_ends output;
 	struct pipe_ends diagnostics;
 	struct pipe_ends failure; /* the errno of a child that could not start the program */
+	struct pipe_ends lifeline; /* only the daemon holds it: see kill_group_on_close() */
 };
 
 static void close_write_ends(struct channels *channels)
@@ -43,6 +44,8 @@ static void channels_close(struct channels *channels)
 	fd_close(&channels->output.read_fd);
 	fd_close(&channels->diagnostics.read_fd);
 	fd_close(&channels->failure.read_fd);
+	fd_close(&channels->lifeline.read_fd);
+	fd_close(&channels->lifeline.write_fd);
 }
 
 static int open_pipe(struct pipe_ends *ends)
@@ -71,6 +74,8 @@ static int channels_open(struct channels *channels, const char *input)
 	r = open_pipe(&channels->output);
 	if (r == 0)
 		r = open_pipe(&channels->diagnostics);
+	if (r == 0)
+		r = open_pipe(&channels->lifeline);
 	return r < 0 ? r : open_pipe(&channels->failure);
 }
 
@@ -105,6 +110,14 @@ static bool arrange_descriptors(const struct channels *channels)
 	return close_range(count, UINT_MAX, CLOSE_RANGE_CLOEXEC) == 0;
 }
 
+/* PR_SET_PDEATHSIG does not reach the child's children. But when one end of a pipe is closed, the
+ * kernel signals the owner of the other, and a dying daemon closes both, in either order. */
+static bool kill_group_on_close(int fd)
+{
+	return fcntl(fd, F_SETOWN, -getpid()) == 0 && fcntl(fd, F_SETSIG, SIGKILL) == 0 &&
+	       fcntl(fd, F_SETFL, O_ASYNC) == 0;
+}
+
 static _Noreturn void become_program(const struct child_command *command,
 				     const struct channels *channels, pid_t parent)
 {
@@ -113,7 +126,9 @@ static _Noreturn void become_program(const struct child_command *command,
 
 	/* The parent may have died before the signal was asked for. */
 	if (setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
-	    arrange_descriptors(channels) && reset_signals())
+	    kill_group_on_close(channels->lifeline.read_fd) &&
+	    kill_group_on_close(channels->lifeline.write_fd) && arrange_descriptors(channels) &&
+	    reset_signals())
 		execve(command->path, command->arguments ?: path_alone, command->environment);
 	code = errno;
 	while (write(channels->failure.write_fd, &code, sizeof(code)) < 0 && errno == EINTR)
@@ -182,7 +197,7 @@ int child_run(const struct child_command *command, struct child_result *ret)
 {
 	CLEANUP(child_result_clear) struct child_result result = { 0 };
 	CLEANUP(channels_close)
-	struct channels channels = { -1, { -1, -1 }, { -1, -1 }, { -1, -1 } };
+	struct channels channels = { -1, { -1, -1 }, { -1, -1 }, { -1, -1 }, { -1, -1 } };
 	const pid_t parent = getpid();
 	int reaped, code, r = channels_open(&channels, command->input);
 	pid_t pid;

@@ -22,7 +22,7 @@ struct child_result {
 };
 
 /* The child starts with default signals, descriptors 0 to 2 and a process group of its own. The
- * group is killed before this returns, and the child if the daemon dies. -ETIMEDOUT: it passed the
+ * group is killed before this returns, and if the daemon dies. -ETIMEDOUT: it passed the
  * deadline. -EFBIG: it wrote more than output_max. Errors of execve() come back as they are. */
 int child_run(const struct child_command *command, struct child_result *ret);
 void child_result_clear(struct child_result *result);

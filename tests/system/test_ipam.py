@@ -163,6 +163,28 @@ def test_a_hanging_plugin_is_killed_at_the_timeout(daemon, wire, namespaces):
     assert ipam_records(daemon) == []
 
 
+def test_a_wrappers_child_dies_with_the_daemon_and_leaks_no_address(daemon, wire, namespaces):
+    def has_ended(pid):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return "Z (zombie)" in Path("/proc", pid, "status").read_text()
+        return True
+
+    wire.plug()
+    with (daemon.home / "gate").open("w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        start_wrapped(daemon, f"""if [ $CNI_COMMAND = ADD ]; then
+            sh -c 'echo $$ >new; mv new pid; exec flock -F gate {CNI}/host-local >/dev/null'; exit
+        fi""")
+        with contextlib.closing(begin_attach(daemon, namespaces.add("a")).stream):
+            wait_for((daemon.home / "pid").exists, "the child")
+            daemon.kill()
+        daemon.start()
+        daemon.wait_all_free(1)
+        wait_for(lambda: debts(daemon) == [], "the DEL")
+    wait_for(lambda: has_ended((daemon.home / "pid").read_text().strip()), "the child to end")
+    assert stored(daemon) == []
+
+
 def test_a_slow_plugin_holds_up_only_its_own_workload(daemon, wire, namespaces):
     wire.plug_many(2)
     with (daemon.home / "gate").open("w") as gate:
