@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "attach/reset.h"
+#include "base/array.h"
 #include "base/error.h"
 #include "base/jobs.h"
 #include "base/log.h"
@@ -18,7 +19,9 @@
 #define DEL_TIMEOUT_MIN_USEC (10 * USEC_PER_SEC)
 #define DEL_TIMEOUT_MAX_USEC (30 * USEC_PER_SEC)
 
+/* The records of one network, whose lane it runs in. */
 struct ipam_gc_job {
+	char network[256];
 	struct core *core; /* the worker reads its paths and boot id, which never change */
 	struct strv cni_path;
 	uint64_t timeout_usec;
@@ -47,6 +50,19 @@ static bool may_be_in_use(const struct ipam_gc_job *own, const struct ipam_recor
 	       reset_namespace_lives(record->netns_cookie);
 }
 
+/* 1: loaded. 0: it is gone, or will never be readable. */
+static int load(const struct core *core, const char *token, struct ipam_record *ret)
+{
+	struct error error;
+	const int r = ipam_record_load(core->paths.state_dir, token, ret, &error);
+
+	if (r == 0)
+		return 1;
+	if (r != -ENOENT)
+		log_error("IPAM record %s: %s", token, error.message);
+	return r == -ENOENT || r == -EBADMSG || r == -EPROTONOSUPPORT ? 0 : r;
+}
+
 /* Returns whether nothing more is to be done about it. */
 static bool collect(const struct ipam_gc_job *own, const char *token)
 {
@@ -55,13 +71,10 @@ static bool collect(const struct ipam_gc_job *own, const char *token)
 				       own->timeout_usec };
 	struct error error;
 	char title[2 * OWNER_TEXT_SIZE];
-	int r = ipam_record_load(own->core->paths.state_dir, token, &record, &error);
+	const int r = load(own->core, token, &record);
 
-	if (r < 0) {
-		if (r != -ENOENT)
-			log_error("IPAM record %s: %s", token, error.message);
-		return r == -ENOENT || r == -EBADMSG || r == -EPROTONOSUPPORT;
-	}
+	if (r <= 0)
+		return r == 0;
 	if (may_be_in_use(own, &record))
 		return false;
 	TEXT_FORMAT(title, "%s/%s", record.namespace, record.name);
@@ -86,14 +99,22 @@ static int run(void *data, struct error *error)
 	return r;
 }
 
-static void done(void *data, int result, struct error *error)
+static void retry_later(struct core *core)
 {
-	struct core *core = ((struct ipam_gc_job *)data)->core;
-
-	(void)error;
-	if (result < 0 && !core->ipam_gc_due_usec)
+	if (!core->ipam_gc_due_usec)
 		core->ipam_gc_due_usec =
 			backoff_next(&core->ipam_gc_backoff_usec, RETRY_MIN_USEC, RETRY_MAX_USEC);
+}
+
+static void done(void *data, int result, struct error *error)
+{
+	const struct ipam_gc_job *own = data;
+
+	(void)error;
+	for (size_t i = 0; i < own->tokens.count; i++)
+		strv_remove(&own->core->ipam_gc_tokens, own->tokens.items[i]);
+	if (result < 0)
+		retry_later(own->core);
 }
 
 static void clear(void *data)
@@ -107,41 +128,87 @@ static void clear(void *data)
 
 static const struct job_type gc_job = {
 	.size = sizeof(struct ipam_gc_job),
+	.limit = 1,
 	.run = run,
 	.done = done,
 	.clear = clear,
 };
 
 /* The list is made on the loop, where no lease can begin between it and the look at the leases. */
-static int prepare(const struct core *core, struct ipam_gc_job *own)
+static int list_owed(const struct core *core, struct strv *tokens, struct strv *accounted)
 {
-	int r = ipam_record_list(own->core->paths.state_dir, &own->tokens);
+	int r = ipam_record_list(core->paths.state_dir, tokens);
 
-	for (size_t i = 0; r == 0 && own->tokens.count > 0 && i < core->device_count; i++) {
+	for (size_t i = 0; i < core->ipam_gc_tokens.count; i++)
+		strv_remove(tokens, core->ipam_gc_tokens.items[i]);
+	for (size_t i = 0; r == 0 && tokens->count > 0 && i < core->device_count; i++) {
 		const struct device *device = core->devices[i];
 
 		if (device->attachment)
-			strv_remove(&own->tokens, device->attachment->lease->token);
+			strv_remove(tokens, device->attachment->lease->token);
 		if (device->attachment || (device->info.ifindex && !device->lease_error))
-			r = strv_add(&own->accounted, device->id);
+			r = strv_add(accounted, device->id);
 	}
-	return r < 0 ? r : strv_add_all(&own->cni_path, &core->config->cni_path);
+	return r;
+}
+
+struct batches {
+	struct ipam_gc_job *items;
+	size_t count;
+};
+
+static int add_to_batch(struct core *core, struct batches *batches, const char *token)
+{
+	CLEANUP(ipam_record_clear) struct ipam_record record = { 0 };
+	struct ipam_gc_job job = { .core = core, .timeout_usec = ipam_gc_del_timeout_usec(core) };
+	size_t i = 0;
+	const int r = load(core, token, &record);
+
+	if (r <= 0)
+		return r;
+	TEXT_COPY(job.network, record.network);
+	while (i < batches->count && !text_equal(batches->items[i].network, job.network))
+		i++;
+	if (i == batches->count && ARRAY_APPEND(batches->items, batches->count, job) < 0)
+		return -ENOMEM;
+	return strv_add(&batches->items[i].tokens, token);
+}
+
+static void start(struct ipam_gc_job *job, const struct strv *accounted)
+{
+	struct core *core = job->core;
+	const struct ipam_gc_job *started;
+
+	if (strv_add_all(&job->accounted, accounted) < 0 ||
+	    strv_add_all(&job->cni_path, &core->config->cni_path) < 0) {
+		clear(job);
+		retry_later(core);
+		return;
+	}
+	started = job_start(core->jobs, &gc_job, job->network, job);
+	/* A token that is not noted may be queued twice, and its record is then gone already. */
+	if (started)
+		strv_add_all(&core->ipam_gc_tokens, &started->tokens);
+	else
+		retry_later(core);
 }
 
 void ipam_gc_advance(struct core *core)
 {
-	struct ipam_gc_job job = { .core = core, .timeout_usec = ipam_gc_del_timeout_usec(core) };
-	int r;
+	CLEANUP(strv_clear) struct strv tokens = { 0 }, accounted = { 0 };
+	struct batches batches = { 0 };
 
-	if (!core->ipam_gc_due_usec || jobs_count(core->jobs, &gc_job) ||
-	    !core_is_due(core, core->ipam_gc_due_usec))
+	if (!core->ipam_gc_due_usec || !core_is_due(core, core->ipam_gc_due_usec))
 		return;
 	core->ipam_gc_due_usec = 0;
-	r = prepare(core, &job);
-	if (r < 0 || job.tokens.count == 0)
-		clear(&job);
-	else if (!job_start(core->jobs, &gc_job, NULL, &job))
-		r = -ENOMEM;
-	if (r < 0)
-		done(&job, r, NULL);
+	if (list_owed(core, &tokens, &accounted) < 0) {
+		retry_later(core);
+		return;
+	}
+	for (size_t i = 0; i < tokens.count; i++)
+		if (add_to_batch(core, &batches, tokens.items[i]) < 0)
+			retry_later(core);
+	for (size_t i = 0; i < batches.count; i++)
+		start(&batches.items[i], &accounted);
+	free(batches.items);
 }

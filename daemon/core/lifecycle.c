@@ -207,6 +207,7 @@ void core_free(struct core **pointer)
 		forget(core->workloads[core->workload_count - 1]);
 	free(core->workloads);
 	free(core->waiters);
+	strv_clear(&core->ipam_gc_tokens);
 	watch_free(&core->reconcile_timer);
 	watch_free(&core->devices_timer);
 	watch_free(&core->tick_timer);

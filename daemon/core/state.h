@@ -62,6 +62,7 @@ struct core {
 
 	uint64_t ipam_gc_due_usec; /* 0: none are known of */
 	uint64_t ipam_gc_backoff_usec;
+	struct strv ipam_gc_tokens; /* the records that a job has */
 
 	struct observers observers;
 };

@@ -185,6 +185,31 @@ def test_a_wrappers_child_dies_with_the_daemon_and_leaks_no_address(daemon, wire
     assert stored(daemon) == []
 
 
+def test_a_hanging_del_delays_no_other_networks_retry(daemon, wire, namespaces):
+    def calls(network):
+        return (daemon.home / "calls").read_text().split().count(network)
+
+    wire.plug_many(2)
+    (daemon.home / "calls").touch()
+    start_wrapped(daemon, """if [ $CNI_COMMAND = DEL ] && [ ! -e mended ]; then
+            [ -e retrying ] || exit 1
+            if grep -q stuck; then echo stuck >>calls; flock gate true; else echo fast >>calls; fi
+            exit 1
+        fi""", policy("stuck", network="stuck", ipam=host_local(daemon, V6, type="wrapped")),
+                  attachTimeout="100s")
+    with (daemon.home / "gate").open("w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        for network in ("stuck", "fast"):
+            daemon.attach(namespaces.add(network), f"net={network}")
+            daemon.ctl("detach", network)
+        (daemon.home / "retrying").touch()
+        wait_for(lambda: calls("stuck"), "the retry to hang")
+        before = calls("fast")
+        wait_for(lambda: calls("fast") > before, "another retry on the other network")
+        assert calls("stuck") == 1 and "did not finish" not in daemon.log()
+        (daemon.home / "mended").touch()
+
+
 def test_a_slow_plugin_holds_up_only_its_own_workload(daemon, wire, namespaces):
     wire.plug_many(2)
     with (daemon.home / "gate").open("w") as gate:
