@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <net/if_arp.h>
+#include <sys/file.h>
 
 #include "base/jobs.h"
 #include "base/log.h"
@@ -20,11 +21,14 @@ struct instance {
 	struct counters counters;
 	bool packet_sizes; /* its programs count them */
 	bool update_wanted;
+	bool updating; /* a job may be replacing its programs */
+	bool stopped;
 };
 
 struct bpf_counters {
 	const char *bpf_dir;
 	bool usable;
+	int lock_fd;
 	struct core *core;
 	struct observer observer;
 	struct table instances; /* by device id */
@@ -97,6 +101,7 @@ static void done(void *data, int result, struct error *error)
 	struct instance *instance = table_find(&counters->instances, job->id);
 	/* A reload has changed the option while the job ran. */
 	const bool overtaken = job->request.packet_sizes != wants_sizes(counters);
+	bool stopped;
 
 	core_set_device_busy(counters->core, job->id, false);
 	if (!instance || !job->request.ifindex)
@@ -111,7 +116,9 @@ static void done(void *data, int result, struct error *error)
 	if (result < 0)
 		log_about(LOG_WARNING, NULL, job->id, "cannot update the counters: %s",
 			  error->message);
+	stopped = result == -ENOLINK || (result < 0 && instance->stopped);
 	instance_open(counters, job->id, instance);
+	instance->stopped = stopped;
 	/* After a failure, the next try is at a reload or a restart. */
 	instance->update_wanted = overtaken;
 }
@@ -155,15 +162,14 @@ static bool start_job(struct bpf_counters *counters, const char *id, const struc
 static void advance(struct bpf_counters *counters, const struct device_view *device)
 {
 	const struct attachment_view *attachment = &device->attachment;
-	const struct instance *instance =
-		table_need(&counters->instances, device->id, sizeof(*instance));
+	struct instance *instance = table_need(&counters->instances, device->id, sizeof(*instance));
 
 	if (!instance || device->busy)
 		return;
 	if (attachment->attached && attachment->netns && instance->is_open &&
 	    instance->update_wanted)
-		start_job(counters, device->id, attachment->netns,
-			  (int)attachment->lease->pod_ifindex);
+		instance->updating = start_job(counters, device->id, attachment->netns,
+					       (int)attachment->lease->pod_ifindex);
 	else if (!has_lease(device) && instance->ifindex != device->info->ifindex)
 		start_job(counters, device->id, NULL, device->info->ifindex);
 }
@@ -190,16 +196,25 @@ static void on_reconciled(void *userdata)
 	drop_counters_advance(&counters->drops);
 }
 
+static void log_left_out(const struct lease *lease, const char *reason)
+{
+	log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
+		  "its traffic is no longer counted: %s", reason);
+}
+
 static void on_attached(void *userdata, const struct lease *lease)
 {
 	struct bpf_counters *counters = userdata;
 	struct instance *instance =
 		table_need(&counters->instances, lease->hardware.id, sizeof(*instance));
 
-	if (instance && lease->counted && lease_has_link(lease))
+	if (instance && lease->counted && lease_has_link(lease)) {
 		instance_open(counters, lease->hardware.id, instance);
-	else if (instance)
+		if (!instance->is_open)
+			log_left_out(lease, "its pinned counters are gone");
+	} else if (instance) {
 		instance_close(instance);
+	}
 	drop_counters_watch(&counters->drops, lease);
 }
 
@@ -237,15 +252,32 @@ static bool is_settled(void *userdata)
 	return counters->drops.program || !counters->drops.loading;
 }
 
+/* A second daemon would remove this one's counters as left over. bpffs has no plain files, so the
+ * lock is on the directory. */
+static int lock_directory(struct bpf_counters *counters, struct error *error)
+{
+	counters->lock_fd = open(counters->bpf_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (counters->lock_fd >= 0 && flock(counters->lock_fd, LOCK_EX | LOCK_NB) == 0)
+		return 0;
+	if (errno == EWOULDBLOCK)
+		return error_set(
+			error, -EBUSY,
+			"another vfplugd is already running with %s; give each its own --bpf-dir",
+			counters->bpf_dir);
+	return error_errno(error, -errno, "cannot lock %s", counters->bpf_dir);
+}
+
 int bpf_counters_new(const char *bpf_dir, struct bpf_counters **ret, struct error *error)
 {
 	struct bpf_counters *counters = malloc(sizeof(*counters));
 	struct error reason;
+	int r = 0;
 
 	if (!counters)
 		return error_no_memory(error);
 	*counters = (struct bpf_counters){
 		.bpf_dir = bpf_dir,
+		.lock_fd = -1,
 		.usable = counters_prepare(bpf_dir, &reason) == 0,
 		.observer = { .attached = on_attached,
 			      .released = on_released,
@@ -254,10 +286,14 @@ int bpf_counters_new(const char *bpf_dir, struct bpf_counters **ret, struct erro
 			      .is_settled = is_settled,
 			      .userdata = counters },
 	};
-	if (!counters->usable)
+	if (counters->usable)
+		r = lock_directory(counters, error);
+	else
 		log_error("traffic will not be counted: %s", reason.message);
+	if (r < 0)
+		bpf_counters_free(&counters);
 	*ret = counters;
-	return 0;
+	return r;
 }
 
 void bpf_counters_start(struct bpf_counters *counters, struct core *core)
@@ -293,6 +329,7 @@ void bpf_counters_free(struct bpf_counters **pointer)
 	while (counters->instances.count > 0)
 		table_sweep(&counters->instances, remove_instance, counters);
 	drop_counters_clear(&counters->drops);
+	fd_close(&counters->lock_fd);
 	free(counters);
 }
 
@@ -311,14 +348,26 @@ const struct drop_counters *bpf_counters_drops(const struct bpf_counters *counte
 	return &counters->drops;
 }
 
+/* An update puts the programs back if the link still has one of the two. */
+static bool is_counting(struct instance *instance, const struct lease *lease)
+{
+	if (!instance->stopped && !instance->updating &&
+	    counters_have_stopped(&instance->counters)) {
+		instance->stopped = instance->update_wanted = true;
+		log_left_out(lease, "a pin or a tc filter of its counters was removed");
+	}
+	return !instance->stopped;
+}
+
 struct bpf_reading bpf_counters_read(struct bpf_counters *counters, const struct lease *lease)
 {
-	const struct instance *instance = table_find(&counters->instances, lease->hardware.id);
+	struct instance *instance = table_find(&counters->instances, lease->hardware.id);
 	const struct traffic *from = &lease->counted_from;
 	struct bpf_reading reading = { 0 };
 	struct traffic now;
 
-	if (!instance || !instance->is_open || counters_read(&instance->counters, &now) < 0)
+	if (!instance || !instance->is_open || !is_counting(instance, lease) ||
+	    counters_read(&instance->counters, &now) < 0)
 		return reading;
 	/* Someone has replaced the pinned counters, so the start is lost. */
 	if (now.receive_bytes < from->receive_bytes || now.transmit_bytes < from->transmit_bytes ||

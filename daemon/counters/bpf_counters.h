@@ -12,8 +12,8 @@ struct lease;
  * programs of those that are leased up to date with the build and the config. */
 struct bpf_counters;
 
-/* Makes the directory, so call it before core_new(), which pins a program there too. A directory
- * that cannot be used is logged, and is no failure. */
+/* Makes and locks the directory, so call it before core_new(), which pins a program there too. A
+ * directory that cannot be used is logged, and is no failure. -EBUSY: another daemon has it. */
 int bpf_counters_new(const char *bpf_dir, struct bpf_counters **ret, struct error *error);
 /* Removes the counters of devices that left while the daemon was down, and follows the core. */
 void bpf_counters_start(struct bpf_counters *counters, struct core *core);

@@ -34,7 +34,7 @@ runtime or state directory refuses to start.
 
 *--bpf-dir* _DIR_
 	A directory on a BPF file system, for the pinned counters. The default is
-	_/sys/fs/bpf/vfplug_.
+	_/sys/fs/bpf/vfplug_. The daemon locks it, so a second one needs another.
 
 *--watch-config*
 	Reload when the configuration file or a file in _conf.d_ has changed, and

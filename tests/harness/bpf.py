@@ -178,5 +178,9 @@ def tcx_programs(name: str, netns: Optional[str] = None) -> Optional[list[str]]:
             if error.errno == errno.EINVAL:
                 return None
             raise
-        names += map(program_name, ids[:struct.unpack_from("=I", reply, 24)[0]])
+        try:
+            names += map(program_name, ids[:struct.unpack_from("=I", reply, 24)[0]])
+        except FileNotFoundError:
+            # One was replaced since the query.
+            return tcx_programs(name, netns)
     return names

@@ -515,6 +515,26 @@ static void test_clsact_never_counts_twice(void **state)
 	assert_int_equal(rig_descriptor_count(), descriptors);
 }
 
+static void test_a_filter_that_is_removed_is_noticed_and_put_back(void **state)
+{
+	CLEANUP(counters_close) struct counters counters = COUNTERS_NONE;
+	const uint64_t deadline_usec = clock_now_usec() + 30 * USEC_PER_SEC;
+	struct rig *rig = *state;
+
+	attach_clsact(rig, HOST);
+	assert_int_equal(counters_open(BPF_DIR, ID, &counters), 0);
+	assert_false(counters_have_stopped(&counters));
+	shell("tc filter del dev vf0 egress");
+	while (!counters_have_stopped(&counters))
+		assert_true(clock_pause_before(deadline_usec));
+
+	attach_clsact(rig, HOST);
+	counters_close(&counters);
+	assert_int_equal(counters_open(BPF_DIR, ID, &counters), 0);
+	assert_false(counters_have_stopped(&counters));
+	assert_counts_once(rig, HOST);
+}
+
 static void test_changing_between_tcx_and_clsact_never_counts_twice(void **state)
 {
 	rig_need_tcx();
@@ -572,6 +592,7 @@ int main(void)
 		RIG_TEST(test_removal_detaches_at_once_and_can_be_repeated),
 		RIG_TEST(test_odd_ids_stay_apart_and_are_retained_by_name),
 		RIG_TEST(test_clsact_never_counts_twice),
+		RIG_TEST(test_a_filter_that_is_removed_is_noticed_and_put_back),
 		RIG_TEST(test_changing_between_tcx_and_clsact_never_counts_twice),
 		RIG_TEST(test_an_ingress_qdisc_is_refused_rather_than_miscounted),
 		RIG_TEST(test_a_missing_link_gets_no_instance),

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Drops, multicast, broadcast and packet sizes, and how the counts outlast the daemon."""
+import os
 import shutil
 import socket
 from contextlib import closing
@@ -239,6 +240,66 @@ def test_another_daemon_leaves_the_counts_alone(daemon, pair):
         assert "vfplug_drops_total" not in other.metrics()
     knock("a", "b", 1)
     wait_drops(daemon, "b", "NO_SOCKET", 7)
+
+
+def test_a_second_daemon_is_refused_the_bpf_directory(daemon, pair):
+    with closing(Daemon()) as other:
+        other.configure({"pools": [], "policies": []})
+        refused = run("timeout", "20", *other.words()[:-1], daemon.bpf_dir, check=False)
+    assert f"another vfplugd is already running with {daemon.bpf_dir}" in refused.stderr
+    assert refused.returncode == 1
+    assert_counts_on(daemon)
+
+
+def assert_counts_on(daemon):
+    before = daemon.metrics()
+    carry("a", "b", BROADCAST, 3)
+    assert grown(before, daemon.metrics(), "b").receive_packets == 3
+
+
+def is_served(daemon, pod):
+    return sample(daemon.metrics(), "vfplug_receive_packets_total", pod=pod) is not None
+
+
+def test_counters_whose_pins_are_removed_are_left_out_until_the_next_pod(daemon, pair, pods):
+    if bpf.tcx_programs("net1", "b") is None:
+        pytest.skip("a tc filter needs no pin")
+    shutil.rmtree(daemon.bpf_dir / "counters/dev1")
+    wait_for(lambda: not is_served(daemon, "b"), "the series to go")
+    assert not is_served(daemon, "b") and is_served(daemon, "a")
+    assert daemon.log().count("no longer counted") == 1
+
+    daemon.stop()
+    daemon.start()
+    assert not is_served(daemon, "b") and daemon.log().count("no longer counted") == 2
+    daemon.ctl("detach", "b")
+    daemon.attach("b", "net=b")
+    wait_announced(daemon)
+    assert is_served(daemon, "b")
+
+
+def test_a_counter_that_lost_one_program_counts_on(daemon, pair):
+    if bpf.tcx_programs("net1", "b") is None:
+        pytest.skip("a tc filter needs no pin")
+    (daemon.bpf_dir / "counters/dev1/ingress").unlink()
+    wait_for(lambda: is_served(daemon, "b") and "no longer counted" in daemon.log(), "its return")
+    wait_for(lambda: is_served(daemon, "b"), "the series")
+    assert_counts_on(daemon)
+
+
+def test_counters_outlast_an_unmount(daemon, wire, pods):
+    wire.plug_many(2)
+    below = os.stat("/sys/fs/bpf").st_dev
+    run("mount", "-t", "bpf", "bpf", "/sys/fs/bpf")
+    try:
+        daemon.start(settings())
+        pods("a", "b")
+        assert "busy" in run("umount", "/sys/fs/bpf", check=False).stderr
+    finally:
+        if os.stat("/sys/fs/bpf").st_dev != below:
+            run("umount", "--lazy", "/sys/fs/bpf")
+    assert not daemon.bpf_dir.exists()
+    assert_counts_on(daemon)
 
 
 def test_without_btf_all_else_is_served(daemon, wire, pods):

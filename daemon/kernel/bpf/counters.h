@@ -51,6 +51,7 @@ int counters_retain(const char *bpf_dir, const struct strv *ids);
 struct counters {
 	int totals_fd;
 	uint32_t details_id; /* 0: its programs are from a release that has none */
+	uint32_t program_ids[2]; /* as last put on the link; 0: not known */
 };
 
 #define COUNTERS_NONE ((struct counters){ .totals_fd = -1 })
@@ -58,6 +59,8 @@ struct counters {
 /* -ENOENT: the device has no instance. */
 int counters_open(const char *bpf_dir, const char *id, struct counters *ret);
 void counters_close(struct counters *counters);
+/* Whether a program has left the link since counters_open(), with its pin or its filter. */
+bool counters_have_stopped(const struct counters *counters);
 /* Totals since the instance was made. */
 int counters_read(const struct counters *counters, struct traffic *ret);
 /* Since counters_clear_details(). -ENOENT: there are none. */

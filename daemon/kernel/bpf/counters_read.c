@@ -2,6 +2,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "counters_map.h"
@@ -14,6 +15,7 @@ int counters_open(const char *bpf_dir, const char *id, struct counters *ret)
 {
 	CLEANUP(fd_close) int totals_fd = -1, details_fd = -1;
 	uint32_t details_id = 0;
+	struct stamp stamp;
 	struct pins pins;
 	const int r = pins_locate(bpf_dir, id, &pins);
 
@@ -24,7 +26,23 @@ int counters_open(const char *bpf_dir, const char *id, struct counters *ret)
 	if (details_fd < 0 && details_fd != -ENOENT)
 		return details_fd;
 	*ret = (struct counters){ .totals_fd = TAKE_FD(totals_fd), .details_id = details_id };
+	if (pins_read_stamp(&pins, &stamp) == 0)
+		memcpy(ret->program_ids, stamp.program_ids, sizeof(ret->program_ids));
 	return 0;
+}
+
+/* Only its tcx link or its filter holds a program, so it ends with that. Asking the link itself
+ * would take the RTNL lock. */
+bool counters_have_stopped(const struct counters *counters)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(counters->program_ids); i++) {
+		const uint32_t id = counters->program_ids[i];
+		uint32_t next = id;
+
+		if (id && (bpf_prog_get_next_id(id - 1, &next) == -ENOENT || next != id))
+			return true;
+	}
+	return false;
 }
 
 void counters_close(struct counters *counters)
