@@ -2,14 +2,20 @@
 #include "kernel/link/uppers.h"
 
 #include <linux/rtnetlink.h>
+#include <sys/random.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/netlink/message.h"
 #include "kernel/netlink/nsid.h"
 #include "kernel/link/link_message.h"
+#include "kernel/netlink/netlink.h"
+#include "kernel/ns/netns.h"
 
 #define REMOVE_ROUNDS 4
+#define NESTING_MAX 8 /* the kernel's MAX_NEST_DEV */
+/* A group is deleted under the RTNL lock, which every other attach needs meanwhile. */
+#define GROUP_SIZE 256
 
 /* IFLA_LINK alone proves nothing: it also names the peer of a veth or netkit, and the link that a
  * tunnel sends through. */
@@ -141,24 +147,117 @@ static int delete_upper(struct netlink *netlink, const struct upper *upper, stru
 	return 0;
 }
 
-/* Returns how many it found. Tries them all, and reports the first error. */
+/* Each deletion waits for the kernel's grace periods, and a group waits once. Its number is random,
+ * so that no other link has it. The socket must be in the links' own namespace. */
+static bool delete_as_group(struct netlink *netlink, const struct upper *items, size_t count)
+{
+	struct nl_msg *message;
+	uint32_t group;
+
+	if (getrandom(&group, sizeof(group), GRND_INSECURE) != sizeof(group))
+		return false;
+	/* The kernel takes it as an int, and 0 is every link's. */
+	group = (group & INT32_MAX) | 1U << 30;
+	for (size_t i = 0; i < count; i++) {
+		const int r = link_set_attribute(netlink, items[i].ifindex, IFLA_GROUP, &group,
+						 sizeof(group), NULL);
+
+		if (r < 0 && r != -ENODEV)
+			return false;
+	}
+	message = link_request(RTM_DELLINK, 0, 0);
+	netlink_put_u32(&message, IFLA_GROUP, group);
+	return netlink_send(netlink, message, NULL, NULL, NULL) == 0;
+}
+
+struct peer {
+	struct netlink *from;
+	int32_t nsid;
+	struct netlink *inside;
+};
+
+static int open_if_peer(int netns_fd, void *userdata)
+{
+	struct peer *peer = userdata;
+	int32_t nsid = -1;
+
+	if (nsid_of(peer->from, netns_fd, &nsid, NULL) < 0 || nsid != peer->nsid)
+		return 0;
+	return netlink_open(netns_fd, NETLINK_ROUTE, &peer->inside) ?: 1;
+}
+
+/* They are all in one namespace. A group cannot be set from outside, so those in a namespace that
+ * no process or mount shows go one by one. Tries them all, and reports the first error. */
+static int delete_in_namespace(struct netlink *netlink, const struct upper *items, size_t count,
+			       struct error *error)
+{
+	struct peer peer = { .from = netlink, .nsid = items[0].nsid };
+	struct netlink *inside;
+	int first = 0;
+
+	if (peer.nsid >= 0 && count > 1)
+		netns_each_visible(open_if_peer, &peer);
+	inside = peer.nsid < 0 ? netlink : peer.inside;
+	/* From the newest, since one that goes takes those above it along, one at a time. */
+	for (size_t end = count, start; end > 0; end = start) {
+		start = end > GROUP_SIZE ? end - GROUP_SIZE : 0;
+		if (inside && count > 1 && delete_as_group(inside, items + start, end - start))
+			continue;
+		for (size_t i = start; i < end; i++) {
+			const int r = delete_upper(netlink, &items[i], first < 0 ? NULL : error);
+
+			first = first ?: r;
+		}
+	}
+	netlink_free(&peer.inside);
+	return first;
+}
+
+/* Also through others, as a VLAN on a macvlan is. */
+static bool is_above(const struct uppers *uppers, const struct upper *upper, int ifindex)
+{
+	for (int depth = 0; depth < NESTING_MAX; depth++) {
+		const int lower = upper->lower;
+
+		if (lower == ifindex)
+			return true;
+		for (upper = uppers->items; upper->nsid >= 0 || upper->ifindex != lower;)
+			if (++upper == uppers->items + uppers->count)
+				return false;
+	}
+	return false;
+}
+
+/* The list has each namespace's together. Returns how many it found, or the first error. */
+static int delete_listed(struct netlink *netlink, const struct uppers *uppers, int ifindex,
+			 struct error *error)
+{
+	CLEANUP(uppers_clear) struct uppers above = { 0 };
+	int first = 0;
+
+	for (size_t i = 0; i < uppers->count; i++)
+		if (is_above(uppers, &uppers->items[i], ifindex) &&
+		    ARRAY_APPEND(above.items, above.count, uppers->items[i]) < 0)
+			return error_no_memory(error);
+	for (size_t start = 0, end = 0; start < above.count; start = end) {
+		int r;
+
+		while (end < above.count && above.items[end].nsid == above.items[start].nsid)
+			end++;
+		r = delete_in_namespace(netlink, above.items + start, end - start,
+					first < 0 ? NULL : error);
+		first = first ?: r;
+	}
+	return first < 0 ? first : (int)above.count;
+}
+
 static int delete_above(struct netlink *netlink, int skip_netns_fd, int ifindex,
 			struct error *error)
 {
 	CLEANUP(uppers_clear) struct uppers uppers = { 0 };
-	int found = 0, first = uppers_list(netlink, skip_netns_fd, &uppers, error);
+	const int r = uppers_list(netlink, skip_netns_fd, &uppers, error);
 
-	for (size_t i = 0; i < uppers.count; i++) {
-		int r;
-
-		if (uppers.items[i].lower != ifindex)
-			continue;
-		found++;
-		r = delete_upper(netlink, &uppers.items[i], first < 0 ? NULL : error);
-		if (first == 0)
-			first = r;
-	}
-	return first < 0 ? first : found;
+	return r < 0 ? r : delete_listed(netlink, &uppers, ifindex, error);
 }
 
 int uppers_remove(struct netlink *netlink, int skip_netns_fd, int ifindex, struct error *error)
@@ -189,8 +288,7 @@ int uppers_remove_from_afar(struct netlink *host, int netns_fd, int ifindex, str
 	for (size_t i = 0; r == 0 && i < nsids.count; i++)
 		if (nsids.items[i] != lower_nsid)
 			r = add_peer(host, nsids.items[i], &lower_nsid, &uppers, error);
-	for (size_t i = 0; r == 0 && i < uppers.count; i++)
-		if (uppers.items[i].lower == ifindex)
-			r = delete_upper(host, &uppers.items[i], error);
-	return r;
+	if (r == 0)
+		r = delete_listed(host, &uppers, ifindex, error);
+	return r < 0 ? r : 0;
 }
