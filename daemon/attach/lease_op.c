@@ -8,6 +8,7 @@
 #include "attach/faults.h"
 #include "attach/kind_ops.h"
 #include "attach/locate.h"
+#include "attach/survey.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -137,7 +138,8 @@ static void find_namespace(struct lease_op *op)
 	struct netns netns;
 	char path[64];
 
-	if (netns_find(op->lease->owner.netns_cookie, &netns) < 0)
+	if (!survey_may_have_namespace(op->survey, op->lease->owner.netns_cookie) ||
+	    netns_find(op->lease->owner.netns_cookie, &netns) < 0)
 		return;
 	op->netns_fd = netns.fd;
 	TEXT_FORMAT(path, "/proc/%d/fd/%d", getpid(), netns.fd);

@@ -5,6 +5,7 @@
 #include <linux/netlink.h>
 
 #include "attach/kind_ops.h"
+#include "attach/survey.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
@@ -156,8 +157,12 @@ static int search_namespace(int netns_fd, void *userdata)
 
 int locate_elsewhere(struct lease_op *op, struct error *error)
 {
-	const int r = netns_each_visible(search_namespace, op);
+	const struct lease *lease = op->lease;
+	int r;
 
+	if (!survey_may_have_link(op->survey, marker_of(lease).text, lease->baseline->parent))
+		return -ENODEV;
+	r = netns_each_visible(search_namespace, op);
 	if (r > 0)
 		return 0;
 	netlink_free(&op->elsewhere);

@@ -127,14 +127,16 @@ int container_start(struct core *core, pid_t pid, const char *receipt, const voi
 int container_stop(struct core *core, const char *id, const char *bundle,
 		   int (*ended)(void *userdata, struct workload *workload), void *userdata);
 
-/* lifecycle.c and scanner.c */
+/* lifecycle.c and event_filter.c */
 
 void core_set_connected(struct core *core, const struct source_type *source, bool connected);
 /* These two say that something may have changed. */
 void core_devices_changed(struct core *core);
-void core_mounts_changed(struct core *core);
-/* Whether a change to the addresses of that link on the host could matter. */
-bool core_addresses_matter(const struct core *core, int ifindex);
+/* Without `all`, it passes over the workloads that match no policy. */
+void core_mounts_changed(struct core *core, bool all);
+/* Drains the monitor, and scans if an event bears on a device that is or could be in a pool. */
+struct monitor;
+void core_read_events(struct core *core, struct monitor *monitor);
 /* For work that the daemon's end should wait for. The reconciler runs after each job. */
 struct jobs *core_jobs(struct core *core);
 /* Keeps the core's own jobs off a device that is not busy yet, even one that is gone and may come

@@ -154,6 +154,7 @@ int core_new(struct loop *loop, const struct paths *paths, const struct source_t
 		.config = config,
 		.host = NETNS_NONE,
 		.addresses = ADDRESS_TABLE_EMPTY,
+		.survey = SURVEY_EMPTY,
 	};
 	r = netns_open("/proc/self/ns/net", &core->host);
 	if (r < 0)
@@ -208,6 +209,7 @@ void core_free(struct core **pointer)
 	free(core->workloads);
 	free(core->waiters);
 	strv_clear(&core->ipam_gc_tokens);
+	survey_clear(&core->survey);
 	watch_free(&core->reconcile_timer);
 	watch_free(&core->devices_timer);
 	watch_free(&core->tick_timer);
@@ -296,9 +298,9 @@ void core_devices_changed(struct core *core)
 	inventory_request_scan(core, false);
 }
 
-void core_mounts_changed(struct core *core)
+void core_mounts_changed(struct core *core, bool all)
 {
-	liveness_check(core);
+	liveness_check(core, all);
 }
 
 void core_end_all(struct core *core)

@@ -220,14 +220,15 @@ void liveness_clear(struct workload *workload)
 	workload->process_watch_count = 0;
 }
 
-void liveness_check(struct core *core)
+void liveness_check(struct core *core, bool with_idle)
 {
 	for (size_t i = 0; i < core->workload_count; i++) {
 		struct workload *workload = core->workloads[i];
 		uint64_t inode = 0;
 		int r;
 
-		if (!workload->owner.liveness_path)
+		if (!workload->owner.liveness_path ||
+		    (!with_idle && workload->phase == WORKLOAD_IDLE))
 			continue;
 		r = netns_inode(workload->owner.liveness_path, &inode);
 		if (r < 0 ? means_gone(r) : inode != workload->netns.inode)

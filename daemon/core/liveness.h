@@ -23,4 +23,4 @@ int liveness_resume(struct workload *workload);
 void liveness_clear(struct workload *workload);
 
 /* Ends the workloads whose path no longer leads to their namespace. */
-void liveness_check(struct core *core);
+void liveness_check(struct core *core, bool with_idle);

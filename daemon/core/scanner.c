@@ -8,11 +8,10 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "core/availability.h"
+#include "core/event_filter.h"
 #include "core/inventory.h"
 #include "core/workload.h"
 #include "kernel/ip/route_watch.h"
-
-#define LOOPBACK_IFINDEX 1
 
 struct scan_job {
 	struct core *core;
@@ -40,25 +39,12 @@ static size_t count_free(const struct core *core)
 	return count;
 }
 
-/* A VF that is in use holds back a change of numVfs, whether a pool selects it or not. */
-static bool link_matters(const struct device *device)
-{
-	return device->pool || device->attachment || device->info.hardware.is_vf;
-}
-
 static struct device *find_by_link(const struct core *core, int ifindex)
 {
 	for (size_t i = 0; i < core->device_count; i++)
 		if (core->devices[i]->info.ifindex == ifindex && !core->devices[i]->share_of[0])
 			return core->devices[i];
 	return NULL;
-}
-
-bool core_addresses_matter(const struct core *core, int ifindex)
-{
-	const struct device *device = find_by_link(core, ifindex);
-
-	return device ? link_matters(device) : ifindex != LOOPBACK_IFINDEX;
 }
 
 /* Without memory the list is short, and the scan reads more. */
@@ -68,9 +54,9 @@ static void list_known_links(const struct core *core, struct known_links *known)
 		const struct device *device = core->devices[i];
 
 		if (device->info.ifindex && !device->share_of[0])
-			ARRAY_APPEND(
-				known->items, known->count,
-				(struct known_link){ device->info.ifindex, link_matters(device) });
+			ARRAY_APPEND(known->items, known->count,
+				     (struct known_link){ device->info.ifindex,
+							  event_filter_follows(device) });
 	}
 	known_links_sort(known);
 }
@@ -91,6 +77,20 @@ static void follow_pools(struct core *core, const struct scan_job *own)
 		if (core->devices[i]->pool &&
 		    known_links_pass_over(&own->known, core->devices[i]->info.ifindex))
 			inventory_request_scan(core, true);
+}
+
+/* Events about a link are passed over until a scan has brought it in, so that scan may be behind.
+ */
+static bool found_new_link(const struct core *core, const struct scan_job *own)
+{
+	for (size_t i = 0; i < core->device_count; i++) {
+		const struct device *device = core->devices[i];
+
+		if (device->info.ifindex && !device->share_of[0] && event_filter_follows(device) &&
+		    !known_links_have(&own->known, device->info.ifindex))
+			return true;
+	}
+	return false;
 }
 
 static int merge(struct core *core, const struct scan_job *own)
@@ -158,7 +158,8 @@ static void finish_scan(void *data, int result, struct error *error)
 			log_warning("cannot scan the devices: %s", error->message);
 		watch_arm_within(core->scan_timer, USEC_PER_SEC);
 	}
-	if (core->scan_wanted)
+	log_debug("scanned %zu devices", own->scan.count);
+	if (core->scan_wanted || (result == 0 && found_new_link(core, own)))
 		inventory_request_scan(core, false);
 }
 

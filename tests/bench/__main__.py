@@ -8,6 +8,7 @@ parts:
   ipam      attach and release beside 100 hanging calls of an IPAM plugin
   packet    counting one packet
   crowd     a burst of pods, and their scrape, memory and idle CPU
+  churn     CPU time while other pods and links come and go, and in recovery
   scale     ten times as many
   vfs       attach and release on the lab's VFs
 """
@@ -21,7 +22,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Callable
 
-from bench import busy, chart, crowd, ipam, latency, packet
+from bench import busy, chart, churn, crowd, ipam, latency, packet
 from bench.result import Result, table
 from harness.daemon import ROOT
 
@@ -32,6 +33,8 @@ PARTS: dict[str, Callable[[Path, argparse.Namespace], list[Result]]] = {
     "packet": lambda build, options: packet.measure(build, options.rounds),
     "crowd": lambda build, options: crowd.measure(build, options.rounds, options.pods,
                                                   options.idle),
+    # At the default, it takes in one of the scans that come every minute.
+    "churn": lambda build, options: churn.measure(build, options.pods, options.idle / 2),
     "scale": lambda build, options: crowd.scale(build, options.rounds, options.pods),
     "vfs": lambda build, options: latency.on_vfs(build, max(2, options.rounds // 2)),
 }

@@ -20,10 +20,10 @@ static bool is_readable(const struct monitor *monitor)
 
 static bool drain_all(struct monitor *monitor)
 {
-	bool changed = monitor_drain(monitor, NULL, NULL);
+	bool changed = monitor_drain(monitor, NULL);
 
 	while (is_readable(monitor))
-		changed |= monitor_drain(monitor, NULL, NULL);
+		changed |= monitor_drain(monitor, NULL);
 	return changed;
 }
 
@@ -77,7 +77,7 @@ static void test_links_addresses_and_namespace_ids_are_changes(void **state)
 	CLEANUP(monitor_free) struct monitor *monitor = open_monitor(MONITOR_RTNETLINK);
 
 	(void)state;
-	assert_false(monitor_drain(monitor, NULL, NULL));
+	assert_false(monitor_drain(monitor, NULL));
 	assert_noticed(monitor, ADD_VETH);
 	assert_noticed(monitor, "ip addr add 192.0.2.1/24 dev v0");
 	assert_noticed(monitor, "ip addr add 2001:db8::1/64 dev v0 nodad");
@@ -93,6 +93,7 @@ static bool is_not_loopback(int ifindex, void *userdata)
 
 static void test_routes_and_addresses_of_other_links_are_no_changes(void **state)
 {
+	const struct monitor_filter filter = { .addresses = is_not_loopback };
 	CLEANUP(monitor_free) struct monitor *monitor = NULL;
 
 	(void)state;
@@ -101,9 +102,9 @@ static void test_routes_and_addresses_of_other_links_are_no_changes(void **state
 	shell("ip route add 192.0.2.0/24 dev lo && ip route add 2001:db8::/64 dev lo");
 	assert_false(is_readable(monitor));
 	shell("ip address add 192.0.2.1/32 dev lo && ip address del 192.0.2.1/32 dev lo");
-	assert_false(monitor_drain(monitor, is_not_loopback, NULL));
+	assert_false(monitor_drain(monitor, &filter));
 	shell("ip address add 192.0.2.1/32 dev v0");
-	assert_true(monitor_drain(monitor, is_not_loopback, NULL));
+	assert_true(monitor_drain(monitor, &filter));
 }
 
 static void test_rtnetlink_works_on_after_an_overflow(void **state)
@@ -113,7 +114,7 @@ static void test_rtnetlink_works_on_after_an_overflow(void **state)
 	(void)state;
 	shrink_buffer(monitor);
 	assert_noticed(monitor, "seq 20 | sed 's/.*/link add type veth/' | ip -batch -");
-	assert_false(monitor_drain(monitor, NULL, NULL));
+	assert_false(monitor_drain(monitor, NULL));
 	assert_noticed(monitor, ADD_VETH);
 }
 
@@ -123,7 +124,7 @@ static void test_drain_is_bounded(void **state)
 
 	(void)state;
 	shell("seq 1000 | sed 's/.*/link set lo mtu 2&00/' | ip -batch -");
-	assert_true(monitor_drain(monitor, NULL, NULL));
+	assert_true(monitor_drain(monitor, NULL));
 	assert_true(is_readable(monitor));
 }
 
@@ -159,7 +160,7 @@ static void test_lost_events_are_a_change(void **state)
 	for (int i = 0; i < 50; i++)
 		send_as_udevd("block");
 	assert_true(drain_all(monitor));
-	assert_false(monitor_drain(monitor, NULL, NULL));
+	assert_false(monitor_drain(monitor, NULL));
 	send_as_udevd("net");
 	assert_true(drain_all(monitor));
 }

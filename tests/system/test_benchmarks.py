@@ -12,15 +12,15 @@ def test_a_small_run_gives_its_rows_and_a_bar_for_each_target(isolated: None,
                                                               tmp_path: Path) -> None:
     chart = tmp_path / "chart.svg"
     printed = run(ROOT / "tests/bench/run", "--build", BUILD, "--rounds=1", "--pods=1",
-                  "--routes=100", "--chart", chart, "latency", "busy", "packet", "scale",
-                  timeout=300).stdout
+                  "--routes=100", "--idle=1", "--chart", chart, "latency", "busy", "packet",
+                  "scale", "churn", timeout=300).stdout
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in printed.splitlines()[2:]]
 
     assert {"Attach", "Release", "Busy host: attach, link up", "Counting one packet",
-            "Attach at 10"} <= {row[0] for row in rows}
-    assert all(float(row[4]) > 0 for row in rows)
+            "Attach at 10", "Idle with 4 namespaces and pod churn"} <= {row[0] for row in rows}
+    assert all(float(row[4]) > 0 for row in rows if row[2])
     bars = ElementTree.parse(chart).findall("{*}rect")[1:]
-    assert len(bars) == sum(1 for row in rows if row[5])
+    assert len(bars) == sum(1 for row in rows if row[2] and row[5])
 
 
 def test_a_miss_is_shown_and_p99_is_of_the_samples() -> None:

@@ -15,7 +15,7 @@
 #include "kernel/netlink/netlink.h"
 
 #define EVENT_SIZE_MAX (32 * 1024)
-#define EVENTS_PER_DRAIN 256U
+#define EVENTS_PER_DRAIN 4096U
 /* More than the socket's queue holds. */
 #define EVENTS_PER_READ 65536U
 #define DUMP_ATTEMPTS 3

@@ -129,6 +129,15 @@ int netns_open(const char *path, struct netns *ret)
 	return r;
 }
 
+int netns_cookie(int netns_fd, uint64_t *ret)
+{
+	CLEANUP(netns_close) struct netns netns = NETNS_NONE;
+	const int r = netns_run(netns_fd, identify, &netns);
+
+	*ret = netns.cookie;
+	return r;
+}
+
 static int read_link_names(void *userdata)
 {
 	CLEANUP(buffer_clear) struct buffer table = { 0 };

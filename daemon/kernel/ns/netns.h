@@ -27,6 +27,7 @@ int netns_run(int netns_fd, int (*function)(void *userdata), void *userdata);
 int netns_open(const char *path, struct netns *ret);
 /* The inode behind a path, without opening it. -EMEDIUMTYPE as above. */
 int netns_inode(const char *path, uint64_t *ret);
+int netns_cookie(int netns_fd, uint64_t *ret);
 int netns_link_names(const struct netns *netns, struct strv *names);
 void netns_close(struct netns *netns);
 

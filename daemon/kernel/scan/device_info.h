@@ -29,6 +29,7 @@ struct device_info {
 	/* Someone may be using it: its link is elsewhere, enslaved, under another or has an
 	 * address, or a driver without a link, such as vfio-pci, holds it. */
 	bool in_use;
+	bool has_far_upper; /* a link in another namespace is above it */
 	int pf_ifindex; /* of a VF; 0: the PF has no link on the host */
 	char pf_driver[DRIVER_NAME_SIZE];
 	uint32_t total_vfs; /* of a PF */

@@ -103,14 +103,15 @@ static bool has_near_upper(const struct uppers *uppers, int ifindex)
 }
 
 /* Whether a link that nothing here ties to the host may have one above it elsewhere. */
-static bool needs_far_uppers(const struct scan_input *input)
+static bool needs_far_uppers(const struct scan_input *input, const struct known_links *known)
 {
 	const struct link_usage *usage = &input->usage;
 
 	for (size_t i = 0; i < input->links.count; i++) {
 		const struct link *link = &input->links.items[i];
 
-		if (!link->master && uppers_may_exist(-1, link->ifindex) &&
+		if (!link->master && !known_links_pass_over(known, link->ifindex) &&
+		    uppers_may_exist(-1, link->ifindex) &&
 		    !has_near_upper(&input->uppers, link->ifindex) &&
 		    !has_index(usage->default_route, usage->default_route_count, link->ifindex))
 			return true;
@@ -118,24 +119,26 @@ static bool needs_far_uppers(const struct scan_input *input)
 	return false;
 }
 
-static int read_far_uppers(struct netlink *netlink, struct scan_input *input, struct error *error)
+static int read_far_uppers(struct netlink *netlink, struct scan_input *input,
+			   const struct known_links *known, struct error *error)
 {
 	int r;
 
-	if (!needs_far_uppers(input))
+	if (!needs_far_uppers(input, known))
 		return 0;
 	r = nsids_assign_visible(netlink, error);
 	return r < 0 ? r : uppers_add_peers(netlink, -1, &input->uppers, error);
 }
 
-/* Joins the input, once the functions, the links and their usage are there. */
-static int conclude(struct netlink *netlink, struct scan_input *input, bool far_uppers,
-		    struct scan *ret, struct error *error)
+/* Joins the input, once the functions, the links and their usage are there. Without `known`, it
+ * does not look for uppers in other namespaces. */
+static int conclude(struct netlink *netlink, struct scan_input *input,
+		    const struct known_links *known, struct scan *ret, struct error *error)
 {
 	int r = uppers_add_local(&input->links, &input->uppers) < 0 ? error_no_memory(error) : 0;
 
-	if (r == 0 && far_uppers)
-		r = read_far_uppers(netlink, input, error);
+	if (r == 0 && known)
+		r = read_far_uppers(netlink, input, known, error);
 	if (r < 0)
 		return r;
 	read_eswitch_modes(&input->functions);
@@ -158,6 +161,13 @@ static int compare_known(const void *a, const void *b)
 void known_links_sort(struct known_links *known)
 {
 	ARRAY_SORT(known->items, known->count, compare_known);
+}
+
+bool known_links_have(const struct known_links *known, int ifindex)
+{
+	const struct known_link key = { .ifindex = ifindex };
+
+	return ARRAY_SEARCH(&key, known->items, known->count, compare_known);
 }
 
 bool known_links_pass_over(const struct known_links *known, int ifindex)
@@ -203,7 +213,7 @@ static int scan_all(const struct known_links *known, bool far_uppers, struct sca
 		r = link_usage_read(netlink, &input.links, matters, known, &input.usage, error);
 	if (r < 0)
 		return r;
-	r = conclude(netlink, &input, far_uppers, ret, error);
+	r = conclude(netlink, &input, far_uppers ? known : NULL, ret, error);
 	if (r < 0)
 		return r;
 	if (udevd_serves_host())
@@ -328,7 +338,7 @@ int scan_one(const char *id, struct device_info *ret, struct error *error)
 	names.function = pci_functions_find(&input.functions, id);
 	r = link_usage_read(netlink, &input.links, is_link_of, &names, &input.usage, error);
 	if (r == 0)
-		r = conclude(netlink, &input, false, &scan, error);
+		r = conclude(netlink, &input, NULL, &scan, error);
 	if (r < 0)
 		return r;
 

@@ -17,6 +17,7 @@ struct known_links {
 
 /* The other functions need them sorted. */
 void known_links_sort(struct known_links *known);
+bool known_links_have(const struct known_links *known, int ifindex);
 /* Whether the link is among them, and does not matter. */
 bool known_links_pass_over(const struct known_links *known, int ifindex);
 

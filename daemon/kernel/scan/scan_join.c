@@ -96,6 +96,7 @@ static void host_use_decide(struct device_info *device, const struct tied_link *
 		return;
 	}
 	device->in_use = tied_link_in_use(tied);
+	device->has_far_upper = tied->upper && tied->upper->nsid >= 0;
 	if (!refuse_for_ties(device, tied) && !refuse_for_sriov(device))
 		refuse_for_nature(device, tied);
 }

@@ -116,7 +116,7 @@ int udevd_listener_fd(const struct udevd_listener *listener)
 	return udev_monitor_get_fd(listener->monitor);
 }
 
-int udevd_listener_read(struct udevd_listener *listener)
+int udevd_listener_read(struct udevd_listener *listener, bool with_virtual)
 {
 	CLEANUP(device_free) struct udev_device *device = NULL;
 	const char *subsystem;
@@ -125,6 +125,9 @@ int udevd_listener_read(struct udevd_listener *listener)
 	device = udev_monitor_receive_device(listener->monitor);
 	if (!device)
 		return errno > 0 ? -errno : -EAGAIN;
+	if (!with_virtual &&
+	    text_after(udev_device_get_devpath(device) ?: "", "/devices/virtual/net/"))
+		return 0;
 	subsystem = udev_device_get_subsystem(device);
 	return subsystem && (text_equal(subsystem, "net") || text_equal(subsystem, "pci") ||
 			     text_after(subsystem, "infiniband"));

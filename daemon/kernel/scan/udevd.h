@@ -18,5 +18,5 @@ int udevd_listener_new(struct udevd_listener **ret);
 void udevd_listener_free(struct udevd_listener **listener);
 int udevd_listener_fd(const struct udevd_listener *listener);
 /* Reads one event: 1 if it is about a link or a PCI function, else 0. -EAGAIN: there is none.
- * -ENOBUFS: some were lost. */
-int udevd_listener_read(struct udevd_listener *listener);
+ * -ENOBUFS: some were lost. A link without hardware counts only `with_virtual`. */
+int udevd_listener_read(struct udevd_listener *listener, bool with_virtual);

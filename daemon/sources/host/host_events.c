@@ -2,6 +2,9 @@
 #include "sources/host/host_events.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -13,9 +16,14 @@
 /* Starting one container makes dozens of mounts. */
 #define MOUNT_DELAY_USEC (30 * USEC_PER_MSEC)
 #define LOOK_USEC (5 * USEC_PER_SEC)
+/* A look costs more with each workload, so the next waits this many times its CPU time. */
+#define LOOK_REST_FACTOR 400
+#define LOOK_REST_MAX_USEC USEC_PER_SEC
+/* After an event, those that follow gather for this long and wake nobody. */
+#define GATHER_USEC (50 * USEC_PER_MSEC)
+#define DRAINS_PER_TURN 16
 
 struct feed {
-	struct host_events *host_events;
 	struct monitor *monitor;
 	struct watch *watch;
 };
@@ -24,32 +32,67 @@ struct host_events {
 	const struct source_context *context;
 	struct feed feeds[2];
 	struct watch *routes_watch;
+	struct watch *gather_timer;
 	int mounts_fd;
 	struct watch *mounts_watch;
 	struct watch *look_timer;
+	uint64_t rested_usec; /* when a change of mounts may bring the next look */
+	uint64_t full_look_usec; /* when a look is to take in every workload again */
 };
 
-static bool addresses_matter(int ifindex, void *core)
+static bool is_readable(const struct monitor *monitor)
 {
-	return core_addresses_matter(core, ifindex);
+	struct pollfd watched = { .fd = monitor_fd(monitor), .events = POLLIN };
+
+	return poll(&watched, 1, 0) > 0;
 }
 
-static void feed_ready(void *userdata, uint32_t events)
+/* Returns whether a monitor had events. */
+static bool drain(const struct host_events *host_events)
 {
-	const struct feed *feed = userdata;
+	struct core *core = host_events->context->core;
+	bool any = false;
 
+	for (size_t i = 0; i < ARRAY_SIZE(host_events->feeds); i++) {
+		struct monitor *monitor = host_events->feeds[i].monitor;
+
+		for (int turn = 0; turn < DRAINS_PER_TURN && is_readable(monitor); turn++) {
+			core_read_events(core, monitor);
+			any = true;
+		}
+	}
+	if (route_watch_drain())
+		core_devices_changed(core);
+	return any;
+}
+
+/* An overflow cannot be masked, hence the edge trigger. */
+static void set_gathering(const struct host_events *host_events, bool on)
+{
+	const uint32_t events = on ? EPOLLET : EPOLLIN;
+
+	for (size_t i = 0; i < ARRAY_SIZE(host_events->feeds); i++)
+		watch_set_events(host_events->feeds[i].watch, events);
+	watch_set_events(host_events->routes_watch, events);
+	if (on)
+		watch_arm_within(host_events->gather_timer, GATHER_USEC);
+}
+
+static void events_came(void *userdata, uint32_t events)
+{
 	(void)events;
-	if (monitor_drain(feed->monitor, addresses_matter, feed->host_events->context->core))
-		core_devices_changed(feed->host_events->context->core);
+	drain(userdata);
+	set_gathering(userdata, true);
 }
 
-static void routes_changed(void *userdata, uint32_t events)
+static void events_gathered(void *userdata)
 {
 	const struct host_events *host_events = userdata;
 
-	(void)events;
-	if (route_watch_drain())
-		core_devices_changed(host_events->context->core);
+	if (drain(host_events))
+		watch_arm(host_events->gather_timer, GATHER_USEC);
+	else
+		set_gathering(host_events, false);
 }
 
 static int watch_routes(struct loop *loop, struct host_events *host_events)
@@ -57,7 +100,7 @@ static int watch_routes(struct loop *loop, struct host_events *host_events)
 	const int fd = route_watch_start();
 
 	return fd < 0 ? fd
-		      : watch_new_fd(loop, fd, EPOLLIN | EPOLLET, routes_changed, host_events,
+		      : watch_new_fd(loop, fd, EPOLLIN, events_came, host_events,
 				     &host_events->routes_watch);
 }
 
@@ -65,18 +108,35 @@ static int watch_routes(struct loop *loop, struct host_events *host_events)
 static void mounts_changed(void *userdata, uint32_t events)
 {
 	const struct host_events *host_events = userdata;
+	const uint64_t now_usec = clock_now_usec();
 
 	(void)events;
-	watch_arm_within(host_events->look_timer, MOUNT_DELAY_USEC);
+	watch_arm_within(host_events->look_timer,
+			 MAX(host_events->rested_usec, now_usec + MOUNT_DELAY_USEC) - now_usec);
+}
+
+static uint64_t cpu_usec(void)
+{
+	struct timespec spent = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+	return (uint64_t)spent.tv_sec * USEC_PER_SEC + (uint64_t)spent.tv_nsec / 1000;
 }
 
 static void look_now(void *userdata)
 {
-	const struct host_events *host_events = userdata;
+	struct host_events *host_events = userdata;
+	const uint64_t now_usec = clock_now_usec(), start_usec = cpu_usec();
+	const bool full = now_usec >= host_events->full_look_usec;
+	uint64_t rest_usec;
 
-	watch_arm(host_events->look_timer, LOOK_USEC);
-	core_mounts_changed(host_events->context->core);
+	if (full)
+		host_events->full_look_usec = now_usec + LOOK_USEC;
+	watch_arm(host_events->look_timer, host_events->full_look_usec - now_usec);
+	core_mounts_changed(host_events->context->core, full);
 	host_events->context->rescan(host_events->context->userdata);
+	rest_usec = (cpu_usec() - start_usec) * LOOK_REST_FACTOR;
+	host_events->rested_usec = now_usec + MIN(rest_usec, LOOK_REST_MAX_USEC);
 }
 
 static void stop(void *source)
@@ -89,6 +149,7 @@ static void stop(void *source)
 	}
 	watch_free(&host_events->routes_watch);
 	route_watch_stop();
+	watch_free(&host_events->gather_timer);
 	watch_free(&host_events->look_timer);
 	watch_free(&host_events->mounts_watch);
 	fd_close(&host_events->mounts_fd);
@@ -115,15 +176,16 @@ static int start(const struct source_context *context, const struct config *conf
 	if (r == 0)
 		r = watch_new_timer(loop, look_now, host_events, &host_events->look_timer);
 	if (r == 0)
+		r = watch_new_timer(loop, events_gathered, host_events, &host_events->gather_timer);
+	if (r == 0)
 		r = watch_routes(loop, host_events);
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(kinds); i++) {
 		struct feed *feed = &host_events->feeds[i];
 
-		feed->host_events = host_events;
 		r = monitor_new(kinds[i], &feed->monitor);
 		if (r == 0)
-			r = watch_new_fd(loop, monitor_fd(feed->monitor), EPOLLIN, feed_ready, feed,
-					 &feed->watch);
+			r = watch_new_fd(loop, monitor_fd(feed->monitor), EPOLLIN, events_came,
+					 host_events, &feed->watch);
 	}
 	if (r < 0) {
 		stop(host_events);
