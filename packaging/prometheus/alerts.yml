@@ -119,3 +119,12 @@ groups:
         annotations:
           summary: "{{ $labels.interface }} of {{ $labels.namespace }}/{{ $labels.pod }} is not as its policy set it"
           description: It may be on another tenant's VLAN. `vfplugctl status` on {{ $labels.instance }} says what is wrong.
+
+      - alert: VfplugConfigNotLoaded
+        expr: vfplug_config_files_changed == 1 unless vfplug_config_last_reload_successful == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: vfplug on {{ $labels.instance }} has not loaded its changed configuration
+          description: The next restart will. `vfplugctl reload --dry-run` says what that changes.

@@ -209,3 +209,20 @@ tests:
             exp_annotations:
               summary: net1 of ml/a is not as its policy set it
               description: It may be on another tenant's VLAN. `vfplugctl status` on n1 says what is wrong.
+
+  - name: files that stay unloaded alert, unless a failed reload has alerted already
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_config_files_changed{instance="n1"}', values: 1x20}
+      - {series: 'vfplug_config_last_reload_successful{instance="n1"}', values: 1x20}
+      - {series: 'vfplug_config_files_changed{instance="n2"}', values: 1x20}
+      - {series: 'vfplug_config_last_reload_successful{instance="n2"}', values: 0x20}
+      - {series: 'vfplug_config_files_changed{instance="n3"}', values: 0x9 1x10}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: VfplugConfigNotLoaded
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1}
+            exp_annotations:
+              summary: vfplug on n1 has not loaded its changed configuration
+              description: The next restart will. `vfplugctl reload --dry-run` says what that changes.
