@@ -47,6 +47,7 @@ class Node:
             (self.pci(address) / "physfn").symlink_to(f"../{PF}")
             (self.pci(PF) / f"virtfn{index}").symlink_to(f"../{address}")
         self.configure()
+        self.program = BUILD / "vfplugctl"
 
     def pci(self, address):
         return self.root / "sys/bus/pci/devices" / address
@@ -103,7 +104,7 @@ class Node:
 
     def doctor(self, *words):
         return run("unshare", "--mount", "--propagation", "private", "sh", "-c", MOUNT_AND_RUN,
-                   "sh", BUILD / "vfplugctl", self.root, "doctor", *words, check=False)
+                   "sh", self.program, self.root, "doctor", *words, check=False)
 
     def expect(self, check, *wanted):
         expect(self.doctor("--json"), check, *wanted)
@@ -355,6 +356,16 @@ def test_device_nodes_need_podmans_precreate_which_crio_must_not_see(node):
     node.expect("hooks", "ok")
     shutil.copy(precreate, node.root / HOOKS)
     node.expect("hooks", "error: CRI-O does not start")
+
+
+def test_the_advice_names_the_prefix_of_the_program(node):
+    node.install("podman")
+    node.install("vfplug-hook")
+    node.ship("vfplug.json.in", f"{HOOKS}/vfplug.json")
+    drop_in = node.ship("containers.conf.in", "opt/share/vfplug/containers.conf")
+    node.program = shutil.copy(node.program, node.write("opt/bin/vfplugctl"))
+    node.configure(VFIO)
+    node.expect("hooks", f"error: ln -s {drop_in} /etc/containers/")
 
 
 def test_docker_needs_the_cdi_file(node):
