@@ -20,7 +20,8 @@ FLAPS_PER_SECOND = 200
 
 def wire_up(names: list[str]) -> None:
     """As the pod network does. Its routes and link-local addresses make events too."""
-    rig.batch(f"link add v{name} group 8 up type veth peer name eth0 netns {name}" for name in names)
+    rig.batch(f"link add v{name} group 8 up type veth peer name eth0 netns {name}"
+              for name in names)
 
 
 def pod_of(name: str, labels: dict[str, str]) -> Pod:
@@ -91,7 +92,8 @@ def recovery_ms(build: Path, count: int) -> float:
         wait_for(lambda: len(links("dev-peers")) == 1, "the veths to die", timeout=120)
         daemon.start()
         wait_for(lambda: not daemon.leases(), "the releases", timeout=600)
-        return rig.cpu_seconds(daemon) * 1000 / count
+        spent = rig.cpu_seconds(daemon)
+    return spent * 1000 / count
 
 
 def measure(build: Path, count: int, seconds: float) -> list[Result]:

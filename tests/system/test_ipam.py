@@ -180,7 +180,7 @@ def test_a_wrappers_child_dies_with_the_daemon_and_leaks_no_address(daemon, wire
             daemon.kill()
         daemon.start()
         daemon.wait_all_free(1)
-        wait_for(lambda: debts(daemon) == [], "the DEL")
+        wait_for(lambda: ipam_records(daemon) == [], "the DEL")
     wait_for(lambda: has_ended((daemon.home / "pid").read_text().strip()), "the child to end")
     assert stored(daemon) == []
 
