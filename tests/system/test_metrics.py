@@ -235,8 +235,9 @@ def test_the_page_lists_just_what_is_served(daemon, wire, namespaces):
     wire.plug_many(3)
     starved = {**policy("starved", count=9), "match": {"namespaces": ["_local"],
                                                        "matchExpressions": [NO_NET_LABEL]}}
-    daemon.start(config(policy(), starved, metrics={"listen": [], "packetSizes": True},
-                        sources={"nri": False, "namedNetns": {"names": ["hungry"]}}))
+    settings = {"metrics": {"listen": [], "packetSizes": True},
+                "sources": {"nri": False, "namedNetns": {"names": ["hungry"]}}}
+    daemon.start(config(policy(), starved, **settings))
     for name in ("a", "lost", "b"):
         daemon.attach(namespaces.add(name), "net=fast")
     namespaces.add("hungry")
@@ -250,7 +251,7 @@ def test_the_page_lists_just_what_is_served(daemon, wire, namespaces):
     daemon.wait_device("dev2", "quarantined")
     daemon.stop()
     ip("link delete net1", "lost")
-    daemon.start()
+    daemon.start(config(policy(mtu=1300), starved, **settings))
     daemon.wait_workload("_local/lost", "degraded")
     daemon.wait_workload("_local/hungry", "failed")
     daemon.wait_device("dev2", "quarantined")
