@@ -131,10 +131,11 @@ static int read_pf(struct lease_op *op, struct json *live, struct error *error)
 	struct vf vf;
 	int r = scan_one(lease->hardware.id, &op->info, error);
 
+	if (r < 0)
+		return r;
 	vf = (struct vf){ op->host, op->info.pf_ifindex, lease->hardware.vf_index,
 			  op->info.pf_driver };
-	if (r == 0)
-		r = vf_read(&vf, &now, error);
+	r = vf_read(&vf, &now, error);
 	if (r < 0)
 		return r;
 	drift = drift_find(lease, &now, &op->link.mac);

@@ -43,7 +43,8 @@ def test_a_lost_carrier_shows_until_it_is_back_and_over_a_restart(daemon, wire, 
 
     daemon.kill()
     daemon.start()
-    assert daemon.wait_workload("_local/a", "degraded", PROMPTLY) == workload
+    assert daemon.workloads()["_local/a"]["state"] == "degraded"
+    wait_for(lambda: daemon.workloads()["_local/a"] == workload, "its first check", PROMPTLY)
     set_cable(wire, 1, True)
 
     assert "no_carrier" not in daemon.wait_workload("_local/a", "ready", PROMPTLY)["interfaces"][1]

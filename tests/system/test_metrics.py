@@ -264,7 +264,7 @@ def test_the_page_lists_just_what_is_served(daemon, wire, namespaces):
     # test_kubelet.py.
     assert series.served(text) == series.documented(hardware=False) - {
         "vfplug_pool_reserved_bits_per_second", "vfplug_pool_unused_slots",
-        "vfplug_pod_unused_slots"}
+        "vfplug_pod_unused_slots", "vfplug_attachment_drifted", "vfplug_attachment_modified"}
     assert sample(text, "vfplug_workload_degraded", namespace="_local", pod="lost") == 1
     assert sample(text, "vfplug_workload_degraded", pod="a") is None
     assert sample(text, "vfplug_workload_failed", namespace="_local", pod="hungry") == 1

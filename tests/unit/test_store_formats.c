@@ -355,6 +355,15 @@ static void test_a_policy_still_has_the_hash_that_its_lease_has(void **state)
 	assert_true(strv_contains(&file.request.declined, "optional"));
 }
 
+static void test_a_lease_says_when_it_was_attached_unless_it_is_older(void **state)
+{
+	assert_int_equal(
+		load(*state, "aged", "3651caac-0350-474c-8866-6b068ea74159")->attached_usec,
+		4126313209);
+	assert_int_equal(load(*state, "share", NODES_BOOT)->attached_usec, 0);
+	assert_false(load(*state, "share", NODES_BOOT)->rdma.port.has_gid_index);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, copy_samples, remove_copy)
 
 int main(void)
@@ -365,6 +374,7 @@ int main(void)
 		TEST(test_a_host_device_lease_has_its_process_and_its_addresses),
 		TEST(test_a_share_lease_has_its_rdma_device_and_its_limits),
 		TEST(test_a_vfio_lease_has_its_group_its_origin_and_its_readings),
+		TEST(test_a_lease_says_when_it_was_attached_unless_it_is_older),
 		TEST(test_a_ipam_record_has_all_that_a_del_needs),
 		TEST(test_a_lease_still_gives_the_container_id_that_its_plugin_was_told),
 		TEST(test_a_pods_uid_is_stored_with_its_ipam_record),
