@@ -60,7 +60,8 @@ void processes_to_json(const struct process_ref *processes, size_t count, struct
 int processes_from_json(const struct json *array, struct process_ref **processes, size_t *count)
 {
 	for (size_t i = 0; i < json_length(array); i++) {
-		struct process_ref *process = ARRAY_ADD(*processes, *count);
+		struct process_ref *process =
+			array_insert(processes, count, sizeof(*process), *count);
 		const struct json *item = json_at(array, i);
 		uint64_t pid;
 

@@ -189,7 +189,7 @@ int host_sysctls_verify(struct netlink *host, const struct link *link,
 	CLEANUP(host_sysctls_free) struct host_sysctls *now = NULL;
 	const int r = host_sysctls_read(host, link, &now, error);
 
-	if (r < 0)
+	if (r != 0)
 		return r;
 	for (size_t i = 0; i < sysctls->count; i++) {
 		const struct host_sysctl_key *key = &host_sysctl_keys[i];

@@ -60,7 +60,7 @@ int oci_request_parse(const struct json *json, struct oci_request *request, stru
 		return read_precreate(json, request, error);
 	if (r == 0)
 		r = control_read_text(state, "id", true, &request->id, error);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	request->bundle = json_get_text(state, "bundle");
 	request->poststop = text_equal(stage, "poststop");
