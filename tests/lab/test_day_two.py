@@ -20,7 +20,7 @@ def test_the_journal_says_who_had_an_address_mac_or_vf(service: Service,
         lines = run("journalctl", "--output=json", f"--since=@{service.journal_start:.6f}",
                     *matches).stdout
         return [json.loads(line) for line in lines.splitlines()]
-    vf = lab.PFS[0].ensure_vfs(2)[0]
+    vf = lab.ensure_vfs(2)[0]
     service.start({
         "pools": [{"name": "fast", "selectors": {"pfNames": ["ens1#0"]}}],
         "policies": [local_policy("fast", pool="fast", vlan=100, mac=MAC,
@@ -47,7 +47,7 @@ def test_the_journal_says_who_had_an_address_mac_or_vf(service: Service,
 def test_the_readme_works_on_a_daemon_that_a_package_has_started(service: Service,
                                                                  namespaces: Namespaces) -> None:
     readme = (ROOT / "README.md").read_text()
-    lab.PFS[0].ensure_vfs(2)
+    lab.ensure_vfs(2)
     service.config_file.write_text((ROOT / "packaging/vfplug.yaml").read_text())
     service.start()
     service.config_file.write_text(re.findall(r"```yaml\n(.*?)```", readme, re.S)[0])
@@ -55,6 +55,7 @@ def test_the_readme_works_on_a_daemon_that_a_package_has_started(service: Servic
 
     try:
         run("sh", "-c", re.findall(r"^    (vfplugctl check .*)", readme, re.M)[0])
+        service.wait_all_free(4, timeout=60)
         service.attach(namespaces.add("a"), "network=fast")
         assert addresses(links("a")["net1"])[0].startswith("192.0.2.")
         service.ctl("detach", "a")
