@@ -145,6 +145,9 @@ static void finish_check(struct attachment *attachment, const struct lease_op *o
 		note_attached(attachment);
 		attachment->workload->status_stale = true;
 	}
+	/* After a restart or a loss, nothing is known of what happened meanwhile. */
+	if (!attachment->ifindex)
+		link_changes_request(attachment);
 	follow_link(attachment, op);
 	if (op->reattach || was_lost)
 		history_log(LOG_INFO, "put_back", attachment->lease, "%s is back", name);

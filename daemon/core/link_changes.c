@@ -97,7 +97,7 @@ void link_changes_note(struct attachment *attachment, const struct link *link)
 	}
 	found = link_changes_find(attachment->lease, link, NULL) | (changes->found & IP_CHANGES);
 	/* A link that goes down loses its IPv4 routes without an event. */
-	if (found != changes->found || !changes->name[0])
+	if (found != changes->found)
 		link_changes_request(attachment);
 	changes->found = found;
 	changes->mac = link->mac;
@@ -211,7 +211,7 @@ void link_changes_advance(struct core *core)
 
 		if (!can_be_read(attachment) || !attachment->changes.read_wanted || attachment->op)
 			continue;
-		/* Not at once: the events of its own attach are still to come. */
+		/* Not at once: more events of its own attach may be to come. */
 		if (!attachment->changes.due_usec)
 			attachment->changes.due_usec = clock_now_usec() + PAUSE_MIN_USEC;
 		if (core_is_due(core, attachment->changes.due_usec))

@@ -52,11 +52,15 @@ int link_events_open(int *ret)
 
 int link_events_open_ip(int *ret)
 {
-	/* Keeps addresses, and routes that were made by hand: a routing daemon's come in floods. */
+	/* Keeps addresses but for link-local ones, and routes that were made by hand: a routing
+	 * daemon's come in floods. */
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, offsetof(struct nlmsghdr, nlmsg_type)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_NEWADDR), 4, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_DELADDR), 3, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_NEWADDR), 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_DELADDR), 0, 2),
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS,
+			 sizeof(struct nlmsghdr) + offsetof(struct ifaddrmsg, ifa_scope)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, RT_SCOPE_LINK, 4, 3),
 		BPF_STMT(BPF_LD | BPF_B | BPF_ABS,
 			 sizeof(struct nlmsghdr) + offsetof(struct rtmsg, rtm_protocol)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, RTPROT_BOOT, 1, 0),
