@@ -237,6 +237,26 @@ static int add_interface(struct inspection *own, const struct attachment *attach
 	return lease_copy(attachment->lease, &item->lease);
 }
 
+struct outdated_search {
+	const struct owner *owner;
+	struct json *workload;
+	struct json *rows;
+};
+
+static void add_outdated(void *userdata, const struct outdated *outdated)
+{
+	struct outdated_search *search = userdata;
+	struct json *row;
+
+	if (outdated->owner != search->owner)
+		return;
+	if (!search->rows)
+		search->rows = json_add_array(search->workload, "outdated");
+	row = json_add_object(search->rows, NULL);
+	json_add_text(row, "policy", outdated->policy);
+	json_add_text(row, "reason", outdated->reason);
+}
+
 int inspection_start(const struct workload *workload, struct inspection **ret)
 {
 	struct inspection *own = malloc(sizeof(*own));
@@ -249,6 +269,8 @@ int inspection_start(const struct workload *workload, struct inspection **ret)
 				    .workload = json_new_object(),
 				    .netns_fd = -1 };
 	status_workload_to_json(workload, own->workload);
+	view_each_outdated(own->core, own->core->config, add_outdated,
+			   &(struct outdated_search){ &workload->owner, own->workload, NULL });
 	interfaces = json_get(own->workload, "interfaces");
 	for (size_t i = 0; r == 0 && i < workload->attachment_count; i++)
 		r = add_interface(own, workload->attachments[i],

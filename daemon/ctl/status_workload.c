@@ -170,11 +170,17 @@ static void add_interface(struct buffer *output, const struct json *interface)
 void ctl_print_workload(struct buffer *output, const struct json *workload)
 {
 	const struct json *interfaces = json_get(workload, "interfaces");
+	const struct json *outdated = json_get(workload, "outdated");
 
 	ctl_render_line(output, "", json_get_text(workload, "name"), "");
 	add_field(output, "Source", workload, "source");
 	add_field(output, "State", workload, "state");
 	add_field(output, "Reason", workload, "reason");
+	for (size_t i = 0; i < json_length(outdated); i++) {
+		begin(output, "Outdated policy", false);
+		ctl_render_value(output, json_get(json_at(outdated, i), "policy"));
+		ctl_render_line(output, " (", json_get_text(json_at(outdated, i), "reason"), ")");
+	}
 	for (size_t i = 0; i < json_length(interfaces); i++)
 		add_interface(output, json_at(interfaces, i));
 }

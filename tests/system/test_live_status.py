@@ -123,6 +123,17 @@ def test_the_age_outlasts_a_restart(bench, daemon):
     assert 2 <= live(daemon)["interfaces"][0]["age_seconds"] < 120
 
 
+def test_it_says_when_its_own_policy_is_outdated(bench, daemon):
+    bench.attach("a")
+    bench.attach("b", "bare")
+    bench.config["policies"][0]["interfaces"][0]["mtu"] = 1300
+    daemon.configure(bench.config)
+    daemon.ctl("reload")
+    assert live(daemon)["outdated"] == [{"policy": "full", "reason": "changed"}]
+    assert "Outdated policy full (changed)" in daemon.ctl("status", "a").stdout
+    assert "outdated" not in live(daemon, "b")
+
+
 def test_a_link_that_has_left_is_said_to_be_unreadable(bench, daemon, namespaces):
     bench.attach("a", "bare")
     ip(f"link set net1 netns {namespaces.add('nested')}", "a")
