@@ -143,6 +143,20 @@ class Daemon(Client):
                     return False
             wait_for(ready, "vfplugd to be ready", timeout=90, interval=0)
 
+    def start_release(self, programs: Path, config: Json) -> None:
+        """Starts an earlier release's daemon, whose programs are then the build."""
+        def started() -> bool:
+            try:
+                self.start(config)
+            except AssertionError:
+                # 6adf39c gives up if an earlier test's namespace goes away during its first scan.
+                if "the list changed" not in self.log().splitlines()[-1]:
+                    raise
+                return False
+            return True
+        self.build = programs
+        wait_for(started, "the release to start")
+
     def wait_exit(self) -> int:
         assert self.process
         code = self.process.wait(timeout=60)

@@ -5,14 +5,12 @@ import os
 import re
 from contextlib import closing
 
-import pytest
-
 from harness.bench import ipam
 from harness.control import refusal
-from harness.daemon import BUILD, ROOT, sample
+from harness.daemon import BUILD, sample
 from harness.net import links
 from harness.nri_node import Node
-from harness.shell import run, wait_for
+from harness.shell import run
 from harness.veth import POOL, config, policy
 
 CHANGED = "vfplug_config_files_changed"
@@ -61,30 +59,6 @@ def attach_asking(daemon, netns, request):
                f"--annotation=x/net={json.dumps(request)}")
 
 
-@pytest.fixture
-def release():
-    commit = (ROOT / "tests/releases").read_text().split()[-1]
-    if not (BUILD.parent / "releases" / commit).is_dir():
-        pytest.skip("run make releases")
-    return BUILD.parent / "releases" / commit
-
-
-def start_release(daemon, release, settings):
-    """vfplugctl, and the daemon after a restart, are today's."""
-    def started():
-        try:
-            daemon.start(settings)
-        except AssertionError:
-            # That release gives up if an earlier test's namespace goes away during its first scan.
-            if "the list changed" not in daemon.log().splitlines()[-1]:
-                raise
-            return False
-        return True
-    daemon.build = release
-    wait_for(started, "the release to start")
-    daemon.build = BUILD
-
-
 def test_a_dry_run_says_what_would_change_and_changes_nothing(daemon, wire, namespaces):
     for name in ("dev0", "extra0", "old0"):
         wire.plug(name)
@@ -124,7 +98,8 @@ def test_a_dry_run_of_a_bad_file_is_no_failed_reload(daemon):
 
 
 def test_an_older_daemon_does_not_take_a_dry_run_for_a_reload(daemon, release):
-    start_release(daemon, release, config())
+    daemon.start_release(release, config())
+    daemon.build = BUILD
     daemon.configure({})
     assert "too old" in refusal(daemon, "reload", "--dry-run")
     assert [pool["name"] for pool in daemon.status()["pools"]] == ["fast"]
@@ -207,7 +182,8 @@ def test_a_lease_of_a_release_is_judged_by_its_settings(daemon, wire, namespaces
     settings = {"mtu": 1400, "ipam": ipam(daemon.home / "ipam"),
                 "routes": [{"to": "198.51.100.0/24", "via": "192.0.2.254"}]}
     asking = {**policy("asking", podRequest=REQUEST, **settings), "match": policy()["match"]}
-    start_release(daemon, release, config(policy(**settings), asking))
+    daemon.start_release(release, config(policy(**settings), asking))
+    daemon.build = BUILD
     attach_asking(daemon, namespaces.add("a"),
                   [{"mac": "02:00:00:00:00:07", "addresses": ["192.0.2.200/24"]}])
     restart(daemon)

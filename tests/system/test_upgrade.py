@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 """Workloads that a released daemon attached, under today's. tests/releases lists the releases."""
-import re
 from contextlib import ExitStack, closing
 
 import pytest
@@ -8,29 +7,18 @@ import pytest
 from harness.bench import MAC, ROUTE, Container, ipam, source_rules
 from harness.control import refused_attach
 from harness.counting import drops, knock, meanwhile, netns_path, run_in, wait_drops
-from harness.daemon import BUILD, ROOT, sample
+from harness.daemon import BUILD, sample
 from harness.datagrams import NO_IPV6, Counts, Flow, wait_announced
 from harness.net import addresses, ip, ip_json, links
 from harness.nri_node import Node
-from harness.shell import run, wait_for
+from harness.shell import wait_for
 from harness.veth import config, policy
 
-RELEASES = re.findall(r"^[0-9a-f]{40}$", (ROOT / "tests/releases").read_text(), re.M)
 # By the name of its network namespace: each workload's name and source.
 WORKLOADS = {"manual": ("_local/manual", "control"), "hooked": ("_local/hooked", "hook"),
              "lab-1": ("_local/lab-1", "namedNetns"), "pod": ("ml/pod", "nri")}
 STATIC = "192.0.2.200/24"
 CORDONED = "dev4"
-
-
-@pytest.fixture(params=RELEASES, ids=lambda commit: commit[:7])
-def release(request):
-    programs = BUILD.parent / "releases" / request.param
-    if not programs.is_dir():
-        if run("git", "-C", ROOT, "cat-file", "-e", request.param, check=False).returncode:
-            pytest.skip(f"this checkout's history lacks the release {request.param}")
-        pytest.fail(f"{programs} is missing: run make releases")
-    return programs
 
 
 class OldNode(Node):
@@ -51,8 +39,7 @@ class OldNode(Node):
         # The counts are exact only on a wire where nothing speaks unasked.
         run_in(self.wire.NETNS, "sysctl", "-q", "net.ipv6.conf.all.disable_ipv6=1")
         self.plug(len(WORKLOADS) + 1)
-        daemon.build = release
-        daemon.start(self.settings())
+        daemon.start_release(release, self.settings())
         self.runtime.start()
         daemon.ctl("cordon", CORDONED)
 

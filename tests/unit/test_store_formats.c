@@ -345,11 +345,10 @@ static void test_a_policy_still_has_the_hash_that_its_lease_has(void **state)
 	struct copy *copy = *state;
 	const struct lease *lease;
 
-	shell("cp -r tests/formats/2/policy %s", copy->root);
 	lease = load(copy, "policy", "3651caac-0350-474c-8866-6b068ea74159");
 	assert_int_equal(config_load_text("f", text, strlen(text), &config, NULL), 0);
 	assert_int_equal(lease->policy_hash, config->policies[0].hash);
-	assert_int_equal(workload_file_load("tests/formats/2/policy", lease->boot_id,
+	assert_int_equal(workload_file_load("tests/formats/1/policy", lease->boot_id,
 					    lease->owner.netns_cookie, &file, NULL),
 			 0);
 	assert_true(strv_contains(&file.request.declined, "optional"));
