@@ -100,3 +100,18 @@ def test_the_admission_policy_asks_for_what_all_rails_take(daemon):
         return daemon.ctl("admission-policy", "--config", daemon.config_file).stdout
     assert printed(rails=[{"minTxRate": "1G"}, {"minTxRate": "5G"}]) \
         == printed(count=2, minTxRate="3G") != printed(count=2, minTxRate="1G")
+
+
+@pytest.mark.parametrize("policies", [
+    [policy(rails=[{}, {}, {}], podRequest={})],
+    [policy(count=3, placement="onePerPf"), policy("one", placement="onePerPf")]])
+def test_a_policy_of_fewer_rails_leaves_room_for_a_pod_of_all(daemon, wire, policies):
+    kubelet = Kubelet(daemon.home / "kubelet")
+    with ExitStack() as stack:
+        stack.callback(kubelet.stop)
+        kubelet.start()
+        daemon.start(config(*policies, pools=listed(*wire.plug_many(3)),
+                            sources={"nri": False, "kubelet": {"dir": str(kubelet.directory)}}))
+        kubelet.wait_allocatable(FAST, 3)
+        daemon.ctl("cordon", "dev0")
+        kubelet.wait_allocatable(FAST, 0)

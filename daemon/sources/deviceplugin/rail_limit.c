@@ -8,6 +8,7 @@
 /* What one pod of a policy takes of one resource. */
 struct need {
 	uint64_t units;
+	uint64_t total; /* slots or Mbit/s, on a rail or not */
 	uint64_t rails; /* a bit for each that has an amount */
 	struct rail_amounts amounts;
 };
@@ -35,6 +36,7 @@ static void add_need(const struct cursor *cursor, const struct interface *interf
 		const uint32_t rail = interface_rail(interface, i);
 
 		need->units += slots ? 1 : howmany(amount, cursor->pool->bandwidth_unit_mbps);
+		need->total += amount;
 		if (!rail)
 			continue;
 		need->rails |= UINT64_C(1) << (rail - 1);
@@ -70,18 +72,20 @@ static bool next_need(struct cursor *cursor, struct need *ret)
 
 static uint64_t pods_that_fit(const struct need *need, const struct rail_amounts *spare)
 {
-	uint64_t pods = UINT64_MAX;
+	uint64_t pods = UINT64_MAX, total = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(spare->of); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(spare->of); i++) {
+		total += spare->of[i];
 		if (need->amounts.of[i])
 			pods = MIN(pods, spare->of[i] / need->amounts.of[i]);
-	return pods;
+	}
+	return total < need->total ? 0 : pods;
 }
 
 uint64_t rail_limit(const struct config *config, const struct pool *pool, enum resource_kind kind,
 		    const struct rail_amounts *spare, uint64_t unbacked)
 {
-	uint64_t limit = UINT64_MAX, fewest = UINT64_MAX;
+	uint64_t limit = UINT64_MAX, fewest = UINT64_MAX, largest = 0, ceiling = UINT64_MAX;
 	struct need need;
 
 	if (!pool->has_rails)
@@ -92,11 +96,19 @@ uint64_t rail_limit(const struct config *config, const struct pool *pool, enum r
 	for (struct cursor cursor = { config, pool, kind, 0, 0 }; next_need(&cursor, &need);) {
 		/* One unit short of another such pod is still room for a smaller one. */
 		const uint64_t more = need.units > fewest ? need.units - 1 + unbacked : 0;
+		const uint64_t pods = pods_that_fit(&need, spare);
 
 		if (need.rails)
-			limit = MIN(limit, pods_that_fit(&need, spare) * need.units + more);
+			limit = MIN(limit, pods * need.units + more);
+		if (need.rails && pods == 0)
+			ceiling = MIN(ceiling, more);
+		if (pods > 0 && need.units > fewest)
+			largest = MAX(largest, need.units + unbacked);
 	}
-	return limit;
+	/* The room for small pods on their rails may be less than one large pod takes of all, which
+	 * would then never come. So that gets its units, unless they let in a pod that fits
+	 * nowhere. */
+	return MAX(limit, MIN(largest, ceiling));
 }
 
 uint64_t rails_for_slots(const struct config *config, const struct pool *pool, uint64_t slots)
