@@ -58,6 +58,12 @@ install_file = $(if $(V),,@echo '  INSTALL $(DESTDIR)$(3)';) \
 			$(INSTALL) -D -m $(1) /dev/stdin, \
 		$(INSTALL) -D -m $(1) $(2)) '$(DESTDIR)$(3)'$(newline)
 
+# These are written into units and hooks, which a bad one would replace with ones that cannot work.
+odd_characters = $(strip $(foreach c,: & | ' " \ %,$(findstring $c,$(1))))
+check_places = $(foreach v,BINDIR OCIHOOKSDIR PKGDATADIR, \
+	$(if $(or $(filter-out /%,$($v)),$(word 2,$($v)),$(call odd_characters,$($v))), \
+		$(error $v is "$($v)"; expected an absolute path without spaces or any of :&|'"\%)))
+
 .PHONY: install uninstall man
 
 man: $(MAN_PAGES)
@@ -69,6 +75,7 @@ $(BUILD)/man/%: docs/man/%.scd
 
 # A machine that lacks the build's tools installs what another machine built.
 install: $(if $(and $(call have,$(CC)),$(call have,$(PKG_CONFIG))),all)
+	$(check_places)
 	@for program in $(PROGRAMS); do \
 		test -x $$program || { echo "$$program is missing: run make first" >&2; exit 1; }; \
 	done
@@ -85,4 +92,5 @@ INSTALLED := $(addprefix $(BINDIR)/,$(notdir $(PROGRAMS))) \
 
 # The configuration stays.
 uninstall:
+	$(check_places)
 	@rm -fv $(foreach f,$(INSTALLED),'$(DESTDIR)$f')

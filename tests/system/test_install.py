@@ -124,3 +124,18 @@ def test_hook_links_only_libc() -> None:
     dynamic = run("readelf", "--dynamic", RELEASE / "vfplug-hook").stdout
 
     assert re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic) == ["libc.so.6"]
+
+
+@pytest.mark.parametrize("option", ["PREFIX=opt/vfplug", "PREFIX=/opt/my vfplug", "PREFIX=/opt/a&b",
+                                    "PREFIX=/opt/a:b", "BINDIR=bin"])
+@pytest.mark.parametrize("target", ["install", "uninstall"])
+def test_a_place_that_units_and_hooks_cannot_name_changes_nothing(tmp_path: Path, target: str,
+                                                                  option: str) -> None:
+    unit = tmp_path / "usr/local/lib/systemd/system/vfplug.service"
+    unit.parent.mkdir(parents=True)
+    unit.write_text("working")
+
+    result = make(target, f"DESTDIR={tmp_path}/", option, check=False)
+
+    assert result.returncode != 0 and "expected an absolute path" in result.stderr
+    assert len(files(tmp_path)) == 1 and unit.read_text() == "working"
