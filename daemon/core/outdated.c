@@ -7,6 +7,7 @@
 #include "core/workload.h"
 #include "plan/match.h"
 #include "plan/plan.h"
+#include "plan/select.h"
 
 static bool same_ipam(const char *a, const char *b)
 {
@@ -78,8 +79,52 @@ static bool could_give(const struct policy *policy, size_t count)
 	return count >= least && count <= most;
 }
 
+/* Whether the leases from this entry on are all its own, or those of its further rails. */
+static bool is_last_entry(const struct policy *policy, size_t index)
+{
+	for (size_t i = index + 1; i < policy->interface_count; i++)
+		if (policy->interfaces[i].own_rail < 2)
+			return false;
+	return true;
+}
+
+/* The rail of the policy's Nth interface. 0: it has none, or that depends on the pod's request. */
+static uint32_t rail_of_nth(const struct policy *policy, uint32_t n)
+{
+	for (size_t i = 0; i < policy->interface_count; i++) {
+		const struct interface *interface = &policy->interfaces[i];
+		const bool asked = interface->request.annotation != NULL;
+
+		if (asked && !is_last_entry(policy, i))
+			return 0;
+		if (n < interface->count || (asked && !interface->own_rail))
+			return interface_rail(interface, n);
+		n -= interface->count;
+	}
+	return 0;
+}
+
+/* The pool lists its rails otherwise now, or an earlier release took any PF. */
+static bool is_off_rail(const struct workload *workload, const struct config *config,
+			const struct policy *policy)
+{
+	uint32_t n = 0;
+
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct lease *lease = workload->attachments[i]->lease;
+		const uint32_t rail =
+			text_equal(lease->policy, policy->name) ? rail_of_nth(policy, n++) : 0;
+		const struct pool *pool = rail ? config_pool(config, lease->pool) : NULL;
+
+		if (pool && pool->rails.count && select_rail(pool, &lease->hardware) != rail)
+			return true;
+	}
+	return false;
+}
+
 /* NULL if the workload is as the policy would have it, or if that cannot be told. */
-static const char *reason_for(const struct workload *workload, const struct policy *policy)
+static const char *reason_for(const struct workload *workload, const struct config *config,
+			      const struct policy *policy)
 {
 	const struct request *request = &workload->request;
 	const struct subject subject = { .namespace = workload->owner.namespace,
@@ -102,8 +147,10 @@ static const char *reason_for(const struct workload *workload, const struct poli
 	}
 	if (held > 0 && decidable && !matches)
 		return "unmatched";
+	if (held > 0 && (!current || (all_known && !could_give(policy, held))))
+		return "changed";
 	if (held > 0)
-		return current && (!all_known || could_give(policy, held)) ? NULL : "changed";
+		return all_known && is_off_rail(workload, config, policy) ? "off_rail" : NULL;
 	if (strv_contains(&request->declined, policy->name))
 		return matches && !could_give(policy, 0) ? "changed" : NULL;
 	return all_known && decidable && matches ? "newly_matched" : NULL;
@@ -142,7 +189,7 @@ void view_each_outdated(const struct core *core, const struct config *config,
 		}
 		for (size_t j = 0; j < config->policy_count; j++) {
 			const struct policy *policy = &config->policies[j];
-			const char *reason = reason_for(workload, policy);
+			const char *reason = reason_for(workload, config, policy);
 
 			if (reason)
 				each(userdata, &(struct outdated){ owner, policy->name, reason });

@@ -107,7 +107,7 @@ bool view_next_source(const struct core *core, size_t *cursor, struct source_vie
 struct outdated {
 	const struct owner *owner;
 	const char *policy;
-	const char *reason; /* "changed", "removed", "unmatched" or "newly_matched" */
+	const char *reason; /* "changed", "removed", "unmatched", "newly_matched" or "off_rail" */
 };
 
 void view_each_outdated(const struct core *core, const struct config *config,

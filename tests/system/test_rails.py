@@ -115,3 +115,30 @@ def test_a_policy_of_fewer_rails_leaves_room_for_a_pod_of_all(daemon, wire, poli
         kubelet.wait_allocatable(FAST, 3)
         daemon.ctl("cordon", "dev0")
         kubelet.wait_allocatable(FAST, 0)
+
+
+@pytest.mark.parametrize("interface", [
+    {"count": 2, "placement": "onePerPf"}, {"rails": [{}, {}], "podRequest": {}}])
+def test_a_new_order_of_rails_names_the_workloads_that_it_crosses(daemon, wire, namespaces,
+                                                                  interface):
+    def outdated(*command):
+        return json.loads(daemon.ctl(*command, "--json").stdout).get("outdated", [])
+
+    def configure(*rails):
+        daemon.configure(config(policy(**interface), pools=listed(*rails)))
+    wire.plug_many(3)
+    configure("dev1", "dev0")
+    daemon.start()
+    daemon.attach(namespaces.add("a"), "net=fast")
+    configure("dev1", "dev0", "dev2")
+    assert outdated("reload") == []
+
+    configure("dev0", "dev1")
+
+    crossed = [{"workload": "_local/a", "policy": "fast", "reason": "off_rail"}]
+    assert outdated("reload", "--dry-run") == crossed
+    daemon.stop()
+    daemon.start()
+    assert outdated("status") == crossed
+    configure("dev1", "dev0")
+    assert outdated("reload") == []

@@ -198,6 +198,16 @@ def test_a_lease_of_a_release_is_judged_by_its_settings(daemon, wire, namespaces
         assert outdated(daemon) == [("_local/a", "fast", "changed")], change
 
 
+def test_rails_that_a_release_crossed_are_named(daemon, wire, namespaces, release):
+    """It takes the devices by their names, whatever the order of the list."""
+    rails = wire.plug_many(2)[::-1]
+    start_release(daemon, release, config(policy(count=2, placement="onePerPf"),
+                                          pools=[{**POOL, "selectors": {"ifNames": rails}}]))
+    daemon.attach(namespaces.add("a"), "net=fast")
+    restart(daemon)
+    assert outdated(daemon) == [("_local/a", "fast", "off_rail")]
+
+
 def test_files_that_are_not_loaded_are_flagged(daemon, wire):
     wire.plug()
     drop_in = daemon.home / "conf.d/a.yaml"
