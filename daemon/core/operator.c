@@ -168,7 +168,13 @@ int core_cordon(struct core *core, const char *name, bool closed, struct json *r
 		cordon.name = names->items[names->count - 1];
 		status_cordon_to_json(core, &cordon, result);
 	} else {
+		const struct device *device =
+			cordon.kind == CORDON_DEVICE ? cordon_find_device(core, name) : NULL;
+		const char *reason = device ? cordon_reason(core, device) : NULL;
+
 		json_add_text(result, "kind", cordon_kind_name(cordon.kind));
+		if (reason)
+			json_add_text(result, "still_cordoned", reason);
 	}
 	return 0;
 }

@@ -138,6 +138,20 @@ static int run_cordon(const struct ctl_arguments *arguments, struct ctl_result *
 	return 0;
 }
 
+static int run_uncordon(const struct ctl_arguments *arguments, struct ctl_result *result,
+			struct error *error)
+{
+	const int r = ctl_command_send(arguments, result, error);
+	const char *reason = r < 0 ? NULL : json_get_text(result->value, "still_cordoned");
+	struct error note;
+
+	if (reason) {
+		error_write(&note, 0, "%s stays out of use: %s", arguments->operand, reason);
+		ctl_report(CTL_PREFIX, note.message);
+	}
+	return r;
+}
+
 static void print(const struct ctl_arguments *arguments, const struct json *result,
 		  struct buffer *output)
 {
@@ -166,5 +180,6 @@ const struct ctl_command ctl_uncordon = {
 	.summary = "Offer a cordoned pool, PF or device again",
 	.operand = "target",
 	.validate = validate,
+	.run = run_uncordon,
 	.print = print,
 };

@@ -106,7 +106,8 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	_SECONDS_ (600; 0 looks once), and the cordon then stays.
 
 *uncordon* _POOL_ | _PF_ | _DEVICE_
-	Offer it again.
+	Offer it again. A device whose PF or pool is cordoned stays out of use, as
+	stderr then says.
 
 *doctor* [*--config* _FILE_] [*--node* _NAME_]
 	Check this node against the configuration. The JSON result has _ok_,

@@ -170,3 +170,14 @@ def test_a_stored_cordon_of_a_pf_that_is_gone_can_be_lifted(daemon):
     assert daemon.status()["cordons"] == [
         {"kind": "pf", "name": "0000:41:00.0", "workloads": [], "devices": [], "drained": True}]
     assert daemon.ctl("uncordon", "41:00.0").stdout == "Uncordoned PF 41:00.0.\n"
+
+
+def test_uncordon_says_what_still_holds_a_device(daemon, wire):
+    device = wire.plug()
+    daemon.start(config(policy()))
+    daemon.ctl("cordon", "fast")
+    daemon.ctl("cordon", device)
+
+    assert daemon.ctl("uncordon", device).stderr \
+        == f"vfplugctl: {device} stays out of use: its pool is cordoned\n"
+    assert daemon.ctl("uncordon", "fast").stderr == daemon.ctl("uncordon", device).stderr == ""
