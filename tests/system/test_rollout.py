@@ -5,6 +5,8 @@ import os
 import re
 from contextlib import closing
 
+import pytest
+
 from harness.bench import ipam
 from harness.control import refusal
 from harness.daemon import BUILD, sample
@@ -198,11 +200,13 @@ def test_a_lease_of_a_release_is_judged_by_its_settings(daemon, wire, namespaces
         assert outdated(daemon) == [("_local/a", "fast", "changed")], change
 
 
+@pytest.mark.parametrize("release", ["6adf39c0fa219fa633f38ecf92d6931bf285ce29"], indirect=True)
 def test_rails_that_a_release_crossed_are_named(daemon, wire, namespaces, release):
     """It takes the devices by their names, whatever the order of the list."""
     rails = wire.plug_many(2)[::-1]
-    start_release(daemon, release, config(policy(count=2, placement="onePerPf"),
-                                          pools=[{**POOL, "selectors": {"ifNames": rails}}]))
+    daemon.start_release(release, config(policy(count=2, placement="onePerPf"),
+                                         pools=[{**POOL, "selectors": {"ifNames": rails}}]))
+    daemon.build = BUILD
     daemon.attach(namespaces.add("a"), "net=fast")
     restart(daemon)
     assert outdated(daemon) == [("_local/a", "fast", "off_rail")]
