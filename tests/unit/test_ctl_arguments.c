@@ -71,7 +71,7 @@ static void test_wrong_usage_says_what_is_wrong(void **state)
 {
 	(void)state;
 	assert_wrong_usage(WORDS("--json"), "no command");
-	assert_wrong_usage(WORDS("status", "x"), "unexpected argument 'x'");
+	assert_wrong_usage(WORDS("status", "a", "x"), "unexpected argument 'x'");
 	assert_wrong_usage(WORDS("--all", "status"), "status does not take --all");
 	assert_wrong_usage(WORDS("status", "--json=no"), "takes no value");
 	assert_wrong_usage(WORDS("attach", "--name", "--netns", "/x"), "--name needs a value");

@@ -465,6 +465,7 @@ static void test_the_page_lists_just_what_is_served(void **state)
 	scrape_until(node, "vfplug_attachment_unreadable", POD("b"), 1);
 	add_names(&served, node_peek(node), "^# TYPE ([a-z_]+)");
 	strv_remove(&served, "vfplug_attachment_info");
+	strv_remove(&served, "vfplug_drift_repairs_total");
 
 	assert_int_equal(file_read("docs/metrics.md", 1 << 20, &page), 0);
 	section = strstr(page.data, "\n## Hardware\n");
