@@ -21,7 +21,7 @@ static int fill(struct workload *workload, const struct workload_info *info)
 		return -errno;
 	owner->reservation = (owner->reservation & (RESERVATION_BIT - 1)) | RESERVATION_BIT;
 	/* A cpuset that makes no sense is the runtime's to refuse. */
-	if (info->cpus && numa_nodes_of_cpus(info->cpus, &workload->numa_nodes) < 0)
+	if (numa_nodes_of_cpus(info->cpus ?: NUMA_ALL_CPUS, &workload->numa_nodes) < 0)
 		workload->numa_nodes = 0;
 	if (text_replace(&owner->id, info->id ? info->id : "") < 0 ||
 	    text_replace(&owner->namespace, info->namespace) < 0 ||

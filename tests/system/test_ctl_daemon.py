@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """What vfplugctl says of a real daemon's answers, and to users other than root."""
+import glob
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 
 from harness.veth import config, policy
 
+ONE_NODE = len(glob.glob("/sys/devices/system/node/node*")) <= 1
 REQUEST = "example.com/net"
 
 
@@ -29,11 +31,11 @@ def test_cpus_settle_a_policy_that_requires_a_numa_node(daemon, wire):
     wire.plug()
     daemon.start(config(policy(numa="require")))
     daemon.wait_all_free(1)
-    assert not satisfiable()
+    assert satisfiable() == ONE_NODE
     assert satisfiable(f"--cpus={min(os.sched_getaffinity(0))}")
 
 
-def test_an_unpinned_process_is_refused_a_numa_node_as_explain_says(daemon, wire):
+def test_an_unpinned_process_gets_the_answer_that_explain_gives(daemon, wire):
     def attach(cpus):
         words = ["taskset", "-c", cpus, "unshare", "--net", "sh", "-c", "echo; exec cat"]
         with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
@@ -52,9 +54,9 @@ def test_an_unpinned_process_is_refused_a_numa_node_as_explain_says(daemon, wire
     wire.plug()
     daemon.start(config(policy(numa="require")))
     offline = f"--config={daemon.config_file}"
-    for cpus, pinned in ((",".join(map(str, allowed)), False), (str(allowed[0]), True)):
+    for cpus, pinned in ((",".join(map(str, allowed)), ONE_NODE), (str(allowed[0]), True)):
         assert attach(cpus) == explain("--cpus", cpus) == explain("--cpus", cpus, offline) == pinned
-    assert not explain(offline)
+    assert explain() == ONE_NODE
 
 
 def test_top_and_doctor_work_without_root(daemon, wire, namespaces):

@@ -27,6 +27,9 @@ static void test_a_list_gives_the_nodes_that_it_touches(void **state)
 	assert_int_equal(nodes_of(*state, "0"), 1);
 	assert_int_equal(nodes_of(*state, "5, 12-13\n"), 2);
 	assert_int_equal(nodes_of(*state, "3-4"), 3);
+	shell("d=%s/devices/system/cpu && mkdir -p $d && echo 0-15,8191 > $d/online",
+	      (const char *)*state);
+	assert_int_equal(nodes_of(*state, NUMA_ALL_CPUS), 0);
 	assert_int_equal(nodes_of(*state, "9,100"), 1);
 	assert_int_equal(nodes_of(*state, "16-99999999999999999999999"), UINT64_C(1) << 63);
 }
@@ -50,7 +53,7 @@ static void test_a_kernel_without_numa_has_node_0(void **state)
 	shell("d=%s/devices/system/cpu && mkdir -p $d && echo 0-3 > $d/online",
 	      (const char *)*state);
 	assert_int_equal(nodes_of(*state, "2"), 1);
-	assert_int_equal(nodes_of(*state, "0-7"), 0);
+	assert_int_equal(nodes_of(*state, NUMA_ALL_CPUS), 1);
 	assert_int_equal(numa_nodes_of_cpus_under(*state, "4", &nodes), -EINVAL);
 }
 

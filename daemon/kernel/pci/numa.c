@@ -87,7 +87,7 @@ static bool is_unpinned(const char *sysfs, const struct cpus *cpus)
 		return false;
 	count = CPU_COUNT_S(sizeof(online.sets), online.sets);
 	CPU_AND_S(sizeof(online.sets), online.sets, online.sets, cpus->sets);
-	return count > 1 && CPU_COUNT_S(sizeof(online.sets), online.sets) == count;
+	return CPU_COUNT_S(sizeof(online.sets), online.sets) == count;
 }
 
 static int nodes_of(const char *sysfs, const struct cpus *cpus, uint64_t *ret)
@@ -118,7 +118,7 @@ static int nodes_of(const char *sysfs, const struct cpus *cpus, uint64_t *ret)
 		return r;
 	if (nodes == 0)
 		return -EINVAL;
-	*ret = is_unpinned(sysfs, cpus) ? 0 : nodes;
+	*ret = __builtin_popcountll(nodes) > 1 && is_unpinned(sysfs, cpus) ? 0 : nodes;
 	return 0;
 }
 

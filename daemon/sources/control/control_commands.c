@@ -121,6 +121,9 @@ static int run_explain(struct control_call *call)
 	const struct control_request *request = &call->request;
 	struct subject subject = subject_of(request);
 
+	/* A container has every CPU unless it is told otherwise. */
+	if (!request->cpus && text_equal(request->namespace, VFPLUG_LOCAL_NAMESPACE))
+		numa_nodes_of_cpus(NUMA_ALL_CPUS, &subject.numa_nodes);
 	if (request->cpus && numa_nodes_of_cpus(request->cpus, &subject.numa_nodes) < 0)
 		return error_set(&call->error, -EINVAL,
 				 "cpus must list CPUs of this machine, as in 0-3,8");
