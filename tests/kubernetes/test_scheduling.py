@@ -11,7 +11,7 @@ import pytest
 
 from harness import lab
 from harness.daemon import sample
-from harness.kubernetes import PATIENCE_SEC, Api, Pods
+from harness.kubernetes import PATIENCE_SEC, Api, Pod, Pods, container
 from harness.kubernetes_node import Node, config, policy
 from harness.net import Json, Namespaces, ip
 from harness.scheduling import (ALIGNING, HUGE_PAGES, K0S_ROOT, USUAL_ROOT, limits,
@@ -27,9 +27,10 @@ CONFIG: Json = {
         {"name": "rails", "selectors": {"pfNames": ["ens1#0", "ens2#0"]}, "requireRequest": True},
         # igb has no minimum rate of its own.
         {"name": "paid", "selectors": {"pfNames": ["ens1#1-3"]}, "bandwidthUnit": "100M",
-         "rateGuarantee": "admission"},
+         "rateGuarantee": "admission", "requireRequest": True, "requireBandwidthRequest": True},
         {"name": "rest", "selectors": {"pfNames": ["ens2#1-2"]}}],
-    "policies": [policy("rails", pool="rails"), policy("paid", pool="paid", minTxRate="600M")]}
+    "policies": [policy("rails", pool="rails"), policy("paid", pool="paid", minTxRate="600M"),
+                 policy("chosen", pool="paid", podRequest={"allow": ["minTxRate"]})]}
 
 
 def node_status(api: Api) -> Json:
@@ -138,6 +139,32 @@ def test_a_guaranteed_pod_is_on_one_numa_node_and_outlasts_restarts(node: Node, 
     assert node.vfs_of(other)["net1"].pf is lab.ENS1
     assert (pod.pid(), pod.phase(), node.vfs_of(pod)) == (pid, "Running", {"net1": vf})
     assert node.service.workloads()[pod.title]["state"] == "ready"
+
+
+def test_a_pod_gets_no_more_than_a_quota_has_counted(node: Node, pods: Pods) -> None:
+    def wait_refusal(pod: Pod, text: str) -> None:
+        wait_for(lambda: text in node.service.workloads().get(pod.title, {}).get("reason", ""),
+                 f"{pod.title} to be refused with {text}", PATIENCE_SEC)
+
+    zero = pods.create("ml/zero", "paid", fields=limits({PAID: 1, BANDWIDTH: 0}))
+    raised = pods.create("ml/raised", "chosen", request=[{"min_tx_rate": 300}],
+                         fields=limits({PAID: 1, BANDWIDTH: 1}))
+    early = pods.create("ml/early", "paid", initContainers=[
+        {**container("init", ""), **limits({PAID: 1, BANDWIDTH: 6})}])
+    late = pods.create("ml/late", schedulingGates=[{"name": "example.com/wait"}])
+    pods.api.request("PATCH", late.path, {"metadata": {"labels": {"net": "paid"}},
+                                          "spec": {"schedulingGates": None}},
+                     kind="merge-patch+json")
+
+    wait_refusal(zero, f'requireBandwidthRequest: the pod holds 0, and needs "{BANDWIDTH}: 6"')
+    wait_refusal(raised, f'requireBandwidthRequest: the pod holds 1, and needs "{BANDWIDTH}: 3"')
+    for pod in (early, late):
+        wait_refusal(pod, f'requireRequest: the pod holds 0, and needs "{PAID}: 1"')
+    status = node.service.status()
+    assert [pool["reserved_mbps"] for pool in status["pools"]] == [0, 0, 0]
+    assert {row["pod"]: row["slots"] for row in status["unused_slots"]} == \
+        {zero.title: 1, raised.title: 1}
+    assert sample(node.service.metrics(), "vfplug_pool_unused_slots", pool="paid") == 2
 
 
 def test_a_pulled_cable_lowers_what_is_allocatable(api: Api, pods: Pods) -> None:
