@@ -11,6 +11,7 @@ from harness.daemon import ROOT, sample
 from harness.service import UNIT, Service
 from harness.shell import run, wait_for
 
+SOCKET = "vfplug-metrics.socket"
 CONFIG = {
     "pools": [{"name": "dpdk", "selectors": {"pfNames": ["ens1#1"]}, "deviceType": "vfio-pci"},
               *({"name": pf.name, "selectors": {"pfNames": [f"{pf.name}#0"]}} for pf in lab.PFS)],
@@ -45,7 +46,8 @@ def test_install_attach_upgrade_under_traffic_remove_and_purge(isolated: None) -
         run(*ping, "-c1", "-w30")
         with subprocess.Popen([*ping, "-i0.05"], stdout=subprocess.PIPE, text=True) as traffic:
             old_pid, counted = service.show("MainPID"), sent()
-            run("dpkg", "--install", package)
+            assert run("dpkg", "--install", package).stderr == ""
+            assert run("systemctl", "is-active", SOCKET).stdout == "active\n"
             assert service.show("MainPID") not in (old_pid, "0")
             wait_for(lambda: sent() > counted + 20, "the count to go on")
             run("kill", "-INT", traffic.pid)
@@ -62,7 +64,7 @@ def test_install_attach_upgrade_under_traffic_remove_and_purge(isolated: None) -
         after = lab.fingerprints()
         assert all(after[vf.address] == before[vf.address] for vf in vfs if vf is not vfs[1])
         assert not service.bpf_dir.exists() and service.config_file.exists()
-        assert run("systemctl", "is-active", UNIT, check=False).returncode != 0
+        assert run("systemctl", "is-active", UNIT, SOCKET, check=False).returncode != 0
         podman.make("run", "later", "--network=none", "--label=net=ens1")
 
     run("dpkg", "--purge", "vfplug")

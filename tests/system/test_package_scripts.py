@@ -55,6 +55,15 @@ def test_failed_removal_leaves_the_service_enabled(package: str, runtime_dir: Pa
     assert status == 1 and "disable" not in calls
 
 
+def test_an_rpm_upgrade_restarts_the_service_without_its_socket(tmp_path: Path) -> None:
+    (tmp_path / "systemctl").write_text('#!/bin/sh\necho "$@"\n')
+    (tmp_path / "systemctl").chmod(0o755)
+    calls = [run("env", f"PATH={tmp_path}", "/bin/sh", "-c",
+                 SPEC.split(f"%{name}\n")[1].split("\n%")[0], name, "1").stdout
+             for name in ("preun", "postun")]
+    assert calls == ["", "daemon-reload\ntry-restart vfplug.service\n"]
+
+
 def test_purge_spares_the_files_of_another_daemon(tmp_path: Path) -> None:
     folders = [tmp_path / "run/vfplug", tmp_path / "var/lib/vfplug"]
     purge = ["env", f"DPKG_ROOT={tmp_path}", "sh", PACKAGING / "debian/postrm", "purge"]
