@@ -8,7 +8,7 @@
 #include "attach/faults.h"
 #include "attach/kind_ops.h"
 #include "attach/locate.h"
-#include "attach/survey.h"
+#include "attach/netns_snapshot.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -138,7 +138,7 @@ static void find_namespace(struct lease_op *op)
 	struct netns netns;
 	char path[64];
 
-	if (!survey_may_have_namespace(op->survey, op->lease->owner.netns_cookie) ||
+	if (!netns_snapshot_may_have_namespace(op->netns_snapshot, op->lease->owner.netns_cookie) ||
 	    netns_find(op->lease->owner.netns_cookie, &netns) < 0)
 		return;
 	op->netns_fd = netns.fd;

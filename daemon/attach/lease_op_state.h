@@ -30,7 +30,8 @@ struct lease_op {
 
 	/* Shared with the loop while it runs. */
 	struct address_table *addresses;
-	struct survey *survey; /* NULL unless its workload ended while the daemon was down */
+	struct netns_snapshot
+		*netns_snapshot; /* NULL unless its workload ended while the daemon was down */
 	atomic_bool cancelled;
 	_Atomic(const char *) step_name;
 

@@ -5,7 +5,7 @@
 #include <linux/netlink.h>
 
 #include "attach/kind_ops.h"
-#include "attach/survey.h"
+#include "attach/netns_snapshot.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
@@ -160,7 +160,8 @@ int locate_elsewhere(struct lease_op *op, struct error *error)
 	const struct lease *lease = op->lease;
 	int r;
 
-	if (!survey_may_have_link(op->survey, marker_of(lease).text, lease->baseline->parent))
+	if (!netns_snapshot_may_have_link(op->netns_snapshot, marker_of(lease).text,
+					  lease->baseline->parent))
 		return -ENODEV;
 	r = netns_each_visible(search_namespace, op);
 	if (r > 0)

@@ -341,7 +341,7 @@ static int prepare(const struct attachment *attachment, struct lease_op *op)
 	op->paths = &core->paths;
 	op->addresses = &attachment->core->addresses;
 	if (attachment->state == ATTACHMENT_ORPHANED)
-		op->survey = &attachment->core->survey;
+		op->netns_snapshot = &attachment->core->netns_snapshot;
 	op->host_netns_fd = core->host.fd;
 	op->packet_sizes = core->config->metrics_packet_sizes;
 	op->deadline_usec = attachment->state == ATTACHMENT_RESERVED

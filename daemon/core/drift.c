@@ -39,7 +39,7 @@ struct read_job {
 };
 
 /* A workload that hides its link still has the VF, so a lost one counts. */
-static bool is_guarded(const struct attachment *attachment)
+static bool is_watched(const struct attachment *attachment)
 {
 	return attachment &&
 	       (attachment->state == ATTACHMENT_ATTACHED || attachment->state == ATTACHMENT_LOST) &&
@@ -48,7 +48,7 @@ static bool is_guarded(const struct attachment *attachment)
 
 void drift_request(struct attachment *attachment)
 {
-	if (!is_guarded(attachment))
+	if (!is_watched(attachment))
 		return;
 	attachment->drift.read_wanted = true;
 	core_schedule(attachment->core);
@@ -118,7 +118,7 @@ static void take_state(struct attachment *attachment, const struct vf_state *now
 		struct error problem;
 
 		error_set(&problem, 0, "%s; something else keeps changing it", drift.text);
-		/* Each round of that fight has its line when it is put back. */
+		/* Each repair is logged, so this is not. */
 		text_replace(&state->problem, problem.message);
 	}
 }
@@ -159,7 +159,7 @@ static void done(void *data, int result, struct error *error)
 		const struct pf_reading *pf;
 
 		/* One that has a job is read again after it. */
-		if (!is_guarded(attachment) || !attachment->drift.being_read || attachment->op)
+		if (!is_watched(attachment) || !attachment->drift.being_read || attachment->op)
 			continue;
 		attachment->drift.being_read = false;
 		pf = find_pf(own, attachment->device->info.pf_ifindex);
@@ -214,7 +214,7 @@ void drift_advance(struct core *core)
 		struct attachment *attachment = core->devices[i]->attachment;
 		struct drift_state *state;
 
-		if (!is_guarded(attachment))
+		if (!is_watched(attachment))
 			continue;
 		state = &attachment->drift;
 		advance_repair(attachment);
@@ -262,12 +262,12 @@ void drift_note_job(struct attachment *attachment, const struct drift_repair *re
 		pointer_free(&state->problem);
 }
 
-static struct attachment *guarded_at(const struct core *core, size_t index,
+static struct attachment *watched_at(const struct core *core, size_t index,
 				     const struct device *only)
 {
 	struct device *device = core->devices[index];
 
-	return (!only || device == only) && is_guarded(device->attachment) ? device->attachment
+	return (!only || device == only) && is_watched(device->attachment) ? device->attachment
 									   : NULL;
 }
 
@@ -277,7 +277,7 @@ const void *core_repair_drift(struct core *core, const char *name)
 	const void *subject = NULL;
 
 	for (size_t i = 0; i < core->device_count; i++) {
-		struct attachment *attachment = guarded_at(core, i, only);
+		struct attachment *attachment = watched_at(core, i, only);
 
 		if (!attachment)
 			continue;
@@ -294,7 +294,7 @@ int core_list_drift_repairs(const struct core *core, const char *name, uint64_t 
 	const struct device *only = name ? cordon_find_device(core, name) : NULL;
 
 	for (size_t i = 0; i < core->device_count; i++) {
-		const struct attachment *attachment = guarded_at(core, i, only);
+		const struct attachment *attachment = watched_at(core, i, only);
 
 		if (!attachment)
 			continue;

@@ -154,7 +154,7 @@ int core_new(struct loop *loop, const struct paths *paths, const struct source_t
 		.config = config,
 		.host = NETNS_NONE,
 		.addresses = ADDRESS_TABLE_EMPTY,
-		.survey = SURVEY_EMPTY,
+		.netns_snapshot = NETNS_SNAPSHOT_EMPTY,
 	};
 	r = netns_open("/proc/self/ns/net", &core->host);
 	if (r < 0)
@@ -209,7 +209,7 @@ void core_free(struct core **pointer)
 	free(core->workloads);
 	free(core->waiters);
 	strv_clear(&core->ipam_gc_tokens);
-	survey_clear(&core->survey);
+	netns_snapshot_clear(&core->netns_snapshot);
 	watch_free(&core->reconcile_timer);
 	watch_free(&core->devices_timer);
 	watch_free(&core->tick_timer);

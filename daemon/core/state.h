@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "attach/survey.h"
+#include "attach/netns_snapshot.h"
 #include "base/clock.h"
 #include "core/core.h"
 #include "core/observer.h"
@@ -64,7 +64,7 @@ struct core {
 	uint64_t ipam_gc_due_usec; /* 0: none are known of */
 	uint64_t ipam_gc_backoff_usec;
 	struct strv ipam_gc_tokens; /* the records that a job has */
-	struct survey survey;
+	struct netns_snapshot netns_snapshot;
 
 	struct observers observers;
 };

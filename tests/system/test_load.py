@@ -120,5 +120,5 @@ def test_recovery_looks_through_the_namespaces_once_for_all_that_died(daemon, wi
 
     wait_for(lambda: not daemon.leases(), "the releases")
     daemon.wait_all_free(1)
-    assert daemon.log().count("surveyed ") == 1
+    assert daemon.log().count("took a snapshot of ") == 1
     assert daemon.log().count("the device no longer exists") == len(devices) - 1
