@@ -43,6 +43,8 @@ int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *r
 	if (r == 0)
 		r = ctl_client_call(arguments->runtime_dir, request, ANSWER_TIMEOUT_MSEC,
 				    &result->owner, error);
+	if (r == -EREMOTEIO && text_after(error->message, "unknown command"))
+		return ctl_daemon_too_old(error);
 	if (r < 0)
 		return r;
 	result->value = json_get(result->owner, "result");
@@ -56,13 +58,15 @@ int ctl_command_ask(const char *runtime_dir, const char *name, struct ctl_result
 {
 	const struct ctl_command command = { .name = name };
 	const struct ctl_arguments arguments = { .command = &command, .runtime_dir = runtime_dir };
-	const int r = ctl_command_send(&arguments, result, error);
 
-	if (r == -EREMOTEIO && text_after(error->message, "unknown command"))
-		return error_set(
-			error, r,
-			"the running vfplugd is too old for this, and has changed nothing; restart it");
-	return r;
+	return ctl_command_send(&arguments, result, error);
+}
+
+int ctl_daemon_too_old(struct error *error)
+{
+	return error_set(
+		error, -EREMOTEIO,
+		"the running vfplugd is too old for this, and has changed nothing; restart it");
 }
 
 void ctl_result_clear(struct ctl_result *result)

@@ -96,6 +96,7 @@ int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *r
 /* Sends a command that has no fields. */
 int ctl_command_ask(const char *runtime_dir, const char *name, struct ctl_result *result,
 		    struct error *error);
+int ctl_daemon_too_old(struct error *error);
 void ctl_result_clear(struct ctl_result *result);
 
 /* The file of --config, or the default one. */

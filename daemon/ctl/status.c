@@ -123,10 +123,22 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 				json_get_text(config, "reason"), "");
 }
 
+static int run_status(const struct ctl_arguments *arguments, struct ctl_result *result,
+		      struct error *error)
+{
+	const int r = ctl_command_send(arguments, result, error);
+
+	/* An older daemon ignores the name, and answers for the whole node. */
+	if (r == 0 && arguments->operand && !json_get(result->value, "workload"))
+		return ctl_daemon_too_old(error);
+	return r;
+}
+
 const struct ctl_command ctl_status = {
 	.name = "status",
 	.synopsis = "[[NAMESPACE/]NAME]",
 	.summary = "Show pools, devices and workloads, or one workload live",
 	.operand = "workload",
+	.run = run_status,
 	.print = print_status,
 };

@@ -99,6 +99,14 @@ def test_a_dry_run_of_a_bad_file_is_no_failed_reload(daemon):
     assert daemon.status()["config"] == {"ok": True, "files_changed": True}
 
 
+def test_an_older_daemon_is_said_to_be_too_old(daemon, release):
+    daemon.start_release(release, config())
+    daemon.build = BUILD
+    assert "too old" in refusal(daemon, "status", "absent")
+    assert "too old" in refusal(daemon, "log-level", "debug")
+    assert daemon.status()["pools"]
+
+
 def test_an_older_daemon_does_not_take_a_dry_run_for_a_reload(daemon, release):
     daemon.start_release(release, config())
     daemon.build = BUILD
