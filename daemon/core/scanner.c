@@ -8,8 +8,10 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "core/availability.h"
+#include "core/commands.h"
 #include "core/event_filter.h"
 #include "core/inventory.h"
+#include "core/waiter.h"
 #include "core/workload.h"
 #include "kernel/ip/route_watch.h"
 
@@ -159,6 +161,8 @@ static void finish_scan(void *data, int result, struct error *error)
 		watch_arm_within(core->scan_timer, USEC_PER_SEC);
 	}
 	log_debug("scanned %zu devices", own->scan.count);
+	if (core->scans_done >= core->scan_awaited)
+		waiters_resolve(core, &core->scan_awaited, WAIT_ATTACHED, result, error->message);
 	if (core->scan_wanted || (result == 0 && found_new_link(core, own)))
 		inventory_request_scan(core, false);
 }
@@ -189,6 +193,13 @@ static void start_scan(void *userdata)
 	list_known_links(core, &job.known);
 	if (job_start(core->jobs, &scan_job, NULL, &job))
 		core->scans_started++;
+}
+
+const void *core_rescan(struct core *core)
+{
+	core->scan_awaited = core->scans_started + 1;
+	inventory_request_scan(core, true);
+	return &core->scan_awaited;
 }
 
 int scanner_start(struct core *core, struct error *error)

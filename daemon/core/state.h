@@ -56,6 +56,7 @@ struct core {
 	struct watch *scan_timer;
 	uint64_t scans_started;
 	uint64_t scans_done;
+	uint64_t scan_awaited; /* its number; also the subject of those who wait for it */
 	uint64_t scan_cost_usec;
 	bool scan_wanted;
 	uint64_t scan_error_logged_usec;

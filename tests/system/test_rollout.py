@@ -89,7 +89,17 @@ def test_a_dry_run_says_what_would_change_and_changes_nothing(daemon, wire, name
     text = daemon.ctl("reload", "--dry-run").stdout
     assert "mtu: 1400 -> 1300\n" in text and re.search(r"_local/a +fast +changed", text)
     assert daemon.status() == {**before, "config": {"ok": True, "files_changed": True}}
-    assert daemon.log() == log
+    assert [line for line in daemon.log()[len(log):].splitlines() if "scanned" not in line] == []
+
+
+def test_a_dry_run_sees_links_that_no_pool_selects_come_and_go(daemon, wire):
+    daemon.start(config())
+    daemon.configure(config(pools=[{**POOL, "selectors": {"ifNames": ["extra*"]}}]))
+    for name in ("extra0", "extra1", "extra2"):
+        wire.plug(name)
+        assert preview(daemon)["devices"] == [{"device": name, "to": "fast"}]
+        run("ip", "link", "delete", name)
+        assert preview(daemon)["devices"] == []
 
 
 def test_a_dry_run_of_a_bad_file_is_no_failed_reload(daemon):

@@ -148,10 +148,17 @@ static int run_reload(struct control_call *call)
 	return 0;
 }
 
-/* Not a field of `reload`, which an older daemon would ignore. */
+static void complete_preview(struct control_call *call)
+{
+	call->failure = core_preview(call->core, call->result, &call->error);
+}
+
+/* Not a field of `reload`, which an older daemon would ignore. It scans first, since a new link
+ * that no pool selects brings no scan. */
 static int run_preview(struct control_call *call)
 {
-	return core_preview(call->core, call->result, &call->error);
+	call->complete = complete_preview;
+	return control_call_wait(call, NULL, core_rescan(call->core), WAIT_ATTACHED);
 }
 
 static int run_report(struct control_call *call)
