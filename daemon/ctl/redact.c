@@ -2,6 +2,7 @@
 #include "ctl/redact.h"
 
 #include <regex.h>
+#include <strings.h>
 
 #include "base/buffer.h"
 #include "base/json.h"
@@ -18,6 +19,10 @@ static const char *const network_keys[] = {
 	"network_name", "daemonSocketPath",
 };
 
+/* How the key of a secret ends anywhere else: a sysctl such as stable_secret, or a label. */
+static const char *const secret_endings[] = { "password", "passwd",  "secret", "token",
+					      "apikey",	  "api_key", "api-key" };
+
 /* What the group matches is taken out. */
 static const struct {
 	const char *pattern;
@@ -26,6 +31,7 @@ static const struct {
 	{ "IPAM plugin [^ ]+( failed)?: (.+)", 2 },
 	{ "refuses annotation [^:]+: (.+)", 1 },
 	{ ":[0-9]+:[0-9]+: [^\"]*(\".*)", 1 },
+	{ "sysctl [^ ]*secret to (\"[^\"]*\"?)", 1 },
 	{ "://([^[:space:]]+)@", 1 },
 	{ "://[^[:space:]?]+\\?([^[:space:]]+)", 1 },
 	{ "(password|passwd|secret|token|api[_-]?key|authorization)\"?(=|\":|: )(.+)", 3 },
@@ -73,12 +79,27 @@ static bool describes_network(const char *key)
 	return false;
 }
 
+static bool names_secret(const char *key)
+{
+	const size_t length = strlen(key);
+
+	for (size_t i = 0; i < ARRAY_SIZE(secret_endings); i++) {
+		const size_t ending = strlen(secret_endings[i]);
+
+		if (length >= ending && strcasecmp(key + length - ending, secret_endings[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
 static void add_value(const struct redactor *redactor, struct json *parent, const char *key,
 		      const struct json *value, bool in_ipam)
 {
 	struct json *copy;
 
-	if (in_ipam && key && !describes_network(key)) {
+	/* An entry of matchExpressions has its label in "key". */
+	if ((key && (in_ipam ? !describes_network(key) : names_secret(key))) ||
+	    names_secret(json_get_text(value, "key") ?: "")) {
 		json_add_text(parent, key, REDACTED);
 	} else if (json_text(value)) {
 		add_text(redactor, parent, key, json_text(value));

@@ -69,6 +69,20 @@ def test_it_has_no_secrets(daemon, wire, namespaces):
     assert "vfplug.yaml:1:11" in found["status"]["config"]["reason"]
 
 
+def test_it_has_no_secret_sysctls_or_labels(daemon, wire, namespaces):
+    wire.plug()
+    labelled = {**policy("labelled"), "match": {
+        "namespaces": ["ml"], "matchLabels": {"example.com/Token": f"{SECRET}-1", "team": "a"},
+        "matchExpressions": [{"key": "api-key", "operator": "In", "values": [f"{SECRET}-2"]}]}}
+    daemon.start(config(policy(sysctls={"ipv6.stable_secret": f"{SECRET}-3"}), labelled))
+    assert SECRET in refused_attach(daemon, namespaces.add("a"), "net=fast")
+
+    first, second = report(daemon)["config_loaded"]["config"]["policies"]
+
+    assert first["interfaces"][0]["sysctls"] == {"ipv6.stable_secret": "(redacted)"}
+    assert second["match"]["matchLabels"] == {"example.com/Token": "(redacted)", "team": "a"}
+
+
 def test_it_is_of_use_while_the_daemon_is_down(daemon, wire, namespaces):
     wire.plug()
     daemon.start(config(policy(addresses=["192.0.2.7/24"]), policy("other", ipam=IPAM)))
