@@ -5,6 +5,8 @@
 #include <net/if_arp.h>
 #include <sys/file.h>
 
+#include "base/array.h"
+#include "base/clock.h"
 #include "base/jobs.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -14,6 +16,9 @@
 #include "counters/table.h"
 #include "kernel/ns/netns.h"
 
+/* Scrapes ask for the check of the tcx links, and get it at most this often. */
+#define DETACH_CHECK_USEC (10 * USEC_PER_SEC)
+
 /* Of a device that may have counters pinned. */
 struct instance {
 	int ifindex; /* the link on the host that they were put on */
@@ -22,6 +27,7 @@ struct instance {
 	bool packet_sizes; /* its programs count them */
 	bool update_wanted;
 	bool updating; /* a job may be replacing its programs */
+	bool detached; /* a check has found one of its tcx links so */
 	bool stopped;
 };
 
@@ -33,6 +39,7 @@ struct bpf_counters {
 	struct observer observer;
 	struct table instances; /* by device id */
 	struct drop_counters drops;
+	uint64_t detach_check_due_usec;
 };
 
 /* The device is busy meanwhile, so the core starts no work on it. */
@@ -348,13 +355,84 @@ const struct drop_counters *bpf_counters_drops(const struct bpf_counters *counte
 	return &counters->drops;
 }
 
+struct detach_job {
+	struct bpf_counters *counters;
+	struct detach_item {
+		char id[DEVICE_ID_SIZE];
+		struct counters counters; /* a copy, for its ids */
+		bool detached;
+	} * items;
+	size_t count;
+};
+
+static int run_detach_check(void *data, struct error *error)
+{
+	const struct detach_job *job = data;
+
+	(void)error;
+	for (size_t i = 0; i < job->count; i++)
+		job->items[i].detached = counters_are_detached(&job->items[i].counters);
+	return 0;
+}
+
+static void finish_detach_check(void *data, int result, struct error *error)
+{
+	const struct detach_job *job = data;
+
+	(void)result;
+	(void)error;
+	for (size_t i = 0; i < job->count; i++) {
+		const struct detach_item *item = &job->items[i];
+		struct instance *instance = table_find(&job->counters->instances, item->id);
+
+		/* It may have got new links meanwhile. */
+		if (item->detached && instance &&
+		    memcmp(instance->counters.link_ids, item->counters.link_ids,
+			   sizeof(item->counters.link_ids)) == 0)
+			instance->detached = true;
+	}
+}
+
+static void clear_detach_check(void *data)
+{
+	free(((struct detach_job *)data)->items);
+}
+
+static const struct job_type detach_job = { sizeof(struct detach_job), 1, run_detach_check,
+					    finish_detach_check, clear_detach_check };
+
+static void request_detach_check(struct bpf_counters *counters)
+{
+	struct jobs *jobs = core_jobs(counters->core);
+	struct detach_job job = { .counters = counters };
+	const uint64_t now = clock_now_usec();
+
+	if (now < counters->detach_check_due_usec || !jobs_have_room(jobs, &detach_job))
+		return;
+	counters->detach_check_due_usec = now + DETACH_CHECK_USEC;
+	for (size_t i = 0; i < counters->instances.count; i++) {
+		const struct instance *instance = counters->instances.items[i].value;
+		struct detach_item *item;
+
+		if (!instance->is_open || instance->stopped)
+			continue;
+		item = ARRAY_ADD(job.items, job.count);
+		if (!item)
+			break;
+		TEXT_COPY(item->id, counters->instances.items[i].key);
+		item->counters = instance->counters;
+	}
+	if (job.count > 0)
+		job_start(jobs, &detach_job, NULL, &job);
+}
+
 /* An update puts the programs back if the link still has one of the two. */
 static bool is_counting(struct instance *instance, const struct lease *lease)
 {
 	if (!instance->stopped && !instance->updating &&
-	    counters_have_stopped(&instance->counters)) {
+	    (instance->detached || counters_have_stopped(&instance->counters))) {
 		instance->stopped = instance->update_wanted = true;
-		log_left_out(lease, "a pin or a tc filter of its counters was removed");
+		log_left_out(lease, "a pin, a tcx link or a tc filter of its counters was removed");
 	}
 	return !instance->stopped;
 }
@@ -366,6 +444,8 @@ struct bpf_reading bpf_counters_read(struct bpf_counters *counters, const struct
 	struct bpf_reading reading = { 0 };
 	struct traffic now;
 
+	if (instance && instance->is_open)
+		request_detach_check(counters);
 	if (!instance || !instance->is_open || !is_counting(instance, lease) ||
 	    counters_read(&instance->counters, &now) < 0)
 		return reading;

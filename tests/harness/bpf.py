@@ -17,7 +17,7 @@ LIBC = ctypes.CDLL(None, use_errno=True)
 SYS_BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
 PROG_LOAD, PROG_ATTACH, PROG_GET_FD_BY_ID, OBJ_GET_INFO, PROG_QUERY, LINK_CREATE = \
     5, 8, 13, 15, 16, 28
-MAP_CREATE, MAP_LOOKUP, MAP_UPDATE, OBJ_PIN, OBJ_GET = 0, 1, 2, 6, 7
+MAP_CREATE, MAP_LOOKUP, MAP_UPDATE, OBJ_PIN, OBJ_GET, LINK_DETACH = 0, 1, 2, 6, 7, 34
 TYPE_SCHED_CLS, TYPE_XDP = 3, 6
 PERCPU_ARRAY = 6
 TCX_NEXT, XDP_PASS = -1, 2
@@ -84,6 +84,15 @@ def pinned_program_id(link: Path) -> int:
     finally:
         os.close(fd)
     return int(struct.unpack("=8xI", info.raw)[0])
+
+
+def detach_pinned(link: Path) -> None:
+    name = ctypes.create_string_buffer(bytes(link))
+    fd, _ = call(OBJ_GET, "=Q", ctypes.addressof(name))
+    try:
+        call(LINK_DETACH, "=I", fd)
+    finally:
+        os.close(fd)
 
 
 def program_exists(program_id: int) -> bool:

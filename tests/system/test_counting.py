@@ -287,6 +287,18 @@ def test_a_counter_that_lost_one_program_counts_on(daemon, pair):
     assert_counts_on(daemon)
 
 
+def test_counters_that_are_detached_and_still_pinned_are_left_out(daemon, pair):
+    if bpf.tcx_programs("net1", "b") is None:
+        pytest.skip("a tc filter has no link")
+    # A new daemon checks at its first scrape.
+    daemon.stop()
+    for side in ("ingress", "egress"):
+        bpf.detach_pinned(daemon.bpf_dir / "counters/dev1" / side)
+    daemon.start()
+    wait_for(lambda: not is_served(daemon, "b"), "the series to go")
+    assert is_served(daemon, "a") and daemon.log().count("no longer counted") == 1
+
+
 def test_counters_outlast_an_unmount(daemon, wire, pods):
     wire.plug_many(2)
     below = os.stat("/sys/fs/bpf").st_dev

@@ -45,13 +45,14 @@ int counters_remove(const char *bpf_dir, const char *id);
 struct strv;
 int counters_retain(const char *bpf_dir, const struct strv *ids);
 
-/* counters_read.c. None of these blocks. */
+/* counters_read.c. Only counters_are_detached() blocks. */
 
 /* An open instance, which takes one descriptor. */
 struct counters {
 	int totals_fd;
 	uint32_t details_id; /* 0: its programs are from a release that has none */
 	uint32_t program_ids[2]; /* as last put on the link; 0: not known */
+	uint32_t link_ids[2]; /* of its pinned tcx links; 0: none */
 };
 
 #define COUNTERS_NONE ((struct counters){ .totals_fd = -1 })
@@ -61,6 +62,9 @@ int counters_open(const char *bpf_dir, const char *id, struct counters *ret);
 void counters_close(struct counters *counters);
 /* Whether a program has left the link since counters_open(), with its pin or its filter. */
 bool counters_have_stopped(const struct counters *counters);
+/* Whether a tcx link was detached and lives on, with its program. It takes the RTNL lock, and
+ * uses only the ids, so a copy will do. */
+bool counters_are_detached(const struct counters *counters);
 /* Totals since the instance was made. */
 int counters_read(const struct counters *counters, struct traffic *ret);
 /* Since counters_clear_details(). -ENOENT: there are none. */

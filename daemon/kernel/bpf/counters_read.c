@@ -28,6 +28,8 @@ int counters_open(const char *bpf_dir, const char *id, struct counters *ret)
 	*ret = (struct counters){ .totals_fd = TAKE_FD(totals_fd), .details_id = details_id };
 	if (pins_read_stamp(&pins, &stamp) == 0)
 		memcpy(ret->program_ids, stamp.program_ids, sizeof(ret->program_ids));
+	for (enum tc_side side = 0; side < TC_SIDE_COUNT; side++)
+		pins_link_id(&pins, side, &ret->link_ids[side]);
 	return 0;
 }
 
@@ -40,6 +42,21 @@ bool counters_have_stopped(const struct counters *counters)
 		uint32_t next = id;
 
 		if (id && (bpf_prog_get_next_id(id - 1, &next) == -ENOENT || next != id))
+			return true;
+	}
+	return false;
+}
+
+bool counters_are_detached(const struct counters *counters)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(counters->link_ids); i++) {
+		const uint32_t id = counters->link_ids[i];
+		CLEANUP(fd_close) int fd = id ? bpf_link_get_fd_by_id(id) : -1;
+		struct bpf_link_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		/* Older headers have no `tcx`, whose ifindex is in the same place. */
+		if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 && !info.xdp.ifindex)
 			return true;
 	}
 	return false;
