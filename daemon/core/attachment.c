@@ -72,3 +72,8 @@ void attachment_recheck(struct attachment *attachment)
 {
 	attachment->due_usec = 0;
 }
+
+struct hwaddr attachment_mac(const struct attachment *attachment)
+{
+	return lease_mac(attachment->lease, attachment->drift.admin_mac);
+}

@@ -124,3 +124,5 @@ bool attachment_is_leaving(const struct attachment *attachment);
 bool attachment_is_stuck(const struct attachment *attachment);
 /* Its device has turned up on the host, or has come or gone. */
 void attachment_recheck(struct attachment *attachment);
+/* As lease_mac(), with what the PF was last seen to have. */
+struct hwaddr attachment_mac(const struct attachment *attachment);

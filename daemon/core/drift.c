@@ -64,18 +64,6 @@ void drift_tick(struct core *core, bool all)
 	}
 }
 
-struct hwaddr attachment_mac(const struct attachment *attachment)
-{
-	const struct lease *lease = attachment->lease;
-	const struct hwaddr *admin = &attachment->drift.admin_mac;
-
-	if (lease->pod_mac.length || lease_has_link(lease) || !drift_applies(lease))
-		return lease->pod_mac;
-	if (!admin->length)
-		admin = &lease->baseline->vf.admin_mac;
-	return hwaddr_is_unicast_mac(admin) ? *admin : (struct hwaddr){ 0 };
-}
-
 static void note_admin_mac(struct attachment *attachment, const struct hwaddr *mac)
 {
 	const struct hwaddr before = attachment_mac(attachment);

@@ -17,7 +17,3 @@ void drift_tick(struct core *core, bool all);
 void drift_advance(struct core *core);
 /* After a check. `repair` is NULL unless that was asked to put settings back. */
 void drift_note_job(struct attachment *attachment, const struct drift_repair *repair);
-
-/* The MAC of its link as attached or, without a link, the one that the PF has for it. May be none.
- */
-struct hwaddr attachment_mac(const struct attachment *attachment);

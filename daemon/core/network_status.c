@@ -12,7 +12,6 @@
 #include "core/container_edits.h"
 #include "model/route.h"
 #include "core/attachment.h"
-#include "core/drift.h"
 #include "core/health.h"
 
 #define DIRECTORY_FORMAT "%s/pods/%" PRIu64

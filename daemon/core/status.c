@@ -5,7 +5,6 @@
 #include "core/attachment.h"
 #include "core/availability.h"
 #include "core/cordon.h"
-#include "core/drift.h"
 #include "core/link_changes.h"
 #include "core/num_vfs.h"
 #include "core/shares.h"

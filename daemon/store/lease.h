@@ -97,6 +97,17 @@ static inline bool lease_has_function(const struct lease *lease)
 	return lease->hardware.pci[0] && !lease_is_share(lease);
 }
 
+/* The MAC of its link as attached or, without a link, the one that the PF has for it: `admin` if
+ * that is known, or else the baseline's. May be none. */
+static inline struct hwaddr lease_mac(const struct lease *lease, struct hwaddr admin)
+{
+	if (lease->pod_mac.length || lease_has_link(lease) || !lease->baseline)
+		return lease->pod_mac;
+	if (!admin.length)
+		admin = lease->baseline->vf.admin_mac;
+	return hwaddr_is_unicast_mac(&admin) ? admin : (struct hwaddr){ 0 };
+}
+
 /* The Mbit/s that it has booked on its PF. */
 static inline uint32_t lease_rate(const struct lease *lease)
 {

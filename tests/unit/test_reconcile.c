@@ -19,7 +19,6 @@
 #include "core/reconcile.h"
 #include "core/transition.h"
 #include "plan/plan.h"
-#include "core/drift.h"
 #include "unit.h"
 
 #define COOKIE 7
@@ -101,11 +100,6 @@ const struct attachment *conflict_of(const struct attachment *attachment)
 {
 	(void)attachment;
 	return NULL;
-}
-
-struct hwaddr attachment_mac(const struct attachment *attachment)
-{
-	return attachment->lease->pod_mac;
 }
 
 const char *carrier_cause(const struct attachment *attachment)
