@@ -42,6 +42,7 @@ static void add_facts(struct record *record, const struct lease *lease)
 {
 	const struct hardware *hardware = &lease->hardware;
 	const struct settings *settings = &lease->settings;
+	const struct hwaddr mac = lease_mac(lease, (struct hwaddr){ 0 });
 
 	add_fact(record, "INTERFACE", settings->name);
 	/* The field is for an exact match, so only the text has the prefix length. */
@@ -53,7 +54,8 @@ static void add_facts(struct record *record, const struct lease *lease)
 	}
 	/* The link's own is noted only at the end of an attach. */
 	add_fact(record, "MAC",
-		 hwaddr_text(lease->pod_mac.length ? &lease->pod_mac : &settings->mac).text);
+		 hwaddr_text(lease->pod_mac.length || !settings->mac.length ? &mac : &settings->mac)
+			 .text);
 	if (settings->guid)
 		add_fact(record, "GUID", guid_text(settings->guid).text);
 	if (settings->vf.present[VF_VLAN])
