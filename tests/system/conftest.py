@@ -19,7 +19,7 @@ def wire(isolated: None) -> Iterator[Wire]:
     own.close()
 
 
-@pytest.fixture(params=RELEASES, ids=lambda commit: commit[:7])
+@pytest.fixture(params=RELEASES, ids=[commit[:7] for commit in RELEASES])
 def release(request: pytest.FixtureRequest) -> Path:
     programs: Path = BUILD.parent / "releases" / request.param
     if not programs.is_dir():
