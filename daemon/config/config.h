@@ -42,6 +42,7 @@ struct selectors {
 	struct strv pci_addresses; /* "0000:41:10.0" */
 	struct strv link_types; /* "ether" or "infiniband" */
 	struct strv if_names; /* globs */
+	struct strv mac_addresses; /* "02:00:00:00:00:0a" */
 	struct pf_selectors pf_names;
 	struct pf_selectors root_devices;
 };
@@ -61,7 +62,7 @@ struct pool {
 	enum rate_guarantee rate_guarantee;
 
 	bool has_rails; /* some interface has onePerPf; only then are the next two set */
-	struct strv rails; /* names or PCI addresses, as the selectors list them; may be empty */
+	struct strv rails; /* names, PCI addresses or MACs, as the selectors list them, or none */
 	bool rails_are_pfs; /* they name the PFs of the pool's devices, and not the devices */
 
 	char *resource_prefix; /* always set: the pool's own, or that of sources.kubelet */

@@ -156,7 +156,9 @@ static int list_rails(struct pool *pool)
 {
 	const struct selectors *all = &pool->selectors;
 	const struct pf_selectors *pfs = all->pf_names.count ? &all->pf_names : &all->root_devices;
-	const struct strv *links = all->pci_addresses.count ? &all->pci_addresses : &all->if_names;
+	const struct strv *links = all->pci_addresses.count   ? &all->pci_addresses
+				   : all->mac_addresses.count ? &all->mac_addresses
+							      : &all->if_names;
 	int r = 0;
 
 	pool->has_rails = true;

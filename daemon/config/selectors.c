@@ -56,6 +56,15 @@ static int add_pci_address(const struct value *value, void *target)
 	return scalar_append(value, normal, target);
 }
 
+static int add_mac_address(const struct value *value, void *target)
+{
+	struct hwaddr mac;
+
+	if (hwaddr_parse(value_text(value), &mac) < 0 || !hwaddr_is_unicast_mac(&mac))
+		return value_expected(value, "a unicast MAC address, such as 02:00:00:00:00:05");
+	return scalar_append(value, hwaddr_text(&mac).text, target);
+}
+
 static const struct choice link_types[] = {
 	{ "ether", 0, CHOICE_LISTED }, { "infiniband", 1, CHOICE_LISTED },
 	{ "eth", 0, CHOICE_ALIAS },    { "ethernet", 0, CHOICE_ALIAS },
@@ -180,6 +189,7 @@ static const struct field fields[] = {
 	{ "rootDevices", add_root_device, LIST(root_devices) },
 	{ "linkTypes", add_link_type, LIST(link_types), .choices = link_types },
 	{ "ifNames", scalar_add_word, LIST(if_names) },
+	{ "macAddresses", add_mac_address, LIST(mac_addresses) },
 	{ 0 },
 };
 
@@ -212,6 +222,7 @@ void config_clear_selectors(struct selectors *selectors)
 	strv_clear(&selectors->pci_addresses);
 	strv_clear(&selectors->link_types);
 	strv_clear(&selectors->if_names);
+	strv_clear(&selectors->mac_addresses);
 	free(selectors->pf_names.items);
 	free(selectors->root_devices.items);
 }

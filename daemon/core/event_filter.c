@@ -56,7 +56,7 @@ static bool is_followed(int ifindex, void *userdata)
 static bool is_selected(const struct core *core, const struct link *link)
 {
 	const struct device *namesake = device_find(core, link->name);
-	struct hardware hardware = { .link_type = link->type };
+	struct hardware hardware = { .link_type = link->type, .mac = link_own_mac(link) };
 
 	TEXT_COPY(hardware.name, link->name);
 	TEXT_COPY(hardware.driver, link->kind);

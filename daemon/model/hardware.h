@@ -16,6 +16,7 @@ struct hardware {
 	uint16_t device;
 	char driver[DRIVER_NAME_SIZE]; /* without a PCI address, the link's kind, such as "veth" */
 	char name[LINK_NAME_SIZE]; /* on the host */
+	struct hwaddr mac; /* its link's permanent one or, without that, the one on the host */
 	uint16_t link_type; /* ARPHRD_ETHER or ARPHRD_INFINIBAND; for a VF, that of its PF */
 	int32_t numa_node; /* -1: unknown */
 
@@ -29,12 +30,14 @@ struct hardware {
 #define STRAY_NAME_PREFIX "vfplug"
 #define STRAY_NAME_DIGITS 8
 
-/* What a VF was before the daemon bound it to VFIO. Selectors go by it, and a VF that has one is
- * given back when it leaves its pool. */
+/* What a function was before the daemon bound it to VFIO. Selectors go by it, and one that has it
+ * is given back when it leaves its pool. */
 struct original_driver {
 	bool known;
 	char driver[DRIVER_NAME_SIZE];
 	char name[LINK_NAME_SIZE];
+	struct hwaddr mac;
+	uint16_t link_type; /* 0 in a record of an older release */
 };
 
 /* Returned by value. */

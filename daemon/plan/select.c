@@ -25,6 +25,11 @@ static bool pci_id_holds(const struct strv *accepted, const struct hardware *har
 	return text_holds(accepted, text);
 }
 
+static bool mac_holds(const struct strv *accepted, const struct hwaddr *mac)
+{
+	return accepted->count == 0 || strv_contains(accepted, hwaddr_text(mac).text);
+}
+
 /* With a NULL vf_index, any range will do. */
 static bool pf_holds(const struct pf_selectors *accepted, const char *pf, const uint32_t *vf_index)
 {
@@ -56,6 +61,7 @@ static bool selectors_hold(const struct selectors *selectors, const struct hardw
 	       text_holds(&selectors->pci_addresses, hardware->pci) &&
 	       text_holds(&selectors->link_types, link_type_name(hardware->link_type)) &&
 	       glob_holds(&selectors->if_names, hardware->name) &&
+	       mac_holds(&selectors->mac_addresses, &hardware->mac) &&
 	       pci_id_holds(&selectors->vendors, hardware, hardware->vendor) &&
 	       pci_id_holds(&selectors->devices, hardware, hardware->device);
 }
@@ -85,6 +91,8 @@ const struct pool *select_pool_as_found(const struct config *config,
 		return NULL;
 	TEXT_COPY(before.driver, original->driver);
 	TEXT_COPY(before.name, original->name);
+	before.mac = original->mac;
+	before.link_type = original->link_type ?: hardware->link_type;
 	return (original->known ? select_pool(config, &before) : NULL)
 		       ?: select_pool(config, hardware);
 }
@@ -121,7 +129,10 @@ uint32_t select_rail(const struct pool *pool, const struct hardware *hardware)
 	const char *pci = pool->rails_are_pfs ? hardware->pf_pci : hardware->pci;
 
 	for (uint32_t i = 0; i < pool->rails.count; i++)
-		if (text_equal(pool->rails.items[i], name) || text_equal(pool->rails.items[i], pci))
+		if (text_equal(pool->rails.items[i], name) ||
+		    text_equal(pool->rails.items[i], pci) ||
+		    (pool->selectors.mac_addresses.count &&
+		     text_equal(pool->rails.items[i], hwaddr_text(&hardware->mac).text)))
 			return i + 1;
 	return pool->rails.count ? RAIL_NONE : RAIL_BY_ADDRESS;
 }

@@ -20,6 +20,8 @@ static void hardware_to_json(const struct hardware *hardware, struct json *objec
 	json_add_u64(object, "device", hardware->device);
 	json_add_text(object, "driver", hardware->driver);
 	json_add_text(object, "name", hardware->name);
+	if (hardware->mac.length)
+		json_add_text(object, "mac", hwaddr_text(&hardware->mac).text);
 	json_add_u64(object, "link_type", hardware->link_type);
 	if (hardware->numa_node >= 0)
 		json_add_i64(object, "numa_node", hardware->numa_node);
@@ -59,6 +61,7 @@ static int hardware_from_json(const struct json *object, struct hardware *hardwa
 	    JSON_GET_CHARS(object, "name", hardware->name) < 0 ||
 	    JSON_GET_CHARS(object, "pf_pci", hardware->pf_pci) < 0 ||
 	    JSON_GET_CHARS(object, "pf_name", hardware->pf_name) < 0 ||
+	    hwaddr_parse(json_get_text(object, "mac") ?: "", &hardware->mac) < 0 ||
 	    !read_u16(object, "vendor", &hardware->vendor) ||
 	    !read_u16(object, "device", &hardware->device) ||
 	    !read_u16(object, "link_type", &hardware->link_type))

@@ -21,6 +21,8 @@ int original_driver_save(const char *runtime_dir, const char *address,
 	json_add_u64(json, "version", ORIGINAL_DRIVER_VERSION);
 	json_add_text(json, "driver", original_driver->driver);
 	json_add_text(json, "name", original_driver->name);
+	json_add_text(json, "mac", hwaddr_text(&original_driver->mac).text);
+	json_add_u64(json, "link_type", original_driver->link_type);
 	TEXT_FORMAT(path, PATH_FORMAT, runtime_dir, address);
 	return json_file_write(path, json, false, error);
 }
@@ -31,6 +33,7 @@ struct original_driver original_driver_load(const char *runtime_dir, const char 
 	struct original_driver original_driver = { .known = file_exists(PATH_FORMAT, runtime_dir,
 									address) };
 	struct error error;
+	uint64_t link_type;
 	char path[PATH_MAX];
 
 	TEXT_FORMAT(path, PATH_FORMAT, runtime_dir, address);
@@ -38,6 +41,9 @@ struct original_driver original_driver_load(const char *runtime_dir, const char 
 	    json_file_read(path, ORIGINAL_DRIVER_VERSION, &json, &error) >= 0) {
 		JSON_GET_CHARS(json, "driver", original_driver.driver);
 		JSON_GET_CHARS(json, "name", original_driver.name);
+		hwaddr_parse(json_get_text(json, "mac") ?: "", &original_driver.mac);
+		if (json_to_u64(json_get(json, "link_type"), UINT16_MAX, &link_type) == 0)
+			original_driver.link_type = (uint16_t)link_type;
 	}
 	return original_driver;
 }

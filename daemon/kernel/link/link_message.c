@@ -69,6 +69,8 @@ static int parse_names(struct nlattr *const *table, struct link *link)
 		return -EBADMSG;
 	/* A name this long is no PCI address, and must not hide the other links of a list. */
 	(void)netlink_get_text(table[IFLA_PARENT_DEV_NAME], link->parent, sizeof(link->parent));
+	(void)netlink_get_text(table[IFLA_PARENT_DEV_BUS_NAME], link->parent_bus,
+			       sizeof(link->parent_bus));
 	return table[IFLA_PROP_LIST] ? parse_altnames(table[IFLA_PROP_LIST], &link->altnames) : 0;
 }
 
@@ -141,6 +143,7 @@ int link_parse(const struct nlmsghdr *message, struct link *ret)
 			table[IFLA_PHYS_PORT_NAME] && is_representor(table[IFLA_PHYS_PORT_NAME]),
 	};
 	if (!netlink_get_hwaddr(table[IFLA_ADDRESS], &link.mac) ||
+	    !netlink_get_hwaddr(table[IFLA_PERM_ADDRESS], &link.permanent_mac) ||
 	    !netlink_get_hwaddr(table[IFLA_BROADCAST], &link.broadcast))
 		return -EBADMSG;
 	r = parse_names(table, &link);

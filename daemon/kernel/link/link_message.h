@@ -16,6 +16,7 @@ struct nlmsghdr;
 
 #define LINK_KIND_SIZE 32
 #define LINK_PARENT_SIZE 64
+#define LINK_BUS_SIZE 16
 
 struct link {
 	int ifindex;
@@ -23,7 +24,9 @@ struct link {
 	struct strv altnames;
 	char kind[LINK_KIND_SIZE]; /* "veth", "vlan"; empty for most hardware */
 	char parent[LINK_PARENT_SIZE]; /* the device behind it, such as a PCI address, or empty */
+	char parent_bus[LINK_BUS_SIZE];
 	struct hwaddr mac;
+	struct hwaddr permanent_mac; /* most virtual links have none */
 	struct hwaddr broadcast; /* on InfiniBand it holds the partition key */
 	uint16_t type; /* ARPHRD_* */
 	uint32_t mtu;
@@ -36,6 +39,12 @@ struct link {
 	bool immovable; /* it cannot change namespace; kernels before 6.15 do not say */
 	bool representor; /* a switch port that stands for a VF, subfunction or PF */
 };
+
+/* The MAC that selectors go by. */
+static inline struct hwaddr link_own_mac(const struct link *link)
+{
+	return link->permanent_mac.length ? link->permanent_mac : link->mac;
+}
 
 /* A request about one link. NULL without memory. */
 struct nl_msg *link_request(uint16_t type, uint16_t flags, int ifindex);

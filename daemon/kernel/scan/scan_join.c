@@ -272,6 +272,7 @@ static struct device_info *add_device(struct join *join, const char *id,
 		device->enslaved = link->master != 0;
 		device->no_carrier = device->up && !link->carrier;
 		device->hardware.link_type = link->type;
+		device->hardware.mac = link_own_mac(link);
 		TEXT_COPY(device->hardware.name, link->name);
 	}
 	return device;
