@@ -13,6 +13,7 @@
 #include "core/workload.h"
 #include "kernel/ip/pod_compare.h"
 #include "kernel/ip/pod_routing.h"
+#include "kernel/link/ipoib.h"
 #include "kernel/netlink/netlink.h"
 
 /* In one job, and in one turn of the slow timer. */
@@ -46,13 +47,19 @@ static unsigned ip_changes(const struct pod_comparison *comparison)
 	       (comparison->routes.differs ? LINK_CHANGE_ROUTES : 0);
 }
 
+static bool has_given_mtu(const struct lease *lease, const struct link *link)
+{
+	return link->mtu == lease->pod_mtu ||
+	       ipoib_has_lowered_mtu(link->type, link->mtu, lease->pod_mtu);
+}
+
 unsigned link_changes_find(const struct lease *lease, const struct link *link,
 			   const struct pod_comparison *comparison)
 {
 	return (link->flags & IFF_UP ? 0 : LINK_CHANGE_DOWN) |
 	       (text_equal(link->name, lease->settings.name) ? 0 : LINK_CHANGE_NAME) |
 	       (hwaddr_equal(&link->mac, &lease->pod_mac) ? 0 : LINK_CHANGE_MAC) |
-	       (link->mtu == lease->pod_mtu ? 0 : LINK_CHANGE_MTU) |
+	       (has_given_mtu(lease, link) ? 0 : LINK_CHANGE_MTU) |
 	       (comparison ? ip_changes(comparison) : 0);
 }
 
@@ -95,6 +102,9 @@ void link_changes_note(struct attachment *attachment, const struct link *link)
 		*changes = (struct link_changes){ 0 };
 		return;
 	}
+	/* IPoIB learns its MTU only with carrier, which an attach does not wait for. */
+	if (has_given_mtu(attachment->lease, link))
+		attachment->lease->pod_mtu = link->mtu;
 	found = link_changes_find(attachment->lease, link, NULL) | (changes->found & IP_CHANGES);
 	/* A link that goes down loses its IPv4 routes without an event. */
 	if (found != changes->found)

@@ -28,6 +28,14 @@ static const struct {
 	{ "tx_pkts", RDMA_TRANSMIT_PACKETS, 1 },
 };
 
+/* irdma has none of those, and counts each IP version by itself. These are events as well. */
+static const char *const split_counters[RDMA_TRAFFIC_COUNT][2] = {
+	[RDMA_RECEIVE_BYTES] = { "ip4InOctets", "ip6InOctets" },
+	[RDMA_TRANSMIT_BYTES] = { "ip4OutOctets", "ip6OutOctets" },
+	[RDMA_RECEIVE_PACKETS] = { "ip4InPkts", "ip6InPkts" },
+	[RDMA_TRANSMIT_PACKETS] = { "ip4OutPkts", "ip6OutPkts" },
+};
+
 const char *const rdma_traffic_names[RDMA_TRAFFIC_COUNT] = {
 	[RDMA_RECEIVE_BYTES] = "receive_bytes",
 	[RDMA_TRANSMIT_BYTES] = "transmit_bytes",
@@ -71,6 +79,23 @@ static bool is_event(const char *name)
 	return true;
 }
 
+/* One half alone would be a false total. */
+static int add_split_counter(struct reading *reading, const struct rdma_counters *counters,
+			     enum rdma_traffic traffic)
+{
+	uint64_t sum = 0;
+	size_t found = 0;
+
+	for (size_t i = 0; i < counters->count; i++)
+		if (text_equal(counters->items[i].name, split_counters[traffic][0]) ||
+		    text_equal(counters->items[i].name, split_counters[traffic][1])) {
+			sum += counters->items[i].value;
+			found++;
+		}
+	return found == 2 ? counts_add(&reading->rdma_traffic, rdma_traffic_names[traffic], sum)
+			  : 0;
+}
+
 static int sort_counters(struct reading *reading, const struct rdma_counters *counters)
 {
 	int r = 0;
@@ -81,6 +106,8 @@ static int sort_counters(struct reading *reading, const struct rdma_counters *co
 				r = counts_add(&reading->rdma_traffic,
 					       rdma_traffic_names[traffic_counters[i].traffic],
 					       counters->items[k].value * traffic_counters[i].unit);
+	for (enum rdma_traffic i = 0; r == 0 && i < RDMA_TRAFFIC_COUNT; i++)
+		r = add_split_counter(reading, counters, i);
 	for (size_t k = 0; r == 0 && k < counters->count; k++)
 		if (is_event(counters->items[k].name))
 			r = counts_add(&reading->rdma_events, counters->items[k].name,

@@ -10,6 +10,7 @@
 #include "kernel/ip/host_sysctl_keys.h"
 #include "kernel/ip/route_ties.h"
 #include "kernel/ip/route_watch.h"
+#include "kernel/link/ipoib.h"
 #include "kernel/link/link.h"
 #include "kernel/link/link_message.h"
 #include "kernel/netlink/message.h"
@@ -157,6 +158,17 @@ static bool lacks_secret(const struct host_sysctls *is, const struct host_sysctl
 	return was->stable_secret[0] && !text_equal(is->stable_secret, was->stable_secret);
 }
 
+/* IPv6 takes no MTU above the link's. */
+static uint32_t right_value(const struct link *link, const struct host_sysctls *was, size_t index)
+{
+	const uint32_t value = was->values[index];
+
+	return is_ipv6_key(&host_sysctl_keys[index], "mtu") &&
+			       ipoib_has_lowered_mtu(link->type, link->mtu, value)
+		       ? link->mtu
+		       : value;
+}
+
 int host_sysctls_restore(struct netlink *host, const struct link *link,
 			 const struct host_sysctls *sysctls, struct error *error)
 {
@@ -172,12 +184,12 @@ int host_sysctls_restore(struct netlink *host, const struct link *link,
 	if (first < 0)
 		error_errno(error, first, "cannot set the link's stable_secret");
 	for (size_t i = 0; i < sysctls->count; i++) {
+		const uint32_t value = right_value(link, sysctls, i);
 		int r;
 
-		if (now->values[i] == sysctls->values[i])
+		if (now->values[i] == value)
 			continue;
-		r = write_value(host, link, &host_sysctl_keys[i], sysctls->values[i],
-				first ? NULL : error);
+		r = write_value(host, link, &host_sysctl_keys[i], value, first ? NULL : error);
 		first = first ? first : r;
 	}
 	return first;
@@ -193,7 +205,7 @@ int host_sysctls_verify(struct netlink *host, const struct link *link,
 		return r;
 	for (size_t i = 0; i < sysctls->count; i++) {
 		const struct host_sysctl_key *key = &host_sysctl_keys[i];
-		const uint32_t is = now->values[i], was = sysctls->values[i];
+		const uint32_t is = now->values[i], was = right_value(link, sysctls, i);
 
 		if ((is > was ? is - was : was - is) > key->rounding)
 			return error_set(error, -EUCLEAN, "its sysctl %s/%s is %s, not %s",

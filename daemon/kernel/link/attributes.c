@@ -9,6 +9,7 @@
 #include "base/net.h"
 #include "base/text.h"
 #include "kernel/link/ethtool.h"
+#include "kernel/link/ipoib.h"
 #include "kernel/link/link_message.h"
 #include "kernel/netlink/message.h"
 #include "kernel/link/link.h"
@@ -64,6 +65,9 @@ struct attributes {
 	char alias[IFALIASZ];
 	struct hwaddr broadcast;
 	struct features features;
+	/* Not stored. */
+	uint16_t type;
+	uint16_t partition_key; /* of IPoIB; 0: not reported */
 };
 
 void attributes_free(struct attributes **attributes)
@@ -94,6 +98,18 @@ static int parse_field(const struct field *field, struct nlattr *const *table, u
 	return 1;
 }
 
+static uint16_t parse_partition_key(const struct nlattr *info)
+{
+	const struct nlattr *kind = netlink_nested(info, IFLA_INFO_KIND);
+	uint16_t key = 0;
+
+	if (kind && nla_memcmp(kind, "ipoib", sizeof("ipoib")) == 0)
+		(void)netlink_get(
+			netlink_nested(netlink_nested(info, IFLA_INFO_DATA), IFLA_IPOIB_PKEY), &key,
+			sizeof(key));
+	return key;
+}
+
 int attributes_parse(const struct nlmsghdr *message, struct attributes **ret)
 {
 	CLEANUP(attributes_free) struct attributes *attributes = calloc(1, sizeof(*attributes));
@@ -116,6 +132,8 @@ int attributes_parse(const struct nlmsghdr *message, struct attributes **ret)
 			return r;
 		attributes->present[i] = r;
 	}
+	attributes->type = header->ifi_type;
+	attributes->partition_key = parse_partition_key(table[IFLA_LINKINFO]);
 	*ret = TAKE_PTR(attributes);
 	return 0;
 }
@@ -163,6 +181,19 @@ int attributes_read(struct netlink *netlink, int ifindex, struct attributes **re
 static bool field_differs(const struct attributes *a, const struct attributes *b, size_t index)
 {
 	return a->present[index] && b->present[index] && a->value[index] != b->value[index];
+}
+
+static bool field_is_wrong(const struct attributes *was, const struct attributes *now, size_t index)
+{
+	if (fields[index].kind == FIELD_U32 && fields[index].id == IFLA_MTU &&
+	    ipoib_has_lowered_mtu(now->type, now->value[index], was->value[index]))
+		return false;
+	return field_differs(was, now, index);
+}
+
+static struct hwaddr right_broadcast(const struct attributes *was, const struct attributes *now)
+{
+	return ipoib_broadcast_now(&was->broadcast, &now->broadcast, now->partition_key);
 }
 
 static struct nl_msg *field_request(int ifindex, const struct field *field, uint32_t value)
@@ -218,6 +249,7 @@ int attributes_restore(struct netlink *netlink, int ifindex, const struct attrib
 {
 	CLEANUP(attributes_free) struct attributes *now = NULL;
 	const int netns_fd = netlink_netns_fd(netlink);
+	struct hwaddr broadcast;
 	int first = 0;
 	int r = refresh(netlink, ifindex, &now, error);
 
@@ -239,9 +271,10 @@ int attributes_restore(struct netlink *netlink, int ifindex, const struct attrib
 				strlen(attributes->alias), error);
 		keep_first(r, &first, &error);
 	}
-	if (!hwaddr_equal(&attributes->broadcast, &now->broadcast)) {
+	broadcast = right_broadcast(attributes, now);
+	if (!hwaddr_equal(&broadcast, &now->broadcast)) {
 		r = write_bytes(netlink, ifindex, "broadcast address", IFLA_BROADCAST,
-				attributes->broadcast.bytes, attributes->broadcast.length, error);
+				broadcast.bytes, broadcast.length, error);
 		keep_first(r, &first, &error);
 	}
 	r = features_restore(netns_fd, ifindex, &attributes->features, error);
@@ -253,20 +286,21 @@ int attributes_verify(struct netlink *netlink, int ifindex, const struct attribu
 {
 	CLEANUP(attributes_free) struct attributes *now = NULL;
 	const int r = attributes_read(netlink, ifindex, &now, error);
+	struct hwaddr broadcast;
 
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < FIELD_COUNT; i++)
-		if (field_differs(attributes, now, i))
+		if (field_is_wrong(attributes, now, i))
 			return error_set(error, -EUCLEAN, "%s is %u, and was %u", fields[i].key,
 					 now->value[i], attributes->value[i]);
 	if (!text_equal(attributes->alias, now->alias))
 		return error_set(error, -EUCLEAN, "alias is \"%s\", and was \"%s\"", now->alias,
 				 attributes->alias);
-	if (!hwaddr_equal(&attributes->broadcast, &now->broadcast))
+	broadcast = right_broadcast(attributes, now);
+	if (!hwaddr_equal(&broadcast, &now->broadcast))
 		return error_set(error, -EUCLEAN, "broadcast is %s, and was %s",
-				 hwaddr_text(&now->broadcast).text,
-				 hwaddr_text(&attributes->broadcast).text);
+				 hwaddr_text(&now->broadcast).text, hwaddr_text(&broadcast).text);
 	return features_compare(&attributes->features, &now->features, error);
 }
 
