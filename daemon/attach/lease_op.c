@@ -10,10 +10,12 @@
 #include "attach/locate.h"
 #include "attach/netns_snapshot.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
 #include "kernel/netlink/nsid.h"
+#include "kernel/netlink/tape.h"
 #include "kernel/ns/netns.h"
 #include "store/lease_file.h"
 
@@ -32,6 +34,7 @@ static int run(struct lease_op *op, const char *direction, const char *name,
 	const int r = fault_point(op->paths->runtime_dir, direction, name, error);
 
 	op->step_name = name;
+	tape_mark(direction, name);
 	if (r != 0 || !function)
 		return r < 0 ? r : 0;
 	return function(op, error);
@@ -102,9 +105,11 @@ static int restore(struct lease_op *op, struct error *error)
 	    op->rebound || !(r == 0 ? lease->reset : op->may_rebind))
 		return r;
 
-	if (r < 0)
+	if (r < 0) {
 		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
 			  "%s; rebinding the driver", error->message);
+		text_replace(&op->rebind_cause, error->message);
+	}
 	if (locate_after_rebind(op, &rebind_error) == 0)
 		return undo_all(op, error);
 	if (r < 0)
@@ -286,5 +291,7 @@ void lease_op_free(struct lease_op **pointer)
 	fd_close(&op->rdma_lock);
 	pointer_free(&op->netns_path);
 	pointer_free(&op->drift);
+	pointer_free(&op->rebind_cause);
+	json_free(&op->calls);
 	strv_clear(&op->cni_path);
 }

@@ -27,6 +27,7 @@ struct lease_op {
 	bool routes_wanted; /* a check is to add them again */
 	struct drift_repair *drift; /* if set, a check puts the PF's settings back and fills it */
 	bool packet_sizes; /* count them */
+	struct json *calls; /* if set, the job records into it: see kernel/netlink/tape.h */
 
 	/* Shared with the loop while it runs. */
 	struct address_table *addresses;
@@ -43,6 +44,7 @@ struct lease_op {
 	bool held_open; /* a release must wait: a process still has the VFIO group open */
 	bool reattach; /* a check found it on the host, and attached it again */
 	int32_t nsid; /* the host's id for the workload's namespace, or -1 */
+	char *rebind_cause; /* what a release could not restore without a rebind */
 	bool scanned;
 	struct device_info info;
 

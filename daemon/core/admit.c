@@ -5,6 +5,7 @@
 #include "core/liveness.h"
 #include "core/reconcile.h"
 #include "core/reservation.h"
+#include "core/trial.h"
 #include "kernel/ns/process.h"
 #include "kernel/pci/numa.h"
 #include "core/attachment.h"
@@ -40,6 +41,8 @@ static int match(const struct core *core, struct admission *admission)
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 	const struct workload_info *info = admission->info;
 
+	if (info->trial)
+		return strv_add(&admission->request.policies, TRIAL_POLICY);
 	if (request_fill(&admission->request, info) < 0)
 		return -ENOMEM;
 	admission->match_result = request_match(&admission->request, core->config, info->namespace,
@@ -141,6 +144,7 @@ static int fill(struct workload *workload, struct admission *admission)
 
 	owner->netns_cookie = admission->netns.cookie;
 	owner->late = info->late;
+	workload->trial = trial_hold(info->trial);
 	netns_close(&workload->netns);
 	workload->netns = admission->netns;
 	admission->netns.fd = -1;

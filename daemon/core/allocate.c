@@ -12,6 +12,7 @@
 #include "core/allocator.h"
 #include "core/device.h"
 #include "core/num_vfs.h"
+#include "core/trial.h"
 #include "core/workload.h"
 #include "ipam/cni_network.h"
 
@@ -91,6 +92,10 @@ static int reserve_all(struct workload *workload, const struct plan *plan,
 		struct lease *lease = NULL;
 
 		r = make_lease(workload, &plan->ifaces[i], device, &lease);
+		if (r == 0 && workload->trial)
+			workload->trial->reserved = true;
+		else if (r == 0)
+			trials_yield(workload->core, lease);
 		if (r == 0 && !attachment_new(workload->core, device, workload, &lease))
 			r = -ENOMEM;
 		if (r < 0)
@@ -170,7 +175,9 @@ int allocate_devices(struct workload *workload, struct plan *plan, struct error 
 		return r;
 	if (candidates_list(core, &candidates) < 0)
 		return error_no_memory(error);
-	r = allocators_constrain(core, &workload->owner, plan, &candidates, error);
+	r = workload->trial
+		    ? trial_narrow(workload, &candidates, error)
+		    : allocators_constrain(core, &workload->owner, plan, &candidates, error);
 	if (r == 0)
 		r = plan_choose(plan, candidates.items, candidates.count, NULL, error);
 	if (r == 0 && workload->no_device_nodes)

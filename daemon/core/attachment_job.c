@@ -6,6 +6,7 @@
 #include "attach/drift.h"
 #include "attach/lease_op.h"
 #include "base/jobs.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "core/attachment_list.h"
@@ -18,7 +19,9 @@
 #include "core/link_changes.h"
 #include "core/link_check.h"
 #include "core/transition.h"
+#include "core/trial.h"
 #include "core/waiter.h"
+#include "kernel/netlink/tape.h"
 #include "store/lease_nodes.h"
 
 #define CHECK_USEC (30 * USEC_PER_SEC)
@@ -237,6 +240,8 @@ static void finish(const struct op_job *job, int result, struct error *error)
 
 	attachment->nsid = op->nsid;
 	core->trim_wanted = true;
+	if (attachment->workload && attachment->workload->trial)
+		trial_note(attachment->workload->trial, op);
 	if (job->work == lease_op_check && !lease_nodes_equal(attachment->lease, op->lease))
 		attachment->workload->health.nodes_changed = attachment->workload->file_stale =
 			true;
@@ -289,8 +294,12 @@ static const struct job_type ipam_job = { sizeof(struct op_job), 16, run_ipam, r
 static int run(void *data, struct error *error)
 {
 	const struct op_job *job = data;
+	int r;
 
-	return job->work(job->op, error);
+	tape_record(job->op->calls);
+	r = job->work(job->op, error);
+	tape_record(NULL);
+	return r;
 }
 
 static void done(void *data, int result, struct error *error)
@@ -355,6 +364,9 @@ static int prepare(const struct attachment *attachment, struct lease_op *op)
 		if (!op->drift)
 			return -ENOMEM;
 	}
+	if (workload && workload->trial && workload->trial->calls &&
+	    attachment_status(attachment) != DEVICE_ATTACHED)
+		op->calls = json_new_array();
 	if (workload) {
 		op->netns_fd = fcntl(workload->netns.fd, F_DUPFD_CLOEXEC, 3);
 		if (op->netns_fd < 0)

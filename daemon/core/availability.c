@@ -115,7 +115,9 @@ static const struct attachment *holder_of(const struct device *device)
 {
 	const struct attachment *attachment = device->next ? device->next : device->attachment;
 
-	return attachment && !attachment_is_leaving(attachment) ? attachment : NULL;
+	if (!attachment || attachment_is_leaving(attachment))
+		return NULL;
+	return attachment->workload && attachment->workload->trial ? NULL : attachment;
 }
 
 /* Why a device that is being released cannot be promised to the next workload. */

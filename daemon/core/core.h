@@ -9,6 +9,7 @@
 
 struct jobs;
 struct strv;
+struct trial;
 
 /* What the sources tell the core, and ask of it. Nothing here blocks. */
 struct core;
@@ -31,6 +32,7 @@ struct workload_info {
 	const char *unsupported; /* why it can never have a device, or NULL */
 	const char *cpus; /* of a container that has no process yet; NULL: all */
 	const char *receipt; /* what a container shows of its edits, or NULL */
+	struct trial *trial; /* with SOURCE_TRIALS */
 };
 
 /* admit.c */
@@ -56,6 +58,7 @@ struct workload *workload_at(const struct core *core, const char *netns_path);
 struct workload *workload_of_process(const struct core *core, pid_t pid);
 bool workload_is_ending(const struct workload *workload);
 bool workload_is_pod(const struct workload *workload);
+struct trial *workload_trial(const struct workload *workload);
 /* Whether it is to get devices, and does not have them yet. Accepts NULL. */
 bool workload_is_pending(const struct workload *workload);
 /* What must answer before its devices can be chosen, in words, or NULL. Accepts NULL. */

@@ -179,7 +179,8 @@ void view_each_outdated(const struct core *core, const struct config *config,
 		const struct owner *owner = &workload->owner;
 
 		/* The others are leaving, or will be matched again at their next try. */
-		if (!workload_holds_devices(workload) && workload->phase != WORKLOAD_IDLE)
+		if (workload->trial ||
+		    (!workload_holds_devices(workload) && workload->phase != WORKLOAD_IDLE))
 			continue;
 		for (size_t j = 0; j < workload->attachment_count; j++) {
 			const char *name = workload->attachments[j]->lease->policy;

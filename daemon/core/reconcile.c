@@ -15,6 +15,7 @@
 #include "core/provision.h"
 #include "core/request.h"
 #include "core/transition.h"
+#include "core/trial.h"
 #include "core/waiter.h"
 
 #define RETRY_MIN_USEC USEC_PER_SEC
@@ -135,8 +136,9 @@ static int allocate(struct workload *workload, bool overdue, struct error *error
 {
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 	struct core *core = workload->core;
-	int r = request_match(&workload->request, core->config, workload->owner.namespace, &plan,
-			      error);
+	int r = workload->trial ? trial_plan(workload, &plan, error)
+				: request_match(&workload->request, core->config,
+						workload->owner.namespace, &plan, error);
 
 	/* What matches no policy, or is refused anyway, is never held up. */
 	workload->lacks_devices &= r == 0 && plan.count > 0;

@@ -77,6 +77,7 @@ static int take_entry(struct lease_file_entry *entry, void *userdata)
 		return 0;
 	}
 	if (lease->was_attached &&
+	    !(source_named(core, lease->owner.source)->flags & SOURCE_TRIALS) &&
 	    (lease->phase == LEASE_ATTACHED || lease->phase == LEASE_ATTACHING))
 		r = revive(core, &lease->owner, &workload);
 	if (r < 0)

@@ -26,6 +26,7 @@ enum source_flag {
 	SOURCE_NETNS_LABEL = 1 << 4, /* it may set VFPLUG_NETNS_LABEL */
 	/* It starts before the core's first scan, and stops after the core's last job. */
 	SOURCE_EARLY = 1 << 5,
+	SOURCE_TRIALS = 1 << 6, /* its workloads are those of core/trial.h */
 };
 
 /* It outlives the sources. */

@@ -42,7 +42,8 @@ void workload_fail(struct workload *workload, int code, const char *step, const 
 	if (!workload->reason || (!text_equal(workload->reason, message) &&
 				  !(workload->lacks_devices && workload->failure == code)))
 		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL, "%s", message);
-	workload->core->statistics.failures[kind]++;
+	if (!workload->trial)
+		workload->core->statistics.failures[kind]++;
 	workload->failure = code;
 	text_replace(&workload->reason, message);
 	workload_step(workload, WORKLOAD_ON_FAILURE);

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "core/allocator.h"
+#include "core/trial.h"
 
 struct workload *workload_new(struct core *core, const struct source_type *source)
 {
@@ -34,6 +35,7 @@ void workload_free(struct workload *workload)
 	owner_clear(&workload->owner);
 	request_clear(&workload->request);
 	health_clear(&workload->health);
+	trial_drop(&workload->trial);
 	free(workload->attachments);
 	free(workload->unsupported);
 	free(workload->reason);
@@ -76,6 +78,11 @@ struct netns_path workload_netns_path(const struct workload *workload)
 bool workload_is_pod(const struct workload *workload)
 {
 	return workload->source->flags & SOURCE_PODS;
+}
+
+struct trial *workload_trial(const struct workload *workload)
+{
+	return workload->trial;
 }
 
 bool workload_is_ending(const struct workload *workload)

@@ -19,6 +19,7 @@ struct workload {
 
 	/* What it is to have, and what decides that. */
 	struct request request;
+	struct trial *trial; /* if set, it decides in place of the policies */
 	char *unsupported;
 	uint64_t numa_nodes; /* of a container's CPUs; 0: unknown */
 	bool no_device_nodes; /* its engine has given it no device nodes, and cannot any more */

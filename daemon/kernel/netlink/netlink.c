@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/error.h"
+#include "kernel/netlink/tape.h"
 #include "kernel/ns/netns.h"
 
 /* The kernel fills a dump's datagrams up to the size of the reads that it has seen. */
@@ -227,9 +228,11 @@ static void dispatch(struct call *call, struct nlmsghdr *message)
 		call->done = true;
 		if (call->result == 0)
 			call->result = netlink_parse_status(message, call->error);
+		tape_add_result(netlink_parse_status(message, NULL));
 	} else if (message->nlmsg_type != NLMSG_NOOP && call->reply && call->result == 0) {
 		const int r = call->reply(message, call->userdata);
 
+		tape_add_reply(message);
 		if (r < 0)
 			call->result = error_errno(call->error, r, "cannot use the kernel's reply");
 	}
@@ -240,8 +243,10 @@ int netlink_call(struct netlink *netlink, struct nl_msg *message,
 		 struct error *error)
 {
 	struct call call = { .reply = reply, .userdata = userdata, .error = error };
-	const int r = send_request(netlink, nlmsg_hdr(message));
+	int r;
 
+	tape_add_request(netlink->protocol, netlink->netns_fd >= 0, nlmsg_hdr(message));
+	r = send_request(netlink, nlmsg_hdr(message));
 	if (r < 0)
 		return error_errno(error, r, "cannot send to the kernel");
 	call.sequence = netlink->sequence;
