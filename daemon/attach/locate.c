@@ -6,11 +6,11 @@
 
 #include "attach/kind_ops.h"
 #include "attach/netns_snapshot.h"
+#include "attach/rebind.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
 #include "kernel/ns/netns.h"
-#include "kernel/pci/pci.h"
 
 #define NEW_LINK_USEC (30 * USEC_PER_SEC)
 
@@ -132,11 +132,13 @@ int locate_wait_for_link(const char *id, struct device_info *ret, struct error *
 int locate_after_rebind(struct lease_op *op, struct error *error)
 {
 	const struct hardware *hardware = &op->lease->hardware;
+	const char *rdma_name =
+		op->lease->rdma.device.pci[0] ? op->lease->baseline->rdma_name : NULL;
 	int r;
 
 	op->at = NULL;
 	op->rebound = true;
-	r = pci_rebind(hardware->pci, hardware->driver, error);
+	r = rebind_driver(op->paths, hardware, rdma_name, error);
 	if (r == 0)
 		r = locate_wait_for_link(hardware->id, &op->info, error);
 	return r < 0 ? error_prefix(error, r, "rebinding failed") : locate_on_host(op, error);

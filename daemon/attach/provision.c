@@ -3,17 +3,14 @@
 
 #include <linux/netlink.h>
 #include <net/if_arp.h>
-#include <sys/random.h>
 
+#include "attach/guids.h"
 #include "attach/locate.h"
+#include "attach/rebind.h"
 #include "attach/steps.h"
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
 #include "kernel/pci/pci.h"
-#include "kernel/pci/vf_guid.h"
-
-#define GUID_FIRST_BYTE (UINT64_C(0xff) << 56)
-#define GUID_LOCAL (UINT64_C(0x02) << 56)
 
 static int bind_to_vfio(struct provision *provision, struct error *error)
 {
@@ -39,8 +36,11 @@ static int bind_to_vfio(struct provision *provision, struct error *error)
 static int give_back(struct provision *provision, struct error *error)
 {
 	const struct original_driver original_driver = provision->original_driver;
-	int r = vfio_unbind(provision->id, original_driver.driver, error);
+	int lock = -1, r = rebind_lock(provision->paths, provision->id, &lock, error);
 
+	if (r == 0)
+		r = vfio_unbind(provision->id, original_driver.driver, error);
+	fd_close(&lock);
 	if (r < 0)
 		return error_prefix(error, r, "cannot take it from " VFIO_DRIVER);
 	r = original_driver_remove(provision->paths->runtime_dir, provision->id);
@@ -50,16 +50,6 @@ static int give_back(struct provision *provision, struct error *error)
 	if (original_driver.name[0])
 		locate_wait_for_link(provision->id, &provision->info, NULL);
 	return 0;
-}
-
-static int write_random_guids(const struct vf *vf, struct error *error)
-{
-	uint64_t guid;
-
-	if (getrandom(&guid, sizeof(guid), 0) < 0)
-		return error_errno(error, -errno, "cannot make a GUID");
-	guid = (guid & ~GUID_FIRST_BYTE) | GUID_LOCAL;
-	return vf_guids_write(vf, &(struct vf_guids){ true, guid, guid }, error);
 }
 
 /* On Ethernet the driver derives the GUID from the admin MAC. */
@@ -86,7 +76,7 @@ static int write_identity(const struct provision *provision, struct error *error
 		return error_errno(error, r, "cannot open a netlink socket");
 	vf.host = host;
 	return info->hardware.link_type == ARPHRD_INFINIBAND
-		       ? write_random_guids(&vf, error)
+		       ? guids_complete(&vf, info, error)
 		       : write_own_mac(&vf, info->ifindex, error);
 }
 
@@ -95,10 +85,11 @@ static int give_guid(struct provision *provision, struct error *error)
 	int r = write_identity(provision, error);
 
 	if (r == 0)
-		r = pci_rebind(provision->id, provision->info.hardware.driver, error);
+		r = rebind_driver(provision->paths, &provision->info.hardware, NULL, error);
 	if (r == 0)
 		r = locate_wait_for_link(provision->id, &provision->info, error);
-	return r < 0 ? error_prefix(error, r, "its GUID is zero, which breaks rdma_cm") : 0;
+	return r < 0 ? error_prefix(error, r, "its GUID is zero, which breaks IPoIB and rdma_cm")
+		     : 0;
 }
 
 static int act(struct provision *provision, struct error *error)

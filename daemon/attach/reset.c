@@ -3,8 +3,11 @@
 
 #include <inttypes.h>
 #include <linux/netlink.h>
+#include <net/if_arp.h>
 
+#include "attach/guids.h"
 #include "attach/locate.h"
+#include "attach/rebind.h"
 #include "attach/steps.h"
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
@@ -52,12 +55,22 @@ static int remove_markers(struct netlink *host, int ifindex, struct error *error
 	return r;
 }
 
-static int rebind(const char *id, struct device_info *info, struct error *error)
+/* The RDMA device's name may be the workload's choice. */
+static int rebind(const struct paths *paths, const char *id, struct device_info *info,
+		  struct error *error)
 {
-	const struct hardware hardware = info->hardware;
-	const int r = pci_rebind(id, hardware.driver, error);
+	const int r = rebind_driver(paths, &info->hardware, "", error);
 
 	return r < 0 ? r : locate_wait_for_link(id, info, error);
+}
+
+static int clear_guids(const struct paths *paths, struct netlink *host,
+		       const struct device_info *info, struct error *error)
+{
+	const struct vf vf = { host, info->pf_ifindex, info->hardware.vf_index, info->pf_driver };
+	CLEANUP(fd_close) int lock = pf_lock(paths, info->hardware.pf_pci, error);
+
+	return lock < 0 ? lock : guids_forget(&vf, error);
 }
 
 static int reset_vfio(const struct paths *paths, struct netlink *host,
@@ -98,8 +111,10 @@ int reset_device(const struct paths *paths, const char *id, uint64_t netns_cooki
 	if (info.hardware.is_vf && vfio_is_driver(info.hardware.driver))
 		return reset_vfio(paths, host, &info, error);
 	if (info.hardware.is_vf && !info.ifindex)
-		r = rebind(id, &info, error);
+		r = rebind(paths, id, &info, error);
 	if (r == 0 && info.hardware.is_vf)
 		r = clear_vf(paths, host, &info, error);
-	return r < 0 ? r : rebind(id, &info, error);
+	if (r == 0 && info.hardware.is_vf && info.hardware.link_type == ARPHRD_INFINIBAND)
+		r = clear_guids(paths, host, &info, error);
+	return r < 0 ? r : rebind(paths, id, &info, error);
 }

@@ -10,6 +10,7 @@
 #include "core/num_vfs.h"
 #include "core/shares.h"
 #include "core/workload.h"
+#include "kernel/link/ipoib.h"
 
 /* Nothing tells of a group being closed, or of a module being loaded. */
 #define RETRY_MIN_USEC (500 * USEC_PER_MSEC)
@@ -30,8 +31,20 @@ static bool lacks_guid(const struct device *device)
 {
 	const struct device_info *info = &device->info;
 
-	return device->pool && device->pool->mode == POOL_SRIOV && device->pool->is_rdma &&
-	       info->rdma.name[0] && !info->rdma.node_guid && !device->guid_tried;
+	if (!device->pool || device->pool->mode != POOL_SRIOV)
+		return false;
+	return ipoib_lacks_port_guid(&info->hardware.mac) ||
+	       (device->pool->is_rdma && info->rdma.name[0] && !info->rdma.node_guid);
+}
+
+/* Once a GUID has been seen, a VF that loses it gets another try. */
+static void note_guid(struct device *device)
+{
+	const struct device_info *info = &device->info;
+
+	if (device->pool && info->ifindex && !lacks_guid(device) &&
+	    (info->rdma.name[0] || !device->pool->is_rdma))
+		device->guid_tried = false;
 }
 
 static enum provision_kind needed(const struct core *core, const struct device *device)
@@ -48,9 +61,9 @@ static enum provision_kind needed(const struct core *core, const struct device *
 		return PROVISION_UNBIND;
 	if (info->host_use[0] || info->in_use || shares_are_held(core, device))
 		return PROVISION_NONE;
-	if (to_be_bound && !bound)
-		return PROVISION_BIND;
-	return lacks_guid(device) ? PROVISION_GUID : PROVISION_NONE;
+	if (lacks_guid(device) && !device->guid_tried)
+		return PROVISION_GUID;
+	return to_be_bound && !bound ? PROVISION_BIND : PROVISION_NONE;
 }
 
 static void forget_failure(struct device *device)
@@ -74,11 +87,12 @@ static void done(void *data, int result, struct error *error)
 	struct core *core = own->core;
 
 	device->busy = false;
+	device->guid_tried = device->guid_tried || provision->kind == PROVISION_GUID;
 	device->original_driver = provision->original_driver;
 	if (result < 0 &&
 	    !(device->provision_error && text_equal(device->provision_error, error->message)))
 		log_about(LOG_WARNING, NULL, device->id, "%s", error->message);
-	/* Without a GUID it still serves those who do not use rdma_cm. */
+	/* Without a GUID it still serves those who use neither IPoIB nor rdma_cm. */
 	if (result < 0 && provision->kind != PROVISION_GUID) {
 		if (!device->provision_error)
 			device->provision_backoff_usec = 0;
@@ -104,6 +118,7 @@ void provision_advance(struct core *core, struct device *device)
 	const enum provision_kind kind = needed(core, device);
 	struct provision_job job;
 
+	note_guid(device);
 	if (kind == PROVISION_NONE && !device->busy)
 		forget_failure(device);
 	if (kind == PROVISION_NONE || device->busy || !jobs_have_room(core->jobs, &provision_job) ||
@@ -118,7 +133,6 @@ void provision_advance(struct core *core, struct device *device)
 			       .original_driver = device->original_driver },
 	};
 	TEXT_COPY(job.provision.id, device->id);
-	device->guid_tried = device->guid_tried || kind == PROVISION_GUID;
 	device->busy = job_start(core->jobs, &provision_job, NULL, &job);
 }
 

@@ -124,6 +124,14 @@ int vf_guids_write(const struct vf *vf, const struct vf_guids *guids, struct err
 	return 0;
 }
 
+int vf_guids_read(const struct vf *vf, struct vf_guids *ret, struct error *error)
+{
+	(void)vf, (void)error;
+	*ret = card.at_pf;
+	ret->present = card.type == ARPHRD_INFINIBAND;
+	return 0;
+}
+
 int vf_assign_mac(const struct vf *vf, int ifindex, const struct hwaddr *mac, struct error *error)
 {
 	(void)vf, (void)ifindex, (void)error;
@@ -236,6 +244,14 @@ struct vf lease_op_vf(const struct lease_op *op)
 int lease_file_save(const char *runtime_dir, const struct lease *lease, struct error *error)
 {
 	return UNREACHED(error, runtime_dir, lease);
+}
+
+int lease_file_load(const char *runtime_dir, const char *boot_id,
+		    int (*callback)(struct lease_file_entry *entry, void *userdata), void *userdata,
+		    struct error *error)
+{
+	(void)callback;
+	return UNREACHED(error, runtime_dir, boot_id, userdata);
 }
 
 int vfio_group_check(const char *address, const struct vfio_group *group, struct error *error)

@@ -1,8 +1,24 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The GUIDs of an InfiniBand VF, which takes them up only when it is bound. */
+#include "attach/guids.h"
 #include "attach/locate.h"
 #include "attach/steps.h"
 #include "kernel/pci/vf_guid.h"
+
+static int save_guids(const struct lease_op *op, struct baseline *baseline, struct error *error)
+{
+	const struct vf vf = lease_op_vf(op);
+	int r;
+
+	if (!op->lease->settings.guid)
+		return 0;
+	r = op->lease->hardware.is_vf ? guids_read(&vf, &op->info, &baseline->guids, error) : 0;
+	if (r < 0 || baseline->guids.present)
+		return r;
+	return error_set(error, -EOPNOTSUPP,
+			 "guid is for InfiniBand VFs, and driver %s reports none for this device",
+			 op->info.hardware.driver);
+}
 
 static int write_guids(const struct lease_op *op, const struct vf_guids *guids, struct error *error)
 {
@@ -18,14 +34,11 @@ static int change_guids(struct lease_op *op, const struct vf_guids *guids, struc
 	const bool was_rebound = op->rebound;
 	int r = write_guids(op, guids, error);
 
-	/* The rebind makes the RDMA device anew, and it must keep its name and its nodes. */
-	if (r == 0)
-		r = step_rdma_return.apply(op, error);
 	if (r == 0)
 		r = locate_after_rebind(op, error);
+	/* The RDMA device is a new one. */
 	if (r == 0)
 		r = step_rdma_return.undo(op, error);
-	fd_close(&op->rdma_lock);
 	/* The one rebind that a failed release may try is still to be had. */
 	op->rebound = was_rebound;
 	return r;
@@ -53,6 +66,7 @@ static int restore_guid(struct lease_op *op, struct error *error)
 
 const struct step step_guid = {
 	.name = "guid",
+	.save = save_guids,
 	.apply = apply_guid,
 	.undo = restore_guid,
 	.undo_place = UNDO_ON_HOST,

@@ -2,8 +2,11 @@
 /* The RDMA device that goes with a link. Moving either can destroy the other and make it anew,
  * under another name or number, so each is looked up again after every move. */
 #include "attach/locate.h"
+#include "attach/rdma_name.h"
+#include "attach/rebind.h"
 #include "attach/steps.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #define REAPPEAR_USEC (10 * USEC_PER_SEC)
@@ -36,7 +39,7 @@ int rdma_find(struct lease_op *op, bool in_pod, struct error *error)
 static int lock(struct lease_op *op, struct error *error)
 {
 	if (lease_has_rdma(op->lease) && op->rdma_lock < 0) {
-		const int fd = pf_lock(op->paths, "rdma", error);
+		const int fd = pf_lock(op->paths, RDMA_LOCK, error);
 
 		if (fd < 0)
 			return fd;
@@ -153,22 +156,39 @@ static int move_to_host(struct lease_op *op, struct error *error)
 
 const struct step step_rdma = { .name = "rdma", .apply = follow_link, .undo = move_to_host };
 
+/* A name that the kernel has just given is as good as the old one, if that has gone to a device
+ * which is not ours to rename. A name that a workload may have chosen is not. */
+static int take_name(struct lease_op *op, bool named_by_kernel, struct error *error)
+{
+	struct lease *lease = op->lease;
+	struct rdma_device *device = &lease->rdma.device;
+	const int r = rdma_name_take(op->paths, device, lease->baseline->rdma_name, error);
+
+	if (r == 0)
+		TEXT_COPY(device->name, lease->baseline->rdma_name);
+	if (r != -EEXIST || !named_by_kernel)
+		return r;
+	log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
+		  "its RDMA device is now %s, since another has taken the name %s", device->name,
+		  lease->baseline->rdma_name);
+	TEXT_COPY(lease->baseline->rdma_name, device->name);
+	return 0;
+}
+
 static int restore_name(struct lease_op *op, struct error *error)
 {
 	const uint64_t deadline_usec = clock_now_usec() + REAPPEAR_USEC;
-	struct rdma_device *device = &op->lease->rdma.device;
-	const char *name = op->lease->baseline->rdma_name;
-	int r;
+	const struct rdma_device *device = &op->lease->rdma.device;
+	const uint32_t former_index = device->index;
+	int r = lock(op, error);
 
-	if (!lease_has_rdma(op->lease))
-		return 0;
+	if (r < 0 || !lease_has_rdma(op->lease))
+		return r;
 	do
 		r = rdma_find(op, false, error);
 	while (r == -ENXIO && clock_pause_before(deadline_usec));
-	if (r == 0 && !text_equal(device->name, name))
-		r = rdma_rename(-1, device->index, name, error);
-	if (r == 0)
-		TEXT_COPY(device->name, name);
+	if (r == 0 && !text_equal(device->name, op->lease->baseline->rdma_name))
+		r = take_name(op, op->rebound || device->index != former_index, error);
 	fd_close(&op->rdma_lock);
 	return r;
 }

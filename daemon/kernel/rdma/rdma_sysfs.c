@@ -22,6 +22,13 @@ bool rdma_sysfs_has_umad(const char *sysfs)
 	return file_exists("%s/class/infiniband_mad", sysfs);
 }
 
+bool rdma_sysfs_may_have_device(const char *sysfs, const char *address)
+{
+	return file_exists(PCI_DEVICE_PATH "/infiniband", sysfs, address) ||
+	       (!file_exists(PCI_DEVICE_PATH "/net", sysfs, address) &&
+		file_exists(PCI_DEVICE_PATH "/physfn/infiniband", sysfs, address));
+}
+
 void rdma_sysfs_pci(const char *sysfs, const char *name, char ret[PCI_ADDRESS_SIZE])
 {
 	if (file_link_name(ret, PCI_ADDRESS_SIZE, "%s/class/infiniband/%s/device", sysfs, name) <

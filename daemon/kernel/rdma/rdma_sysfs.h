@@ -15,6 +15,10 @@ struct rdma_device;
 bool rdma_sysfs_is_loaded(const char *sysfs);
 bool rdma_sysfs_has_umad(const char *sysfs);
 
+/* Whether the PCI function has a device, in whichever namespace, or is a VF without a link whose PF
+ * has one. */
+bool rdma_sysfs_may_have_device(const char *sysfs, const char *address);
+
 /* The device's PCI function. Empty if it has none, or the mount does not show it. */
 void rdma_sysfs_pci(const char *sysfs, const char *name, char ret[PCI_ADDRESS_SIZE]);
 
