@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <signal.h>
 
+#include "api/client.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -39,6 +40,7 @@ struct daemon {
 
 	struct config *config;
 	struct config_watch *config_watch;
+	struct api *api;
 	struct core *core;
 	struct bpf_counters *bpf_counters;
 	struct hw_counters *hw_counters;
@@ -54,6 +56,7 @@ static void daemon_clear(struct daemon *daemon)
 	hw_counters_free(&daemon->hw_counters);
 	bpf_counters_free(&daemon->bpf_counters);
 	core_free(&daemon->core);
+	api_free(&daemon->api);
 	config_free(&daemon->config);
 	config_watch_free(&daemon->config_watch);
 	watch_free(&daemon->phase_timer);
@@ -120,6 +123,7 @@ static int apply_new_config(struct daemon *daemon, struct error *error)
 	if (r < 0)
 		return r;
 	sources_replace(&daemon->sources, &started, daemon->config, config);
+	api_configure(daemon->api, config);
 	core_set_config(daemon->core, config);
 	config_free(&daemon->config);
 	daemon->config = TAKE_PTR(config);
@@ -214,6 +218,14 @@ static void label_pods_directory(const char *runtime_dir)
 			runtime_dir, strerror(-r));
 }
 
+static int start_api(struct daemon *daemon, struct error *error)
+{
+	if (api_new(daemon->loop, daemon->options->node_name, &daemon->api) < 0)
+		return error_no_memory(error);
+	api_configure(daemon->api, daemon->config);
+	return 0;
+}
+
 static int start_core(struct daemon *daemon, struct error *error)
 {
 	const struct paths *paths = &daemon->directories.paths;
@@ -245,8 +257,11 @@ static int start(struct daemon *daemon, struct error *error)
 		r = directories_claim(&daemon->directories, error);
 	if (r == 0)
 		r = find_hook(daemon, error);
+	if (r == 0)
+		r = start_api(daemon, error);
 	*context = (struct source_context){
 		.loop = daemon->loop,
+		.api = daemon->api,
 		.sources = source_types,
 		.runtime_dir = daemon->directories.runtime_dir,
 		.hook_path = daemon->hook_path,

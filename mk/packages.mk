@@ -4,7 +4,7 @@
 
 BUILD_PACKAGES := gcc libc6-dev clang bpftool pkgconf protobuf-c-compiler scdoc libsystemd-dev \
 	libudev-dev libnl-3-dev libbpf-dev libyaml-dev libjson-c-dev libmicrohttpd-dev \
-	libprotobuf-c-dev libibverbs-dev libnghttp2-dev zlib1g-dev
+	libprotobuf-c-dev libibverbs-dev libnghttp2-dev zlib1g-dev libcurl4-gnutls-dev
 DEMO_PACKAGES := iproute2 mount runc busybox-static containernetworking-plugins curl
 # gcc depends on its own sanitizer runtimes. clang does not.
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3 python3-pytest ethtool procps \

@@ -10,7 +10,8 @@ struct json;
 
 /* The client of the Kubernetes API. The daemon has one from before the core's start until after its
  * end, whether `sources.api` is on or not, so a pointer to it survives reloads. Only the loop's
- * thread may call these. Nothing here blocks, and no callback comes before its call has returned. */
+ * thread may call these. Nothing here blocks, and no callback comes before its call has returned.
+ */
 struct api;
 
 bool api_is_on(const struct api *api);
@@ -56,7 +57,8 @@ struct api_reply {
 	/* 0, or by status: -ENOENT 404, -EEXIST 409, -ESTALE 410, -EINVAL 400 and 422, -EACCES 401
 	 * and 403, -EBUSY 429. After these nothing was changed, nor after -ENOTCONN: it is off, or
 	 * nothing was sent. After any other (-ETIMEDOUT, -EIO, -EBADMSG) a write may have happened,
-	 * or may still happen. -ENOENT is only ever the API server's own word that it is not there. */
+	 * or may still happen. -ENOENT is only ever the API server's own word that it is not there.
+	 */
 	int result;
 	unsigned status; /* of HTTP; 0 without an answer */
 	const struct json *body; /* the object, or a Status; may be NULL after a failure */

@@ -150,6 +150,8 @@ struct metrics_tls {
 	char *bearer_token_file; /* NULL: no token is asked for */
 };
 
+#define API_SERVICE_ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
+
 struct config {
 	struct strv metrics_listen; /* "HOST:PORT" with a numeric host, IPv6 in brackets */
 	struct metrics_tls metrics_tls;
@@ -158,6 +160,8 @@ struct config {
 	bool metrics_packet_sizes;
 	char *kubelet_dir; /* NULL: off */
 	char *resource_prefix; /* always set; "vfplug.io" unless sources.kubelet has one */
+	char *api_credentials; /* a kubeconfig, or API_SERVICE_ACCOUNT_DIR; NULL: off */
+	char *api_namespace; /* NULL: not written */
 	char *nri_socket; /* NULL: off */
 	char *netns_dir; /* NULL: off */
 	struct strv netns_names; /* globs */

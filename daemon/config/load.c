@@ -283,6 +283,8 @@ void config_free(struct config **config)
 	free(old->node_name);
 	free(old->kubelet_dir);
 	free(old->resource_prefix);
+	free(old->api_credentials);
+	free(old->api_namespace);
 	free(old->nri_socket);
 	free(old->netns_dir);
 	strv_clear(&old->netns_names);

@@ -34,7 +34,8 @@ int config_set_defaults(struct config *config)
 }
 
 /* A source is a map of its fields, or a boolean. `path` is NULL while it is off. */
-static int read_source(const struct value *value, const char *default_path, char **path)
+static int read_source(const struct value *value, const char *default_path, const char *example,
+		       char **path)
 {
 	const struct node empty = { .kind = NODE_MAP, .place = value->node->place };
 	struct value map = *value;
@@ -45,14 +46,14 @@ static int read_source(const struct value *value, const char *default_path, char
 		map.node = &empty;
 	else if (value->node->kind != NODE_MAP && !node_is_null(value->node))
 		return value_expected(value, "true, false or a map, such as {%s: %s}",
-				      value->field->fields[0].key, default_path);
+				      value->field->fields[0].key, example);
 	r = scalar_store(value, enabled ? default_path : NULL, path);
 	return r < 0 || !enabled ? r : schema_read_section(&map, value->draft->config);
 }
 
 static int read_nri(const struct value *value, void *target)
 {
-	return read_source(value, DEFAULT_NRI_SOCKET, target);
+	return read_source(value, DEFAULT_NRI_SOCKET, DEFAULT_NRI_SOCKET, target);
 }
 
 static int read_named_netns(const struct value *value, void *target)
@@ -60,7 +61,7 @@ static int read_named_netns(const struct value *value, void *target)
 	struct config *config = target;
 
 	strv_clear(&config->netns_names);
-	return read_source(value, DEFAULT_NETNS_DIR, &config->netns_dir);
+	return read_source(value, DEFAULT_NETNS_DIR, DEFAULT_NETNS_DIR, &config->netns_dir);
 }
 
 static int read_kubelet(const struct value *value, void *target)
@@ -68,8 +69,34 @@ static int read_kubelet(const struct value *value, void *target)
 	struct config *config = target;
 	const int r = scalar_store(value, DEFAULT_RESOURCE_PREFIX, &config->resource_prefix);
 
-	return r < 0 ? r : read_source(value, DEFAULT_KUBELET_DIR, &config->kubelet_dir);
+	return r < 0 ? r
+		     : read_source(value, DEFAULT_KUBELET_DIR, DEFAULT_KUBELET_DIR,
+				   &config->kubelet_dir);
 }
+
+static int read_api(const struct value *value, void *target)
+{
+	struct config *config = target;
+
+	pointer_free(&config->api_namespace);
+	return read_source(value, API_SERVICE_ACCOUNT_DIR, "/etc/vfplug/kubeconfig",
+			   &config->api_credentials);
+}
+
+static int read_api_namespace(const struct value *value, void *target)
+{
+	const char *text = value_text(value);
+
+	if (!scalar_is_domain(text) || strchr(text, '.') || strlen(text) > 63)
+		return value_expected(value, "up to 63 small letters, digits and '-'");
+	return scalar_store(value, text, target);
+}
+
+static const struct field api_fields[] = {
+	{ "kubeconfig", scalar_read_path, AT(api_credentials), .max = DIRECTORY_MAX },
+	{ "namespace", read_api_namespace, AT(api_namespace) },
+	{ 0 },
+};
 
 static const struct field nri_fields[] = {
 	{ "socket", scalar_read_path, AT(nri_socket), .max = SOCKET_PATH_MAX },
@@ -93,6 +120,7 @@ static const struct field sources_fields[] = {
 	{ "nri", read_nri, AT(nri_socket), .fields = nri_fields },
 	{ "namedNetns", read_named_netns, .fields = named_netns_fields },
 	{ "kubelet", read_kubelet, .fields = kubelet_fields },
+	{ "api", read_api, .fields = api_fields },
 	{ 0 },
 };
 

@@ -133,6 +133,8 @@ int container_stop(struct core *core, const char *id, const char *bundle,
 /* lifecycle.c and event_filter.c */
 
 void core_set_connected(struct core *core, const struct source_type *source, bool connected);
+/* What is wrong with it, in words, or "". */
+void core_set_source_problem(struct core *core, const struct source_type *source, const char *text);
 /* These two say that something may have changed. */
 void core_devices_changed(struct core *core);
 /* Without `all`, it passes over the workloads that match no policy. */

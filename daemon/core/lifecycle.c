@@ -215,6 +215,7 @@ void core_free(struct core **pointer)
 	watch_free(&core->tick_timer);
 	cordons_clear(&core->cordons);
 	netns_close(&core->host);
+	labels_clear(&core->source_problems);
 	free(core->reload_error);
 	free(core);
 }
@@ -249,6 +250,11 @@ void core_set_connected(struct core *core, const struct source_type *source, boo
 	for (size_t i = 0; core->sources[i]; i++)
 		if (core->sources[i] == source)
 			core->connected = (core->connected & ~(1U << i)) | (uint32_t)connected << i;
+}
+
+void core_set_source_problem(struct core *core, const struct source_type *source, const char *text)
+{
+	labels_set(&core->source_problems, source->name, text);
 }
 
 struct jobs *core_jobs(struct core *core)

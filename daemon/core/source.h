@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+struct api;
 struct config;
 struct control_call;
 struct core;
@@ -32,6 +33,7 @@ enum source_flag {
 /* It outlives the sources. */
 struct source_context {
 	struct loop *loop;
+	struct api *api;
 	struct core *core; /* NULL while an early source starts */
 	const struct source_type *const *sources; /* ends in NULL */
 	const char *runtime_dir;

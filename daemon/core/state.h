@@ -29,6 +29,7 @@ struct core {
 	uint64_t cordons_due_usec; /* of the next try to store them; 0: they are stored */
 	const struct source_type *const *sources; /* ends in NULL */
 	uint32_t connected; /* a bit for each of those */
+	struct labels source_problems; /* by their names */
 	enum rdma_mode rdma_mode; /* read only while a pool has RDMA */
 	struct statistics statistics;
 	LIST_HEAD(, allocator) allocators;

@@ -227,6 +227,7 @@ void status_to_json(const struct core *core, struct json *object)
 
 		json_add_text(row, "name", source.name);
 		json_add_bool(row, "connected", source.connected);
+		add_unless_empty(row, "reason", labels_get(&core->source_problems, source.name));
 	}
 	unused_slots_to_json(&unused, object);
 	add_cordons(core, object);

@@ -56,6 +56,7 @@ static const struct ctl_column unused_slot_columns[] = {
 static const struct ctl_column source_columns[] = {
 	{ "SOURCE", "name" },
 	{ "CONNECTED", "connected" },
+	{ "REASON", "reason" },
 };
 
 static void add_section(struct buffer *output, const struct json *rows,

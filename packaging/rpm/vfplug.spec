@@ -10,6 +10,9 @@ BuildRequires:  bpftool clang gcc make scdoc /usr/bin/protoc-c
 BuildRequires:  pkgconfig(json-c) pkgconfig(libbpf) pkgconfig(libibverbs) pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libnghttp2) pkgconfig(libnl-3.0) pkgconfig(libprotobuf-c)
 BuildRequires:  pkgconfig(libsystemd) pkgconfig(libudev) pkgconfig(yaml-0.1) pkgconfig(zlib)
+BuildRequires:  pkgconfig(libcurl)
+# Loaded only with sources.api.
+Requires:       libcurl >= 7.87
 Requires:       systemd
 Requires(preun): findutils /usr/bin/flock
 Recommends:     containernetworking-plugins

@@ -83,6 +83,23 @@ static void check_files(struct doctor *doctor, const struct json *status)
 	doctor_advise(doctor, "run `vfplugctl reload`; with --dry-run it says what would change");
 }
 
+/* Only the API client gives one. */
+static bool check_source_reason(struct doctor *doctor, const struct json *source)
+{
+	const char *reason = json_get_text(source, "reason");
+
+	if (!reason)
+		return false;
+	doctor_find(doctor, SEVERITY_ERROR, "the source %s of vfplugd: %s", field(source, "name"),
+		    reason);
+	doctor_advise(
+		doctor, "%s",
+		strstr(reason, "HTTP 403")
+			? "apply the RBAC and the admission policy of this release, and give vfplugd credentials that name its node"
+			: "check the credentials, --node-name, and the way to the API server");
+	return true;
+}
+
 static void check_status(struct doctor *doctor, const struct json *status)
 {
 	const struct json *config = json_get(status, "config");
@@ -107,7 +124,8 @@ static void check_status(struct doctor *doctor, const struct json *status)
 		doctor_advise(doctor, "see to the other findings, and run `vfplugctl reload`");
 	}
 	for (size_t i = 0; i < json_length(sources); i++) {
-		if (json_is_true(json_get(json_at(sources, i), "connected")))
+		if (check_source_reason(doctor, json_at(sources, i)) ||
+		    json_is_true(json_get(json_at(sources, i), "connected")))
 			continue;
 		doctor_find(doctor, SEVERITY_WARNING, "the source %s of vfplugd is not connected",
 			    field(json_at(sources, i), "name"));
