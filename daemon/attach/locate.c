@@ -138,6 +138,8 @@ int locate_after_rebind(struct lease_op *op, struct error *error)
 
 	op->at = NULL;
 	op->rebound = true;
+	/* A step that failed may have left it taken, and the rebind takes it itself. */
+	fd_close(&op->rdma_lock);
 	r = rebind_driver(op->paths, hardware, rdma_name, error);
 	if (r == 0)
 		r = locate_wait_for_link(hardware->id, &op->info, error);

@@ -2,6 +2,7 @@
 /* What is set through the PF, and the MAC, which has a part on each side. */
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/if_link.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <sys/file.h>
@@ -9,7 +10,6 @@
 #include "attach/locate.h"
 #include "attach/steps.h"
 #include "base/text.h"
-#include "kernel/pci/vf_guid.h"
 
 #define IPOIB_LENGTH 20
 #define IPOIB_GUID_AT 12
@@ -56,17 +56,8 @@ static int compare_macs(const char *what, const struct hwaddr *is, const struct 
 static int save_settings(const struct lease_op *op, struct baseline *baseline, struct error *error)
 {
 	const struct vf vf = lease_op_vf(op);
-	const bool is_vf = op->lease->hardware.is_vf;
-	int r = is_vf ? vf_read(&vf, &baseline->vf, error) : 0;
 
-	if (r < 0 || !op->lease->settings.guid)
-		return r;
-	r = is_vf ? vf_guids_read(&vf, &baseline->guids, error) : 0;
-	if (r < 0 || baseline->guids.present)
-		return r;
-	return error_set(error, -EOPNOTSUPP,
-			 "guid is for InfiniBand VFs, and driver %s reports none for this device",
-			 op->info.hardware.driver);
+	return op->lease->hardware.is_vf ? vf_read(&vf, &baseline->vf, error) : 0;
 }
 
 static int write_settings(const struct lease_op *op, const struct vf_settings *settings,
@@ -84,10 +75,25 @@ static int write_settings(const struct lease_op *op, const struct vf_settings *s
 	return lock < 0 ? lock : vf_apply(&vf, settings, error);
 }
 
+/* Firmware may leave a new InfiniBand VF's port down. It becomes a setting of the lease, so that
+ * drift does not put the baseline's back. */
+static void default_link_state(struct lease *lease)
+{
+	struct vf_settings *settings = &lease->settings.vf;
+
+	if (lease->hardware.link_type != ARPHRD_INFINIBAND || settings->present[VF_LINK_STATE] ||
+	    lease->baseline->vf.settings.value[VF_LINK_STATE] != IFLA_VF_LINK_STATE_DISABLE)
+		return;
+	settings->present[VF_LINK_STATE] = true;
+	settings->value[VF_LINK_STATE] = IFLA_VF_LINK_STATE_AUTO;
+}
+
 static int apply_settings(struct lease_op *op, struct error *error)
 {
-	struct vf_settings settings = op->lease->settings.vf;
+	struct vf_settings settings;
 
+	default_link_state(op->lease);
+	settings = op->lease->settings.vf;
 	if (op->lease->rate_by_admission)
 		settings.present[VF_MIN_TX_RATE] = false;
 	return write_settings(op, &settings, error);
