@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/strv.h"
+#include "config/label_selector.h"
 #include "model/hardware.h"
 #include "model/kind.h"
 #include "model/paths.h"
@@ -69,6 +70,9 @@ struct pool {
 	uint32_t bandwidth_unit_mbps;
 	bool require_request;
 	bool require_bandwidth_request;
+
+	bool has_node_selector; /* its own, or its file's */
+	enum selection selection; /* unless it is selected, it has no devices */
 };
 
 static inline enum lease_kind pool_kind(const struct pool *pool, uint16_t link_type)
@@ -80,6 +84,12 @@ static inline enum lease_kind pool_kind(const struct pool *pool, uint16_t link_t
 static inline unsigned pool_flags(const struct pool *pool)
 {
 	return lease_kinds[pool_kind(pool, 0)].flags;
+}
+
+/* Whether containers need device nodes for its devices. */
+static inline bool pool_needs_nodes(const struct pool *pool)
+{
+	return pool->is_rdma || (pool_flags(pool) & KIND_USER_DRIVER) || pool->need_vhost_net;
 }
 
 enum numa_policy {
@@ -119,25 +129,13 @@ static inline uint32_t interface_rail(const struct interface *interface, uint32_
 	return interface->placement == PLACEMENT_ONE_PER_PF ? interface->own_rail ?: index + 1 : 0;
 }
 
-enum label_operator {
-	LABEL_IN,
-	LABEL_NOT_IN,
-	LABEL_EXISTS,
-	LABEL_DOES_NOT_EXIST,
-};
-
-/* An entry of matchExpressions, or of matchLabels as LABEL_IN with one value. */
-struct requirement {
-	char *key;
-	enum label_operator op;
-	struct strv values;
-};
-
 struct policy {
 	char *name;
 	struct strv namespaces; /* globs */
-	struct requirement *requirements;
-	size_t requirement_count;
+	struct label_selector labels;
+	struct label_selector namespace_labels; /* empty: it has no namespaceSelector */
+	bool live; /* it follows the labels of running pods */
+	bool undecided; /* by its file's nodeSelector; it then has no interfaces */
 	struct interface *interfaces;
 	size_t interface_count;
 	uint64_t hash; /* of its interfaces, as config/written.h has them; never 0 */
@@ -172,6 +170,13 @@ struct config {
 	struct policy *policies;
 	size_t policy_count;
 	char *node_name; /* that it was loaded for; NULL: this host's */
+	bool node_labels_known;
+	struct labels node_labels; /* that it was loaded for */
+	enum selection *selections; /* what those make of each nodeSelector; none: it has none */
+	size_t selection_count;
+	/* Those that wait behind another of their name. */
+	struct pool *undecided_pools;
+	size_t undecided_pool_count;
 	/* "file:line:column: text" for what loads but is probably not meant. */
 	struct strv warnings;
 
@@ -184,6 +189,13 @@ struct config {
 /* Loads the file and the conf.d beside it, for the node of that name, or for this host with NULL.
  * The error reads "file:line:column: what is wrong; what is accepted". */
 int config_load(const char *path, const char *node, struct config **ret, struct error *error);
+/* The same for a node with those labels. With NULL, as in config_load(), they are not known. */
+int config_load_labelled(const char *path, const char *node, const struct labels *labels,
+			 struct config **ret, struct error *error);
+/* What a config's files, as they were when it was loaded, make for other labels. Gives NULL if that
+ * is the same, and then only notes the labels in the config. */
+int config_relabel(struct config *config, const struct labels *labels, struct config **ret,
+		   struct error *error);
 /* Loads the files of all nodes into one config, to describe a cluster and never to run a daemon.
  * Each file is checked alone, so names may repeat and an interface's pool may be missing. The
  * kubelet source is on if any file turns it on, and those files must agree on resourcePrefix. */
@@ -201,6 +213,11 @@ bool config_files_changed(const struct config *config);
 
 /* NULL if there is none. */
 const struct pool *config_pool(const struct config *config, const char *name);
+
+/* Why a nodeSelector keeps the pool from having devices, or NULL. */
+const char *pool_absence(const struct pool *pool);
+/* NULL if there is none. */
+const struct policy *config_policy(const struct config *config, const char *name);
 
 enum resource_kind {
 	RESOURCE_SLOTS,

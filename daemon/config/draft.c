@@ -19,15 +19,19 @@ int draft_warn(const struct draft *draft, const struct node *node, const char *f
 		       : 0;
 }
 
-static int check_names(const struct node *const *maps, size_t count, const char *what,
+/* `policies` is NULL for the maps of pools. */
+static int check_names(const struct node *const *maps, size_t count, const struct policy *policies,
 		       struct error *error)
 {
 	CLEANUP(lookup_clear) struct lookup names = { 0 };
+	const char *what = policies ? "policy" : "pool";
 
 	for (size_t i = 0; i < count; i++) {
 		const struct node *name = node_get(maps[i], "name");
 		const struct node *earlier = lookup_get(&names, name->text);
 
+		if (policies && policies[i].undecided)
+			continue;
 		if (earlier)
 			return place_refuse(name->place, error,
 					    "the %s %s is already defined at " PLACE_FORMAT
@@ -92,10 +96,11 @@ static int check_num_vfs(const struct draft *draft)
 
 int draft_check_conflicts(const struct draft *draft)
 {
-	int r = check_names(draft->pools, draft->pool_count, "pool", draft->error);
+	int r = check_names(draft->pools, draft->pool_count, NULL, draft->error);
 
 	if (r == 0)
-		r = check_names(draft->policies, draft->policy_count, "policy", draft->error);
+		r = check_names(draft->policies, draft->policy_count, draft->config->policies,
+				draft->error);
 	if (r == 0)
 		r = draft_check_variables(draft);
 	return r < 0 ? r : check_num_vfs(draft);

@@ -26,6 +26,14 @@ struct draft {
 	} * pfs;
 	size_t pf_count;
 	const struct node *pod_labels; /* of metrics, or NULL */
+
+	const struct labels *node_labels; /* NULL: they are not known */
+	bool for_all_nodes; /* so every nodeSelector holds */
+	/* Of the file that is being read. */
+	bool file_has_node_selector;
+	enum selection file_selection;
+	const char *needs_api; /* the first key that does, or NULL */
+	struct place needs_api_place;
 };
 
 int draft_warn(const struct draft *draft, const struct node *node, const char *format, ...)
@@ -36,6 +44,12 @@ int draft_warn(const struct draft *draft, const struct node *node, const char *f
 int draft_check_conflicts(const struct draft *draft);
 /* Each interface names a pool that exists and suits it. */
 int draft_check_references(const struct draft *draft);
+
+/* node_selector.c: of the pools of one name, keeps the first that may be for this node. One that is
+ * not for it stays only if a policy names it. */
+int draft_settle_node_selectors(struct draft *draft);
+void draft_need_api(struct draft *draft, const struct node *node, const char *key);
+int draft_check_api(const struct draft *draft);
 
 /* resource.c: gives the config's prefix to each pool that has none. */
 int draft_inherit_prefix(const struct draft *draft);

@@ -13,7 +13,16 @@
 #include "config/sections.h"
 #include "config/written.h"
 
+struct kept_file {
+	char *path;
+	struct buffer bytes;
+};
+
 struct config_disk {
+	/* For config_relabel(), so only with a nodeSelector: what went into the config. */
+	struct kept_file *files;
+	size_t file_count;
+	char *host;
 	struct buffer description; /* of the files, just before they were last read */
 	bool changed;
 };
@@ -23,6 +32,8 @@ struct loader {
 	/* The files that went into the draft, which points at their nodes. */
 	struct document *documents;
 	size_t document_count;
+	struct document *unselected; /* those of which only a part did */
+	size_t unselected_count;
 	const char *host; /* NULL: every node */
 	bool has_pools; /* some file has that key, whichever node it is for */
 	struct error *error;
@@ -46,6 +57,9 @@ static void loader_clear(struct loader *loader)
 	for (size_t i = 0; i < loader->document_count; i++)
 		document_clear(&loader->documents[i]);
 	free(loader->documents);
+	for (size_t i = 0; i < loader->unselected_count; i++)
+		document_clear(&loader->unselected[i]);
+	free(loader->unselected);
 }
 
 static int begin_draft(struct draft *draft, struct error *error)
@@ -76,7 +90,13 @@ static int check_foreign(const struct node *root, struct error *error)
 	int r = begin_draft(&draft, error);
 
 	if (r == 0)
+		r = config_select_file(&draft, root);
+	draft.file_has_node_selector = false;
+	draft.file_selection = SELECTED;
+	if (r == 0)
 		r = config_read_top(&draft, root);
+	if (r == 0)
+		r = draft_settle_node_selectors(&draft);
 	return r < 0 ? r : draft_check_conflicts(&draft);
 }
 
@@ -109,11 +129,22 @@ static int read_for_all_nodes(struct draft *draft, const struct node *root, stru
 	return 0;
 }
 
+static int load_unselected(struct loader *loader, struct document *document)
+{
+	struct document *kept = ARRAY_ADD(loader->unselected, loader->unselected_count);
+
+	if (!kept)
+		return error_no_memory(loader->error);
+	*kept = TAKE_STRUCT(*document);
+	return check_foreign(kept->root, loader->error)
+		       ?: config_read_unselected(&loader->draft, kept->root);
+}
+
 static int load_bytes(struct loader *loader, const char *file, const char *bytes, size_t length)
 {
 	CLEANUP(document_clear) struct document document = { 0 };
 	CLEANUP(strv_clear) struct strv globs = { 0 };
-	const struct node_pair *nodes;
+	const struct node_pair *nodes, *limit;
 	struct document *kept;
 	int r = document_parse(&document, file, bytes, length, loader->error);
 
@@ -121,10 +152,12 @@ static int load_bytes(struct loader *loader, const char *file, const char *bytes
 		return r;
 	loader->has_pools |= node_find(document.root, "pools") != NULL;
 	nodes = node_find(document.root, "nodes");
-	if (nodes && loader->document_count == 0)
+	limit = nodes ?: node_find(document.root, "nodeSelector");
+	if (limit && loader->document_count == 0)
 		return place_refuse(
-			nodes->key->place, loader->error,
-			"nodes is not allowed in the main file; use it in a file in conf.d, and check the main file to have that read");
+			limit->key->place, loader->error,
+			"%s is not allowed in the main file; use it in a file in conf.d, and check the main file to have that read",
+			nodes ? "nodes" : "nodeSelector");
 	if (nodes) {
 		r = config_read_nodes(nodes->value, &globs, loader->error);
 		if (r < 0)
@@ -132,6 +165,9 @@ static int load_bytes(struct loader *loader, const char *file, const char *bytes
 		if (loader->host && !host_matches(&globs, loader->host))
 			return check_foreign(document.root, loader->error);
 	}
+	r = config_select_file(&loader->draft, document.root);
+	if (r < 0 || loader->draft.file_selection != SELECTED)
+		return r ?: load_unselected(loader, &document);
 
 	kept = ARRAY_ADD(loader->documents, loader->document_count);
 	if (!kept)
@@ -142,21 +178,44 @@ static int load_bytes(struct loader *loader, const char *file, const char *bytes
 	return config_read_top(&loader->draft, kept->root);
 }
 
+static int load_and_keep(struct loader *loader, const char *path, const struct buffer *bytes)
+{
+	struct config_disk *disk = loader->draft.config->disk;
+	const size_t used = loader->document_count + loader->unselected_count;
+	const int r = load_bytes(loader, path, buffer_text(bytes), bytes->length);
+	struct kept_file *kept;
+
+	if (r < 0 || !disk || used == loader->document_count + loader->unselected_count)
+		return r;
+	kept = ARRAY_ADD(disk->files, disk->file_count);
+	if (!kept || text_replace(&kept->path, path) < 0)
+		return error_no_memory(loader->error);
+	buffer_add(&kept->bytes, buffer_text(bytes), bytes->length);
+	return kept->bytes.failed ? error_no_memory(loader->error) : 0;
+}
+
+static void drop_kept_files(struct config_disk *disk)
+{
+	for (size_t i = 0; i < disk->file_count; i++) {
+		free(disk->files[i].path);
+		buffer_clear(&disk->files[i].bytes);
+	}
+	pointer_free(&disk->files);
+	disk->file_count = 0;
+}
+
 static int load_file(struct loader *loader, const char *path)
 {
 	CLEANUP(buffer_clear) struct buffer bytes = { 0 };
-	const int r = input_read(path, &bytes, loader->error);
 
-	return r < 0 ? r : load_bytes(loader, path, buffer_text(&bytes), bytes.length);
+	return input_read(path, &bytes, loader->error) ?: load_and_keep(loader, path, &bytes);
 }
 
 static int load_files(struct loader *loader, const char *main_path)
 {
 	CLEANUP(strv_clear) struct strv paths = { 0 };
-	int r = begin_draft(&loader->draft, loader->error);
+	int r = load_file(loader, main_path);
 
-	if (r == 0)
-		r = load_file(loader, main_path);
 	if (r == 0)
 		r = input_list_conf_d(main_path, &paths, loader->error);
 	for (size_t i = 0; r == 0 && i < paths.count; i++)
@@ -171,10 +230,12 @@ static int finish(struct loader *loader, const char *main_path, struct config **
 	static int (*const steps[])(const struct draft *draft) = {
 		draft_inherit_prefix,	draft_check_conflicts,	draft_check_resources,
 		draft_check_references, draft_warn_of_overlaps, draft_warn_of_labels,
+		draft_check_api,
 	};
 	const struct node *root = loader->documents[0].root;
 	const struct node start = { .place = { main_path, 1, 1 } };
-	int r = 0;
+	struct config *config = loader->draft.config;
+	int r = draft_settle_node_selectors(&loader->draft);
 
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(steps); i++)
 		r = steps[i](&loader->draft);
@@ -191,36 +252,85 @@ static int finish(struct loader *loader, const char *main_path, struct config **
 		r = strv_add(&loader->draft.config->files, loader->documents[i].file);
 	if (r < 0)
 		return error_no_memory(loader->error);
+	if (config->disk && config->selection_count == 0)
+		drop_kept_files(config->disk);
 	*ret = TAKE_PTR(loader->draft.config);
 	return 0;
 }
 
-int config_load(const char *path, const char *node, struct config **ret, struct error *error)
+static int note_labels(struct config *config, const struct labels *labels)
+{
+	labels_clear(&config->node_labels);
+	config->node_labels_known = labels;
+	return labels ? labels_copy(&config->node_labels, labels) : 0;
+}
+
+static int begin_for_node(struct loader *loader, const char *node, const struct labels *labels)
+{
+	const int r = begin_draft(&loader->draft, loader->error);
+	struct config *config = loader->draft.config;
+
+	if (r < 0)
+		return r;
+	loader->draft.node_labels = labels;
+	config->disk = calloc(1, sizeof(*config->disk));
+	if (!config->disk || text_replace(&config->disk->host, loader->host) < 0 ||
+	    text_replace(&config->node_name, node) < 0 || note_labels(config, labels) < 0)
+		return error_no_memory(loader->error);
+	return 0;
+}
+
+int config_load_labelled(const char *path, const char *node, const struct labels *labels,
+			 struct config **ret, struct error *error)
 {
 	struct utsname system;
-	CLEANUP(buffer_clear) struct buffer description = { 0 };
 	CLEANUP(loader_clear) struct loader loader = { .error = error };
-	struct config *config;
 	int r;
 
 	if (!node && uname(&system) < 0)
 		return error_errno(error, -errno, "cannot read the host name");
 	loader.host = node ? node : system.nodename;
-	input_describe(path, &description);
-	r = load_files(&loader, path);
+	r = begin_for_node(&loader, node, labels);
 	if (r < 0)
 		return r;
-	config = loader.draft.config;
-	config->disk = calloc(1, sizeof(*config->disk));
-	if (!config->disk || text_replace(&config->node_name, node) < 0)
-		return error_no_memory(error);
-	config->disk->description = TAKE_STRUCT(description);
-	return finish(&loader, path, ret);
+	input_describe(path, &loader.draft.config->disk->description);
+	return load_files(&loader, path) ?: finish(&loader, path, ret);
+}
+
+int config_load(const char *path, const char *node, struct config **ret, struct error *error)
+{
+	return config_load_labelled(path, node, NULL, ret, error);
 }
 
 int config_load_again(const struct config *config, struct config **ret, struct error *error)
 {
-	return config_load(config->files.items[0], config->node_name, ret, error);
+	return config_load_labelled(config->files.items[0], config->node_name,
+				    config->node_labels_known ? &config->node_labels : NULL, ret,
+				    error);
+}
+
+int config_relabel(struct config *config, const struct labels *labels, struct config **ret,
+		   struct error *error)
+{
+	const struct config_disk *disk = config->disk;
+	CLEANUP(loader_clear) struct loader loader = { .host = disk->host, .error = error };
+	CLEANUP(config_free) struct config *other = NULL;
+	int r = begin_for_node(&loader, config->node_name, labels);
+
+	for (size_t i = 0; r == 0 && i < disk->file_count; i++)
+		r = load_and_keep(&loader, disk->files[i].path, &disk->files[i].bytes);
+	if (r == 0 && disk->file_count > 0)
+		r = finish(&loader, disk->files[0].path, &other);
+	if (r < 0)
+		return r;
+	if (other && (other->selection_count != config->selection_count ||
+		      memcmp(other->selections, config->selections,
+			     config->selection_count * sizeof(*config->selections)) != 0)) {
+		*ret = TAKE_PTR(other);
+		return 0;
+	}
+	*ret = NULL;
+	return note_labels(config, labels) < 0 ? error_no_memory(error) : 0;
 }
 
 bool config_files_changed(const struct config *config)
@@ -248,8 +358,9 @@ bool config_files_changed(const struct config *config)
 
 int config_load_all_nodes(const char *path, struct config **ret, struct error *error)
 {
-	CLEANUP(loader_clear) struct loader loader = { .error = error };
-	int r = load_files(&loader, path);
+	CLEANUP(loader_clear)
+	struct loader loader = { .draft.for_all_nodes = true, .error = error };
+	int r = begin_draft(&loader.draft, error) ?: load_files(&loader, path);
 
 	if (r == 0)
 		r = draft_inherit_prefix(&loader.draft);
@@ -279,6 +390,11 @@ void config_free(struct config **config)
 		config_clear_pool(&old->pools[i]);
 	for (size_t i = 0; i < old->policy_count; i++)
 		config_clear_policy(&old->policies[i]);
+	for (size_t i = 0; i < old->undecided_pool_count; i++)
+		config_clear_pool(&old->undecided_pools[i]);
+	free(old->undecided_pools);
+	free(old->selections);
+	labels_clear(&old->node_labels);
 	config_clear_metrics(old);
 	free(old->node_name);
 	free(old->kubelet_dir);
@@ -294,8 +410,11 @@ void config_free(struct config **config)
 	strv_clear(&old->warnings);
 	free(old->written);
 	strv_clear(&old->files);
-	if (old->disk)
+	if (old->disk) {
+		drop_kept_files(old->disk);
+		free(old->disk->host);
 		buffer_clear(&old->disk->description);
+	}
 	free(old->disk);
 	free(old);
 }

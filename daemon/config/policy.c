@@ -7,88 +7,6 @@
 
 #define POLICY_NAME_MAX 253U
 
-/* The text that was typed, even if YAML would call it a number, a boolean or null. */
-static int add_label_value(const struct value *value, void *target)
-{
-	if (value->node->kind != NODE_SCALAR)
-		return value_refuse(
-			value,
-			"a label's value cannot be %s; expected text, or matchExpressions with In for several",
-			node_describe(value->node).text);
-	return scalar_append(value, value->node->text, target);
-}
-
-static int read_match_labels(const struct value *value, void *target)
-{
-	struct policy *policy = target;
-	int r = 0;
-
-	if (value->node->kind != NODE_MAP && node_length(value->node) > 0)
-		return value_expected(value, "a map of labels, such as {network: fast}");
-	if (value->node->pair_count == 0)
-		return value_warn(value, "matchLabels is empty, so it rules out no workload");
-	for (size_t i = 0; r == 0 && i < value->node->pair_count; i++) {
-		const struct value key = value_with(value, value->node->pairs[i].key);
-		const struct value text = value_with(value, value->node->pairs[i].value);
-		struct requirement *requirement =
-			ARRAY_ADD(policy->requirements, policy->requirement_count);
-
-		if (!requirement)
-			return error_no_memory(value->error);
-		/* YAML reads {a=b} and {a:b} as a key with no value, which would never match. */
-		if (strpbrk(key.node->text, "=:") && node_is_null(text.node))
-			return value_refuse(&key,
-					    "the label %s has no value; write it as \"key: value\"",
-					    QUOTED(key.node->text));
-		requirement->op = LABEL_IN;
-		r = scalar_read_line(&key, &requirement->key);
-		if (r == 0)
-			r = add_label_value(&text, &requirement->values);
-	}
-	return r;
-}
-
-static const struct choice operators[] = {
-	[LABEL_IN] = { "In", LABEL_IN, CHOICE_LISTED },
-	[LABEL_NOT_IN] = { "NotIn", LABEL_NOT_IN, CHOICE_LISTED },
-	[LABEL_EXISTS] = { "Exists", LABEL_EXISTS, CHOICE_LISTED },
-	[LABEL_DOES_NOT_EXIST] = { "DoesNotExist", LABEL_DOES_NOT_EXIST, CHOICE_LISTED },
-	{ 0 },
-};
-
-static const struct field expression_fields[] = {
-	{ "key", scalar_read_line, offsetof(struct requirement, key), .required = "a label's key" },
-	{ "operator", scalar_read_choice, offsetof(struct requirement, op), .choices = operators,
-	  .required = "In, NotIn, Exists or DoesNotExist" },
-	{ "values", add_label_value, offsetof(struct requirement, values), .each = true },
-	{ 0 },
-};
-
-static int add_expression(const struct value *value, void *target)
-{
-	struct policy *policy = target;
-	struct requirement *requirement =
-		ARRAY_ADD(policy->requirements, policy->requirement_count);
-	bool takes_values;
-	int r;
-
-	if (!requirement)
-		return error_no_memory(value->error);
-	r = schema_read(value, expression_fields, requirement);
-	if (r < 0)
-		return r;
-	takes_values = requirement->op == LABEL_IN || requirement->op == LABEL_NOT_IN;
-	if (takes_values && requirement->values.count == 0)
-		return value_refuse_key(value, "operator",
-					"%s has no values; add some, or use Exists or DoesNotExist",
-					operators[requirement->op].name);
-	if (!takes_values && requirement->values.count > 0)
-		return value_refuse_key(value, "values",
-					"%s takes no values; remove them, or use In or NotIn",
-					operators[requirement->op].name);
-	return 0;
-}
-
 static int check_against_earlier(const struct value *value, const struct policy *policy)
 {
 	const struct interface *last = &policy->interfaces[policy->interface_count - 1];
@@ -137,45 +55,89 @@ static int add_namespace(const struct value *value, void *target)
 }
 
 static const struct field match_fields[] = {
-	{ "namespaces", add_namespace, offsetof(struct policy, namespaces), .each = true,
-	  .required = "those that may use the policy, " VFPLUG_LOCAL_NAMESPACE
-		      " for workloads outside Kubernetes, or \"*\" for all" },
-	{ "matchLabels", .read = read_match_labels },
-	{ "matchExpressions", add_expression, .each = true },
+	{ "namespaces", add_namespace, offsetof(struct policy, namespaces), .each = true },
+	{ "namespaceSelector", config_read_label_selector,
+	  .offset = offsetof(struct policy, namespace_labels) },
+	{ "matchLabels", config_read_match_labels, .offset = offsetof(struct policy, labels) },
+	{ "matchExpressions", config_add_expression, offsetof(struct policy, labels),
+	  .each = true },
 	{ 0 },
 };
+
+static int read_match(const struct value *value, void *target)
+{
+	struct policy *policy = target;
+	const int r = schema_read(value, match_fields, policy);
+	const bool written = node_find(value->node, "namespaces");
+
+	if (r < 0 || policy->namespaces.count > 0)
+		return r;
+	if (!written && policy->namespace_labels.count > 0)
+		return scalar_append(value, "*", &policy->namespaces);
+	return value_refuse_key(
+		value, "namespaces",
+		"namespaces is %s in match; expected those that may use the policy, " VFPLUG_LOCAL_NAMESPACE
+		" for workloads outside Kubernetes, or \"*\" for all",
+		written ? "empty" : "missing");
+}
+
+static int read_live(const struct value *value, void *target)
+{
+	const int r = scalar_read_bool(value, target);
+
+	if (*(bool *)target)
+		draft_need_api(value->draft, value->node, value->field->key);
+	return r;
+}
 
 static const struct field fields[] = {
 	{ "name", scalar_read_name, offsetof(struct policy, name), .max = POLICY_NAME_MAX,
 	  .required = "a name for messages to refer to" },
-	{ "match", schema_read_section, .fields = match_fields,
-	  .required = "a map with namespaces, and usually matchLabels" },
+	{ "live", read_live, .offset = offsetof(struct policy, live) },
+	{ "match", read_match, .required = "a map with namespaces, and usually matchLabels" },
 	{ "interfaces", add_entry, .each = true,
 	  .required = "at least one, such as [{pool: NAME}]" },
 	{ 0 },
 };
 
+static void clear_interfaces(struct policy *policy)
+{
+	while (policy->interface_count > 0)
+		config_clear_interface(&policy->interfaces[--policy->interface_count]);
+}
+
 int config_add_policy(const struct value *value, void *target)
 {
 	struct config *config = target;
+	struct draft *draft = value->draft;
 	struct policy *policy = ARRAY_ADD(config->policies, config->policy_count);
+	int r;
 
-	if (!policy ||
-	    ARRAY_APPEND(value->draft->policies, value->draft->policy_count, value->node) < 0)
+	if (!policy || ARRAY_APPEND(draft->policies, draft->policy_count, value->node) < 0)
 		return error_no_memory(value->error);
-	return schema_read(value, fields, policy);
+	r = schema_read(value, fields, policy);
+	policy->undecided = draft->file_selection == UNDECIDED;
+	if (r == 0 && policy->undecided) {
+		draft->interface_count -= policy->interface_count;
+		clear_interfaces(policy);
+	}
+	return r;
+}
+
+const struct policy *config_policy(const struct config *config, const char *name)
+{
+	for (size_t i = 0; i < config->policy_count; i++)
+		if (text_equal(config->policies[i].name, name))
+			return &config->policies[i];
+	return NULL;
 }
 
 void config_clear_policy(struct policy *policy)
 {
-	for (size_t i = 0; i < policy->requirement_count; i++) {
-		free(policy->requirements[i].key);
-		strv_clear(&policy->requirements[i].values);
-	}
-	for (size_t i = 0; i < policy->interface_count; i++)
-		config_clear_interface(&policy->interfaces[i]);
+	label_selector_clear(&policy->labels);
+	label_selector_clear(&policy->namespace_labels);
+	clear_interfaces(policy);
 	free(policy->name);
 	strv_clear(&policy->namespaces);
-	free(policy->requirements);
 	free(policy->interfaces);
 }

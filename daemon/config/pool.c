@@ -71,6 +71,7 @@ static const struct field fields[] = {
 	{ "bandwidthUnit", read_bandwidth_unit, AT(bandwidth_unit_mbps) },
 	{ "requireRequest", scalar_read_bool, AT(require_request) },
 	{ "requireBandwidthRequest", scalar_read_bool, AT(require_bandwidth_request) },
+	{ "nodeSelector", config_read_node_selector, AT(selection) },
 	{ 0 },
 };
 
@@ -177,6 +178,9 @@ int config_add_pool(const struct value *value, void *target)
 			       .require_carrier = true,
 			       .bandwidth_unit_mbps = DEFAULT_BANDWIDTH_UNIT_MBPS };
 	r = schema_read(value, fields, pool);
+	pool->has_node_selector =
+		value->draft->file_has_node_selector || node_find(value->node, "nodeSelector");
+	pool->selection = value->draft->file_selection ?: pool->selection;
 	if (pool->mode == POOL_SHARED && !node_find(value->node, "isRdma"))
 		pool->is_rdma = true;
 	return r < 0 ? r : check_pool(value, pool);

@@ -15,6 +15,19 @@ int config_read_top(struct draft *draft, const struct node *root);
 /* Appends the globs of a file's `nodes`. */
 int config_read_nodes(const struct node *list, struct strv *globs, struct error *error);
 
+/* Reads a file's nodeSelector, or that it has none, into the draft. */
+int config_select_file(struct draft *draft, const struct node *root);
+/* In place of config_read_top() if that does not select it: adds its pools, for policies to name,
+ * and while it is undecided its policies, to refuse workloads with. */
+int config_read_unselected(struct draft *draft, const struct node *root);
+
+/* requirements.c: these three append to a struct label_selector. The last reads a map of both. */
+int config_read_match_labels(const struct value *value, void *target);
+int config_add_expression(const struct value *value, void *target);
+int config_read_label_selector(const struct value *value, void *target);
+/* enum selection */
+int config_read_node_selector(const struct value *value, void *target);
+
 /* These three read into the struct config. */
 extern const struct field config_metrics_fields[];
 int config_add_pool(const struct value *value, void *target);

@@ -159,6 +159,7 @@ static const struct field fields[] = {
 	{ "pools", config_add_pool, .each = true },
 	{ "policies", config_add_policy, .each = true },
 	{ "nodes", .read = skip_nodes },
+	{ "nodeSelector", .read = skip_nodes },
 	{ 0 },
 };
 
@@ -168,6 +169,42 @@ int config_read_top(struct draft *draft, const struct node *root)
 	const struct value value = { root, &file, draft, draft->error };
 
 	return root ? schema_read(&value, fields, draft->config) : 0;
+}
+
+static struct value value_of(struct draft *draft, const struct node *root, const char *key)
+{
+	const struct field *field = fields;
+
+	while (!text_equal(field->key, key))
+		field++;
+	return (struct value){ node_get(root, key), field, draft, draft->error };
+}
+
+int config_select_file(struct draft *draft, const struct node *root)
+{
+	const struct value value = value_of(draft, root, "nodeSelector");
+	const struct node_pair *api = node_find(node_get(root, "sources"), "api");
+
+	draft->file_has_node_selector = value.node;
+	draft->file_selection = SELECTED;
+	if (!value.node)
+		return 0;
+	if (api)
+		return place_refuse(
+			api->key->place, draft->error,
+			"sources.api cannot be in a file with a nodeSelector, since the node's labels come through it; move it to the main file");
+	return config_read_node_selector(&value, &draft->file_selection);
+}
+
+int config_read_unselected(struct draft *draft, const struct node *root)
+{
+	const struct value pools = value_of(draft, root, "pools");
+	const struct value policies = value_of(draft, root, "policies");
+	const int r = schema_read_each(&pools, config_add_pool, draft->config);
+
+	if (r < 0 || draft->file_selection != UNDECIDED)
+		return r;
+	return schema_read_each(&policies, config_add_policy, draft->config);
 }
 
 int config_read_nodes(const struct node *list, struct strv *globs, struct error *error)

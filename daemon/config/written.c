@@ -81,7 +81,8 @@ static struct json_member find_member(const struct json *object, const char *key
 
 static bool is_plain_setting(const char *key)
 {
-	static const char *const others[] = { "metrics", "sources", "pools", "policies", "nodes" };
+	static const char *const others[] = { "metrics",  "sources", "pools",
+					      "policies", "nodes",   "nodeSelector" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		if (node_words_match(key, others[i]))

@@ -131,7 +131,7 @@ static const char *reason_for(const struct workload *workload, const struct conf
 					 .labels = &request->labels };
 	/* A damaged lease hides the name of its policy. */
 	const bool all_known = !strv_contains(&request->policies, "");
-	const bool decidable = !request->labels_partial || policy->requirement_count == 0 ||
+	const bool decidable = !request->labels_partial || policy->labels.count == 0 ||
 			       !strv_matches(&policy->namespaces, subject.namespace);
 	const bool matches = match_policy(policy, &subject, NULL);
 	bool current = true;

@@ -79,7 +79,7 @@ static void device_to_json(const struct core *core, const struct device *device,
 static void pool_to_json(const struct core *core, const struct pool *pool,
 			 const struct unused_slots *unused, struct json *object)
 {
-	const char *reason = pool_rdma_reason(core, pool);
+	const char *reason = pool_absence(pool) ?: pool_rdma_reason(core, pool);
 	size_t counts[DEVICE_STATE_COUNT], total = 0;
 
 	if (!reason)
@@ -231,6 +231,8 @@ void status_to_json(const struct core *core, struct json *object)
 	}
 	unused_slots_to_json(&unused, object);
 	add_cordons(core, object);
+	if (core->config->selection_count > 0 && core->config->node_labels_known)
+		json_add_labels(object, "node_labels", &core->config->node_labels);
 	add_absent_cordons(core, object);
 	if (core->rdma_mode != RDMA_ABSENT)
 		json_add_text(object, "rdma_mode",

@@ -29,11 +29,15 @@ static const struct option_entry options[] = {
 	  "read the configuration from this file" },
 	{ "--node", "NAME", CTL_OPTION_NODE, OPTION_TEXT, FIELD(node),
 	  "load conf.d as on this node" },
+	{ "--node-label", "KEY=VALUE", CTL_OPTION_NODE, OPTION_PAIR, FIELD(node_labels),
+	  "a label of that node; may be repeated" },
 	{ "--netns", "PATH", CTL_OPTION_NETNS, OPTION_TEXT, FIELD(netns),
 	  "the network namespace, as in /run/netns/NAME" },
 	{ "--name", "NAME", CTL_OPTION_NAME, OPTION_TEXT, FIELD(name), "the workload's name" },
 	{ "--namespace", "NS", CTL_OPTION_NAMESPACE, OPTION_TEXT, FIELD(namespace),
 	  "the namespace that policies see (" VFPLUG_LOCAL_NAMESPACE ")" },
+	{ "--namespace-label", "KEY=VALUE", CTL_OPTION_NAMESPACE_LABEL, OPTION_PAIR,
+	  FIELD(namespace_labels), "a label of that namespace; may be repeated" },
 	{ "--label", "KEY=VALUE", CTL_OPTION_LABEL, OPTION_PAIR, FIELD(labels),
 	  "a label of the workload; may be repeated" },
 	{ "--annotation", "KEY=VALUE", CTL_OPTION_ANNOTATION, OPTION_PAIR, FIELD(annotations),
@@ -226,6 +230,8 @@ int ctl_arguments_parse(int argc, const char *const argv[], struct ctl_arguments
 void ctl_arguments_clear(struct ctl_arguments *arguments)
 {
 	strv_clear(&arguments->files);
+	labels_clear(&arguments->node_labels);
+	labels_clear(&arguments->namespace_labels);
 	labels_clear(&arguments->labels);
 	labels_clear(&arguments->annotations);
 }

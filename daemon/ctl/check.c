@@ -19,7 +19,7 @@ static int run_check(const struct ctl_arguments *arguments, struct ctl_result *r
 		     struct error *error)
 {
 	CLEANUP(config_free) struct config *config = NULL;
-	const int r = config_load(checked_file(arguments), arguments->node, &config, error);
+	const int r = ctl_config_load(checked_file(arguments), arguments, NULL, &config, error);
 
 	result->failed_in_file = r < 0;
 	if (r < 0)
@@ -29,6 +29,8 @@ static int run_check(const struct ctl_arguments *arguments, struct ctl_result *r
 	json_add_u64(result->owner, "pools", config->pool_count);
 	json_add_u64(result->owner, "policies", config->policy_count);
 	json_add_strv(result->owner, "warnings", &config->warnings);
+	json_add_flag(result->owner, "undecided",
+		      config->selection_count > 0 && !config->node_labels_known);
 	return result->owner ? 0 : error_no_memory(error);
 }
 
@@ -51,6 +53,10 @@ static void print_check(const struct ctl_arguments *arguments, const struct json
 	add_count(output, pools, "pool, ", "pools, ");
 	add_count(output, policies, "policy, ", "policies, ");
 	add_count(output, json_length(warnings), "warning.\n", "warnings.\n");
+	if (json_get(result, "undecided"))
+		buffer_add_text(
+			output,
+			"It has a nodeSelector: check what each kind of node makes of it with --node-label.\n");
 }
 
 const struct ctl_command ctl_check = {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "config/config.h"
 #include "ctl/client.h"
 #include "vfplug.h"
 
@@ -79,4 +80,18 @@ void ctl_result_clear(struct ctl_result *result)
 const char *ctl_config_file(const struct ctl_arguments *arguments)
 {
 	return arguments->config ? arguments->config : VFPLUG_CONFIG_FILE;
+}
+
+int ctl_config_load(const char *file, const struct ctl_arguments *arguments,
+		    const struct json *status, struct config **ret, struct error *error)
+{
+	CLEANUP(labels_clear) struct labels reported = { 0 };
+	const struct labels *labels = arguments->node_labels.count ? &arguments->node_labels : NULL;
+	const char *node = json_get_text(status, "node_name");
+	const bool same_node = !arguments->node || (node && text_equal(node, arguments->node));
+	const struct json *known = same_node ? json_get(status, "node_labels") : NULL;
+
+	if (!labels && known && json_to_labels(known, &reported) == 0)
+		labels = &reported;
+	return config_load_labelled(file, arguments->node ?: node, labels, ret, error);
 }

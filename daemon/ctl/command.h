@@ -5,6 +5,7 @@
 #include "base/strv.h"
 
 struct buffer;
+struct config;
 struct error;
 struct json;
 
@@ -26,6 +27,7 @@ enum {
 	CTL_OPTION_RESOURCE_PREFIX = 1U << 13,
 	CTL_OPTION_WAIT = 1U << 14,
 	CTL_OPTION_DRY_RUN = 1U << 15,
+	CTL_OPTION_NAMESPACE_LABEL = 1U << 24,
 };
 
 /* The command line. Text is borrowed from argv, and is NULL where it was not given. */
@@ -40,9 +42,11 @@ struct ctl_arguments {
 
 	const char *config;
 	const char *node;
+	struct labels node_labels;
 	const char *netns;
 	const char *name;
 	const char *namespace;
+	struct labels namespace_labels;
 	struct labels labels;
 	struct labels annotations;
 	bool all;
@@ -101,3 +105,7 @@ void ctl_result_clear(struct ctl_result *result);
 
 /* The file of --config, or the default one. */
 const char *ctl_config_file(const struct ctl_arguments *arguments);
+/* Loads a file for the node of --node and --node-label. Without them, it is for the node of the
+ * daemon's status, which may be NULL. */
+int ctl_config_load(const char *file, const struct ctl_arguments *arguments,
+		    const struct json *status, struct config **ret, struct error *error);

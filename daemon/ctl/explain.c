@@ -19,6 +19,10 @@ static int validate_explain(const struct ctl_arguments *arguments, struct error 
 {
 	if (arguments->node && !arguments->config)
 		return error_set(error, -EINVAL, "--node needs --config");
+	if ((arguments->node_labels.count || arguments->namespace_labels.count) &&
+	    !arguments->config)
+		return error_set(error, -EINVAL, "--%s-label needs --config",
+				 arguments->node_labels.count ? "node" : "namespace");
 	if (arguments->cpus && arguments->cpus[strspn(arguments->cpus, "0123456789,-")])
 		return error_set(error, -EINVAL, "--cpus takes a list such as 0-3,8, not '%s'",
 				 arguments->cpus);
@@ -39,7 +43,11 @@ static int run_explain(const struct ctl_arguments *arguments, struct ctl_result 
 
 	if (!arguments->config)
 		return ctl_command_send(arguments, result, error);
-	r = config_load(arguments->config, arguments->node, &config, error);
+	if (arguments->namespace_labels.count > 0)
+		subject.namespace_labels.labels = &arguments->namespace_labels;
+	else
+		subject.namespace_labels.doubt = "give its labels with --namespace-label";
+	r = ctl_config_load(arguments->config, arguments, NULL, &config, error);
 	result->failed_in_file = r < 0;
 	if (r < 0)
 		return r;
@@ -86,7 +94,7 @@ const struct ctl_command ctl_explain = {
 	.synopsis = "[--config FILE] [--namespace NS] [--label KEY=VALUE]... [--cpus LIST]",
 	.summary = "Show what a workload would get, and why",
 	.options = CTL_OPTION_CONFIG | CTL_OPTION_NODE | CTL_OPTION_NAMESPACE | CTL_OPTION_LABEL |
-		   CTL_OPTION_ANNOTATION | CTL_OPTION_CPUS,
+		   CTL_OPTION_ANNOTATION | CTL_OPTION_CPUS | CTL_OPTION_NAMESPACE_LABEL,
 	.validate = validate_explain,
 	.run = run_explain,
 	.print = print_explain,

@@ -51,13 +51,14 @@ static void add_versions(struct json *report, const struct json *daemon)
 		add_lines(versions, "os", buffer_text(&release));
 }
 
-static void add_config_on_disk(struct json *report, const struct ctl_arguments *arguments)
+static void add_config_on_disk(struct json *report, const struct ctl_arguments *arguments,
+			       const struct json *status)
 {
 	CLEANUP(config_free) struct config *config = NULL;
 	struct json *written = NULL, *part;
 	struct error error;
 
-	if (config_load(ctl_config_file(arguments), arguments->node, &config, &error) < 0 ||
+	if (ctl_config_load(ctl_config_file(arguments), arguments, status, &config, &error) < 0 ||
 	    json_parse(config->written, strlen(config->written), &written, &error) < 0) {
 		add_failure(report, "config_on_disk", &error);
 		return;
@@ -131,9 +132,8 @@ static void gather(struct json *report, const struct ctl_arguments *given)
 	main_file = json_text(json_at(json_get(daemon.value, "files"), 0));
 	if (!arguments.config && main_file && main_file[0] == '/')
 		arguments.config = main_file;
-	arguments.node = given->node ?: json_get_text(status.value, "node_name");
 	if (!daemon.value || json_get(json_get(status.value, "config"), "files_changed"))
-		add_config_on_disk(report, &arguments);
+		add_config_on_disk(report, &arguments, status.value);
 	if (ctl_doctor.run(&arguments, &doctor, &error) < 0)
 		add_failure(report, "doctor", &error);
 	else

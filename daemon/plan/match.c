@@ -10,23 +10,6 @@
 #include "plan/plan.h"
 #include "vfplug.h"
 
-static bool requirement_holds(const struct requirement *requirement, const char *value)
-{
-	const bool listed = value && strv_contains(&requirement->values, value);
-
-	switch (requirement->op) {
-	case LABEL_IN:
-		return listed;
-	case LABEL_NOT_IN:
-		return !listed;
-	case LABEL_EXISTS:
-		return value;
-	case LABEL_DOES_NOT_EXIST:
-		return !value;
-	}
-	return false;
-}
-
 static struct listing_text quoted(const struct strv *values)
 {
 	struct listing listing = { 0 };
@@ -36,8 +19,8 @@ static struct listing_text quoted(const struct strv *values)
 	return listing_text(&listing);
 }
 
-static void trace_mismatch(struct strv *trace, const struct policy *policy,
-			   const struct requirement *requirement, const char *value)
+static bool holds(const struct policy *policy, const struct label_selector *selector,
+		  const struct labels *labels, struct strv *trace)
 {
 	static const char *const verbs[] = {
 		[LABEL_IN] = "be ",
@@ -45,37 +28,75 @@ static void trace_mismatch(struct strv *trace, const struct policy *policy,
 		[LABEL_EXISTS] = "exist",
 		[LABEL_DOES_NOT_EXIST] = "not exist",
 	};
-	const char *quote = value ? "\"" : "";
+	const struct requirement *requirement = label_selector_unmet(selector, labels);
+	const char *value, *quote;
 
-	trace_add(trace, "policy \"%s\" does not match: label \"%s\" is %s%.256s%s; it must %s%s%s",
-		  policy->name, requirement->key, quote, value ? value : "absent", quote,
-		  verbs[requirement->op], requirement->values.count > 1 ? "one of " : "",
-		  quoted(&requirement->values).text);
+	if (!requirement || !trace)
+		return !requirement;
+	value = labels ? labels_get(labels, requirement->key) : NULL;
+	quote = value ? "\"" : "";
+	trace_add(
+		trace, "policy \"%s\" does not match: %slabel \"%s\" is %s%.256s%s; it must %s%s%s",
+		policy->name, selector == &policy->labels ? "" : "the namespace's ",
+		requirement->key, quote, value ? value : "absent", quote, verbs[requirement->op],
+		requirement->values.count > 1 ? "one of " : "", quoted(&requirement->values).text);
+	return false;
+}
+
+bool match_admits(const struct policy *policy, const char *namespace)
+{
+	return strv_matches(&policy->namespaces, namespace) &&
+	       !(policy->namespace_labels.count && text_equal(namespace, VFPLUG_LOCAL_NAMESPACE));
+}
+
+static void trace_namespace(const struct policy *policy, const char *namespace, struct strv *trace)
+{
+	if (strv_matches(&policy->namespaces, namespace))
+		trace_add(trace,
+			  "policy \"%s\" does not match: its namespaceSelector is only for pods",
+			  policy->name);
+	else
+		trace_add(trace,
+			  "policy \"%s\" does not match: namespace \"%.256s\" is not among %s",
+			  policy->name, namespace, quoted(&policy->namespaces).text);
+}
+
+enum selection match_select(const struct policy *policy, const struct subject *subject,
+			    struct strv *trace, struct error *doubt)
+{
+	const struct namespace_labels *namespace = &subject->namespace_labels;
+	const struct labels *labels =
+		policy->live && subject->live_labels ? subject->live_labels : subject->labels;
+
+	if (!match_admits(policy, subject->namespace)) {
+		if (trace)
+			trace_namespace(policy, subject->namespace, trace);
+		return NOT_SELECTED;
+	}
+	/* Labels that may be out of date are enough to give nothing. */
+	if ((policy->live && subject->without_live) ||
+	    !holds(policy, &policy->labels, labels, trace) ||
+	    (namespace->labels &&
+	     !holds(policy, &policy->namespace_labels, namespace->labels, trace)))
+		return NOT_SELECTED;
+	if (policy->undecided)
+		return error_set(
+			doubt, UNDECIDED,
+			"cannot check policy \"%s\": its file has a nodeSelector, and the node's labels are not known",
+			policy->name);
+	if (policy->namespace_labels.count && (!namespace->labels || namespace->doubt))
+		return error_set(
+			doubt, UNDECIDED,
+			"cannot check the namespaceSelector of policy \"%s\" for namespace \"%.256s\": %s",
+			policy->name, subject->namespace,
+			namespace->doubt ?: "its labels are not known");
+	trace_add(trace, "policy \"%s\" matches", policy->name);
+	return SELECTED;
 }
 
 bool match_policy(const struct policy *policy, const struct subject *subject, struct strv *trace)
 {
-	if (!strv_matches(&policy->namespaces, subject->namespace)) {
-		if (trace)
-			trace_add(
-				trace,
-				"policy \"%s\" does not match: namespace \"%.256s\" is not among %s",
-				policy->name, subject->namespace, quoted(&policy->namespaces).text);
-		return false;
-	}
-	for (size_t i = 0; i < policy->requirement_count; i++) {
-		const struct requirement *requirement = &policy->requirements[i];
-		const char *value =
-			subject->labels ? labels_get(subject->labels, requirement->key) : NULL;
-
-		if (requirement_holds(requirement, value))
-			continue;
-		if (trace)
-			trace_mismatch(trace, policy, requirement, value);
-		return false;
-	}
-	trace_add(trace, "policy \"%s\" matches", policy->name);
-	return true;
+	return match_select(policy, subject, trace, NULL) != NOT_SELECTED;
 }
 
 int plan_required_keys(const struct config *config, struct strv *keys)
@@ -83,8 +104,8 @@ int plan_required_keys(const struct config *config, struct strv *keys)
 	for (size_t i = 0; i < config->policy_count; i++) {
 		const struct policy *policy = &config->policies[i];
 
-		for (size_t j = 0; j < policy->requirement_count; j++) {
-			const struct requirement *requirement = &policy->requirements[j];
+		for (size_t j = 0; j < policy->labels.count; j++) {
+			const struct requirement *requirement = &policy->labels.items[j];
 
 			if (requirement_holds(requirement, NULL) ||
 			    strv_contains(keys, requirement->key))
@@ -99,7 +120,7 @@ int plan_required_keys(const struct config *config, struct strv *keys)
 bool plan_admits(const struct config *config, const char *namespace)
 {
 	for (size_t i = 0; i < config->policy_count; i++)
-		if (strv_matches(&config->policies[i].namespaces, namespace))
+		if (match_admits(&config->policies[i], namespace))
 			return true;
 	return false;
 }
@@ -177,33 +198,57 @@ static int add_interface(struct plan *plan, const struct policy *policy,
 	return 0;
 }
 
-int plan_match(const struct config *config, const struct subject *subject, struct strv *trace,
-	       struct plan *ret, struct error *error)
+static int add_policy(struct plan *plan, const struct policy *policy, const struct subject *subject,
+		      struct strv *trace, struct error *error)
+{
+	const enum selection selection = match_select(policy, subject, trace, error);
+	int r = selection == UNDECIDED ? -EACCES : 0;
+
+	for (size_t i = 0; selection == SELECTED && r == 0 && i < policy->interface_count; i++)
+		r = add_interface(plan, policy, &policy->interfaces[i], subject, trace, error);
+	return r;
+}
+
+static int match_some(const struct config *config, const struct policy *policies, size_t count,
+		      const struct subject *subject, struct strv *trace, struct plan *ret,
+		      struct error *error)
 {
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 
-	if (config->policy_count == 0)
-		trace_add(trace, "the configuration has no policies");
-	for (size_t i = 0; i < config->policy_count; i++) {
-		const struct policy *policy = &config->policies[i];
+	for (size_t i = 0; i < count; i++) {
+		const int r = add_policy(&plan, &policies[i], subject, trace, error);
 
-		if (!match_policy(policy, subject, trace))
-			continue;
-		for (size_t j = 0; j < policy->interface_count; j++) {
-			const int r = add_interface(&plan, policy, &policy->interfaces[j], subject,
-						    trace, error);
-
-			if (r < 0)
-				return r;
-		}
+		if (r < 0)
+			return r;
 	}
 	for (size_t i = 0; i < plan.count; i++) {
-		plan.ifaces[i].pool = config_pool(config, plan.ifaces[i].interface->pool);
+		const struct pool *pool = config_pool(config, plan.ifaces[i].interface->pool);
+
+		if (pool && pool_absence(pool))
+			return error_set(error, -ENODEV, "policy \"%s\" needs pool \"%s\", but %s",
+					 plan.ifaces[i].policy->name, pool->name,
+					 pool_absence(pool));
+		plan.ifaces[i].pool = pool;
 		plan.ifaces[i].numa_nodes = subject->numa_nodes;
 		plan.ifaces[i].numa_unknown = subject->numa_unknown;
 	}
 	*ret = TAKE_STRUCT(plan);
 	return 0;
+}
+
+int plan_match(const struct config *config, const struct subject *subject, struct strv *trace,
+	       struct plan *ret, struct error *error)
+{
+	if (config->policy_count == 0)
+		trace_add(trace, "the configuration has no policies");
+	return match_some(config, config->policies, config->policy_count, subject, trace, ret,
+			  error);
+}
+
+int plan_match_one(const struct config *config, const struct policy *policy,
+		   const struct subject *subject, struct plan *ret, struct error *error)
+{
+	return match_some(config, policy, 1, subject, NULL, ret, error);
 }
 
 void plan_clear(struct plan *plan)

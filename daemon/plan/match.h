@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include <stdbool.h>
+#include "config/label_selector.h"
 
+struct error;
 struct policy;
-struct strv;
 struct subject;
 
-/* Whether the policy admits the subject's namespace and all its label requirements hold. */
+/* Whether workloads of that namespace can match, given the right labels. */
+bool match_admits(const struct policy *policy, const char *namespace);
+/* Whether the policy admits the subject's namespace and all its label requirements hold. `doubt`
+ * may be NULL, and gets the reason for UNDECIDED. */
+enum selection match_select(const struct policy *policy, const struct subject *subject,
+			    struct strv *trace, struct error *doubt);
+/* Whether that is anything but NOT_SELECTED. */
 bool match_policy(const struct policy *policy, const struct subject *subject, struct strv *trace);

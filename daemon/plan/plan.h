@@ -15,9 +15,19 @@ struct owner;
 /* Planning is pure: values in, values out. Wherever there is a `trace`, it may be NULL, and else
  * gets a line of reasons for each decision. */
 
+/* What is known of a namespace's labels. */
+struct namespace_labels {
+	const struct labels *labels; /* NULL: nothing */
+	const char *doubt; /* why they are unknown or may be out of date, or NULL */
+	bool expected; /* the doubt will end in a moment */
+};
+
 struct subject {
 	const char *namespace;
+	struct namespace_labels namespace_labels;
 	const struct labels *labels;
+	const struct labels *live_labels; /* for live policies, if it has others by now */
+	bool without_live; /* live policies are left for later */
 	const struct labels *annotations;
 	uint64_t numa_nodes; /* those of its CPUs; 0: unknown */
 	/* Why they are unknown, for the refusal under `numa: require`. May be NULL. */
@@ -44,9 +54,13 @@ struct plan {
 };
 
 /* What every matching policy asks for, in file order. -EPERM: the pod's request is not allowed.
- * -EINVAL: it is malformed. -E2BIG: over the limit of interfaces. */
+ * -EINVAL: it is malformed. -E2BIG: over the limit of interfaces. -ENODEV: a pool is not on this
+ * node. -EACCES: whether a policy applies cannot be checked. */
 int plan_match(const struct config *config, const struct subject *subject, struct strv *trace,
 	       struct plan *ret, struct error *error);
+/* The same for one of its policies. */
+int plan_match_one(const struct config *config, const struct policy *policy,
+		   const struct subject *subject, struct plan *ret, struct error *error);
 
 /* Gives each unnamed interface the lowest netN that is neither taken nor asked for by another.
  * -EEXIST: a written name is taken, or asked for twice. */

@@ -74,9 +74,16 @@ bool pool_would_select(const struct pool *pool, const struct hardware *hardware)
 
 const struct pool *select_pool(const struct config *config, const struct hardware *hardware)
 {
-	for (size_t i = 0; i < config->pool_count; i++)
-		if (pool_would_select(&config->pools[i], hardware))
-			return &config->pools[i];
+	/* No other pool gets a device that may turn out to be an undecided one's. */
+	for (size_t i = 0; i < config->undecided_pool_count; i++)
+		if (pool_would_select(&config->undecided_pools[i], hardware))
+			return NULL;
+	for (size_t i = 0; i < config->pool_count; i++) {
+		const struct pool *pool = &config->pools[i];
+
+		if (pool->selection != NOT_SELECTED && pool_would_select(pool, hardware))
+			return pool->selection == SELECTED ? pool : NULL;
+	}
 	return NULL;
 }
 

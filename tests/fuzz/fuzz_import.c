@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < config->policy_count; i++) {
 		const struct policy *policy = &config->policies[i];
 
-		require(policy->requirement_count == 1 && policy->namespaces.count == 1 &&
+		require(policy->labels.count == 1 && policy->namespaces.count == 1 &&
 			!strpbrk(policy->namespaces.items[0], "*?[_"));
 	}
 	return 0;

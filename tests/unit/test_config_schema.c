@@ -166,7 +166,7 @@ static void test_labels_stay_as_they_were_typed(void **state)
 		load(MATCH("matchLabels: {A_b: 010, a-b: true, c: null, d: ''},"
 			   "matchExpressions: [{key: e, operator: not_in, values: [1.10, no]},"
 			   "{key: f, operator: Exists, values: []}]"));
-	const struct requirement *requirements = config->policies[0].requirements;
+	const struct requirement *requirements = config->policies[0].labels.items;
 	static const struct {
 		const char *key;
 		enum label_operator op;
@@ -178,7 +178,7 @@ static void test_labels_stay_as_they_were_typed(void **state)
 	};
 
 	(void)state;
-	assert_int_equal(config->policies[0].requirement_count, ARRAY_SIZE(expected));
+	assert_int_equal(config->policies[0].labels.count, ARRAY_SIZE(expected));
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
 		assert_string_equal(requirements[i].key, expected[i].key);
 		assert_int_equal(requirements[i].op, expected[i].op);

@@ -68,7 +68,7 @@ static void test_utf16_loads_in_both_byte_orders(void **state)
 			bytes[2 * i + !high] = (char)text[i];
 		}
 		config = load_bytes(bytes, sizeof(bytes));
-		assert_strv(&config->policies[0].requirements[0].values, "\u00e9\u20ac\U0001f680");
+		assert_strv(&config->policies[0].labels.items[0].values, "\u00e9\u20ac\U0001f680");
 		assert_bytes_refused(bytes, sizeof(bytes) - 1, "is not text");
 	}
 	assert_bytes_refused("a\0:\0", 4, "f:1:2: the byte 0x00 is not text");

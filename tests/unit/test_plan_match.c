@@ -96,8 +96,8 @@ static void test_operators_mean_what_they_do_in_kubernetes(void **state)
 
 	world->config.policy_count = 2;
 	for (size_t i = 0; i < 2; i++) {
-		world->policies[i].requirements = &requirement;
-		world->policies[i].requirement_count = 1;
+		world->policies[i].labels.items = &requirement;
+		world->policies[i].labels.count = 1;
 	}
 	for (; requirement.op <= LABEL_DOES_NOT_EXIST; requirement.op++) {
 		CLEANUP(strv_clear) struct strv keys = { 0 };
@@ -283,9 +283,9 @@ static void test_explain_gives_the_outcome_and_its_reasons(void **state)
 			 "\"matched\":true,\"satisfiable\":false,\"reason\":\"pool");
 	ask(world, "[{\"addresses\":\"fd00::1/64\"},{\"addresses\":\"fd00::1/48\"}]");
 	expect_explained(world, NULL, "address fd00::1 is asked for twice");
-	world->policies[0].requirements =
+	world->policies[0].labels.items =
 		&(struct requirement){ "k", LABEL_IN, { (char *[]){ "a" }, 1 } };
-	world->policies[0].requirement_count = 1;
+	world->policies[0].labels.count = 1;
 	expect_explained(world, NULL, "is absent; it must be \\\"a\\\"");
 	world->subject.namespace = "web";
 	expect_explained(world, NULL, "is not among");

@@ -166,16 +166,20 @@ static void add_mutation(struct json *mutations)
 	add_buffer(json_add_object(mutation, "jsonPatch"), "expression", &cel);
 }
 
-static void add_mutating(struct json *items, const struct demands *demands, const char *api_version)
+static void add_mutating(struct json *items, const struct demands *demands,
+			 const struct config *all_nodes, const char *api_version)
 {
 	struct json *spec = add_object(items, api_version, "MutatingAdmissionPolicy");
+	struct json *variables;
 
 	/* It sees every pod of the cluster, and must never stop one. */
 	json_add_text(spec, "failurePolicy", "Ignore");
 	/* A webhook may add a label later. */
 	json_add_text(spec, "reinvocationPolicy", "IfNeeded");
 	add_scope(spec);
-	add_variables(json_add_array(spec, "variables"), demands);
+	variables = json_add_array(spec, "variables");
+	cel_add_variables(variables, all_nodes);
+	add_variables(variables, demands);
 	add_mutation(json_add_array(spec, "mutations"));
 
 	spec = add_object(items, api_version, "MutatingAdmissionPolicyBinding");
@@ -193,7 +197,7 @@ static struct json *manifest_new(const struct demands *demands, const struct con
 	json_add_text(list, "kind", "List");
 	items = json_add_array(list, "items");
 	if (demands->count > 0)
-		add_mutating(items, demands, api_version);
+		add_mutating(items, demands, all_nodes, api_version);
 	validation_fill(add_object(items, "v1", "ValidatingAdmissionPolicy"), all_nodes);
 	spec = add_object(items, "v1", "ValidatingAdmissionPolicyBinding");
 	json_add_text(spec, "policyName", OBJECT_NAME);
@@ -228,8 +232,12 @@ static int run_admission(const struct ctl_arguments *arguments, struct ctl_resul
 	/* Even with --node: a namespace that any node admits must not be refused. */
 	int r = config_load_all_nodes(file, &all_nodes, error);
 
-	if (r == 0 && arguments->node)
-		r = config_load(file, arguments->node, &one_node, error);
+	if (r == 0 && (arguments->node || arguments->node_labels.count))
+		r = ctl_config_load(file, arguments, NULL, &one_node, error);
+	if (one_node && one_node->selection_count > 0 && !one_node->node_labels_known)
+		return error_set(error, -EINVAL,
+				 "%s has a nodeSelector; give the node's labels with --node-label",
+				 file);
 	result->failed_in_file = r < 0;
 	config = one_node ?: all_nodes;
 	if (r == 0)

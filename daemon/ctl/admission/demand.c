@@ -7,12 +7,15 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "vfplug.h"
 
 #define SAME_EVERYWHERE \
 	"a pod gets its requests before its node, so make them the same, or choose one node's with --node"
+
+#define CEL_NAMESPACE_LABELS "namespaceLabels"
 
 /* Of a DNS label. The hyphen is last, where a bracket expression takes it as itself. */
 #define ALPHABET "abcdefghijklmnopqrstuvwxyz0123456789-"
@@ -106,20 +109,19 @@ bool cel_add_namespaces(struct buffer *cel, const struct strv *globs)
 	return count > 0;
 }
 
-/* Returns whether a pod can meet it. */
-static bool add_requirement(struct buffer *cel, const struct requirement *requirement)
+static bool is_negated(const struct requirement *requirement)
 {
-	const bool negated =
-		requirement->op == LABEL_NOT_IN || requirement->op == LABEL_DOES_NOT_EXIST;
+	return requirement->op == LABEL_NOT_IN || requirement->op == LABEL_DOES_NOT_EXIST;
+}
 
-	/* The daemon takes this label off every pod. */
-	if (text_equal(requirement->key, VFPLUG_NETNS_LABEL))
-		return negated;
-	buffer_add_text(cel, negated ? " &&\n!(" : " &&\n(");
+static void add_requirement(struct buffer *cel, const struct requirement *requirement,
+			    const char *variable)
+{
+	buffer_add_text(cel, is_negated(requirement) ? " &&\n!(" : " &&\n(");
 	cel_add_string(cel, requirement->key);
-	buffer_add_text(cel, " in variables.labels");
+	buffer_printf(cel, " in variables.%s", variable);
 	if (requirement->values.count > 0) {
-		buffer_add_text(cel, " && variables.labels[");
+		buffer_printf(cel, " && variables.%s[", variable);
 		cel_add_string(cel, requirement->key);
 		buffer_add_text(cel, "] in [");
 		for (size_t i = 0; i < requirement->values.count; i++) {
@@ -129,15 +131,47 @@ static bool add_requirement(struct buffer *cel, const struct requirement *requir
 		buffer_add_text(cel, "]");
 	}
 	buffer_add_text(cel, ")");
-	return true;
 }
 
+bool cel_add_admitted(struct buffer *cel, const struct policy *policy)
+{
+	const bool possible = cel_add_namespaces(cel, &policy->namespaces);
+
+	for (size_t i = 0; i < policy->namespace_labels.count; i++)
+		add_requirement(cel, &policy->namespace_labels.items[i], CEL_NAMESPACE_LABELS);
+	return possible;
+}
+
+void cel_add_variables(struct json *variables, const struct config *config)
+{
+	for (size_t i = 0; i < config->policy_count; i++) {
+		struct json *variable;
+
+		if (config->policies[i].namespace_labels.count == 0)
+			continue;
+		variable = json_add_object(variables, NULL);
+		json_add_text(variable, "name", CEL_NAMESPACE_LABELS);
+		json_add_text(
+			variable, "expression",
+			"has(namespaceObject.metadata.labels) ? namespaceObject.metadata.labels : {}");
+		return;
+	}
+}
+
+/* Returns whether a pod can meet it. */
 static bool add_condition(struct buffer *cel, const struct policy *policy)
 {
-	bool possible = cel_add_namespaces(cel, &policy->namespaces);
+	bool possible = cel_add_admitted(cel, policy);
 
-	for (size_t i = 0; possible && i < policy->requirement_count; i++)
-		possible = add_requirement(cel, &policy->requirements[i]);
+	for (size_t i = 0; possible && i < policy->labels.count; i++) {
+		const struct requirement *requirement = &policy->labels.items[i];
+
+		/* The daemon takes this label off every pod. */
+		if (text_equal(requirement->key, VFPLUG_NETNS_LABEL))
+			possible = is_negated(requirement);
+		else
+			add_requirement(cel, requirement, "labels");
+	}
 	return possible;
 }
 

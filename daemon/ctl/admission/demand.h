@@ -7,6 +7,8 @@
 
 struct config;
 struct error;
+struct json;
+struct policy;
 struct strv;
 struct buffer;
 
@@ -40,3 +42,7 @@ void cel_add_string(struct buffer *cel, const char *text);
 /* Appends the condition that the request's namespace matches one of the globs. Returns whether any
  * namespace can. */
 bool cel_add_namespaces(struct buffer *cel, const struct strv *globs);
+/* The same for a policy's globs and its namespaceSelector. */
+bool cel_add_admitted(struct buffer *cel, const struct policy *policy);
+/* Appends the variable that those conditions need, if any does. */
+void cel_add_variables(struct json *variables, const struct config *config);

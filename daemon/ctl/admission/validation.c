@@ -42,7 +42,14 @@ static void add_admitted(struct buffer *cel, const struct config *config, const 
 	for (size_t i = 0; i < config->policy_count; i++) {
 		const struct strv *own = &config->policies[i].namespaces;
 
-		for (size_t j = 0; uses_pool(&config->policies[i], pool) && j < own->count; j++)
+		if (!uses_pool(&config->policies[i], pool))
+			continue;
+		if (config->policies[i].namespace_labels.count > 0) {
+			cel_add_admitted(cel, &config->policies[i]);
+			buffer_add_text(cel, " ||\n");
+			continue;
+		}
+		for (size_t j = 0; j < own->count; j++)
 			if (!strv_contains(&globs, own->items[j]))
 				cel->failed |= strv_add(&globs, own->items[j]) < 0;
 	}
@@ -77,7 +84,7 @@ static void add_validation(struct json *validations, const struct config *config
 void validation_fill(struct json *spec, const struct config *config)
 {
 	CLEANUP(strv_clear) struct strv done = { 0 };
-	struct json *rules, *limits, *validations;
+	struct json *rules, *variables, *limits, *validations;
 
 	/* Otherwise a pod could pass by being too costly to check. */
 	json_add_text(spec, "failurePolicy", "Fail");
@@ -85,7 +92,9 @@ void validation_fill(struct json *spec, const struct config *config)
 	rules = json_add_array(json_add_object(spec, "matchConstraints"), "resourceRules");
 	add_rule(rules, "CREATE", "pods");
 	add_rule(rules, "UPDATE", "pods/resize");
-	limits = json_add_object(json_add_array(spec, "variables"), NULL);
+	variables = json_add_array(spec, "variables");
+	cel_add_variables(variables, config);
+	limits = json_add_object(variables, NULL);
 	json_add_text(limits, "name", "limits");
 	json_add_text(limits, "expression", LIMITS);
 	validations = json_add_array(spec, "validations");

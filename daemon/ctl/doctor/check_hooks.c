@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "ctl/doctor/probe.h"
+#include "plan/match.h"
 #include "plan/plan.h"
 #include "vfplug.h"
 
@@ -99,7 +100,7 @@ static const struct pool *pool_with_nodes(const struct config *config)
 	for (size_t i = 0; i < config->policy_count; i++) {
 		const struct policy *policy = &config->policies[i];
 
-		if (!strv_matches(&policy->namespaces, VFPLUG_LOCAL_NAMESPACE))
+		if (!match_admits(policy, VFPLUG_LOCAL_NAMESPACE))
 			continue;
 		for (size_t j = 0; j < policy->interface_count; j++) {
 			const struct pool *pool = config_pool(config, policy->interfaces[j].pool);

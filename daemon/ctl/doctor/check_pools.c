@@ -71,6 +71,8 @@ bool check_sriov(struct doctor *doctor)
 	for (size_t i = 0; i < doctor->config->pool_count; i++) {
 		const struct pool *pool = &doctor->config->pools[i];
 
+		if (pool_absence(pool))
+			continue;
 		check_pfs(doctor, pool, &pool->selectors.pf_names);
 		check_pfs(doctor, pool, &pool->selectors.root_devices);
 		needed |= pool->selectors.pf_names.count + pool->selectors.root_devices.count > 0;
@@ -117,6 +119,17 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 	const struct device_info *first_refused = NULL, *first_unplugged = NULL;
 	size_t count = 0;
 
+	if (pool_absence(pool)) {
+		doctor_find(doctor, SEVERITY_WARNING,
+			    "pool %s has no devices, so pods that need it are refused here: %s",
+			    pool->name, pool_absence(pool));
+		doctor_advise(
+			doctor,
+			pool->selection == UNDECIDED
+				? "let the daemon reach the API server, or give --node-label"
+				: "label the node, or keep such pods off it with requests or a nodeSelector");
+		return;
+	}
 	for (size_t i = 0; i < doctor->member_count; i++) {
 		const struct pooled *member = &doctor->members[i];
 

@@ -133,8 +133,8 @@ static int run_doctor(const struct ctl_arguments *arguments, struct ctl_result *
 	CLEANUP(config_free) struct config *config = NULL;
 	CLEANUP(members_clear) struct doctor doctor = { .runtime_dir = arguments->runtime_dir };
 	CLEANUP(json_free) __attribute__((unused)) struct json *answer = doctor_ask_daemon(&doctor);
-	const char *node = arguments->node ?: json_get_text(doctor.status, "node_name");
-	int r = config_load(ctl_config_file(arguments), node, &config, error);
+	int r = ctl_config_load(ctl_config_file(arguments), arguments, doctor.status, &config,
+				error);
 
 	result->failed_in_file = r < 0;
 	if (r < 0)

@@ -165,7 +165,8 @@ int slots_advertise(struct slots *slots, struct unit_lists *lists)
 		unit_lists_clear(&slots->known);
 	/* A cordon can be newer than the kubelet's checkpoint, whose units name no devices. */
 	for (size_t i = 0; slots->known.count && i < config->pool_count; i++)
-		if (view_pool_has_cordon(slots->core, &config->pools[i]))
+		if (view_pool_has_cordon(slots->core, &config->pools[i]) ||
+		    config->pools[i].selection == NOT_SELECTED)
 			checkpoint_keep_held(&slots->known, &config->pools[i]);
 	r = candidates_list(slots->core, &candidates);
 	if (r == 0)
