@@ -55,6 +55,9 @@ struct pool {
 	int32_t num_vfs; /* -1: use those that exist */
 	bool reset;
 	bool require_carrier;
+	bool allow_default_route;
+	bool allow_no_iommu;
+	bool needs_address; /* some interface has inheritAddresses */
 	enum device_type device_type;
 	bool is_rdma; /* always true in a shared pool */
 	uint32_t rdma_hca_max; /* of a shared pool: the shares of each HCA */

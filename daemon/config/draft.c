@@ -168,6 +168,31 @@ static int check_without_link(const struct draft *draft, const struct interface 
 		key, QUOTED(interface->pool));
 }
 
+static int settle_inheritance(struct pool *pool, const struct node *map, struct error *error)
+{
+	pool->needs_address = true;
+	if ((pool_flags(pool) & (KIND_HAS_LINK | KIND_SHARED)) == KIND_HAS_LINK)
+		return 0;
+	return place_refuse(
+		node_find(map, "inheritAddresses")->key->place, error,
+		"inheritAddresses needs a link that moves into the workload, and %s is a %s pool; use addresses or ipam",
+		QUOTED(pool->name), pool->mode == POOL_SHARED ? "shared" : "vfio-pci");
+}
+
+static int check_use(const struct draft *draft, const struct interface *interface,
+		     struct pool *pool, const struct node *map)
+{
+	int r = 0;
+
+	if (pool->mode != POOL_SRIOV)
+		r = check_without_vfs(interface, pool, map, draft->error);
+	if (r == 0 && interface->settings.inherit_addresses)
+		r = settle_inheritance(pool, map, draft->error);
+	if (r == 0 && pool->device_type == DEVICE_TYPE_VFIO)
+		r = check_without_link(draft, interface, map);
+	return r;
+}
+
 int draft_check_references(const struct draft *draft)
 {
 	CLEANUP(lookup_clear) struct lookup pools = { 0 };
@@ -182,15 +207,13 @@ int draft_check_references(const struct draft *draft)
 		for (size_t j = 0; r == 0 && j < config->policies[i].interface_count; j++) {
 			const struct interface *interface = &config->policies[i].interfaces[j];
 			const struct node *map = *maps++;
-			const struct pool *pool = lookup_get(&pools, interface->pool);
+			struct pool *pool = (struct pool *)lookup_get(&pools, interface->pool);
 
 			if (!pool)
 				r = refuse_missing_pool(config, node_get(map, "pool"),
 							draft->error);
-			else if (pool->mode != POOL_SRIOV)
-				r = check_without_vfs(interface, pool, map, draft->error);
-			else if (pool->device_type == DEVICE_TYPE_VFIO)
-				r = check_without_link(draft, interface, map);
+			else
+				r = check_use(draft, interface, pool, map);
 		}
 	return r < 0 ? r : draft_settle_rails(draft);
 }

@@ -171,6 +171,7 @@ static const struct field fields[] = {
 	{ "minTxRate", scalar_read_rate, VF(VF_MIN_TX_RATE) },
 	{ "maxTxRate", scalar_read_rate, VF(VF_MAX_TX_RATE) },
 	{ "addresses", config_add_address, AT(settings.addressing), .each = true },
+	{ "inheritAddresses", scalar_read_bool, AT(settings.inherit_addresses) },
 	{ "routes", config_add_route, AT(settings.addressing), .each = true },
 	{ "keepOnPrimary", config_add_kept_range, AT(settings), .each = true },
 	{ "ipam", config_read_ipam, AT(settings.ipam) },
@@ -238,8 +239,16 @@ static int check_addressing(const struct value *value, const struct interface *i
 	if (addressing->address_count && settings->ipam)
 		return value_refuse_key(value, "ipam",
 					"the interface has both addresses and ipam; keep one");
+	if (settings->inherit_addresses &&
+	    (addressing->address_count || settings->ipam || interface->request.allow_addresses))
+		return value_refuse_key(value, "inheritAddresses",
+					"the interface has both inheritAddresses and %s; keep one",
+					settings->ipam ? "ipam"
+					: addressing->address_count
+						? "addresses"
+						: "a podRequest that allows addresses");
 	if (settings->source_routing && !addressing->address_count && !settings->ipam &&
-	    !interface->request.allow_addresses)
+	    !settings->inherit_addresses && !interface->request.allow_addresses)
 		return value_refuse_key(
 			value, "sourceRouting",
 			"sourceRouting has no address to route by; add addresses or ipam");
@@ -266,6 +275,9 @@ int config_read_interface(const struct value *value, struct interface *interface
 
 	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
 		settings->vf.present[i] = node_find(value->node, vf_setting_name(i));
+	/* A cloud drops what leaves by one NIC with another's address. */
+	if (settings->inherit_addresses && !node_find(value->node, "sourceRouting"))
+		settings->source_routing = true;
 	if (interface->request.max_count == 0)
 		interface->request.max_count = interface->count;
 	if (!settings->network)

@@ -61,6 +61,7 @@ static const struct field fields[] = {
 	{ "numVfs", scalar_read_number, AT(num_vfs), .max = VFPLUG_DEVICES_MAX },
 	{ "reset", scalar_read_bool, AT(reset) },
 	{ "requireCarrier", scalar_read_bool, AT(require_carrier) },
+	{ "allowDefaultRoute", scalar_read_bool, AT(allow_default_route) },
 	{ "deviceType", scalar_read_choice, AT(device_type), .choices = device_types },
 	{ "isRdma", scalar_read_bool, AT(is_rdma) },
 	{ "rdmaHcaMax", scalar_read_number, AT(rdma_hca_max), .min = 1, .max = VFPLUG_DEVICES_MAX },
@@ -157,6 +158,14 @@ static int check_pool(const struct value *value, const struct pool *pool)
 		r = check_vfio(value, pool);
 	if (r == 0)
 		r = check_sharing(value, pool);
+	if (r == 0 && pool->allow_default_route &&
+	    (pool->mode == POOL_SHARED || pool->device_type == DEVICE_TYPE_VFIO))
+		return value_refuse_key(
+			value, "allowDefaultRoute",
+			"allowDefaultRoute is for links that move into a workload, and %s; remove it",
+			pool->mode == POOL_SHARED
+				? "a shared one stays on the host"
+				: "only a NIC without addresses is bound to vfio-pci");
 	if (r == 0 && !pool->is_rdma &&
 	    (pool->rdma_limits.hca_handles || pool->rdma_limits.hca_objects))
 		return value_refuse_key(

@@ -44,7 +44,7 @@ static int warn_without_address(const struct draft *draft, const struct node *en
 {
 	const struct settings *settings = &interface->settings;
 
-	if (settings->ipam || interface->request.allow_addresses ||
+	if (settings->ipam || settings->inherit_addresses || interface->request.allow_addresses ||
 	    addressing_has_family(&settings->addressing, route->to.ip.family) ||
 	    (settings->addressing.address_count == 0 && !route->via.family && !route->preferred))
 		return 0;

@@ -44,6 +44,8 @@ static void describe_device(const struct device *device, struct lease *lease)
 	lease->kind = pool_kind(pool, device->info.hardware.link_type);
 	lease->hardware = *device_hardware(device);
 	lease->reset = pool->reset;
+	lease->allow_default_route = pool->allow_default_route;
+	lease->allow_no_iommu = pool->allow_no_iommu;
 	lease->rate_by_admission = pool->rate_guarantee == RATE_BY_ADMISSION;
 	lease->vhost_net = pool->need_vhost_net;
 	if (lease_has_user_driver(lease))

@@ -41,8 +41,14 @@ const char *device_closed_reason(const struct core *core, const struct device *d
 /* What keeps a device from being given away does not count for one that is shared. */
 static const char *exclusive_reason(const struct core *core, const struct device *device)
 {
-	if (device->info.host_use[0])
-		return device->info.host_use;
+	const char *host_use =
+		host_use_of(&device->info, device->pool && device->pool->allow_default_route);
+
+	if (host_use)
+		return host_use;
+	if (device->pool && device->pool->needs_address && device->info.ifindex &&
+	    !device->info.addressed)
+		return NO_ADDRESS_TO_INHERIT;
 	if (shares_are_held(core, device))
 		return "workloads still have shares of it";
 	return provision_reason(core, device);

@@ -71,7 +71,8 @@ static void follow_pools(struct core *core, const struct scan_job *own)
 		const struct device *other = hold->other ? find_by_link(core, hold->other) : NULL;
 		struct device *device = other ? find_by_link(core, hold->ifindex) : NULL;
 
-		if (device && other->pool && !device_is_hca(other) && !device->info.host_use[0])
+		if (device && other->pool && !device_is_hca(other) &&
+		    !host_use_of(&device->info, true))
 			TEXT_COPY(device->info.host_use, hold->reason);
 	}
 	/* A new name or a reload has put it in a pool since the scan began. */

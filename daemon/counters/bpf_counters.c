@@ -64,7 +64,8 @@ static bool is_to_have_counters(const struct device_view *device)
 	return has_lease(device) ||
 	       (device->pool &&
 		(pool_flags(device->pool) & (KIND_HAS_LINK | KIND_SHARED)) == KIND_HAS_LINK &&
-		device->info->ifindex && !device->info->host_use[0]);
+		device->info->ifindex &&
+		!host_use_of(device->info, device->pool->allow_default_route));
 }
 
 static void instance_close(struct instance *instance)

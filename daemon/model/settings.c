@@ -211,6 +211,7 @@ void settings_to_json(const struct settings *settings, struct json *object)
 	addressing_to_json(&settings->addressing, object);
 	json_add_labels(object, "sysctls", &settings->sysctls);
 	json_add_bool(object, "source_routing", settings->source_routing);
+	json_add_flag(object, "inherit_addresses", settings->inherit_addresses);
 	json_add_text(object, "ipam", settings->ipam);
 	json_add_text(object, "network", settings->network);
 }
@@ -243,6 +244,7 @@ int settings_from_json(const struct json *object, struct settings *ret)
 		return -EINVAL;
 	json_get_u64(object, "guid", &settings.guid);
 	settings.source_routing = json_is_true(json_get(object, "source_routing"));
+	settings.inherit_addresses = json_is_true(json_get(object, "inherit_addresses"));
 	r = addressing_from_json(object, &settings.addressing);
 	if (r == 0)
 		r = read_kept_ranges(json_get(object, "kept_ranges"), &settings);

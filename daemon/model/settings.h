@@ -65,6 +65,8 @@ struct settings {
 	/* Keys are "FAMILY/conf/KEY" or "FAMILY/neigh/KEY", as in "ipv4/conf/arp_ignore". */
 	struct labels sysctls;
 	bool source_routing;
+	bool inherit_addresses; /* an attach adds those that the link has on the host, with routes
+				 */
 	struct prefix *kept_ranges; /* what a preferred route leaves to the primary interface */
 	size_t kept_range_count;
 	char *ipam; /* a JSON object with a "type", or NULL */

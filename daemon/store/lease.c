@@ -220,6 +220,8 @@ struct json *lease_to_json(const struct lease *lease)
 	json_add_text(json, "policy", lease->policy);
 	json_add_nonzero(json, "policy_hash", lease->policy_hash);
 	json_add_bool(json, "reset", lease->reset);
+	json_add_flag(json, "allow_default_route", lease->allow_default_route);
+	json_add_flag(json, "allow_no_iommu", lease->allow_no_iommu);
 	/* The first kind is stored without a name. */
 	if (lease->kind != 0)
 		json_add_text(json, "kind", lease_kinds[lease->kind].name);
@@ -255,6 +257,8 @@ static int heading_from_json(const struct json *json, struct lease *lease)
 	lease->was_attached = json_is_true(json_get(json, "delivered"));
 	json_get_u64(json, "policy_hash", &lease->policy_hash);
 	lease->reset = json_is_true(json_get(json, "reset"));
+	lease->allow_default_route = json_is_true(json_get(json, "allow_default_route"));
+	lease->allow_no_iommu = json_is_true(json_get(json, "allow_no_iommu"));
 	lease->rate_by_admission = json_is_true(json_get(json, "rate_in_books"));
 	return json_to_labels(json_get(json, "labels"), &lease->labels);
 }

@@ -46,6 +46,8 @@ struct lease {
 	char *policy;
 	uint64_t policy_hash; /* as it was then; 0: the lease is of a release that had none */
 	bool reset;
+	bool allow_default_route;
+	bool allow_no_iommu;
 	bool rate_by_admission; /* minTxRate is not written to the PF */
 	bool vhost_net;
 	struct settings settings;

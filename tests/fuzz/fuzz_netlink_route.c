@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/json.h"
+#include "kernel/ip/host_rules.h"
 #include "kernel/ip/ip_address.h"
 #include "kernel/ip/ip_json.h"
 #include "kernel/ip/ip_neighbour.h"
@@ -48,6 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(route_ties_clear) struct route_ties ties = { 0 };
 	CLEANUP(pointer_free) struct nlmsghdr *message = NULL;
 	struct ip_neighbour neighbour;
+	struct host_rule rule;
 
 	if (size < sizeof(*message))
 		return 0;
@@ -60,6 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_address(message);
 	try_route(message);
 	ip_neighbour_parse(message, &neighbour);
+	if (host_rule_parse(message, &rule) == 0)
+		host_rule_is_for(&rule, "eth1", &(struct ip_addresses){ 0 });
 	ip_nexthop_parse(message, &nexthop);
 	for (int i = 0; i < 2; i++)
 		route_ties_follow(&ties, message);

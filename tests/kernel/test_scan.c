@@ -101,8 +101,9 @@ static void test_default_route_in_any_table_or_family_is_refused(void **state)
 	(void)state;
 	shell(ADD_VETH " && ip link set v0 up && ip link set v1 up");
 	shell("ip route add default dev v0 table 100 && ip -6 route add default dev v1");
-	assert_host_use("v0", "it carries a default route", true);
-	assert_host_use("v1", "it carries a default route", true);
+	assert_host_use("v0", HOST_USE_SPARE_DEFAULT_ROUTE, true);
+	assert_host_use("v1", "it carries a default route, and the host has no better one for IPv6",
+			true);
 }
 
 static void test_bridge_and_its_port_are_refused(void **state)

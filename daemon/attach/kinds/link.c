@@ -46,7 +46,7 @@ static int find(struct lease_op *op, struct error *error)
 
 	if (r == 0 && !info->ifindex)
 		r = error_set(error, -ENODEV, "it has no link on the host");
-	if (r == 0 && info->host_use[0])
+	if (r == 0 && host_use_of(info, op->lease->allow_default_route))
 		r = error_set(error, -EBUSY, "%s", info->host_use);
 	if (r == 0 && info->marker[0])
 		r = error_set(error, -EBUSY, "it is leased already, as %s", info->marker);
@@ -155,7 +155,7 @@ static int check(struct lease_op *op, struct error *error)
 		return r;
 	if (!info->ifindex)
 		return error_set(error, -ENODEV, "its link has left the workload");
-	if (info->host_use[0])
+	if (host_use_of(info, lease->allow_default_route))
 		return error_set(error, -EBUSY, "its link is on the host, where %s",
 				 info->host_use);
 	return CHECK_ON_HOST;

@@ -7,8 +7,10 @@
 #include "base/text.h"
 #include "kernel/bpf/programs.h"
 #include "kernel/ip/host_addressing.h"
+#include "kernel/ip/host_handover.h"
 #include "kernel/ip/host_sysctls.h"
 #include "kernel/link/attributes.h"
+#include "model/route.h"
 
 static int save_host_addresses(const struct lease_op *op, struct baseline *baseline,
 			       struct error *error)
@@ -18,6 +20,27 @@ static int save_host_addresses(const struct lease_op *op, struct baseline *basel
 
 	baseline->up = op->link.flags & IFF_UP;
 	return r < 0 ? r : host_sysctls_read(op->host, &op->link, &baseline->sysctls, error);
+}
+
+/* From here on they count as the policy's own, so a link that is reattached has them already. */
+static int inherit_host_addresses(struct lease_op *op, struct error *error)
+{
+	CLEANUP(addressing_clear) struct addressing inherited = { 0 };
+	struct settings *settings = &op->lease->settings;
+	int r;
+
+	if (!settings->inherit_addresses || settings->addressing.address_count > 0)
+		return 0;
+	r = host_handover_read(op->host, &op->link, &inherited, error);
+	if (r < 0)
+		return r;
+	if (inherited.address_count == 0) {
+		op->try_another = true;
+		return error_set(error, -EADDRNOTAVAIL, NO_ADDRESS_TO_INHERIT);
+	}
+	addressing_drop_replaced(&inherited, &settings->addressing);
+	return addressing_add_all(&settings->addressing, &inherited) < 0 ? error_no_memory(error)
+									 : 0;
 }
 
 static int restore_host_addresses(struct lease_op *op, struct error *error)
@@ -55,6 +78,7 @@ static int verify_host_addresses(struct lease_op *op, struct error *error)
 const struct step step_host_addresses = {
 	.name = "host-addresses",
 	.save = save_host_addresses,
+	.apply = inherit_host_addresses,
 	.undo = restore_host_addresses,
 	.verify = verify_host_addresses,
 	.undo_place = UNDO_ON_HOST,

@@ -18,6 +18,18 @@ static bool name_is_taken(struct netlink *netlink, const char *name)
 	return link_get_by_name(netlink, name, &link, NULL) == 0;
 }
 
+/* The better default route may have gone while the lease was being stored. */
+static int refuse_if_needed_now(struct lease_op *op, struct error *error)
+{
+	struct device_info info;
+	const int r = scan_one(op->lease->hardware.id, &info, error);
+
+	if (r < 0 || !host_use_of(&info, true))
+		return r;
+	op->try_another = true;
+	return error_set(error, -EBUSY, "%s", info.host_use);
+}
+
 static int move_in(struct lease_op *op, struct error *error)
 {
 	const char *name = op->lease->settings.name;
@@ -32,6 +44,8 @@ static int move_in(struct lease_op *op, struct error *error)
 		if (text_equal(altname, name) || name_is_taken(op->pod, altname))
 			r = link_remove_altname(op->host, link->ifindex, altname, error);
 	}
+	if (r == 0 && op->lease->allow_default_route)
+		r = refuse_if_needed_now(op, error);
 	if (r == 0) {
 		host_addressing_withdraw(op->host, link->ifindex, op->lease->baseline->addressing);
 		r = link_move(op->host, link->ifindex, op->netns_fd, name, error);

@@ -2,6 +2,7 @@
 /* The steps inside the workload. The move out drops their work, so few need an undo. */
 #include "attach/steps.h"
 #include "base/log.h"
+#include "kernel/ip/host_addressing.h"
 #include "kernel/ip/pod_addressing.h"
 #include "kernel/ip/pod_routing.h"
 
@@ -53,8 +54,13 @@ static struct pod_routing routing_of(const struct lease_op *op)
 static int add_routes(struct lease_op *op, struct error *error)
 {
 	const struct pod_routing routing = routing_of(op);
-	const int r = pod_routes_add(&routing, error);
+	const struct lease *lease = op->lease;
+	int r = pod_routes_add(&routing, error);
 
+	/* Like routes, they go when the link is set down. */
+	if (r == 0 && lease->settings.inherit_addresses && lease_has_own_link(lease))
+		r = host_addressing_add_neighbours(op->pod, op->link.ifindex,
+						   lease->baseline->addressing, error);
 	return r < 0 ? r : pod_rules_add(&routing, error);
 }
 

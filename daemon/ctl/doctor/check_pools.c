@@ -113,10 +113,21 @@ static void report_empty(struct doctor *doctor, const struct pool *pool)
 			"no card here can make VFs: turn SR-IOV on in the firmware, or use `mode: hostDevice`");
 }
 
+static const char *refusal_of(const struct pooled *member)
+{
+	const struct device_info *info = &member->info;
+	const char *host_use = host_use_of(info, member->pool->allow_default_route);
+
+	if (!host_use && member->pool->needs_address && info->ifindex && !info->addressed)
+		return NO_ADDRESS_TO_INHERIT;
+	return host_use;
+}
+
 static void check_pool(struct doctor *doctor, const struct pool *pool)
 {
 	struct device_list refused = { 0 }, unplugged = { 0 };
-	const struct device_info *first_refused = NULL, *first_unplugged = NULL;
+	const struct device_info *first_unplugged = NULL;
+	const char *refusal = NULL;
 	size_t count = 0;
 
 	if (pool_absence(pool)) {
@@ -136,9 +147,9 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 		count += member->pool == pool;
 		if (member->pool != pool || member->planned || pool->mode == POOL_SHARED)
 			continue;
-		if (member->info.host_use[0]) {
+		if (refusal_of(member)) {
 			device_list_add(&refused, member->info.hardware.id);
-			first_refused = first_refused ?: &member->info;
+			refusal = refusal ?: refusal_of(member);
 		} else if (member->info.no_carrier && pool->require_carrier) {
 			device_list_add(&unplugged, member->info.hardware.id);
 			first_unplugged = first_unplugged ?: &member->info;
@@ -146,10 +157,9 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 	}
 	if (count == 0)
 		report_empty(doctor, pool);
-	if (first_refused) {
+	if (refusal) {
 		doctor_find(doctor, refused.count == count ? SEVERITY_ERROR : SEVERITY_WARNING,
-			    "pool %s cannot give away %s: %s", pool->name, refused.text,
-			    first_refused->host_use);
+			    "pool %s cannot give away %s: %s", pool->name, refused.text, refusal);
 		doctor_advise(doctor, "change that, or leave the device out of the selectors");
 	}
 	if (first_unplugged) {

@@ -19,6 +19,9 @@ void host_addressing_withdraw(struct netlink *netlink, int ifindex,
 /* Adds what is missing. Tries everything, and returns the first error. */
 int host_addressing_restore(struct netlink *netlink, int ifindex,
 			    const struct host_addressing *addressing, struct error *error);
+/* Only the neighbours, for the link wherever it is. */
+int host_addressing_add_neighbours(struct netlink *netlink, int ifindex,
+				   const struct host_addressing *addressing, struct error *error);
 /* -EUCLEAN: the error names the first that is missing. */
 int host_addressing_verify(struct netlink *netlink, int ifindex,
 			   const struct host_addressing *addressing, struct error *error);

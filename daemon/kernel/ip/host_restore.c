@@ -291,6 +291,16 @@ int host_addressing_restore(struct netlink *netlink, int ifindex,
 	return first ? first : r;
 }
 
+int host_addressing_add_neighbours(struct netlink *netlink, int ifindex,
+				   const struct host_addressing *addressing, struct error *error)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < addressing->neighbours.count; i++)
+		r = ip_neighbour_add(netlink, ifindex, &addressing->neighbours.items[i], error);
+	return r;
+}
+
 static const struct ip_route *first_missing_route(const struct comparison *comparison)
 {
 	for (size_t i = 0; i < comparison->saved->routes.count; i++)

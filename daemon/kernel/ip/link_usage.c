@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "kernel/ip/default_route.h"
 #include "kernel/ip/host_sysctls.h"
 #include "kernel/ip/ip_address.h"
 #include "kernel/ip/ip_message.h"
@@ -157,6 +158,29 @@ static void hold_for_nexthops(struct reading *reading, const struct link *link)
 	}
 }
 
+static int judge_default_routes(struct reading *reading, const struct link *link,
+				const struct ip_addresses *addresses, struct error *error)
+{
+	const struct default_route_query query = { reading->host,      &reading->ties,
+						   &reading->nexthops, link,
+						   addresses,	       &reading->doubtful };
+	struct link_hold verdict = { 0 };
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && !verdict.reason[0] && i < reading->ties.count; i++) {
+		const struct route_tie *tie = &reading->ties.items[i];
+
+		if (tie->kind != TIE_DEFAULT || !leaves(reading, tie, link->ifindex, true))
+			continue;
+		verdict.ifindex = link->ifindex;
+		r = default_route_judge(&query, tie, verdict.reason, sizeof(verdict.reason), error);
+	}
+	if (verdict.ifindex)
+		reading->out_of_memory |= ARRAY_APPEND(reading->usage.verdicts,
+						       reading->usage.verdict_count, verdict) < 0;
+	return r;
+}
+
 static int read_link(struct reading *reading, const struct link *link, struct error *error)
 {
 	CLEANUP(ip_addresses_clear) struct ip_addresses addresses = { 0 };
@@ -178,7 +202,8 @@ static int read_link(struct reading *reading, const struct link *link, struct er
 		if (apply_tie(reading, link, &addresses, &reading->ties.items[i]))
 			reading->doubtful |= reading->ties.items[i].stale;
 	hold_for_nexthops(reading, link);
-	return reading->out_of_memory ? error_no_memory(error) : 0;
+	r = judge_default_routes(reading, link, &addresses, error);
+	return reading->out_of_memory ? error_no_memory(error) : r;
 }
 
 int link_usage_read(struct netlink *host, const struct links *links,
@@ -210,6 +235,7 @@ int link_usage_read(struct netlink *host, const struct links *links,
 void link_usage_clear(struct link_usage *usage)
 {
 	free(usage->default_route);
+	free(usage->verdicts);
 	free(usage->addressed);
 	free(usage->holds);
 	*usage = (struct link_usage){ 0 };

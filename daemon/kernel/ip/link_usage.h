@@ -22,6 +22,10 @@ struct link_hold {
 struct link_usage {
 	int *default_route; /* in any table and family, through multipath and nexthop objects too */
 	size_t default_route_count;
+	/* For each of those that matters: why the host needs the route, or with an empty reason,
+	 * that it does not. */
+	struct link_hold *verdicts;
+	size_t verdict_count;
 	int *addressed; /* with an address that is not link-local */
 	size_t addressed_count;
 	struct link_hold *holds;

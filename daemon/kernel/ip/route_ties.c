@@ -22,8 +22,14 @@ static int compare(const struct route_tie *a, const struct route_tie *b)
 		return a->kind < b->kind ? -1 : 1;
 	if (a->kind == TIE_SOURCE)
 		return memcmp(&a->source, &b->source, sizeof(a->source));
-	/* The two families treat a multipath route differently. */
-	return a->kind == TIE_MULTIPATH ? a->to.ip.family - b->to.ip.family : 0;
+	if (a->kind == TIE_DEFAULT && a->table != b->table)
+		return a->table < b->table ? -1 : 1;
+	if (a->kind == TIE_DEFAULT && a->metric != b->metric)
+		return a->metric < b->metric ? -1 : 1;
+	/* Each family has its own default routes, and treats a multipath route differently. */
+	return a->kind == TIE_DEFAULT || a->kind == TIE_MULTIPATH
+		       ? a->to.ip.family - b->to.ip.family
+		       : 0;
 }
 
 /* Where the tie is in the list, or would be. */
@@ -76,7 +82,13 @@ static int add_hop(struct route_ties *ties, const struct ip_route *route, struct
 
 int route_ties_add(struct route_ties *ties, const struct ip_route *route)
 {
-	struct route_tie tie = { .to = route->to, .source = route->source, .table = route->table };
+	struct route_tie tie = {
+		.to = route->to,
+		.source = route->source,
+		.table = route->table,
+		.metric = route->metric,
+		.partial = route->tos || route->from.length,
+	};
 	int r;
 
 	if (ip_route_looks_automatic(route))
@@ -159,11 +171,15 @@ static int follow_address(struct route_ties *ties, struct nlmsghdr *event)
 	if (r < 0)
 		return r == -ENOMSG ? 0 : r;
 	link_routes_doubt_address(&ties->own, &address);
-	/* A link's routes go with its last IPv4 address, which is seldom a service's /32. */
+	/* A link's routes go with its last IPv4 address, which is seldom a service's /32.
+	 * A cloud's address can be one, and no default route may count as better that has gone. */
 	if (address.prefix.ip.family == AF_INET && address.prefix.length < 32)
 		mark_link_stale(ties, address.ifindex);
 	for (size_t i = 0; i < ties->count; i++)
-		if (ip_equal(&ties->items[i].source, &address.prefix.ip))
+		if (ip_equal(&ties->items[i].source, &address.prefix.ip) ||
+		    (ties->items[i].kind == TIE_DEFAULT &&
+		     ties->items[i].ifindex == address.ifindex &&
+		     address.prefix.ip.family == AF_INET))
 			mark_stale(ties, &ties->items[i]);
 	return 0;
 }

@@ -8,7 +8,8 @@ struct ip_route;
 struct nlmsghdr;
 
 /* What the host's routes mean for leasing its links. However many routes there are, a link has one
- * tie of each kind, and one for each source. No system calls. */
+ * tie of each kind, one for each source, and one for each rank of default route. No system calls.
+ */
 
 enum route_tie_kind {
 	TIE_DEFAULT,
@@ -29,6 +30,8 @@ struct route_tie {
 	struct prefix to;
 	struct ip source;
 	uint32_t table;
+	uint32_t metric;
+	bool partial; /* it is only for some sources, or one TOS */
 	bool multipath;
 	/* That route may have gone. Only a dump can tell whether another has taken its place. */
 	bool stale;

@@ -6,6 +6,7 @@
 #include <linux/rtnetlink.h>
 
 #include "kernel/netlink/message.h"
+#include "base/array.h"
 #include "base/text.h"
 
 /* IFLA_NETNS_IMMUTABLE, which is newer than the oldest headers that we build with. */
@@ -151,6 +152,16 @@ int link_parse(const struct nlmsghdr *message, struct link *ret)
 		return r;
 	*ret = TAKE_STRUCT(link);
 	return 0;
+}
+
+struct hwaddr link_own_mac(const struct link *link)
+{
+	static const char *const borrowers[] = { "vlan", "ipvlan", "ipvtap", "macsec" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(borrowers); i++)
+		if (text_equal(link->kind, borrowers[i]))
+			return (struct hwaddr){ 0 };
+	return link->permanent_mac.length ? link->permanent_mac : link->mac;
 }
 
 void link_clear(struct link *link)

@@ -40,11 +40,8 @@ struct link {
 	bool representor; /* a switch port that stands for a VF, subfunction or PF */
 };
 
-/* The MAC that selectors go by. */
-static inline struct hwaddr link_own_mac(const struct link *link)
-{
-	return link->permanent_mac.length ? link->permanent_mac : link->mac;
-}
+/* The MAC that selectors go by: the permanent one, or else one that is not the lower link's. */
+struct hwaddr link_own_mac(const struct link *link);
 
 /* A request about one link. NULL without memory. */
 struct nl_msg *link_request(uint16_t type, uint16_t flags, int ifindex);

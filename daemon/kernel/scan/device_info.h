@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "kernel/ip/link_usage.h"
 #include "kernel/link/link.h"
@@ -29,6 +30,7 @@ struct device_info {
 	/* Someone may be using it: its link is elsewhere, enslaved, under another or has an
 	 * address, or a driver without a link, such as vfio-pci, holds it. */
 	bool in_use;
+	bool addressed; /* its link has an address that is not link-local */
 	bool has_far_upper; /* a link in another namespace is above it */
 	int pf_ifindex; /* of a VF; 0: the PF has no link on the host */
 	char pf_driver[DRIVER_NAME_SIZE];
@@ -43,6 +45,20 @@ struct device_info {
 	/* Filled in by scan_add_rdma() alone. */
 	struct rdma_device rdma;
 };
+
+#define NO_ADDRESS_TO_INHERIT "it has no address on the host for inheritAddresses to hand over"
+
+/* The `host_use` of a device that nothing else holds back. */
+#define HOST_USE_SPARE_DEFAULT_ROUTE \
+	"it carries a default route; the host can spare that one, so its pool may have allowDefaultRoute: true"
+
+/* Why it must not be given away, or NULL. */
+static inline const char *host_use_of(const struct device_info *info, bool allow_default_route)
+{
+	if (allow_default_route && strcmp(info->host_use, HOST_USE_SPARE_DEFAULT_ROUTE) == 0)
+		return NULL;
+	return info->host_use[0] ? info->host_use : NULL;
+}
 
 struct scan {
 	struct device_info *items; /* by id */

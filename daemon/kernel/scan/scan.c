@@ -86,10 +86,10 @@ static bool udev_is_done_with(const struct device_info *device)
 	       udevd_has_finished(device->ifindex, device->hardware.name);
 }
 
-static bool has_index(const int *ifindexes, size_t count, int ifindex)
+static bool has_needed_default_route(const struct link_usage *usage, int ifindex)
 {
-	for (size_t i = 0; i < count; i++)
-		if (ifindexes[i] == ifindex)
+	for (size_t i = 0; i < usage->verdict_count; i++)
+		if (usage->verdicts[i].ifindex == ifindex && usage->verdicts[i].reason[0])
 			return true;
 	return false;
 }
@@ -113,7 +113,7 @@ static bool needs_far_uppers(const struct scan_input *input, const struct known_
 		if (!link->master && !known_links_pass_over(known, link->ifindex) &&
 		    uppers_may_exist(-1, link->ifindex) &&
 		    !has_near_upper(&input->uppers, link->ifindex) &&
-		    !has_index(usage->default_route, usage->default_route_count, link->ifindex))
+		    !has_needed_default_route(usage, link->ifindex))
 			return true;
 	}
 	return false;

@@ -16,6 +16,7 @@ struct tied_link {
 	const struct link *sibling; /* another link of the same PCI function */
 	const struct link *vxlan; /* one of those bound to it */
 	const char *hold; /* what a move would do to the host's routes, or NULL */
+	const char *verdict; /* on its default route, as in struct link_usage, or NULL */
 	bool default_route;
 	bool addressed;
 };
@@ -32,8 +33,8 @@ static bool is_immovable_kind(const char *kind)
 
 static bool refuse_for_ties(struct device_info *device, const struct tied_link *tied)
 {
-	if (tied->default_route)
-		return REFUSE(device, "it carries a default route");
+	if (tied->default_route && (!tied->verdict || tied->verdict[0]))
+		return REFUSE(device, "%s", tied->verdict ?: "it carries a default route");
 	if (tied->link->master)
 		return REFUSE(device, "it is enslaved to %s",
 			      tied->master ? tied->master->name : "another link");
@@ -97,8 +98,10 @@ static void host_use_decide(struct device_info *device, const struct tied_link *
 	}
 	device->in_use = tied_link_in_use(tied);
 	device->has_far_upper = tied->upper && tied->upper->nsid >= 0;
-	if (!refuse_for_ties(device, tied) && !refuse_for_sriov(device))
-		refuse_for_nature(device, tied);
+	device->addressed = tied->addressed;
+	if (!refuse_for_ties(device, tied) && !refuse_for_sriov(device) &&
+	    !refuse_for_nature(device, tied) && tied->default_route)
+		TEXT_COPY(device->host_use, HOST_USE_SPARE_DEFAULT_ROUTE);
 }
 
 struct host_link {
@@ -209,6 +212,9 @@ static void tie_links(const struct join *join)
 	for (size_t i = 0; i < input->usage.default_route_count; i++)
 		if ((found = find_link(join, input->usage.default_route[i])))
 			found->tied.default_route = true;
+	for (size_t i = 0; i < input->usage.verdict_count; i++)
+		if ((found = find_link(join, input->usage.verdicts[i].ifindex)))
+			found->tied.verdict = input->usage.verdicts[i].reason;
 	for (size_t i = 0; i < input->usage.addressed_count; i++)
 		if ((found = find_link(join, input->usage.addressed[i])))
 			found->tied.addressed = true;
