@@ -103,6 +103,10 @@ int reset_device(const struct paths *paths, const char *id, uint64_t netns_cooki
 	if (info.host_use[0] && info.hardware.pci[0])
 		return error_set(error, -EBUSY, "%s", info.host_use);
 
+	/* It has nothing to clear, and an unbind would wait for whoever has it open. */
+	if (info.hardware.link_type == LINK_TYPE_NONE)
+		return 0;
+
 	r = netlink_open(-1, NETLINK_ROUTE, &host);
 	if (r < 0)
 		return error_errno(error, r, "cannot open a netlink socket");

@@ -9,6 +9,7 @@
 #include "core/provision.h"
 #include "core/shares.h"
 #include "core/workload.h"
+#include "kernel/scan/rdma_fitness.h"
 #include "plan/select.h"
 
 const char *pool_rdma_reason(const struct core *core, const struct pool *pool)
@@ -65,28 +66,14 @@ static const char *own_reason(const struct core *core, const struct device *devi
 	return reason ? reason : kind_ops[kind]->unavailable(info, device_is_settling(device));
 }
 
-static const char *rdma_reason(const struct core *core, const struct device *device)
-{
-	const struct rdma_device *rdma = &device->info.rdma;
-
-	if (!device->pool->is_rdma)
-		return NULL;
-	if (!rdma->name[0])
-		return "it has no RDMA device";
-	if (!rdma->nodes[RDMA_NODE_UVERBS].path[0])
-		return "its RDMA device has no uverbs node; load ib_uverbs";
-	if (core->rdma_mode == RDMA_EXCLUSIVE && rdma->port_count > 1)
-		return "its RDMA device has other ports, which would move with it";
-	return NULL;
-}
-
 static const char *unavailable_reason(const struct core *core, const struct device *device)
 {
 	const char *reason = device->present ? own_reason(core, device) : "it has disappeared";
 
 	if (!reason)
 		reason = device_closed_reason(core, device);
-	return reason ? reason : rdma_reason(core, device);
+	return reason ? reason
+		      : rdma_unfit_reason(&device->info, device->pool->is_rdma, core->rdma_mode);
 }
 
 enum device_state device_state(const struct core *core, const struct device *device,

@@ -96,7 +96,8 @@ static void take_info(struct core *core, struct device *device, const struct dev
 	const bool new_driver = !text_equal(info->hardware.driver, device->info.hardware.driver);
 	const bool new_device = !device->present && core->scans_done > 1;
 
-	if ((info->ifindex && info->settled) || vfio_is_driver(info->hardware.driver))
+	if ((info->ifindex && info->settled) || vfio_is_driver(info->hardware.driver) ||
+	    info->hardware.link_type == LINK_TYPE_NONE)
 		device->settling_until_usec = 0;
 	else if (new_link || new_device)
 		device->settling_until_usec = clock_now_usec() + SETTLING_USEC;

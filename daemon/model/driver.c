@@ -20,8 +20,10 @@ static const struct {
 	struct driver_traits traits;
 } ethernet[] = {
 	{ "bnxt_en", { .lacks = QOS, .spoof_check_starts_off = true, .hides_vlan_proto = true } },
-	{ "i40e", { .lacks = QINQ | MIN_RATE } },
-	{ "ice", { .skips_same_admin_mac = true, .rates_need_carrier = true } },
+	{ "efa", { .no_link = true } },
+	{ "i40e", { .no_rdma_on_vfs = true, .lacks = QINQ | MIN_RATE } },
+	{ "ice",
+	  { .no_rdma_on_vfs = true, .skips_same_admin_mac = true, .rates_need_carrier = true } },
 	{ "idpf", { .lacks = EVERY_SETTING, .no_vf_list = true } },
 	{ "igb", { .lacks = QINQ | MIN_RATE | LINK_STATE, .rates_need_carrier = true } },
 	{ "ixgbe",

@@ -21,6 +21,8 @@ struct driver_traits {
 	bool skips_same_admin_mac; /* writing the one that it reports does not bind the VF */
 	bool hides_vlan_proto; /* it reports 802.1Q for either */
 	bool rates_need_carrier; /* it may refuse any rate, even none, while the PF has none */
+	bool no_link; /* it makes only an RDMA device, which cannot change namespace */
+	bool no_rdma_on_vfs;
 	bool vfs_end_rdma_bond; /* making VFs destroys the RDMA device of the PF's bond */
 };
 

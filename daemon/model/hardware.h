@@ -7,6 +7,8 @@
 /* Has room for a share's number after a PCI address. */
 #define DEVICE_ID_SIZE 24
 #define DRIVER_NAME_SIZE 32
+/* The link type of a function whose driver never makes a link. It is ARPHRD_VOID. */
+#define LINK_TYPE_NONE 0xffff
 
 /* What a network device is, as far as selectors and placement care. Unknown text is empty. */
 struct hardware {

@@ -5,6 +5,7 @@
 #include <net/if_arp.h>
 
 #include "base/text.h"
+#include "model/hardware.h"
 
 #define KIND_ROW(constant, name, ...) { #name, __VA_ARGS__ },
 const struct kind lease_kinds[LEASE_KIND_COUNT] = { KINDS(KIND_ROW) };
@@ -17,14 +18,18 @@ bool kind_is_for(enum lease_kind kind, enum device_type device_type, bool shared
 
 enum lease_kind kind_select(enum device_type device_type, bool shared, uint16_t link_type)
 {
-	enum lease_kind kind = 0;
+	enum lease_kind for_any = LEASE_KIND_COUNT;
 
-	while (!kind_is_for(kind, device_type, shared) ||
-	       (lease_kinds[kind].link_type && lease_kinds[kind].link_type != link_type)) {
-		kind++;
-		assert(kind < LEASE_KIND_COUNT);
+	for (enum lease_kind kind = 0; kind < LEASE_KIND_COUNT; kind++) {
+		if (!kind_is_for(kind, device_type, shared))
+			continue;
+		if (lease_kinds[kind].link_type == link_type)
+			return kind;
+		if (!lease_kinds[kind].link_type && for_any == LEASE_KIND_COUNT)
+			for_any = kind;
 	}
-	return kind;
+	assert(for_any < LEASE_KIND_COUNT);
+	return for_any;
 }
 
 enum lease_kind kind_by_name(const char *name)

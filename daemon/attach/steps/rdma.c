@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kernel/scan/rdma_fitness.h"
 
 #define REAPPEAR_USEC (10 * USEC_PER_SEC)
 
@@ -53,19 +54,18 @@ int rdma_record(struct lease_op *op, struct error *error)
 	const struct rdma_device *device = &op->info.rdma;
 	struct lease *lease = op->lease;
 	enum rdma_mode mode = RDMA_ABSENT;
+	const char *unfit;
 	int r = rdma_mode_read(&mode, error);
 
 	if (r == 0)
 		r = scan_add_rdma(&op->info, 1, error);
 	if (r < 0)
 		return r;
-	if (!device->name[0] || !device->nodes[RDMA_NODE_UVERBS].path[0])
-		return error_set(error, -ENODEV, "it has no RDMA device with a uverbs node");
 	if (mode == RDMA_EXCLUSIVE && lease_is_share(lease))
 		return error_set(error, -EBUSY, "the kernel's RDMA namespace mode is exclusive");
-	if (mode == RDMA_EXCLUSIVE && device->port_count > 1)
-		return error_set(error, -EBUSY, "its RDMA device %s has other ports too",
-				 device->name);
+	unfit = rdma_unfit_reason(&op->info, true, mode);
+	if (unfit)
+		return error_set(error, device->name[0] ? -EBUSY : -ENODEV, "%s", unfit);
 	lease->rdma.device = *device;
 	lease->rdma.moved = mode == RDMA_EXCLUSIVE;
 	return 0;
@@ -193,6 +193,12 @@ static int restore_name(struct lease_op *op, struct error *error)
 	return r;
 }
 
+/* Until the device has followed its link. */
+static int lock_for_move(struct lease_op *op, struct error *error)
+{
+	return lease_has_link(op->lease) ? lock(op, error) : 0;
+}
+
 static int verify_name(struct lease_op *op, struct error *error)
 {
 	const struct lease *lease = op->lease;
@@ -209,7 +215,7 @@ static int verify_name(struct lease_op *op, struct error *error)
 
 const struct step step_rdma_return = {
 	.name = "rdma-home",
-	.apply = lock,
+	.apply = lock_for_move,
 	.undo = restore_name,
 	.verify = verify_name,
 	.undo_place = UNDO_ON_HOST,

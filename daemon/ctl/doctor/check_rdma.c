@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
 #include "kernel/rdma/verbs.h"
+#include "kernel/scan/rdma_fitness.h"
 
 #define PROVIDERS_ADVICE \
 	"install ibverbs-providers (libibverbs on Red Hat's systems), and restart vfplug"
@@ -53,6 +54,42 @@ static void check_provider(struct doctor *doctor, const struct pool *pool,
 			      : "look for the driver's messages in `dmesg`, and try `ibv_devinfo`");
 }
 
+/* What no module or package would mend. NULL if there is nothing like that. */
+static const char *misfit_of(const struct doctor *doctor, const struct pooled *member)
+{
+	const struct device_info *info = &member->info;
+
+	if (member->leased || member->planned)
+		return NULL;
+	if (member->pool->mode == POOL_SHARED && info->enslaved)
+		return RDMA_ENSLAVED_REASON;
+	return rdma_misfit_reason(info, member->pool->is_rdma, doctor->rdma_mode);
+}
+
+/* Returns whether it found any. */
+static bool check_fit(struct doctor *doctor, const struct pool *pool)
+{
+	struct device_list misfits = { 0 };
+	const char *first = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < doctor->member_count; i++) {
+		const struct pooled *member = &doctor->members[i];
+		const char *reason = member->pool == pool ? misfit_of(doctor, member) : NULL;
+
+		count += member->pool == pool;
+		first = first ?: reason;
+		if (reason)
+			device_list_add(&misfits, member->info.hardware.id);
+	}
+	if (!first)
+		return false;
+	doctor_find(doctor, misfits.count == count ? SEVERITY_ERROR : SEVERITY_WARNING,
+		    "pool %s cannot use %s: %s", pool->name, misfits.text, first);
+	doctor_advise(doctor, "change that, or leave the device out of the selectors");
+	return true;
+}
+
 /* One device of each driver stands for its provider. */
 static void check_pool(struct doctor *doctor, const struct pool *pool)
 {
@@ -65,7 +102,7 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 		const struct device_info *info = &member->info;
 
 		count += member->pool == pool;
-		if (member->pool != pool || member->leased)
+		if (member->pool != pool || member->leased || misfit_of(doctor, member))
 			continue;
 		if (!info->rdma.name[0]) {
 			device_list_add(&without, info->hardware.id);
@@ -89,14 +126,17 @@ bool check_rdma(struct doctor *doctor)
 {
 	const struct config *config = doctor->config;
 	const struct pool *shared = NULL, *owned = NULL;
+	bool found = false;
 
+	for (size_t i = 0; i < config->pool_count; i++)
+		found |= check_fit(doctor, &config->pools[i]);
 	for (size_t i = config->pool_count; i-- > 0;)
 		if (config->pools[i].mode == POOL_SHARED)
 			shared = &config->pools[i];
 		else if (config->pools[i].is_rdma)
 			owned = &config->pools[i];
 	if (!shared && !owned)
-		return false;
+		return found;
 	if (doctor->rdma_mode == RDMA_ABSENT) {
 		doctor_find(doctor, SEVERITY_ERROR,
 			    "pool %s is for RDMA, which the kernel has not loaded",

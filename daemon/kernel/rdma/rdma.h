@@ -8,6 +8,7 @@
 #include "kernel/rdma/rdma_message.h"
 
 struct error;
+struct links;
 
 /* RDMA devices, through RDMA netlink. These block. A descriptor of -1 means the host. */
 
@@ -34,6 +35,10 @@ void rdma_devices_clear(struct rdma_devices *devices);
  * may be 0 and the address empty. NULL if there is none. */
 const struct rdma_device *rdma_of_link(const struct rdma_devices *devices, int ifindex,
 				       const char *pci);
+
+/* The one port that a bond's links have among them. NULL if they have none, or several. */
+const struct rdma_device *rdma_of_bond(const struct rdma_devices *devices,
+				       const struct links *links, int ifindex, bool *ret_several);
 
 /* A port that was seen before, after a move or a rebind that may have made it anew. `ifindex` is
  * that of its own link if the list's namespace has that, and else 0. NULL if it is not listed. */

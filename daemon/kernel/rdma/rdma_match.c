@@ -3,6 +3,7 @@
 #include "kernel/rdma/rdma.h"
 
 #include "base/text.h"
+#include "kernel/link/link.h"
 
 const struct rdma_device *rdma_of_link(const struct rdma_devices *devices, int ifindex,
 				       const char *pci)
@@ -14,6 +15,25 @@ const struct rdma_device *rdma_of_link(const struct rdma_devices *devices, int i
 		if (text_equal(devices->items[i].pci, pci))
 			return &devices->items[i];
 	return NULL;
+}
+
+/* A card that bonds in hardware names one of the links, and another after a failover. */
+const struct rdma_device *rdma_of_bond(const struct rdma_devices *devices,
+				       const struct links *links, int ifindex, bool *ret_several)
+{
+	const struct rdma_device *found = NULL;
+
+	*ret_several = false;
+	for (size_t i = 0; i < links->count; i++) {
+		const struct link *link = &links->items[i];
+		const struct rdma_device *port =
+			link->master == ifindex ? rdma_of_link(devices, link->ifindex, link->parent)
+						: NULL;
+
+		*ret_several |= port && found && port != found;
+		found = port ?: found;
+	}
+	return *ret_several ? NULL : found;
 }
 
 /* 0: it is another port. The higher, the surer. Outside the host, no port shows a PCI address. */

@@ -44,6 +44,7 @@ struct device_info {
 	struct vfio_group group; /* of a VF */
 	/* Filled in by scan_add_rdma() alone. */
 	struct rdma_device rdma;
+	bool has_several_rdma; /* a bond whose ports have one each, and which therefore has none */
 };
 
 #define NO_ADDRESS_TO_INHERIT "it has no address on the host for inheritAddresses to hand over"

@@ -15,27 +15,51 @@
 #include "kernel/scan/scan_near.h"
 #include "kernel/scan/udevd.h"
 
-int scan_add_rdma(struct device_info *devices, size_t count, struct error *error)
-{
-	CLEANUP(rdma_devices_clear) struct rdma_devices ports = { 0 };
-	const int r = rdma_list(-1, &ports, error);
-
-	if (r < 0)
-		return r;
-	for (size_t i = 0; i < count; i++) {
-		const struct rdma_device *port =
-			rdma_of_link(&ports, devices[i].ifindex, devices[i].hardware.pci);
-
-		devices[i].rdma = port ? *port : (struct rdma_device){ 0 };
-	}
-	return 0;
-}
-
 static int open_host(struct netlink **ret, struct error *error)
 {
 	const int r = netlink_open(-1, NETLINK_ROUTE, ret);
 
 	return r < 0 ? error_errno(error, r, "cannot open rtnetlink") : 0;
+}
+
+/* Reads `links` if that is still empty. */
+static int add_rdma_of_bond(struct device_info *bond, const struct rdma_devices *ports,
+			    struct links *links, struct error *error)
+{
+	CLEANUP(netlink_free) struct netlink *netlink = NULL;
+	const struct rdma_device *port;
+	struct pci_function function;
+	int r = links->count ? 0 : open_host(&netlink, error);
+
+	if (r == 0 && netlink)
+		r = link_list(netlink, links, error);
+	if (r < 0)
+		return r;
+	port = rdma_of_bond(ports, links, bond->ifindex, &bond->has_several_rdma);
+	if (!port)
+		return 0;
+	bond->rdma = *port;
+	if (pci_function_read(PCI_SYSFS, port->pci, &function) == 0)
+		bond->hardware.numa_node = function.numa_node;
+	return 0;
+}
+
+int scan_add_rdma(struct device_info *devices, size_t count, struct error *error)
+{
+	CLEANUP(rdma_devices_clear) struct rdma_devices ports = { 0 };
+	CLEANUP(links_clear) struct links links = { 0 };
+	int r = rdma_list(-1, &ports, error);
+
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		struct device_info *device = &devices[i];
+		const struct rdma_device *port =
+			rdma_of_link(&ports, device->ifindex, device->hardware.pci);
+
+		device->rdma = port ? *port : (struct rdma_device){ 0 };
+		if (!port && ports.count > 0 && text_equal(device->hardware.driver, "bond"))
+			r = add_rdma_of_bond(device, &ports, &links, error);
+	}
+	return r;
 }
 
 static int read_all_functions(struct pci_functions *ret, struct error *error)

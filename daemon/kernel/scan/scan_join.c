@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "kernel/scan/device_info.h"
+#include "model/driver.h"
 
 /* A link of the host, with all that ties it to the host. The pointers are borrowed. */
 struct tied_link {
@@ -353,6 +354,8 @@ static void add_function(struct join *join, const struct function_links *owner)
 		describe_vf(join, function, device);
 	else
 		device->switchdev = is_switchdev(owner);
+	if (!owner->main && driver_traits(function->driver, 0)->no_link)
+		device->hardware.link_type = LINK_TYPE_NONE;
 
 	host_use_decide(device, owner->main ? &owner->main->tied : NULL);
 	device->in_use |= owner->in_use;
