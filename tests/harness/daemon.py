@@ -109,6 +109,7 @@ class Daemon(Client):
         self.bpf_dir = Path("/sys/fs/bpf") / self.home.name
         self.log_file = self.home / "log"
         self.log_file.touch()
+        self.arguments: list[str] = []
         self.process: Optional[subprocess.Popen[bytes]] = None
 
     def configure(self, config: Json) -> None:
@@ -119,7 +120,8 @@ class Daemon(Client):
     def words(self) -> list[str]:
         return [str(word) for word in (
             self.build / "vfplugd", "--config", self.config_file, "--runtime-dir",
-            self.runtime_dir, "--state-dir", self.state_dir, "--bpf-dir", self.bpf_dir)]
+            self.runtime_dir, "--state-dir", self.state_dir, "--bpf-dir", self.bpf_dir,
+            *self.arguments)]
 
     def start(self, config: Optional[Json] = None) -> None:
         """Returns when the daemon has told the service manager, played here, that it is ready."""

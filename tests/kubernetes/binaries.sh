@@ -26,10 +26,16 @@ need_binaries() {
 	# shellcheck disable=SC2154
 	if [[ ! -d $cache_dir/$name ]] && ! hash micromamba 2>/dev/null; then
 		say "the cluster needs ${programs[*]}"
-		say "put them on PATH (they are in the releases of etcd and of Kubernetes 1.34's server),"
+		say "put them on PATH (from the releases of etcd, Helm and Kubernetes 1.34's server),"
 		say "or install micromamba, with which this script gets them from conda-forge"
 		exit 77
 	fi
 	dir=$(cached "$name" install_binaries)
 	PATH=$dir:$PATH
+}
+
+need_helm() {
+	local programs=(helm) conda_packages=(kubernetes-helm)
+
+	need_binaries
 }
