@@ -21,6 +21,7 @@ static const struct {
 } ethernet[] = {
 	{ "bnxt_en", { .lacks = QOS, .spoof_check_starts_off = true, .hides_vlan_proto = true } },
 	{ "efa", { .no_link = true } },
+	{ "hv_netvsc", { .has_paired_vf = true } },
 	{ "i40e", { .no_rdma_on_vfs = true, .lacks = QINQ | MIN_RATE } },
 	{ "ice",
 	  { .no_rdma_on_vfs = true, .skips_same_admin_mac = true, .rates_need_carrier = true } },

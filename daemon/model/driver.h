@@ -14,6 +14,7 @@
 struct driver_traits {
 	/* What it cannot change from its default. For VF_VLAN_PROTO, that is 802.1ad. */
 	unsigned lacks;
+	bool has_paired_vf; /* its link is the master of a VF with the same MAC, which goes along */
 	bool no_vf_list; /* the PF neither lists nor sets up its VFs */
 	bool spoof_check_starts_off;
 	bool spoof_check_needs_admin_mac; /* with a zero one, it drops all that the VF sends */

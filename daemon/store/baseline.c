@@ -10,6 +10,21 @@
 #include "kernel/ip/host_sysctls.h"
 #include "kernel/link/attributes.h"
 
+static void paired_vf_to_json(const struct paired_vf *vf, struct json *object)
+{
+	json_add_text(object, "parent", vf->parent);
+	json_add_text(object, "name", vf->name);
+	json_add_strv(object, "altnames", &vf->altnames);
+}
+
+static int paired_vf_from_json(const struct json *object, struct paired_vf *vf)
+{
+	if (JSON_GET_CHARS(object, "parent", vf->parent) < 0 ||
+	    JSON_GET_CHARS(object, "name", vf->name) < 0 || !link_name_is_valid(vf->name))
+		return -EINVAL;
+	return json_to_strv(json_get(object, "altnames"), &vf->altnames);
+}
+
 static void link_to_json(const struct baseline *baseline, struct json *object)
 {
 	json_add_text(object, "name", baseline->name);
@@ -18,6 +33,8 @@ static void link_to_json(const struct baseline *baseline, struct json *object)
 	json_add_text(object, "parent", baseline->parent);
 	json_add_text(object, "mac", hwaddr_text(&baseline->mac).text);
 	json_add_bool(object, "up", baseline->up);
+	if (baseline->paired_vf.parent[0])
+		paired_vf_to_json(&baseline->paired_vf, json_add_object(object, "paired_vf"));
 	attributes_to_json(baseline->attributes, json_add_object(object, "attributes"));
 	programs_to_json(baseline->programs, json_add_object(object, "programs"));
 	host_addressing_to_json(baseline->addressing, json_add_object(object, "addressing"));
@@ -59,6 +76,8 @@ static int link_from_json(const struct json *object, struct baseline *baseline)
 	if (r == 0)
 		r = host_addressing_from_json(json_get(object, "addressing"),
 					      &baseline->addressing);
+	if (r == 0 && json_get(object, "paired_vf"))
+		r = paired_vf_from_json(json_get(object, "paired_vf"), &baseline->paired_vf);
 	if (r == 0 && json_get(object, "sysctls"))
 		r = host_sysctls_from_json(json_get(object, "sysctls"), &baseline->sysctls);
 	return r;
@@ -90,6 +109,7 @@ void baseline_free(struct baseline **baseline)
 	if (!*baseline)
 		return;
 	strv_clear(&(*baseline)->altnames);
+	strv_clear(&(*baseline)->paired_vf.altnames);
 	attributes_free(&(*baseline)->attributes);
 	programs_free(&(*baseline)->programs);
 	host_addressing_free(&(*baseline)->addressing);

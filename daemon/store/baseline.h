@@ -10,6 +10,13 @@
 
 struct json;
 
+/* The VF below the link, as attach/paired_vf.h has it. Without a parent, there was none. */
+struct paired_vf {
+	char parent[LINK_PARENT_SIZE];
+	char name[LINK_NAME_SIZE];
+	struct strv altnames;
+};
+
 /* A device as it was before it was leased, and as it must read back before it is free again. */
 struct baseline {
 	struct vf_state vf;
@@ -23,6 +30,7 @@ struct baseline {
 	char parent[LINK_PARENT_SIZE];
 	struct hwaddr mac;
 	bool up;
+	struct paired_vf paired_vf;
 	struct attributes *attributes;
 	struct programs *programs;
 	struct host_addressing *addressing;

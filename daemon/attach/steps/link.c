@@ -3,6 +3,7 @@
 #include <net/if.h>
 
 #include "attach/locate.h"
+#include "attach/paired_vf.h"
 #include "attach/steps.h"
 #include "base/text.h"
 #include "kernel/bpf/programs.h"
@@ -121,7 +122,7 @@ static int restore_names(struct lease_op *op, struct error *error)
 		if (!strv_contains(&link->altnames, baseline->altnames.items[i]))
 			r = link_add_altname(op->host, link->ifindex, baseline->altnames.items[i],
 					     error);
-	return r;
+	return r < 0 ? r : paired_vf_return(op, error);
 }
 
 static int verify_names(struct lease_op *op, struct error *error)
@@ -142,7 +143,7 @@ static int verify_names(struct lease_op *op, struct error *error)
 		if (!strv_contains(altnames, baseline->altnames.items[i]))
 			return error_set(error, -EUCLEAN, "it lacks the altname %s",
 					 baseline->altnames.items[i]);
-	return 0;
+	return paired_vf_verify(op, error);
 }
 
 const struct step step_names = {

@@ -4,6 +4,7 @@
 #include <net/if_arp.h>
 
 #include "attach/locate.h"
+#include "attach/paired_vf.h"
 #include "attach/steps.h"
 #include "base/text.h"
 #include "kernel/bpf/uppers_probe.h"
@@ -53,9 +54,10 @@ static int move_in(struct lease_op *op, struct error *error)
 	op->lease->pod_ifindex = 0;
 	if (r == 0)
 		r = locate_in_pod(op, error);
-	if (r == 0)
-		op->lease->pod_ifindex = (uint32_t)link->ifindex;
-	return r;
+	if (r < 0)
+		return r;
+	op->lease->pod_ifindex = (uint32_t)link->ifindex;
+	return paired_vf_follow(op, error);
 }
 
 /* No name of the workload's choosing may reach the host. */
@@ -99,6 +101,8 @@ static int move_out(struct lease_op *op, struct error *error)
 		r = link_set_up(op->at, link->ifindex, false, error);
 	if (r == 0)
 		r = strip_altnames(op, error);
+	if (r == 0)
+		r = paired_vf_strip(op, error);
 	if (r < 0)
 		return r;
 
@@ -126,6 +130,7 @@ static int verify_on_host(struct lease_op *op, struct error *error)
 
 const struct step step_move = {
 	.name = "move",
+	.save = paired_vf_save,
 	.apply = move_in,
 	.undo = move_out,
 	.verify = verify_on_host,

@@ -25,6 +25,7 @@ struct link {
 	char kind[LINK_KIND_SIZE]; /* "veth", "vlan"; empty for most hardware */
 	char parent[LINK_PARENT_SIZE]; /* the device behind it, such as a PCI address, or empty */
 	char parent_bus[LINK_BUS_SIZE];
+	char driver[LINK_KIND_SIZE]; /* of a parent that is not on PCI; only a scan fills it in */
 	struct hwaddr mac;
 	struct hwaddr permanent_mac; /* most virtual links have none */
 	struct hwaddr broadcast; /* on InfiniBand it holds the partition key */

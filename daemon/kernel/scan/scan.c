@@ -5,6 +5,7 @@
 #include <net/if_arp.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "kernel/bpf/uppers_probe.h"
 #include "kernel/link/ethtool.h"
@@ -78,6 +79,19 @@ static void read_eswitch_modes(struct pci_functions *functions)
 
 		if (function->num_vfs > 0)
 			switchdev_read(function->address, &function->switchdev, NULL);
+	}
+}
+
+static void read_other_drivers(struct links *links)
+{
+	for (size_t i = 0; i < links->count; i++) {
+		struct link *link = &links->items[i];
+
+		if (link->parent_bus[0] && !text_equal(link->parent_bus, "pci") &&
+		    !text_equal(link->parent_bus, "virtio"))
+			file_link_name(link->driver, sizeof(link->driver),
+				       PCI_SYSFS "/bus/%s/devices/%s/driver", link->parent_bus,
+				       link->parent);
 	}
 }
 
@@ -166,6 +180,7 @@ static int conclude(struct netlink *netlink, struct scan_input *input,
 	if (r < 0)
 		return r;
 	read_eswitch_modes(&input->functions);
+	read_other_drivers(&input->links);
 	if (scan_join(input, ret) < 0)
 		return error_no_memory(error);
 	ret->holds = TAKE_PTR(input->usage.holds);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "kernel/scan/device_info.h"
 #include "model/driver.h"
+#include "model/driver.h"
 
 /* A link of the host, with all that ties it to the host. The pointers are borrowed. */
 struct tied_link {
@@ -32,10 +33,20 @@ static bool is_immovable_kind(const char *kind)
 	       text_equal(kind, "vrf");
 }
 
+/* Such a VF is a part of its master, and no device by itself. */
+static bool is_paired_vf(const struct tied_link *tied)
+{
+	return tied->master && pci_function_is_address(tied->link->parent) &&
+	       driver_traits(tied->master->driver, tied->master->type)->has_paired_vf;
+}
+
 static bool refuse_for_ties(struct device_info *device, const struct tied_link *tied)
 {
 	if (tied->default_route && (!tied->verdict || tied->verdict[0]))
 		return REFUSE(device, "%s", tied->verdict ?: "it carries a default route");
+	if (is_paired_vf(tied))
+		return REFUSE(device, "it is the VF of %s, and goes with that link",
+			      tied->master->name);
 	if (tied->link->master)
 		return REFUSE(device, "it is enslaved to %s",
 			      tied->master ? tied->master->name : "another link");
@@ -232,6 +243,8 @@ static void tie_links(const struct join *join)
 		if (!(found = find_link(join, port->link->master)))
 			continue;
 		port->master = found->tied.link;
+		if (is_paired_vf(port) && !port->default_route && !port->upper)
+			continue;
 		if (!found->tied.port)
 			found->tied.port = port->link;
 	}
@@ -279,7 +292,8 @@ static struct device_info *add_device(struct join *join, const char *id,
 		device->enslaved = link->master != 0;
 		device->no_carrier = device->up && !link->carrier;
 		device->hardware.link_type = link->type;
-		device->hardware.mac = link_own_mac(link);
+		if (!is_paired_vf(&host->tied))
+			device->hardware.mac = link_own_mac(link);
 		TEXT_COPY(device->hardware.name, link->name);
 	}
 	return device;
@@ -296,7 +310,7 @@ static void add_plain_link(struct join *join, const struct host_link *host)
 	    pci_function_is_address(link->parent) || pci_function_is_address(link->name))
 		return;
 	device = add_device(join, link->name, host);
-	TEXT_COPY(device->hardware.driver, link->kind);
+	TEXT_COPY(device->hardware.driver, link->kind[0] ? link->kind : link->driver);
 	TEXT_COPY(device->parent, link->parent);
 	for (size_t i = 0; i < link->altnames.count; i++)
 		if (text_after(link->altnames.items[i], MARKER_PREFIX))
