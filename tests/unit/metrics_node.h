@@ -30,6 +30,7 @@ static struct card {
 	_Atomic uint64_t vfs[VF_COUNT][VF_COUNTER_COUNT];
 	_Atomic uint64_t port_words; /* port_rcv_data */
 	_Atomic uint64_t congestion;
+	_Atomic uint64_t octets_by_version[2]; /* if the first is set, the card is irdma's */
 	atomic_int reads; /* that have begun */
 	atomic_bool hangs;
 	atomic_int failure;
@@ -83,8 +84,15 @@ int rdma_counters_read(int netns_fd, const struct rdma_device *device, struct rd
 		{ "odd name!", false, 0 },
 	};
 
-	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(all); i++)
-		*ARRAY_ADD(ret->items, ret->count) = all[i];
+	const struct rdma_counter intel[] = {
+		{ "ip4InOctets", false, card->octets_by_version[0] },
+		{ "ip6InOctets", false, card->octets_by_version[1] },
+		{ "ip4OutOctets", false, 7 },
+	};
+	const bool is_intel = intel[0].value;
+
+	for (size_t i = 0; r == 0 && i < (is_intel ? ARRAY_SIZE(intel) : ARRAY_SIZE(all)); i++)
+		*ARRAY_ADD(ret->items, ret->count) = is_intel ? intel[i] : all[i];
 	return r;
 }
 

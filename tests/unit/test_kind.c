@@ -36,6 +36,7 @@ static void test_each_kind_has_its_steps_in_order(void **state)
 	assert_steps(
 		LEASE_MACVLAN,
 		"record macvlan counters sysctls up ipam addresses routes announce verbs commit");
+	assert_steps(LEASE_RDMA, "record rdma-home ipam verbs commit");
 	assert_steps(LEASE_HCA, "record ipam verbs commit");
 }
 

@@ -321,6 +321,20 @@ static void test_a_port_is_counted_in_bytes_with_whatever_else_it_has(void **sta
 	scrape_until(node, RDMA_RECEIVED, POD("a"), 8100);
 }
 
+static void test_irdmas_traffic_is_the_sum_of_both_ip_versions(void **state)
+{
+	struct node *node = *state;
+
+	node_start(node);
+	cards[0].octets_by_version[0] = 1000;
+	attach_rdma(node, 0, "a");
+	cards[0].octets_by_version[0] = 1020;
+	cards[0].octets_by_version[1] = 3;
+	scrape_until(node, RDMA_RECEIVED, POD("a"), 23);
+	assert_int_equal(node_value(node, "vfplug_rdma_events_total", "\"ip6InOctets\""), 3);
+	assert_null(strstr(node_peek(node), "vfplug_rdma_transmit_bytes_total{"));
+}
+
 static struct attachment *share(struct node *node, const struct device *hca, int number,
 				const char *pod)
 {
@@ -508,6 +522,7 @@ int main(void)
 		TEST(test_a_failing_driver_is_tried_a_few_times_and_not_served),
 		TEST(test_a_release_during_a_read_leaves_nothing_behind),
 		TEST(test_a_port_is_counted_in_bytes_with_whatever_else_it_has),
+		TEST(test_irdmas_traffic_is_the_sum_of_both_ip_versions),
 		TEST(test_a_shared_hca_is_credited_to_no_pod),
 		TEST(test_the_exporters_series_have_its_labels_and_free_vfs_too),
 		TEST(test_the_exporters_series_do_not_fall_to_a_blank_reading),

@@ -7,18 +7,22 @@
 #include <fcntl.h>
 #include <net/if_arp.h>
 
+#include "attach/guids.h"
 #include "attach/locate.h"
 #include "attach/provision.h"
+#include "attach/rebind.h"
 #include "attach/steps.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
 #include "kernel/pci/pci.h"
+#include "kernel/rdma/rdma_sysfs.h"
 #include "store/lease_file.h"
 
 #define POD_FD 70
 #define HOST_FD 71
 #define PCI "0000:3b:00.2"
+#define OTHER_PCI "0000:3b:00.3"
 #define OLD_GUID UINT64_C(0x0002c90300a1b2c3)
 #define NEW_GUID UINT64_C(0x0200000000001001)
 
@@ -37,7 +41,11 @@ static struct {
 	struct hwaddr admin_mac;
 	uint64_t active_usec;
 	uint64_t gid_usec;
+	int lock; /* the last descriptor of the RDMA lock */
 } card;
+/* Another VF's device on the host, if it has a name, and the name in its lease, if it has one. */
+static struct rdma_device other;
+static const char *other_leased_as;
 static struct baseline baseline;
 static struct lease leased;
 static struct lease_op job;
@@ -70,13 +78,15 @@ int rdma_mode_read(enum rdma_mode *ret, struct error *error)
 
 int rdma_list(int netns_fd, struct rdma_devices *ret, struct error *error)
 {
-	static struct rdma_device seen;
+	static struct rdma_device seen[2];
 
 	(void)error;
-	seen = card.rdma;
+	seen[0] = card.rdma;
 	if (netns_fd >= 0)
-		seen.pci[0] = '\0';
-	*ret = (struct rdma_devices){ &seen, card.rdma_in_pod == (netns_fd == POD_FD) };
+		seen[0].pci[0] = '\0';
+	*ret = (struct rdma_devices){ seen, card.rdma_in_pod == (netns_fd == POD_FD) };
+	if (netns_fd < 0 && other.name[0])
+		seen[ret->count++] = other;
 	return 0;
 }
 
@@ -97,10 +107,20 @@ int rdma_move(int netns_fd, uint32_t index, int target_netns_fd, struct error *e
 
 int rdma_rename(int netns_fd, uint32_t index, const char *name, struct error *error)
 {
-	(void)error;
-	assert_true(index == card.rdma.index && card.rdma_in_pod == (netns_fd == POD_FD));
-	TEXT_COPY(card.rdma.name, name);
+	struct rdma_device *device = index == other.index ? &other : &card.rdma;
+
+	assert_true(index == device->index && card.rdma_in_pod == (netns_fd == POD_FD));
+	assert_true(fcntl(card.lock, F_GETFD) >= 0);
+	if (text_equal(name, device == &other ? card.rdma.name : other.name))
+		return error_set(error, -EEXIST, "File exists");
+	TEXT_COPY(device->name, name);
 	return 0;
+}
+
+bool rdma_sysfs_may_have_device(const char *sysfs, const char *address)
+{
+	(void)sysfs, (void)address;
+	return true;
 }
 
 int verbs_probe(int netns_fd, const struct rdma_device *device, int ifindex, struct verbs_port *ret,
@@ -143,6 +163,7 @@ int vf_assign_mac(const struct vf *vf, int ifindex, const struct hwaddr *mac, st
 int pci_rebind(const char *address, const char *driver, struct error *error)
 {
 	(void)address, (void)driver, (void)error;
+	assert_true(fcntl(card.lock, F_GETFD) >= 0);
 	card.rdma.node_guid = card.type == ARPHRD_ETHER ? card.admin_mac.bytes[0] : card.at_pf.node;
 	TEXT_FORMAT(card.rdma.name, "mlx5_%u", ++card.rdma.index);
 	make_link_anew(false);
@@ -153,7 +174,7 @@ int scan_one(const char *id, struct device_info *ret, struct error *error)
 {
 	(void)id, (void)error;
 	*ret = (struct device_info){ .ifindex = card.link.ifindex,
-				     .hardware.link_type = card.type };
+				     .hardware = { .pci = PCI, .link_type = card.type } };
 	return 0;
 }
 
@@ -217,7 +238,8 @@ int locate_on_host(struct lease_op *op, struct error *error)
 
 int locate_after_rebind(struct lease_op *op, struct error *error)
 {
-	pci_rebind(PCI, "", error);
+	op->rebound = true;
+	rebind_driver(op->paths, &(struct hardware){ .pci = PCI }, baseline.rdma_name, error);
 	return locate_on_host(op, error);
 }
 
@@ -228,13 +250,31 @@ int locate_wait_for_link(const char *id, struct device_info *ret, struct error *
 
 int pf_lock(const struct paths *paths, const char *pf_pci, struct error *error)
 {
-	(void)paths, (void)pf_pci, (void)error;
-	return open("/dev/null", O_RDONLY | O_CLOEXEC);
+	const int fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	(void)paths, (void)error;
+	card.lock = text_equal(pf_pci, RDMA_LOCK) ? fd : -1;
+	return fd;
 }
 
 struct vf lease_op_vf(const struct lease_op *op)
 {
 	return (struct vf){ .host = op->host };
+}
+
+int lease_file_load(const char *runtime_dir, const char *boot_id,
+		    int (*callback)(struct lease_file_entry *entry, void *userdata), void *userdata,
+		    struct error *error)
+{
+	struct baseline its_baseline = { 0 };
+	struct lease lease = { .hardware.pci = OTHER_PCI, .baseline = &its_baseline };
+
+	(void)runtime_dir, (void)error;
+	assert_null(boot_id);
+	if (!other_leased_as)
+		return 0;
+	TEXT_COPY(its_baseline.rdma_name, other_leased_as);
+	return callback(&(struct lease_file_entry){ .lease = &lease }, userdata);
 }
 
 /* No test gets to these. They keep the real modules above out of the link. */
@@ -244,14 +284,6 @@ struct vf lease_op_vf(const struct lease_op *op)
 int lease_file_save(const char *runtime_dir, const struct lease *lease, struct error *error)
 {
 	return UNREACHED(error, runtime_dir, lease);
-}
-
-int lease_file_load(const char *runtime_dir, const char *boot_id,
-		    int (*callback)(struct lease_file_entry *entry, void *userdata), void *userdata,
-		    struct error *error)
-{
-	(void)callback;
-	return UNREACHED(error, runtime_dir, boot_id, userdata);
 }
 
 int vfio_group_check(const char *address, const struct vfio_group *group, struct error *error)
@@ -288,10 +320,15 @@ const struct step step_attributes = { .apply = set_mtu }, step_move = { .apply =
 
 static int set_up(void **state)
 {
+	static const struct paths paths;
+
 	(void)state;
 	now_usec = 0;
+	other = (struct rdma_device){ .index = 50, .port = 1, .pci = OTHER_PCI };
+	other_leased_as = NULL;
 	card = (typeof(card)){
 		.type = ARPHRD_INFINIBAND,
+		.lock = -1,
 		.link = { .ifindex = 5, .name = "ibp59s0v0", .mac = { 6, { 2, 0, 0, 0, 0, 1 } } },
 		.rdma = { .name = "mlx5_2",
 			  .index = 2,
@@ -306,6 +343,7 @@ static int set_up(void **state)
 	leased = (struct lease){ .baseline = &baseline,
 				 .settings = { .name = "net1", .mtu = 4092 } };
 	job = (struct lease_op){ .lease = &leased,
+				 .paths = &paths,
 				 .host = &host,
 				 .pod = &pod,
 				 .netns_fd = POD_FD,
@@ -399,6 +437,71 @@ static void test_zero_guid_is_replaced_on_infiniband_and_on_ethernet(void **stat
 	assert_int_equal(card.at_pf.port, card.at_pf.node);
 }
 
+static void test_guids_that_the_pf_does_not_know_are_the_vfs_own(void **state)
+{
+	(void)state;
+	leased.settings.guid = NEW_GUID;
+	leased.hardware.is_vf = true;
+	job.info.hardware.mac = (struct hwaddr){ 20, { [12] = 0x0a, [19] = 0x0b } };
+	assert_int_equal(step_guid.save(&job, &baseline, &failure), 0);
+	assert_int_equal(step_guid.apply(&job, &failure), 0);
+	assert_int_equal(step_guid.undo(&job, &failure), 0);
+	assert_int_equal(card.rdma.node_guid, OLD_GUID);
+	assert_int_equal(card.at_pf.port, UINT64_C(0x0a0000000000000b));
+}
+
+static void test_guid_that_waits_at_the_pf_is_kept_and_so_is_the_name(void **state)
+{
+	struct provision provision = { .kind = PROVISION_GUID, .id = PCI };
+
+	(void)state;
+	card.rdma.node_guid = 0;
+	card.at_pf = (struct vf_guids){ true, 0, NEW_GUID };
+	assert_int_equal(provision_run(&provision, &failure), 0);
+	assert_int_equal(card.at_pf.port, NEW_GUID);
+	assert_int_not_equal(card.rdma.node_guid, 0);
+	assert_string_equal(card.rdma.name, "mlx5_2");
+}
+
+static void test_only_guids_that_were_written_are_forgotten(void **state)
+{
+	(void)state;
+	assert_int_equal(guids_forget(NULL, &failure), 0);
+	assert_int_equal(card.at_pf.port, 0);
+	card.at_pf = (struct vf_guids){ true, NEW_GUID, NEW_GUID };
+	assert_int_equal(guids_forget(NULL, &failure), 0);
+	assert_true(card.at_pf.port && card.at_pf.port != NEW_GUID &&
+		    card.at_pf.node == card.at_pf.port);
+}
+
+static void test_two_leased_devices_swap_their_names_back(void **state)
+{
+	(void)state;
+	TEXT_COPY(card.rdma.name, "mlx5_3");
+	TEXT_COPY(other.name, "mlx5_2");
+	other_leased_as = "mlx5_3";
+	assert_int_equal(step_rdma_return.undo(&job, &failure), 0);
+	assert_int_equal(step_rdma_return.verify(&job, &failure), 0);
+	assert_string_equal(card.rdma.name, "mlx5_2");
+	assert_string_equal(other.name, "mlx5_3");
+}
+
+static void test_name_that_a_stranger_has_is_given_up_only_for_one_of_the_kernels(void **state)
+{
+	(void)state;
+	TEXT_COPY(card.rdma.name, "workloads");
+	TEXT_COPY(other.name, "mlx5_2");
+	assert_int_equal(step_rdma_return.undo(&job, &failure), -EEXIST);
+	assert_contains(failure.message, "another RDMA device has taken its name, mlx5_2");
+	assert_int_equal(step_rdma_return.verify(&job, &failure), -EUCLEAN);
+
+	assert_int_equal(locate_after_rebind(&job, &failure), 0);
+	assert_int_equal(step_rdma_return.undo(&job, &failure), 0);
+	assert_int_equal(step_rdma_return.verify(&job, &failure), 0);
+	assert_string_equal(card.rdma.name, "mlx5_3");
+	assert_string_equal(other.name, "mlx5_2");
+}
+
 static void test_port_is_waited_for_until_it_is_active(void **state)
 {
 	(void)state;
@@ -442,6 +545,11 @@ int main(void)
 		TEST(test_device_with_other_ports_is_not_moved),
 		TEST(test_guid_is_taken_up_and_restored_and_the_device_keeps_its_name),
 		TEST(test_zero_guid_is_replaced_on_infiniband_and_on_ethernet),
+		TEST(test_guids_that_the_pf_does_not_know_are_the_vfs_own),
+		TEST(test_guid_that_waits_at_the_pf_is_kept_and_so_is_the_name),
+		TEST(test_only_guids_that_were_written_are_forgotten),
+		TEST(test_two_leased_devices_swap_their_names_back),
+		TEST(test_name_that_a_stranger_has_is_given_up_only_for_one_of_the_kernels),
 		TEST(test_port_is_waited_for_until_it_is_active),
 		TEST(test_only_roce_waits_for_the_gid_of_an_address),
 	};
