@@ -15,10 +15,15 @@
 static int bind_to_vfio(struct provision *provision, struct error *error)
 {
 	const struct hardware *hardware = &provision->info.hardware;
-	struct original_driver original_driver = { .known = true };
+	struct original_driver original_driver = { .known = true,
+						   .mac = hardware->mac,
+						   .link_type = hardware->link_type };
 	struct vfio_group group;
-	int r = vfio_group_check(provision->id, &provision->info.group, error);
+	int r = vfio_group_read(provision->id, &group);
 
+	if (r < 0)
+		return error_errno(error, r, "cannot read its IOMMU group");
+	r = vfio_group_check(provision->id, &group, provision->allow_no_iommu, error);
 	if (r < 0)
 		return r;
 	if (!provision->original_driver.known) {
@@ -30,7 +35,7 @@ static int bind_to_vfio(struct provision *provision, struct error *error)
 			return r;
 		provision->original_driver = original_driver;
 	}
-	return vfio_bind(provision->id, &group, error);
+	return vfio_bind(provision->id, provision->allow_no_iommu, &group, error);
 }
 
 static int give_back(struct provision *provision, struct error *error)

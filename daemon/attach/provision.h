@@ -19,6 +19,7 @@ struct provision {
 	enum provision_kind kind;
 	const struct paths *paths;
 	char id[DEVICE_ID_SIZE];
+	bool allow_no_iommu;
 	struct original_driver original_driver; /* kept up to date */
 	bool scanned; /* afterwards */
 	struct device_info info;

@@ -77,7 +77,9 @@ static int reset_vfio(const struct paths *paths, struct netlink *host,
 		      const struct device_info *info, struct error *error)
 {
 	CLEANUP(fd_close) int group = vfio_seize(info->hardware.pci, error);
-	const int r = group < 0 ? group : clear_vf(paths, host, info, error);
+	const int r = group < 0		     ? group
+		      : info->hardware.is_vf ? clear_vf(paths, host, info, error)
+					     : 0;
 
 	return r < 0 ? r : vfio_reset(info->hardware.pci, error);
 }
@@ -112,7 +114,7 @@ int reset_device(const struct paths *paths, const char *id, uint64_t netns_cooki
 		return error_errno(error, r, "cannot open a netlink socket");
 	if (!info.hardware.pci[0])
 		return remove_markers(host, info.ifindex, error);
-	if (info.hardware.is_vf && vfio_is_driver(info.hardware.driver))
+	if (vfio_is_driver(info.hardware.driver))
 		return reset_vfio(paths, host, &info, error);
 	if (info.hardware.is_vf && !info.ifindex)
 		r = rebind(paths, id, &info, error);

@@ -18,6 +18,11 @@ enum pool_mode {
 	POOL_SHARED,
 };
 
+enum share_link {
+	SHARE_MACVLAN,
+	SHARE_IPVLAN,
+};
+
 enum rate_guarantee {
 	RATE_BY_HARDWARE,
 	RATE_BY_ADMISSION, /* minTxRate is booked, and not written to the PF */
@@ -61,6 +66,7 @@ struct pool {
 	enum device_type device_type;
 	bool is_rdma; /* always true in a shared pool */
 	uint32_t rdma_hca_max; /* of a shared pool: the shares of each HCA */
+	enum share_link share_link; /* what those get on Ethernet */
 	struct rdma_limits rdma_limits;
 	bool need_vhost_net;
 	enum rate_guarantee rate_guarantee;
@@ -80,7 +86,10 @@ struct pool {
 
 static inline enum lease_kind pool_kind(const struct pool *pool, uint16_t link_type)
 {
-	return kind_select(pool->device_type, pool->mode == POOL_SHARED, link_type);
+	const enum lease_kind kind =
+		kind_select(pool->device_type, pool->mode == POOL_SHARED, link_type);
+
+	return kind == LEASE_MACVLAN && pool->share_link == SHARE_IPVLAN ? LEASE_IPVLAN : kind;
 }
 
 /* The flags that its devices' kind has whatever their link type. */

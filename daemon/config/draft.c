@@ -179,6 +179,25 @@ static int settle_inheritance(struct pool *pool, const struct node *map, struct 
 		QUOTED(pool->name), pool->mode == POOL_SHARED ? "shared" : "vfio-pci");
 }
 
+/* A whole NIC on vfio-pci has neither a link nor a PF to give it a MAC. */
+static int check_mac(const struct interface *interface, const struct pool *pool,
+		     const struct node *map, struct error *error)
+{
+	const bool ipvlan = pool->share_link == SHARE_IPVLAN;
+	const struct node *node = interface->settings.mac.length ? node_find(map, "mac")->key
+				  : interface->request.allow_mac
+					  ? node_get(node_get(map, "podRequest"), "allow")
+					  : NULL;
+
+	if (!node ||
+	    !(ipvlan || (pool->mode == POOL_HOST_DEVICE && pool->device_type == DEVICE_TYPE_VFIO)))
+		return 0;
+	return place_refuse(node->place, error, "mac cannot be set in pool %s, %s; remove it",
+			    QUOTED(pool->name),
+			    ipvlan ? "whose ipvlans have their NIC's"
+				   : "whose NICs are bound to vfio-pci");
+}
+
 static int check_use(const struct draft *draft, const struct interface *interface,
 		     struct pool *pool, const struct node *map)
 {
@@ -186,6 +205,8 @@ static int check_use(const struct draft *draft, const struct interface *interfac
 
 	if (pool->mode != POOL_SRIOV)
 		r = check_without_vfs(interface, pool, map, draft->error);
+	if (r == 0)
+		r = check_mac(interface, pool, map, draft->error);
 	if (r == 0 && interface->settings.inherit_addresses)
 		r = settle_inheritance(pool, map, draft->error);
 	if (r == 0 && pool->device_type == DEVICE_TYPE_VFIO)

@@ -21,6 +21,12 @@ static const struct choice device_types[] = {
 	{ 0 },
 };
 
+static const struct choice share_links[] = {
+	{ "macvlan", SHARE_MACVLAN, CHOICE_LISTED },
+	{ "ipvlan", SHARE_IPVLAN, CHOICE_LISTED },
+	{ 0 },
+};
+
 static const struct choice rate_guarantees[] = {
 	{ "hardware", RATE_BY_HARDWARE, CHOICE_LISTED },
 	{ "admission", RATE_BY_ADMISSION, CHOICE_LISTED },
@@ -62,9 +68,11 @@ static const struct field fields[] = {
 	{ "reset", scalar_read_bool, AT(reset) },
 	{ "requireCarrier", scalar_read_bool, AT(require_carrier) },
 	{ "allowDefaultRoute", scalar_read_bool, AT(allow_default_route) },
+	{ "allowNoIommu", scalar_read_bool, AT(allow_no_iommu) },
 	{ "deviceType", scalar_read_choice, AT(device_type), .choices = device_types },
 	{ "isRdma", scalar_read_bool, AT(is_rdma) },
 	{ "rdmaHcaMax", scalar_read_number, AT(rdma_hca_max), .min = 1, .max = VFPLUG_DEVICES_MAX },
+	{ "shareLink", scalar_read_choice, AT(share_link), .choices = share_links },
 	{ "rdmaLimits", schema_read_section, .fields = rdma_limit_fields },
 	{ "needVhostNet", scalar_read_bool, AT(need_vhost_net) },
 	{ "rateGuarantee", scalar_read_choice, AT(rate_guarantee), .choices = rate_guarantees },
@@ -111,13 +119,16 @@ static int check_vfs(const struct value *value, const struct pool *pool)
 
 static int check_vfio(const struct value *value, const struct pool *pool)
 {
+	if (pool->device_type != DEVICE_TYPE_VFIO && pool->allow_no_iommu)
+		return value_refuse_key(
+			value, "allowNoIommu",
+			"allowNoIommu is for devices that are bound to vfio-pci; remove it, or add deviceType: vfio-pci");
 	if (pool->device_type != DEVICE_TYPE_VFIO)
 		return 0;
-	if (pool->mode != POOL_SRIOV)
+	if (pool->mode == POOL_SHARED)
 		return value_refuse_key(
 			value, "deviceType",
-			"only VFs are bound to vfio-pci, and this is a %s pool; remove deviceType, or use mode: sriov",
-			pool_mode_name(pool->mode));
+			"a device that is bound to vfio-pci cannot be shared; remove deviceType, or use mode: sriov or hostDevice");
 	if (pool->is_rdma)
 		return value_refuse_key(
 			value, "isRdma",
@@ -131,6 +142,11 @@ static int check_sharing(const struct value *value, const struct pool *pool)
 		return value_refuse_key(
 			value, "rdmaHcaMax",
 			"rdmaHcaMax counts the workloads that share an HCA, and this pool's mode is %s; remove it, or use mode: shared",
+			pool_mode_name(pool->mode));
+	if (pool->mode != POOL_SHARED && node_find(value->node, "shareLink"))
+		return value_refuse_key(
+			value, "shareLink",
+			"shareLink is the link that a share gets, and this pool's mode is %s; remove it, or use mode: shared",
 			pool_mode_name(pool->mode));
 	if (pool->mode != POOL_SHARED)
 		return 0;

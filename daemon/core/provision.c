@@ -27,6 +27,11 @@ static bool is_for_vfio(const struct device *device)
 	return device->pool && (pool_flags(device->pool) & KIND_USER_DRIVER);
 }
 
+static bool lacks_consent(const struct device *device)
+{
+	return device->info.group.made_up && !device->pool->allow_no_iommu;
+}
+
 static bool lacks_guid(const struct device *device)
 {
 	const struct device_info *info = &device->info;
@@ -53,10 +58,11 @@ static enum provision_kind needed(const struct core *core, const struct device *
 	const bool bound = vfio_is_driver(info->hardware.driver);
 	bool to_be_bound;
 
-	if (!device->present || !info->hardware.is_vf || device->share_of[0] ||
+	if (!device->present || !info->hardware.pci[0] || device->share_of[0] ||
 	    device_lease(device) != DEVICE_UNLEASED)
 		return PROVISION_NONE;
-	to_be_bound = is_for_vfio(device) && !num_vfs_wants_back(core, device);
+	to_be_bound =
+		is_for_vfio(device) && !lacks_consent(device) && !num_vfs_wants_back(core, device);
 	if (device->original_driver.known && !to_be_bound)
 		return PROVISION_UNBIND;
 	if (info->host_use[0] || info->in_use || shares_are_held(core, device))
@@ -130,6 +136,7 @@ void provision_advance(struct core *core, struct device *device)
 		.device = device,
 		.provision = { .kind = kind,
 			       .paths = &core->paths,
+			       .allow_no_iommu = device->pool && device->pool->allow_no_iommu,
 			       .original_driver = device->original_driver },
 	};
 	TEXT_COPY(job.provision.id, device->id);
@@ -151,6 +158,10 @@ const char *provision_reason(const struct core *core, const struct device *devic
 		return device->provision_error;
 	if (needed(core, device) != PROVISION_NONE)
 		return "it is being prepared for its pool";
+	if (is_for_vfio(device) && !device->info.hardware.pci[0])
+		return "it is no PCI function, and so is not bound to " VFIO_DRIVER;
+	if (is_for_vfio(device) && lacks_consent(device))
+		return "VFIO has it without an IOMMU, and its pool does not have allowNoIommu: true";
 	if (is_for_vfio(device) && !vfio_is_driver(device->info.hardware.driver))
 		return device->info.in_use ? "it is in use, and so is not bound to " VFIO_DRIVER
 					   : "the number of VFs on its PF is being changed";

@@ -129,8 +129,8 @@ static void test_pools_that_cannot_work_are_refused(void **state)
 	static const struct refusal cases[] = {
 		{ SRIOV("isRdma: true, deviceType: vfio-pci"),
 		  "f:2:1: a VF bound to vfio-pci has no RDMA device; remove isRdma, or for DPDK on mlx5, which keeps the kernel driver" },
-		{ HOST("deviceType: vfio-pci"), "f:2:1: only VFs are bound to vfio-pci" },
-		{ SHARED("deviceType: vfio-pci"), "f:2:1: only VFs are bound to vfio-pci" },
+		{ SHARED("deviceType: vfio-pci"),
+		  "f:2:1: a device that is bound to vfio-pci cannot be shared" },
 		{ SRIOV("rdmaHcaMax: 2"), "f:2:1: rdmaHcaMax counts the workloads that share" },
 		{ SRIOV("mode: shared"), "f:2:1: rdmaHcaMax is missing in a shared pool" },
 		{ SRIOV("rdmaHcaMax: 0"), "f:2:13: rdmaHcaMax cannot be \"0\"" },

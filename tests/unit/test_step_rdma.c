@@ -286,14 +286,20 @@ int lease_file_save(const char *runtime_dir, const struct lease *lease, struct e
 	return UNREACHED(error, runtime_dir, lease);
 }
 
-int vfio_group_check(const char *address, const struct vfio_group *group, struct error *error)
+int vfio_group_check(const char *address, const struct vfio_group *group, bool allow_no_iommu,
+		     struct error *error)
 {
-	return UNREACHED(error, address, group);
+	return UNREACHED(error, address, group, &allow_no_iommu);
 }
 
-int vfio_bind(const char *address, struct vfio_group *ret, struct error *error)
+int vfio_group_read(const char *address, struct vfio_group *ret)
 {
-	return UNREACHED(error, address, ret);
+	return UNREACHED(NULL, address, ret);
+}
+
+int vfio_bind(const char *address, bool allow_no_iommu, struct vfio_group *ret, struct error *error)
+{
+	return UNREACHED(error, address, &allow_no_iommu, ret);
 }
 
 int vfio_unbind(const char *address, const char *driver, struct error *error)

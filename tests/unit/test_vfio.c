@@ -36,7 +36,7 @@ static void add_node(const char *root)
 
 static void assert_bind_refused(const char *root, int code, const char *text)
 {
-	assert_int_equal(vfio_bind_under(root, VF, &group, &error), code);
+	assert_int_equal(vfio_bind_under(root, VF, false, &group, &error), code);
 	assert_contains(error.message, text);
 	tree_run(root, VF, "test ! -s driver/unbind && test ! -s driver_override");
 }
@@ -58,6 +58,33 @@ static void test_the_no_iommu_mode_is_no_iommu(void **state)
 	assert_bind_refused(*state, -EOPNOTSUPP, "has no IOMMU group");
 }
 
+static void test_without_an_iommu_consent_and_the_kernels_mode_are_needed(void **state)
+{
+	const char *root = *state;
+
+	add_vf(root, "igbvf");
+	tree_add_driver(root, VFIO_DRIVER);
+	shell("d=%s/module/vfio/parameters && mkdir -p $d && echo N > $d/enable_unsafe_noiommu_mode",
+	      root);
+	assert_int_equal(vfio_bind_under(root, VF, true, &group, &error), -EOPNOTSUPP);
+	assert_contains(error.message, "enable_unsafe_noiommu_mode=1");
+	shell("echo Y > %s/module/vfio/parameters/enable_unsafe_noiommu_mode", root);
+	assert_int_equal(vfio_no_iommu_check(root, &error), 0);
+	assert_bind_refused(root, -EOPNOTSUPP, "allowNoIommu");
+}
+
+static void test_a_made_up_group_has_a_node_of_another_name(void **state)
+{
+	add_vf(*state, VFIO_DRIVER);
+	join_group(*state, VF);
+	tree_run(*state, VF, "echo vfio-noiommu > iommu_group/name");
+	shell("d=%s/class/vfio/noiommu-12 && mkdir -p $d && echo 241:3 > $d/dev", (char *)*state);
+	assert_bind_refused(*state, -EOPNOTSUPP, "has no IOMMU group");
+	assert_int_equal(vfio_bind_under(*state, VF, true, &group, &error), 0);
+	assert_true(group.made_up);
+	assert_string_equal(group.node.path, "/dev/vfio/noiommu-12");
+}
+
 static void test_a_bridge_may_share_the_group_and_nothing_else(void **state)
 {
 	add_vf(*state, "igbvf");
@@ -67,7 +94,7 @@ static void test_a_bridge_may_share_the_group_and_nothing_else(void **state)
 	join_group(*state, BRIDGE);
 	assert_int_equal(vfio_group_read_under(*state, VF, &group), 0);
 	assert_int_equal(group.number, 12);
-	assert_int_equal(vfio_group_check(VF, &group, NULL), 0);
+	assert_int_equal(vfio_group_check(VF, &group, false, NULL), 0);
 
 	join_group(*state, PF);
 	assert_bind_refused(*state, -EXDEV, VF " shares IOMMU group 12 with " PF);
@@ -95,7 +122,7 @@ static void test_a_failed_bind_returns_to_the_former_driver(void **state)
 	add_vf(*state, "igbvf");
 	join_group(*state, VF);
 	tree_add_driver(*state, VFIO_DRIVER);
-	assert_int_equal(vfio_bind_under(*state, VF, &group, &error), -EIO);
+	assert_int_equal(vfio_bind_under(*state, VF, false, &group, &error), -EIO);
 	assert_contains(error.message, "not taken by vfio-pci");
 	tree_run(*state, VF, "grep -q " VF " driver/bind");
 }
@@ -106,7 +133,7 @@ static void test_a_vendors_variant_keeps_the_function(void **state)
 	join_group(*state, VF);
 	assert_bind_refused(*state, -EIO, "no node for group 12");
 	add_node(*state);
-	assert_int_equal(vfio_bind_under(*state, VF, &group, &error), 0);
+	assert_int_equal(vfio_bind_under(*state, VF, false, &group, &error), 0);
 	assert_string_equal(group.node.path, "/dev/vfio/12");
 	assert_int_equal(group.node.major, 241);
 	assert_int_equal(group.node.minor, 3);
@@ -172,6 +199,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TREE_TEST(test_without_an_iommu_nothing_is_bound),
 		TREE_TEST(test_the_no_iommu_mode_is_no_iommu),
+		TREE_TEST(test_without_an_iommu_consent_and_the_kernels_mode_are_needed),
+		TREE_TEST(test_a_made_up_group_has_a_node_of_another_name),
 		TREE_TEST(test_a_bridge_may_share_the_group_and_nothing_else),
 		TREE_TEST(test_a_shared_group_is_refused_even_if_vfio_has_it),
 		TREE_TEST(test_a_missing_module_is_named),

@@ -1,26 +1,67 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The link of a share of an Ethernet HCA. RoCE needs one, to have an address and so a GID. */
+/* The link of a share of an Ethernet HCA. RoCE needs one, to have an address and so a GID. It is a
+ * macvlan or, where the network takes only the NIC's own MAC, an ipvlan. */
 #include "attach/kind_ops.h"
 #include "attach/locate.h"
 #include "base/text.h"
 #include "kernel/link/macvlan.h"
 
+struct first_name {
+	char text[LINK_NAME_SIZE];
+};
+
+/* An ipvlan has no MAC of its own, so until it is marked, its name tells whose it is. */
+static struct first_name ipvlan_first_name(const struct lease *lease)
+{
+	struct first_name name;
+
+	TEXT_FORMAT(name.text, STRAY_NAME_PREFIX "%.*s", STRAY_NAME_DIGITS, lease->token);
+	return name;
+}
+
+static int take_new_link(struct lease_op *op, struct error *error)
+{
+	const int r = locate_in_pod(op, error);
+
+	if (r < 0)
+		return r;
+	op->lease->pod_ifindex = (uint32_t)op->link.ifindex;
+	return step_mark.apply(op, error);
+}
+
+static int add_macvlan(struct lease_op *op, struct error *error)
+{
+	const struct lease *lease = op->lease;
+
+	return macvlan_add(op->host, op->info.ifindex, op->netns_fd, lease->settings.name,
+			   &lease->pod_mac, lease->settings.mtu, error)
+		       ?: take_new_link(op, error);
+}
+
+static int add_ipvlan(struct lease_op *op, struct error *error)
+{
+	const struct lease *lease = op->lease;
+	int r = ipvlan_add(op->host, op->info.ifindex, op->netns_fd, ipvlan_first_name(lease).text,
+			   lease->settings.mtu, error);
+
+	if (r == 0)
+		r = take_new_link(op, error);
+	if (r == 0)
+		r = link_rename(op->pod, op->link.ifindex, lease->settings.name, error);
+	return r < 0 ? r : locate_refresh(op, error);
+}
+
 static int add(struct lease_op *op, struct error *error)
 {
 	struct lease *lease = op->lease;
-	int r = macvlan_add(op->host, op->info.ifindex, op->netns_fd, lease->settings.name,
-			    &lease->pod_mac, lease->settings.mtu, error);
+	int r;
 
-	if (r == -EEXIST)
-		return error_set(error, r, "the workload has a link named %s already",
-				 lease->settings.name);
 	lease->pod_ifindex = 0;
-	if (r == 0)
-		r = locate_in_pod(op, error);
-	if (r < 0)
-		return r;
-	lease->pod_ifindex = (uint32_t)op->link.ifindex;
-	return step_mark.apply(op, error);
+	r = lease->kind == LEASE_IPVLAN ? add_ipvlan(op, error) : add_macvlan(op, error);
+	if (r == -EEXIST)
+		error_set(error, r, "the workload has a link named %s already",
+			  lease->settings.name);
+	return r;
 }
 
 static int remove_link(struct lease_op *op, struct error *error)
@@ -34,7 +75,9 @@ static int remove_link(struct lease_op *op, struct error *error)
 
 static int verify_removed(struct lease_op *op, struct error *error)
 {
-	return op->at ? error_set(error, -EUCLEAN, "its macvlan is still there") : 0;
+	return op->at ? error_set(error, -EUCLEAN, "its %s is still there",
+				  lease_kinds[op->lease->kind].name)
+		      : 0;
 }
 
 const struct step step_macvlan = {
@@ -72,7 +115,8 @@ static int find(struct lease_op *op, struct error *error)
 
 	if (r < 0)
 		return r;
-	op->lease->pod_mac = mac_for_macvlan(op->lease);
+	if (op->lease->kind == LEASE_MACVLAN)
+		op->lease->pod_mac = mac_for_macvlan(op->lease);
 	return op->info.ifindex ? 0 : error_set(error, -ENODEV, "it has no link on the host");
 }
 
@@ -82,6 +126,13 @@ static int likeness(const struct lease *lease, const struct link *link, bool in_
 	if (!text_equal(link->kind, "macvlan"))
 		return -1;
 	return in_pod && hwaddr_equal(&link->mac, &lease->pod_mac);
+}
+
+static int ipvlan_likeness(const struct lease *lease, const struct link *link, bool in_pod)
+{
+	if (!text_equal(link->kind, "ipvlan"))
+		return -1;
+	return in_pod && text_equal(link->name, ipvlan_first_name(lease).text);
 }
 
 static int locate(struct lease_op *op, struct error *error)
@@ -107,6 +158,16 @@ static int check(struct lease_op *op, struct error *error)
 		return error_set(error, -ENODEV, "its link has left the workload");
 	return r < 0 ? r : CHECK_ON_HOST;
 }
+
+const struct kind_ops ipvlan_ops = {
+	.steps = STEPS_INTERFACE | STEPS_VERBS,
+	.own_step = &step_macvlan,
+	.unavailable = unavailable,
+	.find = find,
+	.likeness = ipvlan_likeness,
+	.locate = locate,
+	.check = check,
+};
 
 const struct kind_ops macvlan_ops = {
 	.steps = STEPS_INTERFACE | STEPS_VERBS,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A VF for a user-space driver. It never moves: its group's node is what the workload gets. */
+/* A VF or NIC for a user-space driver. It never moves: the workload gets its group's node. */
 #include "attach/kind_ops.h"
 #include "base/clock.h"
 
@@ -12,7 +12,7 @@ static int hand_over(struct lease_op *op, struct error *error)
 {
 	struct lease *lease = op->lease;
 	struct vfio_group group;
-	const int r = vfio_bind(lease->hardware.pci, &group, error);
+	const int r = vfio_bind(lease->hardware.pci, lease->allow_no_iommu, &group, error);
 
 	if (r == 0)
 		lease->group_node = group.node;

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Whether the pools find their PFs and devices. */
+#include "base/buffer.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "ctl/doctor/doctor.h"
+#include "ctl/doctor/probe.h"
 #include "plan/select.h"
 
 static const char *name_of(const struct hardware *hardware)
@@ -118,9 +121,30 @@ static const char *refusal_of(const struct pooled *member)
 	const struct device_info *info = &member->info;
 	const char *host_use = host_use_of(info, member->pool->allow_default_route);
 
+	if (!host_use && member->pool->device_type == DEVICE_TYPE_VFIO && !member->leased) {
+		if (!info->hardware.pci[0])
+			return "it is no PCI function";
+		if (info->addressed)
+			return "it has an address, and so is not bound to " VFIO_DRIVER;
+	}
 	if (!host_use && member->pool->needs_address && info->ifindex && !info->addressed)
 		return NO_ADDRESS_TO_INHERIT;
 	return host_use;
+}
+
+/* The kernel loads the module for the first one. */
+static void check_ipvlan(struct doctor *doctor, const struct pool *pool)
+{
+	static char *const words[] = { "modprobe", "--dry-run", "--verbose",
+				       "--quiet",  "ipvlan",	NULL };
+	CLEANUP(buffer_clear) struct buffer plan = { 0 };
+
+	if (file_exists("/sys/module/ipvlan") || probe_run(words, &plan))
+		return;
+	doctor_find(doctor, SEVERITY_WARNING,
+		    "pool %s has shareLink: ipvlan, and no such module can be found", pool->name);
+	doctor_advise(doctor,
+		      "run `modprobe ipvlan` on the node, and name it in /etc/modules-load.d");
 }
 
 static void check_pool(struct doctor *doctor, const struct pool *pool)
@@ -157,6 +181,8 @@ static void check_pool(struct doctor *doctor, const struct pool *pool)
 	}
 	if (count == 0)
 		report_empty(doctor, pool);
+	if (pool->share_link == SHARE_IPVLAN)
+		check_ipvlan(doctor, pool);
 	if (refusal) {
 		doctor_find(doctor, refused.count == count ? SEVERITY_ERROR : SEVERITY_WARNING,
 			    "pool %s cannot give away %s: %s", pool->name, refused.text, refusal);

@@ -41,9 +41,28 @@ static bool service_will_load_vfio(const struct doctor *doctor)
 	return false;
 }
 
+static void report_no_iommu(struct doctor *doctor, const char *devices)
+{
+	if (vfio_no_iommu_check(PCI_SYSFS, NULL) < 0) {
+		doctor_find(doctor, SEVERITY_ERROR,
+			    "there is no IOMMU group for %s, and VFIO's no-IOMMU mode is off",
+			    devices);
+		doctor_advise(
+			doctor,
+			"write `options vfio enable_unsafe_noiommu_mode=1` in /etc/modprobe.d, and load the module again");
+		return;
+	}
+	doctor_find(
+		doctor, SEVERITY_WARNING,
+		"no IOMMU isolates %s, so a workload can read and write all of this node's memory",
+		devices);
+	doctor_advise(doctor,
+		      "let only trusted workloads match; they and the daemon need CAP_SYS_RAWIO");
+}
+
 bool check_iommu(struct doctor *doctor)
 {
-	struct device_list without = { 0 }, shared = { 0 };
+	struct device_list without = { 0 }, shared = { 0 }, unisolated = { 0 };
 	struct vfio_group first_shared = { 0 };
 
 	if (!has_vfio_pool(doctor->config))
@@ -56,7 +75,8 @@ bool check_iommu(struct doctor *doctor)
 		    vfio_group_read(member->info.hardware.pci, &group) < 0)
 			continue;
 		if (group.number < 0) {
-			device_list_add(&without, member->info.hardware.id);
+			device_list_add(member->pool->allow_no_iommu ? &unisolated : &without,
+					member->info.hardware.id);
 		} else if (group.companion[0] && !member->planned) {
 			/* A PF's companions say nothing of its VFs'. */
 			first_shared = shared.count == 0 ? group : first_shared;
@@ -67,8 +87,10 @@ bool check_iommu(struct doctor *doctor)
 		doctor_find(doctor, SEVERITY_ERROR, "there is no IOMMU group for %s", without.text);
 		doctor_advise(
 			doctor,
-			"turn VT-d or AMD-Vi on in the firmware and, on Intel, boot with `intel_iommu=on`");
+			"turn VT-d or AMD-Vi on in the firmware and, on Intel, boot with `intel_iommu=on`; in a VM that has none, see `allowNoIommu`");
 	}
+	if (unisolated.count > 0)
+		report_no_iommu(doctor, unisolated.text);
 	if (shared.count > 0) {
 		doctor_find(doctor, SEVERITY_ERROR,
 			    "the IOMMU does not isolate %s: group %d also holds %s", shared.text,

@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -89,7 +91,14 @@ int vfio_group_read_under(const char *sysfs, const char *address, struct vfio_gr
 	if (!pci_function_is_address(address) || !file_exists(PCI_DEVICE_PATH, sysfs, address))
 		return -ENODEV;
 	r = file_link_name(name, sizeof(name), GROUP_PATH, sysfs, address);
-	if (r == -ENOENT || (r == 0 && is_made_up(sysfs, address))) {
+	group.made_up = r == 0 && is_made_up(sysfs, address);
+	if (group.made_up) {
+		char node[sizeof("noiommu-") + sizeof(name)];
+
+		TEXT_FORMAT(node, "noiommu-%s", name);
+		read_node(sysfs, node, &group.node);
+	}
+	if (r == -ENOENT || group.made_up) {
 		*ret = group;
 		return 0;
 	}
@@ -119,12 +128,13 @@ static int read_group(const char *sysfs, const char *address, struct vfio_group 
 	return r < 0 ? error_errno(error, r, "cannot read the IOMMU group of %s", address) : 0;
 }
 
-int vfio_group_check(const char *address, const struct vfio_group *group, struct error *error)
+int vfio_group_check(const char *address, const struct vfio_group *group, bool allow_no_iommu,
+		     struct error *error)
 {
-	if (group->number < 0)
+	if (group->number < 0 && !allow_no_iommu)
 		return error_set(
 			error, -EOPNOTSUPP,
-			"%s has no IOMMU group: turn the IOMMU on in the firmware and, on Intel, boot with intel_iommu=on",
+			"%s has no IOMMU group: turn the IOMMU on in the firmware and, on Intel, boot with intel_iommu=on; in a VM that has none, see allowNoIommu",
 			address);
 	if (group->companion[0])
 		return error_set(
@@ -134,14 +144,39 @@ int vfio_group_check(const char *address, const struct vfio_group *group, struct
 	return 0;
 }
 
-int vfio_bind_under(const char *sysfs, const char *address, struct vfio_group *ret,
-		    struct error *error)
+int vfio_no_iommu_check(const char *sysfs, struct error *error)
+{
+	char value[4];
+
+	if (file_read_value(value, sizeof(value),
+			    "%s/module/vfio/parameters/enable_unsafe_noiommu_mode", sysfs) == 0 &&
+	    text_equal(value, "Y"))
+		return 0;
+	return error_set(
+		error, -EOPNOTSUPP,
+		"there is no IOMMU, and VFIO's no-IOMMU mode is off: load the module vfio with enable_unsafe_noiommu_mode=1");
+}
+
+/* A function whose group cannot be opened could not be given back either. */
+static int check_without_iommu(const char *sysfs, struct error *error)
+{
+	const int r = vfio_no_iommu_check(sysfs, error);
+
+	if (r == 0 && prctl(PR_CAPBSET_READ, CAP_SYS_RAWIO) == 0)
+		return error_set(
+			error, -EPERM,
+			"VFIO's no-IOMMU mode needs CAP_SYS_RAWIO: run `systemctl edit vfplug`, and add CapabilityBoundingSet=CAP_SYS_RAWIO under [Service]");
+	return r;
+}
+
+int vfio_bind_under(const char *sysfs, const char *address, bool allow_no_iommu,
+		    struct vfio_group *ret, struct error *error)
 {
 	struct vfio_group group = { 0 };
 	int r = read_group(sysfs, address, &group, error);
 
 	if (r == 0)
-		r = vfio_group_check(address, &group, error);
+		r = vfio_group_check(address, &group, allow_no_iommu, error);
 	if (r < 0)
 		return r;
 	if (!vfio_has(sysfs, address)) {
@@ -149,7 +184,9 @@ int vfio_bind_under(const char *sysfs, const char *address, struct vfio_group *r
 			return error_set(
 				error, -ENOENT,
 				"the module vfio-pci is not loaded: run `modprobe vfio-pci`, and name it in /etc/modules-load.d");
-		r = pci_rebind_under(sysfs, address, VFIO_DRIVER, error);
+		r = group.number < 0 ? check_without_iommu(sysfs, error) : 0;
+		if (r == 0)
+			r = pci_rebind_under(sysfs, address, VFIO_DRIVER, error);
 		if (r < 0)
 			return r;
 	}
@@ -164,9 +201,9 @@ int vfio_bind_under(const char *sysfs, const char *address, struct vfio_group *r
 	return 0;
 }
 
-int vfio_bind(const char *address, struct vfio_group *ret, struct error *error)
+int vfio_bind(const char *address, bool allow_no_iommu, struct vfio_group *ret, struct error *error)
 {
-	return vfio_bind_under(PCI_SYSFS, address, ret, error);
+	return vfio_bind_under(PCI_SYSFS, address, allow_no_iommu, ret, error);
 }
 
 /* By the name alone: stat() on another process's file can wait for a server. */

@@ -41,7 +41,7 @@ struct device_info {
 	bool enslaved;
 	/* Of its link or, for a VF, of its PF's. Only PFs with VFs are asked. 0: unknown. */
 	uint32_t speed_mbps;
-	struct vfio_group group; /* of a VF */
+	struct vfio_group group; /* of a VF, or of a function that VFIO has */
 	/* Filled in by scan_add_rdma() alone. */
 	struct rdma_device rdma;
 	bool has_several_rdma; /* a bond whose ports have one each, and which therefore has none */

@@ -114,7 +114,7 @@ static void read_speeds(struct scan *scan)
 static void read_groups(struct scan *scan)
 {
 	for (size_t i = 0; i < scan->count; i++)
-		if (scan->items[i].hardware.is_vf)
+		if (scan->items[i].hardware.is_vf || vfio_is_driver(scan->items[i].hardware.driver))
 			vfio_group_read(scan->items[i].hardware.pci, &scan->items[i].group);
 }
 
