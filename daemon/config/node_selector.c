@@ -97,8 +97,12 @@ int draft_settle_node_selectors(struct draft *draft)
 			r = drop_pool(draft, i);
 		} else if (pool->selection != SELECTED) {
 			forget_pfs(draft, i);
+			/* It asks nothing of the node, nor of settings that its file would bring.
+			 */
 			pool->num_vfs = -1;
-			/* sources.kubelet may be in its file, which does not apply. */
+			pool->device_type = DEVICE_TYPE_NETDEVICE;
+			pool->is_rdma = pool->need_vhost_net = false;
+			pool->rdma_limits = (struct rdma_limits){ 0 };
 			pool->require_request = pool->require_bandwidth_request = false;
 		}
 	}

@@ -40,13 +40,14 @@ static int match(const struct core *core, struct admission *admission)
 {
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 	const struct workload_info *info = admission->info;
+	const struct subject subject = request_subject(&admission->request, core, info->namespace);
 
 	if (info->trial)
 		return strv_add(&admission->request.policies, TRIAL_POLICY);
 	if (request_fill(&admission->request, info) < 0)
 		return -ENOMEM;
-	admission->match_result = request_match(&admission->request, core->config, info->namespace,
-						&plan, &admission->match_error);
+	admission->match_result = request_match(&admission->request, core->config, &subject, &plan,
+						&admission->match_error);
 	return 0;
 }
 
@@ -156,6 +157,7 @@ static int fill(struct workload *workload, struct admission *admission)
 	labels_clear(&workload->request.annotations);
 	workload->request.labels = admission->request.labels;
 	workload->request.annotations = admission->request.annotations;
+	workload->request.relabelled = workload->request.bare = admission->request.relabelled;
 	admission->request.labels = admission->request.annotations = (struct labels){ 0 };
 	if (text_replace(&owner->id, info->id) < 0 ||
 	    text_replace(&owner->namespace, info->namespace) < 0 ||
@@ -207,6 +209,8 @@ static int create(struct core *core, struct admission *admission, struct workloa
 		workload_step(workload, WORKLOAD_ON_RECOVERED);
 	else
 		reconcile_begin(workload);
+	if (workload->request.relabelled)
+		workload_store(workload);
 	*ret = workload;
 	return 0;
 }
@@ -263,6 +267,10 @@ static int admit(struct core *core, const struct workload_info *info, struct wor
 	/* Containers of two runtime roots can share an id. Their processes tell when they end. */
 	if (known && (workload_is_ending(known) || has_flag(info, SOURCE_BY_PROCESS)))
 		known = NULL;
+	if (known && known->awaits_report) {
+		admission.request.relabelled = true;
+		workload_end(TAKE_PTR(known));
+	}
 	if (known && has_flag(info, SOURCE_PODS)) {
 		*ret = known;
 		return 0;

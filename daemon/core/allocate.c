@@ -12,9 +12,12 @@
 #include "core/allocator.h"
 #include "core/device.h"
 #include "core/num_vfs.h"
+#include "core/request.h"
 #include "core/trial.h"
 #include "core/workload.h"
 #include "ipam/cni_network.h"
+
+#include "vfplug.h"
 
 #define KEPT_LABEL_LENGTH 253
 
@@ -70,7 +73,8 @@ static int make_lease(const struct workload *workload, const struct iface_reques
 		return -errno;
 	TEXT_FORMAT(lease->token, "%016" PRIx64, token);
 	TEXT_COPY(lease->boot_id, workload->core->boot_id);
-	lease->position = (uint32_t)workload->attachment_count;
+	lease->position = workload_is_adding(workload) ? request_free_position(workload)
+						       : (uint32_t)workload->attachment_count;
 	lease->policy_hash = iface->policy->hash;
 	describe_device(device, lease);
 	if (keep_labels(workload, &lease->labels) < 0 ||
@@ -86,9 +90,14 @@ static int make_lease(const struct workload *workload, const struct iface_reques
 static int reserve_all(struct workload *workload, const struct plan *plan,
 		       const struct candidates *candidates, struct error *error)
 {
+	const size_t first = workload->attachment_count;
 	int r = 0;
 
-	workload->owner.interface_count = (uint32_t)plan->count;
+	if (first + plan->count > VFPLUG_INTERFACES_MAX)
+		return error_set(error, -E2BIG, "that would pass the limit of %u interfaces",
+				 VFPLUG_INTERFACES_MAX);
+	if (!workload_is_adding(workload))
+		workload->owner.interface_count = (uint32_t)plan->count;
 	for (size_t i = 0; r == 0 && i < plan->count; i++) {
 		struct device *device = candidates->devices[plan->ifaces[i].candidate];
 		struct lease *lease = NULL;
@@ -103,10 +112,10 @@ static int reserve_all(struct workload *workload, const struct plan *plan,
 		if (r < 0)
 			error_errno(error, r, "cannot reserve the devices");
 		else
-			r = conflict_check_addresses(workload->attachments[i], error);
+			r = conflict_check_addresses(workload->attachments[first + i], error);
 	}
-	while (r < 0 && workload->attachment_count > 0)
-		attachment_free(workload->attachments[0]);
+	while (r < 0 && workload->attachment_count > first)
+		attachment_free(workload->attachments[first]);
 	return r;
 }
 
@@ -130,7 +139,7 @@ static int refuse_nodes(const struct plan *plan, const struct candidates *candid
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pool *pool = candidates->devices[plan->ifaces[i].candidate]->pool;
 
-		if (pool->is_rdma || (pool_flags(pool) & KIND_USER_DRIVER) || pool->need_vhost_net)
+		if (pool_needs_nodes(pool))
 			return error_set(
 				error, -EOPNOTSUPP,
 				"pool %s needs device nodes in the container, and its engine made it without them; that takes Kubernetes with NRI, or podman with the precreate hook (see vfplugctl doctor)",
@@ -161,6 +170,9 @@ int allocate_devices(struct workload *workload, struct plan *plan, struct error 
 	const struct core *core = workload->core;
 	int r = workload->netns.fd < 0 ? 0 : netns_link_names(&workload->netns, &taken);
 
+	/* One that is lost at the moment comes back under its name. */
+	for (size_t i = 0; r == 0 && i < workload->attachment_count; i++)
+		r = strv_add(&taken, workload->attachments[i]->lease->settings.name);
 	if (r < 0)
 		return error_errno(error, r, "cannot list the workload's links");
 	for (size_t i = 0; i < plan->count; i++) {

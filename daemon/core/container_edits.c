@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "core/limits.h"
+#include "core/request.h"
 #include "store/lease_nodes.h"
 #include "core/attachment.h"
 #include "core/health.h"
@@ -17,16 +18,18 @@ struct receipt {
 	char text[RECEIPT_SIZE];
 };
 
-/* The reservation, and a hash of all that names or opens the devices. */
-static struct receipt receipt_of(const struct workload *workload)
+/* The reservation, and a hash of all that names or opens its first devices. */
+static struct receipt receipt_of(const struct workload *workload, size_t count)
 {
 	uint32_t hash = TEXT_HASH_START;
 	struct receipt receipt;
 
-	for (size_t i = 0; i < workload->attachment_count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		const struct lease *lease = workload->attachments[i]->lease;
 		const struct lease_nodes nodes = lease_nodes(lease);
 
+		if (!request_covers(&workload->request, lease))
+			continue;
 		hash = text_hash(text_hash(hash, lease->hardware.id), lease->rdma.device.name);
 		/* A VFIO group that is bound again keeps its path, and may get another minor. */
 		for (size_t j = 0; j < nodes.count; j++) {
@@ -53,9 +56,13 @@ uint64_t receipt_reservation(const char *receipt)
 
 int receipt_check(const struct workload *workload, const char *receipt, struct error *error)
 {
-	if (workload && workload->phase == WORKLOAD_READY &&
-	    text_equal(receipt_of(workload).text, receipt))
-		return 0;
+	/* What a live policy has added since takes nothing from the container. */
+	if (workload && (workload_is_running(workload) ||
+			 (workload_is_idle(workload) && workload->request.bare)))
+		for (size_t count = workload->request.relabelled ? 0 : workload->attachment_count;
+		     count <= workload->attachment_count; count++)
+			if (text_equal(receipt_of(workload, count).text, receipt))
+				return 0;
 	return error_set(
 		error, -ESTALE,
 		"the devices that this container was made for have changed since; start it again");
@@ -77,9 +84,9 @@ static int add_node(struct container_edits *edits, const struct device_node *nod
 
 static int fill(const struct workload *workload, struct container_edits *edits)
 {
-	edits->pending = workload->phase != WORKLOAD_READY || limits_are_wanted(workload);
+	edits->pending = !workload_is_running(workload) || limits_are_wanted(workload);
 	edits->timeout_usec = workload->core->config->attach_timeout_usec;
-	TEXT_COPY(edits->receipt, receipt_of(workload).text);
+	TEXT_COPY(edits->receipt, receipt_of(workload, workload->attachment_count).text);
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct lease *lease = workload->attachments[i]->lease;
 		const struct lease_nodes nodes = lease_nodes(lease);

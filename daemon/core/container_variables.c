@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "core/container_edits.h"
 #include "core/device.h"
-#include "core/workload.h"
+#include "core/request.h"
 #include "core/attachment.h"
 
 #define NAME_SIZE 512
@@ -69,7 +69,8 @@ static int set_pool_variables(struct labels *environment, const struct workload 
 		const struct lease *lease = workload->attachments[i]->lease;
 		const char *pci = lease->hardware.pci;
 
-		if (!pci[0] || !text_equal(lease->pool, pool_name) || json_get(info, pci))
+		if (!pci[0] || !text_equal(lease->pool, pool_name) || json_get(info, pci) ||
+		    !request_covers(&workload->request, lease))
 			continue;
 		buffer_printf(&addresses, "%s%s", addresses.length ? "," : "", pci);
 		add_info(json_add_object(info, pci), lease);
@@ -109,7 +110,7 @@ int container_variables(const struct workload *workload, struct labels *environm
 		char name[NAME_SIZE];
 
 		TEXT_FORMAT(name, "VFPLUG_%s", lease->settings.name);
-		if (lease->hardware.pci[0] &&
+		if (lease->hardware.pci[0] && request_covers(&workload->request, lease) &&
 		    (set_pool_variables(environment, workload, lease->pool) < 0 ||
 		     set_variable(environment, name, "_PCI", lease->hardware.pci) < 0))
 			return -ENOMEM;

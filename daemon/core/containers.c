@@ -9,7 +9,7 @@
 
 void container_lacks_edits(struct workload *workload, const char *container)
 {
-	if (workload && !workload_is_idle(workload))
+	if (workload && !workload_is_idle(workload) && !workload->request.bare)
 		health_add_unedited(workload, container, 0);
 }
 

@@ -10,6 +10,7 @@
 #include "store/lease_nodes.h"
 #include "core/carrier.h"
 #include "core/device.h"
+#include "core/request.h"
 
 bool workload_has_nodes(const struct workload *workload)
 {
@@ -34,13 +35,15 @@ static bool has_interface_problem(const struct workload *workload, struct error 
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct attachment *attachment = workload->attachments[i];
 
-		if (attachment->problem)
+		if (attachment->problem && request_covers(&workload->request, attachment->lease))
 			return error_set(reason, true, "%s is lost: %s",
 					 attachment->lease->settings.name, attachment->problem);
 	}
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct attachment *attachment = workload->attachments[i];
 
+		if (!request_covers(&workload->request, attachment->lease))
+			continue;
 		if (attachment->drift.problem)
 			return error_set(reason, true, "%s has drifted on its PF: %s",
 					 attachment->lease->settings.name,
@@ -61,8 +64,10 @@ static bool is_degraded(const struct workload *workload, struct error *reason)
 
 	if (has_interface_problem(workload, reason))
 		return true;
-	if (workload->attachment_count < workload->request.policies.count)
+	if (request_count_missing(workload) > 0)
 		return error_set(reason, true, "the lease of one of its devices is damaged");
+	if (workload->setbacks.count > 0)
+		return error_set(reason, true, "%s", workload->setbacks.items[0].reason);
 	if (workload->owner.late)
 		return error_set(
 			reason, true,
@@ -85,7 +90,7 @@ enum workload_state workload_state(const struct workload *workload, struct error
 	reason->message[0] = '\0';
 	if (workload_is_releasing(workload))
 		return WORKLOAD_STATE_RELEASING;
-	if (workload->phase == WORKLOAD_READY)
+	if (workload_is_running(workload))
 		return is_degraded(workload, reason) ? WORKLOAD_STATE_DEGRADED
 						     : WORKLOAD_STATE_READY;
 	/* It stays failed while it is tried again. */
@@ -164,7 +169,7 @@ void health_advance(struct core *core)
 		now.message[0] = '\0';
 		/* Only here, where the carriers are up to date with the checks. */
 		workload->unchecked = workload->unchecked && has_unchecked_interface(workload);
-		if (workload->phase == WORKLOAD_READY)
+		if (workload_is_running(workload))
 			has_interface_problem(workload, &now);
 		if (!text_equal(*stored ?: "", now.message)) {
 			text_replace(stored, now.message[0] ? now.message : NULL);

@@ -292,6 +292,7 @@ bool core_is_idle(const struct core *core)
 		const struct workload *workload = core->workloads[i];
 
 		if (workload->phase == WORKLOAD_ATTACHING ||
+		    workload->phase == WORKLOAD_ATTACHING_MORE ||
 		    workload->phase == WORKLOAD_REPLANNING ||
 		    workload->phase == WORKLOAD_ROLLING_BACK || workload_is_releasing(workload))
 			return false;

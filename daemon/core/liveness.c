@@ -187,6 +187,11 @@ static int reopen(struct workload *workload, const char *path)
 	return -ESRCH;
 }
 
+int liveness_reopen(struct workload *workload)
+{
+	return reopen(workload, workload->owner.liveness_path ?: "");
+}
+
 int liveness_resume(struct workload *workload)
 {
 	struct owner *owner = &workload->owner;

@@ -20,6 +20,8 @@ bool liveness_stop_process(struct workload *workload, const char *id, const char
 /* After a restart: watches the processes that still run, and opens the namespace. -ESRCH: the
  * workload has ended. */
 int liveness_resume(struct workload *workload);
+/* Opens the namespace of one that has been idle. -ESRCH: the workload has ended. */
+int liveness_reopen(struct workload *workload);
 void liveness_clear(struct workload *workload);
 
 /* Ends the workloads whose path no longer leads to their namespace. */

@@ -13,6 +13,8 @@
 #include "model/route.h"
 #include "core/attachment.h"
 #include "core/health.h"
+#include "core/request.h"
+#include "core/view.h"
 
 #define DIRECTORY_FORMAT "%s/pods/%" PRIu64
 
@@ -49,7 +51,8 @@ static const struct lease *default_of(const struct workload *workload, uint8_t f
 		const struct lease *lease = workload->attachments[i]->lease;
 		const struct route *route = addressing_preferred(&lease->assigned, family);
 
-		if (route && lease_has_link(lease) && (!best || route_metric(route) < lowest)) {
+		if (route && lease_has_link(lease) && request_covers(&workload->request, lease) &&
+		    (!best || route_metric(route) < lowest)) {
 			best = lease;
 			lowest = route_metric(route);
 		}
@@ -89,6 +92,13 @@ static void add_network(struct json *networks, const struct workload *workload,
 		json_add_text(pci, "rdma-device", lease->rdma.device.name);
 }
 
+void network_status_to_json(const struct workload *workload, struct json *array)
+{
+	for (size_t i = 0; i < workload->attachment_count; i++)
+		if (request_covers(&workload->request, workload->attachments[i]->lease))
+			add_network(array, workload, workload->attachments[i]);
+}
+
 int network_status_write(const struct workload *workload, struct error *error)
 {
 	CLEANUP(buffer_clear) struct buffer text = { 0 };
@@ -100,8 +110,7 @@ int network_status_write(const struct workload *workload, struct error *error)
 	if (!key_of(workload))
 		return 0;
 	networks = json_new_array();
-	for (size_t i = 0; i < workload->attachment_count; i++)
-		add_network(networks, workload, workload->attachments[i]);
+	network_status_to_json(workload, networks);
 	r = json_format(networks, true, &text);
 	buffer_add_text(&text, "\n");
 	TEXT_FORMAT(directory, DIRECTORY_FORMAT, runtime_dir, key_of(workload));

@@ -10,6 +10,7 @@
 #include "core/inspection.h"
 #include "core/reconcile.h"
 #include "core/repair.h"
+#include "core/request.h"
 #include "core/view.h"
 #include "core/availability.h"
 
@@ -182,8 +183,11 @@ int core_cordon(struct core *core, const char *name, bool closed, struct json *r
 int core_explain(const struct core *core, const struct subject *subject, struct json *result)
 {
 	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
+	struct subject whole = *subject;
 
+	whole.namespace_labels =
+		request_subject(&(struct request){ 0 }, core, subject->namespace).namespace_labels;
 	if (candidates_list(core, &candidates) < 0 || allocators_withhold(core, &candidates) < 0)
 		return -ENOMEM;
-	return plan_explain(core->config, subject, candidates.items, candidates.count, result);
+	return plan_explain(core->config, &whole, candidates.items, candidates.count, result);
 }

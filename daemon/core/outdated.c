@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/attachment.h"
+#include "core/request.h"
 #include "core/view.h"
 #include "core/workload.h"
 #include "plan/match.h"
@@ -124,23 +125,25 @@ static bool is_off_rail(const struct workload *workload, const struct config *co
 
 /* NULL if the workload is as the policy would have it, or if that cannot be told. */
 static const char *reason_for(const struct workload *workload, const struct config *config,
-			      const struct policy *policy)
+			      const struct policy *policy, const struct subject *subject)
 {
 	const struct request *request = &workload->request;
-	const struct subject subject = { .namespace = workload->owner.namespace,
-					 .labels = &request->labels };
+	const enum selection selection = match_select(policy, subject, NULL, NULL);
 	/* A damaged lease hides the name of its policy. */
 	const bool all_known = !strv_contains(&request->policies, "");
-	const bool decidable = !request->labels_partial || policy->labels.count == 0 ||
-			       !strv_matches(&policy->namespaces, subject.namespace);
-	const bool matches = match_policy(policy, &subject, NULL);
+	const bool decidable =
+		selection != UNDECIDED && (!request->labels_partial || policy->labels.count == 0 ||
+					   !match_admits(policy, subject->namespace));
+	const bool matches = selection == SELECTED;
 	bool current = true;
 	size_t held = 0;
 
+	if (policy->undecided)
+		return NULL;
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct lease *lease = workload->attachments[i]->lease;
 
-		if (text_equal(lease->policy, policy->name)) {
+		if (text_equal(lease->policy, policy->name) && request_covers(request, lease)) {
 			held++;
 			current = current && is_current(lease, policy);
 		}
@@ -170,19 +173,42 @@ static bool is_first_of_removed(const struct workload *workload, size_t index,
 	return true;
 }
 
-void view_each_outdated(const struct core *core, const struct config *config,
-			void (*each)(void *userdata, const struct outdated *outdated),
-			void *userdata)
+static struct subject subject_of(const struct workload *workload)
+{
+	const struct label_source *source = workload->core->label_source;
+	struct subject subject =
+		request_subject(&workload->request, workload->core, workload->owner.namespace);
+	struct current_labels current;
+
+	subject.without_live = false;
+	if (source && source->of_workload(source->userdata, &workload->owner, &current))
+		subject.live_labels = current.labels;
+	return subject;
+}
+
+static bool is_live_change(const struct workload *workload, const struct policy *policy,
+			   const char *reason)
+{
+	return policy->live && workload_is_pod(workload) &&
+	       (text_equal(reason, "unmatched") || text_equal(reason, "newly_matched"));
+}
+
+/* Either those that would follow a live policy at once, or the others. */
+static void each_difference(const struct core *core, const struct config *config, bool live,
+			    void (*each)(void *userdata, const struct outdated *outdated),
+			    void *userdata)
 {
 	for (size_t i = 0; i < core->workload_count; i++) {
 		const struct workload *workload = core->workloads[i];
 		const struct owner *owner = &workload->owner;
+		struct subject subject;
 
 		/* The others are leaving, or will be matched again at their next try. */
 		if (workload->trial ||
 		    (!workload_holds_devices(workload) && workload->phase != WORKLOAD_IDLE))
 			continue;
-		for (size_t j = 0; j < workload->attachment_count; j++) {
+		subject = subject_of(workload);
+		for (size_t j = 0; !live && j < workload->attachment_count; j++) {
 			const char *name = workload->attachments[j]->lease->policy;
 
 			if (is_first_of_removed(workload, j, config))
@@ -190,12 +216,19 @@ void view_each_outdated(const struct core *core, const struct config *config,
 		}
 		for (size_t j = 0; j < config->policy_count; j++) {
 			const struct policy *policy = &config->policies[j];
-			const char *reason = reason_for(workload, config, policy);
+			const char *reason = reason_for(workload, config, policy, &subject);
 
-			if (reason)
+			if (reason && live == is_live_change(workload, policy, reason))
 				each(userdata, &(struct outdated){ owner, policy->name, reason });
 		}
 	}
+}
+
+void view_each_outdated(const struct core *core, const struct config *config,
+			void (*each)(void *userdata, const struct outdated *outdated),
+			void *userdata)
+{
+	each_difference(core, config, false, each, userdata);
 }
 
 static void add_row(void *rows, const struct outdated *outdated)
@@ -207,11 +240,19 @@ static void add_row(void *rows, const struct outdated *outdated)
 	json_add_text(row, "reason", outdated->reason);
 }
 
-void outdated_to_json(const struct core *core, const struct config *config, struct json *object)
+static void add_rows(const struct core *core, const struct config *config, bool live,
+		     struct json *object)
 {
 	CLEANUP(json_free) struct json *rows = json_new_array();
 
-	view_each_outdated(core, config, add_row, rows);
+	each_difference(core, config, live, add_row, rows);
 	if (json_length(rows) > 0 || !json_is_complete(rows))
-		json_add(object, "outdated", TAKE_PTR(rows));
+		json_add(object, live ? "live_changes" : "outdated", TAKE_PTR(rows));
+}
+
+void outdated_to_json(const struct core *core, const struct config *config, struct json *object)
+{
+	add_rows(core, config, false, object);
+	if (config != core->config)
+		add_rows(core, config, true, object);
 }

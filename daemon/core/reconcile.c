@@ -11,6 +11,8 @@
 #include "core/container_edits.h"
 #include "core/health.h"
 #include "core/inventory.h"
+#include "core/live.h"
+#include "core/liveness.h"
 #include "core/num_vfs.h"
 #include "core/provision.h"
 #include "core/request.h"
@@ -31,7 +33,7 @@ static void release_extra(struct workload *workload)
 	for (size_t i = workload->attachment_count; i-- > 0;) {
 		struct attachment *attachment = workload->attachments[i];
 
-		if (!attachment_is_leaving(attachment) &&
+		if (!attachment_is_leaving(attachment) && !live_is_adding(workload, attachment) &&
 		    (!workload_holds_devices(workload) ||
 		     !request_has(&workload->request, attachment->lease)))
 			attachment_release(attachment);
@@ -49,6 +51,7 @@ static void release_all(struct workload *workload, enum workload_event event)
 	if (!workload_is_releasing(workload))
 		pointer_free(&workload->unreleased);
 	request_clear(&workload->request);
+	setbacks_clear(&workload->setbacks);
 	workload_step(workload, event);
 	release_extra(workload);
 }
@@ -101,6 +104,8 @@ static bool scan_is_fresh(struct workload *workload)
 
 static void become_idle(struct workload *workload, enum workload_event event)
 {
+	if (workload->reason || workload->request.relabelled)
+		live_note_idle(workload);
 	pointer_free(&workload->reason);
 	/* Its labels stay, to tell whether a later config would match it. */
 	labels_clear(&workload->request.annotations);
@@ -131,14 +136,35 @@ static void retry_earlier(const struct workload *workload)
 	}
 }
 
+static int match(struct workload *workload, bool overdue, struct plan *ret, struct error *error)
+{
+	struct subject subject =
+		request_subject(&workload->request, workload->core, workload->owner.namespace);
+	struct current_labels current;
+	int r;
+
+	if (workload->trial)
+		return trial_plan(workload, ret, error);
+	if (workload_is_adding(workload)) {
+		r = live_match(workload, ret, error);
+		return r == -EAGAIN && overdue ? -ETIME : r;
+	}
+	/* At the first try, its report is at least as new. */
+	if (workload->reason && request_current_labels(workload, &current))
+		subject.live_labels = current.labels;
+	r = request_match(&workload->request, workload->core->config, &subject, ret, error);
+	if (r != -EACCES || !subject.namespace_labels.expected || overdue)
+		return r;
+	workload->awaited = "the labels of its namespace";
+	return -EAGAIN;
+}
+
 /* -EAGAIN: something is to be waited for first. */
 static int allocate(struct workload *workload, bool overdue, struct error *error)
 {
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 	struct core *core = workload->core;
-	int r = workload->trial ? trial_plan(workload, &plan, error)
-				: request_match(&workload->request, core->config,
-						workload->owner.namespace, &plan, error);
+	int r = match(workload, overdue, &plan, error);
 
 	/* What matches no policy, or is refused anyway, is never held up. */
 	workload->lacks_devices &= r == 0 && plan.count > 0;
@@ -161,8 +187,20 @@ static int allocate(struct workload *workload, bool overdue, struct error *error
 	return r == -EAGAIN ? -EBUSY : r;
 }
 
+static void place_addition(struct workload *workload, bool empty)
+{
+	struct error error;
+	const int r = empty ? live_commit(workload, &error) : live_prepare(workload, &error);
+
+	if (r < 0)
+		fail(workload, r, error.message, false);
+	else
+		workload_step(workload, empty ? WORKLOAD_ON_NO_MATCH : WORKLOAD_ON_PLACED);
+}
+
 static void advance_planning(struct workload *workload)
 {
+	const size_t count_before = workload->attachment_count;
 	const bool overdue = core_is_due(workload->core, workload->deadline_usec);
 	struct error error;
 	int r = -EAGAIN;
@@ -177,6 +215,8 @@ static void advance_planning(struct workload *workload)
 		return;
 	if (r < 0) {
 		fail(workload, r, error.message, false);
+	} else if (workload_is_adding(workload)) {
+		place_addition(workload, workload->attachment_count == count_before);
 	} else if (workload->attachment_count == 0) {
 		become_idle(workload, WORKLOAD_ON_NO_MATCH);
 	} else {
@@ -206,6 +246,28 @@ void reconcile_begin(struct workload *workload)
 	restart_clock(workload);
 	workload->replans = 0;
 	plan_again(workload, WORKLOAD_ON_TRY);
+}
+
+static void begin_addition(struct workload *workload)
+{
+	const bool idle = workload->phase == WORKLOAD_IDLE;
+	struct error error;
+	int r;
+
+	workload->request.relabelled = true;
+	workload->request.bare |= idle;
+	workload->owner.late &= !idle;
+	restart_clock(workload);
+	workload->replans = 0;
+	workload->plan_after = workload->core->scans_started;
+	workload_step(workload, WORKLOAD_ON_MORE);
+	r = workload->netns.fd < 0 && workload->attachment_count == 0 ? liveness_reopen(workload)
+								      : 0;
+	if (r == -ESRCH)
+		workload_end(workload);
+	else if (r < 0)
+		fail(workload, error_errno(&error, r, "cannot open its namespace"), error.message,
+		     false);
 }
 
 void reconcile_place(struct workload *workload)
@@ -246,6 +308,8 @@ static void advance_attaching(struct workload *workload)
 		const struct attachment *ahead =
 			attachment->state == ATTACHMENT_RESERVED ? conflict_of(attachment) : NULL;
 
+		if (workload_is_adding(workload) && !live_is_adding(workload, attachment))
+			continue;
 		if (ahead && attachment_is_stuck(ahead)) {
 			const bool same = ahead->device == attachment->device;
 
@@ -267,7 +331,8 @@ static void advance_attaching(struct workload *workload)
 			time_out(workload, pending);
 		return;
 	}
-	r = network_status_write(workload, &error);
+	r = workload_is_adding(workload) ? live_commit(workload, &error)
+					 : network_status_write(workload, &error);
 	if (r < 0) {
 		fail(workload, r, error.message, false);
 		return;
@@ -303,17 +368,28 @@ static bool finish_release(struct workload *workload)
 
 bool reconcile_workload(struct workload *workload)
 {
+	const bool more = live_advance(workload);
+
 	if (workload->status_stale)
 		network_status_write(workload, NULL);
 	workload->status_stale = false;
 	release_extra(workload);
+	if (more)
+		begin_addition(workload);
 
 	switch (workload->phase) {
+	case WORKLOAD_READY:
+		if (workload->request.relabelled && workload->attachment_count == 0 &&
+		    workload->setbacks.count == 0 && request_count_missing(workload) == 0)
+			become_idle(workload, WORKLOAD_ON_RELEASED);
+		break;
 	case WORKLOAD_PLANNING:
+	case WORKLOAD_PLANNING_MORE:
 		advance_planning(workload);
 		break;
 	case WORKLOAD_RESERVED:
 	case WORKLOAD_ATTACHING:
+	case WORKLOAD_ATTACHING_MORE:
 		advance_attaching(workload);
 		break;
 	case WORKLOAD_REPLANNING:

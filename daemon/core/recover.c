@@ -102,10 +102,11 @@ static bool fits_leases(const struct workload_file *file, const struct workload 
 		const struct lease *lease = workload->attachments[i]->lease;
 
 		if (!strv_contains(&file->tokens, lease->token) ||
-		    !(request->detached || request_has(request, lease)))
+		    !(request->detached || request->relabelled || request_has(request, lease)))
 			return false;
 	}
-	return request->detached || request->policies.count == workload->owner.interface_count;
+	return request->detached || request->relabelled ||
+	       request->policies.count == workload->owner.interface_count;
 }
 
 static void drop_ended_containers(struct health *health)
@@ -127,7 +128,8 @@ static void take_file(struct core *core, uint64_t cookie)
 	struct error error;
 	int r = workload_file_load(core->paths.runtime_dir, core->boot_id, cookie, &file, &error);
 
-	if (r == 0 && (file.request.detached || workload_in_netns(core, cookie)) &&
+	if (r == 0 &&
+	    (file.request.detached || file.request.relabelled || workload_in_netns(core, cookie)) &&
 	    (r = revive(core, &file.owner, &workload)) < 0)
 		error_errno(&error, r, "cannot open its namespace");
 	if (r < 0 && r != -ESTALE)
@@ -175,14 +177,22 @@ static int resume(struct workload *workload)
 		reconcile_detach(workload);
 		return 0;
 	}
+	if (workload->attachment_count == 0) {
+		strv_clear(&workload->request.policies);
+		workload->awaits_report = true;
+		workload_step(workload, WORKLOAD_ON_RELEASED);
+		netns_close(&workload->netns);
+		return 0;
+	}
 	qsort(workload->attachments, workload->attachment_count, sizeof(*workload->attachments),
 	      compare_position);
-	if (workload->request.policies.count == 0 && request_from_leases(workload) < 0)
+	if (workload->request.policies.count == 0 && !workload->request.relabelled &&
+	    request_from_leases(workload) < 0)
 		return -ENOMEM;
 	workload->edits_sent = workload->unchecked = true;
-	if (workload->attachment_count >= workload->request.policies.count) {
+	if (request_count_missing(workload) == 0) {
 		network_status_write(workload, NULL);
-	} else if (workload->request.policies.count - workload->attachment_count >
+	} else if (request_count_missing(workload) >
 		   damaged_leases_in(workload->core, workload->owner.netns_cookie)) {
 		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,
 			  "it has only some of its interfaces; releasing those");

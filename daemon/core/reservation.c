@@ -36,6 +36,7 @@ int reservation_new(struct core *core, const struct workload_info *info, uint64_
 {
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 	struct workload *workload;
+	struct subject subject;
 	int r;
 
 	*ret = 0;
@@ -47,8 +48,9 @@ int reservation_new(struct core *core, const struct workload_info *info, uint64_
 	r = fill(workload, info);
 	if (r < 0)
 		error_errno(error, r, "cannot reserve the devices");
-	else
-		r = request_match(&workload->request, core->config, info->namespace, &plan, error);
+	subject = request_subject(&workload->request, core, info->namespace);
+	if (r == 0)
+		r = request_match(&workload->request, core->config, &subject, &plan, error);
 	if (r < 0 || plan.count == 0) {
 		workload_free(workload);
 		return r;

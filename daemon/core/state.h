@@ -34,6 +34,7 @@ struct core {
 	struct statistics statistics;
 	LIST_HEAD(, allocator) allocators;
 	const struct source_type *removed_allocator;
+	const struct label_source *label_source; /* may be NULL */
 
 	struct address_table addresses; /* the one part that workers share */
 	struct device **devices; /* by id */

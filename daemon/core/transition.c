@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/transition.h"
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "core/allocator.h"
@@ -16,7 +17,7 @@ void workload_step(struct workload *workload, enum workload_event event)
 	/* A device that is being released can be reserved already. */
 	if (held_devices && !workload_holds_devices(workload))
 		workloads_retry(workload->core, true);
-	if (workload->phase != WORKLOAD_PLANNING) {
+	if (!workload_is_planning(workload)) {
 		workload->awaited = NULL;
 		allocators_forget(workload->core, &workload->owner);
 	}
@@ -24,16 +25,34 @@ void workload_step(struct workload *workload, enum workload_event event)
 	core_schedule(workload->core);
 }
 
+/* What it had before is left alone. */
+static void fail_addition(struct workload *workload, const char *message)
+{
+	struct error error;
+
+	error_set(&error, 0, "cannot add the interfaces of policy \"%s\": %s", workload->adding,
+		  message);
+	setbacks_note(&workload->setbacks, owner_title(&workload->owner).text, workload->adding,
+		      error.message, workload->lacks_devices);
+	workload->lacks_devices = false;
+	workload_step(workload, WORKLOAD_ON_FAILURE);
+}
+
 void workload_fail(struct workload *workload, int code, const char *step, const char *message,
 		   bool try_another)
 {
-	const enum failure_kind kind = workload->phase == WORKLOAD_PLANNING
+	const enum failure_kind kind = workload_is_planning(workload)
 					       ? failure_kind_of_plan(code)
 					       : failure_kind_of_step(code, step);
 
 	/* Another of its devices was first. */
 	if (workload_phase_after(workload->phase, WORKLOAD_ON_FAILURE) == workload->phase)
 		return;
+	if (workload_is_adding(workload)) {
+		workload->core->statistics.failures[kind]++;
+		fail_addition(workload, message);
+		return;
+	}
 	if (try_another && !workload->edits_sent && workload->replans++ < REPLANS_MAX) {
 		workload_step(workload, WORKLOAD_ON_BAD_DEVICE);
 		return;

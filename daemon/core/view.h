@@ -92,6 +92,9 @@ bool view_next_workload(const struct core *core, size_t *cursor, struct workload
 /* In the order of its interfaces. NULL past the end. */
 const struct lease *view_workload_lease(const struct workload *workload, size_t index);
 
+/* Appends the entries of its network-status.json. */
+void network_status_to_json(const struct workload *workload, struct json *array);
+
 /* When a later pod of the same name began its attach, or 0. The owner must be a workload's own. */
 uint64_t view_pod_replaced_usec(const struct core *core, const struct owner *owner);
 
@@ -113,7 +116,8 @@ struct outdated {
 void view_each_outdated(const struct core *core, const struct config *config,
 			void (*each)(void *userdata, const struct outdated *outdated),
 			void *userdata);
-/* Adds "outdated", if there are any. */
+/* Adds "outdated", if there are any, and for another config than the core's the "live_changes" that
+ * it would make at once. */
 void outdated_to_json(const struct core *core, const struct config *config, struct json *object);
 
 /* status.c: the state as JSON, in the shape of docs/control.md. */

@@ -102,6 +102,8 @@ void waiters_update(struct workload *workload)
 	case WORKLOAD_IDLE:
 	case WORKLOAD_DETACHED:
 	case WORKLOAD_READY:
+	case WORKLOAD_PLANNING_MORE:
+	case WORKLOAD_ATTACHING_MORE:
 		resolve_attach(workload, 0, NULL);
 		break;
 	case WORKLOAD_RESERVED:

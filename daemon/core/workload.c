@@ -36,6 +36,8 @@ void workload_free(struct workload *workload)
 	request_clear(&workload->request);
 	health_clear(&workload->health);
 	trial_drop(&workload->trial);
+	setbacks_clear(&workload->setbacks);
+	free(workload->adding);
 	free(workload->attachments);
 	free(workload->unsupported);
 	free(workload->reason);
@@ -56,6 +58,7 @@ void workloads_retry(struct core *core, bool only_for_lack)
 		if (workload->lacks_devices ||
 		    (!only_for_lack && workload->phase == WORKLOAD_FAILED))
 			workload->retry_wanted = true;
+		setbacks_retry(&workload->setbacks, only_for_lack);
 	}
 	core_schedule(core);
 }
@@ -92,7 +95,7 @@ bool workload_is_ending(const struct workload *workload)
 
 bool workload_is_pending(const struct workload *workload)
 {
-	return workload && workload->phase != WORKLOAD_READY && !workload_is_idle(workload) &&
+	return workload && !workload_is_running(workload) && !workload_is_idle(workload) &&
 	       !workload_is_releasing(workload);
 }
 

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "core/setbacks.h"
 #include "core/state.h"
 #include "core/workload_phase.h"
 #include "store/workload_file.h"
@@ -34,6 +35,12 @@ struct workload {
 	bool status_stale; /* its network-status.json */
 	bool file_stale; /* core/health.h */
 	char *unreleased; /* a device that its release could not restore */
+
+	/* core/live.h */
+	char *adding; /* the policy, in the two phases for more */
+	struct setbacks setbacks;
+	uint64_t labels_revision;
+	bool awaits_report; /* it was recovered without devices, and is to be matched anew */
 
 	/* Its tries. */
 	const char *awaited; /* the peer of an allocator that is not ready for it, or NULL */
@@ -77,10 +84,27 @@ static inline bool workload_is_idle(const struct workload *workload)
 	return workload->phase == WORKLOAD_IDLE || workload->phase == WORKLOAD_DETACHED;
 }
 
+static inline bool workload_is_adding(const struct workload *workload)
+{
+	return workload->phase == WORKLOAD_PLANNING_MORE ||
+	       workload->phase == WORKLOAD_ATTACHING_MORE;
+}
+
+/* Whether it has what it must have to start. */
+static inline bool workload_is_running(const struct workload *workload)
+{
+	return workload->phase == WORKLOAD_READY || workload_is_adding(workload);
+}
+
+static inline bool workload_is_planning(const struct workload *workload)
+{
+	return workload->phase == WORKLOAD_PLANNING || workload->phase == WORKLOAD_PLANNING_MORE;
+}
+
 static inline bool workload_holds_devices(const struct workload *workload)
 {
 	return workload->phase == WORKLOAD_RESERVED || workload->phase == WORKLOAD_ATTACHING ||
-	       workload->phase == WORKLOAD_READY;
+	       workload_is_running(workload);
 }
 
 static inline bool workload_is_releasing(const struct workload *workload)

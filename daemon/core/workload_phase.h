@@ -9,6 +9,9 @@ enum workload_phase {
 	WORKLOAD_RESERVED, /* they are chosen, for a container that has no namespace yet */
 	WORKLOAD_ATTACHING,
 	WORKLOAD_READY,
+	/* In these two it is as good as ready, while a live policy's interfaces are added. */
+	WORKLOAD_PLANNING_MORE,
+	WORKLOAD_ATTACHING_MORE,
 	WORKLOAD_REPLANNING, /* it gives its devices back, to try others */
 	WORKLOAD_ROLLING_BACK,
 	WORKLOAD_FAILED, /* until it is tried again */
@@ -30,6 +33,7 @@ enum workload_event {
 	WORKLOAD_ON_RELEASED, /* it has no device left */
 	WORKLOAD_ON_DETACH,
 	WORKLOAD_ON_END,
+	WORKLOAD_ON_MORE, /* it runs, and has come to match a live policy */
 	WORKLOAD_EVENT_COUNT,
 };
 

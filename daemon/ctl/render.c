@@ -103,6 +103,10 @@ void ctl_outdated_print(struct buffer *output, const struct json *result, const 
 		buffer_printf(output, "\nThese %s on an older policy until they are made anew:\n",
 			      verb);
 	ctl_render_table(output, rows, columns, ARRAY_SIZE(columns));
+	rows = json_get(result, "live_changes");
+	if (json_length(rows) > 0)
+		buffer_add_text(output, "\nThese would follow a live policy at once:\n");
+	ctl_render_table(output, rows, columns, ARRAY_SIZE(columns));
 }
 
 struct layout {

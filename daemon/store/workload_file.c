@@ -31,6 +31,8 @@ int workload_file_save(const char *runtime_dir, const char *boot_id,
 		json_add_strv(json, "declined", &file->request.declined);
 	json_add_flag(json, "labels_partial",
 		      file->request.labels_partial || file->request.labels.count > LABELS_MAX);
+	json_add_flag(json, "relabelled", file->request.relabelled);
+	json_add_flag(json, "bare", file->request.bare);
 	json_add_strv(json, "tokens", &file->tokens);
 	json_add_bool(json, "detached", file->request.detached);
 	processes_to_json(file->health.unedited, file->health.unedited_count,
@@ -65,6 +67,8 @@ int workload_file_load(const char *runtime_dir, const char *boot_id, uint64_t co
 	    text_replace(&health->interface_problem, json_get_text(json, "interface_problem")) < 0)
 		return error_set(error, -EBADMSG, "%s is damaged", path);
 	request->labels_partial = json_is_true(json_get(json, "labels_partial"));
+	request->relabelled = json_is_true(json_get(json, "relabelled"));
+	request->bare = json_is_true(json_get(json, "bare"));
 	request->detached = json_is_true(json_get(json, "detached"));
 	health->nodes_changed = json_is_true(json_get(json, "nodes_changed"));
 	return text_equal(json_get_text(json, "boot_id") ?: "", boot_id) ? 0 : -ESTALE;

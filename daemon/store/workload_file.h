@@ -10,6 +10,9 @@ struct error;
 /* workloads/COOKIE.json in the runtime directory: what a workload's leases do not say of it. They
  * do not depend on it, so one that is missing or damaged never holds a device. */
 
+/* In place of a policy: an interface that was taken back, and whose position is free. */
+#define REQUEST_GAP "-"
+
 /* What a workload is to have. */
 struct request {
 	struct labels labels;
@@ -17,6 +20,8 @@ struct request {
 	struct strv policies; /* that of each interface, in their order */
 	struct strv declined; /* policies that match, of which it has asked for no interface */
 	bool labels_partial; /* they are a lease's, which may lack some */
+	bool relabelled; /* live policies have gone by newer labels than these */
+	bool bare; /* it has rightly run without devices, so containers may lack their edits */
 	bool detached; /* by an operator, so it is to have nothing */
 };
 

@@ -5,16 +5,23 @@
 /* A row for each phase, and in it the phase after each event, by its letter. A dot: it stays. */
 static void test_each_event_in_each_phase(void **state)
 {
-	static const char letters[WORKLOAD_PHASE_COUNT + 1] = "ipvarlbfdDe";
+	static const char letters[WORKLOAD_PHASE_COUNT + 1] = "ipvarPAlbfdDe";
 	/* Try, no match, reserved, placed, attached, recovered, bad device, failure, released,
-	 * detach, end. */
+	 * detach, end, more. */
 	static const char expected[WORKLOAD_PHASE_COUNT][WORKLOAD_EVENT_COUNT + 1] = {
-		[WORKLOAD_IDLE] = "p....r...de",	 [WORKLOAD_PLANNING] = ".iva...b.de",
-		[WORKLOAD_RESERVED] = "...a..lb.de",	 [WORKLOAD_ATTACHING] = "....r.lb.de",
-		[WORKLOAD_READY] = ".........de",	 [WORKLOAD_REPLANNING] = "........pde",
-		[WORKLOAD_ROLLING_BACK] = "p.......fde", [WORKLOAD_FAILED] = "p........de",
-		[WORKLOAD_DETACHING] = "........D.e",	 [WORKLOAD_DETACHED] = "..........e",
-		[WORKLOAD_ENDING] = "...........",
+		[WORKLOAD_IDLE] = "p....r...deP",
+		[WORKLOAD_PLANNING] = ".iva...b.de.",
+		[WORKLOAD_RESERVED] = "...a..lb.de.",
+		[WORKLOAD_ATTACHING] = "....r.lb.de.",
+		[WORKLOAD_READY] = "........ideP",
+		[WORKLOAD_PLANNING_MORE] = ".r.A...r.de.",
+		[WORKLOAD_ATTACHING_MORE] = ".r..r..r.de.",
+		[WORKLOAD_REPLANNING] = "........pde.",
+		[WORKLOAD_ROLLING_BACK] = "p.......fde.",
+		[WORKLOAD_FAILED] = "p........de.",
+		[WORKLOAD_DETACHING] = "........D.e.",
+		[WORKLOAD_DETACHED] = "..........e.",
+		[WORKLOAD_ENDING] = "............",
 	};
 
 	(void)state;

@@ -256,6 +256,21 @@ static int warn_of_request(const struct policy *policy, const struct interface *
 	return strv_contains(warnings, text) ? 0 : strv_add(warnings, text);
 }
 
+static int warn_of_live(const struct config *config, const struct policy *policy,
+			const struct interface *interface, struct strv *warnings)
+{
+	const struct pool *pool = config_pool(config, interface->pool);
+	char text[ERROR_MAX];
+
+	if (!policy->live || !pool || pool->require_request)
+		return 0;
+	TEXT_FORMAT(
+		text,
+		"policy \"%s\" is live: a pod that is labelled after its start takes from pool \"%s\" without a request, and so past any quota; requireRequest prevents that",
+		policy->name, pool->name);
+	return strv_contains(warnings, text) ? 0 : strv_add(warnings, text);
+}
+
 static int demand_of_policy(const struct config *config, const struct policy *policy,
 			    struct demand *demand, struct strv *warnings, struct error *error)
 {
@@ -271,7 +286,9 @@ static int demand_of_policy(const struct config *config, const struct policy *po
 	for (size_t i = 0; possible && r == 0 && i < policy->interface_count; i++) {
 		const struct interface *interface = &policy->interfaces[i];
 
-		if (!interface->request.annotation)
+		if (warn_of_live(config, policy, interface, warnings) < 0)
+			r = error_no_memory(error);
+		else if (!interface->request.annotation)
 			r = add_interface(demand, config, interface, error);
 		else if (warn_of_request(policy, interface, warnings) < 0)
 			r = error_no_memory(error);

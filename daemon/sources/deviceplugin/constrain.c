@@ -13,6 +13,8 @@ struct choice {
 	const struct pod *pod;
 	const char *unknown; /* why what it holds is not known, or NULL */
 	struct plan *plan;
+	const struct owner *owner;
+	const struct candidates *candidates;
 };
 
 static const struct unit_list *held(const struct choice *choice, const struct pool *pool,
@@ -32,6 +34,15 @@ static size_t needed(const struct choice *choice, const struct pool *pool, enum 
 			continue;
 		slots++;
 		mbps += settings_vf(&iface->settings, VF_MIN_TX_RATE);
+	}
+	/* A live policy adds to what the pod has, which its requests must cover too. */
+	for (size_t i = 0; slots > 0 && i < choice->candidates->count; i++) {
+		const struct candidate *candidate = &choice->candidates->items[i];
+
+		if (candidate->owner != choice->owner || !text_equal(candidate->pool, pool->name))
+			continue;
+		slots++;
+		mbps += settings_vf(candidate->held, VF_MIN_TX_RATE);
 	}
 	return kind == RESOURCE_SLOTS ? slots : howmany(mbps, pool->bandwidth_unit_mbps);
 }
@@ -261,6 +272,8 @@ int slots_constrain(void *userdata, const struct owner *owner, struct plan *plan
 		.pod = slots_live_pod(slots, owner),
 		.unknown = lookup && lookup->unknown.message[0] ? lookup->unknown.message : NULL,
 		.plan = plan,
+		.owner = owner,
+		.candidates = candidates,
 	};
 	const int r = check_requests(&choice, error);
 
