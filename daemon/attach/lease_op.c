@@ -102,7 +102,7 @@ static int restore(struct lease_op *op, struct error *error)
 	if (r < 0 && !op->held_open && !op->ipam_call && (op->at || r == -ENODEV))
 		r = undo_all(op, error);
 	if (op->ipam_call || !lease_has_own_link(lease) || !lease->hardware.pci[0] || op->gone ||
-	    op->rebound || !(r == 0 ? lease->reset : op->may_rebind))
+	    op->rebound || !(r == 0 ? lease->reset : op->may_rebind && !op->needs_carrier))
 		return r;
 
 	if (r < 0) {

@@ -42,6 +42,7 @@ struct lease_op {
 	bool gone; /* the device does not exist any more */
 	bool identity_cleared; /* a release failed, but the link is back, without the lease's MAC */
 	bool held_open; /* a release must wait: a process still has the VFIO group open */
+	bool needs_carrier; /* the PF refuses its rates until it has one; no rebind helps */
 	bool reattach; /* a check found it on the host, and attached it again */
 	int32_t nsid; /* the host's id for the workload's namespace, or -1 */
 	char *rebind_cause; /* what a release could not restore without a rebind */

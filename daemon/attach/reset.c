@@ -24,24 +24,10 @@ bool reset_namespace_lives(uint64_t netns_cookie)
 static int clear_vf(const struct paths *paths, struct netlink *host, const struct device_info *info,
 		    struct error *error)
 {
-	static const uint32_t defaults[VF_SETTING_COUNT] = {
-		[VF_VLAN_PROTO] = 0x8100,
-		[VF_SPOOF_CHECK] = 1,
-	};
 	const struct vf vf = { host, info->pf_ifindex, info->hardware.vf_index, info->pf_driver };
 	CLEANUP(fd_close) int lock = pf_lock(paths, info->hardware.pf_pci, error);
-	struct vf_state state;
-	int r = lock < 0 ? lock : vf_read(&vf, &state, error);
 
-	if (r < 0)
-		return r;
-	memcpy(state.settings.value, defaults, sizeof(defaults));
-	r = vf_apply(&vf, &state.settings, error);
-	if (r < 0)
-		return r;
-	/* The link's own MAC comes from the rebind. */
-	memset(state.admin_mac.bytes, 0, sizeof(state.admin_mac.bytes));
-	return vf_set_macs(&vf, info->ifindex, &state.admin_mac, &(struct hwaddr){ 0 }, error);
+	return lock < 0 ? lock : vf_clear(&vf, info->hardware.link_type, info->ifindex, error);
 }
 
 static int remove_markers(struct netlink *host, int ifindex, struct error *error)

@@ -94,7 +94,8 @@ static void take_state(struct attachment *attachment, const struct vf_state *now
 	if (!now)
 		return;
 	note_admin_mac(attachment, &now->admin_mac);
-	drift = drift_find(attachment->lease, now, &attachment->changes.mac);
+	drift = drift_find(attachment->lease, attachment->device->info.pf_driver, now,
+			   &attachment->changes.mac);
 	state->suspect = drift.settings;
 	if (!state->suspect) {
 		if (state->problem)

@@ -124,9 +124,8 @@ static int read_pf(struct lease_op *op, struct json *live, struct error *error)
 {
 	CLEANUP(vf_statistics_clear) struct vf_statistics statistics = { 0 };
 	const struct lease *lease = op->lease;
-	const struct vf_state expected = drift_expected(lease);
 	struct json *pf, *settings, *drifted;
-	struct vf_state now;
+	struct vf_state now, expected;
 	struct drift drift;
 	struct vf vf;
 	int r = scan_one(lease->hardware.id, &op->info, error);
@@ -138,7 +137,8 @@ static int read_pf(struct lease_op *op, struct json *live, struct error *error)
 	r = vf_read(&vf, &now, error);
 	if (r < 0)
 		return r;
-	drift = drift_find(lease, &now, &op->link.mac);
+	expected = drift_expected(lease, vf.pf_driver);
+	drift = drift_find(lease, vf.pf_driver, &now, &op->link.mac);
 	pf = json_add_object(live, "pf");
 	json_add_text(pf, "name", op->info.hardware.pf_name);
 	json_add_u64(pf, "vf", vf.index);

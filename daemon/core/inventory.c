@@ -106,6 +106,10 @@ static void take_info(struct core *core, struct device *device, const struct dev
 	if (info->hardware.is_vf &&
 	    (info->no_carrier != device->info.no_carrier || !device->present))
 		carrier_note_pf(core, info);
+	/* A release may have failed for lack of it. */
+	if (device->attachment && attachment_is_stuck(device->attachment) &&
+	    device->info.no_carrier && !info->no_carrier)
+		attachment_recheck(device->attachment);
 	/* Its PF has been reset or rebound. */
 	if (device->attachment && (info->pf_ifindex != device->info.pf_ifindex ||
 				   info->no_carrier != device->info.no_carrier))

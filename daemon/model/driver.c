@@ -12,35 +12,35 @@
 #define QINQ (1U << VF_VLAN_PROTO)
 #define MIN_RATE (1U << VF_MIN_TX_RATE)
 #define LINK_STATE (1U << VF_LINK_STATE)
-#define EVERY_SETTING ((1U << VF_SETTING_COUNT) - 1)
+#define EVERY_SETTING (((1U << VF_SETTING_COUNT) - 1) | NEED_FORCED_LINK)
+#define WHOLE_PF (EVERY_SETTING | NEED_SPOOF_CHECK_OFF | NEED_MAC_WITHOUT_LINK)
 
-/* A lack is listed only if no kernel and no firmware has the setting. */
 static const struct {
 	const char *name;
 	struct driver_traits traits;
 } ethernet[] = {
-	{ "bnxt_en", { .lacks = QOS, .spoof_check_starts_off = true, .hides_vlan_proto = true } },
+	{ "bnxt_en",
+	  { .may_lack = QOS | QINQ, .spoof_check_starts_off = true, .hides_vlan_proto = true } },
 	{ "efa", { .no_link = true } },
 	{ "hv_netvsc", { .has_paired_vf = true } },
-	{ "i40e", { .no_rdma_on_vfs = true, .lacks = QINQ | MIN_RATE } },
-	{ "ice",
-	  { .no_rdma_on_vfs = true, .skips_same_admin_mac = true, .rates_need_carrier = true } },
-	{ "idpf", { .lacks = EVERY_SETTING, .no_vf_list = true } },
-	{ "igb", { .lacks = QINQ | MIN_RATE | LINK_STATE, .rates_need_carrier = true } },
-	{ "ixgbe",
-	  { .lacks = QINQ | MIN_RATE | DRIVER_LACKS_FORCED_LINK, .rates_need_carrier = true } },
+	{ "i40e", { .lacks = QINQ | MIN_RATE, .no_rdma_on_vfs = true } },
+	{ "ice", { .may_lack = QINQ, .skips_same_admin_mac = true, .no_rdma_on_vfs = true } },
+	{ "idpf", { .lacks = WHOLE_PF, .no_vf_list = true } },
+	{ "igb", { .lacks = QINQ | MIN_RATE | LINK_STATE | NEED_FORCED_LINK } },
+	{ "ixgbe", { .lacks = QINQ | MIN_RATE | NEED_FORCED_LINK } },
+	/* NVIDIA's own build has 802.1ad, and the kernel's has not. */
 	{ "mlx5_core",
-	  { .lacks = QINQ,
+	  { .may_lack = QINQ,
 	    .spoof_check_starts_off = true,
 	    .spoof_check_needs_admin_mac = true,
 	    .admin_mac_is_exact = true,
 	    .vfs_end_rdma_bond = true } },
-	{ "virtio_net", { .lacks = EVERY_SETTING, .no_vf_list = true } },
+	{ "virtio-pci", { .lacks = WHOLE_PF, .no_vf_list = true } },
 };
 
 /* IPoIB is the link's driver on every InfiniBand card. */
 static const struct driver_traits ipoib = {
-	.lacks = (EVERY_SETTING & ~LINK_STATE) | DRIVER_LACKS_MAC,
+	.lacks = (EVERY_SETTING & ~(LINK_STATE | NEED_FORCED_LINK)) | NEED_MAC,
 	.spoof_check_starts_off = true,
 };
 
@@ -56,32 +56,47 @@ const struct driver_traits *driver_traits(const char *driver, uint16_t link_type
 	return &unknown;
 }
 
-static bool is_default(const struct driver_traits *traits, enum vf_setting setting, uint32_t value)
+unsigned vf_setting_needs(enum vf_setting setting, uint32_t value)
 {
 	if (setting == VF_VLAN_PROTO)
-		return value == ETH_P_8021Q;
-	if (setting == VF_SPOOF_CHECK)
-		return !traits->no_vf_list && (bool)value != traits->spoof_check_starts_off;
-	return value == 0;
+		return value == ETH_P_8021AD ? QINQ : 0;
+	if (setting == VF_SPOOF_CHECK && !value)
+		return NEED_SPOOF_CHECK_OFF;
+	if (setting == VF_LINK_STATE && value == IFLA_VF_LINK_STATE_ENABLE)
+		return NEED_FORCED_LINK;
+	return value ? 1U << setting : 0;
+}
+
+unsigned settings_needs(const struct settings *settings)
+{
+	unsigned needs = settings->mac.length ? NEED_MAC : 0;
+
+	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
+		if (settings->vf.present[i])
+			needs |= vf_setting_needs(i, settings->vf.value[i]);
+	return needs;
+}
+
+struct setting_text needs_text(unsigned needs)
+{
+	const unsigned first = needs & -needs;
+	struct setting_text out = { "" };
+
+	if (first == QINQ)
+		TEXT_COPY(out.text, "vlanProto: 802.1ad");
+	else if (first == NEED_FORCED_LINK)
+		TEXT_COPY(out.text, "linkState: enable");
+	else if (first == NEED_SPOOF_CHECK_OFF)
+		TEXT_COPY(out.text, vf_setting_name(VF_SPOOF_CHECK));
+	else if (first >= NEED_MAC)
+		TEXT_COPY(out.text, "mac");
+	else if (first)
+		TEXT_COPY(out.text, vf_setting_name((enum vf_setting)__builtin_ctz(first)));
+	return out;
 }
 
 struct setting_text driver_first_lack(const struct driver_traits *traits,
 				      const struct settings *settings)
 {
-	const struct vf_settings *vf = &settings->vf;
-	struct setting_text lack = { "" };
-
-	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
-		if (vf->present[i] && traits->lacks & 1U << i &&
-		    !is_default(traits, i, vf->value[i])) {
-			TEXT_FORMAT(lack.text, "%s%s", vf_setting_name(i),
-				    i == VF_VLAN_PROTO ? ": 802.1ad" : "");
-			return lack;
-		}
-	if (traits->lacks & DRIVER_LACKS_FORCED_LINK &&
-	    settings_vf(settings, VF_LINK_STATE) == IFLA_VF_LINK_STATE_ENABLE)
-		TEXT_COPY(lack.text, "linkState: enable");
-	else if (traits->lacks & DRIVER_LACKS_MAC && settings->mac.length)
-		TEXT_COPY(lack.text, "mac");
-	return lack;
+	return needs_text(settings_needs(settings) & traits->lacks);
 }

@@ -1,196 +1,16 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A fake PF stands in for the netlink module, and a counter for the clock module. */
 #include "kernel/pci/vf_guid.h"
-#include "link_reply.h"
 
 #include "attach/drift.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "kernel/netlink/message.h"
+#include "fake_pf.h"
 
-#define PF_IFINDEX 2
-#define VF_IFINDEX 3
-
-enum mac_rule {
-	MAC_INDEPENDENT, /* mlx5: neither MAC follows the other */
-	MAC_IGB, /* the VF's choice shows as the admin MAC; one that was written binds it */
-	MAC_ADMIN_ONLY, /* the link takes the admin MAC and no other */
-};
-
-struct netlink {
-	uint32_t values[VF_SETTING_COUNT];
-	struct hwaddr admin;
-	struct hwaddr link;
-	struct vf_guids guids;
-	bool no_guids; /* refuses them, as on Ethernet */
-	enum mac_rule rule;
-	bool bound;
-	bool like_igb; /* refuses 802.1ad, a minimum rate and the link state */
-	bool forgetful; /* accepts settings and drops them */
-	bool neighbour_hidden;
-	int reset_calls; /* how many calls the reset after a write lasts */
-	int busy_calls;
-	int busy_code;
-	int writes;
-	int last_type;
-};
-
-static struct netlink pf;
-static uint64_t now_usec;
 static struct error failure;
-static const struct vf vf = {
-	.host = &pf, .pf_ifindex = PF_IFINDEX, .index = 1, .pf_driver = "igb"
-};
 
-uint64_t clock_now_usec(void)
-{
-	return now_usec;
-}
-
-bool clock_pause_before(uint64_t deadline_usec)
-{
-	now_usec += 100 * USEC_PER_MSEC;
-	return now_usec < deadline_usec;
-}
-
-static void describe_own_vf(struct nl_msg *reply)
-{
-	struct nlattr *info = nlmsg_tail(nlmsg_hdr(reply));
-
-	reply_add_vf(reply, 1, &pf.admin, pf.values);
-	if (!pf.guids.present)
-		return;
-	nla_put(reply, IFLA_VF_IB_NODE_GUID, 16, &(struct ifla_vf_guid){ 1, pf.guids.node });
-	nla_put(reply, IFLA_VF_IB_PORT_GUID, 16, &(struct ifla_vf_guid){ 1, pf.guids.port });
-	reply_end_nest(reply, info);
-}
-
-static struct nl_msg *describe_link(int ifindex, bool resetting)
-{
-	struct nl_msg *reply = reply_new(ifindex, ARPHRD_ETHER, 0);
-	struct nlattr *list;
-
-	nla_put(reply, IFLA_ADDRESS, 6, ifindex == VF_IFINDEX ? pf.link.bytes : MAC(0xf0).bytes);
-	if (ifindex == VF_IFINDEX)
-		return reply;
-	nla_put_u32(reply, IFLA_NUM_VF, 2);
-	list = nla_nest_start(reply, IFLA_VFINFO_LIST);
-	if (!pf.neighbour_hidden)
-		reply_add_vf(reply, 0, &MAC(0xf1), (uint32_t[VF_SETTING_COUNT]){ 77 });
-	if (!resetting)
-		describe_own_vf(reply);
-	reply_end_nest(reply, list);
-	return reply;
-}
-
-static int set_link_mac(const struct nlattr *attribute)
-{
-	struct hwaddr mac = ZERO_MAC;
-
-	memcpy(mac.bytes, nla_data(attribute), 6);
-	if (pf.rule == MAC_IGB && pf.bound && !pf.values[VF_TRUST])
-		return -EADDRNOTAVAIL;
-	if (pf.rule == MAC_ADMIN_ONLY && !hwaddr_equal(&mac, &pf.admin))
-		return -EPERM;
-	pf.link = mac;
-	if (pf.rule == MAC_IGB)
-		pf.admin = mac;
-	return 0;
-}
-
-static int set_vf(const struct nlattr *attribute)
-{
-	const int type = nla_type(attribute);
-	const uint32_t *words =
-		nla_data(type == IFLA_VF_VLAN_LIST ? nla_data(attribute) : attribute);
-
-	assert_int_equal(words[0], 1);
-	pf.last_type = type;
-	if (pf.like_igb && (type == IFLA_VF_VLAN_LIST || type == IFLA_VF_LINK_STATE ||
-			    (type == IFLA_VF_RATE && words[1] > 0)))
-		return -EOPNOTSUPP;
-	if (pf.no_guids && type == IFLA_VF_IB_NODE_GUID)
-		return -EOPNOTSUPP;
-	if (pf.forgetful)
-		return 0;
-	switch (type) {
-	case IFLA_VF_IB_NODE_GUID:
-		memcpy(&pf.guids.node, &words[2], 8);
-		break;
-	case IFLA_VF_IB_PORT_GUID:
-		memcpy(&pf.guids.port, &words[2], 8);
-		break;
-	case IFLA_VF_MAC:
-		memcpy(pf.admin.bytes, &words[1], 6);
-		pf.bound = !hwaddr_is_zero(&pf.admin);
-		break;
-	case IFLA_VF_VLAN:
-	case IFLA_VF_VLAN_LIST:
-		memcpy(&pf.values[VF_VLAN], &words[1], 8);
-		pf.values[VF_VLAN_PROTO] =
-			type == IFLA_VF_VLAN ? 0x8100 : ntohs(*(const uint16_t *)&words[3]);
-		break;
-	case IFLA_VF_RATE:
-		memcpy(&pf.values[VF_MIN_TX_RATE], &words[1], 8);
-		break;
-	case IFLA_VF_TX_RATE:
-		pf.values[VF_MAX_TX_RATE] = words[1];
-		break;
-	case IFLA_VF_SPOOFCHK:
-		pf.values[VF_SPOOF_CHECK] = words[1];
-		break;
-	case IFLA_VF_TRUST:
-		pf.values[VF_TRUST] = words[1];
-		break;
-	default:
-		pf.values[VF_LINK_STATE] = words[1];
-	}
-	return 0;
-}
-
-static int take_write(const struct nlattr *attribute, bool resetting)
-{
-	if (resetting)
-		return pf.busy_code;
-	pf.writes++;
-	pf.busy_calls = pf.reset_calls;
-	return nla_type(attribute) == IFLA_ADDRESS ? set_link_mac(attribute)
-						   : set_vf(nla_data(nla_data(attribute)));
-}
-
-bool netlink_was_interrupted(const struct netlink *netlink)
-{
-	(void)netlink;
-	return false;
-}
-
-int netlink_call(struct netlink *netlink, struct nl_msg *message,
-		 int (*reply)(struct nlmsghdr *message, void *userdata), void *userdata,
-		 struct error *error)
-{
-	const struct nlmsghdr *request = nlmsg_hdr(message);
-	const struct ifinfomsg *header = nlmsg_data(request);
-	CLEANUP(netlink_message_free) struct nl_msg *answer = NULL;
-	const bool resetting = netlink->busy_calls-- > 0;
-	int r;
-
-	if (request->nlmsg_type == RTM_GETLINK) {
-		/* A driver is either busy to writes, or leaves the VF out of its list. */
-		answer = describe_link(header->ifi_index, resetting && !pf.busy_code);
-		return reply(nlmsg_hdr(answer), userdata);
-	}
-	r = take_write(nlmsg_attrdata(request, sizeof(*header)), resetting && pf.busy_code);
-	return r < 0 ? error_set(error, r, "%s", strerror(-r)) : 0;
-}
-
+/* It takes everything, and neither MAC follows the other. */
 static int set_up(void **state)
 {
 	(void)state;
-	pf = (struct netlink){
-		.values = { [VF_VLAN_PROTO] = 0x8100, [VF_SPOOF_CHECK] = 1 },
-		.admin = ZERO_MAC,
-		.link = MAC(0xb0),
-	};
+	fake_pf_start(&(struct card){ .driver = "igb" });
 	return 0;
 }
 
@@ -255,7 +75,7 @@ static void test_unwritten_part_of_an_attribute_keeps_its_value(void **state)
 static void test_refusal_names_setting_and_driver(void **state)
 {
 	(void)state;
-	pf.like_igb = true;
+	pf.card = card_igb;
 	assert_int_equal(apply_one(VF_LINK_STATE, 2), -EOPNOTSUPP);
 	assert_string_equal(failure.message,
 			    "driver igb refused linkState=disable: Operation not supported");
@@ -267,9 +87,9 @@ static void test_all_are_tried_and_the_baseline_comes_back_on_igb(void **state)
 	struct vf_state baseline;
 
 	(void)state;
-	pf.like_igb = true;
+	pf.card = card_igb;
 	assert_int_equal(vf_read(&vf, &baseline, &failure), 0);
-	assert_int_equal(vf_apply(&vf, &wanted, &failure), -EOPNOTSUPP);
+	assert_int_equal(vf_apply(&vf, &wanted, &failure), -EINVAL);
 	assert_contains(failure.message, "refused minTxRate=10 maxTxRate=50");
 	assert_int_equal(pf.values[VF_TRUST], 1);
 	assert_int_equal(vf_apply(&vf, &baseline.settings, &failure), 0);
@@ -321,13 +141,15 @@ static void test_missing_vf_is_no_device(void **state)
 
 static void test_both_macs_are_set_whichever_order_the_driver_needs(void **state)
 {
-	for (enum mac_rule rule = MAC_INDEPENDENT; rule <= MAC_ADMIN_ONLY; rule++) {
-		set_up(state);
-		pf.rule = rule;
+	const struct card cards[] = { card_mlx5, card_igb, { .takes_only_admin_mac = true } };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cards); i++) {
+		fake_pf_start(&cards[i]);
 		reach_macs(MAC(1), MAC(1));
 		assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(2), &failure), 0);
 		reach_macs(MAC(1), MAC(1));
-		if (rule != MAC_ADMIN_ONLY)
+		if (!pf.card.takes_only_admin_mac)
 			reach_macs(ZERO_MAC, MAC(0xb0));
 	}
 }
@@ -335,7 +157,7 @@ static void test_both_macs_are_set_whichever_order_the_driver_needs(void **state
 static void test_assigning_binds_the_vf_and_restoring_frees_it(void **state)
 {
 	(void)state;
-	pf.rule = MAC_IGB;
+	pf.card = card_igb;
 	for (uint32_t trust = 0; trust <= 1; trust++) {
 		pf.values[VF_TRUST] = trust;
 		assert_int_equal(vf_assign_mac(&vf, VF_IFINDEX, &MAC(1), &failure), 0);
@@ -348,7 +170,7 @@ static void test_assigning_binds_the_vf_and_restoring_frees_it(void **state)
 static void test_admin_mac_that_was_in_the_way_binds_again(void **state)
 {
 	(void)state;
-	pf.rule = MAC_IGB;
+	pf.card = card_igb;
 	pf.admin = MAC(1);
 	pf.bound = true;
 	reach_macs(MAC(1), MAC(1));
@@ -458,7 +280,7 @@ static void test_drift_that_is_refused_does_not_keep_back_the_rest(void **state)
 
 	(void)state;
 	lend(VF_LINK_STATE, 1);
-	pf.like_igb = true;
+	pf.card = card_igb;
 	pf.values[VF_LINK_STATE] = 0;
 	pf.values[VF_VLAN] = 300;
 	result = repair();

@@ -7,6 +7,7 @@
 #include <net/if_arp.h>
 #include <sys/file.h>
 
+#include "attach/drift.h"
 #include "attach/locate.h"
 #include "attach/steps.h"
 #include "base/text.h"
@@ -60,19 +61,38 @@ static int save_settings(const struct lease_op *op, struct baseline *baseline, s
 	return op->lease->hardware.is_vf ? vf_read(&vf, &baseline->vf, error) : 0;
 }
 
-static int write_settings(const struct lease_op *op, const struct vf_settings *settings,
+static bool rates_differ(const struct vf *vf, const struct vf_settings *wanted)
+{
+	struct vf_state now;
+
+	if (vf_read(vf, &now, NULL) < 0)
+		return false;
+	for (enum vf_setting i = VF_MIN_TX_RATE; i <= VF_MAX_TX_RATE; i++)
+		if (wanted->present[i] && now.settings.value[i] != wanted->value[i])
+			return true;
+	return false;
+}
+
+static int write_settings(struct lease_op *op, const struct vf_settings *settings,
 			  struct error *error)
 {
 	CLEANUP(fd_close) int lock = -1;
 	const struct vf vf = lease_op_vf(op);
 	bool any = false;
+	int r;
 
 	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
 		any |= settings->present[i];
 	if (!any || !op->lease->hardware.is_vf)
 		return 0;
 	lock = pf_lock(op->paths, op->lease->hardware.pf_pci, error);
-	return lock < 0 ? lock : vf_apply(&vf, settings, error);
+	r = lock < 0 ? lock : vf_apply(&vf, settings, error);
+	/* Drivers hold a rate, even none, against the link's speed. */
+	op->needs_carrier = r == -EINVAL && op->info.no_carrier && rates_differ(&vf, settings);
+	if (op->needs_carrier)
+		error_prefix(error, r, "its rates cannot be set while its PF %s has no carrier",
+			     op->lease->hardware.pf_name);
+	return r;
 }
 
 /* Firmware may leave a new InfiniBand VF's port down. It becomes a setting of the lease, so that
@@ -101,7 +121,15 @@ static int apply_settings(struct lease_op *op, struct error *error)
 
 static int restore_settings(struct lease_op *op, struct error *error)
 {
-	return write_settings(op, &op->lease->baseline->vf.settings, error);
+	struct vf_settings settings = op->lease->baseline->vf.settings;
+
+	/* The driver does not tell which protocol it was, or is. */
+	if (settings.present[VF_VLAN] && !settings.present[VF_VLAN_PROTO] &&
+	    settings_vf(&op->lease->settings, VF_VLAN_PROTO) == VF_PROTO_8021AD) {
+		settings.present[VF_VLAN_PROTO] = true;
+		settings.value[VF_VLAN_PROTO] = VF_PROTO_8021Q;
+	}
+	return write_settings(op, &settings, error);
 }
 
 static int verify_settings(struct lease_op *op, struct error *error)
@@ -117,10 +145,13 @@ static int verify_settings(struct lease_op *op, struct error *error)
 	if (r < 0)
 		return r;
 	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
-		if (was->settings.present[i] && is.settings.value[i] != was->settings.value[i])
+		if (was->settings.present[i] && is.settings.present[i] &&
+		    is.settings.value[i] != was->settings.value[i])
 			return error_set(error, -EUCLEAN, "its %s is %u, not %u",
 					 vf_setting_name(i), is.settings.value[i],
 					 was->settings.value[i]);
+	if (vf_admin_mac_is_back(&vf, &is.admin_mac, &was->admin_mac, &op->lease->baseline->mac))
+		return 0;
 	return compare_macs("admin MAC", &is.admin_mac, &was->admin_mac, error);
 }
 
@@ -173,6 +204,20 @@ static int write_macs(struct lease_op *op, const struct hwaddr *admin_mac, const
 	return r < 0 ? r : vf_assign_mac(&vf, link->ifindex, mac, error);
 }
 
+/* The two MACs must agree. An admin MAC that the host has set is the one that is meant. */
+static int pass_spoof_check(struct lease_op *op, struct error *error)
+{
+	const struct hwaddr *admin_mac = &op->lease->baseline->vf.admin_mac;
+	const struct hwaddr *mac = hwaddr_is_zero(admin_mac) ? &op->link.mac : admin_mac;
+
+	if (!hwaddr_is_unicast_mac(mac))
+		return error_set(
+			error, -EINVAL,
+			"with spoofChk, driver %s drops all that a VF without a MAC sends; give it a mac",
+			op->info.pf_driver);
+	return write_macs(op, NULL, mac, error);
+}
+
 static int apply_mac(struct lease_op *op, struct error *error)
 {
 	const struct lease *lease = op->lease;
@@ -184,11 +229,13 @@ static int apply_mac(struct lease_op *op, struct error *error)
 	if (lease->was_attached && hwaddr_is_unicast_mac(&lease->pod_mac) &&
 	    !hwaddr_equal(&op->link.mac, &lease->pod_mac))
 		return write_macs(op, NULL, &lease->pod_mac, error);
+	if (spoof_check_needs_mac(lease, op->info.pf_driver))
+		return pass_spoof_check(op, error);
 	/* On Linux 6.1, putting a zero admin MAC back makes igb forget the link's own MAC too, and
 	 * the VF gets no unicast until it has told the PF again. To other drivers this is no news.
 	 */
 	if (lease->hardware.is_vf && op->link.ifindex && hwaddr_is_unicast_mac(&op->link.mac) &&
-	    hwaddr_is_zero(&lease->baseline->vf.admin_mac))
+	    lease->baseline->vf.admin_mac.length && hwaddr_is_zero(&lease->baseline->vf.admin_mac))
 		link_set_mac(op->host, op->link.ifindex, &op->link.mac, NULL);
 	return 0;
 }

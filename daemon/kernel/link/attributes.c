@@ -222,7 +222,7 @@ static int write_field(struct netlink *netlink, int ifindex, const struct field 
 		       uint32_t value, struct error *error)
 {
 	const int r =
-		netlink_send(netlink, field_request(ifindex, field, value), NULL, NULL, error);
+		link_ask_driver(netlink, ifindex, field_request(ifindex, field, value), error);
 
 	return r < 0 ? error_prefix(error, r, "cannot restore %s to %u", field->key, value) : 0;
 }

@@ -12,6 +12,7 @@
 #include "base/json.h"
 #include "base/strv.h"
 #include "base/text.h"
+#include "kernel/link/link.h"
 #include "kernel/ns/netns.h"
 
 #define BLOCK_BITS 32U
@@ -60,6 +61,19 @@ static int run_on_link(int fd, int ifindex, void *command)
 	return -ENODEV;
 }
 
+static int run_past_reset(int fd, int ifindex, void *command)
+{
+	const uint64_t deadline_usec = clock_now_usec() + LINK_RESET_USEC;
+	struct ifreq request = { .ifr_ifindex = ifindex };
+	int r;
+
+	do
+		r = run_on_link(fd, ifindex, command);
+	while (link_may_be_resetting(r) && ioctl(fd, SIOCGIFNAME, &request) == 0 &&
+	       clock_pause_before(deadline_usec));
+	return r;
+}
+
 int link_speed_read(int ifindex, uint32_t *ret_mbps)
 {
 	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
@@ -92,7 +106,7 @@ static int read_count(struct feature_table *table)
 		return -ENOMEM;
 	info->cmd = ETHTOOL_GSSET_INFO;
 	info->sset_mask = UINT64_C(1) << ETH_SS_FEATURES;
-	r = run_on_link(table->fd, table->ifindex, info);
+	r = run_past_reset(table->fd, table->ifindex, info);
 	if (r < 0)
 		return r;
 	table->count = info->data[0];
@@ -120,8 +134,8 @@ static int table_read(int netns_fd, int ifindex, struct feature_table *table)
 	table->names->len = table->count;
 	table->states->cmd = ETHTOOL_GFEATURES;
 	table->states->size = block_count(table);
-	r = run_on_link(table->fd, table->ifindex, table->names);
-	return r < 0 ? r : run_on_link(table->fd, table->ifindex, table->states);
+	r = run_past_reset(table->fd, table->ifindex, table->names);
+	return r < 0 ? r : run_past_reset(table->fd, table->ifindex, table->states);
 }
 
 /* False for a feature that is fixed, or a number that is not in use. */
@@ -196,7 +210,7 @@ int features_restore(int netns_fd, int ifindex, const struct features *features,
 		block->requested |= before->wanted ? bit : 0;
 		changed = before->name;
 	}
-	r = changed ? run_on_link(table.fd, ifindex, change) : 0;
+	r = changed ? run_past_reset(table.fd, ifindex, change) : 0;
 	return r < 0 ? error_errno(error, r, "cannot restore the feature %s", changed) : 0;
 }
 

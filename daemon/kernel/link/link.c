@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "kernel/netlink/message.h"
 
@@ -194,6 +195,38 @@ static int change_link(struct netlink *netlink, int ifindex, struct nl_msg *mess
 	return error_set(error, -ENODEV, "%s", strerror(ENODEV));
 }
 
+static bool exists(struct netlink *netlink, int ifindex)
+{
+	CLEANUP(link_clear) struct link link = { 0 };
+
+	return link_get(netlink, ifindex, &link, NULL) == 0;
+}
+
+int link_ask_driver(struct netlink *netlink, int ifindex, struct nl_msg *request,
+		    struct error *error)
+{
+	CLEANUP(netlink_message_free) struct nl_msg *message = request;
+	const uint64_t deadline_usec = clock_now_usec() + LINK_RESET_USEC;
+	int r;
+
+	if (!message || ifindex <= 0)
+		return change_link(netlink, ifindex, TAKE_PTR(message), error);
+	do
+		r = netlink_call(netlink, message, NULL, NULL, error);
+	while (link_may_be_resetting(r) && (r != -ENODEV || exists(netlink, ifindex)) &&
+	       clock_pause_before(deadline_usec));
+	return r;
+}
+
+static int ask_driver_for(struct netlink *netlink, int ifindex, int type, const void *value,
+			  size_t size, struct error *error)
+{
+	struct nl_msg *message = link_request(RTM_SETLINK, 0, ifindex);
+
+	netlink_put(&message, type, value, size);
+	return link_ask_driver(netlink, ifindex, message, error);
+}
+
 int link_set_attribute(struct netlink *netlink, int ifindex, int type, const void *value,
 		       size_t size, struct error *error)
 {
@@ -209,14 +242,14 @@ int link_set_up(struct netlink *netlink, int ifindex, bool up, struct error *err
 					  .ifi_flags = up ? IFF_UP : 0,
 					  .ifi_change = IFF_UP };
 	struct nl_msg *message = netlink_message(RTM_SETLINK, 0, &header, sizeof(header));
-	const int r = change_link(netlink, ifindex, message, error);
+	const int r = link_ask_driver(netlink, ifindex, message, error);
 
 	return r < 0 ? error_prefix(error, r, "cannot set the link %s", up ? "up" : "down") : 0;
 }
 
 int link_set_mtu(struct netlink *netlink, int ifindex, uint32_t mtu, struct error *error)
 {
-	const int r = link_set_attribute(netlink, ifindex, IFLA_MTU, &mtu, sizeof(mtu), error);
+	const int r = ask_driver_for(netlink, ifindex, IFLA_MTU, &mtu, sizeof(mtu), error);
 
 	return r < 0 ? error_prefix(error, r, "cannot set the MTU to %u", mtu) : 0;
 }
@@ -225,7 +258,7 @@ int link_set_mac(struct netlink *netlink, int ifindex, const struct hwaddr *mac,
 		 struct error *error)
 {
 	const int r =
-		link_set_attribute(netlink, ifindex, IFLA_ADDRESS, mac->bytes, mac->length, error);
+		ask_driver_for(netlink, ifindex, IFLA_ADDRESS, mac->bytes, mac->length, error);
 
 	return r < 0 ? error_prefix(error, r, "cannot set the MAC to %s", hwaddr_text(mac).text)
 		     : 0;

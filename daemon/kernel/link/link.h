@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <errno.h>
+
+#include "base/clock.h"
 #include "kernel/link/link_message.h"
 
 struct error;
@@ -32,10 +35,25 @@ void links_clear(struct links *links);
 /* Sets one IFLA_* attribute. The error is the kernel's alone, for the caller to prefix. */
 int link_set_attribute(struct netlink *netlink, int ifindex, int type, const void *value,
 		       size_t size, struct error *error);
+
+/* Intel's drivers reset a VF in the background after most changes. Meanwhile they are busy, or
+ * detach the link, which gives ENODEV though it exists. */
+#define LINK_RESET_USEC (5 * USEC_PER_SEC)
+
+static inline bool link_may_be_resetting(int r)
+{
+	return r == -EBUSY || r == -EAGAIN || r == -ENODEV;
+}
+
+/* Sends a change that needs the link's driver, and frees it. This and the next three wait for a
+ * reset. */
+int link_ask_driver(struct netlink *netlink, int ifindex, struct nl_msg *request,
+		    struct error *error);
 int link_set_up(struct netlink *netlink, int ifindex, bool up, struct error *error);
 int link_set_mtu(struct netlink *netlink, int ifindex, uint32_t mtu, struct error *error);
 int link_set_mac(struct netlink *netlink, int ifindex, const struct hwaddr *mac,
 		 struct error *error);
+
 int link_rename(struct netlink *netlink, int ifindex, const char *name, struct error *error);
 /* Moves and renames in one request. The ifindex may change. A descriptor of -1 means the host.
  * -EEXIST: a name is taken there, and the link may have moved all the same, under its old name. */

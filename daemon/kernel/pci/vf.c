@@ -2,6 +2,7 @@
 #include "kernel/pci/vf.h"
 
 #include <linux/rtnetlink.h>
+#include <net/if_arp.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -10,9 +11,7 @@
 #include "kernel/link/link.h"
 #include "kernel/link/link_message.h"
 #include "kernel/netlink/message.h"
-
-/* Intel's drivers reset a VF in the background after most changes, and are busy meanwhile. */
-#define SETTLE_USEC (5 * USEC_PER_SEC)
+#include "model/driver.h"
 
 /* Settings that travel in one attribute. */
 struct group {
@@ -32,7 +31,7 @@ struct words {
 
 static uint64_t settle_deadline(void)
 {
-	return clock_now_usec() + SETTLE_USEC;
+	return clock_now_usec() + LINK_RESET_USEC;
 }
 
 static bool is_busy(int r)
@@ -43,6 +42,11 @@ static bool is_busy(int r)
 const char *vf_driver_name(const struct vf *vf)
 {
 	return vf->pf_driver && vf->pf_driver[0] ? vf->pf_driver : "of the PF";
+}
+
+const struct driver_traits *vf_traits(const struct vf *vf)
+{
+	return driver_traits(vf->pf_driver, ARPHRD_ETHER);
 }
 
 static int keep_list(struct nlmsghdr *message, void *userdata)
@@ -59,19 +63,24 @@ int vf_list_read(struct netlink *host, int pf_ifindex, struct vf_list *list, str
 			    error);
 }
 
-/* Waits until the list has this VF or, with `whole`, all of them. Clear it after a failure too. */
-static int read_list(const struct vf *vf, bool whole, struct vf_list *list, struct error *error)
+int vf_list_await(const struct vf *vf, bool whole, struct vf_list *list, struct error *error)
 {
 	const uint64_t deadline = settle_deadline();
 	int r;
 
 	do {
 		r = vf_list_read(vf->host, vf->pf_ifindex, list, error);
+		/* The link of a virtio PF does not even know that there are VFs. */
+		if (r == -EOPNOTSUPP || (r == 0 && list->total == 0 && vf_traits(vf)->no_vf_list))
+			return 0;
 		if (r < 0)
 			continue;
 		if (vf->index >= list->total)
 			return error_set(error, -ENODEV, "the PF has no VF %u", vf->index);
-		if (whole ? list->count == list->total : vf_list_find(list, vf->index) != NULL)
+		if (vf_list_is_cut(list) && vf->index >= VF_LIST_MAX)
+			return error_set(error, -ERANGE, VF_LIST_CUT_TEXT);
+		if (whole ? list->count == list->total || vf_list_is_cut(list)
+			  : vf_list_find(list, vf->index) != NULL)
 			return 0;
 		r = error_set(error, -EAGAIN, "driver %s lists only %zu of %u", vf_driver_name(vf),
 			      list->count, list->total);
@@ -82,11 +91,16 @@ static int read_list(const struct vf *vf, bool whole, struct vf_list *list, stru
 int vf_read(const struct vf *vf, struct vf_state *ret, struct error *error)
 {
 	CLEANUP(vf_list_clear) struct vf_list list = { 0 };
-	const int r = read_list(vf, false, &list, error);
+	const int r = vf_list_await(vf, false, &list, error);
+	const struct vf_state *listed = vf_list_find(&list, vf->index);
 
 	if (r < 0)
 		return r;
-	*ret = *vf_list_find(&list, vf->index);
+	*ret = listed ? *listed : (struct vf_state){ 0 };
+	if (vf_traits(vf)->hides_vlan_proto) {
+		ret->settings.present[VF_VLAN_PROTO] = false;
+		ret->settings.value[VF_VLAN_PROTO] = 0;
+	}
 	return 0;
 }
 
@@ -206,6 +220,18 @@ static bool has_arrived(const struct group *group, const struct vf_settings *cha
 	return true;
 }
 
+/* For a driver that would skip the write of a new protocol. Another priority does not take the VF
+ * off its VLAN meanwhile, and a driver that refuses priorities has no other protocol either. */
+static void step_aside_from_tag(const struct vf *vf, const struct vf_settings *changes)
+{
+	struct vf_settings aside = *changes;
+
+	if (changes->present[VF_VLAN] || changes->present[VF_VLAN_QOS])
+		return;
+	aside.value[VF_VLAN_QOS] ^= 1;
+	(void)vf_send(vf, vf_request_vlan(vf, aside.value), NULL);
+}
+
 /* Keeps the state up to date for the next group. */
 static int apply_group(const struct vf *vf, const struct group *group,
 		       const struct vf_settings *settings, struct vf_state *state,
@@ -218,6 +244,8 @@ static int apply_group(const struct vf *vf, const struct group *group,
 
 	if (!has_changes(group, &changes))
 		return 0;
+	if (group->first == VF_VLAN && changes.value[VF_VLAN] && vf_traits(vf)->hides_vlan_proto)
+		step_aside_from_tag(vf, &changes);
 	r = vf_send(vf, group_request(vf, group, &changes), error);
 	if (r < 0)
 		return error_prefix(error, r, "driver %s refused %s", vf_driver_name(vf),
@@ -236,6 +264,19 @@ static int apply_group(const struct vf *vf, const struct group *group,
 			 asked.text, describe(group, &changes, state->settings.value).text);
 }
 
+/* What cannot be read has no baseline, so it could never be put back. */
+static int refuse_unlisted(const struct vf *vf, const struct vf_settings *settings,
+			   struct error *error)
+{
+	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
+		if (settings->present[i] && vf_setting_needs(i, settings->value[i]))
+			return error_set(error, -EOPNOTSUPP,
+					 "driver %s cannot do %s=%s: it does not set up its VFs",
+					 vf_driver_name(vf), vf_setting_name(i),
+					 vf_value_text(i, settings->value[i]).text);
+	return 0;
+}
+
 int vf_apply(const struct vf *vf, const struct vf_settings *settings, struct error *error)
 {
 	const struct group all = { 0, VF_SETTING_COUNT - 1 };
@@ -247,6 +288,8 @@ int vf_apply(const struct vf *vf, const struct vf_settings *settings, struct err
 	first = vf_read(vf, &state, error);
 	if (first < 0)
 		return first;
+	if (!vf_state_is_listed(&state))
+		return refuse_unlisted(vf, settings, error);
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++) {
 		const int r =
 			apply_group(vf, &groups[i], settings, &state, first < 0 ? NULL : error);
@@ -257,170 +300,18 @@ int vf_apply(const struct vf *vf, const struct vf_settings *settings, struct err
 	return first;
 }
 
-struct macs {
-	struct hwaddr admin;
-	struct hwaddr link;
-	bool trusted;
-};
-
-static int read_macs(const struct vf *vf, int ifindex, struct macs *ret, struct error *error)
+int vf_clear(const struct vf *vf, uint16_t link_type, int ifindex, struct error *error)
 {
-	CLEANUP(link_clear) struct link link = { 0 };
+	const uint32_t defaults[VF_SETTING_COUNT] = {
+		[VF_VLAN_PROTO] = VF_PROTO_8021Q,
+		[VF_SPOOF_CHECK] = !driver_traits(vf->pf_driver, link_type)->spoof_check_starts_off,
+	};
 	struct vf_state state;
-	int r;
+	int r = vf_read(vf, &state, error);
 
-	r = vf_read(vf, &state, error);
-	if (r >= 0 && ifindex > 0)
-		r = link_get(vf->host, ifindex, &link, error);
 	if (r < 0)
 		return r;
-	*ret = (struct macs){ .admin = state.admin_mac,
-			      .link = link.mac,
-			      .trusted = state.settings.value[VF_TRUST] };
-	return 0;
-}
-
-static bool admin_is_right(const struct macs *now, const struct macs *wanted)
-{
-	return now->admin.length == 0 || hwaddr_equal(&now->admin, &wanted->admin) ||
-	       (hwaddr_is_zero(&now->admin) && hwaddr_is_zero(&wanted->admin));
-}
-
-static bool link_is_right(const struct macs *now, const struct macs *wanted)
-{
-	return wanted->link.length == 0 || hwaddr_equal(&now->link, &wanted->link);
-}
-
-static int write_admin_mac(const struct vf *vf, const struct hwaddr *mac, struct error *error)
-{
-	const int r = vf_send(vf, vf_request_mac(vf, mac), error);
-
-	if (r < 0)
-		return error_prefix(error, r, "driver %s refused mac=%s", vf_driver_name(vf),
-				    hwaddr_text(mac).text);
-	return 0;
-}
-
-static int write_link_mac(const struct vf *vf, int ifindex, const struct hwaddr *mac,
-			  struct error *error)
-{
-	const uint64_t deadline = settle_deadline();
-	int r;
-
-	do
-		r = link_set_mac(vf->host, ifindex, mac, error);
-	while (is_busy(r) && clock_pause_before(deadline));
-	return r;
-}
-
-/* The link goes first, because Intel's VFs take no MAC while an admin MAC is set. A refusal is not
- * final: other drivers take only the admin MAC, so settle_macs() tries once that is written. */
-static void offer_link_mac(const struct vf *vf, int ifindex, const struct macs *now,
-			   const struct macs *wanted, bool *bind)
-{
-	const struct hwaddr zero = { .length = now->admin.length };
-	const bool has_admin = !hwaddr_is_zero(&now->admin);
-
-	/* A trusted VF takes the MAC in spite of an admin MAC, but would stay bound afterwards. */
-	if (!(has_admin && now->trusted && !admin_is_right(now, wanted))) {
-		const int r = write_link_mac(vf, ifindex, &wanted->link, NULL);
-
-		if (r >= 0 || is_busy(r) || !has_admin)
-			return;
-	}
-	if (write_admin_mac(vf, &zero, NULL) < 0)
-		return;
-	/* An admin MAC that was only in the way must bind the VF again. */
-	if (admin_is_right(now, wanted))
-		*bind = true;
-	(void)write_link_mac(vf, ifindex, &wanted->link, NULL);
-}
-
-/* The link may follow the admin MAC late, never, or get a random MAC from the reset. */
-static int settle_macs(const struct vf *vf, int ifindex, const struct macs *wanted,
-		       struct error *error)
-{
-	const uint64_t deadline = settle_deadline();
-	struct macs now;
-	int r;
-
-	do {
-		r = read_macs(vf, ifindex, &now, error);
-		if (r < 0 || (link_is_right(&now, wanted) && admin_is_right(&now, wanted)))
-			return r;
-		if (!link_is_right(&now, wanted))
-			r = link_set_mac(vf->host, ifindex, &wanted->link, error);
-	} while (clock_pause_before(deadline));
-
-	if (r < 0)
-		return error_prefix(error, r, "the VF of driver %s refused mac=%s",
-				    vf_driver_name(vf), hwaddr_text(&wanted->link).text);
-	return error_set(error, -EIO,
-			 "driver %s accepted mac=%s with admin MAC %s but reports %s with %s",
-			 vf_driver_name(vf), hwaddr_text(&wanted->link).text,
-			 hwaddr_text(&wanted->admin).text, hwaddr_text(&now.link).text,
-			 hwaddr_text(&now.admin).text);
-}
-
-static int change_macs(const struct vf *vf, int ifindex, const struct macs *wanted, bool bind,
-		       struct error *error)
-{
-	struct macs now;
-	int r = read_macs(vf, ifindex, &now, error);
-
-	if (r >= 0 && !link_is_right(&now, wanted)) {
-		offer_link_mac(vf, ifindex, &now, wanted, &bind);
-		r = read_macs(vf, ifindex, &now, error);
-	}
-	if (r < 0)
-		return r;
-
-	if (!admin_is_right(&now, wanted) || (bind && now.admin.length > 0))
-		r = write_admin_mac(vf, &wanted->admin, error);
-	else if (link_is_right(&now, wanted))
-		return 0;
-	return r < 0 ? r : settle_macs(vf, ifindex, wanted, error);
-}
-
-static struct hwaddr link_mac(int ifindex, const struct hwaddr *mac)
-{
-	return ifindex > 0 ? *mac : (struct hwaddr){ 0 };
-}
-
-int vf_set_macs(const struct vf *vf, int ifindex, const struct hwaddr *admin_mac,
-		const struct hwaddr *mac, struct error *error)
-{
-	const struct macs wanted = { .admin = *admin_mac, .link = link_mac(ifindex, mac) };
-
-	return change_macs(vf, ifindex, &wanted, false, error);
-}
-
-int vf_assign_mac(const struct vf *vf, int ifindex, const struct hwaddr *mac, struct error *error)
-{
-	const struct macs wanted = { .admin = *mac, .link = link_mac(ifindex, mac) };
-
-	return change_macs(vf, ifindex, &wanted, true, error);
-}
-
-int vf_check_mac_unused(const struct vf *vf, const struct hwaddr *mac, struct error *error)
-{
-	CLEANUP(vf_list_clear) struct vf_list list = { 0 };
-	int r;
-
-	if (hwaddr_is_zero(mac))
-		return 0;
-	r = read_list(vf, true, &list, error);
-	if (r < 0)
-		return r;
-	if (hwaddr_equal(mac, &list.pf_mac))
-		return error_set(error, -EADDRINUSE, "MAC %s is the PF's own",
-				 hwaddr_text(mac).text);
-	for (size_t i = 0; i < list.count; i++) {
-		const struct vf_entry *other = &list.items[i];
-
-		if (other->index != vf->index && hwaddr_equal(mac, &other->state.admin_mac))
-			return error_set(error, -EADDRINUSE, "MAC %s is in use by VF %u of the PF",
-					 hwaddr_text(mac).text, other->index);
-	}
-	return 0;
+	memcpy(state.settings.value, defaults, sizeof(defaults));
+	r = vf_apply(vf, &state.settings, error);
+	return r < 0 ? r : vf_forget_mac(vf, ifindex, error);
 }

@@ -39,6 +39,16 @@ struct vf_state {
 	struct vf_guids guids;
 };
 
+/* Whether the PF says anything about the VF. */
+static inline bool vf_state_is_listed(const struct vf_state *state)
+{
+	bool listed = state->admin_mac.length > 0;
+
+	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
+		listed |= state->settings.present[i];
+	return listed;
+}
+
 enum vf_counter {
 	VF_RX_BYTES,
 	VF_TX_BYTES,
@@ -74,6 +84,12 @@ int vf_list_parse(const struct nlmsghdr *message, struct vf_list *ret);
 /* NULL if it is not listed. */
 const struct vf_state *vf_list_find(const struct vf_list *list, uint32_t index);
 DEFINE_LIST_CLEAR(vf_list)
+
+/* Newer kernels end the list here, or at half of this with statistics. */
+#define VF_LIST_MAX 256U
+#define VF_LIST_CUT_TEXT "the kernel lists only the first 256 VFs of its PF"
+/* Whether it has all VFs up to that limit, and none of those beyond. */
+bool vf_list_is_cut(const struct vf_list *list);
 
 /* These are NULL without memory. The values are indexed by enum vf_setting. */
 struct nl_msg *vf_request_vlan(const struct vf *vf, const uint32_t *values);
