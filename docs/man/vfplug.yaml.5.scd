@@ -35,13 +35,14 @@ At the top
 
 A pool
 	*name*, *mode*, *selectors*, *numVfs*, *reset*, *requireCarrier*,
+	*allowDefaultRoute*, *allowNoIommu*, *shareLink*,
 	*rateGuarantee*, *isRdma*, *rdmaHcaMax*, *rdmaLimits* (*hcaHandles*,
 	*hcaObjects*), *deviceType*, *needVhostNet*, *resourcePrefix*,
 	*bandwidthUnit*, *requireRequest*, *requireBandwidthRequest*
 
 *selectors*
 	*vendors*, *devices*, *drivers*, *pciAddresses*, *pfNames*, *rootDevices*,
-	*linkTypes*, *ifNames*
+	*linkTypes*, *ifNames*, *macAddresses*
 
 A policy
 	*name*, *match* (*namespaces*, *matchLabels*, *matchExpressions*),
@@ -51,6 +52,7 @@ An interface
 	*pool*, *count*, *placement*, *numa*, *name*, *mac*, *mtu*, *vlan*,
 	*vlanQoS*, *vlanProto*, *spoofChk*, *trust*, *guid*, *linkState*,
 	*minTxRate*, *maxTxRate*, *addresses*, *ipam*, *network*, *routes*,
+	*inheritAddresses*,
 	*keepOnPrimary*, *sourceRouting*, *sysctls*, *podRequest* (*annotation*,
 	*allow*, *maxCount*), *rails* (a list of the keys that differ on each rail)
 

@@ -34,7 +34,8 @@ machine_start() {
 	done
 
 	cmdline=(console=ttyS0 loglevel=4 systemd.show_status=error intel_iommu=on iommu=pt
-		mitigations=off init_on_alloc=0 audit=0 cryptomgr.notests no_timer_check nowatchdog)
+		mitigations=off init_on_alloc=0 audit=0 cryptomgr.notests no_timer_check nowatchdog
+		"${LAB_CMDLINE-}")
 
 	# QEMU reads a doubled comma as part of a path. Port 0 is any free port.
 	args+=(-kernel "$kernel/vmlinuz" -initrd "$kernel/initrd" -append "${cmdline[*]}"
