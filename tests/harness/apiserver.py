@@ -158,7 +158,7 @@ class ApiServer:
             self.add_node(name)
         lease = self.create(LEASES, {
             "metadata": {"name": "trial",
-                         "labels": {"vfplug.io/network": "trial", "vfplug.io/takeover": "true"}},
+                         "labels": {"vfplug.io/space": "trial", "vfplug.io/takeover": "true"}},
             "spec": {"holderIdentity": "first"}})
         token = self.token("second")
         for holder, policy in ("first", "vfplug-own-node"), ("second", "vfplug-takeover"):

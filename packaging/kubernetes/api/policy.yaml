@@ -70,17 +70,17 @@ spec:
 
     - expression: >-
         variables.resource != 'leases' ||
-        variables.both.all(each, each.metadata.?labels[?'vfplug.io/network'].hasValue()) &&
+        variables.both.all(each, each.metadata.?labels[?'vfplug.io/space'].hasValue()) &&
         variables.both[0].?spec.?holderIdentity.orValue('') == variables.node
       reason: Forbidden
-      message: vfplugd may write only Leases of a network that its own node holds
+      message: vfplugd may write only Leases of addresses that its own node holds
     # The label brings the request before the policy below.
     - expression: >-
         variables.resource != 'leases' || request.operation != 'UPDATE' ||
         variables.old.?spec.?holderIdentity.orValue('') == variables.node ||
         'vfplug.io/takeover' in variables.new.metadata.labels &&
-        variables.new.metadata.labels['vfplug.io/network'] ==
-        variables.old.metadata.labels['vfplug.io/network']
+        variables.new.metadata.labels['vfplug.io/space'] ==
+        variables.old.metadata.labels['vfplug.io/space']
       reason: Forbidden
       message: vfplugd may change another node's Lease only by a takeover
 ---
