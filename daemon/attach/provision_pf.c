@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
 #include "kernel/pci/pci.h"
+#include "kernel/pci/pci_function.h"
 #include "kernel/pci/switchdev.h"
+#include "kernel/scan/card.h"
 
 static int check_pf(const struct device_info *pf, uint32_t num_vfs, struct error *error)
 {
@@ -63,6 +65,35 @@ static int check_vfs_unused(const char *pf_address, struct error *error)
 	return r;
 }
 
+static int check_bond(const struct device_info *pf, struct error *error)
+{
+	CLEANUP(scan_clear) struct scan scan = { 0 };
+	const char *name;
+	int r = scan_look(&scan, error);
+
+	if (r == 0)
+		r = scan_add_rdma(scan.items, scan.count, error);
+	name = r == 0 ? card_rdma_bond(&scan, pf) : NULL;
+	if (name)
+		return error_set(error, -EBUSY,
+				 "making VFs would destroy %s, the RDMA device of its bond", name);
+	return r;
+}
+
+/* A driver that lacks the resources may say so only in the kernel's log. */
+static int make_vfs(const struct hardware *pf, uint32_t num_vfs, struct error *error)
+{
+	struct pci_function function;
+	const int r = pci_write_num_vfs(pf, num_vfs, error);
+
+	if (r == 0 && pci_function_read(PCI_SYSFS, pf->pci, &function) == 0 &&
+	    function.num_vfs == 0)
+		return error_set(error, -EIO,
+				 "driver %s accepted the number but made none; see dmesg",
+				 pf->driver);
+	return r;
+}
+
 int provision_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *error)
 {
 	struct device_info pf;
@@ -71,6 +102,8 @@ int provision_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *er
 	if (r < 0)
 		return r;
 	r = check_pf(&pf, num_vfs, error);
+	if (r == 0 && pf.enslaved && pf.num_vfs == 0 && num_vfs > 0)
+		r = check_bond(&pf, error);
 	if (r < 0)
 		return r;
 	r = bring_up(&pf, error);
@@ -85,5 +118,5 @@ int provision_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *er
 		if (r < 0)
 			return r;
 	}
-	return num_vfs > 0 ? pci_write_num_vfs(&pf.hardware, num_vfs, error) : 0;
+	return num_vfs > 0 ? make_vfs(&pf.hardware, num_vfs, error) : 0;
 }

@@ -9,6 +9,7 @@
 #include "core/provision.h"
 #include "core/shares.h"
 #include "core/workload.h"
+#include "kernel/scan/card.h"
 #include "kernel/scan/rdma_fitness.h"
 #include "plan/select.h"
 
@@ -63,6 +64,8 @@ static const char *own_reason(const struct core *core, const struct device *devi
 	const char *reason =
 		lease_kinds[kind].flags & KIND_SHARED ? NULL : exclusive_reason(core, device);
 
+	if (!reason && card_left_unbound(info))
+		reason = "it has no driver, since its PF has sriov_drivers_autoprobe off";
 	return reason ? reason : kind_ops[kind]->unavailable(info, device_is_settling(device));
 }
 
@@ -168,6 +171,7 @@ int candidates_list(const struct core *core, struct candidates *candidates)
 		candidate->rail = device->pool && text_equal(device->pool->name, candidate->pool)
 					  ? select_rail(device->pool, candidate->hardware)
 					  : RAIL_NONE;
+		candidate->pf_driver = device->info.pf_driver;
 		candidate->pf_speed_mbps = device->info.speed_mbps;
 		candidate->booked_mbps = booker ? lease_rate(booker->lease) : 0;
 		if (!holder) {

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "model/driver.h"
 #include "plan/plan.h"
 #include "plan/select.h"
 
@@ -74,6 +75,15 @@ static void count_member(struct device_group *group, const struct candidate *mem
 		pf->speed_mbps = member->pf_speed_mbps;
 }
 
+static unsigned lacks_of(const struct candidate *candidate)
+{
+	const struct hardware *hardware = candidate->hardware;
+
+	if (!hardware->is_vf || candidate->share_of)
+		return 0;
+	return driver_traits(candidate->pf_driver, hardware->link_type)->lacks;
+}
+
 static void make_groups(struct capacity *capacity, size_t count)
 {
 	struct device_group *group = NULL;
@@ -93,6 +103,7 @@ static void make_groups(struct capacity *capacity, size_t count)
 							.numa_node = member->hardware->numa_node,
 							.nearness = member->nearness,
 							.rail = RAIL_NONE,
+							.lacks = lacks_of(member),
 							.members = &capacity->members[i] };
 			pf->group_count++;
 		}

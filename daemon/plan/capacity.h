@@ -30,6 +30,7 @@ struct device_group {
 	uint8_t nearness;
 	uint32_t rail; /* of its PF in its pool, from 1, or RAIL_NONE */
 	bool shares;
+	unsigned lacks; /* the needs that the driver of its PF does not meet */
 	/* The free ones, then those that will be soon, then the rest; each in the given order. */
 	const struct candidate **members;
 	size_t member_count;

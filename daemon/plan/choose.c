@@ -67,6 +67,8 @@ int plan_choose(struct plan *plan, const struct candidate *candidates, size_t co
 		return error_no_memory(error);
 	problem_gather(plan, &capacity, &problem);
 	for (size_t i = 0; r == 0 && i < problem.count; i++)
+		r = failure_check_drivers(&problem.items[i], error);
+	for (size_t i = 0; r == 0 && i < problem.count; i++)
 		if (!problem.items[i].group)
 			r = place_rivals(&problem, problem_rivals(&problem, &problem.items[i]),
 					 error);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+#include <net/if_arp.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "model/driver.h"
 #include "plan/problem.h"
 #include "plan/search.h"
 #include "plan/shortage.h"
@@ -83,6 +85,40 @@ static void add_full_hcas(const struct pool_capacity *pool, struct error *error)
 			listing_add(&full, "%s (%zu share%s)", group->pf->name, group->taken,
 				    plural(group->taken));
 	append(error, "rdmaHcaMax is reached on", &full);
+}
+
+static void add_unable_pfs(const struct item *item, struct error *error)
+{
+	struct listing unable = { 0 };
+
+	FOR_EACH_GROUP(group, item->pool)
+		if (item->needs & group->lacks)
+			listing_add(&unable, "%s (driver %s lacks %s)", group->pf->name,
+				    group->members[0]->pf_driver ?: "",
+				    needs_text(item->needs & group->lacks).text);
+	append(error, "unsuited:", &unable);
+}
+
+int failure_check_drivers(const struct item *item, struct error *error)
+{
+	const struct device_group *unable = NULL;
+
+	FOR_EACH_GROUP(group, item->pool) {
+		if (!item_fits_rail(item, group))
+			continue;
+		if (!(item->needs & group->lacks))
+			return 0;
+		unable = unable ?: group;
+	}
+	if (!unable)
+		return 0;
+	return error_set(
+		error, -EOPNOTSUPP,
+		"pool \"%s\" has no device%s%s that can do %s: driver %s lacks it%s", pool_of(item),
+		item->rail ? " on " : "", item->rail ? item_rail_text(item).text : "",
+		needs_text(item->needs & unable->lacks).text, unable->members[0]->pf_driver ?: "",
+		unable->members[0]->hardware->link_type == ARPHRD_INFINIBAND ? " on InfiniBand"
+									     : "");
 }
 
 static void write_lack_on_rail(const struct shortage *shortage, struct error *error)
@@ -209,6 +245,7 @@ int failure_describe(struct problem *problem, uint64_t ifaces, struct error *err
 
 	if (shortage_find(problem, ifaces, &anywhere, &shortage)) {
 		write_lack_of_devices(&shortage, error);
+		add_unable_pfs(shortage.item, error);
 		add_full_hcas(&shortage.item->pool, error);
 	} else if (shortage_find(problem, ifaces, &on_nodes, &shortage)) {
 		write_lack_on_nodes(&shortage, error);

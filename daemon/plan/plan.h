@@ -84,6 +84,7 @@ struct candidate {
 	const char *reason; /* UNAVAILABLE: why */
 	/* The shares of one HCA have its id here, and count as one PF. Otherwise NULL. */
 	const char *share_of;
+	const char *pf_driver; /* of a VF; may be NULL */
 	uint32_t pf_speed_mbps; /* 0: unknown */
 	/* The minTxRate that its holder, or its quarantined lease, has booked on the PF. That of a
 	 * CANDIDATE_SOON is worth waiting for. Candidates without a pool count too. */
@@ -101,6 +102,7 @@ struct candidate {
  * pool's Nth rail. A candidate without a pool is never chosen.
  * -ENOSPC: the message names the pool, what it lacks (devices, devices on the NUMA node, shares or
  * bandwidth), who holds it and what is unavailable; or says that the search reached its bound.
+ * -EOPNOTSUPP: the drivers of all devices that an interface could have lack one of its settings.
  * -ENODATA: `numa: require`, and the workload's nodes are unknown.
  * -EADDRINUSE: a MAC, GUID or static address has a holder in the pool or on the network, whom the
  * message names. */

@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "base/text.h"
+#include "plan/select.h"
 
 static_assert(VFPLUG_INTERFACES_MAX <= 64, "a set of items is a uint64_t");
 
@@ -15,6 +16,15 @@ static bool has_shares(const struct pool_capacity *pool)
 	return false;
 }
 
+static unsigned lacks_in(const struct pool_capacity *pool)
+{
+	unsigned lacks = 0;
+
+	FOR_EACH_GROUP(group, *pool)
+		lacks |= group->lacks;
+	return lacks;
+}
+
 static struct item item_of(const struct iface_request *iface, size_t index,
 			   const struct pool_capacity *pool)
 {
@@ -24,6 +34,7 @@ static struct item item_of(const struct iface_request *iface, size_t index,
 		.iface = iface,
 		.pool = *pool,
 		.rate_mbps = settings_vf(&iface->settings, VF_MIN_TX_RATE),
+		.needs = select_needs(iface->pool, &iface->settings) & lacks_in(pool),
 		.distinct = iface->interface->placement == PLACEMENT_ONE_PER_PF || has_shares(pool),
 		.near_nodes = has_nodes ? iface->numa_nodes : EVERY_NODE,
 		.self = UINT64_C(1) << index,
@@ -38,7 +49,8 @@ static void relate(struct item *item, const struct item *other)
 		return;
 	item->siblings |= other->self;
 	if (item->rate_mbps == other->rate_mbps && item->near_nodes == other->near_nodes &&
-	    item->rail == other->rail && item->iface->numa == other->iface->numa)
+	    item->rail == other->rail && item->needs == other->needs &&
+	    item->iface->numa == other->iface->numa)
 		item->identical |= other->self;
 }
 
@@ -99,7 +111,8 @@ size_t item_room(const struct item *item, const struct device_group *group,
 	const size_t left = group_left(group, rules->soon);
 	const size_t fitting = rate_mbps ? pf_room_mbps(group->pf, rules->soon) / rate_mbps : left;
 
-	if (!item_fits_rail(item, group) || !group_is_on(group, item_nodes(item, rules)))
+	if (!item_fits_rail(item, group) || (item->needs & group->lacks) ||
+	    !group_is_on(group, item_nodes(item, rules)))
 		return 0;
 	return fitting < left ? fitting : left;
 }

@@ -20,6 +20,7 @@ struct item {
 	struct pool_capacity pool;
 	uint32_t rate_mbps;
 	uint32_t rail; /* that it must be on, from 1; 0: any */
+	unsigned needs; /* of model/driver.h, as far as any group of its pool lacks them */
 	bool distinct; /* no two of its siblings may be on one PF */
 	uint64_t near_nodes; /* where it would rather be, or must be; may be EVERY_NODE */
 	/* Sets of items. Each includes this one. */
@@ -78,8 +79,10 @@ struct listing_text nodes_text(uint64_t nodes);
  * one line for each reason, which names the first few devices. The items need not be placed. */
 void trace_problem(const struct problem *problem, struct strv *trace);
 
-/* failure.c: why a set of items was not placed. Both return -ENOSPC. */
+/* failure.c: why a set of items was not placed. The last two return -ENOSPC. */
 
+/* -EOPNOTSUPP: no device that the item could have can do one of its settings. */
+int failure_check_drivers(const struct item *item, struct error *error);
 /* Names the first that stands in the way: devices and placement, NUMA nodes, then bandwidth. */
 int failure_describe(struct problem *problem, uint64_t ifaces, struct error *error);
 int failure_describe_limit(const struct problem *problem, uint64_t ifaces, struct error *error);

@@ -4,6 +4,7 @@
 #include <net/if_arp.h>
 
 #include "base/text.h"
+#include "model/driver.h"
 #include "config/config.h"
 
 static bool text_holds(const struct strv *accepted, const char *value)
@@ -142,4 +143,15 @@ uint32_t select_rail(const struct pool *pool, const struct hardware *hardware)
 		     text_equal(pool->rails.items[i], hwaddr_text(&hardware->mac).text)))
 			return i + 1;
 	return pool->rails.count ? RAIL_NONE : RAIL_BY_ADDRESS;
+}
+
+unsigned select_needs(const struct pool *pool, const struct settings *settings)
+{
+	unsigned needs = settings_needs(settings);
+
+	if (pool && pool->rate_guarantee == RATE_BY_ADMISSION)
+		needs &= ~(1U << VF_MIN_TX_RATE);
+	if (pool && (needs & NEED_MAC) && (pool_flags(pool) & KIND_USER_DRIVER))
+		needs |= NEED_MAC_WITHOUT_LINK;
+	return needs;
 }

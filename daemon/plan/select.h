@@ -31,3 +31,8 @@ uint32_t select_rail(const struct pool *pool, const struct hardware *hardware);
 /* These ask one pool, whatever comes before it. */
 bool pool_would_select(const struct pool *pool, const struct hardware *hardware);
 int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf);
+
+struct settings;
+
+/* What the settings need of a VF's PF in this pool, as in model/driver.h. The pool may be NULL. */
+unsigned select_needs(const struct pool *pool, const struct settings *settings);

@@ -5,6 +5,7 @@
 /* Why a device was not chosen, from the farthest from being chosen to the closest. */
 enum reason {
 	REASON_OTHER_RAIL,
+	REASON_DRIVER,
 	REASON_UNAVAILABLE,
 	REASON_HELD,
 	REASON_WRONG_NODE,
@@ -22,6 +23,7 @@ enum reason {
 
 static const char *const reason_texts[REASON_COUNT] = {
 	[REASON_OTHER_RAIL] = "on another rail",
+	[REASON_DRIVER] = "the driver of the PF lacks a setting",
 	[REASON_UNAVAILABLE] = "unavailable",
 	[REASON_HELD] = "held",
 	[REASON_WRONG_NODE] = "on another NUMA node, which numa: require rules out",
@@ -59,6 +61,8 @@ static enum reason reason_for(const struct item *item, const struct device_group
 
 	if (!item_fits_rail(item, group))
 		return REASON_OTHER_RAIL;
+	if (item->needs & group->lacks)
+		return REASON_DRIVER;
 	if (availability == CANDIDATE_UNAVAILABLE)
 		return REASON_UNAVAILABLE;
 	if (availability == CANDIDATE_TAKEN)

@@ -41,8 +41,8 @@ def config(plugins: Path) -> Json:
                    sourceRouting=True, sysctls={"ipv4.arp_ignore": 1, "ipv4.arp_announce": 2}),
             policy("slow", pool="rails", ipam={**ipam, "type": "slow"}),
             policy("scarce", pool="scarce", ipam=ipam, network="rails"),
-            # igb has no such setting.
-            policy("impossible", pool="rails", linkState="enable"),
+            # That is above the link's speed.
+            policy("impossible", pool="rails", maxTxRate="5G"),
             policy("asking", pool="rails", ipam=ipam, maxTxRate=500,
                    podRequest={"allow": ["mac", "addresses", "maxTxRate"], "maxCount": 2})]}
 

@@ -118,6 +118,6 @@ def test_pods_wait_for_a_full_pool_in_one_sandbox_each_and_start_in_order(node: 
 
 def test_failed_attach_keeps_the_container_from_starting_and_says_why(pods: Pods) -> None:
     pod = pods.create("ml/impossible", "impossible")
-    warning = pod.wait_warning("linkState")
+    warning = pod.wait_warning("maxTxRate")
     assert "from pool rails as net1" in warning and "igb" in warning
     assert pod.output() == ""

@@ -68,7 +68,7 @@ def test_vf_whose_namespace_died_while_the_daemon_was_down_is_restored(bench: Vf
 
 
 def test_setting_that_the_driver_refuses_leaves_no_vlan_behind(bench: VfBench) -> None:
-    bench.config["policies"][0]["interfaces"][0]["linkState"] = "disable"
+    bench.config["policies"][0]["interfaces"][0]["maxTxRate"] = "5G"  # above the link's speed
     bench.start()
     for _ in range(2):
         assert "igb" in bench.refusal("a")

@@ -47,7 +47,7 @@ CONFIG: Json = {
           for tenant in (ANNA, BERT, CARL, DORA)),
         local_policy("both", pool="ens1", count=VFS_PER_PF),
         local_policy("refused", pool="ens1", vlan=300, mac="02:00:00:00:00:05", trust=True,
-                     linkState="enable"),
+                     maxTxRate="5G"),
     ],
 }
 
@@ -302,7 +302,7 @@ def test_a_setting_that_the_driver_refuses_stops_the_container(
     assert result.stdout == ""
     told = result.stderr if runtime == "runc" else hook_stderr.read_text()
     for text in (told, node.service.journal()):
-        assert re.search(r"driver igb refused linkState", text), text
+        assert re.search(r"driver igb refused maxTxRate", text), text
     node.assert_at_baseline()
 
 

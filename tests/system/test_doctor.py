@@ -64,6 +64,10 @@ class Node:
         for name, value in {**usual, **files}.items():
             self.write(self.pci(address) / name, f"{value}\n")
 
+    def bind(self, address, driver):
+        (self.pci(address) / "driver").unlink(missing_ok=True)
+        (self.pci(address) / "driver").symlink_to(f"../../drivers/{driver}")
+
     def remove_vfs(self):
         for index, address in enumerate(VFS):
             shutil.rmtree(self.pci(address))
@@ -173,6 +177,51 @@ def test_the_pfs_must_be_able_to_make_their_vfs(node):
     node.expect("sriov", "warning: has no VFs")
     (node.pci(PF) / "sriov_totalvfs").unlink()
     node.expect("sriov", "error: cannot make VFs")
+
+
+def test_a_setting_that_the_card_cannot_do_is_named_with_its_driver(node):
+    qinq = {"vlan": 100, "vlanProto": "802.1ad"}
+    for driver, pool, interface, *wanted in (
+            ("igb", {}, {"vlan": 100, "maxTxRate": 10, "linkState": "auto"}, "ok"),
+            ("igb", {}, {**qinq, "linkState": "disable"},
+             "error: policy web asks pool fast for vlanProto: 802.1ad, which driver igb cannot do",
+             "error: linkState, which driver igb"),
+            ("i40e", {}, {"minTxRate": 10}, "error: `rateGuarantee: admission`"),
+            ("i40e", {"rateGuarantee": "admission"}, {"minTxRate": 10}, "ok"),
+            ("i40e", {}, {"podRequest": {"allow": ["minTxRate"]}}, "warning: lets pods ask"),
+            ("ixgbe", {}, {"linkState": "enable"}, "error: linkState: enable, which driver ixgbe"),
+            ("mlx5_core", {}, qinq, "warning: only with some kernels or firmware"),
+            ("mlx5_core", VFIO, {"spoofChk": True}, "warning: only for a VF with a MAC"),
+            ("idpf", {}, {"mac": "02:00:00:00:00:01"}, "ok"),
+            ("idpf", VFIO, {"mac": "02:00:00:00:00:01"}, "error: mac, which driver idpf"),
+            ("acme", {}, {**qinq, "minTxRate": 10}, "ok")):
+        node.bind(PF, driver)
+        node.configure(pool, interface)
+        node.expect("cards", *wanted)
+
+
+def test_the_card_is_checked_before_it_has_vfs_and_beside_another(node):
+    node.bind(PF, "idpf")
+    node.remove_vfs()
+    node.configure({"numVfs": 2}, {"vlan": 100})
+    node.expect("cards", "error: vlan, which driver idpf cannot do")
+    node.add_function("0000:42:00.0", sriov_totalvfs=7)
+    node.bind("0000:42:00.0", "ice")
+    node.configure({"numVfs": 2, "selectors": {"rootDevices": [PF, "0000:42:00.0"]}}, {"vlan": 100})
+    node.expect("cards", "warning: vlan, which driver idpf cannot do")
+
+
+def test_vfs_that_get_no_driver_are_told_why(node):
+    node.write(node.pci(PF) / "sriov_drivers_autoprobe", "0\n")
+    node.expect("cards", f"error: echo 1 > /sys/bus/pci/devices/{PF}/sriov_drivers_autoprobe")
+    node.configure(VFIO)
+    node.expect("cards", "ok")
+    node.configure()
+    for address in VFS:
+        node.bind(address, "igbvf")
+    node.expect("cards", "ok")
+    node.configure({"numVfs": 4})
+    node.expect("cards", "error: sriov_drivers_autoprobe off")
 
 
 def test_an_empty_pool_is_told_why(node):

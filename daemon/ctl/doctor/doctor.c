@@ -67,6 +67,10 @@ static int read_rdma(struct doctor *doctor, struct error *error)
 			return rdma_mode_read(&doctor->rdma_mode, error)
 				       ?: scan_add_rdma(doctor->scan.items, doctor->scan.count,
 							error);
+	/* A bond's RDMA device may stand in the way of numVfs. */
+	for (size_t i = 0; i < doctor->scan.count; i++)
+		if (doctor->scan.items[i].enslaved && doctor->scan.items[i].total_vfs > 0)
+			return scan_add_rdma(doctor->scan.items, doctor->scan.count, error);
 	return 0;
 }
 
@@ -111,6 +115,8 @@ static const struct {
 	{ "config", check_config, "the configuration is valid" },
 	{ "sriov", check_sriov, "the PFs are there, and can make their VFs" },
 	{ "pools", check_pools, "every pool selects devices, or will make its VFs" },
+	{ "cards", check_cards,
+	  "the drivers are not known to lack what the pools and policies ask" },
 	{ "iommu", check_iommu,
 	  "vfio-pci is loaded or will be, and no VF lacks an IOMMU group of its own" },
 	{ "hugepages", check_huge_pages, "each NUMA node with VFs for DPDK has huge pages" },

@@ -60,6 +60,7 @@ bool doctor_daemon_is_down(const struct doctor *doctor);
 bool check_daemon(struct doctor *doctor);
 bool check_sriov(struct doctor *doctor);
 bool check_pools(struct doctor *doctor);
+bool check_cards(struct doctor *doctor);
 bool check_iommu(struct doctor *doctor);
 bool check_huge_pages(struct doctor *doctor);
 bool check_vhost_net(struct doctor *doctor);

@@ -110,7 +110,7 @@ static int read_vf_index(const char *sysfs, struct pci_function *vf)
 static int read_pf(const char *sysfs, struct pci_function *function)
 {
 	CLEANUP(strv_clear) struct strv files = { 0 };
-	uint64_t total;
+	uint64_t total, autoprobe;
 	int r;
 
 	/* Only VFs have this file. One that is coming or going has it without its physfn. */
@@ -121,6 +121,9 @@ static int read_pf(const char *sysfs, struct pci_function *function)
 	if (r < 0)
 		return r == -ENOENT ? 0 : r;
 	function->total_vfs = (uint32_t)total;
+	function->autoprobe_off = read_number(sysfs, function->address, "sriov_drivers_autoprobe",
+					      1, &autoprobe) == 0 &&
+				  !autoprobe;
 
 	r = list_files(sysfs, function->address, &files);
 	for (size_t i = 0; i < files.count; i++)

@@ -26,6 +26,7 @@ struct pci_function {
 	uint32_t vf_index;
 	uint32_t total_vfs;
 	uint32_t num_vfs;
+	bool autoprobe_off; /* of a PF: its new VFs get no driver */
 	bool switchdev; /* not in sysfs: for the caller to fill in */
 };
 

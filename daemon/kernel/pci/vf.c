@@ -63,6 +63,11 @@ int vf_list_read(struct netlink *host, int pf_ifindex, struct vf_list *list, str
 			    error);
 }
 
+static bool ends_at_limit(const struct vf_list *list)
+{
+	return list->count == VF_LIST_MAX && vf_list_is_cut(list);
+}
+
 int vf_list_await(const struct vf *vf, bool whole, struct vf_list *list, struct error *error)
 {
 	const uint64_t deadline = settle_deadline();
@@ -77,9 +82,9 @@ int vf_list_await(const struct vf *vf, bool whole, struct vf_list *list, struct 
 			continue;
 		if (vf->index >= list->total)
 			return error_set(error, -ENODEV, "the PF has no VF %u", vf->index);
-		if (vf_list_is_cut(list) && vf->index >= VF_LIST_MAX)
+		if (ends_at_limit(list) && vf->index >= VF_LIST_MAX)
 			return error_set(error, -ERANGE, VF_LIST_CUT_TEXT);
-		if (whole ? list->count == list->total || vf_list_is_cut(list)
+		if (whole ? list->count == list->total || ends_at_limit(list)
 			  : vf_list_find(list, vf->index) != NULL)
 			return 0;
 		r = error_set(error, -EAGAIN, "driver %s lists only %zu of %u", vf_driver_name(vf),

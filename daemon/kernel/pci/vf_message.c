@@ -221,7 +221,7 @@ bool vf_list_is_cut(const struct vf_list *list)
 	for (size_t i = 0; i < list->count; i++)
 		if (list->items[i].index >= VF_LIST_MAX)
 			return false;
-	return list->count == VF_LIST_MAX && list->total > VF_LIST_MAX;
+	return list->count > 0 && list->total > VF_LIST_MAX;
 }
 
 static struct nl_msg *request(const struct vf *vf, int type, const void *payload, size_t size)

@@ -88,7 +88,7 @@ DEFINE_LIST_CLEAR(vf_list)
 /* Newer kernels end the list here, or at half of this with statistics. */
 #define VF_LIST_MAX 256U
 #define VF_LIST_CUT_TEXT "the kernel lists only the first 256 VFs of its PF"
-/* Whether it has all VFs up to that limit, and none of those beyond. */
+/* Whether there are VFs beyond that, and it has only earlier ones. */
 bool vf_list_is_cut(const struct vf_list *list);
 
 /* These are NULL without memory. The values are indexed by enum vf_setting. */

@@ -36,6 +36,7 @@ struct device_info {
 	char pf_driver[DRIVER_NAME_SIZE];
 	uint32_t total_vfs; /* of a PF */
 	uint32_t num_vfs;
+	bool autoprobe_off; /* of a PF, or of a VF's PF */
 	bool switchdev;
 	bool up;
 	bool enslaved;

@@ -12,6 +12,7 @@
 #include "kernel/netlink/netlink.h"
 #include "kernel/netlink/nsid.h"
 #include "kernel/pci/switchdev.h"
+#include "kernel/scan/card.h"
 #include "kernel/scan/scan_join.h"
 #include "kernel/scan/scan_near.h"
 #include "kernel/scan/udevd.h"
@@ -187,6 +188,7 @@ static int conclude(struct netlink *netlink, struct scan_input *input,
 	ret->hold_count = input->usage.hold_count;
 	read_speeds(ret);
 	read_groups(ret);
+	card_refuse_unlisted(netlink, ret);
 	return 0;
 }
 

@@ -340,6 +340,7 @@ static void describe_vf(const struct join *join, const struct pci_function *vf,
 
 	pf = &join->functions[found - functions->items];
 	TEXT_COPY(device->pf_driver, found->driver);
+	device->autoprobe_off = found->autoprobe_off;
 	device->switchdev = is_switchdev(pf);
 	if (!pf->main)
 		return;
@@ -364,6 +365,7 @@ static void add_function(struct join *join, const struct function_links *owner)
 	device->hardware.numa_node = function->numa_node;
 	device->total_vfs = function->total_vfs;
 	device->num_vfs = function->num_vfs;
+	device->autoprobe_off = function->autoprobe_off;
 	if (function->pf[0])
 		describe_vf(join, function, device);
 	else
