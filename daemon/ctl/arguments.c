@@ -61,6 +61,11 @@ static const struct option_entry options[] = {
 	  "v1alpha1, v1beta1 or v1 (v1beta1)" },
 	{ "--resource-prefix", "NAME", CTL_OPTION_RESOURCE_PREFIX, OPTION_TEXT,
 	  FIELD(resource_prefix), "the prefix that the SR-IOV plugin or operator was given" },
+	{ "--pool", "NAME", CTL_OPTION_SELFTEST, OPTION_TEXT, FIELD(pool), "only this pool" },
+	{ "--rounds", "N", CTL_OPTION_SELFTEST, OPTION_TEXT, FIELD(rounds),
+	  "repeat the attach and release this often (20, or what fits in a minute)" },
+	{ "--report", "FILE", CTL_OPTION_SELFTEST, OPTION_TEXT, FIELD(report),
+	  "save versions and the kernel's replies, masked; - is stdout" },
 	{ "--runtime-dir", "DIR", 0, OPTION_TEXT, FIELD(runtime_dir),
 	  "where the daemon's sockets are (" VFPLUG_RUNTIME_DIR ")" },
 	{ "--json", "", 0, OPTION_SWITCH, FIELD(json), "print the result as JSON" },
@@ -148,10 +153,10 @@ static int take_option(struct parser *parser, const char *word)
 
 /* In the order of the help text. */
 static const struct ctl_command *const commands[] = {
-	&ctl_status,   &ctl_check,	&ctl_explain,	&ctl_attach,
-	&ctl_detach,   &ctl_reload,	&ctl_repair,	&ctl_cordon,
-	&ctl_uncordon, &ctl_doctor,	&ctl_top,	&ctl_admission_policy,
-	&ctl_import,   &ctl_bug_report, &ctl_log_level,
+	&ctl_status,	       &ctl_check,  &ctl_explain,    &ctl_attach,
+	&ctl_detach,	       &ctl_reload, &ctl_repair,     &ctl_cordon,
+	&ctl_uncordon,	       &ctl_doctor, &ctl_selftest,   &ctl_top,
+	&ctl_admission_policy, &ctl_import, &ctl_bug_report, &ctl_log_level,
 };
 
 static int find_command(const char *name, const struct ctl_command **ret, struct error *error)

@@ -27,6 +27,7 @@ enum {
 	CTL_OPTION_RESOURCE_PREFIX = 1U << 13,
 	CTL_OPTION_WAIT = 1U << 14,
 	CTL_OPTION_DRY_RUN = 1U << 15,
+	CTL_OPTION_SELFTEST = 1U << 20,
 	CTL_OPTION_NAMESPACE_LABEL = 1U << 24,
 };
 
@@ -59,6 +60,9 @@ struct ctl_arguments {
 	bool interfaces;
 	const char *api_version;
 	const char *resource_prefix;
+	const char *pool;
+	const char *rounds;
+	const char *report;
 };
 
 /* Start from zeroes, and clear it after a failure too. */
@@ -92,7 +96,7 @@ struct ctl_command {
 
 extern const struct ctl_command ctl_status, ctl_check, ctl_explain, ctl_attach, ctl_detach,
 	ctl_reload, ctl_repair, ctl_cordon, ctl_uncordon, ctl_doctor, ctl_top, ctl_admission_policy,
-	ctl_import, ctl_bug_report, ctl_log_level;
+	ctl_import, ctl_bug_report, ctl_log_level, ctl_selftest;
 
 /* Sends the command to the daemon, with a field for each argument. */
 int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *result,

@@ -74,6 +74,21 @@ static int run_past_reset(int fd, int ifindex, void *command)
 	return r;
 }
 
+int link_versions_read(int ifindex, struct link_versions *ret)
+{
+	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
+	CLEANUP(fd_close) int fd = -1;
+	int r = make_socket(&fd);
+
+	if (r == 0)
+		r = run_on_link(fd, ifindex, &info);
+	if (r < 0)
+		return r;
+	TEXT_FORMAT(ret->driver, "%.*s", (int)sizeof(info.version), info.version);
+	TEXT_FORMAT(ret->firmware, "%.*s", (int)sizeof(info.fw_version), info.fw_version);
+	return 0;
+}
+
 int link_speed_read(int ifindex, uint32_t *ret_mbps)
 {
 	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
