@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: Apache-2.0
+apiVersion: v2
+name: vfplug
+description: SR-IOV and RDMA devices for pods, by label
+type: application
+version: 0.1.0
+appVersion: "0.1.0"

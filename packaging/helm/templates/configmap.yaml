@@ -1,0 +1,17 @@
+{{- /* SPDX-License-Identifier: Apache-2.0. The daemons reload it, so no checksum restarts them. */}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: vfplug
+  namespace: {{ .Release.Namespace | quote }}
+data:
+  {{- if .Values.api.enabled }}
+  00-api.yaml: "sources: {api: true}"
+  {{- end }}
+  00-common.yaml: "sources: {kubelet: true}"
+  {{- with .Values.config }}
+  50-config.yaml: {{ toJson . }}
+  {{- end }}
+  {{- range $name, $text := .Values.files }}
+  {{ toJson $name }}: {{ toJson $text }}
+  {{- end }}

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The Helm chart, and that it says what the plain manifests say."""
+import json
+import os
+import re
+
+import pytest
+import yaml
+
+from harness.apiserver import MANIFESTS, program
+from harness.daemon import BUILD, ROOT
+from harness.shell import run
+
+CHART = ROOT / "packaging/helm"
+
+
+def helm(*words, check=True):
+    return run(program("helm"), *words, check=check)
+
+
+def render(*words, namespace="vfplug"):
+    return helm("template", "vfplug", CHART, "--namespace", namespace, *words).stdout
+
+
+def objects(text):
+    """By kind and name, without what has no meaning: the order of mounts, a config's comments."""
+    found = {(each["kind"], each["metadata"]["name"]): each
+             for each in yaml.safe_load_all(text) if each and each["kind"] != "Namespace"}
+    pod = found["DaemonSet", "vfplug"]["spec"]["template"]["spec"]
+    for items in pod["volumes"], pod["containers"][0]["volumeMounts"]:
+        items.sort(key=lambda item: item["name"])
+    files = found["ConfigMap", "vfplug"]["data"]
+    for name, config in files.items():
+        files[name] = {key: value for key, value in yaml.safe_load(config).items() if value}
+    return found
+
+
+def test_lint_passes_and_the_version_is_the_daemons():
+    helm("lint", "--strict", CHART, "--set=metrics.podMonitor=true")
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"]
+    assert chart["version"] in run(BUILD / "vfplugd", "--version").stdout.split()
+
+
+@pytest.mark.parametrize("components, values, namespace", [
+    ([], "api.enabled=false", "vfplug"),
+    (["api"], "api.enabled=true", "vfplug"),
+    (sorted(path.parent.name for path in MANIFESTS.glob("*/kustomization.yaml")),
+     "metrics.podMonitor=true,whereabouts=true,spiderpool=true,"
+     "podResourcesDir=/var/lib/k0s/kubelet/pod-resources", "elsewhere")])
+def test_the_chart_and_the_plain_manifests_agree(tmp_path, components, values, namespace):
+    base = os.path.relpath(MANIFESTS, tmp_path)
+    (tmp_path / "kustomization.yaml").write_text(json.dumps({
+        "namespace": namespace, "resources": [base],
+        "components": [f"{base}/{name}" for name in components]}))
+    plain = objects(run(program("kubectl"), "kustomize", tmp_path).stdout)
+    assert objects(render(f"--set={values}", namespace=namespace)) == plain
+    assert (("ServiceAccount", "vfplug") in plain) == ("api" in components)
+
+
+@pytest.mark.parametrize("value", ["api.enable=true", "metrics.port=0", "config.pools=x",
+                                   "files.config=x", "hookDir=bin"])
+def test_the_schema_names_a_bad_value(value):
+    result = helm("template", CHART, f"--set={value}", check=False)
+    assert result.returncode != 0 and "schema" in result.stderr
+    assert re.split("[.=]", value)[0] in result.stderr
+
+
+def test_helm_installs_the_guides_config_unchanged(api, tmp_path):
+    """Beside the harness's RBAC, so without its own."""
+    config = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/kubernetes.md").read_text(), re.S)[0]
+    config += '# "{{ .Values }}" é 1e03\n'
+    (tmp_path / "vfplug.yaml").write_text(config)
+    words = ("--kubeconfig", api.kubeconfig, "--namespace=chart")
+    helm("install", "vfplug", CHART, *words, "--create-namespace",
+         "--set=api.enabled=false,api.host=::1", f"--set-file=config={tmp_path}/vfplug.yaml")
+    files = api.get("/api/v1/namespaces/chart/configmaps/vfplug")["data"]
+    assert files["50-config.yaml"] == config
+    (tmp_path / "conf.d").mkdir()
+    (tmp_path / "vfplug.yaml").write_text("")
+    for name, text in {**files, "00-api.yaml": (MANIFESTS / "api/00-api.yaml").read_text()}.items():
+        (tmp_path / "conf.d" / name).write_text(text)
+    run(BUILD / "vfplugctl", "check", tmp_path / "vfplug.yaml")
