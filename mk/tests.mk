@@ -71,7 +71,7 @@ checked-tests:
 
 # The rest is made inside a variant.
 
-c-tests: $(CMOCKA_PROGRAMS) $(REPLAY_PROGRAMS)
+c-tests: $(CMOCKA_PROGRAMS) $(REPLAY_PROGRAMS) $(BUILD)/tests/api/probe
 	@:
 
 $(BUILD)/obj/tests/%.o: private SOURCE_FLAGS += $(TEST_FLAGS)
@@ -85,6 +85,9 @@ $(CMOCKA_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_ARCHIVES)
 	$(call say,LINK) $(LINK) -o $@ $^ $(library_libs) -lcmocka
 
 $(REPLAY_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/fuzz/replay.c) $(TEST_ARCHIVES)
+	$(call say,LINK) $(LINK) -o $@ $^ $(library_libs)
+
+$(BUILD)/tests/api/probe: $(call objects,tests/api/probe.c) $(MODULES)
 	$(call say,LINK) $(LINK) -o $@ $^ $(library_libs)
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(TEST_ARCHIVES)

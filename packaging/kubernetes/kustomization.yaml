@@ -6,6 +6,7 @@ resources:
   - namespace.yaml
   - daemonset.yaml
 #components:
+#  - api           # credentials, for built-in IPAM across nodes, selectors and pod status
 #  - monitoring    # with the Prometheus Operator
 #  - k0s
 #  - whereabouts

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The real image, manifests and admission policy on two nodes. No pod here asks for a device."""
+"""The real image, chart, RBAC and admission policies on two nodes. No pod asks for a device."""
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -8,11 +8,14 @@ from pathlib import Path
 import pytest
 
 from harness.cluster import Cluster
+from harness.daemon import ROOT
 from harness.daemonset import DaemonSet
-from harness.kubernetes import PATIENCE_SEC, container
+from harness.kubernetes import PATIENCE_SEC, Report, container
 from harness.scheduling import limits, wait_unschedulable
 from harness.shell import wait_for
 
+HERE = Path(__file__).parent
+NETWORK_STATUS = "k8s.v1.cni.cncf.io/network-status"
 RAILS, PAID, BANDWIDTH = "vfplug.io/rails", "vfplug.io/paid", "vfplug.io/paid-bandwidth"
 WHOLE = {RAILS: 2, PAID: 2, BANDWIDTH: 10}
 
@@ -42,11 +45,15 @@ def deployed():
     with ThreadPoolExecutor() as threads:
         list(threads.map(prepare, cluster.machines.values()))
     try:
-        cluster.kubectl("apply", "-k", Path(__file__).with_name("overlay"))
+        cluster.helm("install", "vfplug", ROOT / "packaging/helm", "--namespace=vfplug",
+                     "--create-namespace", f"--values={HERE}/values.yaml",
+                     f"--set-file=config={HERE}/vfplug.yaml")
         DaemonSet(cluster.api).wait_ready(2)
         cluster.kubectl("apply", "-f", "-",
                         stdin=cluster.machines["node-1"].ctl("admission-policy"))
         cluster.api.request("POST", "namespaces", {"metadata": {"name": "ml"}}, tolerated=409)
+        cluster.api.request("POST", "namespaces/ml/serviceaccounts", {
+            "metadata": {"name": "default"}, "automountServiceAccountToken": False})
         wait_for(lambda: is_policy_in_force(cluster.api), "the admission policy")
     finally:
         print_logs(cluster)
@@ -66,6 +73,32 @@ def cluster(deployed):
 
 def test_both_nodes_run_containerd_2(deployed):
     assert [each.split(".")[0] for each in deployed.api.runtimes()] == ["containerd://2"] * 2
+
+
+def test_pods_on_both_nodes_talk_over_their_vfs_with_one_config(cluster):
+    def on(node):
+        return {"nodeSelector": {"kubernetes.io/hostname": node}}
+
+    def address_of(pod):
+        return Report(cluster.output(pod)).interfaces["net1"][0].split("/")[0]
+
+    def annotation(pod):
+        notes = cluster.api.request("GET", pod.path)["metadata"].get("annotations", {})
+        return json.loads(notes.get(NETWORK_STATUS, "[]"))
+
+    server = cluster.create("ml/server", "rails", **on("node-1"))
+    client = cluster.create("ml/client", "rails", **on("node-2"),
+                            main=f"ping -I net1 -c 3 -w 30 {address_of(server)}")
+    assert f"bytes from {address_of(server)}: " in cluster.output(client)
+    assert address_of(client) != address_of(server)
+    for pod in server, client:
+        network, = wait_for(lambda: annotation(pod), f"the annotation of {pod.title}", PATIENCE_SEC)
+        assert (network["interface"], network["ips"]) == ("net1", [address_of(pod)])
+    leases = cluster.api.request("GET", "/apis/coordination.k8s.io/v1/namespaces/vfplug/leases")
+    assert {lease["spec"]["holderIdentity"] for lease in leases["items"]} == set(cluster.machines)
+    for machine in cluster.machines.values():
+        sources = json.loads(machine.ctl("status", "--json"))["sources"]
+        assert {"name": "api", "connected": True} in sources
 
 
 @pytest.mark.parametrize("net, per_node, resource", [("rails", 2, RAILS), ("paid", 1, BANDWIDTH)])

@@ -35,8 +35,11 @@ static void read_page(const char *text, size_t size, const struct json *whole)
 
 	while (r >= 0 && (r = wire_page_next(&page, &item, &error)) > 0) {
 		require(has_name(item) && page.version);
-		require(!comparable || text_equal(json_get_text(json_get(item, "metadata"), "name"),
-						  json_get_text(json_get(json_at(items, count), "metadata"), "name") ?: ""));
+		require(!comparable ||
+			text_equal(
+				json_get_text(json_get(item, "metadata"), "name"),
+				json_get_text(json_get(json_at(items, count), "metadata"), "name")
+					?: ""));
 		count++;
 		json_free(&item);
 	}

@@ -58,6 +58,9 @@ class Cluster(Pods):
         return run(self.folder / "kubectl", "--kubeconfig", self.folder / "kubeconfig",
                    "--cache-dir", self.folder / "kubectl.cache", *words, stdin=stdin).stdout
 
+    def helm(self, *words: object) -> str:
+        return run(self.folder / "helm", "--kubeconfig", self.folder / "kubeconfig", *words).stdout
+
     def machine_of(self, pod: Pod) -> Machine:
         def find() -> Optional[Machine]:
             return self.machines.get(self.api.request("GET", pod.path)["spec"].get("nodeName"))

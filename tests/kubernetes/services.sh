@@ -9,6 +9,8 @@
 cert=$cluster_dir/cert.pem
 key=$cluster_dir/key.pem
 guest_api_port=6443
+# With ServiceAccount on, a pod can have a token, and its account must exist.
+disabled_admission=ServiceAccount,TaintNodesByCondition
 
 # Runs tests/kubernetes/node in the guest.
 node() {
@@ -77,7 +79,7 @@ start_api_server() {
 	fi
 	# No controller makes service accounts or lifts the not-ready taint.
 	process_start "$cluster_dir/kube-apiserver" kube-apiserver "${features[@]}" \
-		--disable-admission-plugins ServiceAccount,TaintNodesByCondition \
+		--disable-admission-plugins "$disabled_admission" \
 		--etcd-servers "https://127.0.0.1:$etcd_port" \
 		--etcd-cafile "$cert" --etcd-certfile "$cert" --etcd-keyfile "$key" \
 		--bind-address 127.0.0.1 --secure-port "$api_port" \
@@ -98,6 +100,7 @@ start_controllers() {
 	process_start "$cluster_dir/kube-controller-manager" kube-controller-manager \
 		--kubeconfig "$cluster_dir/kubeconfig" --secure-port 0 --leader-elect=false \
 		--controllers daemonset-controller,resourcequota-controller \
+		--controllers root-ca-certificate-publisher-controller --root-ca-file "$cert" \
 		--flex-volume-plugin-dir "$cluster_dir/volumes"
 }
 

@@ -3,6 +3,8 @@
 # The emulated machine: two NUMA nodes, each with an SR-IOV NIC, and a wire between the two.
 
 numa_node_gib=2
+# The options of a QEMU stream that joins the wire to another guest's.
+uplink=
 
 # machine_start QEMU_DIR KERNEL_DIR DISK_DIR
 machine_start() {
@@ -32,6 +34,9 @@ machine_start() {
 			-netdev "hubport,id=wire$node,hubid=0"
 			-device "igb,id=ens$slot,netdev=wire$node,bus=port$node,romfile=")
 	done
+
+	[[ -z $uplink ]] || args+=(-netdev "stream,id=uplink,$uplink"
+		-netdev "hubport,id=wire-uplink,hubid=0,netdev=uplink")
 
 	cmdline=(console=ttyS0 loglevel=4 systemd.show_status=error intel_iommu=on iommu=pt
 		mitigations=off init_on_alloc=0 audit=0 cryptomgr.notests no_timer_check nowatchdog

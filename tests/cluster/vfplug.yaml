@@ -7,7 +7,7 @@ pools:
 policies:
   - name: rails
     match: {namespaces: [ml], matchLabels: {net: rails}}
-    interfaces: [{pool: rails, ipam: {type: host-local, ranges: [[{subnet: 192.0.2.0/24}]]}}]
+    interfaces: [{pool: rails, ipam: {type: vfplug, ranges: [[{subnet: 192.0.2.0/24}]]}}]
   - name: paid
     match: {namespaces: [ml], matchLabels: {net: paid}}
     interfaces: [{pool: paid, minTxRate: 600M}]
