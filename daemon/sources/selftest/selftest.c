@@ -50,6 +50,12 @@ static void drop_trial(void *state)
 	trial_drop(&trial);
 }
 
+/* A driver can say ENOSPC too, but only once it has been asked. */
+static bool was_not_tried(const struct trial *trial, int failure)
+{
+	return failure == -ECANCELED || (!trial->reserved && failure != -EOPNOTSUPP);
+}
+
 /* What the card does is the answer, and no failure of the request. */
 static void complete(struct control_call *call)
 {
@@ -57,8 +63,7 @@ static void complete(struct control_call *call)
 
 	if (call->failure)
 		json_add_text(call->result,
-			      !trial->reserved || call->failure == -ECANCELED ? "skipped"
-									      : "failed",
+			      was_not_tried(trial, call->failure) ? "skipped" : "failed",
 			      call->error.message);
 	call->failure = 0;
 	json_add_text(call->result, "rebound", trial->rebind_cause);
