@@ -115,6 +115,17 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	and _fix_, and is printed also if there are errors. The default node is the
 	running daemon's *--node-name*, or else the host's name.
 
+*selftest* [*--pool* _NAME_] [*--rounds* _N_] [*--report* _FILE_ | *-*]
+	Have the daemon attach free devices to scratch namespaces with each setting
+	of the policies, send traffic between them, release them, and compare them
+	with their baselines. Each check passes, fails or is skipped, as
+	_docs/selftest.md_ describes. A pod that needs a device gets it meanwhile.
+	The attach and release are then repeated _N_ times (20, or as many as fit in
+	a minute). The JSON result has _ok_, _interrupted_, the numbers _devices_,
+	_passed_, _failed_ and _skipped_, and _checks_. *--report* saves versions
+	and the kernel's replies, with names and addresses masked, in a file of mode
+	0600 that must not exist. With *-* it goes to stdout, in place of the result.
+
 *top* [*--interval* _SECONDS_] [*--count* _N_] [*--interfaces*]
 	Show each pod's rates, or each interface's, every 2 seconds (0.1 to 3600),
 	until *q*. With *--count*, or when stdout is no terminal, it prints plain
@@ -165,7 +176,8 @@ name on the host. A share of an RDMA device is _HCA_:_NUMBER_.
 
 *1*
 	Failed. That includes a failed write to stdout, after which the command
-	may have taken effect. For *doctor*: something will not work.
+	may have taken effect. For *doctor*: something will not work. For
+	*selftest*: a check failed, it was interrupted, or no device was attached.
 
 *2*
 	Wrong usage.

@@ -5,6 +5,7 @@
 _vfplugctl_names() {
 	local keys='pools devices cordons'
 
+	[[ $2 == selftest ]] && keys=pools
 	[[ $2 == repair ]] && keys=devices
 	[[ $2 == detach || $2 == status ]] && keys=workloads
 	"$1" "${@:3}" status --json 2>/dev/null | awk -F'"' -v keys="$keys" '/^  "/ { wanted = index(keys, $2) }
@@ -25,11 +26,11 @@ _vfplugctl() {
 			command=${COMP_WORDS[i]}
 	done
 	case $previous,$current,$command in
-	--config,* | --netns,* | --runtime-dir,*) return ;;
+	--config,* | --netns,* | --report,* | --runtime-dir,*) return ;;
 	*,-*) words=$("$1" ${command:+"$command"} --help | sed -n 's/^  \(--[a-z-]*\).*/\1/p') ;;
 	*,) words=$commands ;;
 	*,log-level) words='error warning info debug' ;;
-	*,cordon | *,uncordon | *,repair | *,detach | *,status)
+	--pool,* | *,cordon | *,uncordon | *,repair | *,detach | *,status)
 		words=$(_vfplugctl_names "$1" "$command" "${directory[@]}")
 		;;
 	*) return ;;

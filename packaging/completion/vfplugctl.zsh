@@ -13,7 +13,7 @@ done
 ((at)) && directory=(--runtime-dir ${(Q)words[at+1]})
 ((at)) || directory=(${(MQ)words:#--runtime-dir=*})
 
-if [[ $words[CURRENT-1] == --(config|netns|runtime-dir) ]]; then
+if [[ $words[CURRENT-1] == --(config|netns|report|runtime-dir) ]]; then
 	_files
 elif [[ $PREFIX == -* ]]; then
 	choices=(${(f)"$($program $verb --help | sed -n 's/^  \(--[a-z-]*\).*   */\1:/p')"})
@@ -22,8 +22,9 @@ elif [[ -z $verb ]]; then
 	_describe command verbs
 elif [[ $verb == log-level ]]; then
 	compadd error warning info debug
-elif [[ $verb == (cordon|uncordon|repair|detach|status) ]]; then
+elif [[ $words[CURRENT-1] == --pool || $verb == (cordon|uncordon|repair|detach|status) ]]; then
 	local keys='pools devices cordons'
+	[[ $verb == selftest ]] && keys=pools
 	[[ $verb == repair ]] && keys=devices
 	[[ $verb == (detach|status) ]] && keys=workloads
 	choices=($($program $directory status --json 2>/dev/null |

@@ -57,9 +57,10 @@ def test_commands_options_and_names_are_completed(shell: str, daemon: Daemon, wi
 
     assert completed(shell, daemon, tmp_path, [
         "adm\t", "explain --cp\t", "cordon fa\t", "repair de\t", "detach _\t", "check mi\t",
-        "log-l\tde\t", "reload --d\t",
+        "log-l\tde\t", "reload --d\t", "self\t--po\t\t",
     ]) == ["admission-policy", "explain --cpus", "cordon fast", "repair dev0",
-           "detach _local/trainer", "check mine.yaml", "log-level debug", "reload --dry-run"]
+           "detach _local/trainer", "check mine.yaml", "log-level debug", "reload --dry-run",
+           "selftest --pool fast"]
 
 
 @pytest.mark.parametrize("shell", SHELLS)
