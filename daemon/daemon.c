@@ -20,6 +20,7 @@
 #include "config/watch.h"
 #include "kernel/ns/selinux.h"
 #include "metrics/metrics.h"
+#include "node_labels.h"
 #include "sources.h"
 
 #include "vfplug.h"
@@ -41,6 +42,8 @@ struct daemon {
 	struct config *config;
 	struct config_watch *config_watch;
 	struct api *api;
+	struct node_labels *node_labels;
+	bool labels_refused; /* that is the reload error */
 	struct core *core;
 	struct bpf_counters *bpf_counters;
 	struct hw_counters *hw_counters;
@@ -56,6 +59,7 @@ static void daemon_clear(struct daemon *daemon)
 	hw_counters_free(&daemon->hw_counters);
 	bpf_counters_free(&daemon->bpf_counters);
 	core_free(&daemon->core);
+	node_labels_free(&daemon->node_labels);
 	api_free(&daemon->api);
 	config_free(&daemon->config);
 	config_watch_free(&daemon->config_watch);
@@ -81,25 +85,38 @@ static int find_hook(struct daemon *daemon, struct error *error)
 	return 0;
 }
 
+/* Logs its warnings, and applies the command line. */
+static int accept_config(const struct daemon *daemon, struct config *config, struct error *error)
+{
+	const struct strv *listen = &daemon->options->metrics_listen;
+
+	for (size_t i = 0; i < config->warnings.count; i++)
+		log_warning("%s", config->warnings.items[i]);
+	if (listen->count == 0)
+		return 0;
+	strv_clear(&config->metrics_listen);
+	return strv_add_all(&config->metrics_listen, listen) < 0 ? error_no_memory(error) : 0;
+}
+
 static int load_config(const struct daemon *daemon, struct config **ret, struct error *error)
 {
 	const struct daemon_options *options = daemon->options;
-	CLEANUP(config_free) struct config *config = NULL;
-	int r;
 
 	config_watch_accept(daemon->config_watch);
-	r = config_load(options->config_file, options->node_name, &config, error);
+	return config_load_labelled(options->config_file, options->node_name,
+				    node_labels_get(daemon->node_labels), ret, error)
+		       ?: accept_config(daemon, *ret, error);
+}
+
+/* Gives NULL if the node's labels change nothing. Edits of the files wait for a reload. */
+static int relabel_config(const struct daemon *daemon, struct config **ret, struct error *error)
+{
+	const int r =
+		config_relabel(daemon->config, node_labels_get(daemon->node_labels), ret, error);
+
 	if (r < 0)
-		return r;
-	for (size_t i = 0; i < config->warnings.count; i++)
-		log_warning("%s", config->warnings.items[i]);
-	if (options->metrics_listen.count > 0) {
-		strv_clear(&config->metrics_listen);
-		if (strv_add_all(&config->metrics_listen, &options->metrics_listen) < 0)
-			return error_no_memory(error);
-	}
-	*ret = TAKE_PTR(config);
-	return 0;
+		return error_prefix(error, r, "with the node's labels");
+	return *ret ? accept_config(daemon, *ret, error) : 0;
 }
 
 static void rescan(void *userdata)
@@ -110,13 +127,13 @@ static void rescan(void *userdata)
 }
 
 /* All that can fail comes before anything changes. */
-static int apply_new_config(struct daemon *daemon, struct error *error)
+static int apply_config(struct daemon *daemon, struct config **fresh, struct error *error)
 {
-	CLEANUP(config_free) struct config *config = NULL;
+	CLEANUP(config_free) struct config *config = TAKE_PTR(*fresh);
 	CLEANUP(sources_stop) struct sources started = { 0 };
-	int r = load_config(daemon, &config, error);
+	int r = 0;
 
-	if (r == 0 && !daemon->stopping)
+	if (!daemon->stopping)
 		r = sources_start(&started, &daemon->context, daemon->config, config, false, error);
 	if (r == 0)
 		r = metrics_listen(daemon->metrics, config, error);
@@ -134,14 +151,32 @@ static int apply_new_config(struct daemon *daemon, struct error *error)
 static int reload(void *userdata, struct error *error)
 {
 	struct daemon *daemon = userdata;
-	const int r = apply_new_config(daemon, error);
+	CLEANUP(config_free) struct config *config = NULL;
+	const int r = load_config(daemon, &config, error) ?: apply_config(daemon, &config, error);
 
+	daemon->labels_refused = false;
 	core_set_reload_error(daemon->core, r < 0 ? error->message : NULL);
 	if (r < 0)
 		log_error("keeping the old configuration: %s", error->message);
 	else
 		log_info("reloaded %s", daemon->options->config_file);
 	return r;
+}
+
+static void on_node_labels(void *userdata)
+{
+	struct daemon *daemon = userdata;
+	CLEANUP(config_free) struct config *config = NULL;
+	struct error error;
+	int r = relabel_config(daemon, &config, &error);
+
+	if (r == 0 && config && (r = apply_config(daemon, &config, &error)) == 0)
+		log_info("applied the node's labels to the configuration");
+	if (r < 0)
+		log_error("keeping the old configuration: %s", error.message);
+	if (r < 0 || daemon->labels_refused)
+		core_set_reload_error(daemon->core, r < 0 ? error.message : NULL);
+	daemon->labels_refused = r < 0;
 }
 
 static void on_hangup(void *userdata)
@@ -226,6 +261,22 @@ static int start_api(struct daemon *daemon, struct error *error)
 	return 0;
 }
 
+/* Stored labels that the config fails with must not keep the daemon from hearing of better ones. */
+static int start_node_labels(struct daemon *daemon, struct error *error)
+{
+	CLEANUP(config_free) struct config *config = NULL;
+
+	if (node_labels_new(daemon->loop, daemon->api, daemon->directories.paths.state_dir,
+			    on_node_labels, daemon, &daemon->node_labels) < 0)
+		return error_no_memory(error);
+	daemon->labels_refused = relabel_config(daemon, &config, error) < 0;
+	if (config && !daemon->labels_refused) {
+		config_free(&daemon->config);
+		daemon->config = TAKE_PTR(config);
+	}
+	return 0;
+}
+
 static int start_core(struct daemon *daemon, struct error *error)
 {
 	const struct paths *paths = &daemon->directories.paths;
@@ -259,6 +310,8 @@ static int start(struct daemon *daemon, struct error *error)
 		r = find_hook(daemon, error);
 	if (r == 0)
 		r = start_api(daemon, error);
+	if (r == 0)
+		r = start_node_labels(daemon, error);
 	*context = (struct source_context){
 		.loop = daemon->loop,
 		.api = daemon->api,
@@ -280,6 +333,8 @@ static int start(struct daemon *daemon, struct error *error)
 		r = sources_start(&daemon->sources, context, NULL, daemon->config, false, error);
 	if (r < 0)
 		return r;
+	if (daemon->labels_refused)
+		on_node_labels(daemon);
 	label_pods_directory(daemon->directories.runtime_dir);
 	daemon->phase_deadline_usec = clock_now_usec() + READY_MAX_USEC;
 	watch_arm(daemon->phase_timer, 0);

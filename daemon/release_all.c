@@ -10,6 +10,7 @@
 #include "counters/bpf_counters.h"
 #include "directories.h"
 #include "sources.h"
+#include "store/node_file.h"
 
 #define POLL_USEC (20 * USEC_PER_MSEC)
 #define PATIENCE_USEC (300 * USEC_PER_SEC)
@@ -30,7 +31,10 @@ static int load_config(struct release_all *own, const struct daemon_options *opt
 		       struct error *error)
 {
 	const char *path = options->config_file;
-	int r = config_load(path, options->node_name, &own->config, error);
+	CLEANUP(labels_clear) struct labels labels = { 0 };
+	const bool known = node_file_load(options->paths.state_dir, NULL, &labels, error) == 0;
+	int r = config_load_labelled(path, options->node_name, known ? &labels : NULL, &own->config,
+				     error);
 
 	if (r < 0) {
 		log_warning("going on with the default cniPath: %s", error->message);

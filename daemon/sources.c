@@ -10,11 +10,12 @@
 #include "sources/netns/named_netns.h"
 #include "sources/nri/nri.h"
 #include "sources/oci/oci.h"
+#include "sources/pods/pods.h"
 #include "sources/selftest/selftest.h"
 
 const struct source_type *const source_types[SOURCES_MAX] = {
-	&host_source, &nri_source, &netns_source,   &deviceplugin_source,
-	&api_source,  &oci_source, &control_source, &selftest_source,
+	&host_source, &nri_source, &netns_source,   &deviceplugin_source, &api_source,
+	&pods_source, &oci_source, &control_source, &selftest_source,
 };
 
 static bool is_on(const struct source_type *type, const struct config *config)

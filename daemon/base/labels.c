@@ -56,6 +56,17 @@ const char *labels_get(const struct labels *labels, const char *key)
 	return label ? label->value : NULL;
 }
 
+bool labels_equal(const struct labels *a, const struct labels *b)
+{
+	for (size_t i = 0; a->count == b->count && i < a->count; i++) {
+		const char *value = labels_get(b, a->items[i].key);
+
+		if (!value || !text_equal(value, a->items[i].value))
+			return false;
+	}
+	return a->count == b->count;
+}
+
 void labels_remove(struct labels *labels, const char *key)
 {
 	struct label *label = find(labels, key);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* labels_set() is linear, so readers of outside input that use it stop here. */
@@ -23,5 +24,7 @@ int labels_set_all(struct labels *labels, const struct labels *source);
 int labels_copy(struct labels *labels, const struct labels *source);
 /* NULL if absent. */
 const char *labels_get(const struct labels *labels, const char *key);
+/* Their order does not count. */
+bool labels_equal(const struct labels *a, const struct labels *b);
 void labels_remove(struct labels *labels, const char *key);
 void labels_clear(struct labels *labels);
