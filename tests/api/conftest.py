@@ -6,7 +6,11 @@ from typing import Iterator
 
 import pytest
 
+from harness.api_node import ApiNode
 from harness.apiserver import ApiServer
+from harness.daemon import Daemon
+from harness.net import Namespaces
+from harness.veth import Wire
 
 
 @pytest.fixture(scope="session")
@@ -24,3 +28,9 @@ def api(apiserver: ApiServer) -> Iterator[ApiServer]:
     """The server, without the nodes, pods, Leases and Events of other tests."""
     yield apiserver
     apiserver.clear()
+
+
+@pytest.fixture
+def node(api: ApiServer, namespaces: Namespaces, daemon: Daemon) -> Iterator[ApiNode]:
+    with closing(Wire()) as wire, closing(ApiNode(api, daemon, wire, namespaces)) as own:
+        yield own

@@ -129,6 +129,8 @@ class ApiServer:
                    "--authorization-mode=RBAC", "--service-account-issuer=test",
                    f"--service-account-key-file={self.key_file}",
                    f"--service-account-signing-key-file={self.key_file}", "--allow-privileged",
+                   "--feature-gates=MutatingAdmissionPolicy=true",
+                   "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
                    "--disable-admission-plugins=ServiceAccount")
         wait_for(self.is_ready, "the API server to be ready", timeout=300, interval=0.2)
 

@@ -130,11 +130,11 @@ class Containerd:
 
     def run_pod(self, name: str, labels: dict[str, str],
                 annotations: Optional[dict[str, str]] = None,
-                host_network: bool = False) -> Sandbox:
+                host_network: bool = False, uid: str = "") -> Sandbox:
         # Control groups are shared with every other sandbox on the machine.
         linux = field(1, f"/{self.home.name}") + field(
             2, field(1, field(1, NODE_NAMESPACE if host_network else 0) + OWN_PROCESSES))
-        config = (field(1, field(1, name) + field(2, f"uid-{name}") + field(3, "ml"))
+        config = (field(1, field(1, name) + field(2, uid or f"uid-{name}") + field(3, "ml"))
                   + pairs(6, labels) + pairs(7, annotations or {}) + field(8, linux))
         return Sandbox(name, self.call("RuntimeService/RunPodSandbox", field(1, config)).text(1),
                        config)

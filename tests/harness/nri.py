@@ -25,6 +25,7 @@ class Pod:
     annotations: dict[str, str] = dataclasses.field(default_factory=dict)
     handler: str = ""
     pid: int = 0
+    uid: str = ""
     id: str = dataclasses.field(default_factory=lambda: secrets.token_hex(32))
 
     @property
@@ -40,8 +41,9 @@ class Pod:
         namespaces = field(5, field(1, "ipc"))
         if self.netns_path is not None:
             namespaces += field(5, field(1, "network") + field(2, self.netns_path))
-        return (field(1, self.id) + field(2, self.name) + field(3, f"uid-{self.name}")
-                + field(4, "ml") + pairs(5, self.labels) + pairs(6, self.annotations)
+        return (field(1, self.id) + field(2, self.name) + field(4, "ml")
+                + field(3, self.uid or f"uid-{self.name}")
+                + pairs(5, self.labels) + pairs(6, self.annotations)
                 + field(7, self.handler) + field(8, namespaces) + field(9, self.pid))
 
     def encode_container(self, annotations: Optional[dict[str, str]] = None) -> bytes:

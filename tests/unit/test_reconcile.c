@@ -14,9 +14,11 @@
 #include "core/device.h"
 #include "core/health.h"
 #include "core/inventory.h"
+#include "core/label_source.h"
 #include "core/num_vfs.h"
 #include "core/provision.h"
 #include "core/reconcile.h"
+#include "core/request.h"
 #include "core/transition.h"
 #include "plan/plan.h"
 #include "unit.h"
@@ -24,9 +26,14 @@
 #define COOKIE 7
 
 static const char config_text[] =
+	"sources: {api: true}\n"
 	"pools: [{name: p, selectors: {ifNames: [dev0]}}]\n"
 	"policies: [{name: fast, match: {namespaces: [ml], matchLabels: {net: fast}},\n"
-	"            interfaces: [{pool: p, count: 2}]}]\n";
+	"            interfaces: [{pool: p, count: 2}]},\n"
+	"  {name: a, live: true, match: {namespaces: ml, matchLabels: {a: y}},\n"
+	"   interfaces: {pool: p}},\n"
+	"  {name: b, live: true, match: {namespaces: ml, matchLabels: {b: y}},\n"
+	"   interfaces: {pool: p, count: 2}}]\n";
 
 static const struct source_type retrying = { .name = "toy", .flags = SOURCE_RETRIES };
 static const struct source_type pods = { .name = "pods", .flags = SOURCE_PODS | SOURCE_RETRIES };
@@ -40,6 +47,8 @@ static struct {
 	struct device device;
 	int allocate_result;
 	bool time_is_up;
+	struct labels labels; /* the workload's of the moment */
+	uint64_t revision; /* 0: they are not known */
 	struct error error;
 } node;
 
@@ -119,8 +128,10 @@ int allocate_devices(struct workload *workload, struct plan *plan, struct error 
 			abort();
 		attachment->workload = workload;
 		attachment->device = &node.device;
-		attachment->lease->position = (uint32_t)i;
-		attachment->lease->policy = "fast";
+		attachment->lease->position = workload_is_adding(workload)
+						      ? request_free_position(workload)
+						      : (uint32_t)i;
+		attachment->lease->policy = plan->ifaces[i].policy->name;
 		attachment->lease->pool = "p";
 		assert_int_equal(
 			ARRAY_APPEND(workload->attachments, workload->attachment_count, attachment),
@@ -180,6 +191,7 @@ static int tear_down(void **state)
 	}
 	assert_false(file_exists("%s/workloads/%d.json", node.directory, COOKIE));
 	free(node.core.workloads);
+	labels_clear(&node.labels);
 	config_free(&node.config);
 	shell("rm -r %s", node.directory);
 	return 0;
@@ -418,6 +430,170 @@ static void test_a_full_disk_costs_one_write_a_pass_and_the_files_follow_later(v
 		assert_true(file_exists("%s/workloads/%d.json", node.directory, COOKIE + i));
 }
 
+static struct namespace_labels of_namespace(void *userdata, const char *name)
+{
+	(void)userdata, (void)name;
+	return (struct namespace_labels){ 0 };
+}
+
+static bool of_workload(void *userdata, const struct owner *owner, struct current_labels *ret)
+{
+	(void)userdata, (void)owner;
+	*ret = (struct current_labels){ .labels = &node.labels, .revision = node.revision };
+	return node.revision > 0;
+}
+
+static void relabel(const char *key, const char *value)
+{
+	static const struct label_source source = { of_namespace, of_workload, NULL };
+
+	core_set_label_source(&node.core, &source);
+	assert_int_equal(labels_set(&node.labels, key, value), 0);
+	node.revision++;
+}
+
+/* Ends every job that is under way, and returns how many of them were releases. */
+static size_t finish_jobs(struct workload *workload)
+{
+	const size_t before = workload->attachment_count;
+
+	for (size_t i = before; i-- > 0;) {
+		struct attachment *attachment = workload->attachments[i];
+
+		if (attachment->state != ATTACHMENT_RELEASING) {
+			attachment->state = ATTACHMENT_ATTACHED;
+			continue;
+		}
+		free(attachment->lease);
+		free(attachment);
+		ARRAY_REMOVE(workload->attachments, workload->attachment_count, i);
+	}
+	return before - workload->attachment_count;
+}
+
+/* The policy of each position, by its first letter. */
+static void assert_stored(const char *letters)
+{
+	CLEANUP(workload_file_clear) struct workload_file file = { 0 };
+
+	assert_int_equal(workload_file_load(node.directory, "", COOKIE, &file, &node.error), 0);
+	assert_true(file.request.relabelled);
+	assert_int_equal(file.request.policies.count, strlen(letters));
+	for (size_t i = 0; letters[i]; i++)
+		assert_int_equal(file.request.policies.items[i][0], letters[i]);
+}
+
+static void add_live(struct workload *workload, const char *key)
+{
+	relabel(key, "y");
+	assert_reaches(workload, WORKLOAD_ATTACHING_MORE);
+	assert_int_equal(finish_jobs(workload), 0);
+	assert_reaches(workload, WORKLOAD_READY);
+}
+
+static void test_an_addition_is_stored_only_when_it_is_whole_and_holds_no_container(void **state)
+{
+	struct workload *workload = add_ready(&pods);
+
+	(void)state;
+	relabel("b", "y");
+	assert_reaches(workload, WORKLOAD_ATTACHING_MORE);
+	workload->attachments[2]->state = ATTACHMENT_ATTACHED;
+	assert_reaches(workload, WORKLOAD_ATTACHING_MORE);
+	assert_stored("ff");
+	assert_false(workload_is_pending(workload));
+	assert_int_equal(workload_state(workload, &node.error), WORKLOAD_STATE_READY);
+	assert_int_equal(finish_jobs(workload), 0);
+	assert_reaches(workload, WORKLOAD_READY);
+	assert_stored("ffbb");
+}
+
+static void test_a_position_is_used_again_and_no_other_moves(void **state)
+{
+	struct workload *workload = add_ready(&pods);
+
+	(void)state;
+	add_live(workload, "b");
+	add_live(workload, "a");
+	relabel("b", "n");
+	assert_reaches(workload, WORKLOAD_READY);
+	assert_stored("ff--a");
+	assert_int_equal(finish_jobs(workload), 2);
+	assert_int_equal(workload_state(workload, &node.error), WORKLOAD_STATE_READY);
+	add_live(workload, "b");
+	assert_stored("ffbba");
+}
+
+static void test_a_failed_addition_releases_only_itself_and_holds_up_no_other(void **state)
+{
+	struct workload *workload = add_ready(&pods);
+
+	(void)state;
+	relabel("a", "y");
+	relabel("b", "y");
+	assert_reaches(workload, WORKLOAD_ATTACHING_MORE);
+	workload_fail(workload, -EIO, "move", "broken", true);
+	assert_reaches(workload, WORKLOAD_ATTACHING_MORE);
+	assert_int_equal(finish_jobs(workload), 1);
+	assert_reaches(workload, WORKLOAD_READY);
+	assert_int_equal(workload_state(workload, &node.error), WORKLOAD_STATE_DEGRADED);
+	assert_non_null(strstr(node.error.message, "policy \"a\": broken"));
+	assert_reaches(workload, WORKLOAD_READY);
+
+	node.time_is_up = true;
+	assert_reaches(workload, WORKLOAD_ATTACHING_MORE);
+	assert_int_equal(finish_jobs(workload), 0);
+	assert_reaches(workload, WORKLOAD_READY);
+	assert_int_equal(workload_state(workload, &node.error), WORKLOAD_STATE_READY);
+}
+
+static void test_an_idle_pod_gets_an_addition_that_its_label_can_call_off(void **state)
+{
+	struct workload *workload;
+
+	(void)state;
+	assert_null(add(&pods, "other"));
+	workload = node.core.workloads[0];
+	relabel("a", "y");
+	assert_reaches(workload, WORKLOAD_ATTACHING_MORE);
+	relabel("a", "n");
+	assert_reaches(workload, WORKLOAD_READY);
+	assert_int_equal(finish_jobs(workload), 1);
+	assert_reaches(workload, WORKLOAD_IDLE);
+	assert_stored("");
+}
+
+static void test_nothing_changes_without_known_labels_or_a_stored_file(void **state)
+{
+	struct workload *workload = add_ready(&pods);
+
+	(void)state;
+	add_live(workload, "a");
+	relabel("a", "n");
+	relabel("b", "y");
+	node.revision = 0;
+	assert_reaches(workload, WORKLOAD_READY);
+	shell("mkdir %s/workloads/%d.json.tmp", node.directory, COOKIE);
+	node.revision = 100;
+	assert_reaches(workload, WORKLOAD_READY);
+	assert_int_equal(workload->setbacks.count, 2);
+	assert_int_equal(finish_jobs(workload), 2);
+	assert_int_equal(workload->attachment_count, 3);
+	assert_stored("ffa");
+}
+
+static void test_a_detached_pod_follows_no_label(void **state)
+{
+	struct workload *workload = add_ready(&pods);
+
+	(void)state;
+	reconcile_detach(workload);
+	finish_releases(workload);
+	relabel("a", "y");
+	assert_reaches(workload, WORKLOAD_DETACHED);
+	assert_reaches(workload, WORKLOAD_DETACHED);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -436,6 +612,12 @@ int main(void)
 		TEST(test_what_degrades_a_workload_is_in_its_file),
 		TEST(test_a_full_disk_costs_one_write_a_pass_and_the_files_follow_later),
 		TEST(test_a_stored_problem_stands_until_each_interface_is_checked),
+		TEST(test_an_addition_is_stored_only_when_it_is_whole_and_holds_no_container),
+		TEST(test_a_position_is_used_again_and_no_other_moves),
+		TEST(test_a_failed_addition_releases_only_itself_and_holds_up_no_other),
+		TEST(test_an_idle_pod_gets_an_addition_that_its_label_can_call_off),
+		TEST(test_nothing_changes_without_known_labels_or_a_stored_file),
+		TEST(test_a_detached_pod_follows_no_label),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
