@@ -285,6 +285,8 @@ static int start_core(struct daemon *daemon, struct error *error)
 	if (r == 0)
 		r = core_new(daemon->loop, paths, source_types, daemon->config, &daemon->core,
 			     error);
+	if (r == 0)
+		r = core_start_ipam(daemon->core, daemon->api, error);
 	if (r < 0)
 		return r;
 	bpf_counters_start(daemon->bpf_counters, daemon->core);

@@ -8,7 +8,8 @@
 
 /* An attach and a release do not wait for an IPAM plugin. They set `ipam_call` and return
  * -EINPROGRESS. The caller runs that or gives it up, clears it, and calls them again. Only an
- * attach fails with its call. */
+ * attach fails with its call. For the built-in IPAM, an attach pauses likewise with GRANT_AWAITED.
+ */
 
 /* After a failure the lease is still to be released, unless it has no baseline. */
 int lease_op_attach(struct lease_op *op, struct error *error);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
+#include "kernel/ip/pod_probe.h"
 #include "kernel/scan/scan.h"
 #include "model/paths.h"
 #include "store/lease.h"
@@ -12,6 +13,19 @@
 
 struct address_table;
 struct drift_repair;
+
+/* Between an attach and the loop, which chooses the addresses of the built-in IPAM. */
+struct grant {
+	enum {
+		GRANT_NONE,
+		GRANT_AWAITED,
+		GRANT_GIVEN
+	} state;
+	bool probe_wanted;
+	bool probed; /* and nobody answered */
+	struct probe_answer answer; /* why it asks again */
+	unsigned answers;
+};
 
 struct lease_op {
 	/* Given. All but `paths` and `host_netns_fd` is owned. */
@@ -52,6 +66,7 @@ struct lease_op {
 	/* While it is paused for an IPAM plugin: see lease_op.h. */
 	int (*ipam_call)(struct lease_op *op, struct error *error);
 	uint64_t ipam_deadline_usec;
+	struct grant grant;
 	bool may_pause;
 	size_t next_step; /* to apply */
 

@@ -291,10 +291,14 @@ const char *json_text(const struct json *json)
 	return strlen(text) == (size_t)json_object_get_string_len(raw(json)) ? text : NULL;
 }
 
+bool json_is_bool(const struct json *json)
+{
+	return json_object_is_type(raw(json), json_type_boolean);
+}
+
 bool json_is_true(const struct json *json)
 {
-	return json_object_is_type(raw(json), json_type_boolean) &&
-	       json_object_get_boolean(raw(json));
+	return json_is_bool(json) && json_object_get_boolean(raw(json));
 }
 
 int json_to_u64(const struct json *json, uint64_t max, uint64_t *ret)

@@ -56,6 +56,7 @@ void json_add_labels(struct json *parent, const char *key, const struct labels *
 bool json_equal(const struct json *a, const struct json *b);
 bool json_is_object(const struct json *json);
 bool json_is_array(const struct json *json);
+bool json_is_bool(const struct json *json);
 const struct json *json_get(const struct json *object, const char *key);
 size_t json_length(const struct json *array);
 const struct json *json_at(const struct json *array, size_t index);

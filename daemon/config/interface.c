@@ -174,7 +174,7 @@ static const struct field fields[] = {
 	{ "inheritAddresses", scalar_read_bool, AT(settings.inherit_addresses) },
 	{ "routes", config_add_route, AT(settings.addressing), .each = true },
 	{ "keepOnPrimary", config_add_kept_range, AT(settings), .each = true },
-	{ "ipam", config_read_ipam, AT(settings.ipam) },
+	{ "ipam", config_read_ipam, AT(settings) },
 	{ "network", scalar_read_name, AT(settings.network), .max = NETWORK_NAME_MAX },
 	{ "sysctls", config_read_sysctls, AT(settings) },
 	{ "sourceRouting", scalar_read_bool, AT(settings.source_routing) },

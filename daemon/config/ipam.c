@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "ipam/builtin.h"
 
 #define DIGITS "0123456789"
 
@@ -138,6 +139,8 @@ int config_read_ipam(const struct value *value, void *target)
 {
 	CLEANUP(json_free) struct json *json = json_new_object();
 	CLEANUP(buffer_clear) struct buffer text = { 0 };
+	struct settings *settings = target;
+	const char *type;
 	int r;
 
 	if (value->node->kind != NODE_MAP && !node_is_null(value->node))
@@ -149,6 +152,9 @@ int config_read_ipam(const struct value *value, void *target)
 		return r;
 	if (json_format(json, false, &text) < 0)
 		return error_no_memory(value->error);
-	r = check_type(value, json_get_text(json, "type"));
-	return r < 0 ? r : scalar_store(value, buffer_text(&text), target);
+	type = json_get_text(json, "type");
+	r = check_type(value, type) ?: scalar_store(value, buffer_text(&text), &settings->ipam);
+	if (r == 0 && type && text_equal(type, BUILTIN_TYPE))
+		r = config_check_builtin_ipam(value, settings);
+	return r;
 }

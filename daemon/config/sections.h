@@ -59,5 +59,7 @@ int config_add_route(const struct value *value, void *target);
 int config_add_kept_range(const struct value *value, void *target);
 /* Fills the sysctls of a struct settings, whose name has been read. */
 int config_read_sysctls(const struct value *value, void *target);
-/* Stores the map as JSON text in a char *. An empty map leaves it NULL. */
+/* Stores the map as JSON text in a struct settings. An empty map leaves that NULL. */
 int config_read_ipam(const struct value *value, void *target);
+/* Reads that text, if it is for the built-in IPAM, and fills what follows from it. */
+int config_check_builtin_ipam(const struct value *value, struct settings *settings);

@@ -98,6 +98,7 @@ struct attachment {
 	enum attachment_state state; /* only attachment_transition() writes it */
 	struct lease_op *op; /* under way, on a copy of the lease */
 	void *ipam_job; /* for which that has paused */
+	struct address_wait *address_wait; /* or this: core/address_grant.h */
 	bool checked; /* at least once */
 	bool repair_wanted;
 	bool routes_wanted; /* its link has been down, which takes them away */

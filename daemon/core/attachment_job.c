@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "core/address_grant.h"
 #include "core/attachment_list.h"
 #include "core/carrier.h"
 #include "core/conflict.h"
@@ -106,6 +107,7 @@ static void finish_attach(struct attachment *attachment, const struct lease_op *
 	attachment_transition(attachment, result == 0 ? ON_JOB_SUCCEEDED : ON_JOB_FAILED);
 	if (result == 0) {
 		note_attached(attachment);
+		address_grant_finish(attachment, op);
 		follow_link(attachment, op);
 		schedule_check(attachment);
 		history_log(LOG_INFO, "attached", lease, "attached as %s", lease->settings.name);
@@ -302,11 +304,24 @@ static int run(void *data, struct error *error)
 	return r;
 }
 
+static void resume_if_granted(struct attachment *attachment)
+{
+	struct error error;
+	const int r = address_grant(attachment, &error);
+
+	if (r != -EAGAIN)
+		resume(&(struct op_job){ attachment, attachment->op, lease_op_attach }, r, &error);
+}
+
 static void done(void *data, int result, struct error *error)
 {
 	struct op_job *job = data;
 	char lane[256];
 
+	if (job->op->grant.state == GRANT_AWAITED) {
+		resume_if_granted(job->attachment);
+		return;
+	}
 	if (!job->op->ipam_call) {
 		finish(job, result, error);
 		return;
@@ -402,6 +417,10 @@ void attachment_advance(struct device *device)
 	/* Its addresses may be yet to announce, and an RDMA port follows the carrier. */
 	if (attachment && carrier_advance(attachment) && !link_check_covers(attachment))
 		attachment_recheck(attachment);
+	if (attachment && attachment->address_wait) {
+		resume_if_granted(attachment);
+		return;
+	}
 	if (attachment && attachment->ipam_job) {
 		expire_ipam_call(attachment);
 		return;

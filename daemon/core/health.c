@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "core/address_state.h"
 #include "core/attachment.h"
 #include "kernel/ns/process.h"
 #include "store/lease_nodes.h"
@@ -44,6 +45,8 @@ static bool has_interface_problem(const struct workload *workload, struct error 
 
 		if (!request_covers(&workload->request, attachment->lease))
 			continue;
+		if (address_is_contested(attachment, reason))
+			return true;
 		if (attachment->drift.problem)
 			return error_set(reason, true, "%s has drifted on its PF: %s",
 					 attachment->lease->settings.name,

@@ -9,6 +9,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "base/jobs.h"
+#include "core/address_spaces.h"
 #include "core/attachment.h"
 #include "core/attachment_job.h"
 #include "core/carrier.h"
@@ -84,6 +85,7 @@ static void reconcile_devices(void *userdata)
 	struct core *core = userdata;
 
 	drift_advance(core);
+	address_spaces_advance(core);
 	for (size_t i = 0; i < core->device_count; i++) {
 		struct device *device = core->devices[i];
 
@@ -194,6 +196,11 @@ int core_new(struct loop *loop, const struct paths *paths, const struct source_t
 	return 0;
 }
 
+int core_start_ipam(struct core *core, struct api *api, struct error *error)
+{
+	return address_spaces_start(core, api, error);
+}
+
 void core_free(struct core **pointer)
 {
 	struct core *core = TAKE_PTR(*pointer);
@@ -206,6 +213,7 @@ void core_free(struct core **pointer)
 	inventory_clear(core);
 	while (core->workload_count > 0)
 		forget(core->workloads[core->workload_count - 1]);
+	address_spaces_free(&core->address_spaces);
 	free(core->workloads);
 	free(core->waiters);
 	strv_clear(&core->ipam_gc_tokens);
@@ -235,6 +243,7 @@ void core_set_config(struct core *core, const struct config *config)
 	inventory_request_scan(core, true);
 	inventory_assign_pools(core);
 	cordon_reconfigure(core);
+	address_spaces_reconfigure(core);
 	OBSERVERS_NOTIFY(&core->observers, reconfigured);
 	label_keys_publish(core);
 	workloads_retry(core, false);

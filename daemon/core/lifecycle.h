@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+struct api;
 struct config;
 struct core;
 struct error;
@@ -14,6 +15,8 @@ struct source_type;
  * another is set. */
 int core_new(struct loop *loop, const struct paths *paths, const struct source_type *const *sources,
 	     const struct config *config, struct core **ret, struct error *error);
+/* Starts the built-in IPAM, before any source. The client is borrowed. */
+int core_start_ipam(struct core *core, struct api *api, struct error *error);
 /* Only when idle. Workloads keep their devices. */
 void core_free(struct core **pointer);
 

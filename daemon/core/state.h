@@ -64,6 +64,7 @@ struct core {
 	uint64_t scan_error_logged_usec;
 	uint64_t num_vfs_stale_through;
 
+	struct address_spaces *address_spaces; /* core/address_spaces.h; may be NULL */
 	uint64_t ipam_gc_due_usec; /* 0: none are known of */
 	uint64_t ipam_gc_backoff_usec;
 	struct strv ipam_gc_tokens; /* the records that a job has */

@@ -230,6 +230,7 @@ void status_to_json(const struct core *core, struct json *object)
 		add_unless_empty(row, "reason", labels_get(&core->source_problems, source.name));
 	}
 	unused_slots_to_json(&unused, object);
+	status_ranges_to_json(core, object);
 	add_cordons(core, object);
 	if (core->config->selection_count > 0 && core->config->node_labels_known)
 		json_add_labels(object, "node_labels", &core->config->node_labels);

@@ -6,6 +6,7 @@
 #include "core/observer.h"
 #include "core/statistics.h"
 #include "core/unused_slots.h"
+#include "ipam/space.h"
 #include "kernel/scan/scan.h"
 #include "model/paths.h"
 #include "model/states.h"
@@ -105,6 +106,20 @@ struct source_view {
 
 /* Those that have a peer, and that the config has on. Start `cursor` at 0. */
 bool view_next_source(const struct core *core, size_t *cursor, struct source_view *ret);
+
+/* address_status.c: the ranges of the built-in IPAM that the config has. Start from zeroes. */
+struct range_view {
+	const char *space;
+	const char *name;
+	uint64_t size;
+	struct space_use use;
+	size_t space_index, next_index;
+};
+
+bool view_next_range(const struct core *core, struct range_view *view);
+uint64_t view_probe_answers(const struct core *core);
+/* Adds "address_ranges", if there are any. */
+void status_ranges_to_json(const struct core *core, struct json *object);
 
 /* outdated.c: a workload that a config would treat differently if it started now. */
 struct outdated {

@@ -16,7 +16,8 @@ static const char *const network_keys[] = {
 	"gateway",	"routes",	    "dst",	"gw",
 	"addresses",	"address",	    "dataDir",	"mtu",
 	"advmss",	"priority",	    "table",	"scope",
-	"network_name", "daemonSocketPath",
+	"network_name", "daemonSocketPath", "space",	"blockSize",
+	"spare",	"reclaimAfter",	    "probe",
 };
 
 /* How the key of a secret ends anywhere else: a sysctl such as stable_secret, or a label. */

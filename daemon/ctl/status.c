@@ -35,6 +35,12 @@ static const struct ctl_column device_columns[] = {
 	{ "REASON", "reason" },
 };
 
+static const struct ctl_column range_columns[] = {
+	{ "ADDRESS RANGE", "range" }, { "SPACE", "space" },	 { "SIZE", "size" },
+	{ "USED HERE", "used" },      { "SPARE HERE", "spare" }, { "BLOCKS HERE", "blocks" },
+	{ "FREE", "free" },	      { "REASON", "reason" },
+};
+
 static const struct ctl_column cordon_columns[] = {
 	{ "CORDON", "name" },	  { "KIND", "kind" },		{ "HOST NAME", "host_name" },
 	{ "DRAINED", "drained" }, { "WORKLOADS", "workloads" },
@@ -102,6 +108,8 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 			 " is cordoned, but is not in the configuration.");
 	add_section(output, json_get(result, "devices"), device_columns, ARRAY_SIZE(device_columns),
 		    "No devices.");
+	add_section(output, json_get(result, "address_ranges"), range_columns,
+		    ARRAY_SIZE(range_columns), NULL);
 	add_section(output, json_get(result, "cordons"), cordon_columns, ARRAY_SIZE(cordon_columns),
 		    NULL);
 	add_section(output, workloads, workload_columns, ARRAY_SIZE(workload_columns),

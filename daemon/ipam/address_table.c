@@ -9,6 +9,7 @@
 struct address_entry {
 	struct ip ip;
 	char token[LEASE_TOKEN_SIZE];
+	char space[ADDRESS_SPACE_SIZE];
 	uint32_t vlan;
 	uint64_t netns_cookie;
 	char *pool;
@@ -23,7 +24,8 @@ static bool is_in_scope(const struct address_entry *entry, const struct lease *l
 		return false;
 	return text_equal(entry->pool, lease->pool) ||
 	       text_equal(entry->network, lease->settings.network) ||
-	       (entry->netns_cookie == lease->owner.netns_cookie &&
+	       ((entry->netns_cookie == lease->owner.netns_cookie ||
+		 (entry->space[0] && text_equal(entry->space, lease->settings.address_space))) &&
 		!ip_is_link_local(&entry->ip)) ||
 	       (scope == ADDRESS_IN_VLAN && entry->vlan == settings_vlan(&lease->settings));
 }
@@ -39,23 +41,34 @@ static void remove_entries(struct address_table *table, const struct lease *leas
 		free(entry->network);
 		free(entry->holder);
 		ARRAY_REMOVE(table->entries, table->count, i);
+		table->generation++;
 	}
 	if (table->count == 0)
 		pointer_free(&table->entries);
 }
 
+static struct address_entry *find_other(const struct address_table *table,
+					const struct lease *lease, const struct ip *ip,
+					enum address_scope scope)
+{
+	for (size_t i = 0; i < table->count; i++) {
+		struct address_entry *entry = &table->entries[i];
+
+		if (ip_equal(&entry->ip, ip) && !text_equal(entry->token, lease->token) &&
+		    is_in_scope(entry, lease, scope))
+			return entry;
+	}
+	return NULL;
+}
+
 static int add_entry(struct address_table *table, const struct lease *lease, const struct ip *ip,
 		     enum address_scope scope, struct error *error)
 {
-	struct address_entry *entry;
+	struct address_entry *entry = find_other(table, lease, ip, scope);
 
-	for (size_t i = 0; i < table->count; i++) {
-		entry = &table->entries[i];
-		if (ip_equal(&entry->ip, ip) && !text_equal(entry->token, lease->token) &&
-		    is_in_scope(entry, lease, scope))
-			return error_set(error, -EADDRINUSE, "the address %s is held by %s",
-					 ip_text(ip).text, entry->holder);
-	}
+	if (entry)
+		return error_set(error, -EADDRINUSE, "the address %s is held by %s",
+				 ip_text(ip).text, entry->holder);
 	entry = ARRAY_ADD(table->entries, table->count);
 	if (!entry)
 		return error_no_memory(error);
@@ -68,6 +81,8 @@ static int add_entry(struct address_table *table, const struct lease *lease, con
 		.holder = strdup(owner_title(&lease->owner).text),
 	};
 	TEXT_COPY(entry->token, lease->token);
+	TEXT_COPY(entry->space, lease->settings.address_space);
+	table->generation++;
 	return entry->pool && entry->network && entry->holder ? 0 : error_no_memory(error);
 }
 
@@ -90,4 +105,39 @@ void address_table_remove(struct address_table *table, const struct lease *lease
 	pthread_mutex_lock(&table->lock);
 	remove_entries(table, lease);
 	pthread_mutex_unlock(&table->lock);
+}
+
+bool address_table_has(struct address_table *table, const struct lease *lease, const struct ip *ip)
+{
+	bool found;
+
+	pthread_mutex_lock(&table->lock);
+	found = find_other(table, lease, ip, ADDRESS_IN_NETWORK);
+	pthread_mutex_unlock(&table->lock);
+	return found;
+}
+
+uint64_t address_table_generation(struct address_table *table)
+{
+	uint64_t generation;
+
+	pthread_mutex_lock(&table->lock);
+	generation = table->generation;
+	pthread_mutex_unlock(&table->lock);
+	return generation;
+}
+
+int address_table_each(struct address_table *table,
+		       int (*each)(void *userdata, const struct ip *ip, const char *space,
+				   uint32_t vlan),
+		       void *userdata)
+{
+	int r = 0;
+
+	pthread_mutex_lock(&table->lock);
+	for (size_t i = 0; r == 0 && i < table->count; i++)
+		r = each(userdata, &table->entries[i].ip, table->entries[i].space,
+			 table->entries[i].vlan);
+	pthread_mutex_unlock(&table->lock);
+	return r;
 }

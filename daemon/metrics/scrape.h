@@ -86,6 +86,8 @@ void collect_traffic(struct scrape *scrape);
 void collect_hardware(struct scrape *scrape);
 /* What each attachment was given, and the PFs. */
 void collect_links(struct scrape *scrape);
+/* The ranges of the built-in IPAM. */
+void collect_addresses(struct scrape *scrape);
 /* Pools, workloads and the daemon itself. */
 void collect_daemon(struct scrape *scrape);
 /* The series of metrics.sriovExporterNames, if that is on. */

@@ -214,6 +214,9 @@ void settings_to_json(const struct settings *settings, struct json *object)
 	json_add_flag(object, "inherit_addresses", settings->inherit_addresses);
 	json_add_text(object, "ipam", settings->ipam);
 	json_add_text(object, "network", settings->network);
+	if (settings->address_space[0])
+		json_add_text(object, "address_space", settings->address_space);
+	json_add_nonzero(object, "address_probe", settings->address_probe);
 }
 
 static int read_kept_ranges(const struct json *ranges, struct settings *settings)
@@ -243,6 +246,8 @@ int settings_from_json(const struct json *object, struct settings *ret)
 	    vf_settings_from_json(json_get(object, "vf"), &settings.vf) < 0)
 		return -EINVAL;
 	json_get_u64(object, "guid", &settings.guid);
+	JSON_GET_CHARS(object, "address_space", settings.address_space);
+	json_get_u32(object, "address_probe", &settings.address_probe);
 	settings.source_routing = json_is_true(json_get(object, "source_routing"));
 	settings.inherit_addresses = json_is_true(json_get(object, "inherit_addresses"));
 	r = addressing_from_json(object, &settings.addressing);

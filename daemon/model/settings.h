@@ -55,6 +55,15 @@ struct addressing {
 	size_t route_count;
 };
 
+#define ADDRESS_SPACE_SIZE 64
+
+/* Whether to ask the neighbours for an address before using it. Leases store the number. */
+enum address_probe {
+	PROBE_WHEN_IN_DOUBT,
+	PROBE_ALWAYS,
+	PROBE_NEVER,
+};
+
 struct settings {
 	char name[LINK_NAME_SIZE]; /* empty: the lowest free netN */
 	struct hwaddr mac;
@@ -71,6 +80,10 @@ struct settings {
 	size_t kept_range_count;
 	char *ipam; /* a JSON object with a "type", or NULL */
 	char *network; /* what IPAM keys its leases by */
+	/* Empty unless the policy has the built-in IPAM. They stay if a pod's own addresses replace
+	 * it. */
+	char address_space[ADDRESS_SPACE_SIZE];
+	uint32_t address_probe;
 };
 
 /* The config key, such as "maxTxRate". */

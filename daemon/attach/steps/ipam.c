@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Getting the addresses, from the policy or from a CNI plugin, and giving them back. */
+/* Getting the addresses, from the policy or from IPAM, and giving them back. */
+#include "attach/builtin_ipam.h"
 #include "attach/steps.h"
 #include "base/clock.h"
 #include "base/json.h"
@@ -149,6 +150,8 @@ static int apply(struct lease_op *op, struct error *error)
 {
 	if (op->keep_address)
 		return 0;
+	if (op->lease->settings.address_space[0])
+		return builtin_ipam_apply(op, error);
 	return op->lease->settings.ipam ? pause_for(op, assign, op->deadline_usec, error)
 					: assign(op, error);
 }
@@ -159,6 +162,10 @@ static int undo(struct lease_op *op, struct error *error)
 
 	if (op->keep_address)
 		return 0;
+	if (lease->settings.address_space[0]) {
+		builtin_ipam_undo(op);
+		return 0;
+	}
 	address_table_remove(op->addresses, lease);
 	if (!lease->settings.ipam || op->del_failed ||
 	    !(lease->assigned.address_count > 0 ||

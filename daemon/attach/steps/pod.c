@@ -28,7 +28,7 @@ static int add_addresses(struct lease_op *op, struct error *error)
 /* The link must stop answering for an address before IPAM can hand that out again. */
 static int flush_addresses(struct lease_op *op, struct error *error)
 {
-	if (!op->lease->settings.ipam)
+	if (!op->lease->settings.ipam && !op->lease->settings.address_space[0])
 		return 0;
 	return pod_addresses_flush(op->at, op->link.ifindex, error);
 }

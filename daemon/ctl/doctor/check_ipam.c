@@ -251,7 +251,8 @@ bool check_ipam(struct doctor *doctor)
 		const struct policy *policy = &doctor->config->policies[i];
 
 		for (size_t j = 0; j < policy->interface_count; j++)
-			if (policy->interfaces[j].settings.ipam) {
+			if (policy->interfaces[j].settings.ipam &&
+			    !policy->interfaces[j].settings.address_space[0]) {
 				plugin.policy = policy->name;
 				check_plugin(&plugin, policy->interfaces[j].settings.ipam);
 			}
