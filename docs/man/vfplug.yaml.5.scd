@@ -23,7 +23,7 @@ _/usr/share/doc/vfplug_, has their values and defaults.
 
 At the top
 	*pools*, *policies*, *metrics*, *sources*, *attachTimeout*, *cniPath*, and
-	in _conf.d_ also *nodes*
+	in _conf.d_ also *nodes* and *nodeSelector*
 
 *metrics*
 	*listen*, *tls* (*certFile*, *keyFile*, *bearerTokenFile*), *podLabels*,
@@ -38,15 +38,16 @@ A pool
 	*allowDefaultRoute*, *allowNoIommu*, *shareLink*,
 	*rateGuarantee*, *isRdma*, *rdmaHcaMax*, *rdmaLimits* (*hcaHandles*,
 	*hcaObjects*), *deviceType*, *needVhostNet*, *resourcePrefix*,
-	*bandwidthUnit*, *requireRequest*, *requireBandwidthRequest*
+	*bandwidthUnit*, *requireRequest*, *requireBandwidthRequest*,
+	*nodeSelector* (*matchLabels*, *matchExpressions*)
 
 *selectors*
 	*vendors*, *devices*, *drivers*, *pciAddresses*, *pfNames*, *rootDevices*,
 	*linkTypes*, *ifNames*, *macAddresses*
 
 A policy
-	*name*, *match* (*namespaces*, *matchLabels*, *matchExpressions*),
-	*interfaces*
+	*name*, *live*, *match* (*namespaces*, *namespaceSelector*, *matchLabels*,
+	*matchExpressions*), *interfaces*
 
 An interface
 	*pool*, *count*, *placement*, *numa*, *name*, *mac*, *mtu*, *vlan*,

@@ -34,6 +34,11 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	Print the result as one JSON object. A failure still goes to stderr as
 	text, and stdout stays empty.
 
+*--node-label* _KEY_=_VALUE_
+	Wherever *--node* is taken: a label of that node, for each _nodeSelector_.
+	May be repeated. Without it the labels are unknown, but for *doctor* and the
+	report, which take the running daemon's.
+
 *-h*, *--help*
 	Show the commands, or the options of one command.
 
@@ -54,7 +59,8 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	it. Print the warnings and a summary, or the mistake with its file, line
 	and column. Warnings are no failure. *--node* selects the files of _conf.d_
 	for that node instead of this host. The JSON result has _file_, _warnings_,
-	and the numbers of _pools_ and _policies_.
+	the numbers of _pools_ and _policies_, and _undecided_ if a _nodeSelector_
+	had no labels to go by.
 
 *explain* [*--config* _FILE_ [*--node* _NAME_]] [*--cpus* _LIST_] [_WORKLOAD OPTION_]...
 	Show which policies match such a workload, why, and what it would get.
@@ -64,7 +70,8 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	refused: scripts read _matched_ and _satisfiable_ from the JSON result.
 	A container's annotations count as labels, so give those with *--label*.
 	*--cpus* names the CPUs of this host that the workload is pinned to, as in
-	_0-3,8_, for the policies' _numa_.
+	_0-3,8_, for the policies' _numa_. With *--config*, *--namespace-label*
+	_KEY_=_VALUE_ gives a label of the namespace, for each _namespaceSelector_.
 
 *attach* *--netns* _PATH_ *--name* _NAME_ [_WORKLOAD OPTION_]...
 	Give the network namespace at _PATH_ the interfaces of every matching
@@ -146,8 +153,8 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 
 	A new pod has no node, so all files of _conf.d_ count and their policies add
 	up. A name that several files have counts once, and is refused if the
-	requests would differ; *--node* then chooses the node whose requests are
-	added.
+	requests would differ; *--node* and *--node-label* then choose the node whose
+	requests are added.
 
 *import* [*--resource-prefix* _NAME_] _FILE_...
 	Print a configuration for the files of other SR-IOV and RDMA tools, as
