@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "core/address_state.h"
 
+#include "base/error.h"
 #include "base/text.h"
 #include "core/attachment.h"
 
