@@ -31,7 +31,7 @@ At the top
 
 *sources*
 	*nri* (*socket*), *namedNetns* (*names*, *dir*), *kubelet* (*dir*,
-	*resourcePrefix*)
+	*resourcePrefix*), *api* (*kubeconfig*, *namespace*)
 
 A pool
 	*name*, *mode*, *selectors*, *numVfs*, *reset*, *requireCarrier*,

@@ -44,10 +44,10 @@ def test_rbac_grants_nothing_but_these(api, attempt):
                             api.token("n1"))[1]["status"]["resourceRules"]
         return {resource: " ".join(rule["verbs"]) for rule in rules
                 for resource in rule["resources"] if not resource.startswith("selfsubject")}
-    everywhere = {**dict.fromkeys(["nodes", "namespaces", "pods"], "get list watch"),
+    everywhere = {"nodes": "get list watch", "namespaces": "list watch", "pods": "list watch",
                   "pods/status": "patch", "events": "create patch"}
     assert granted("kube-node-lease") == everywhere
-    assert granted("vfplug") == {**everywhere, "leases": "get list watch create update delete"}
+    assert granted("vfplug") == {**everywhere, "leases": "list watch create update delete"}
 
 
 def test_a_node_changes_one_annotation_of_its_own_pods(api, attempt):
@@ -124,7 +124,8 @@ def test_a_node_writes_only_its_own_leases(api, attempt):
 def test_a_certificate_is_held_to_the_node_in_its_name(api):
     probe = Probe(api.access("n1", certificate=True).kubeconfig, "n1")
     try:
-        assert [probe.ask("create", body=lease(holder, holder))["result"]
-                for holder in ("n1", "n2")] == ["OK", "EACCES"]
+        own, other = (probe.ask("create", body=lease(name, name)) for name in ("n1", "n2"))
+        assert (own["result"], other["result"]) == ("OK", "EACCES")
+        assert other["message"].startswith("cannot create leases.coordination.k8s.io: HTTP 403: ")
     finally:
         probe.close()

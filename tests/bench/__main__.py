@@ -8,6 +8,7 @@ parts:
   ipam      attach and release beside 100 hanging calls of an IPAM plugin
   packet    counting one packet
   crowd     a burst of pods, and their scrape, memory and idle CPU
+  cluster   their memory with the API client on
   churn     CPU time while other pods and links come and go, and in recovery
   scale     ten times as many
   vfs       attach and release on the lab's VFs
@@ -22,7 +23,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Callable
 
-from bench import busy, chart, churn, crowd, ipam, latency, packet
+from bench import busy, chart, churn, cluster, crowd, ipam, latency, packet
 from bench.result import Result, table
 from harness.daemon import ROOT
 
@@ -33,6 +34,7 @@ PARTS: dict[str, Callable[[Path, argparse.Namespace], list[Result]]] = {
     "packet": lambda build, options: packet.measure(build, options.rounds),
     "crowd": lambda build, options: crowd.measure(build, options.rounds, options.pods,
                                                   options.idle),
+    "cluster": lambda build, options: cluster.measure(build, options.pods),
     # At the default, it takes in one of the scans that come every minute.
     "churn": lambda build, options: churn.measure(build, options.pods, options.idle / 2),
     "scale": lambda build, options: crowd.scale(build, options.rounds, options.pods),
@@ -65,6 +67,8 @@ def run_part(name: str, options: argparse.Namespace) -> list[Result]:
     """Each in a sandbox or guest of its own."""
     if name == "crowd":
         crowd.exporter_program(ROOT / options.build)
+    if name == "cluster":
+        subprocess.run(["tests/kubernetes/programs-path"], stdout=subprocess.DEVNULL, check=True)
     print(f"Measuring: {name}", file=sys.stderr)
     place = "tests/lab/run" if name == "vfs" else "tests/system/sandbox"
     done = subprocess.run([place, "tests/bench/run", "--inside", name,

@@ -14,8 +14,8 @@ metadata:
   labels: {app.kubernetes.io/name: vfplug}
 rules:
   # Their labels, and whether a node that holds addresses still exists.
-  - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces, pods], verbs: [list, watch]}
   # The annotation network-status.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
@@ -40,7 +40,7 @@ rules:
   # Blocks of addresses.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [list, watch, create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
