@@ -42,8 +42,8 @@ runtime or state directory refuses to start.
 	sees the kubelet update a ConfigMap.
 
 *--node-name* _NAME_
-	The name that *nodes* in the configuration is matched against. The default
-	is the host's name.
+	The name that *nodes* in the configuration is matched against, and that of
+	the Node for *sources.api*. The default is the host's name.
 
 *--hook-path* _FILE_
 	The absolute path at which containerd or CRI-O finds *vfplug-hook*(1). The
