@@ -36,7 +36,7 @@ static bool trim_token(struct buffer *token)
 	return true;
 }
 
-static int read_parts(struct credentials *credentials, const char *origin, struct error *error)
+static int read_parts(struct api_credentials *credentials, const char *origin, struct error *error)
 {
 	for (size_t i = 0; i < CREDENTIAL_COUNT; i++) {
 		const char *path = credentials->files[i];
@@ -61,8 +61,8 @@ static int name_file(char **target, const char *directory, const char *name)
 	return 0;
 }
 
-int credentials_from_pod(struct credentials *credentials, const char *directory,
-			 struct error *error)
+int api_credentials_from_pod(struct api_credentials *credentials, const char *directory,
+			     struct error *error)
 {
 	const char *host = getenv("KUBERNETES_SERVICE_HOST") ?: "";
 	const char *port = getenv("KUBERNETES_SERVICE_PORT") ?: "";
@@ -90,8 +90,8 @@ int credentials_from_pod(struct credentials *credentials, const char *directory,
 	return r < 0 ? error_errno(error, r, "cannot read %s/namespace", directory) : 0;
 }
 
-int credentials_from_kubeconfig(struct credentials *credentials, const char *path,
-				struct error *error)
+int api_credentials_from_kubeconfig(struct api_credentials *credentials, const char *path,
+				    struct error *error)
 {
 	CLEANUP(buffer_clear) struct buffer text = { 0 };
 	int r = read_file(path, &text, error);
@@ -101,16 +101,17 @@ int credentials_from_kubeconfig(struct credentials *credentials, const char *pat
 	return r < 0 ? r : read_parts(credentials, path, error);
 }
 
-void credentials_clear(struct credentials *credentials)
+void api_credentials_clear(struct api_credentials *credentials)
 {
 	for (size_t i = 0; i < CREDENTIAL_COUNT; i++) {
 		buffer_clear(&credentials->parts[i]);
 		free(credentials->files[i]);
 	}
-	*credentials = (struct credentials){ 0 };
+	*credentials = (struct api_credentials){ 0 };
 }
 
-bool credentials_share_connections(const struct credentials *a, const struct credentials *b)
+bool api_credentials_share_connections(const struct api_credentials *a,
+				       const struct api_credentials *b)
 {
 	for (size_t i = 0; i < CREDENTIAL_TOKEN; i++)
 		if (!text_equal(buffer_text(&a->parts[i]), buffer_text(&b->parts[i])))

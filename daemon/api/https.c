@@ -157,7 +157,7 @@ static int store_pem(const struct buffer *pem, int *fd)
 	return write(*fd, pem->data, pem->length) == (ssize_t)pem->length ? 0 : -ENOMEM;
 }
 
-int https_new(struct loop *loop, const struct credentials *credentials, struct https **ret,
+int https_new(struct loop *loop, const struct api_credentials *credentials, struct https **ret,
 	      struct error *error)
 {
 	CLEANUP(https_free) struct https *https = malloc(sizeof(*https));

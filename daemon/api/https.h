@@ -6,14 +6,14 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-struct credentials;
+struct api_credentials;
 struct loop;
 
 /* The connections to one server, on the loop (libcurl). */
 struct https;
 
 /* Copies the certificates and the key. */
-int https_new(struct loop *loop, const struct credentials *credentials, struct https **ret,
+int https_new(struct loop *loop, const struct api_credentials *credentials, struct https **ret,
 	      struct error *error);
 /* Its transfers end with a failure, on a later turn. */
 void https_free(struct https **pointer);

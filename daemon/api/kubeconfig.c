@@ -100,7 +100,7 @@ static int find_entry(const struct node *root, const struct node *referrer, cons
 
 /* As in kubectl: a token's file goes before the token, and other data before their files. */
 static int read_part(const char *path, const struct node *map, enum credential part,
-		     struct credentials *credentials, struct error *error)
+		     struct api_credentials *credentials, struct error *error)
 {
 	const struct node *data = node_get(map, part_keys[part].inline_key);
 	const char *file = node_text(node_get(map, part_keys[part].file_key));
@@ -122,13 +122,13 @@ static int read_part(const char *path, const struct node *map, enum credential p
 	return bytes->failed ? error_no_memory(error) : 0;
 }
 
-static bool has(const struct credentials *credentials, enum credential part)
+static bool has(const struct api_credentials *credentials, enum credential part)
 {
 	return credentials->files[part] || credentials->parts[part].length > 0;
 }
 
 static int read_context(const char *path, const struct node *cluster, const struct node *user,
-			struct credentials *credentials, struct error *error)
+			struct api_credentials *credentials, struct error *error)
 {
 	const struct node *server = node_get(cluster, "server");
 	char *url = credentials->server;
@@ -154,7 +154,7 @@ static int read_context(const char *path, const struct node *cluster, const stru
 }
 
 int kubeconfig_parse(const char *path, const char *bytes, size_t length,
-		     struct credentials *credentials, struct error *error)
+		     struct api_credentials *credentials, struct error *error)
 {
 	CLEANUP(document_clear) struct document document = { 0 };
 	const struct node *root, *context = NULL, *cluster = NULL, *user = NULL;

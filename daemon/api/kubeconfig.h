@@ -14,7 +14,7 @@ enum credential {
 };
 
 /* Start from zeroes, and clear it after a failure too. */
-struct credentials {
+struct api_credentials {
 	char server[512]; /* "https://...", without a slash at the end */
 	char namespace[64]; /* of a service account */
 	struct buffer parts[CREDENTIAL_COUNT];
@@ -23,5 +23,5 @@ struct credentials {
 
 /* Takes the current context, and reads no file. Relative paths are taken from `path`'s folder. */
 int kubeconfig_parse(const char *path, const char *bytes, size_t length,
-		     struct credentials *credentials, struct error *error);
+		     struct api_credentials *credentials, struct error *error);
 bool kubeconfig_accepts_server(const char *url);

@@ -68,7 +68,7 @@ uint64_t api_backoff_usec(unsigned failures)
 void session_close(struct api *api)
 {
 	https_free(&api->https);
-	credentials_clear(&api->credentials);
+	api_credentials_clear(&api->credentials);
 	api->problem.message[0] = '\0';
 	api->read_due_usec = 0;
 	api->server_number++;
@@ -76,7 +76,7 @@ void session_close(struct api *api)
 
 static int read_credentials(struct api *api, struct error *error)
 {
-	CLEANUP(credentials_clear) struct credentials fresh = { 0 };
+	CLEANUP(api_credentials_clear) struct api_credentials fresh = { 0 };
 	struct https *https = NULL;
 	int r;
 
@@ -84,9 +84,9 @@ static int read_credentials(struct api *api, struct error *error)
 		return error_set(error, -EINVAL,
 				 "'%s' cannot be the name of a Node; see --node-name",
 				 api->node_name);
-	r = (api->in_pod ? credentials_from_pod : credentials_from_kubeconfig)(&fresh, api->path,
-									       error);
-	if (r == 0 && !(api->https && credentials_share_connections(&api->credentials, &fresh)))
+	r = (api->in_pod ? api_credentials_from_pod
+			 : api_credentials_from_kubeconfig)(&fresh, api->path, error);
+	if (r == 0 && !(api->https && api_credentials_share_connections(&api->credentials, &fresh)))
 		r = https_new(api->loop, &fresh, &https, error);
 	if (r < 0)
 		return r;
@@ -97,7 +97,7 @@ static int read_credentials(struct api *api, struct error *error)
 	}
 	if (!text_equal(api->credentials.namespace, fresh.namespace))
 		session_changed(api);
-	credentials_clear(&api->credentials);
+	api_credentials_clear(&api->credentials);
 	api->credentials = TAKE_STRUCT(fresh);
 	return 0;
 }

@@ -16,7 +16,7 @@ struct api {
 	bool in_pod;
 	char namespace[64]; /* from the config */
 
-	struct credentials credentials;
+	struct api_credentials credentials;
 	uint64_t read_due_usec; /* when they are too old to use */
 	struct https *https; /* NULL without credentials */
 	struct error problem; /* why the last reading failed, or "" */

@@ -48,7 +48,7 @@ static void read_page(const char *text, size_t size, const struct json *whole)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	CLEANUP(credentials_clear) struct credentials credentials = { 0 };
+	CLEANUP(api_credentials_clear) struct api_credentials credentials = { 0 };
 	CLEANUP(wire_event_clear) struct wire_event event = { 0 };
 	CLEANUP(json_free) struct json *whole = NULL;
 	const char *text = (const char *)data;
