@@ -83,3 +83,33 @@ make_disk() {
 	packages=$(packages_part)
 	run_recipe build-disk "$packages/root.tar.zst" "$1"
 }
+
+# For the default kernel.
+headers_part() {
+	local version
+
+	version=$(<"$(kernel_part trixie)/version")
+	cached "headers-$version-$(recipe_hash build-headers)" run_recipe build-headers "$version"
+}
+
+standin_part() {
+	local version
+
+	version=$(<"$(kernel_part trixie)/version")
+	cached "standin-$version-$(recipe_hash build-standin ../standin/module)" make_standin "$version"
+}
+
+make_standin() {
+	local headers
+
+	headers=$(headers_part)
+	run_recipe build-standin "$headers" "$@"
+}
+
+# Puts the module where the guest can see it.
+install_standin() {
+	local built target=$checkout/build/standin/standin.ko
+
+	built=$(standin_part)/standin.ko
+	cmp -s "$built" "$target" || install -D -m 644 "$built" "$target"
+}
