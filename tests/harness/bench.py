@@ -44,6 +44,9 @@ class Bench:
     """The policy `full` uses every step of an attach, `pair` takes two devices with addresses,
     and `bare` sets nothing. Subclasses say what the devices are."""
 
+    # What `full` sets, if it does.
+    mac: Optional[str] = MAC
+
     def __init__(self, daemon: Daemon, namespaces: Namespaces, pool: Json, settings: Json,
                  looks: dict[str, Callable[[], Json]]) -> None:
         self.daemon = daemon
@@ -134,7 +137,7 @@ class Bench:
         inside = links(netns)
         assert sorted(inside) == [f"net{number + 1}" for number in range(count)]
         assert all(link["mtu"] == MTU and "UP" in link["flags"] for link in inside.values())
-        assert count > 1 or inside["net1"]["address"] == MAC
+        assert count > 1 or self.mac in (None, inside["net1"]["address"])
         held = sorted(address for link in inside.values() for address in addresses(link))
         assert len(held) == count
         assert held == leased_addresses(self.store) == source_rules(netns)

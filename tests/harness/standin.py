@@ -143,8 +143,12 @@ def unload() -> None:
     run("rmmod", "standin")
 
 
+def is_igb_aside() -> bool:
+    return any(path.exists() for path in SETTINGS)
+
+
 def set_igb_aside() -> None:
-    if all(path.exists() for path in SETTINGS):
+    if is_igb_aside():
         return
     assert MODULE.exists(), "tests/lab/run builds the stand-in only for the default kernel"
     for path, text in SETTINGS.items():
@@ -160,7 +164,7 @@ def set_igb_aside() -> None:
 def restore_igb() -> None:
     """Leaves the cards as after a boot."""
     unload()
-    if not any(path.exists() for path in SETTINGS):
+    if not is_igb_aside():
         return
     for path in SETTINGS:
         path.unlink(missing_ok=True)

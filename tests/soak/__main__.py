@@ -16,9 +16,10 @@ from pathlib import Path
 from types import FrameType
 from typing import Optional
 
+from harness import families, standin
 from harness.daemon import ROOT
 from soak import require
-from soak.benches import Bench, VethBench, VfBench
+from soak.benches import Bench, StandinBench, VethBench, VfBench
 from soak.checker import Checker
 from soak.mix import Mix
 from soak.subject import Subject
@@ -36,6 +37,8 @@ SHORT_RUN = 500
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/soak/run", description=__doc__)
     parser.add_argument("--kind", choices=COUNTS, help="the devices (default: one, then the other)")
+    parser.add_argument("--family", choices=families.SETTINGS,
+                        help="VFs of this stand-in driver, in place of igb's")
     parser.add_argument("--count", type=int, help="operations (default: 10000 veth, 1000 vf)")
     parser.add_argument("--seed", type=int, default=random.randrange(10 ** 6))
     parser.add_argument("--build", default=os.environ.get("VFPLUG_BUILD", "build/faults"),
@@ -51,6 +54,10 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"there is no {options.build}/vfplugd")
     if options.count is not None and options.count < 1:
         parser.error("--count must be at least 1")
+    if options.family and options.kind == "veth":
+        parser.error("--family is for VFs")
+    if options.family:
+        options.kind = "vf"
     if not 2 <= options.veths <= 200:
         parser.error("--veths must be from 2 to 200")
     if options.inside and not os.environ.get("VFPLUG_SANDBOX") and not Path("/run/lab").is_dir():
@@ -115,7 +122,14 @@ def run_inside(options: argparse.Namespace) -> bool:
         # A copy, so that a rebuild cannot change the daemon in the middle of the run.
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vfplug-soak-")))
         shutil.copy(ROOT / options.build / "vfplugd", home)
-        bench: Bench = VethBench(home, options.veths) if options.kind == "veth" else VfBench()
+        bench: Bench
+        if options.family:
+            # A test that has set igb aside brings it back itself.
+            if not standin.is_igb_aside():
+                stack.callback(standin.restore_igb)
+            bench = StandinBench(options.family)
+        else:
+            bench = VethBench(home, options.veths) if options.kind == "veth" else VfBench()
         stack.callback(bench.close)
         daemon = Subject(home, options.fault)
         stack.callback(close_quietly, daemon)

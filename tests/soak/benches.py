@@ -4,7 +4,7 @@ import socket
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from harness import lab
+from harness import families, lab, standin
 from harness.net import Json
 from harness.shell import wait_for
 from soak import Finding, kernel
@@ -17,6 +17,10 @@ class Bench(ABC):
     # About how long a round takes, so that a kill can be aimed into one.
     round_seconds: float
     identities: set[str]
+    takes_macs = True
+
+    def level(self, state: Json) -> None:
+        """Takes out of a link's state what its driver changes by itself."""
 
     def settings(self, edition: int) -> Json:
         """What every interface gets under this edition of the config."""
@@ -104,3 +108,30 @@ class VfBench(Bench):
 
     def replace(self, identities: set[str]) -> list[str]:
         raise Finding(f"leaked device: {identities} have not come back")
+
+
+class StandinBench(VfBench):
+    PER_PF = 2
+    round_seconds = 1.0
+
+    def __init__(self, family: str) -> None:
+        # With GUIDs from the start, since the baselines are taken before the daemon runs.
+        cards = standin.load(family, self.PER_PF, preset_guids=1)
+        self.family = family
+        self.vfs = {vf.channel.name if family == "netvsc" else vf.address: vf for vf in cards.vfs}
+        self.places = {(vf.pf.name, vf.index): vf.address for vf in cards.vfs}
+        self.identities = set(self.vfs)
+        self.pool = {"name": "soak", **families.pool(cards, cards.vfs)}
+        self.takes_macs = "vlan" in families.SETTINGS[family]
+
+    def settings(self, edition: int) -> Json:
+        settings = {"mtu": 1400 + edition, **families.SETTINGS[self.family]}
+        return {**settings, "vlan": 100 + edition} if "vlan" in settings else settings
+
+    def level(self, state: Json) -> None:
+        families.level_link(state)
+
+    def pf_side(self, links: list[kernel.Link]) -> dict[str, Json]:
+        macs = {link.identity: link.shown.get("address") for link in links}
+        return {identity: families.level_settings(settings, self.vfs[identity], macs.get(identity))
+                for identity, settings in super().pf_side(links).items()}

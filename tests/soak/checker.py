@@ -38,6 +38,7 @@ class Checker:
                  if link.identity and link.identity in self.bench.identities}
         for link in found.values():
             link.read_state()
+            self.bench.level(link.state)
         return found
 
     def devices_in(self, pod: Pod) -> dict[str, kernel.Link]:
@@ -155,7 +156,8 @@ class Checker:
         for identity, vf in self.bench.pf_side(host).items():
             if identity in owners:
                 vlans = [entry["vlan"] for entry in vf["vlan_list"] if "vlan" in entry]
-                require(vlans in [[settings["vlan"]] for settings in self.pf_wanted[identity]],
+                require(vlans in [[settings["vlan"]] if "vlan" in settings else []
+                                  for settings in self.pf_wanted[identity]],
                         "robbed pod", f"the PF has {vf} for {owners[identity]}")
             else:
                 require(vf == self.pf_baselines[identity], "dirty device",

@@ -62,7 +62,8 @@ class Mix:
     def new_pod(self, count: int) -> Pod:
         self.pod_count += 1
         kind = ProcessPod if self.random.random() < 0.5 else MountedPod
-        return kind(self.pod_count, count, own_macs=self.random.random() < 0.5)
+        own_macs = self.random.random() < 0.5 and self.checker.bench.takes_macs
+        return kind(self.pod_count, count, own_macs)
 
     def add_delete(self, plan: Round, pod: Pod, silently: bool) -> None:
         self.checker.pods.remove(pod)

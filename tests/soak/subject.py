@@ -56,11 +56,12 @@ class Subject(Daemon):
         """The label net=N asks for N interfaces, and an annotation may choose their MACs."""
         ipam = {"type": "host-local", "dataDir": str(self.ipam_dir),
                 "ranges": [[{"subnet": "192.0.2.0/24"}]]}
+        wishes = {"podRequest": {"allow": ["mac"]}} if bench.takes_macs else {}
         self.configure({"pools": [bench.pool], "policies": [
             {"name": f"net{count}",
              "match": {"namespaces": ["_local"], "matchLabels": {"net": str(count)}},
              "interfaces": [{"pool": "soak", "count": count, "ipam": ipam,
-                             "podRequest": {"allow": ["mac"]}, **bench.settings(edition)}]}
+                             **wishes, **bench.settings(edition)}]}
             for count in (1, 2)]})
 
     def inject(self, *lines: str) -> None:

@@ -14,7 +14,8 @@ static bool can_bond(void)
 	struct net_device *master;
 	bool same;
 
-	if (!family->bond_name || !pf_present[0] || !pf_present[1] || pf_has_vfs[0] || pf_has_vfs[1])
+	if (!family->bond_name || !pf_present[0] || !pf_present[1] || pf_has_vfs[0] ||
+	    pf_has_vfs[1])
 		return false;
 	rtnl_lock();
 	master = netdev_master_upper_dev_get(cards[0].functions[0].link);

@@ -4,7 +4,11 @@
 
 #include <linux/types.h>
 
-enum link_type { LINK_ETHERNET, LINK_IPOIB, LINK_NONE };
+enum link_type {
+	LINK_ETHERNET,
+	LINK_IPOIB,
+	LINK_NONE
+};
 
 enum mac_rule {
 	/* The link takes the admin MAC at once, and only a trusted VF may leave it. */
@@ -15,7 +19,11 @@ enum mac_rule {
 	MAC_SEPARATE,
 };
 
-enum rdma_counters { COUNTERS_PORT, COUNTERS_BY_IP_VERSION, COUNTERS_PLAIN };
+enum rdma_counters {
+	COUNTERS_PORT,
+	COUNTERS_BY_IP_VERSION,
+	COUNTERS_PLAIN
+};
 
 struct family {
 	const char *name;

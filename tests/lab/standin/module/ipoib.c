@@ -64,8 +64,8 @@ static size_t ipoib_details_size(const struct net_device *link)
 
 static int put_ipoib_details(struct sk_buff *message, const struct net_device *link)
 {
-	return nla_put_u16(message, IFLA_IPOIB_PKEY, function_of(link)->card->pkey) ?:
-		       nla_put_u16(message, IFLA_IPOIB_MODE, IPOIB_MODE_DATAGRAM);
+	return nla_put_u16(message, IFLA_IPOIB_PKEY, function_of(link)->card->pkey)
+		       ?: nla_put_u16(message, IFLA_IPOIB_MODE, IPOIB_MODE_DATAGRAM);
 }
 
 /* It has a kind, as virtual links do, and yet returns to the host when its namespace ends. */

@@ -41,7 +41,9 @@ static int get_vf_config(struct net_device *pf_link, int vf, struct ifla_vf_info
 	info->qos = f->settings.qos;
 	info->min_tx_rate = f->settings.min_rate;
 	info->max_tx_rate = f->settings.max_rate;
-	if (!family->hides_vlan_protocol)
+	if (family->link == LINK_IPOIB)
+		info->vlan_proto = 0;
+	else if (!family->hides_vlan_protocol)
 		info->vlan_proto = f->settings.vlan_protocol;
 	/* IPoIB gives the PF's own address for every VF. */
 	if (family->link == LINK_IPOIB)

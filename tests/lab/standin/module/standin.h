@@ -5,7 +5,7 @@
 #include <linux/etherdevice.h>
 #include <linux/if_vlan.h>
 #include <linux/pci.h>
-#include <linux/rtnetlink.h>
+#include <net/rtnetlink.h>
 
 #include "family.h"
 
@@ -33,7 +33,10 @@ struct vf_settings {
 	u64 reported_port_guid;
 };
 
-enum direction { RECEIVED, SENT };
+enum direction {
+	RECEIVED,
+	SENT
+};
 
 struct tally {
 	u64 packets;
@@ -94,10 +97,9 @@ struct card {
 
 extern struct card cards[CARD_COUNT];
 
-#define for_each_function(f)                                            \
-	for (int f##_at = 0; f##_at < CARD_COUNT * (1 + MAX_VFS) &&     \
-			     ((f) = function_at(f##_at), true);         \
-	     f##_at++)
+#define for_each_function(f) \
+	for (int f##_at = 0; \
+	     f##_at < CARD_COUNT * (1 + MAX_VFS) && ((f) = function_at(f##_at), true); f##_at++)
 
 static inline struct function *function_at(int position)
 {

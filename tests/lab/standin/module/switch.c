@@ -37,8 +37,8 @@ static bool may_send(const struct function *f, const struct sk_buff *frame)
 	if (f->card->one_mac && ether_addr_to_u64(header->h_source) != function_mac(f))
 		return false;
 	return !f->settings.spoof_check ||
-	       ether_addr_equal(header->h_source, family->checks_admin_mac ? f->settings.admin_mac :
-									     frame->dev->dev_addr);
+	       ether_addr_equal(header->h_source, family->checks_admin_mac ? f->settings.admin_mac
+									   : frame->dev->dev_addr);
 }
 
 static bool ethernet_accepts(const struct net_device *to, const struct sk_buff *frame)
@@ -101,7 +101,8 @@ static void forward(const struct sk_buff *frame, struct function *from)
 
 	count_frame(from, SENT, frame);
 	for_each_function(to)
-		if (to != from && (to->card == from->card || (to->card->carrier && from->card->carrier)))
+		if (to != from &&
+		    (to->card == from->card || (to->card->carrier && from->card->carrier)))
 			deliver(frame, from, to);
 }
 

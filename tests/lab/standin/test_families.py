@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The real daemon against each family of drivers: a lease, a dirty pod, kills, and a short soak."""
+from contextlib import closing
+from itertools import zip_longest
+from typing import Callable, Iterator
+
+import pytest
+
+from harness.daemon import ROOT, Daemon, fault_points
+from harness.families import SETTINGS, FamilyBench
+from harness.net import Namespaces
+from harness.shell import run
+from harness.standin import Cards, can_send
+from harness.workload import EVERYTHING, Workload, traces
+
+FAMILIES = list(SETTINGS)
+ONLY_ON_ETHERNET = ("mac", "broadcast", "multicast", "macvlan")
+# Where each family's own rules are at work. The matrix has every point.
+KILLS = {
+    "mlx5": ("attach/rdma", "release/vf"),
+    "ice": ("attach/move", "release/vf"),
+    "i40e": ("attach/up", "release/attributes"),
+    "bnxt": ("attach/move", "release/move"),
+    "ib": ("attach/move", "release/guid"),
+    "idpf": ("attach/up", "release/move"),
+    "unknown": ("attach/vf", "release/record"),
+    "vm": ("attach/up", "release/move"),
+    "netvsc": ("attach/up", "release/attributes"),
+}
+
+
+@pytest.fixture(params=FAMILIES)
+def bench(request: pytest.FixtureRequest, load: Callable[..., Cards], namespaces: Namespaces,
+          daemon: Daemon) -> Iterator[FamilyBench]:
+    with closing(FamilyBench(daemon, namespaces, load(request.param, vfs=1))) as own:
+        own.start()
+        yield own
+
+
+def attach_after_a_kill(bench: FamilyBench, point: str) -> None:
+    with bench.killed_at(point):
+        assert bench.try_attach("a").returncode == 1
+    finished = [lease["phase"] for lease in bench.leases()] == ["attached"]
+    bench.daemon.start()
+    if not finished:
+        bench.assert_clean("a")
+        bench.attach("a")
+
+
+def release_with_a_kill(bench: FamilyBench, point: str) -> None:
+    with bench.killed_at(point):
+        assert bench.daemon.ctl("detach", "a", check=False).returncode == 1
+    bench.daemon.start()
+    bench.assert_clean("a")
+
+
+def test_lease_outlasts_two_kills_and_a_dirty_pod(bench: FamilyBench) -> None:
+    family = bench.vf.pf.family
+    attach_after_a_kill(bench, KILLS[family][0])
+    bench.assert_owned("a")
+    with closing(Workload("a", host_link="mgmt0")) as workload:
+        # A bound VF refuses another MAC.
+        workload.do("mac", check=False)
+        workload.do(*(act for act in EVERYTHING if act != "mac"
+                      and not (family == "ib" and act in ONLY_ON_ETHERNET)))
+        release_with_a_kill(bench, KILLS[family][1])
+        bench.attach("next", "bare")
+        assert set(traces("net1", "next")) <= ({"broadcast"} if family == "ib" else set())
+    assert can_send("next")
+    bench.daemon.ctl("detach", "next")
+    bench.assert_clean("next")
+    # A GUID takes a bind.
+    assert family == "ib" or bench.binds.count() == 0
+
+
+@pytest.mark.matrix
+def test_kill_at_every_point(bench: FamilyBench) -> None:
+    attach, release = ([point for point in fault_points() if point.startswith(direction)]
+                       for direction in ("attach/", "release/"))
+    for attach_point, release_point in zip_longest(attach, release):
+        if attach_point:
+            attach_after_a_kill(bench, attach_point)
+        else:
+            bench.attach("a")
+        bench.assert_owned("a")
+        release_with_a_kill(bench, release_point)
+    assert bench.vf.pf.family == "ib" or bench.binds.count() == 0
+
+
+@pytest.mark.usefixtures("load")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_short_soak(family: str) -> None:
+    result = run(ROOT / "tests/soak/run", "--inside", "--kind=vf", f"--family={family}",
+                 "--count=6", f"--seed={FAMILIES.index(family)}", check=False, timeout=300)
+    assert result.returncode == 0, result.stdout + result.stderr
