@@ -59,8 +59,9 @@ bool check_network_manager(struct doctor *doctor)
 		const struct pooled *member = &doctor->members[i];
 
 		has_vfs |= member->pool->mode == POOL_SRIOV;
-		if (member->pool->mode != POOL_SHARED && !member->planned &&
-		    member->info.ifindex > 0 &&
+		/* Something has to give a link the addresses that a workload inherits. */
+		if (member->pool->mode != POOL_SHARED && !member->pool->needs_address &&
+		    !member->planned && member->info.ifindex > 0 &&
 		    is_managed(buffer_text(&states), member->info.hardware.name))
 			device_list_add(&managed, member->info.hardware.name);
 	}
