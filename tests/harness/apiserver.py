@@ -127,7 +127,7 @@ class ApiServer:
                    f"--tls-cert-file={self.ca_file}", f"--tls-private-key-file={self.key_file}",
                    f"--client-ca-file={self.ca_file}", f"--token-auth-file={self.home}/tokens.csv",
                    "--authorization-mode=RBAC", "--service-account-issuer=test",
-                   f"--service-account-key-file={self.key_file}",
+                   f"--service-account-key-file={self.ca_file}",
                    f"--service-account-signing-key-file={self.key_file}", "--allow-privileged",
                    "--feature-gates=MutatingAdmissionPolicy=true",
                    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
