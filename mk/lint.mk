@@ -20,6 +20,7 @@ tidy = @echo '  TIDY   $<'; \
 TIDY_FLAGS = $(SOURCE_FLAGS) $(WARNINGS) -isystem $(GENERATED)
 
 .PHONY: lint lint-deps lint-format lint-includes lint-shell lint-flake8 lint-mypy lint-tidy lint-always
+.PHONY: lint-standin
 
 lint-deps:
 	$(call need,$(LINT_PACKAGES))
@@ -50,7 +51,12 @@ lint-mypy:
 		$(foreach f,$(python_files),$(if $(filter test_%.py,$(notdir $f)),,$f))
 
 lint-tidy: $(addprefix lint-tidy/,$(MAIN_SOURCES) $(MODULE_SOURCES) $(CTL_SOURCES) \
-	$(HOOK_SOURCES) $(wildcard bpf/*.c tests/*/*.c))
+	$(HOOK_SOURCES) $(wildcard bpf/*.c tests/*/*.c)) lint-standin
+
+# It needs the lab's kernel, and comes last so that tests which run beside it have fetched that.
+lint-standin:
+	@echo '  TIDY   tests/lab/standin/module'
+	@output=$$(tests/lab/standin/tidy $(CLANG_TIDY) 2>&1) || { printf '%s\n' "$$output"; exit 1; }
 
 lint-tidy/bpf/%: bpf/% lint-always
 	$(call tidy,$(BPF_FLAGS))
