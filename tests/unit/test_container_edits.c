@@ -9,7 +9,7 @@ static const struct source_type containers = { .flags = SOURCE_BY_PROCESS };
 static const struct config config = { .resource_prefix = "vfplug.io" };
 static struct core core = { .config = &config };
 static struct lease lease;
-static struct attachment attachment = { .lease = &lease }, *list = &attachment;
+static struct attachment attachment = { .core = &core, .lease = &lease }, *list = &attachment;
 static struct workload workload;
 static struct container_edits edits;
 static struct error failure;

@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "core/address_state.h"
 #include "core/allocate.h"
+#include "core/allocator.h"
 #include "core/attachment_list.h"
 #include "core/carrier.h"
 #include "core/conflict.h"
@@ -117,6 +119,24 @@ const char *carrier_cause(const struct attachment *attachment)
 	return "";
 }
 
+bool address_is_contested(const struct attachment *attachment, struct error *reason)
+{
+	(void)attachment, (void)reason;
+	return false;
+}
+
+/* Only trials need these two. */
+int candidates_list(const struct core *core, struct candidates *candidates)
+{
+	(void)core, (void)candidates;
+	return -ENOSYS;
+}
+
+void candidates_clear(struct candidates *candidates)
+{
+	(void)candidates;
+}
+
 int allocate_devices(struct workload *workload, struct plan *plan, struct error *error)
 {
 	if (node.allocate_result < 0)
@@ -126,6 +146,7 @@ int allocate_devices(struct workload *workload, struct plan *plan, struct error 
 
 		if (!attachment || !(attachment->lease = calloc(1, sizeof(*attachment->lease))))
 			abort();
+		attachment->core = &node.core;
 		attachment->workload = workload;
 		attachment->device = &node.device;
 		attachment->lease->position = workload_is_adding(workload)

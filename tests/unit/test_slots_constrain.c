@@ -104,8 +104,9 @@ static void add(struct bench *bench, const char *pf, int32_t node, size_t count)
 /* The PFs that the pod gets with that label, or why it gets none. */
 static const char *choose(struct bench *bench, const char *net)
 {
-	const struct subject subject = { "ml", &bench->pod.request.labels,
-					 &bench->pod.request.annotations, 0, NULL };
+	const struct subject subject = { .namespace = "ml",
+					 .labels = &bench->pod.request.labels,
+					 .annotations = &bench->pod.request.annotations };
 	struct candidate items[DEVICES_MAX];
 	struct candidates candidates = { .items = items, .count = bench->count };
 	CLEANUP(plan_clear) struct plan plan = { 0 };
