@@ -20,7 +20,10 @@ static const struct {
 	struct driver_traits traits;
 } ethernet[] = {
 	{ "bnxt_en",
-	  { .may_lack = QOS | QINQ, .spoof_check_starts_off = true, .hides_vlan_proto = true } },
+	  { .may_lack = QOS | QINQ,
+	    .spoof_check_starts_off = true,
+	    .keeps_chosen_mac = true,
+	    .hides_vlan_proto = true } },
 	{ "efa", { .no_link = true } },
 	{ "hv_netvsc", { .has_paired_vf = true } },
 	{ "i40e", { .lacks = QINQ | MIN_RATE, .no_rdma_on_vfs = true } },

@@ -22,6 +22,7 @@ struct driver_traits {
 	bool spoof_check_starts_off;
 	bool spoof_check_needs_admin_mac; /* with a zero one, it drops all that the VF sends */
 	bool admin_mac_is_exact; /* it never reports a MAC that the VF chose as the admin MAC */
+	bool keeps_chosen_mac; /* and reports it after a zero admin MAC, even if the VF is idle */
 	bool skips_same_admin_mac; /* writing the one that it reports does not bind the VF */
 	bool hides_vlan_proto; /* it reports 802.1Q for both, and skips a write of the same tag */
 	bool no_link; /* it makes only an RDMA device, which cannot change namespace */

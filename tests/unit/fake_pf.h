@@ -27,6 +27,7 @@ struct card {
 	bool checks_against_admin_mac;
 	bool hides_protocol; /* and skips a write of the tag that it has */
 	bool shows_chosen_mac; /* as the admin MAC; one that was written binds the VF */
+	bool keeps_chosen_mac; /* and shows it again once the admin MAC is zero */
 	bool skips_same_mac;
 	bool takes_only_admin_mac; /* on the link */
 	/* The VF resets after a VLAN, trust or MAC write. Then its link takes the admin MAC, or
@@ -78,6 +79,7 @@ static const struct card card_bnxt = {
 	.driver = "bnxt_en",
 	.spoof_check_off = true,
 	.hides_protocol = true,
+	.keeps_chosen_mac = true,
 	.shows_chosen_mac = true,
 };
 
@@ -96,7 +98,7 @@ struct netlink {
 	struct card card;
 	uint32_t values[VF_SETTING_COUNT];
 	struct hwaddr admin;
-	struct hwaddr link;
+	struct hwaddr link; /* without a link, what the VF's last driver chose */
 	uint32_t mtu;
 	bool up;
 	bool bound;
@@ -266,6 +268,8 @@ static void set_admin_mac(const uint32_t *words)
 		return;
 	memcpy(pf.admin.bytes, &words[1], 6);
 	pf.bound = !hwaddr_is_zero(&pf.admin);
+	if (!pf.bound && pf.card.keeps_chosen_mac)
+		pf.admin = pf.link;
 	start_reset();
 }
 

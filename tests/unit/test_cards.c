@@ -364,6 +364,18 @@ static void test_8021ad_on_bnxt_arrives_stays_and_goes(void **state)
 	}
 }
 
+static void test_mac_that_bnxt_remembers_does_not_keep_a_vf_without_a_link_back(void **state)
+{
+	(void)state;
+	start(&card_bnxt);
+	pf.no_link = true;
+	assert_done(attach());
+	pf.admin = pf.link = MAC(7);
+	assert_done(release());
+	assert_done(vf_clear(&vf, ARPHRD_ETHER, 0, &failure));
+	assert_false(pf.bound);
+}
+
 static void test_rate_that_needs_carrier_says_so(void **state)
 {
 	const struct card *const cards[] = { &card_ice, &card_igb, &card_ixgbe };
@@ -472,6 +484,8 @@ int main(void)
 		cmocka_unit_test(test_pf_without_a_list_refuses_the_rest_by_name),
 		cmocka_unit_test(test_mac_binds_an_ice_vf_even_if_it_has_announced_it),
 		cmocka_unit_test(test_8021ad_on_bnxt_arrives_stays_and_goes),
+		cmocka_unit_test(
+			test_mac_that_bnxt_remembers_does_not_keep_a_vf_without_a_link_back),
 		cmocka_unit_test(test_rate_that_needs_carrier_says_so),
 		cmocka_unit_test(test_list_that_the_kernel_cuts_is_not_waited_for),
 		cmocka_unit_test(test_table_lacks_what_the_cards_refuse),

@@ -46,9 +46,12 @@ bool vf_admin_mac_is_back(const struct vf *vf, const struct hwaddr *is,
 {
 	if (is->length == 0 || hwaddr_equal(is, written))
 		return true;
-	return hwaddr_is_zero(written) &&
-	       (hwaddr_is_zero(is) ||
-		(!vf_traits(vf)->admin_mac_is_exact && hwaddr_equal(is, link_mac)));
+	if (!hwaddr_is_zero(written))
+		return false;
+	if (link_mac->length == 0)
+		return hwaddr_is_zero(is) || vf_traits(vf)->keeps_chosen_mac;
+	return hwaddr_is_zero(is) ||
+	       (!vf_traits(vf)->admin_mac_is_exact && hwaddr_equal(is, link_mac));
 }
 
 static bool link_is_right(const struct macs *now, const struct macs *wanted)
