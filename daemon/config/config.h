@@ -89,7 +89,7 @@ static inline enum lease_kind pool_kind(const struct pool *pool, uint16_t link_t
 	const enum lease_kind kind =
 		kind_select(pool->device_type, pool->mode == POOL_SHARED, link_type);
 
-	return kind == LEASE_MACVLAN && pool->share_link == SHARE_IPVLAN ? LEASE_IPVLAN : kind;
+	return pool->share_link == SHARE_IPVLAN ? kind_variant(kind, KIND_LOWER_MAC) : kind;
 }
 
 /* The flags that its devices' kind has whatever their link type. */

@@ -32,6 +32,18 @@ enum lease_kind kind_select(enum device_type device_type, bool shared, uint16_t 
 	return for_any;
 }
 
+enum lease_kind kind_variant(enum lease_kind kind, enum kind_flag flag)
+{
+	const struct kind *plain = &lease_kinds[kind];
+
+	for (enum lease_kind other = 0; other < LEASE_KIND_COUNT; other++)
+		if (lease_kinds[other].device_type == plain->device_type &&
+		    lease_kinds[other].link_type == plain->link_type &&
+		    lease_kinds[other].flags == (plain->flags | flag))
+			return other;
+	return kind;
+}
+
 enum lease_kind kind_by_name(const char *name)
 {
 	enum lease_kind kind = 0;

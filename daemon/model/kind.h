@@ -15,6 +15,7 @@ enum kind_flag {
 	KIND_HAS_LINK = 1 << 0, /* the workload gets a link */
 	KIND_SHARED = 1 << 1, /* the device stays on the host, and the lease is one share of it */
 	KIND_USER_DRIVER = 1 << 2, /* the workload drives it, through a VFIO group */
+	KIND_LOWER_MAC = 1 << 3, /* its link has the MAC of the link below */
 };
 
 #define KIND_CONSTANT(constant, ...) constant,
@@ -35,5 +36,7 @@ extern const struct kind lease_kinds[];
 bool kind_is_for(enum lease_kind kind, enum device_type device_type, bool shared);
 /* The config allows only pools that have a kind for every link type. */
 enum lease_kind kind_select(enum device_type device_type, bool shared, uint16_t link_type);
+/* The kind that differs only in having the flag, or else the same. */
+enum lease_kind kind_variant(enum lease_kind kind, enum kind_flag flag);
 /* LEASE_KIND_COUNT: there is none. */
 enum lease_kind kind_by_name(const char *name);

@@ -12,5 +12,5 @@
 	    KIND_SHARED | KIND_HAS_LINK)                                 \
 	ROW(LEASE_RDMA, rdma, DEVICE_TYPE_NETDEVICE, LINK_TYPE_NONE, 0)  \
 	ROW(LEASE_IPVLAN, ipvlan, DEVICE_TYPE_NETDEVICE, ARPHRD_ETHER,   \
-	    KIND_SHARED | KIND_HAS_LINK)                                 \
+	    KIND_SHARED | KIND_HAS_LINK | KIND_LOWER_MAC)                \
 	ROW(LEASE_HCA, hca, DEVICE_TYPE_NETDEVICE, 0, KIND_SHARED)
