@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 
 import pytest
 import yaml
@@ -26,6 +27,12 @@ def objects(text):
     """By kind and name, without what has no meaning: the order of mounts, a config's comments."""
     found = {(each["kind"], each["metadata"]["name"]): each
              for each in yaml.safe_load_all(text) if each and each["kind"] != "Namespace"}
+    for (kind, _), each in found.items():
+        # kustomize does not know that these have none.
+        if kind.startswith("ValidatingAdmissionPolicy"):
+            each["metadata"].pop("namespace", None)
+        for rule in each.get("spec", {}).get("validations", []):
+            rule["expression"] = " ".join(rule["expression"].split())
     pod = found["DaemonSet", "vfplug"]["spec"]["template"]["spec"]
     for items in pod["volumes"], pod["containers"][0]["volumeMounts"]:
         items.sort(key=lambda item: item["name"])
@@ -51,19 +58,26 @@ def test_lint_passes_and_the_version_is_the_daemons():
 def test_the_chart_and_the_plain_manifests_agree(tmp_path, components, values, namespace):
     base = os.path.relpath(MANIFESTS, tmp_path)
     (tmp_path / "kustomization.yaml").write_text(json.dumps({
-        "namespace": namespace, "resources": [base],
+        "namespace": "" if namespace == "vfplug" else namespace, "resources": [base],
         "components": [f"{base}/{name}" for name in components]}))
     plain = objects(run(program("kubectl"), "kustomize", tmp_path).stdout)
     assert objects(render(f"--set={values}", namespace=namespace)) == plain
     assert (("ServiceAccount", "vfplug") in plain) == ("api" in components)
 
 
-@pytest.mark.parametrize("value", ["api.enable=true", "metrics.port=0", "config.pools=x",
-                                   "files.config=x", "hookDir=bin"])
-def test_the_schema_names_a_bad_value(value):
+def test_the_component_can_be_turned_on_in_place(tmp_path):
+    file = shutil.copytree(MANIFESTS, tmp_path / "copy") / "kustomization.yaml"
+    file.write_text(file.read_text().replace("#components:\n#  - api", "components:\n  - api"))
+    assert objects(run(program("kubectl"), "kustomize", file.parent).stdout) == objects(render())
+
+
+@pytest.mark.parametrize("value, name", [
+    ("api.enable=true", "enable"), ("metrics.port=0", "port"), ("config.pools=x", "config"),
+    ("files.extra=x", "extra"), ("hookDir=bin", "hookDir")])
+def test_the_schema_names_a_bad_value(value, name):
     result = helm("template", CHART, f"--set={value}", check=False)
     assert result.returncode != 0 and "schema" in result.stderr
-    assert re.split("[.=]", value)[0] in result.stderr
+    assert name in result.stderr
 
 
 def test_helm_installs_the_guides_config_unchanged(api, tmp_path):

@@ -71,7 +71,7 @@ def test_a_name_stays_a_name(api, probe):
     api.create(LEASES, lease("one"))
     for name in "", ".", "..", "../leases/one", None:
         assert probe.ask("delete", name=name)["message"] == "not sent"
-    for name in "one?x=1", "one#", "one HTTP/1.1\r\nX: y":
+    for name in "one?x=1", "one#", "one 1\r\nX: y":
         assert probe.ask("delete", name=name)["body"]["details"]["name"] == name
     assert len(api.items(LEASES)) == 1
 

@@ -4,6 +4,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: vfplug
+  namespace: vfplug
   labels: {app.kubernetes.io/name: vfplug}
 automountServiceAccountToken: false
 ---
@@ -35,6 +36,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: vfplug
+  namespace: vfplug
   labels: {app.kubernetes.io/name: vfplug}
 rules:
   # Blocks of addresses.
@@ -46,6 +48,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: vfplug
+  namespace: vfplug
   labels: {app.kubernetes.io/name: vfplug}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: vfplug}
 subjects:
