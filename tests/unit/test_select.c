@@ -116,8 +116,8 @@ static void test_a_device_is_selected_as_it_was_before_the_daemon_changed_it(voi
 		{ .mode = POOL_HOST_DEVICE, .selectors = { .if_names = STRV("*") } },
 	};
 	const struct config config = { .pools = pools, .pool_count = ARRAY_SIZE(pools) };
-	const struct original_driver iavf = { true, "iavf", "" }, other = { true, "ixgbevf", "" },
-				     none = { 0 };
+	const struct original_driver iavf = { .known = true, .driver = "iavf" },
+				     other = { .known = true, .driver = "ixgbevf" }, none = { 0 };
 	const struct hardware stray = { .name = "vfplug0123abcd" }, own = { .name = "vfplug0" };
 
 	(void)state;

@@ -117,11 +117,29 @@ static void mark_stale(struct route_ties *ties, struct route_tie *tie)
 	tie->stale = true;
 }
 
+static bool is_ipv4_default(const struct route_tie *tie)
+{
+	return tie->kind == TIE_DEFAULT && tie->to.ip.family == AF_INET;
+}
+
+/* In a cloud, a /32 can be a link's only address. That is worth a dump once a default route that
+ * has gone with it could pass for a better one than another. */
+static void doubt_rivals(struct route_ties *ties)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < ties->count; i++)
+		count += is_ipv4_default(&ties->items[i]);
+	for (size_t i = 0; count > 1 && i < ties->count; i++)
+		if (ties->items[i].lost_address)
+			mark_stale(ties, &ties->items[i]);
+}
+
 static int follow_route(struct route_ties *ties, struct nlmsghdr *event)
 {
 	CLEANUP(ip_route_clear) struct ip_route route = { 0 };
 	const bool added = event->nlmsg_type == RTM_NEWROUTE;
-	const int r = ip_route_parse(event, &route);
+	int r = ip_route_parse(event, &route);
 
 	if (r < 0)
 		return r == -ENOMSG ? 0 : r;
@@ -132,7 +150,10 @@ static int follow_route(struct route_ties *ties, struct nlmsghdr *event)
 		if (tie->table == route.table && prefix_equal(&tie->to, &route.to))
 			mark_stale(ties, tie);
 	}
-	return added ? route_ties_add(ties, &route) : 0;
+	r = added ? route_ties_add(ties, &route) : 0;
+	if (route.to.length == 0)
+		doubt_rivals(ties);
+	return r;
 }
 
 /* The kernel says nothing of the IPv4 routes that it drops with a link. */
@@ -171,16 +192,16 @@ static int follow_address(struct route_ties *ties, struct nlmsghdr *event)
 	if (r < 0)
 		return r == -ENOMSG ? 0 : r;
 	link_routes_doubt_address(&ties->own, &address);
-	/* A link's routes go with its last IPv4 address, which is seldom a service's /32.
-	 * A cloud's address can be one, and no default route may count as better that has gone. */
+	/* A link's routes go with its last IPv4 address, which is seldom a service's /32. */
 	if (address.prefix.ip.family == AF_INET && address.prefix.length < 32)
 		mark_link_stale(ties, address.ifindex);
 	for (size_t i = 0; i < ties->count; i++)
-		if (ip_equal(&ties->items[i].source, &address.prefix.ip) ||
-		    (ties->items[i].kind == TIE_DEFAULT &&
-		     ties->items[i].ifindex == address.ifindex &&
-		     address.prefix.ip.family == AF_INET))
+		if (ip_equal(&ties->items[i].source, &address.prefix.ip))
 			mark_stale(ties, &ties->items[i]);
+	for (size_t i = 0; address.prefix.ip.family == AF_INET && i < ties->count; i++)
+		ties->items[i].lost_address |= is_ipv4_default(&ties->items[i]) &&
+					       ties->items[i].ifindex == address.ifindex;
+	doubt_rivals(ties);
 	return 0;
 }
 
