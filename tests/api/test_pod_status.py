@@ -6,6 +6,7 @@ from harness.api_node import NAME, STATUS
 from harness.apiserver import NAMESPACES
 from harness.net import ip
 from harness.nri_node import interfaces
+from harness.shell import wait_for
 
 MULTUS = [{"name": "cbr0", "interface": "eth0", "ips": ["10.244.0.5"], "default": True, "dns": {}}]
 
@@ -28,6 +29,7 @@ def test_the_annotation_has_the_files_entries_beside_those_of_multus(node):
     node.edit("a", annotations={STATUS: json.dumps(MULTUS)})
     assert node.wait_annotation("a", "eth0", "net1") == merged
     node.edit("a", annotations={STATUS: "[{broken"})
+    wait_for(lambda: node.annotation_text("a") != "[{broken", "the annotation to be mended")
     node.wait_annotation("a", "net1")
     node.edit("a", annotations={STATUS: json.dumps(MULTUS)})
     node.wait_annotation("a", "eth0", "net1")
@@ -50,23 +52,23 @@ def test_events_tell_of_refusal_degradation_and_recovery_and_fold_repeats(node):
     node.wait_event("second", "Recovered")
     node.wait_annotation("first")
 
-    for count in 1, 2:
-        ip("link set port0 down", "wire")
-        assert "net1 has no carrier" in node.wait_event("second", "Degraded", count)["note"]
-        if count == 2:
-            node.daemon.stop()
-            node.resume(second)
-        ip("link set port0 up", "wire")
-        if count == 1:
-            node.wait_event("second", "Recovered", 2)
-    # Its container has no receipt, as far as the new daemon is told.
     node.runtime.create_container(second)
-    node.daemon.wait_workload(second.title, "ready")
+    ip("link set port0 down", "wire")
+    assert "net1 has no carrier" in node.wait_event("second", "Degraded")["note"]
+    ip("link set port0 up", "wire")
+    node.wait_event("second", "Recovered", 2)
+
+    # A restart is no news, but the end of what was wrong before it is.
+    ip("link set port0 down", "wire")
+    node.wait_event("second", "Degraded", 2)
+    node.daemon.stop()
+    node.resume(second)
+    ip("link set port0 up", "wire")
+    node.wait_event("second", "Recovered")
     node.daemon.ctl("detach", second.title)
     node.wait_event("second", "Detached")
     reasons = [event["reason"] for event in node.events("second")]
-    assert reasons[:4] == ["AttachFailed", "Attached", "Recovered", "Degraded"]
-    assert reasons.count("Attached") == 1
+    assert reasons == ["AttachFailed", "Attached", "Recovered", "Degraded", "Recovered", "Detached"]
     assert [event["reason"] for event in node.events("first")] == ["Attached"]
 
 

@@ -33,7 +33,7 @@ class ApiNode(Node):
         self.sources["kubelet"] = {"dir": str(kubelet.directory)}
         return kubelet
 
-    def policy(self, name: str, live: bool = False, **interface: object) -> Json:
+    def policy(self, name: str, live: bool = False, /, **interface: object) -> Json:
         """For pods that have the label NAME, with an address from host-local."""
         ipam = {"type": "host-local", "dataDir": str(self.daemon.home / "ipam"),
                 "ranges": [[{"subnet": "192.0.2.0/24"}]]}
@@ -79,9 +79,12 @@ class ApiNode(Node):
     def label_node(self, **labels: Optional[str]) -> None:
         self.api.patch(f"{NODES}/{NAME}", {"metadata": {"labels": labels}})
 
-    def annotation(self, name: str) -> list[Json]:
+    def annotation_text(self, name: str) -> str:
         metadata = self.api.get(f"{NAMESPACES}/ml/pods/{name}")["metadata"]
-        entries: list[Json] = json.loads(metadata.get("annotations", {}).get(STATUS, "[]"))
+        return str(metadata.get("annotations", {}).get(STATUS, "[]"))
+
+    def annotation(self, name: str) -> list[Json]:
+        entries: list[Json] = json.loads(self.annotation_text(name))
         return entries
 
     def wait_annotation(self, name: str, *names: str) -> list[Json]:

@@ -73,6 +73,12 @@ void netns_close(struct netns *netns)
 	(void)netns;
 }
 
+int netns_run(int netns_fd, int (*function)(void *userdata), void *userdata)
+{
+	(void)netns_fd;
+	return function(userdata);
+}
+
 void core_schedule(struct core *core)
 {
 	(void)core;
