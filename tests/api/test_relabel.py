@@ -225,5 +225,5 @@ def test_a_running_container_of_a_real_containerd_gets_and_loses_its_interface(n
         node.edit("a", labels={"live": None})
         node.daemon.start()
         node.wait_annotation("a")
-        node.wait_clean()
+        node.daemon.wait_all_free(1)
         assert "eth0" in containerd.exec(container, "ip link; ! ip link show net1")

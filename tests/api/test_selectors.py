@@ -157,8 +157,14 @@ def test_a_namespaces_labels_are_checked_or_the_pod_is_refused(node):
         node.daemon.wait_workload(pod.title, "ready")
         node.runtime.stop_pod(pod)
 
+    # What an outage has hidden counts before any pod that waits for its end.
+    node.access.cut()
+    wait_for(lambda: "cannot check the namespaceSelector" in explain(), "the outage to show")
+    waiting = node.run("waiting", "fast", state="failed")
     node.api.add_namespace("ml")
+    node.access.restore()
     node.wait_interfaces(outside)
+    assert not interfaces(waiting) and node.runtime.create_container(waiting).is_empty()
     assert list(interfaces(inside)) == ["net1"]
     assert node.daemon.status()["outdated"] == [
         {"workload": "ml/inside", "policy": "fast", "reason": "unmatched"}]

@@ -7,6 +7,7 @@
 #include "store/cordons.h"
 #include "store/ipam_record.h"
 #include "store/lease_file.h"
+#include "store/node_file.h"
 #include "store/original_driver.h"
 #include "fallback.h"
 #include "counters/hw_totals.h"
@@ -363,6 +364,41 @@ static void test_a_lease_says_when_it_was_attached_unless_it_is_older(void **sta
 	assert_false(load(*state, "share", NODES_BOOT)->rdma.port.has_gid_index);
 }
 
+static void test_the_stored_labels_are_those_of_one_node(void **state)
+{
+	CLEANUP(labels_clear) struct labels labels = { 0 };
+	const struct copy *copy = *state;
+	struct error error;
+	char directory[64];
+
+	TEXT_FORMAT(directory, "%s/node", copy->root);
+	assert_int_equal(node_file_load(directory, "worker", &labels, &error), 0);
+	assert_string_equal(labels_get(&labels, "card"), "a");
+	labels_clear(&labels);
+	assert_int_equal(node_file_load(directory, "clone", &labels, &error), -ENOENT);
+
+	/* A write that fails leaves no older labels behind. */
+	shell("mkdir %s/node.json.tmp", directory);
+	assert_true(node_file_save(directory, "worker", &labels, &error) < 0);
+	assert_false(file_exists("%s/node.json", directory));
+}
+
+static void test_a_relabelled_workload_has_a_free_position(void **state)
+{
+	CLEANUP(workload_file_clear) struct workload_file file = { 0 };
+	const struct copy *copy = *state;
+	struct error error;
+	char directory[64];
+
+	TEXT_FORMAT(directory, "%s/relabelled", copy->root);
+	assert_int_equal(workload_file_load(directory, "d5e4c0c6-cb0b-4de3-9111-ef010bf1bb06",
+					    15561, &file, &error),
+			 0);
+	assert_true(file.request.relabelled && file.request.bare);
+	assert_string_equal(file.request.policies.items[0], REQUEST_GAP);
+	assert_string_equal(file.request.policies.items[1], "two");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, copy_samples, remove_copy)
 
 int main(void)
@@ -380,6 +416,8 @@ int main(void)
 		TEST(test_cordons_name_a_pool_and_a_device),
 		TEST(test_the_hook_finds_the_required_label_keys),
 		TEST(test_a_policy_still_has_the_hash_that_its_lease_has),
+		TEST(test_the_stored_labels_are_those_of_one_node),
+		TEST(test_a_relabelled_workload_has_a_free_position),
 		TEST(test_a_lease_of_another_boot_is_dropped),
 		TEST(test_a_cut_lease_is_set_aside_and_still_names_its_device),
 		TEST(test_a_lease_of_a_later_release_is_left_as_it_is),
