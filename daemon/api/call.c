@@ -106,7 +106,8 @@ void calls_abandon(struct api *api)
 
 static void finish(struct api_call *call, struct api_reply reply, struct error *error)
 {
-	CLEANUP(api_call_free) struct api_call *unowned = call->has_owner ? NULL : call;
+	/* An owner may free it in the callback. */
+	struct api_call *unowned = call->has_owner ? NULL : call;
 
 	if (reply.result < 0)
 		error_prepend(error, "cannot %s", call->action.text);
@@ -114,6 +115,7 @@ static void finish(struct api_call *call, struct api_reply reply, struct error *
 	stop(call);
 	if (call->callback)
 		call->callback(call->userdata, &reply);
+	api_call_free(&unowned);
 }
 
 static bool send_again(struct api_call *call, const struct https_answer *answer)

@@ -66,36 +66,45 @@ static bool is_set(const struct node *node)
 {
 	bool flag = true;
 
-	if (!node || node->kind != NODE_SCALAR)
-		return node && node->item_count + node->pair_count > 0;
+	if (node->kind != NODE_SCALAR)
+		return node->item_count + node->pair_count > 0;
 	scalar_to_bool(node_text(node), &flag);
 	return node_text(node)[0] && flag;
 }
 
-/* The `kind` of the entry of `list` that `referrer` names under `key`. */
-static int find_entry(const struct node *root, const struct node *referrer, const char *key,
-		      const char *list, const char *kind, const struct node **ret,
-		      struct error *error)
+static int check_keys(const struct node *map, struct error *error)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(refused_keys); i++) {
+		const struct node_pair *pair = node_find(map, refused_keys[i]);
+
+		if (pair && is_set(pair->value))
+			return place_refuse(
+				pair->key->place, error,
+				"%s is not supported; expected a server that is reached directly and verified, and a token, a tokenFile or a client certificate",
+				refused_keys[i]);
+	}
+	return 0;
+}
+
+/* The `kind` of the entry of `list` that `referrer` names under `key`. NULL: the error says why. */
+static const struct node *find_entry(const struct node *root, const struct node *referrer,
+				     const char *key, const char *list, const char *kind,
+				     struct error *error)
 {
 	const struct node *entries = node_get(root, list), *name = node_get(referrer, key);
 
-	if (!node_text(name)[0])
-		return place_refuse(referrer->place, error, "%s is missing", key);
+	if (!name || !node_text(name)[0]) {
+		place_write(referrer->place, error, "%s is missing", key);
+		return NULL;
+	}
 	for (size_t i = 0; i < node_length(entries); i++) {
 		const struct node *entry = node_at(entries, i), *found = node_get(entry, kind);
 
-		if (!found || !text_equal(node_text(node_get(entry, "name")), name->text))
-			continue;
-		for (size_t j = 0; j < ARRAY_SIZE(refused_keys); j++)
-			if (is_set(node_get(found, refused_keys[j])))
-				return place_refuse(
-					node_find(found, refused_keys[j])->key->place, error,
-					"%s is not supported; expected a server that is reached directly and verified, and a token, a tokenFile or a client certificate",
-					refused_keys[j]);
-		*ret = found;
-		return 0;
+		if (found && text_equal(node_text(node_get(entry, "name")), name->text))
+			return check_keys(found, error) < 0 ? NULL : found;
 	}
-	return place_refuse(name->place, error, "%s names no entry of %s", key, list);
+	place_write(name->place, error, "%s names no entry of %s", key, list);
+	return NULL;
 }
 
 /* As in kubectl: a token's file goes before the token, and other data before their files. */
@@ -157,9 +166,9 @@ int kubeconfig_parse(const char *path, const char *bytes, size_t length,
 		     struct api_credentials *credentials, struct error *error)
 {
 	CLEANUP(document_clear) struct document document = { 0 };
-	const struct node *root, *context = NULL, *cluster = NULL, *user = NULL;
+	const struct node *root, *context, *cluster, *user;
 	struct error cause;
-	int r = document_parse(&document, path, bytes, length, &cause);
+	const int r = document_parse(&document, path, bytes, length, &cause);
 
 	/* The parser's own words may quote the file. */
 	if (r < 0) {
@@ -171,10 +180,9 @@ int kubeconfig_parse(const char *path, const char *bytes, size_t length,
 	root = document.root;
 	if (!root || root->kind != NODE_MAP)
 		return error_set(error, -EINVAL, "%s is not a kubeconfig", path);
-	r = find_entry(root, root, "current-context", "contexts", "context", &context, error);
-	if (r == 0)
-		r = find_entry(root, context, "cluster", "clusters", "cluster", &cluster, error);
-	if (r == 0)
-		r = find_entry(root, context, "user", "users", "user", &user, error);
-	return r < 0 ? r : read_context(path, cluster, user, credentials, error);
+	context = find_entry(root, root, "current-context", "contexts", "context", error);
+	cluster =
+		context ? find_entry(root, context, "cluster", "clusters", "cluster", error) : NULL;
+	user = cluster ? find_entry(root, context, "user", "users", "user", error) : NULL;
+	return user ? read_context(path, cluster, user, credentials, error) : -EINVAL;
 }

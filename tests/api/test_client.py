@@ -11,7 +11,8 @@ from harness.shell import wait_for
 
 
 def lease(name, space="a", **metadata):
-    return {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": {"holderIdentity": "n1"},
+    return {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+            "spec": {"holderIdentity": "n1"},
             "metadata": {"name": name, "labels": {"vfplug.io/space": space}, **metadata}}
 
 
@@ -123,6 +124,17 @@ def test_a_watch_resumes_after_a_cut_without_listing_again(api, access, probe):
     assert probe.ask("get", name="unwatched")["result"] == "OK"
 
 
+@pytest.mark.matrix
+def test_a_watch_outlasts_a_restart_of_the_server(api, probe):
+    probe.send("watch")
+    probe.changes_until("end")
+    api.stop()
+    probe.changes_until("stale")
+    api.start()
+    api.create(LEASES, lease("new"))
+    probe.changes_until("put new")
+
+
 def test_410_lists_again_and_pages_are_one_list(script):
     server, probe = script
     probe.send("watch")
@@ -152,8 +164,8 @@ def test_a_stream_that_is_cut_inside_an_event_resumes_from_the_bookmark_before(s
     server.next().answer(200, page())
     watch = server.next()
     watch.stream()
-    whole = event("ADDED", "a", "11")
-    for piece in whole[:20], whole[20:], event("BOOKMARK", "", "15"), event("ADDED", "b", "16")[:-9]:
+    whole, half = event("ADDED", "a", "11"), event("ADDED", "b", "16")[:-9]
+    for piece in whole[:20], whole[20:], event("BOOKMARK", "", "15"), half:
         watch.write(piece)
     watch.cut()
     watch = server.next()
@@ -201,7 +213,7 @@ def test_429_is_obeyed(script, verb, fields):
     first = server.next()
     first.answer(429, headers="Retry-After: 1\r\n")
     second = server.next()
-    assert second.time - first.time >= 1
+    assert second.moment - first.moment >= 1
     second.answer(200, page())
     assert probe.next().get("result", "OK") == "OK"
 

@@ -20,7 +20,8 @@ def measure(build: Path, count: int) -> list[Result]:
                    for pod in server.items(f"{NAMESPACES}/ml/pods"))
 
     names = [f"pod{index}" for index in range(count)]
-    policy = {**veth.policy(ipam={"type": "vfplug", "subnet": "198.18.0.0/16"}), "live": True}
+    policy = veth.policy(ipam={"type": "vfplug", "subnet": "198.18.0.0/16"})
+    policy["live"] = True
     policy["match"] = {"namespaceSelector": {"matchLabels": {"team": "ml"}},
                        "matchLabels": crowd.MATCHING}
     with closing(ApiServer()) as server, rig.namespaces(names), rig.veths("dev", count + 1), \

@@ -35,8 +35,8 @@ class Probe:
             self.lines.put(json.loads(line))
 
     def send(self, verb: str, resource: str = "leases", **fields: object) -> None:
-        order = {"verb": verb, "resource": resource,
-                 "namespace": "vfplug" if resource == "leases" else None, **fields}
+        order: Json = {"verb": verb, "resource": resource,
+                       "namespace": "vfplug" if resource == "leases" else None, **fields}
         print(json.dumps(order), file=self.process.stdin, flush=True)
 
     def next(self) -> Json:
@@ -70,7 +70,7 @@ class Request:
 
     query: dict[str, str]
     token: str
-    time: float = field(default_factory=time.monotonic)
+    moment: float = field(default_factory=time.monotonic)
     output: "queue.Queue[Optional[bytes]]" = field(default_factory=queue.Queue)
 
     def answer(self, status: int, body: object = None, headers: str = "") -> None:

@@ -60,8 +60,9 @@ def kubeconfig(cluster: Json, user: Json) -> str:
 
 def free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-                for _ in range(count)]
+        ports = [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+                 for _ in range(count)]
+    return ports
 
 
 class Access(Relay):
