@@ -104,6 +104,8 @@ static int read_trial(const struct json *request, struct trial **ret, struct err
 		return error_set(
 			error, -EINVAL,
 			"\"settings\" must be as \"list\" gives them, with a name and without addresses");
+	if (text_replace(&trial->interface.settings.network, TRIAL_POLICY) < 0)
+		return error_no_memory(error);
 	if (json_is_true(json_get(request, "record")))
 		trial->calls = json_new_array();
 	*ret = TAKE_PTR(trial);
