@@ -36,7 +36,7 @@ def start(daemon, wire, count=2, **interface):
         wait_for(lambda: not daemon.workloads() and not scratch_processes(daemon), "the end")
         assert {name: fingerprint(name) for name in links()} == before
         assert [path for folder in ("leases", "workloads", "pods")
-                for path in (daemon.runtime_dir / folder).iterdir()] == []
+                for path in (daemon.runtime_dir / folder).glob("*")] == []
     return assert_clean
 
 
@@ -52,6 +52,13 @@ def running(daemon, *words):
             yield process
         finally:
             process.kill()
+
+
+def attach_request(daemon, settings=(), **fields):
+    listed, = send(daemon, encode("selftest", action="list")).answer()["result"]["interfaces"]
+    return encode("selftest", **{
+        "action": "attach", "name": "a", "pool": "fast", "device": "dev0", "netns_fd": 0,
+        "settings": {**listed["settings"], "name": "net1", **dict(settings)}, **fields})
 
 
 def finish(process):
@@ -116,8 +123,8 @@ def sniffer():
                 frames.append(tap.recv(2048))
 
 
-def test_faults_are_found_and_named(daemon, wire, tmp_path):
-    start(daemon, wire, mtu=1400)
+def test_broken_release_is_caught(daemon, wire):
+    start(daemon, wire)
     # The daemon neither restores nor notices.
     daemon.set_faults("skip release/attributes", "skip release/record")
     ran = daemon.ctl("selftest", "--rounds=0", check=False)
@@ -128,7 +135,8 @@ def test_faults_are_found_and_named(daemon, wire, tmp_path):
 
     for name in ("dev0", "dev1"):
         ip(f"link set {name} mtu 1500 txqueuelen 1000")
-    daemon.set_faults("skip attach/attributes", "skip release/attributes")
+    # Now it notices.
+    daemon.set_faults("skip release/attributes")
     assert {(case, check, reason.partition(":")[0])
             for case, check, reason in selftest(daemon).reasons("fail")} >= {
         ("changed from inside", "release", f"dev{index} is quarantined") for index in (0, 1)}
@@ -161,57 +169,57 @@ def test_links_on_different_networks_are_no_failure(daemon, wire):
         "they did not reach each other before"]
 
 
-def test_only_free_devices_are_used(daemon, wire, namespaces):
-    with closing(Node(daemon, wire, namespaces)) as node, ExitStack() as stack:
-        kubelet = Kubelet(daemon.home / "kubelet")
-        stack.callback(kubelet.stop)
-        kubelet.start()
+@pytest.fixture
+def node(daemon, wire, namespaces):
+    """Five devices, with a played kubelet and runtime."""
+    with closing(Node(daemon, wire, namespaces)) as own, ExitStack() as stack:
+        own.kubelet = Kubelet(daemon.home / "kubelet")
+        stack.callback(own.kubelet.stop)
+        own.kubelet.start()
         wire.plug_many(5)
-        ip("address add 198.51.100.7/24 dev dev4")
-        node.runtime.start()
-        daemon.start(veth.config(sources={"nri": {"socket": str(node.runtime.path)},
-                                          "kubelet": {"dir": str(kubelet.directory)}}))
-        kubelet.wait_allocatable(FAST, 5)
-        daemon.attach(namespaces.add("first"), "net=fast")
-        daemon.ctl("cordon", "dev1")
-        kubelet.wait_allocatable(FAST, 3)
-        kubelet.admit("ml/promised", FAST, 1)
-
-        outcome = selftest(daemon, rounds=2)
-        assert outcome.ok and outcome.devices() == {"dev3"} and outcome.result["devices"] == 1
-        assert {reason for _, _, reason in outcome.reasons("skipped")} == {
-            "it has an address on the host, so it is left alone", "it takes two free devices"}
-        assert len(kubelet.plugins[FAST].lists[-1]) and kubelet.healthy(FAST)
-
-        daemon.ctl("cordon", "fast")
-        outcome = selftest(daemon)
-        assert not outcome.ok and [check["result"] for check in outcome.checks] == ["skipped"]
+        daemon.start(veth.config(sources={"nri": {"socket": str(own.runtime.path)},
+                                          "kubelet": {"dir": str(own.kubelet.directory)}}))
+        own.runtime.start()
+        own.kubelet.wait_allocatable(FAST, 5)
+        yield own
 
 
-def test_a_pod_takes_a_device_from_a_selftest_that_hangs(daemon, wire, namespaces):
-    with closing(Node(daemon, wire, namespaces)) as node, ExitStack() as stack:
-        kubelet = Kubelet(daemon.home / "kubelet")
-        stack.callback(kubelet.stop)
-        kubelet.start()
-        wire.plug_many(3)
-        node.runtime.start()
-        daemon.start(veth.config(sources={"nri": {"socket": str(node.runtime.path)},
-                                          "kubelet": {"dir": str(kubelet.directory)}}))
-        kubelet.wait_allocatable(FAST, 3)
-        lists = kubelet.plugins[FAST].lists
-        seen = len(lists)
-        with holding(daemon) as process:
-            for name, device in (("first", "dev2"), ("second", "dev0")):
-                pod = node.pod(name, {"net": "fast"})
-                kubelet.admit(pod.title, FAST, 1)
-                node.runtime.run_pod(pod)
-                assert daemon.wait_workload(pod.title, "ready")["interfaces"][0]["device"] == device
-            process.send_signal(signal.SIGCONT)
-            outcome = finish(process)
-        assert outcome.ok
-        assert {check["check"] for check in outcome.of("skipped")
-                if check["case"] == "no settings"} == {"settings", "traffic", "release", "baseline"}
-        assert all(sum(offer.values()) == 3 for offer in lists[seen:])
+def test_only_free_devices_are_used(daemon, node, namespaces):
+    ip("address add 198.51.100.7/24 dev dev4")
+    daemon.attach(namespaces.add("first"), "net=fast")
+    daemon.ctl("cordon", "dev1")
+    node.kubelet.wait_allocatable(FAST, 3)
+    node.kubelet.admit("ml/promised", FAST, 1)
+
+    outcome = selftest(daemon, rounds=2)
+    assert outcome.ok and outcome.devices() == {"dev3"} and outcome.result["devices"] == 1
+    assert {reason for _, _, reason in outcome.reasons("skipped")} == {
+        "it has an address on the host, so it is left alone", "it takes two free devices"}
+
+    # The daemon holds to that whatever a client asks for.
+    with open(f"/run/netns/{namespaces.add('scratch')}") as netns:
+        for device in ("dev0", "dev1", "dev2"):
+            assert send(daemon, attach_request(daemon, device=device, netns_fd=netns.fileno())
+                        ).answer()["result"] == {"skipped": f"{device} is not free"}
+    daemon.ctl("cordon", "fast")
+    outcome = selftest(daemon)
+    assert not outcome.ok and [check["result"] for check in outcome.checks] == ["skipped"]
+
+
+def test_a_pod_takes_a_device_from_a_selftest_that_hangs(daemon, node):
+    with holding(daemon) as process:
+        # The free ones go first. Each pod finds its slot still on offer.
+        for index, device in enumerate(("dev2", "dev3", "dev4", "dev0")):
+            pod = node.pod(f"pod{index}", {"net": "fast"})
+            node.kubelet.admit(pod.title, FAST, 1)
+            node.runtime.run_pod(pod)
+            assert daemon.wait_workload(pod.title, "ready")["interfaces"][0]["device"] == device
+        assert len(node.kubelet.healthy(FAST)) == 5
+        process.send_signal(signal.SIGCONT)
+        outcome = finish(process)
+    assert outcome.ok
+    assert {check["check"] for check in outcome.of("skipped")
+            if check["case"] == "no settings"} == {"settings", "traffic", "release", "baseline"}
 
 
 def test_signals_leave_nothing_behind(daemon, wire):
@@ -284,6 +292,16 @@ def test_no_name_or_address_survives_in_a_report(daemon, wire, namespaces, tmp_p
     assert saved["devices"][run_of_it["device"]]["driver"] == "veth"
 
 
+def test_it_shares_no_mount_with_the_daemon_and_writes_no_file(daemon, wire):
+    """As in the DaemonSet's container, whose root is read-only."""
+    assert_clean = start(daemon, wire)
+    ran = run("unshare", "--mount", "sh", "-c",
+              'mount -o remount,bind,ro /run && exec "$@"', "-",
+              *daemon.ctl_words("selftest", "--rounds=0", "--report", "-"))
+    assert {check["result"] for check in json.loads(ran.stdout)["checks"]} == {"pass"}
+    assert_clean()
+
+
 def test_bad_input_is_refused_before_anything_is_attached(daemon, wire, tmp_path):
     assert "vfplugd is not running" in refusal(daemon, "selftest")
     start(daemon, wire)
@@ -295,13 +313,10 @@ def test_bad_input_is_refused_before_anything_is_attached(daemon, wire, tmp_path
     assert "daemon's network namespace" in run("unshare", "--net", *daemon.ctl_words("selftest"),
                                                check=False).stderr
 
-    settings = send(daemon, encode("selftest", action="list")).answer()[
-        "result"]["interfaces"][0]["settings"]
-    good = {"action": "attach", "name": "a", "pool": "fast", "device": "dev0", "netns_fd": 0,
-            "settings": {**settings, "name": "net1"}}
     for change, cause in (({"action": "fly"}, "list, attach or release"),
                           ({"netns_fd": -1}, "must be a descriptor"),
-                          ({"netns_fd": 9999}, "cannot open"), ({"settings": settings}, "a name"),
-                          ({"settings": {**good["settings"], "ipam": "{}"}}, "without addresses")):
-        assert cause in send(daemon, encode("selftest", **{**good, **change})).answer()["error"]
+                          ({"netns_fd": 9999}, "cannot open"),
+                          ({"settings": {"name": "a/b"}}, "with a name"),
+                          ({"settings": {"ipam": "{}"}}, "without addresses")):
+        assert cause in send(daemon, attach_request(daemon, **change)).answer()["error"]
     assert "attached" not in daemon.log()

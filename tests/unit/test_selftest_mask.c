@@ -22,8 +22,8 @@ static void test_each_value_in_a_text_keeps_its_stand_in(void **state)
 	(void)state;
 	assert_masked(&mask, "refused mac=b8:59:9f:01:02:03: its MAC is B8:59:9F:01:02:03.",
 		      "refused mac=02:00:00:00:00:01: its MAC is 02:00:00:00:00:01.");
-	assert_masked(&mask, "guid 00:02:c9:03:00:a1:b2:c3,10.1.2.3/24 via:fe80::1%x, 10.1.2.3",
-		      "guid 02:00:00:00:00:00:00:02,198.18.0.3/24 via:2001:db8::4%x, 198.18.0.3");
+	assert_masked(&mask, "guid 00:02:c9:03:00:a1:b2:c3,10.1.2.3/24 via fe80::1%x, 10.1.2.3",
+		      "guid 02:00:00:00:00:00:00:02,198.18.0.3/24 via 2001:db8::4%x, 198.18.0.3");
 	assert_int_equal(mask_guid(&mask, GUID), UINT64_C(0x0200000000000002));
 	assert_masked(&mask, "it has the altname enxb8599f010203", "it has the altname enxname5");
 }

@@ -125,6 +125,8 @@ int bench_compare(struct bench *bench, struct tested_device *device, struct erro
 void bench_clear(struct bench *bench)
 {
 	for (size_t i = 0; i < SIDES; i++)
+		scratch_dismiss(&bench->scratches[i]);
+	for (size_t i = 0; i < SIDES; i++)
 		scratch_close(&bench->scratches[i]);
 	for (size_t i = 0; i < bench->device_count; i++) {
 		snapshot_clear(&bench->devices[i]->baseline);

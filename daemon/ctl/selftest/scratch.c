@@ -106,11 +106,16 @@ int scratch_open(struct scratch *scratch, char letter, struct error *error)
 	return r < 0 ? error_errno(error, r, "cannot make a scratch network namespace") : 0;
 }
 
-void scratch_close(struct scratch *scratch)
+void scratch_dismiss(const struct scratch *scratch)
 {
 	/* A later child has this end too. */
 	if (scratch->child_fd >= 0)
 		shutdown(scratch->child_fd, SHUT_RDWR);
+}
+
+void scratch_close(struct scratch *scratch)
+{
+	scratch_dismiss(scratch);
 	while (scratch->child > 0 && waitpid(scratch->child, NULL, 0) < 0 && errno == EINTR)
 		continue;
 	netlink_free(&scratch->netlink);

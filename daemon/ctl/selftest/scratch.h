@@ -26,4 +26,6 @@ struct scratch {
 
 /* Only while there is one thread. Close it after a failure too. */
 int scratch_open(struct scratch *scratch, char letter, struct error *error);
+/* Has the child finish, which scratch_close() waits for. */
+void scratch_dismiss(const struct scratch *scratch);
 void scratch_close(struct scratch *scratch);

@@ -14,6 +14,7 @@
 #include "kernel/ip/ip_message.h"
 #include "kernel/link/link.h"
 #include "kernel/ns/netns.h"
+#include "kernel/ns/sysctl.h"
 #include "stream.h"
 
 #define CARRIER_USEC (10 * USEC_PER_SEC)
@@ -60,6 +61,8 @@ int endpoint_prepare(struct endpoint *endpoint, const char *link_name, struct er
 		return error_set(error, CHECK_SKIPPED, "the kernel has no IPv6");
 	if (getrandom(address.prefix.ip.bytes + 8, 8, GRND_INSECURE) < 0)
 		return error_errno(error, -errno, "cannot make an address");
+	/* The first solicitation is often lost, since the peer or the switch is not ready. */
+	sysctl_write(endpoint->scratch->fd, link_name, "ipv6/neigh/retrans_time_ms", "200", NULL);
 	address.ifindex = endpoint->ifindex;
 	endpoint->address = address.prefix.ip;
 	return ip_address_add(endpoint->scratch->netlink, &address, error);
