@@ -34,6 +34,10 @@ struct trial *trial_new(const char *pool, const char *device);
 /* These two accept NULL. The last holder frees it. */
 struct trial *trial_hold(struct trial *trial);
 void trial_drop(struct trial **trial);
+/* Takes what an attach or release has found out. */
+void trial_note(struct trial *trial, struct lease_op *op);
+
+/* trial_plan.c */
 
 /* Appends the "id" and "pool" of each device that a trial could get, and as its "card" the PF or
  * HCA that it is part of. */
@@ -48,5 +52,3 @@ int trial_narrow(const struct workload *workload, struct candidates *candidates,
 		 struct error *error);
 /* Ends the trials that have the lease's device, or bandwidth that it may need. */
 void trials_yield(struct core *core, const struct lease *lease);
-/* Takes what an attach or release has found out. */
-void trial_note(struct trial *trial, struct lease_op *op);
