@@ -399,6 +399,17 @@ static void test_a_relabelled_workload_has_a_free_position(void **state)
 	assert_string_equal(file.request.policies.items[1], "two");
 }
 
+static void test_a_cloud_lease_has_its_consent_and_what_it_inherited(void **state)
+{
+	const struct lease *lease = load(*state, "cloud", "d5e4c0c6-cb0b-4de3-9111-ef010bf1bb06");
+
+	assert_non_null(lease);
+	assert_true(lease->allow_default_route && lease->settings.inherit_addresses);
+	assert_int_equal(lease->settings.addressing.address_count, 2);
+	assert_string_equal(hwaddr_text(&lease->hardware.mac).text, "02:00:00:00:00:05");
+	assert_baseline_has(lease, "\"table\":101");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, copy_samples, remove_copy)
 
 int main(void)
@@ -410,6 +421,7 @@ int main(void)
 		TEST(test_a_share_lease_has_its_rdma_device_and_its_limits),
 		TEST(test_a_vfio_lease_has_its_group_its_origin_and_its_readings),
 		TEST(test_a_lease_says_when_it_was_attached_unless_it_is_older),
+		TEST(test_a_cloud_lease_has_its_consent_and_what_it_inherited),
 		TEST(test_a_ipam_record_has_all_that_a_del_needs),
 		TEST(test_a_lease_still_gives_the_container_id_that_its_plugin_was_told),
 		TEST(test_a_pods_uid_is_stored_with_its_ipam_record),
