@@ -57,6 +57,10 @@ An interface
 	*keepOnPrimary*, *sourceRouting*, *sysctls*, *podRequest* (*annotation*,
 	*allow*, *maxCount*), *rails* (a list of the keys that differ on each rail)
 
+An *ipam* whose *type* is *vfplug*, the built-in IPAM
+	*ranges* (lists of *subnet*, *rangeStart*, *rangeEnd*, *gateway*, *exclude*),
+	*exclude*, *routes*, *space*, *probe*, *blockSize*, *spare*, *reclaimAfter*
+
 A route
 	*to*, *via*, *metric*, *table*, *scope*, *mtu*, *advmss*, *preferred*
 

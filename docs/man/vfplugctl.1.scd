@@ -48,11 +48,11 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 # COMMANDS
 
 *status* [[_NAMESPACE_/]_NAME_]
-	Show the pools, devices, workloads, interfaces and sources, and whether the
-	last reload failed. With a name or a container's id, read that workload from
-	the kernel: its links, addresses, routes, settings on the PF and counters,
-	with its policy and age. An asterisk marks what differs from the lease. A
-	name that is in several namespaces needs its _NAMESPACE_.
+	Show the pools, devices, address ranges, workloads, interfaces and sources,
+	and whether the last reload failed. With a name or a container's id, read
+	that workload from the kernel: its links, addresses, routes, settings on the
+	PF and counters, with its policy and age. An asterisk marks what differs
+	from the lease. A name that is in several namespaces needs its _NAMESPACE_.
 
 *check* [_FILE_] [*--node* _NAME_]
 	Load _FILE_, by default _/etc/vfplug/vfplug.yaml_, and the _conf.d_ beside

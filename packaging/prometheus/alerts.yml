@@ -15,6 +15,16 @@ groups:
           summary: Pool {{ $labels.pool }} on {{ $labels.instance }} is nearly empty
           description: "{{ $value | humanizePercentage }} of its devices are free."
 
+      - alert: VfplugAddressesNearlyGone
+        # Every node that shares the range has the same figure.
+        expr: min by (space, range) (vfplug_ipam_free_addresses / vfplug_ipam_range_addresses) < 0.1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The address range {{ $labels.range }} is nearly full
+          description: "{{ $value | humanizePercentage }} of it is free. Add a subnet to its list in `ranges`."
+
       - alert: VfplugDeviceQuarantined
         expr: vfplug_device_quarantined == 1
         for: 5m

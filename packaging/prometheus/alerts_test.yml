@@ -210,6 +210,24 @@ tests:
               summary: net1 of ml/a is not as its policy set it
               description: It may be on another tenant's VLAN. `vfplugctl status` on n1 says what is wrong.
 
+  - name: a range that is nearly full alerts once, however many nodes share it
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_ipam_range_addresses{instance="n1",space="default",range="192.0.2.0/24"}', values: 200x20}
+      - {series: 'vfplug_ipam_free_addresses{instance="n1",space="default",range="192.0.2.0/24"}', values: 10x20}
+      - {series: 'vfplug_ipam_range_addresses{instance="n2",space="default",range="192.0.2.0/24"}', values: 200x20}
+      - {series: 'vfplug_ipam_free_addresses{instance="n2",space="default",range="192.0.2.0/24"}', values: 10x20}
+      - {series: 'vfplug_ipam_range_addresses{instance="n1",space="lab",range="192.0.2.0/24"}', values: 200x20}
+      - {series: 'vfplug_ipam_free_addresses{instance="n1",space="lab",range="192.0.2.0/24"}', values: 20x20}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: VfplugAddressesNearlyGone
+        exp_alerts:
+          - exp_labels: {severity: warning, space: default, range: 192.0.2.0/24}
+            exp_annotations:
+              summary: The address range 192.0.2.0/24 is nearly full
+              description: 5% of it is free. Add a subnet to its list in `ranges`.
+
   - name: files that stay unloaded alert, unless a failed reload has alerted already
     interval: 1m
     input_series:

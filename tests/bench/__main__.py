@@ -6,6 +6,7 @@ parts:
   latency   attach, release, RunPodSandbox and the hook, on veth
   busy      attach and release on a host with 10,000 addresses and 200,000 routes
   ipam      attach and release beside 100 hanging calls of an IPAM plugin
+  addresses attach and release with the built-in IPAM and with host-local
   packet    counting one packet
   crowd     a burst of pods, and their scrape, memory and idle CPU
   cluster   their memory with the API client on
@@ -23,7 +24,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Callable
 
-from bench import busy, chart, churn, cluster, crowd, ipam, latency, packet
+from bench import addresses, busy, chart, churn, cluster, crowd, ipam, latency, packet
 from bench.result import Result, table
 from harness.daemon import ROOT
 
@@ -31,6 +32,7 @@ PARTS: dict[str, Callable[[Path, argparse.Namespace], list[Result]]] = {
     "latency": lambda build, options: latency.on_veth(build, options.rounds),
     "busy": lambda build, options: busy.measure(build, options.rounds, options.routes),
     "ipam": lambda build, options: ipam.measure(build, options.rounds),
+    "addresses": lambda build, options: addresses.measure(build, options.rounds),
     "packet": lambda build, options: packet.measure(build, options.rounds),
     "crowd": lambda build, options: crowd.measure(build, options.rounds, options.pods,
                                                   options.idle),

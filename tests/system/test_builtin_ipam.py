@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import veth
+from harness import series, veth
 from harness.daemon import ROOT, sample
 from harness.net import addresses, ip, ip_json, links
 from harness.shell import run, wait_for
@@ -83,6 +83,7 @@ def test_a_range_fills_shows_its_use_and_gives_the_address_free_longest(daemon, 
     text = daemon.metrics()
     assert [sample(text, f"vfplug_ipam_{name}_addresses", range="192.0.2.0/29", space="default")
             for name in ("range", "used", "free", "spare")] == [3, 3, 0, None]
+    assert series.served(text) <= series.documented(False) | series.documented(True)
     assert sample(text, "vfplug_attach_failures_total", reason="ipam") == 1
     assert "cniPath" not in daemon.ctl("doctor", "--config", daemon.config_file, check=False).stdout
 

@@ -262,7 +262,8 @@ def test_the_page_lists_just_what_is_served(daemon, wire, namespaces):
 
     # A veth takes no minTxRate; tests/lab/test_placement.py has that series. Slots are in
     # test_kubelet.py.
-    assert series.served(text) == series.documented(hardware=False) - {
+    builtin = {name for name in series.documented(hardware=False) if "_ipam_" in name}
+    assert series.served(text) == series.documented(hardware=False) - builtin - {
         "vfplug_pool_reserved_bits_per_second", "vfplug_pool_unused_slots",
         "vfplug_pod_unused_slots", "vfplug_attachment_drifted", "vfplug_attachment_modified"}
     assert sample(text, "vfplug_workload_degraded", namespace="_local", pod="lost") == 1

@@ -34,7 +34,7 @@ def test_the_manuals_example_talks_on_each_rail_and_not_across(daemon, wire, nam
             wire.plug(name)
         ip(f"link set port{wire.count - 1} master br1", wire.NETNS)
         text = re.sub(r"selectors: .*", f"mode: hostDevice, selectors: {{ifNames: {rails}}}}}",
-                      EXAMPLE).replace("host-local,", f"host-local, dataDir: {daemon.home},")
+                      EXAMPLE)
         daemon.config_file.write_text(text + "metrics: {listen: []}\nsources: {nri: false}\n")
         daemon.start()
         assert json.loads(daemon.ctl("reload", "--json").stdout)["warnings"] == []
