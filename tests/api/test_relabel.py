@@ -145,6 +145,19 @@ def test_a_failed_addition_degrades_the_pod_and_is_tried_again(node):
     assert state_of(pod, "net1") == fixed
 
 
+def test_built_in_addresses_come_and_go_with_the_label(node):
+    node.label_node(card="a")
+    ipam = {"type": "vfplug", "ranges": [[{"subnet": "192.0.2.0/25"}]]}
+    node.begin(1, node.policy("live", True, ipam=ipam),
+               pools=[{**veth.POOL, "nodeSelector": {"matchLabels": {"card": "a"}}}])
+    pod = node.run("a", state=None)
+    node.label(pod, live=True)
+    entry, = node.wait_annotation("a", "net1")
+    assert interfaces(pod) == {"net1": [f"{entry['ips'][0]}/25"]}
+    node.label(pod, live=False)
+    node.wait_clean()
+
+
 def test_a_refused_pod_starts_once_its_label_is_gone(node):
     node.begin(0, node.policy("live", True))
     pod = node.run("a", "live", state="failed")

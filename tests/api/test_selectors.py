@@ -143,24 +143,25 @@ def test_a_namespaces_labels_are_checked_or_the_pod_is_refused(node):
     assert "The workload would get" in explain()
     inside = node.run("inside", "fast")
 
-    for restart in False, True:
-        node.access.cut()
-        if restart:
-            node.daemon.kill()
-            node.resume(outside, inside)
-        wait_for(lambda: "cannot check the namespaceSelector" in explain(), "the outage to show")
-        pod = node.run(f"unchecked-{restart:d}", "fast", state=None)
-        assert 'cannot check the namespaceSelector of policy "fast"' in refusal(node, pod)
-        assert node.runtime.create_container(node.run(f"plain-{restart:d}", state=None)).is_empty()
-        node.wait_interfaces(outside, "l0")
-        node.access.restore()
-        node.daemon.wait_workload(pod.title, "ready")
-        node.runtime.stop_pod(pod)
+    node.daemon.kill()
+    node.access.cut()
+    node.resume(outside, inside)
+    pod = node.run("unchecked", "fast", state=None)
+    assert 'cannot check the namespaceSelector of policy "fast"' in refusal(node, pod)
+    assert node.runtime.create_container(node.run("plain", state=None)).is_empty()
+    node.wait_interfaces(outside, "l0")
+    # A restart spares the test the client's backoff.
+    node.daemon.kill()
+    node.access.restore()
+    node.resume(outside, inside, pod)
+    node.wait_interfaces(pod, "net1")
+    node.runtime.stop_pod(pod)
 
     # What an outage has hidden counts before any pod that waits for its end.
     node.access.cut()
     wait_for(lambda: "cannot check the namespaceSelector" in explain(), "the outage to show")
     waiting = node.run("waiting", "fast", state="failed")
+    assert list(interfaces(outside)) == ["l0"]
     node.api.add_namespace("ml")
     node.access.restore()
     node.wait_interfaces(outside)

@@ -79,6 +79,24 @@ static void test_a_pod_has_the_labels_that_its_runtime_would_report(void **state
 	assert_int_equal(pod->annotations.count, 0);
 }
 
+static void test_a_pod_with_too_many_labels_is_still_followed(void **state)
+{
+	CLEANUP(objects_clear) struct objects pods = { .are_pods = true };
+	CLEANUP(json_free) struct json *pod = json_new_object();
+	struct json *metadata = json_add_object(pod, "metadata");
+	struct json *labels = json_add_object(metadata, "labels");
+	char key[16];
+
+	(void)state;
+	json_add_text(metadata, "uid", "u");
+	for (unsigned i = 0; i <= LABELS_MAX; i++) {
+		TEXT_FORMAT(key, "%u", i);
+		json_add_text(labels, key, "");
+	}
+	assert_int_equal(objects_take(&pods, API_PUT, pod), 1);
+	assert_non_null(objects_find(&pods, "u"));
+}
+
 static void test_an_object_goes_only_when_a_whole_list_lacks_it(void **state)
 {
 	CLEANUP(objects_clear) struct objects namespaces = { 0 };
@@ -102,6 +120,7 @@ int main(void)
 		cmocka_unit_test(test_a_merge_changes_only_vfplugs_entries),
 		cmocka_unit_test(test_only_one_entry_is_the_default),
 		cmocka_unit_test(test_a_pod_has_the_labels_that_its_runtime_would_report),
+		cmocka_unit_test(test_a_pod_with_too_many_labels_is_still_followed),
 		cmocka_unit_test(test_an_object_goes_only_when_a_whole_list_lacks_it),
 	};
 

@@ -73,7 +73,8 @@ static int put(struct objects *objects, const char *key, const struct json *meta
 	int r = fresh.key ? json_to_labels(json_get(metadata, "labels"), &fresh.labels) : -ENOMEM;
 	bool changed;
 
-	if (r == 0 && objects->are_pods)
+	/* Too many labels must not hide a pod from the end of its namespace's permission. */
+	if ((r == 0 || r == -E2BIG) && objects->are_pods)
 		r = read_pod(objects, metadata, &fresh);
 	/* Labels that cannot all be read are not known, and the old ones are no longer true. */
 	if (r < 0) {
