@@ -142,6 +142,17 @@ def test_broken_release_is_caught(daemon, wire):
         ("changed from inside", "release", f"dev{index} is quarantined") for index in (0, 1)}
 
 
+@pytest.mark.matrix
+def test_a_change_after_the_last_release_is_caught(daemon, wire):
+    start(daemon, wire)
+    with subprocess.Popen(daemon.ctl_words("selftest", "--rounds=1"), text=True,
+                          stdout=subprocess.PIPE) as process:
+        next(line for line in process.stdout if " rounds " in line)
+        ip("link set dev1 alias late")
+        assert "  fail     baseline           dev1: alias" in process.stdout.read()
+    assert process.returncode == 1
+
+
 def test_refused_or_ignored_setting_fails_and_raises_no_alert(daemon, wire):
     assert_clean = start(daemon, wire, mtu=1400, sysctls={"ipv4.no_such_key": 1})
     daemon.set_faults("skip attach/attributes")
@@ -191,7 +202,7 @@ def test_only_free_devices_are_used(daemon, node, namespaces):
     node.kubelet.wait_allocatable(FAST, 3)
     node.kubelet.admit("ml/promised", FAST, 1)
 
-    outcome = selftest(daemon, rounds=2)
+    outcome = selftest(daemon)
     assert outcome.ok and outcome.devices() == {"dev3"} and outcome.result["devices"] == 1
     assert {reason for _, _, reason in outcome.reasons("skipped")} == {
         "it has an address on the host, so it is left alone", "it takes two free devices"}

@@ -325,7 +325,7 @@ int round_run(struct bench *bench, const struct test_case *item,
 	size_t attached;
 	int r;
 
-	for (size_t i = 0; i < SIDES && devices[i]; i++) {
+	for (size_t i = 0; i == 0 || (i < SIDES && devices[i]); i++) {
 		infos[i] = devices[i]->baseline.info;
 		add_side(&round, devices[i]);
 	}

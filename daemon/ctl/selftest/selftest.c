@@ -173,6 +173,8 @@ static void test_pools(struct bench *bench, const struct ctl_arguments *argument
 		checks_add(&bench->checks, "daemon", NULL, NULL, &daemon);
 		return;
 	}
+	if (rounds == 0)
+		return;
 	while (!interrupted && clock_pause_before(bench->released_usec + AFTERMATH_USEC))
 		continue;
 	for (size_t i = 0; !interrupted && i < pools->count; i++)

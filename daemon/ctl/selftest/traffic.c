@@ -19,6 +19,7 @@
 
 #define CARRIER_USEC (10 * USEC_PER_SEC)
 #define PATIENCE_USEC (5 * USEC_PER_SEC)
+#define LOSS_USEC (2 * USEC_PER_SEC) /* once they have reached each other */
 #define RESEND_MSEC 200
 #define HEADERS_SIZE 48 /* IPv6 and UDP */
 #define MTU_MIN 1280
@@ -107,8 +108,9 @@ static int open_here(void *userdata)
 
 /* Sends the payload again and again, until it arrives. */
 static bool deliver(const struct station *from, const struct station *to, const uint8_t *payload,
-		    size_t size, uint64_t deadline_usec)
+		    size_t size, uint64_t patience_usec)
 {
+	const uint64_t deadline_usec = clock_now_usec() + patience_usec;
 	const struct sockaddr_in6 peer = address_of(to->endpoint, from->endpoint->ifindex);
 	static uint8_t received[PAYLOAD_MAX];
 
@@ -125,16 +127,15 @@ static bool deliver(const struct station *from, const struct station *to, const 
 }
 
 static bool send_each_way(const struct station *a, const struct station *b, size_t size,
-			  unsigned count)
+			  unsigned count, uint64_t patience_usec)
 {
-	const uint64_t deadline_usec = clock_now_usec() + PATIENCE_USEC;
 	static uint8_t payload[PAYLOAD_MAX];
 
 	for (unsigned n = 0; n < count; n++) {
 		for (size_t i = 0; i < size; i++)
 			payload[i] = (uint8_t)(n + i);
-		if (!deliver(a, b, payload, size, deadline_usec) ||
-		    !deliver(b, a, payload, size, deadline_usec))
+		if (!deliver(a, b, payload, size, patience_usec) ||
+		    !deliver(b, a, payload, size, patience_usec))
 			return false;
 	}
 	return true;
@@ -152,9 +153,9 @@ int traffic_exchange(const struct endpoint *a, const struct endpoint *b, size_t 
 		r = netns_run(b->scratch->fd, open_here, &second);
 	if (r < 0)
 		return error_errno(error, r, "cannot open a socket");
-	if (!send_each_way(&first, &second, 1, 1))
+	if (!send_each_way(&first, &second, 1, 1, PATIENCE_USEC))
 		return error_set(error, -EHOSTUNREACH, "no packet gets from one to the other");
-	if (!send_each_way(&first, &second, mtu - HEADERS_SIZE, TRAFFIC_PACKETS))
+	if (!send_each_way(&first, &second, mtu - HEADERS_SIZE, TRAFFIC_PACKETS, LOSS_USEC))
 		return error_set(error, -EMSGSIZE,
 				 "small packets arrive, but not those that fill the MTU of %u",
 				 mtu);
