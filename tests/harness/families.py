@@ -4,10 +4,10 @@ from functools import partial
 from pathlib import Path
 from typing import Optional
 
-from harness import standin
+from harness import standin, veth
 from harness.bench import MAC, Bench
 from harness.daemon import Daemon
-from harness.net import Json, Namespaces, fingerprint, ip_json
+from harness.net import Json, Namespaces, fingerprint, ip_json, links
 from harness.shell import run
 from harness.uevents import Binds
 
@@ -70,7 +70,7 @@ class FamilyBench(Bench):
 
     def __init__(self, daemon: Daemon, namespaces: Namespaces, cards: standin.Cards) -> None:
         self.vf = cards.vfs[0]
-        self.settings = SETTINGS[cards.family]
+        self.settings = SETTINGS.get(cards.family, {})
         self.binds = Binds(self.vf.address)
         super().__init__(daemon, namespaces, {"name": "fast", **pool(cards, [self.vf])},
                          self.settings, {})
@@ -118,3 +118,16 @@ class FamilyBench(Bench):
             super().close()
         finally:
             self.binds.close()
+
+
+class EfaBench(FamilyBench):
+    """With no link, a workload has nothing to set or to soil."""
+
+    def __init__(self, daemon: Daemon, namespaces: Namespaces, cards: standin.Cards) -> None:
+        super().__init__(daemon, namespaces, cards)
+        self.config["policies"] = [veth.policy("full")]
+
+    def assert_owned(self, netns: str, count: int = 1) -> None:
+        workload, = self.settle()["workloads"]
+        assert workload["interfaces"][0]["rdma"]["device"] == self.vf.rdma_name()
+        assert self.leased(netns) == [self.vf.address] and not links(netns)

@@ -61,6 +61,8 @@ class Function:
 class Vf(lab.Vf, Function):
     """Found by its place on the bus, since sysfs may not tie it to its PF."""
 
+    pf: "Pf"
+
     def __init__(self, pf: "Pf", index: int) -> None:
         offset, stride = (int((pf.sysfs / f"sriov_{name}").read_text())
                           for name in ("offset", "stride"))
@@ -81,8 +83,8 @@ class Vf(lab.Vf, Function):
 
     def settings(self) -> Json:
         """Empty where no PF lists it."""
-        listed = [] if self.hidden_pf else \
-            ip_json(f"link show dev {self.pf.name}")[0].get("vfinfo_list")
+        listed: list[Json] = [] if self.hidden_pf else \
+            ip_json(f"link show dev {self.pf.name}")[0].get("vfinfo_list", [])
         return listed[self.index] if listed else {}
 
     def rebind(self) -> None:

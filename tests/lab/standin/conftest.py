@@ -23,9 +23,12 @@ def load(igb_at_the_end: None) -> Iterator[Callable[..., standin.Cards]]:
     assert complained or not standin.kernel_has_complained(), run("dmesg").stdout[-6000:]
 
 
-@pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_teardown(nextitem: Optional[pytest.Item]) -> Generator[None, None, None]:
     """After every fixture has gone, so that the daemon has given its devices back."""
     yield
     if "load" not in getattr(nextitem, "fixturenames", ()):
         standin.restore_igb()
+
+
+# Not as a decorator, which has no types in Debian 12.
+pytest.hookimpl(hookwrapper=True)(pytest_runtest_teardown)

@@ -7,7 +7,7 @@ from typing import Callable, Iterator
 import pytest
 
 from harness.daemon import ROOT, Daemon, fault_points
-from harness.families import SETTINGS, FamilyBench
+from harness.families import SETTINGS, EfaBench, FamilyBench
 from harness.net import Namespaces
 from harness.shell import run
 from harness.standin import Cards, can_send
@@ -29,10 +29,11 @@ KILLS = {
 }
 
 
-@pytest.fixture(params=FAMILIES)
+@pytest.fixture
 def bench(request: pytest.FixtureRequest, load: Callable[..., Cards], namespaces: Namespaces,
           daemon: Daemon) -> Iterator[FamilyBench]:
-    with closing(FamilyBench(daemon, namespaces, load(request.param, vfs=1))) as own:
+    kind = EfaBench if request.param == "efa" else FamilyBench
+    with closing(kind(daemon, namespaces, load(request.param, vfs=1))) as own:
         own.start()
         yield own
 
@@ -54,6 +55,7 @@ def release_with_a_kill(bench: FamilyBench, point: str) -> None:
     bench.assert_clean("a")
 
 
+@pytest.mark.parametrize("bench", FAMILIES, indirect=True)
 def test_lease_outlasts_two_kills_and_a_dirty_pod(bench: FamilyBench) -> None:
     family = bench.vf.pf.family
     attach_after_a_kill(bench, KILLS[family][0])
@@ -73,7 +75,15 @@ def test_lease_outlasts_two_kills_and_a_dirty_pod(bench: FamilyBench) -> None:
     assert family == "ib" or bench.binds.count() == 0
 
 
+@pytest.mark.parametrize("bench", ["efa"], indirect=True)
+def test_lease_without_a_link_outlasts_two_kills(bench: FamilyBench) -> None:
+    attach_after_a_kill(bench, "attach/verbs")
+    bench.assert_owned("a")
+    release_with_a_kill(bench, "release/close")
+
+
 @pytest.mark.matrix
+@pytest.mark.parametrize("bench", [*FAMILIES, "efa"], indirect=True)
 def test_kill_at_every_point(bench: FamilyBench) -> None:
     attach, release = ([point for point in fault_points() if point.startswith(direction)]
                        for direction in ("attach/", "release/"))

@@ -135,8 +135,6 @@ static const struct ib_device_ops hca_ops = {
 	.get_dev_fw_str = report_firmware,
 	.alloc_ucontext = open_context,
 	.dealloc_ucontext = drop_context,
-	/* Without it, the device could neither change namespace nor go while it is open. */
-	.disassociate_ucontext = drop_context,
 	.alloc_pd = accept_domain,
 	.dealloc_pd = accept_domain,
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, hca_context, context),
@@ -160,6 +158,10 @@ int rdma_add(struct function *f, const char *name)
 	device->phys_port_cnt = 1;
 	device->num_comp_vectors = 1;
 	ib_set_device_ops(device, &hca_ops);
+	/* Without this, as on EFA, the device can neither change namespace nor go while it is open.
+	 */
+	if (family->link != LINK_NONE)
+		device->ops.disassociate_ucontext = drop_context;
 	rdma_counters_offer(device);
 	if (is_roce())
 		r = ib_device_set_netdev(device, f->link, 1);
