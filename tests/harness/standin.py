@@ -180,17 +180,18 @@ def kernel_has_complained() -> bool:
     return bool(int(Path("/proc/sys/kernel/tainted").read_text()) & TAINTED_BY_OOPS_OR_WARNING)
 
 
-def load(family: str, vfs: int = 2, **knobs: int) -> Cards:
-    """Fresh cards that are up, with these knobs set and then that many VFs on each."""
+def load(family: str, vfs: int | tuple[int, int] = 2, **knobs: int) -> Cards:
+    """Fresh cards that are up, with these knobs set and then that many VFs on each. The kernel
+    takes a second to remove a card's VFs, so leave them off the second if it needs none."""
     assert family in FAMILIES, f"there is no family {family}"
     unload()
     set_igb_aside()
     run("insmod", MODULE, f"family={family}")
     pfs = [Pf(family, number) for number in (1, 2)]
-    for pf in pfs:
+    for pf, count in zip(pfs, (vfs, vfs) if isinstance(vfs, int) else vfs):
         for name, value in knobs.items():
             pf.set_knob(name, value)
-        pf.set_num_vfs(vfs)
+        pf.set_num_vfs(count)
     run("udevadm", "settle")
     for pf in pfs:
         pf.bring_up()

@@ -33,7 +33,9 @@ KILLS = {
 def bench(request: pytest.FixtureRequest, load: Callable[..., Cards], namespaces: Namespaces,
           daemon: Daemon) -> Iterator[FamilyBench]:
     kind = EfaBench if request.param == "efa" else FamilyBench
-    with closing(kind(daemon, namespaces, load(request.param, vfs=1))) as own:
+    # In a cloud, only a VF can hear what the workload sends.
+    cards = load(request.param, vfs=(1, int(request.param in ("vm", "netvsc"))))
+    with closing(kind(daemon, namespaces, cards)) as own:
         own.start()
         yield own
 

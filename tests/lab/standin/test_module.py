@@ -28,7 +28,7 @@ def link(name: str, netns: str | None = None) -> dict:
 
 def test_mlx5_passes_only_the_admin_mac_and_has_an_hca_that_opens(
         load: Load, namespaces: Namespaces) -> None:
-    vf = load("mlx5", vfs=1).vfs[0]
+    vf = load("mlx5", vfs=(1, 0)).vfs[0]
     assert vf.driver() == "mlx5_core"
     assert "PORT_DOWN" in run("ibv_devinfo", "-d", vf.rdma_name()).stdout
     assert "not supported" in set_vf(vf, "vlan 5 proto 802.1ad")
@@ -44,7 +44,7 @@ def test_mlx5_passes_only_the_admin_mac_and_has_an_hca_that_opens(
 
 
 def test_hcas_swap_names_when_the_second_is_bound_first(load: Load) -> None:
-    first, second = load("mlx5", vfs=1).vfs
+    first, second = load("mlx5", vfs=(2, 0)).vfs
     names = [first.rdma_name(), second.rdma_name()]
     first.set_knob("hold_probe", 1)
     with ThreadPoolExecutor(1) as pool:
@@ -73,7 +73,7 @@ def test_bonded_pfs_have_one_hca_until_there_are_vfs(load: Load) -> None:
 
 
 def test_ice_reports_what_the_vf_announces_after_a_reset(load: Load) -> None:
-    vf = load("ice", vfs=1).vfs[0]
+    vf = load("ice", vfs=(1, 0)).vfs[0]
     own = link(vf.name)["address"]
     assert (vf.driver(), vf.settings()["address"]) == ("iavf", ZERO)
     vf.set_knob("hold_reset", 1)
@@ -89,7 +89,7 @@ def test_ice_reports_what_the_vf_announces_after_a_reset(load: Load) -> None:
 
 
 def test_bnxt_hides_the_protocol_and_may_make_no_vfs(load: Load) -> None:
-    vf = load("bnxt", vfs=1).vfs[0]
+    vf = load("bnxt", vfs=(1, 0)).vfs[0]
     assert not set_vf(vf, "vlan 5 proto 802.1ad")
     assert vf.settings()["vlan_list"] == [{"vlan": 5}]
     vf.pf.set_num_vfs(0)
@@ -99,7 +99,7 @@ def test_bnxt_hides_the_protocol_and_may_make_no_vfs(load: Load) -> None:
 
 
 def test_ipoib_needs_a_guid_and_follows_its_group(load: Load, namespaces: Namespaces) -> None:
-    vf = load("ib", vfs=1).vfs[0]
+    vf = load("ib", vfs=(1, 0)).vfs[0]
     assert "not supported" in set_vf(vf, "spoofchk on")
     assert not set_vf(vf, "port_guid 02:00:00:00:00:00:00:10 state auto")
     vf.rebind()
@@ -126,6 +126,6 @@ def test_netvsc_takes_its_vf_along(load: Load, namespaces: Namespaces) -> None:
 
 
 def test_efa_has_an_hca_and_no_link(load: Load) -> None:
-    vf = load("efa", vfs=1).vfs[0]
+    vf = load("efa", vfs=(1, 0)).vfs[0]
     assert (vf.driver(), vf.host_name(), vf.rdma_name()) == ("efa", None, "efa_0")
     assert "PORT_ACTIVE" in run("ibv_devinfo", "-d", "efa_0").stdout
