@@ -167,6 +167,8 @@ static void test_admin_mac_that_stays_on_mlx5_is_not_taken_for_an_announcement(v
 
 static void test_putting_no_mac_back_does_not_fight_the_announcement(void **state)
 {
+	const uint64_t before_usec = now_usec;
+
 	(void)state;
 	start(&card_ice);
 	assert_done(attach());
@@ -175,6 +177,7 @@ static void test_putting_no_mac_back_does_not_fight_the_announcement(void **stat
 	assert_int_equal(repair().restored, 1 << DRIFT_MAC);
 	assert_false(pf.bound);
 	assert_int_equal(repair().found.settings, 0);
+	assert_int_equal(now_usec, before_usec);
 }
 
 static void test_link_changes_wait_for_a_reset_but_not_for_a_link_that_is_gone(void **state)
