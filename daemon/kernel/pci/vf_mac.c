@@ -209,10 +209,10 @@ int vf_forget_mac(const struct vf *vf, int ifindex, struct error *error)
 	struct vf_state state;
 	int r = vf_set_macs(vf, ifindex, &zero, &none, error);
 
-	if (r == 0)
-		r = vf_read(vf, &state, error);
-	if (r < 0 || ifindex <= 0 || state.admin_mac.length == 0 ||
-	    vf_traits(vf)->admin_mac_is_exact || give_random_mac(vf, ifindex) < 0)
+	if (r < 0 || ifindex <= 0 || vf_traits(vf)->admin_mac_is_exact)
+		return r;
+	r = vf_read(vf, &state, error);
+	if (r < 0 || state.admin_mac.length == 0 || give_random_mac(vf, ifindex) < 0)
 		return r;
 	return vf_set_macs(vf, ifindex, &zero, &none, error);
 }
