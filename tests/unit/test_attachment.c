@@ -294,6 +294,26 @@ static void test_a_device_that_is_held_open_lets_its_workload_go(void **state)
 	release_at_last();
 }
 
+static void test_a_quarantined_one_is_tried_again_when_carrier_returns(void **state)
+{
+	struct device_info info = { .hardware.pci = "0000:01:10.0" };
+
+	(void)state;
+	inventory_take_info(&core, device, &info);
+	attach();
+	attachment_release(attachment);
+	begin();
+	end(-EINVAL);
+	info.no_carrier = true;
+	inventory_take_info(&core, device, &info);
+	assert_no_job_is_due();
+	info.no_carrier = false;
+	inventory_take_info(&core, device, &info);
+	begin();
+	end(0);
+	assert_null(device->attachment);
+}
+
 static void test_a_quarantined_one_keeps_its_mac_until_it_is_disowned(void **state)
 {
 	struct lease *lease = make_lease(LEASE_ATTACHING);
@@ -415,6 +435,7 @@ int main(void)
 		TEST(test_a_release_waits_for_a_check),
 		TEST(test_a_device_that_is_held_open_lets_its_workload_go),
 		TEST(test_a_quarantined_one_keeps_its_mac_until_it_is_disowned),
+		TEST(test_a_quarantined_one_is_tried_again_when_carrier_returns),
 		TEST(test_a_stored_lease_resumes_by_its_phase_and_its_workload),
 		TEST(test_an_attach_goes_on_after_its_plugin),
 		TEST(test_an_attach_fails_when_its_call_is_overdue),
