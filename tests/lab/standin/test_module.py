@@ -38,7 +38,7 @@ def test_mlx5_passes_only_the_admin_mac_and_has_an_hca_that_opens(
     assert not can_send("a", vlan=5) and vf.knob("dropped")
     assert not set_vf(vf, f"mac {link('net1', 'a')['address']}")
     assert can_send("a", vlan=5) and not can_send("a")
-    assert ip_json(f"-s link show {vf.pf.name}")[0]["vfinfo_list"][0]["stats"]["tx"]["packets"]
+    assert ip_json(f"-s link show {vf.pf.name}")[0]["vfinfo_list"][0]["stats"]["tx"]["tx_packets"]
     assert int((vf.sysfs / f"infiniband/{vf.rdma_name()}/ports/1/counters/port_xmit_data")
                .read_text())
 
@@ -85,7 +85,7 @@ def test_ice_reports_what_the_vf_announces_after_a_reset(load: Load) -> None:
     assert not set_vf(vf, f"mac {own}") and not vf.knob("mac_bound")
     assert not set_vf(vf, f"mac {MAC}") and vf.knob("mac_bound")
     wait_for(lambda: link(vf.name)["address"] == MAC, "the reset")
-    assert (vf.pf.sysfs / "infiniband/irdma0/ports/1/hw_counters/ip4InOctets").exists()
+    assert list(vf.pf.sysfs.glob("infiniband/irdma?/ports/1/hw_counters/ip4InOctets"))
 
 
 def test_bnxt_hides_the_protocol_and_may_make_no_vfs(load: Load) -> None:
