@@ -64,7 +64,8 @@ static void send_write(struct block_write *write, const struct block_lease *leas
 						       &write->prefix, write->stamp, lease);
 	const struct api_request request = {
 		.verb = verbs[write->verb],
-		.target = { &api_leases, api_namespace(writer->api), lease ? name.text : NULL },
+		.target = { &api_leases, api_namespace(writer->api),
+			    .name = lease ? name.text : NULL },
 		.body = body,
 		.timeout_usec = TIMEOUT_USEC,
 		.callback = on_reply,

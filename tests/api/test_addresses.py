@@ -54,9 +54,9 @@ class Node(Daemon):
         return self.namespaces.add(f"{self.name}{self.pods}")
 
     def ask(self, pod, address=None, check=True):
-        wish = json.dumps([{"addresses": address}])
+        wish = "--annotation=vfplug.io/request=" + json.dumps([{"addresses": address}])
         return self.ctl("attach", "--netns", f"/run/netns/{pod}", "--name", pod, "--label=net=fast",
-                        *([f"--annotation=vfplug.io/request={wish}"] if address else []), check=check)
+                        *([wish] if address else []), check=check)
 
     def pod(self, address=None):
         name = self.new_pod()
