@@ -39,6 +39,8 @@ static void hide_pf(const struct function *f)
 	snprintf(name, sizeof(name), "virtfn%d", f->vf);
 	sysfs_remove_link(&pci_physfn(f->pci)->dev.kobj, name);
 	sysfs_remove_link(&f->pci->dev.kobj, "physfn");
+	/* A guest's kernel does not know that it is a VF, and so has no such file. */
+	sysfs_remove_file(&f->pci->dev.kobj, &(struct attribute){ .name = "sriov_vf_msix_count" });
 }
 
 static int probe_vf(struct function *f)
