@@ -4,6 +4,15 @@
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 
+/* So that vfplug builds with an older libcurl too. libcurl_load() then refuses that. */
+#if LIBCURL_VERSION_NUM < 0x075700
+#define CURLOPT_PREREQFUNCTION (CURLOPTTYPE_FUNCTIONPOINT + 312)
+#define CURLOPT_PREREQDATA (CURLOPTTYPE_OBJECTPOINT + 313)
+#define CURLOPT_PROTOCOLS_STR (CURLOPTTYPE_OBJECTPOINT + 318)
+#define CURLOPT_QUICK_EXIT (CURLOPTTYPE_LONG + 322)
+#define CURL_PREREQFUNC_OK 0
+#endif
+
 struct error;
 
 /* libcurl and what it links cost megabytes, so it is loaded only once the client is on. */

@@ -12,7 +12,7 @@ BuildRequires:  pkgconfig(libnghttp2) pkgconfig(libnl-3.0) pkgconfig(libprotobuf
 BuildRequires:  pkgconfig(libsystemd) pkgconfig(libudev) pkgconfig(yaml-0.1) pkgconfig(zlib)
 BuildRequires:  pkgconfig(libcurl)
 # Loaded only with sources.api.
-Requires:       libcurl >= 7.87
+Requires:       libcurl
 Requires:       systemd
 Requires(preun): findutils /usr/bin/flock
 Recommends:     containernetworking-plugins
