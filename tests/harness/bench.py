@@ -134,7 +134,8 @@ class Bench:
     def assert_owned(self, netns: str, count: int = 1) -> None:
         """The namespace alone has devices, set up as `full` or `pair` says."""
         status = self.settle()
-        inside = links(netns)
+        # A netvsc link brings its VF along.
+        inside = {name: link for name, link in links(netns).items() if "master" not in link}
         assert sorted(inside) == [f"net{number + 1}" for number in range(count)]
         assert all(link["mtu"] == MTU and "UP" in link["flags"] for link in inside.values())
         assert count > 1 or self.mac in (None, inside["net1"]["address"])

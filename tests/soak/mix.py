@@ -61,7 +61,9 @@ class Mix:
 
     def new_pod(self, count: int) -> Pod:
         self.pod_count += 1
-        kind = ProcessPod if self.random.random() < 0.5 else MountedPod
+        # The hook that tells of a process comes too late for RDMA's device nodes.
+        by_hook = self.random.random() < 0.5 and not self.checker.bench.pool.get("isRdma")
+        kind = ProcessPod if by_hook else MountedPod
         own_macs = self.random.random() < 0.5 and self.checker.bench.takes_macs
         return kind(self.pod_count, count, own_macs)
 

@@ -69,6 +69,11 @@ static int close_link(struct net_device *link)
 	return 0;
 }
 
+/* The switch reads the lists of addresses itself. Without this, nobody could add to them. */
+void link_set_filters(struct net_device *link)
+{
+}
+
 static void describe_link(struct net_device *link, struct ethtool_drvinfo *info)
 {
 	const struct function *f = function_of(link);
@@ -164,6 +169,7 @@ int links_init(void)
 		.ndo_open = open_link,
 		.ndo_stop = close_link,
 		.ndo_start_xmit = switch_send,
+		.ndo_set_rx_mode = link_set_filters,
 		.ndo_set_mac_address = ipoib ? ipoib_set_address : mac_set_link,
 		.ndo_change_mtu = ipoib ? ipoib_set_mtu : NULL,
 	};

@@ -66,6 +66,7 @@ static const struct net_device_ops master_ops = {
 	.ndo_open = open_master,
 	.ndo_stop = close_master,
 	.ndo_start_xmit = switch_send,
+	.ndo_set_rx_mode = link_set_filters,
 	.ndo_change_mtu = set_master_mtu,
 	.ndo_set_mac_address = set_master_mac,
 };

@@ -130,6 +130,7 @@ struct net_device *link_new(struct function *f, const char *name,
 			    void (*setup)(struct net_device *));
 int link_add(struct function *f);
 void link_remove(struct function *f);
+void link_set_filters(struct net_device *link);
 bool port_is_up(const struct function *f);
 /* Has the links catch up with the settings and knobs, in the background. */
 void links_update(void);
