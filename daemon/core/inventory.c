@@ -10,6 +10,7 @@
 #include "core/attachment_list.h"
 #include "core/carrier.h"
 #include "core/shares.h"
+#include "kernel/scan/card.h"
 #include "plan/select.h"
 
 #include "vfplug.h"
@@ -97,7 +98,7 @@ static void take_info(struct core *core, struct device *device, const struct dev
 	const bool new_device = !device->present && core->scans_done > 1;
 
 	if ((info->ifindex && info->settled) || vfio_is_driver(info->hardware.driver) ||
-	    info->hardware.link_type == LINK_TYPE_NONE)
+	    info->hardware.link_type == LINK_TYPE_NONE || card_left_unbound(info))
 		device->settling_until_usec = 0;
 	else if (new_link || new_device)
 		device->settling_until_usec = clock_now_usec() + SETTLING_USEC;

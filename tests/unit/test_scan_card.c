@@ -5,7 +5,7 @@
 
 static struct device_info port(const char *address, const char *rdma_name, const char *rdma_pci)
 {
-	struct device_info info = { .hardware.driver = "mlx5_core", .enslaved = true };
+	struct device_info info = { .hardware.driver = "mlx5_core", .enslaved = true, .master = 9 };
 
 	TEXT_COPY(info.hardware.pci, address);
 	TEXT_COPY(info.rdma.name, rdma_name);
@@ -29,7 +29,12 @@ static void test_bond_is_known_by_a_port_without_an_rdma_device_of_its_own(void 
 	ports[1] = port("0000:41:00.1", "mlx5_1", "0000:41:00.1");
 	assert_null(card_rdma_bond(&scan, &ports[0]));
 	ports[1] = port("0000:42:00.1", "", "");
+	ports[1].master = 10;
 	assert_null(card_rdma_bond(&scan, &ports[0]));
+	ports[1].master = 9;
+	TEXT_COPY(ports[1].hardware.driver, "igb");
+	assert_null(card_rdma_bond(&scan, &ports[0]));
+	ports[1] = port("0000:42:00.1", "", "");
 	ports[0] = port("0000:42:00.0", "", "");
 	assert_null(card_rdma_bond(&scan, &ports[0]));
 }

@@ -10,13 +10,10 @@ bool card_left_unbound(const struct device_info *info)
 	return info->hardware.is_vf && info->autoprobe_off && !info->hardware.driver[0];
 }
 
-/* The ports of a card are the functions of one PCI slot. */
 static bool is_bonded_port(const struct device_info *port, const struct device_info *pf)
 {
-	const char *slot = pf->hardware.pci;
-
-	return port->enslaved && !port->hardware.is_vf &&
-	       strncmp(port->hardware.pci, slot, strcspn(slot, ".") + 1) == 0;
+	return port->master == pf->master && !port->hardware.is_vf &&
+	       text_equal(port->hardware.driver, pf->hardware.driver);
 }
 
 /* Its name is udev's to change, but it shows in that only one of the ports has an RDMA device. */

@@ -40,6 +40,7 @@ struct device_info {
 	bool switchdev;
 	bool up;
 	bool enslaved;
+	int master; /* its ifindex */
 	/* Of its link or, for a VF, of its PF's. Only PFs with VFs are asked. 0: unknown. */
 	uint32_t speed_mbps;
 	struct vfio_group group; /* of a VF, or of a function that VFIO has */

@@ -290,6 +290,7 @@ static struct device_info *add_device(struct join *join, const char *id,
 		device->ifindex = link->ifindex;
 		device->up = link->flags & IFF_UP;
 		device->enslaved = link->master != 0;
+		device->master = link->master;
 		device->no_carrier = device->up && !link->carrier;
 		device->hardware.link_type = link->type;
 		if (!is_paired_vf(&host->tied))

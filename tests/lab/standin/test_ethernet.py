@@ -30,7 +30,7 @@ class Node:
         self.stack = stack
 
     def load(self, family: str, vfs: int = 1, **knobs: int) -> Vf:
-        self.cards = self.load_cards(family, vfs=vfs, **knobs)
+        self.cards = self.load_cards(family, vfs=(vfs, 0), **knobs)
         self.vf = self.cards.vfs[0]
         self.binds = self.stack.enter_context(closing(Binds(self.vf.address)))
         return self.vf
@@ -228,12 +228,12 @@ def test_num_vfs_leaves_an_rdma_bond_alone(node: Node) -> None:
     assert bond.exists() and cards.pfs[0].num_vfs() == 0
 
 
-def test_driver_that_makes_no_vfs_is_reported_once(node: Node) -> None:
+def test_driver_that_makes_no_vfs_is_a_failure(node: Node) -> None:
     node.load_cards("bnxt", vfs=0, makes_no_vfs=1)
     node.daemon.start(with_num_vfs(2))
     wait_pool_reason(node.daemon, "driver bnxt_en accepted the number but made none")
-    assert "has no devices" in refused_attach(node.daemon, "a", "net=fast")
-    assert "now has" not in node.daemon.log() and node.daemon.log().count("made none") == 1
+    assert "made none" in refused_attach(node.daemon, "a", "net=fast")
+    assert "now has" not in node.daemon.log()
 
 
 def test_vfs_without_a_driver_name_the_setting(node: Node) -> None:
@@ -244,4 +244,5 @@ def test_vfs_without_a_driver_name_the_setting(node: Node) -> None:
     node.daemon.start(with_num_vfs(1))
     wait_for(lambda: any("sriov_drivers_autoprobe off" in device.get("reason", "")
                          for device in node.daemon.devices().values()), "the reason", PROMPTLY_S)
+    assert "sriov_drivers_autoprobe off" in refused_attach(node.daemon, "a", "net=fast")
     assert "sriov_drivers_autoprobe off" in errors_of(node.daemon, "cards")

@@ -59,6 +59,8 @@ static int open_link(struct net_device *link)
 		return -EBUSY;
 	if (family->link == LINK_ETHERNET)
 		mac_announce(f, link->dev_addr);
+	/* A reset that ended while it was down has left it stopped. */
+	netif_start_queue(link);
 	links_update();
 	return 0;
 }
