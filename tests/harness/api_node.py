@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """A node in small whose daemon also talks to a real API server."""
 import json
+from operator import itemgetter
 from typing import Optional, Sequence
 
 from harness import veth
@@ -104,7 +105,7 @@ class ApiNode(Node):
 
     def events(self, name: str) -> list[Json]:
         return sorted((event for event in self.api.items(f"{EVENTS}/namespaces/ml/events")
-                       if event["regarding"]["name"] == name), key=lambda event: event["eventTime"])
+                       if event["regarding"]["name"] == name), key=itemgetter("eventTime"))
 
     def wait_event(self, name: str, reason: str, count: int = 1) -> Json:
         return wait_for(lambda: next((
