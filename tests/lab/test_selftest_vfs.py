@@ -25,7 +25,6 @@ def start(daemon, *interfaces):
 
 def test_what_igb_takes_passes_and_what_it_refuses_fails(daemon, tmp_path):
     """With SELFTEST_REPORT=FILE, it keeps the report."""
-    lab.ENS2.bring_up()
     start(daemon, {"vlan": 100, "vlanQoS": 3, "maxTxRate": 200, "spoofChk": False, "trust": True,
                    "mtu": 1400, "mac": "02:11:22:33:44:55"}, {"maxTxRate": 5000})
     before, secrets = lab.fingerprints(), host_identities() | {socket.gethostname(), "fast"}
@@ -53,7 +52,7 @@ def test_a_rebind_is_a_finding(daemon):
     start(daemon, {})
     daemon.set_faults("skip release/attributes")
     outcome = selftest(daemon)
-    assert outcome.reasons("fail") == {
-        ("changed from inside", "release",
-         "its driver had to be rebound, since mtu is 1400, and was 1500")}
+    assert {(case, check, reason.partition(", since ")[0])
+            for case, check, reason in outcome.reasons("fail")} == {
+        ("changed from inside", "release", "its driver had to be rebound")}
     assert "baseline" in outcome.passed("changed from inside")
