@@ -67,21 +67,26 @@ static bool undo_applies(const struct lease_op *op, const struct listed_step *li
 	return op->at && (op->at == op->host) == (step->undo_place == UNDO_ON_HOST);
 }
 
-/* Tries every undo. The last one reads the baseline back, and decides; if it fails, the error is
- * the first one met, which is nearer the cause. */
+/* Tries every undo, but gives back no address that is still on the link. The last one reads the
+ * baseline back, and decides; if it fails, the error is the first one met, which is nearer the
+ * cause. */
 static int undo_all(struct lease_op *op, struct error *error)
 {
 	const struct kind_ops *kind = kind_ops[op->lease->kind];
 	int first = 0, r = kind->locate ? kind->locate(op, error) : 0;
+	bool addresses_stay = false;
 
 	/* A device that cannot be got hold of may still be using its address. */
 	if (r < 0)
 		return r;
 	for (size_t i = step_count; !op->ipam_call && i-- > 0;) {
+		const struct step *step = steps[i].step;
+		const bool applies =
+			undo_applies(op, &steps[i]) && !(step == &step_ipam && addresses_stay);
 		struct error own = { "" };
 
-		r = run(op, "release", steps[i].step->name,
-			undo_applies(op, &steps[i]) ? steps[i].step->undo : NULL, &own);
+		r = run(op, "release", step->name, applies ? step->undo : NULL, &own);
+		addresses_stay |= r < 0 && applies && step == &step_addresses;
 		if (r < 0 && first == 0) {
 			first = r;
 			*error = own;
@@ -89,6 +94,9 @@ static int undo_all(struct lease_op *op, struct error *error)
 	}
 	fd_close(&op->rdma_lock);
 	fd_close(&op->group_fd);
+	/* They have gone with the link after all. */
+	if (addresses_stay && r == 0)
+		return step_ipam.undo(op, error);
 	return r < 0 ? first : 0;
 }
 

@@ -163,6 +163,24 @@ def test_a_kill_neither_leaks_the_address_nor_frees_it_early(daemon, pod, point)
     assert held("a", "b") == ["192.0.2.9"]
 
 
+@pytest.mark.parametrize("kind", ["vfplug", "host-local"])
+def test_an_address_that_is_stuck_on_a_link_is_given_to_nobody(daemon, pod, kind):
+    folder = {"dataDir": str(daemon.home / "ipam")} if kind == "host-local" else {}
+    daemon.start(veth.config(veth.policy(ipam={"type": kind, **ONE, **folder})))
+    pod("a")
+    daemon.set_faults("fail release/addresses", "fail release/move")
+    assert "quarantined" in daemon.ctl("detach", "a", check=False).stderr
+    pod("b", check=False)
+    assert (held("a"), held("b")) == (["192.0.2.9"], [])
+
+    # The move takes it off the link too.
+    daemon.set_faults("fail release/addresses")
+    daemon.wait_all_free(4)
+    assert records(daemon) == []
+    pod("b")
+    assert held("a", "b") == ["192.0.2.9"]
+
+
 @pytest.mark.parametrize("loss", ["lease", "runtime", "record"])
 def test_an_address_stays_taken_when_a_file_is_lost(daemon, pod, namespaces, loss):
     daemon.start(config(**TWO))
