@@ -156,6 +156,28 @@ static int check_against_earlier(const struct reader *reader, const struct built
 	return 0;
 }
 
+/* A link-local address may be on any number of links, so its use is not followed. */
+static int check_against_special(const struct reader *reader, const struct span *span,
+				 const char *text)
+{
+	static const struct {
+		const char *prefix, *kind;
+	} specials[] = {
+		{ "127.0.0.0/8", "loopback" },	    { "::1/128", "loopback" },
+		{ "169.254.0.0/16", "link-local" }, { "fe80::/10", "link-local" },
+		{ "224.0.0.0/4", "multicast" },	    { "ff00::/8", "multicast" },
+	};
+	struct span special;
+
+	for (size_t i = 0; i < ARRAY_SIZE(specials); i++)
+		if (parse_span(specials[i].prefix, &special) && spans_overlap(&special, span))
+			return BLAME(
+				reader, text,
+				"the subnet %s has %s addresses, which the built-in IPAM does not give; expected one outside %s",
+				text, specials[i].kind, specials[i].prefix);
+	return 0;
+}
+
 /* As with host-local, the gateway is the subnet's first address unless one is written. */
 static int read_subnet(struct reader *reader, const struct json *object)
 {
@@ -166,6 +188,9 @@ static int read_subnet(struct reader *reader, const struct json *object)
 	struct span whole;
 	int r;
 
+	if (!json_get(object, "subnet"))
+		return BLAME(reader, "ranges",
+			     "subnet is missing in a range; expected one such as 192.0.2.0/24");
 	if (!text || prefix_parse(text, &subnet.prefix) < 0)
 		return refuse(reader, "subnet", json_get(object, "subnet"),
 			      "a subnet, such as 192.0.2.0/24");
@@ -184,7 +209,8 @@ static int read_subnet(struct reader *reader, const struct json *object)
 	if (ip_order(&subnet.span.first, &subnet.span.last) > 0)
 		return refuse(reader, "rangeEnd", json_get(object, "rangeEnd"),
 			      "an address that is not before rangeStart");
-	r = check_against_earlier(reader, &subnet, text)
+	r = check_against_special(reader, &subnet.span, text)
+		    ?: check_against_earlier(reader, &subnet, text)
 		    ?: add_hole(reader, (struct span){ whole.first, whole.first })
 		    ?: add_hole(reader, (struct span){ subnet.gateway, subnet.gateway });
 	if (r == 0 && whole.last.family == AF_INET)
