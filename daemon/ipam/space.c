@@ -289,11 +289,13 @@ static void keep_blocks(struct space *space, const struct space_needs *needs, ui
 {
 	struct blocks *blocks = &space->blocks;
 
-	if (blocks_observe(blocks, now_usec) < 0 ||
-	    block_plan(blocks, needs->demands, needs->demand_count, now_usec) < 0) {
-		space->view_broken = true;
+	/* What the Leases say counts at once, but nothing is written before the Node is known. */
+	space->view_broken = blocks_observe(blocks, now_usec) < 0;
+	if (space->view_broken || api_node(space->owner.api)->state == API_NODE_UNKNOWN)
 		return;
-	}
+	space->view_broken = block_plan(blocks, needs->demands, needs->demand_count, now_usec) < 0;
+	if (space->view_broken)
+		return;
 	if (!blocks->node_absent)
 		reclaim_advance(&space->reclaim, blocks, now_usec);
 	if (block_writer_advance(&space->writer, blocks,
@@ -312,7 +314,7 @@ void space_advance(struct space *space, struct space_needs *needs)
 	expire_avoided(space, now_usec);
 	follow_client(space);
 	follow_node(space);
-	if (is_current(space) && api_node(space->owner.api)->state != API_NODE_UNKNOWN)
+	if (is_current(space))
 		keep_blocks(space, needs, now_usec);
 	if (space->view_broken && space->watch && !space->listing)
 		api_watch_restart(space->watch);
@@ -352,7 +354,12 @@ bool space_problem(const struct space *space, struct error *problem)
 			space->path);
 	if (space->blocks.node_absent)
 		return error_set(problem, true, "the cluster has no Node %s", api_node_name(api));
-	if (!is_current(space) || api_node(api)->state == API_NODE_UNKNOWN)
+	if (is_current(space) && api_node(api)->state == API_NODE_UNKNOWN)
+		return error_set(
+			problem, true,
+			"no block can be claimed until the Node %s has been read; the source api in `vfplugctl status` says why",
+			api_node_name(api));
+	if (!is_current(space))
 		return error_set(problem, true,
 				 "no block can be claimed without the API server: %s",
 				 space->watch && api_watch_problem(space->watch)[0]

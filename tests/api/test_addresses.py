@@ -198,6 +198,31 @@ def test_a_node_that_is_down_keeps_its_blocks_until_it_is_deleted(api, start):
     assert first.range()["blocks"] == 0
 
 
+def test_a_node_that_may_not_read_its_node_still_heeds_the_leases(api, start):
+    ipam = {"ranges": limited(8, 15), "blockSize": 2, "spare": 1, "probe": False}
+    node = start("a", **ipam)
+    node.wait_stored(1)
+    node.kill()
+    [lease] = api.items(LEASES)
+    api.patch(f"{LEASES}/{lease['metadata']['name']}", {"spec": {"holderIdentity": "b"}})
+    role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/vfplug"
+    rules = api.get(role)["rules"]
+    token = api.token("a")
+
+    def set_rules(wanted, status):
+        api.patch(role, {"rules": wanted})
+        wait_for(lambda: api.request("GET", NODES, token=token)[0] == status, "the new rules")
+    try:
+        set_rules([rule for rule in rules if "nodes" not in rule["resources"]], 403)
+        node.write(timeout="1s", **ipam)
+        node.start()
+        wait_for(lambda: "free" in node.range(), "the list")
+        assert (node.range()["free"], node.range()["spare"]) == (6, 0)
+        assert "until the Node a has been read" in node.refusal()
+    finally:
+        set_rules(rules, 200)
+
+
 def test_a_deleted_node_gives_nothing_and_writes_its_leases_again_when_it_is_back(api, start):
     node = start("a", blockSize=4, spare=0)
     pod = node.pod()
