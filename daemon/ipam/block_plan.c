@@ -11,18 +11,22 @@ uint64_t block_plan_unclaimed(const struct blocks *blocks, const struct range *r
 	return range->size - range_count_in(range, &blocks->claimed);
 }
 
+static unsigned spare_in(const struct blocks *blocks, const struct block *block,
+			 const struct range *range, bool with_claimed)
+{
+	if (block->state == BLOCK_HELD ||
+	    (with_claimed && block->state == BLOCK_CLAIMED &&
+	     !ip_set_common(&blocks->foreign, chunk_of_block(&block->prefix))))
+		return chunk_count(blocks_free_bits(blocks, block, range));
+	return 0;
+}
+
 uint64_t block_plan_spare(const struct blocks *blocks, const struct range *range, bool with_claimed)
 {
 	uint64_t count = 0;
 
-	for (size_t i = 0; i < blocks->own_count; i++) {
-		const struct block *block = &blocks->own[i];
-
-		if (block->state == BLOCK_HELD ||
-		    (with_claimed && block->state == BLOCK_CLAIMED &&
-		     !ip_set_common(&blocks->foreign, chunk_of_block(&block->prefix))))
-			count += chunk_count(blocks_free_bits(blocks, block, range));
-	}
+	for (size_t i = 0; i < blocks->own_count; i++)
+		count += spare_in(blocks, &blocks->own[i], range, with_claimed);
 	return count;
 }
 
@@ -130,13 +134,13 @@ static bool is_kept_for(struct blocks *blocks, const struct block *block, struct
 {
 	const struct range *range = &demand->range;
 	const uint64_t idle_usec = blocks->reclaim_usec / 2;
-	const unsigned own = chunk_count(blocks_free_bits(blocks, block, range));
-	uint64_t others, unclaimed;
+	const unsigned own = spare_in(blocks, block, range, true);
+	const uint64_t unclaimed = demand->unclaimed;
+	const uint64_t others =
+		(block->state == BLOCK_HELD ? demand->held_spare : demand->coming_spare) - own;
 
 	if (own == 0)
 		return false;
-	others = block_plan_spare(blocks, range, block->state != BLOCK_HELD) - own;
-	unclaimed = block_plan_unclaimed(blocks, range);
 	if (others < demand->waiting)
 		return true;
 	if (unclaimed * 8 >= range->size)
@@ -164,6 +168,10 @@ static void give_back_if_idle(struct blocks *blocks, struct block *block, struct
 	for (size_t i = 0; i < count; i++)
 		if (is_kept_for(blocks, block, &demands[i], now_usec))
 			return;
+	for (size_t i = 0; i < count; i++) {
+		demands[i].held_spare -= spare_in(blocks, block, &demands[i].range, false);
+		demands[i].coming_spare -= spare_in(blocks, block, &demands[i].range, true);
+	}
 	blocks->generation += block->state == BLOCK_HELD;
 	block->state = BLOCK_LEAVING;
 }
@@ -173,6 +181,11 @@ int block_plan(struct blocks *blocks, struct demand *demands, size_t count, uint
 	int r;
 
 	blocks->due_usec = 0;
+	for (size_t i = 0; i < count; i++) {
+		demands[i].held_spare = block_plan_spare(blocks, &demands[i].range, false);
+		demands[i].coming_spare = block_plan_spare(blocks, &demands[i].range, true);
+		demands[i].unclaimed = block_plan_unclaimed(blocks, &demands[i].range);
+	}
 	for (size_t i = 0; i < blocks->own_count; i++)
 		give_back_if_idle(blocks, &blocks->own[i], demands, count, now_usec);
 	if (blocks->node_absent)

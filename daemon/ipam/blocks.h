@@ -49,6 +49,9 @@ struct demand {
 	bool spare_is_automatic; /* and so at most two blocks' worth */
 	uint32_t waiting; /* attaches */
 	uint64_t calm_until_usec; /* no spares are claimed before; the blocks set it */
+
+	/* Counted once for each plan, since a node may have a thousand empty blocks. */
+	uint64_t held_spare, coming_spare, unclaimed;
 };
 
 /* Start from zeroes, and set `random`. */

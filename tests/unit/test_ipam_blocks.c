@@ -253,6 +253,24 @@ static void test_spares_leave_a_quarter_and_go_back_when_the_range_is_tight(void
 	assert_int_equal(world.nodes[NODES - 1].demand.waiting, 0);
 }
 
+static void test_only_the_blocks_beyond_the_spares_go_back(void **state)
+{
+	CLEANUP(world_clear) struct world world;
+	struct node *node = &world.nodes[0];
+	size_t claims;
+
+	(void)state;
+	world_init(&world, 1, "{\"subnet\":\"192.0.2.0/26\"}");
+	for (size_t i = 0; i < NODES; i++)
+		world.nodes[i].demand.spare = i == 0 ? 20 : 0;
+	settle(&world, 4);
+	claims = world.history_count;
+	node->demand.spare = 5;
+	settle(&world, 8);
+	assert_int_equal(node->blocks.lease_count, 5);
+	assert_int_equal(world.history_count - claims, 15);
+}
+
 static void test_blocks_shrink_as_the_range_fills(void **state)
 {
 	static const struct {
@@ -288,6 +306,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_no_order_of_events_gives_an_address_twice_or_leaks_a_block),
 		cmocka_unit_test(test_spares_leave_a_quarter_and_go_back_when_the_range_is_tight),
+		cmocka_unit_test(test_only_the_blocks_beyond_the_spares_go_back),
 		cmocka_unit_test(test_blocks_shrink_as_the_range_fills),
 	};
 
