@@ -14,22 +14,11 @@
 
 #define DEFAULT_NAMESPACE "vfplug"
 
-static bool have_same_labels(const struct labels *a, const struct labels *b)
-{
-	for (size_t i = 0; i < a->count; i++) {
-		const char *value = labels_get(b, a->items[i].key);
-
-		if (!value || !text_equal(value, a->items[i].value))
-			return false;
-	}
-	return a->count == b->count;
-}
-
 /* Takes the labels. Most changes of a Node are to its status, and concern nobody here. */
 static void set_node(struct api *api, struct api_node node)
 {
 	if (node.state != api->node.state || !text_equal(node.uid, api->node.uid) ||
-	    !have_same_labels(&node.labels, &api->node.labels))
+	    !labels_equal(&node.labels, &api->node.labels))
 		session_changed(api);
 	if (node.state == API_NODE_ABSENT && api->node.state != API_NODE_ABSENT)
 		log_warning("the cluster has no Node %s", api->node_name);

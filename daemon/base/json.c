@@ -346,6 +346,9 @@ int json_to_strv(const struct json *array, struct strv *strv)
 
 int json_to_labels(const struct json *object, struct labels *labels)
 {
+	/* An object has each key once. */
+	int (*const add)(struct labels *, const char *, const char *) =
+		labels->count ? labels_set : labels_append;
 	int r = object && !json_is_object(object) ? -EINVAL : 0;
 
 	for (struct json_member member = { 0 }; r == 0 && json_next(object, &member);) {
@@ -353,7 +356,7 @@ int json_to_labels(const struct json *object, struct labels *labels)
 
 		if (member.count > LABELS_MAX)
 			return -E2BIG;
-		r = text ? labels_set(labels, member.key, text) : -EINVAL;
+		r = text ? add(labels, member.key, text) : -EINVAL;
 	}
 	return r;
 }

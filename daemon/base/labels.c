@@ -12,7 +12,7 @@ static struct label *find(const struct labels *labels, const char *key)
 	return NULL;
 }
 
-static int append(struct labels *labels, const char *key, const char *value)
+int labels_append(struct labels *labels, const char *key, const char *value)
 {
 	CLEANUP(pointer_free) char *key_copy = strdup(key);
 	CLEANUP(pointer_free) char *value_copy = strdup(value);
@@ -30,13 +30,13 @@ int labels_set(struct labels *labels, const char *key, const char *value)
 {
 	struct label *label = find(labels, key);
 
-	return label ? text_replace(&label->value, value) : append(labels, key, value);
+	return label ? text_replace(&label->value, value) : labels_append(labels, key, value);
 }
 
 int labels_copy(struct labels *labels, const struct labels *source)
 {
 	for (size_t i = 0; i < source->count; i++)
-		if (append(labels, source->items[i].key, source->items[i].value) < 0)
+		if (labels_append(labels, source->items[i].key, source->items[i].value) < 0)
 			return -ENOMEM;
 	return 0;
 }
@@ -58,10 +58,13 @@ const char *labels_get(const struct labels *labels, const char *key)
 
 bool labels_equal(const struct labels *a, const struct labels *b)
 {
-	for (size_t i = 0; a->count == b->count && i < a->count; i++) {
-		const char *value = labels_get(b, a->items[i].key);
-
-		if (!value || !text_equal(value, a->items[i].value))
+	/* Each search goes on from the last find, so labels in one order take linear time. */
+	for (size_t i = 0, j = 0; a->count == b->count && i < a->count; i++) {
+		for (size_t tried = 0; !text_equal(a->items[i].key, b->items[j].key);
+		     j = (j + 1) % b->count)
+			if (++tried == b->count)
+				return false;
+		if (!text_equal(a->items[i].value, b->items[j].value))
 			return false;
 	}
 	return a->count == b->count;

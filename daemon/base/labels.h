@@ -19,6 +19,8 @@ struct labels {
 
 /* Replaces the value of a key that is there. */
 int labels_set(struct labels *labels, const char *key, const char *value);
+/* For a key that is known not to be there. */
+int labels_append(struct labels *labels, const char *key, const char *value);
 int labels_set_all(struct labels *labels, const struct labels *source);
 /* Into empty labels, in linear time. */
 int labels_copy(struct labels *labels, const struct labels *source);
