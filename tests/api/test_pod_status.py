@@ -31,6 +31,9 @@ def test_the_annotation_has_the_files_entries_beside_those_of_multus(node):
     node.edit("a", annotations={STATUS: "[{broken"})
     wait_for(lambda: node.annotation_text("a") != "[{broken", "the annotation to be mended")
     node.wait_annotation("a", "net1")
+    # A parser would need 60 MB for this one.
+    node.edit("a", annotations={STATUS: json.dumps([{}] * 60000)})
+    wait_for(lambda: len(node.annotation("a")) == 1, "the huge annotation to be replaced")
     node.edit("a", annotations={STATUS: json.dumps(MULTUS)})
     node.wait_annotation("a", "eth0", "net1")
 

@@ -97,6 +97,34 @@ static void test_a_pod_with_too_many_labels_is_still_followed(void **state)
 	assert_non_null(objects_find(&pods, "u"));
 }
 
+static void test_a_merge_is_due_again_only_when_the_annotation_changes(void **state)
+{
+	CLEANUP(objects_clear) struct objects pods = { .are_pods = true };
+
+	(void)state;
+	put(&pods, "{'metadata': {'uid': 'u'}}");
+	objects_find(&pods, "u")->writes.settled = true;
+	put(&pods, "{'metadata': {'uid': 'u', 'resourceVersion': '2'}}");
+	assert_true(objects_find(&pods, "u")->writes.settled);
+	put(&pods,
+	    "{'metadata': {'uid': 'u', 'annotations': {'" NETWORK_STATUS_ANNOTATION "': '[]'}}}");
+	assert_false(objects_find(&pods, "u")->writes.settled);
+}
+
+static void test_the_order_of_labels_is_no_change(void **state)
+{
+	CLEANUP(objects_clear) struct objects all = { 0 };
+
+	(void)state;
+	put(&all, "{'metadata': {'name': 'n', 'labels': {'a': '1', 'b': '2', 'c': '3'}}}");
+	assert_int_equal(
+		put(&all, "{'metadata': {'name': 'n', 'labels': {'c': '3', 'b': '2', 'a': '1'}}}"),
+		0);
+	assert_int_equal(
+		put(&all, "{'metadata': {'name': 'n', 'labels': {'c': '3', 'b': '2', 'd': '1'}}}"),
+		1);
+}
+
 static void test_an_object_goes_only_when_a_whole_list_lacks_it(void **state)
 {
 	CLEANUP(objects_clear) struct objects namespaces = { 0 };
@@ -121,6 +149,8 @@ int main(void)
 		cmocka_unit_test(test_only_one_entry_is_the_default),
 		cmocka_unit_test(test_a_pod_has_the_labels_that_its_runtime_would_report),
 		cmocka_unit_test(test_a_pod_with_too_many_labels_is_still_followed),
+		cmocka_unit_test(test_a_merge_is_due_again_only_when_the_annotation_changes),
+		cmocka_unit_test(test_the_order_of_labels_is_no_change),
 		cmocka_unit_test(test_an_object_goes_only_when_a_whole_list_lacks_it),
 	};
 

@@ -89,10 +89,13 @@ static void advance_pod(struct annotator *annotator, struct object *pod,
 			const struct workload *workload)
 {
 	CLEANUP(json_free) struct json *own = NULL;
+	CLEANUP(buffer_clear) struct buffer entries = { 0 };
 	CLEANUP(buffer_clear) struct buffer text = { 0 };
 	const uint64_t due_usec = MAX(pod->writes.hold_usec, pod->writes.allowed_usec);
 	const uint64_t now_usec = clock_now_usec();
 	struct status_write *write = free_write(annotator);
+	uint32_t hash;
+	int r;
 
 	if (!write || pod->deleted)
 		return;
@@ -103,9 +106,16 @@ static void advance_pod(struct annotator *annotator, struct object *pod,
 	if (workload) {
 		own = json_new_array();
 		network_status_to_json(workload, own);
+		if (!json_is_complete(own) || json_format(own, false, &entries) < 0)
+			return;
 	}
-	if ((!workload || json_is_complete(own)) &&
-	    status_merge(pod->network_status, own, &text) > 0)
+	hash = text_hash(TEXT_HASH_START, buffer_text(&entries));
+	if (pod->writes.settled && pod->writes.entries_hash == hash)
+		return;
+	r = status_merge(pod->network_status, own, &text);
+	pod->writes.settled = r == 0;
+	pod->writes.entries_hash = hash;
+	if (r > 0)
 		start(annotator, write, pod, &text);
 }
 

@@ -7,6 +7,9 @@
 
 #include "vfplug.h"
 
+#define STATUS_BYTES_MAX (64U << 10)
+#define STATUS_PARTS_MAX 4096U
+
 static void object_clear(struct object *object)
 {
 	free(object->key);
@@ -31,16 +34,28 @@ struct object *objects_find(const struct objects *objects, const char *key)
 									    : NULL;
 }
 
+/* Whoever writes the pod chooses the text, and "{}," takes the parser nearly 1 KiB. */
+static const char *status_within_limits(const char *text)
+{
+	size_t parts = 0;
+
+	if (!text || strlen(text) > STATUS_BYTES_MAX)
+		return NULL;
+	for (const char *at = text; (at = strpbrk(at, "{[,")); at++)
+		parts++;
+	return parts > STATUS_PARTS_MAX ? NULL : text;
+}
+
 static int read_pod(const struct objects *objects, const struct json *metadata, struct object *pod)
 {
 	const struct json *annotations = json_get(metadata, "annotations");
+	const char *status = json_get_text(annotations, NETWORK_STATUS_ANNOTATION);
 
 	pod->deleted = json_get(metadata, "deletionTimestamp");
 	if (text_replace(&pod->namespace, json_get_text(metadata, "namespace") ?: "") < 0 ||
 	    text_replace(&pod->name, json_get_text(metadata, "name") ?: "") < 0 ||
 	    text_replace(&pod->version, json_get_text(metadata, "resourceVersion") ?: "") < 0 ||
-	    text_replace(&pod->network_status,
-			 json_get_text(annotations, NETWORK_STATUS_ANNOTATION)) < 0)
+	    text_replace(&pod->network_status, status_within_limits(status)) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < objects->kept_annotations.count; i++) {
 		const char *key = objects->kept_annotations.items[i];
@@ -88,6 +103,7 @@ static int put(struct objects *objects, const char *key, const struct json *meta
 	fresh.revision = changed ? ++objects->revisions : slot->revision;
 	fresh.writes = slot->writes;
 	fresh.writes.hold_usec = 0;
+	fresh.writes.settled &= text_equal(slot->network_status ?: "", fresh.network_status ?: "");
 	object_clear(slot);
 	*slot = TAKE_STRUCT(fresh);
 	return changed;

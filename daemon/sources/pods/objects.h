@@ -19,12 +19,14 @@ struct object {
 	char *namespace;
 	char *name;
 	char *version;
-	char *network_status; /* the annotation, or NULL */
+	char *network_status; /* the annotation; NULL without one, or if it is too large */
 	bool deleted; /* it is shutting down */
 	struct status_writes {
 		uint64_t hold_usec; /* none before this, unless the pod changes */
 		uint64_t allowed_usec; /* of the next, however it changes */
 		unsigned failures;
+		bool settled; /* the annotation needs no write for the entries of that hash */
+		uint32_t entries_hash;
 	} writes;
 };
 
