@@ -44,6 +44,11 @@ static int read_parts(struct api_credentials *credentials, const char *origin, s
 
 		if (r < 0)
 			return r;
+		/* libcurl would blame the server, or name a file in /proc. */
+		if (i != CREDENTIAL_TOKEN && credentials->parts[i].length > 0 &&
+		    !strstr(credentials->parts[i].data, "-----BEGIN "))
+			return error_set(error, -EINVAL, "%s%s is not PEM", path ?: origin,
+					 path ? "" : ": what it has for a certificate or a key");
 	}
 	if (!trim_token(&credentials->parts[CREDENTIAL_TOKEN]))
 		return error_set(error, -EINVAL, "%s: what it has for a token is not one word",

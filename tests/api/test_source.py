@@ -149,6 +149,10 @@ def test_bad_credentials_are_named_without_being_quoted_and_stop_nothing(daemon,
             (kubeconfig(server, {"client-key-data": SECRET}), "client-key-data is not base64"),
             (kubeconfig(server, {"client-key": "key"}), "need each other"),
             (kubeconfig(server, {"tokenFile": "."}), "is not a regular file"),
+            (kubeconfig({**server, "certificate-authority": "kubeconfig"}, user),
+             f"{file} is not PEM"),
+            (kubeconfig({**server, "certificate-authority-data": "anVuaw=="}, user),
+             "what it has for a certificate or a key is not PEM"),
             (kubeconfig(server, {}), "the user has no token")]:
         file.write_text(text)
         daemon.ctl("reload")
