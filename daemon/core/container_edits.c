@@ -115,6 +115,11 @@ int container_edits_make(struct workload *workload, const char *container,
 		workload->retry_wanted = true;
 		core_schedule(workload->core);
 	}
+	/* It runs without devices already, and may well be no policy's. */
+	if (workload->undecided && workload->owner.late) {
+		*ret = edits;
+		return 0;
+	}
 	/* The kubelet tries a refused container again, where a failed hook can be final. */
 	if (workload->reason)
 		return error_set(error, workload->failure, "%s", workload->reason);

@@ -98,11 +98,10 @@ static void take_back(struct workload *workload, const char *policy)
 	core_schedule(workload->core);
 }
 
-static bool is_live(const struct config *config, const char *name)
+/* An undecided one may be another node's, and have the name of this node's. */
+static bool is_live(const struct policy *policy)
 {
-	const struct policy *policy = config_policy(config, name);
-
-	return policy && policy->live;
+	return policy && policy->live && !policy->undecided;
 }
 
 /* A reload may have removed a policy. What the workload has of it stays. */
@@ -112,9 +111,9 @@ static void forget_dead_policies(struct workload *workload)
 	struct setbacks *setbacks = &workload->setbacks;
 
 	for (size_t i = setbacks->count; i-- > 0;)
-		if (!is_live(config, setbacks->items[i].policy))
+		if (!is_live(config_policy(config, setbacks->items[i].policy)))
 			setbacks_remove(setbacks, setbacks->items[i].policy);
-	if (workload_is_adding(workload) && !is_live(config, workload->adding))
+	if (workload_is_adding(workload) && !is_live(config_policy(config, workload->adding)))
 		workload_step(workload, WORKLOAD_ON_NO_MATCH);
 }
 
@@ -175,7 +174,8 @@ bool live_advance(struct workload *workload)
 	    workload->awaits_report || !subject_now(workload, &subject))
 		return false;
 	for (size_t i = 0; i < config->policy_count; i++)
-		if (config->policies[i].live && follow(workload, &config->policies[i], &subject))
+		if (is_live(&config->policies[i]) &&
+		    follow(workload, &config->policies[i], &subject))
 			next = next ?: &config->policies[i];
 	/* A damaged lease may be of that very policy. */
 	if (!next || workload_is_adding(workload) || strv_contains(&workload->request.policies, ""))

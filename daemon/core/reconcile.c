@@ -153,7 +153,8 @@ static int match(struct workload *workload, bool overdue, struct plan *ret, stru
 	if (workload->reason && request_current_labels(workload, &current))
 		subject.live_labels = current.labels;
 	r = request_match(&workload->request, workload->core->config, &subject, ret, error);
-	if (r != -EACCES || !subject.namespace_labels.expected || overdue)
+	workload->undecided = r == -EACCES;
+	if (!workload->undecided || !subject.namespace_labels.expected || overdue)
 		return r;
 	workload->awaited = "the labels of its namespace";
 	return -EAGAIN;

@@ -44,6 +44,7 @@ struct workload {
 
 	/* Its tries. */
 	const char *awaited; /* the peer of an allocator that is not ready for it, or NULL */
+	bool undecided; /* whether a policy applies could not be checked at the last one */
 	unsigned replans;
 	uint64_t plan_after; /* a refusal needs a scan later than this one */
 	uint64_t begun_usec; /* of the attach */

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import veth
-from harness.api_node import NAME
+from harness.api_node import NAME, STATUS
 from harness.apiserver import NAMESPACES, NODES
 from harness.nri_node import interfaces
 from harness.nri_wire import Refused
@@ -127,6 +127,39 @@ def test_a_deleted_node_has_no_labels(node):
     node.api.delete(f"{NODES}/{NAME}")
     wait_pools(node)
     assert not (node.daemon.state_dir / "node.json").exists()
+
+
+def test_live_policies_rest_while_the_nodes_labels_are_unknown(node):
+    node.sources["api"] = node.api.access(NAME, certificate=True).source
+    for name in "a", "b":
+        write_file(node, f"{name}.yaml", {
+            "nodeSelector": {"matchLabels": {"card": name}},
+            "policies": [{**node.policy(name, True), "name": "namesake"}]})
+    node.label_node(card="b")
+    node.begin(2)
+    served, bare = node.run("served", "b"), node.run("bare", state=None)
+    node.wait_annotation("served", "net1")
+    node.api.delete(f"{NODES}/{NAME}")
+    wait_for(lambda: node.daemon.log().count("applied the node's labels") == 2, "the deletion")
+    node.label(bare, b=True)
+    # The daemon has seen the label once it has undone a later edit.
+    node.edit("served", annotations={STATUS: None})
+    node.wait_annotation("served", "net1")
+    node.api.add_node(NAME, {"card": "b"})
+    node.wait_interfaces(bare, "net1")
+    assert list(interfaces(served)) == ["net1"] and "released" not in node.daemon.log()
+
+
+def test_a_running_pod_restarts_containers_while_its_namespace_cannot_be_checked(node):
+    node.begin(1, for_teams(node.policy("fast")))
+    pod = node.run("a", "fast", state=None)
+    assert node.runtime.create_container(pod).is_empty()
+    node.daemon.kill()
+    node.access.cut()
+    node.resume(pod)
+    assert "cannot check" in node.daemon.wait_workload(pod.title, "failed")["reason"]
+    assert node.runtime.create_container(pod).is_empty() and not interfaces(pod)
+    assert "cannot check" in refusal(node, node.run("new", "fast", state=None))
 
 
 def test_a_namespaces_labels_are_checked_or_the_pod_is_refused(node):
