@@ -14,6 +14,8 @@ from harness.standin import Cards, can_send
 from harness.workload import EVERYTHING, Workload, traces
 
 FAMILIES = list(SETTINGS)
+# The soaks of ice, bnxt and netvsc take the same paths.
+LIKE_ANOTHER = ("i40e", "unknown", "vm")
 ONLY_ON_ETHERNET = ("mac", "broadcast", "multicast", "macvlan")
 # Where each family's own rules are at work. The matrix has every point.
 KILLS = {
@@ -100,7 +102,9 @@ def test_kill_at_every_point(bench: FamilyBench) -> None:
 
 
 @pytest.mark.usefixtures("load")
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [
+    pytest.param(family, marks=pytest.mark.matrix if family in LIKE_ANOTHER else ())
+    for family in FAMILIES])
 def test_short_soak(family: str) -> None:
     result = run(ROOT / "tests/soak/run", "--inside", "--kind=vf", f"--family={family}",
                  "--count=6", f"--seed={FAMILIES.index(family)}", check=False, timeout=300)
