@@ -51,6 +51,24 @@ static bool leaves_otherwise(const struct default_route_query *query, const stru
 	return can_stand_in(query, nexthop->ifindex);
 }
 
+static bool is_way_out(const struct default_route_query *query, const struct route_tie *other)
+{
+	*query->doubtful |= other->stale;
+	return !other->stale && !other->partial && leaves_otherwise(query, other);
+}
+
+static bool has_other_in_main(const struct default_route_query *query)
+{
+	for (size_t i = 0; i < query->ties->count; i++) {
+		const struct route_tie *other = &query->ties->items[i];
+
+		if (other->kind == TIE_DEFAULT && other->table == RT_TABLE_MAIN &&
+		    is_way_out(query, other))
+			return true;
+	}
+	return false;
+}
+
 static bool has_better(const struct default_route_query *query, const struct route_tie *tie)
 {
 	for (size_t i = 0; i < query->ties->count; i++) {
@@ -59,9 +77,7 @@ static bool has_better(const struct default_route_query *query, const struct rou
 		if (other->kind != TIE_DEFAULT || other->to.ip.family != tie->to.ip.family ||
 		    other->table != tie->table || other->metric >= tie->metric)
 			continue;
-		if (other->stale)
-			*query->doubtful = true;
-		else if (!other->partial && leaves_otherwise(query, other))
+		if (is_way_out(query, other))
 			return true;
 	}
 	return false;
@@ -102,6 +118,14 @@ int default_route_judge(const struct default_route_query *query, const struct ro
 		text_format(reason, size,
 			    "it carries a default route, and the host has no better one for IPv%d",
 			    version);
+		return 0;
+	}
+	/* The host may be reached by this address alone. */
+	if (!has_other_in_main(query)) {
+		text_format(
+			reason, size,
+			"it carries a default route in table %u, and the host has none in the main table through another link",
+			tie->table);
 		return 0;
 	}
 	r = host_rules_read(query->host, &rules, error);

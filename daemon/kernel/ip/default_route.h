@@ -22,7 +22,8 @@ struct default_route_query {
 	bool *doubtful; /* set if the answer could differ without stale ties */
 };
 
-/* It can if the table has a strictly better one on another uplink that works, or if rules send only
- * the link's own traffic to the table. Then `reason` is left alone, and else it says why not. */
+/* It can if the table has a strictly better one on another uplink that works, or if main has one
+ * and rules send only the link's own traffic to the table. Then `reason` is left alone, and else it
+ * says why not. */
 int default_route_judge(const struct default_route_query *query, const struct route_tie *tie,
 			char *reason, size_t size, struct error *error);

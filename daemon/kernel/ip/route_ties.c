@@ -26,6 +26,8 @@ static int compare(const struct route_tie *a, const struct route_tie *b)
 		return a->table < b->table ? -1 : 1;
 	if (a->kind == TIE_DEFAULT && a->metric != b->metric)
 		return a->metric < b->metric ? -1 : 1;
+	if (a->kind == TIE_DEFAULT && a->partial != b->partial)
+		return a->partial ? 1 : -1;
 	/* Each family has its own default routes, and treats a multipath route differently. */
 	return a->kind == TIE_DEFAULT || a->kind == TIE_MULTIPATH
 		       ? a->to.ip.family - b->to.ip.family
@@ -55,12 +57,25 @@ static int add_tie(struct route_ties *ties, struct route_tie tie, enum route_tie
 	return 0;
 }
 
+/* Half of all addresses, or all of IPv6's global ones: the usual ways to override a default route.
+ */
+static bool overrides_default(const struct prefix *to)
+{
+	return to->length == 1 ||
+	       (to->ip.family == AF_INET6 && to->length == 3 && to->ip.bytes[0] == 0x20);
+}
+
 /* The ties that hold as well through a nexthop object, whose links can change with no event. */
 static int add_path(struct route_ties *ties, const struct ip_route *route, struct route_tie tie)
 {
 	int r = 0;
 
-	if (route->to.length == 0 && route->type == RTN_UNICAST)
+	/* No metric beats a longer prefix. */
+	if (overrides_default(&route->to)) {
+		tie.metric = 0;
+		tie.partial = true;
+	}
+	if ((route->to.length == 0 || overrides_default(&route->to)) && route->type == RTN_UNICAST)
 		r = add_tie(ties, tie, TIE_DEFAULT);
 	/* Several links may have the same link-local address, and each uses its own. */
 	if (r == 0 && route->source.family &&

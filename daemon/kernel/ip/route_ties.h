@@ -31,7 +31,7 @@ struct route_tie {
 	struct ip source;
 	uint32_t table;
 	uint32_t metric;
-	bool partial; /* it is only for some sources, or one TOS */
+	bool partial; /* it is only for some sources or destinations, or one TOS */
 	bool lost_address; /* of an IPv4 default route: its link has, perhaps the last */
 	bool multipath;
 	/* That route may have gone. Only a dump can tell whether another has taken its place. */
