@@ -143,14 +143,16 @@ def test_broken_release_is_caught(daemon, wire):
 
 
 @pytest.mark.matrix
-def test_a_change_after_the_last_release_is_caught(daemon, wire):
+def test_a_change_after_the_last_release_is_caught(daemon, wire, tmp_path):
     start(daemon, wire)
-    with subprocess.Popen(daemon.ctl_words("selftest", "--rounds=1"), text=True,
+    ip("link set dev1 alias customer-acme")
+    report = tmp_path / "report.json"
+    with subprocess.Popen(daemon.ctl_words("selftest", "--rounds=1", "--report", report), text=True,
                           stdout=subprocess.PIPE) as process:
         next(line for line in process.stdout if " rounds " in line)
         ip("link set dev1 alias late")
         assert "  fail     baseline           dev1: alias" in process.stdout.read()
-    assert process.returncode == 1
+    assert process.returncode == 1 and survivors(report, {"customer-acme"}) == []
 
 
 def test_refused_or_ignored_setting_fails_and_raises_no_alert(daemon, wire):

@@ -33,7 +33,7 @@ static int read_metrics(const char *runtime_dir, struct reading *reading, struct
 	return r;
 }
 
-/* -ENODATA: there is no such series. -ERANGE: one is too low. */
+/* -ENODATA: a direction has no such series. -ERANGE: one is too low. */
 static int compare(const struct reading *reading, const struct expected_counts *expected,
 		   const char *workload, struct error *error)
 {
@@ -43,7 +43,7 @@ static int compare(const struct reading *reading, const struct expected_counts *
 		[QUANTITY_RECEIVE_PACKETS] = "packets received",
 		[QUANTITY_TRANSMIT_PACKETS] = "packets sent",
 	};
-	bool found = false;
+	bool received = false, sent = false;
 
 	for (size_t i = 0; i < reading->count; i++) {
 		const struct counter *counter = &reading->counters[i];
@@ -60,9 +60,13 @@ static int compare(const struct reading *reading, const struct expected_counts *
 				error, -ERANGE,
 				"the metrics of %s show %" PRIu64 " %s, of at least %" PRIu64,
 				counter->device, counter->value, words[counter->quantity], least);
-		found = true;
+		if (counter->quantity == QUANTITY_RECEIVE_BYTES ||
+		    counter->quantity == QUANTITY_RECEIVE_PACKETS)
+			received = true;
+		else
+			sent = true;
 	}
-	return found ? 0 : -ENODATA;
+	return received && sent ? 0 : -ENODATA;
 }
 
 int counters_check(const char *runtime_dir, const struct expected_counts *expected,

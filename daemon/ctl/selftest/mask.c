@@ -16,6 +16,8 @@
 #define IPOIB_PREFIX_AT 4
 #define IPOIB_GUID_AT 12
 #define MAC_DIGITS 12
+/* As attributes_verify() puts it. An alias is any text, so nothing shows where it ends. */
+#define BEFORE_ALIAS "alias is "
 
 /* From 1. */
 static unsigned number_of(struct mask *mask, const char *value)
@@ -157,7 +159,9 @@ static const char *longest_name(const struct mask *mask, const char *text)
 
 void mask_text(struct mask *mask, const char *text, struct buffer *output)
 {
-	for (const char *at = text; *at;) {
+	const char *alias = strstr(text, BEFORE_ALIAS "\"");
+
+	for (const char *at = text; *at && (!alias || at < alias);) {
 		const bool in_word = at > text && isalnum((unsigned char)at[-1]);
 		const char *name = in_word ? "" : longest_name(mask, at);
 		struct net_text masked = { { *at } };
@@ -170,6 +174,8 @@ void mask_text(struct mask *mask, const char *text, struct buffer *output)
 		buffer_add_text(output, masked.text);
 		at += length ?: 1;
 	}
+	if (alias)
+		buffer_add_text(output, BEFORE_ALIAS "not what it was");
 }
 
 void mask_clear(struct mask *mask)
