@@ -73,10 +73,10 @@ def assert_inherited() -> None:
     assert "mtu 1300" in ip("route get 198.51.100.9", "a")
 
 
-def findings(daemon: Daemon) -> list[str]:
+def findings(daemon: Daemon, check: str = "pools") -> list[str]:
     result = daemon.ctl("doctor", "--config", daemon.config_file, "--json", check=False)
     return [finding["message"] for finding in json.loads(result.stdout)["findings"]
-            if finding["check"] == "pools" and finding["severity"] != "ok"]
+            if finding["check"] == check and finding["severity"] != "ok"]
 
 
 @pytest.mark.usefixtures("vm")
@@ -150,6 +150,11 @@ NEEDED = {
     "better without carrier": ([FIRST, f"{OWN} metric 200", "-n wire link set port1 down"], BEST4),
     "better in a tunnel": (["link add tunnel up type vxlan id 7 dstport 4789",
                             "route add default dev tunnel", f"{OWN} metric 200"], BEST4),
+    "half of all addresses": ([FIRST, f"route add 128.0.0.0/1 via {GATEWAY} metric 200"], BEST4),
+    "all of global IPv6": ([FIRST6, f"route add 2000::/3 via {GATEWAY6} metric 2000"], BEST6),
+    "a better one for half": (["route add 0.0.0.0/1 via 198.18.0.1", f"{OWN} metric 200"], BEST4),
+    "the only one, by a rule": ([f"{OWN} table 101", f"rule add from {V4} lookup 101"],
+                                "none in the main table"),
     "a rule for all": ([*BY_RULE, "rule add lookup 101 pref 50"], "IPv4 rule 50"),
     "a rule for a mark": ([*BY_RULE, "-6 rule add fwmark 1 lookup 101 pref 50"], "IPv6 rule 50"),
     "an inverted rule": ([*BY_RULE, f"rule add not from {V4} lookup 101 pref 50"], "rule 50"),
@@ -158,7 +163,8 @@ NEEDED = {
 }
 SPARE = {
     "a rule for its subnet": [FIRST, f"{OWN} table 101", "rule add from 192.0.2.0/24 lookup 101"],
-    "a rule for its sockets": [f"{OWN} table 101", "rule add oif dev0 lookup 101"],
+    "a rule for its sockets": [FIRST6, f"{OWN} table 101", "rule add oif dev0 lookup 101"],
+    "better beside a half": ["route add 0.0.0.0/1 via 198.18.0.1", FIRST, f"{OWN} metric 200"],
     "better by a nexthop object": ["nexthop add id 1 via 198.18.0.1 dev up0",
                                    "route add default nhid 1", f"{OWN} metric 200"],
 }
@@ -255,3 +261,16 @@ def test_macs_select_and_order_nics_whatever_their_names(
     ip("link set net1 address 02:00:00:00:00:66", "a")
     daemon.ctl("detach", "a")
     daemon.wait_all_free(2)
+
+
+def test_doctor_refuses_an_mtu_that_the_nic_cannot_take(daemon: Daemon) -> None:
+    # The one kind of virtual link whose limit is below the configuration's.
+    ip("tuntap add dev0 mode tap")
+    try:
+        for mtu, expected in ((65521, []), (65522, [
+                "policy fast asks pool fast for mtu: 65522, and driver tun takes at most 65521 on "
+                "dev0"])):
+            daemon.config_file.write_text(json.dumps(config(policy(mtu=mtu))))
+            assert findings(daemon, "cards") == expected
+    finally:
+        ip("link delete dev0")

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Whether the PFs' drivers can do what the pools and the policies ask. */
+/* Whether the cards' drivers can do what the pools and the policies ask. */
 #include <net/if_arp.h>
 
 #include "base/text.h"
@@ -183,10 +183,47 @@ static void check_pf(struct doctor *doctor, const struct pool *pool, const struc
 	}
 }
 
+/* A link tells its own limit, with any driver. Returns whether the MTU is above one. */
+static bool check_mtu(struct doctor *doctor, const struct policy *policy,
+		      const struct interface *interface)
+{
+	const uint32_t mtu = interface->settings.mtu;
+	const struct device_info *first = NULL;
+	struct device_list unable = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < doctor->member_count; i++) {
+		const struct pooled *member = &doctor->members[i];
+
+		if (!text_equal(member->pool->name, interface->pool))
+			continue;
+		count++;
+		if (member->planned || (pool_flags(member->pool) & KIND_USER_DRIVER) ||
+		    !member->info.max_mtu || mtu <= member->info.max_mtu)
+			continue;
+		device_list_add(&unable, member->info.hardware.id);
+		first = first ?: &member->info;
+	}
+	if (!first)
+		return false;
+	doctor_find(doctor, unable.count == count ? SEVERITY_ERROR : SEVERITY_WARNING,
+		    "policy %s asks pool %s for mtu: %u, and driver %s takes at most %u on %s",
+		    policy->name, interface->pool, mtu, first->hardware.driver, first->max_mtu,
+		    unable.text);
+	doctor_advise(doctor, "lower it, or use a pool of other cards");
+	return true;
+}
+
 bool check_cards(struct doctor *doctor)
 {
 	bool needed = false;
 
+	for (size_t i = 0; i < doctor->config->policy_count; i++) {
+		const struct policy *policy = &doctor->config->policies[i];
+
+		for (size_t k = 0; k < policy->interface_count; k++)
+			needed |= check_mtu(doctor, policy, &policy->interfaces[k]);
+	}
 	for (size_t i = 0; i < doctor->config->pool_count; i++) {
 		const struct pool *pool = &doctor->config->pools[i];
 

@@ -13,9 +13,8 @@
 #define ATTRIBUTE_NETNS_IMMUTABLE 67
 
 static const struct nla_policy link_policy[IFLA_MAX + 1] = {
-	[IFLA_MTU] = { .type = NLA_U32 },
-	[IFLA_MASTER] = { .type = NLA_U32 },
-	[IFLA_LINK] = { .type = NLA_U32 },
+	[IFLA_MTU] = { .type = NLA_U32 },	   [IFLA_MAX_MTU] = { .type = NLA_U32 },
+	[IFLA_MASTER] = { .type = NLA_U32 },	   [IFLA_LINK] = { .type = NLA_U32 },
 	[IFLA_LINK_NETNSID] = { .type = NLA_U32 },
 };
 
@@ -133,6 +132,7 @@ int link_parse(const struct nlmsghdr *message, struct link *ret)
 		.type = header->ifi_type,
 		.flags = header->ifi_flags,
 		.mtu = number_or(table[IFLA_MTU], 0),
+		.max_mtu = number_or(table[IFLA_MAX_MTU], 0),
 		/* Many drivers leave the carrier on while the link is down. */
 		.carrier = header->ifi_flags & IFF_LOWER_UP,
 		.master = (int)number_or(table[IFLA_MASTER], 0),

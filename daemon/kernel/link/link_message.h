@@ -31,6 +31,7 @@ struct link {
 	struct hwaddr broadcast; /* on InfiniBand it holds the partition key */
 	uint16_t type; /* ARPHRD_* */
 	uint32_t mtu;
+	uint32_t max_mtu; /* 0: no limit */
 	uint32_t flags; /* IFF_* */
 	bool carrier;
 	int master; /* 0: none */

@@ -41,6 +41,7 @@ struct device_info {
 	bool up;
 	bool enslaved;
 	int master; /* its ifindex */
+	uint32_t max_mtu; /* of its link; 0: no known limit */
 	/* Of its link or, for a VF, of its PF's. Only PFs with VFs are asked. 0: unknown. */
 	uint32_t speed_mbps;
 	struct vfio_group group; /* of a VF, or of a function that VFIO has */

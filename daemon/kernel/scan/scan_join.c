@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "kernel/scan/device_info.h"
 #include "model/driver.h"
-#include "model/driver.h"
 
 /* A link of the host, with all that ties it to the host. The pointers are borrowed. */
 struct tied_link {
@@ -291,6 +290,7 @@ static struct device_info *add_device(struct join *join, const char *id,
 		device->up = link->flags & IFF_UP;
 		device->enslaved = link->master != 0;
 		device->master = link->master;
+		device->max_mtu = link->max_mtu;
 		device->no_carrier = device->up && !link->carrier;
 		device->hardware.link_type = link->type;
 		if (!is_paired_vf(&host->tied))
