@@ -20,6 +20,7 @@
 #define VETH_TOKEN "fa4096c41fc4e3aa"
 #define VETH_LEASE "veth/leases/dev0@2766.json"
 #define VF_BOOT "9855c987-c464-4bc0-902b-2c83decbb884"
+#define EFA_BOOT "56a9f066-d4b4-41c0-a10c-eb4b257c0e27"
 #define NODES_BOOT "ca653f42-0500-4557-882f-31deacc8f346"
 
 /* Loading may rename or remove a file, so each test has a copy. */
@@ -206,6 +207,17 @@ static void test_a_share_lease_has_its_rdma_device_and_its_limits(void **state)
 	assert_int_equal(lease->rdma.limits.hca_objects, 2000);
 	assert_int_equal(lease->rdma.port.guid, UINT64_C(0x505400fffe123457));
 	assert_true(strv_contains(&lease->rdma.port.gids, "::ffff:203.0.113.2"));
+}
+
+static void test_a_lease_without_a_link_has_its_function_and_its_rdma_name(void **state)
+{
+	const struct lease *lease = load(*state, "efa", EFA_BOOT);
+
+	assert_non_null(lease);
+	assert_int_equal(lease->kind, LEASE_RDMA);
+	assert_int_equal(lease->hardware.link_type, LINK_TYPE_NONE);
+	assert_true(lease_has_function(lease) && !lease_has_link(lease));
+	assert_string_equal(lease->baseline->rdma_name, "efa_0");
 }
 
 static void test_a_vfio_lease_has_its_group_its_origin_and_its_readings(void **state)
@@ -419,6 +431,7 @@ int main(void)
 		TEST(test_a_vf_lease_says_what_to_restore),
 		TEST(test_a_host_device_lease_has_its_process_and_its_addresses),
 		TEST(test_a_share_lease_has_its_rdma_device_and_its_limits),
+		TEST(test_a_lease_without_a_link_has_its_function_and_its_rdma_name),
 		TEST(test_a_vfio_lease_has_its_group_its_origin_and_its_readings),
 		TEST(test_a_lease_says_when_it_was_attached_unless_it_is_older),
 		TEST(test_a_cloud_lease_has_its_consent_and_what_it_inherited),
