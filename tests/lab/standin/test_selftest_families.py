@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from harness import vfio
 from harness.containers import local_policy
 from harness.selftest import host_identities, selftest, survivors
 
@@ -34,3 +35,19 @@ def test_family_passes(load, daemon, tmp_path, family):
     assert {check for _, check, _ in outcome.reasons("skipped")} \
         == (set() if family == "ice" else {"verbs"})
     assert survivors(tmp_path / "report.json", secrets) == []
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("family, pool, skipped", [
+    ("mlx5", {"deviceType": "vfio-pci"}, {"traffic"}),
+    ("efa", {"mode": "hostDevice", "isRdma": True}, {"traffic", "verbs"})], ids=["vfio", "efa"])
+def test_kinds_without_a_link_pass(load, daemon, family, pool, skipped):
+    vfio.load_module()
+    addresses = [vf.address for vf in load(family, vfs=(2, 0)).vfs]
+    daemon.start({"pools": [{"name": "fast", "selectors": {"pciAddresses": addresses}, **pool}],
+                  "policies": [local_policy("fast", pool="fast")]})
+    daemon.wait_all_free(2)
+    outcome = selftest(daemon)
+    assert outcome.ok
+    assert outcome.passed("no settings") == ["attach", "settings", "release", "baseline"]
+    assert {check for _, check, _ in outcome.reasons("skipped")} == skipped
