@@ -18,6 +18,7 @@ from harness.datagrams import FRAME, NO_IPV6, Flow, wait_announced
 from harness.image import PACKAGING, load_image
 from harness.kubernetes import PATIENCE_SEC, Pods
 from harness.kubernetes_node import POOLS, policy
+from harness.selftest import Outcome
 from harness.service import SOCKET_UNIT
 from harness.shell import run, wait_for
 
@@ -132,6 +133,16 @@ def test_pods_get_their_vfs_from_a_daemon_without_credentials(node, daemonset, p
     assert own.api.request("GET", own.path)["spec"]["automountServiceAccountToken"] is False
     assert "statically linked" in run("ldd", HOOK).stdout
     assert not Path("/dev/termination-log").exists()
+
+
+def test_a_selftest_in_the_daemons_pod_passes_beside_other_pods(node, pair, ready):
+    pid, = daemons()
+    ran = run("nsenter", "--target", pid, "--all", "--root", "--wd", "vfplugctl", "selftest",
+              "--json", "--rounds", "0", "--pool", "rails", check=False)
+    assert ran.stdout, ran.stderr
+    outcome = Outcome(ran.stdout, ran.returncode)
+    assert outcome.ok and "baseline" in outcome.passed("no settings")
+    node.assert_leased_to(*pair)
 
 
 def test_a_change_to_the_configmap_reloads(node, daemonset, ready):

@@ -17,6 +17,7 @@ from harness.containers import local_policy
 from harness.daemon import sample
 from harness.datagrams import ip_in
 from harness.net import Json, Namespaces, addresses, ip, ip_json, links
+from harness.selftest import selftest
 from harness.service import GROUP, SOCKET_UNIT, UNIT, Service
 from harness.shell import run, wait_for
 
@@ -103,6 +104,14 @@ def test_the_sandbox_has_vfio_cgroups_and_the_kubelets_folder_but_no_disk(servic
         assert (plugins / "socket").exists()
         assert os.access(f"{root}/sys/fs/cgroup/cgroup.subtree_control", os.W_OK)
         assert not os.access(f"{root}/var/lib", os.W_OK)
+
+
+def test_a_selftest_passes_through_the_sandbox(service: Service, baseline: Json) -> None:
+    service.start(config(local_policy("plain", pool="ens1")))
+    service.wait_all_free(len(baseline))
+    outcome = selftest(service, "--pool", "ens1")
+    assert outcome.ok and "traffic" in outcome.passed("no settings")
+    assert_released(service, baseline)
 
 
 def scrapes_as_nobody(service: Service, *groups: int) -> bool:

@@ -27,3 +27,20 @@ def test_verbs_traffic_between_two_vfs(daemon, mode):
             "baseline"]
         assert rdma_names() == ["rxe0", "rxe1"]
         daemon.stop()
+
+
+def test_shares_of_an_hca_are_attached_and_released(daemon):
+    for pf in lab.PFS:
+        pf.bring_up()
+    lab.ENS1.settle()
+    with closing(SoftRoce()) as roce:
+        roce.add("rxe0", lab.ENS1.address)
+        daemon.start({"pools": [{"name": "hca", "mode": "shared", "rdmaHcaMax": 2,
+                                 "selectors": {"ifNames": ["ens1"]}}],
+                      "policies": [local_policy("hca", pool="hca")]})
+        outcome = selftest(daemon)
+        assert {"attach", "traffic", "release", "baseline"} <= set(outcome.passed("no settings"))
+        # Soft-RoCE carries no verbs over a macvlan.
+        assert {check["check"] for check in outcome.of("fail")} <= {"verbs"}
+        assert not daemon.leases()
+        daemon.stop()
