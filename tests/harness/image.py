@@ -15,6 +15,7 @@ PACKAGING = ROOT / "packaging/kubernetes"
 NAME = "localhost/vfplug:latest"
 OWN = {
     "usr/local/bin/vfplugd": ROOT / "build/vfplugd",
+    "usr/local/bin/vfplugctl": ROOT / "build/vfplugctl",
     "usr/local/bin/vfplug-hook": ROOT / "build/static/vfplug-hook",
     "usr/local/bin/vfplug-start": PACKAGING / "vfplug-start",
     "etc/vfplug/vfplug.yaml": PACKAGING / "vfplug.yaml"}
@@ -28,7 +29,7 @@ def write_layer(layer: Path) -> None:
         run("install", "-D", source, root / name)
     (root / "var").mkdir()
     (root / "var/run").symlink_to("/run")
-    needed = run("ldd", root / "usr/local/bin/vfplugd", *BORROWED, check=False).stdout
+    needed = run("ldd", *root.glob("usr/local/bin/*"), *BORROWED, check=False).stdout
     run("tar", "-C", root, "-cf", layer, ".")
     run("tar", "-C", "/", "--dereference", "--hard-dereference", "-rf", layer,
         *(f".{path}" for path in {*BORROWED, *re.findall(r"(/\S+) \(0x", needed)}))

@@ -137,8 +137,8 @@ def test_pods_get_their_vfs_from_a_daemon_without_credentials(node, daemonset, p
 
 def test_a_selftest_in_the_daemons_pod_passes_beside_other_pods(node, pair, ready):
     pid, = daemons()
-    ran = run("nsenter", "--target", pid, "--all", "--root", "--wd", "vfplugctl", "selftest",
-              "--json", "--rounds", "0", "--pool", "rails", check=False)
+    ran = run("nsenter", "--target", pid, "--all", "--root", "--wd", "/usr/local/bin/vfplugctl",
+              "selftest", "--json", "--rounds", "0", "--pool", "rails", check=False)
     assert ran.stdout, ran.stderr
     outcome = Outcome(ran.stdout, ran.returncode)
     assert outcome.ok and "baseline" in outcome.passed("no settings")
