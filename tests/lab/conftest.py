@@ -8,8 +8,8 @@ import pytest
 from harness import lab
 from harness.service import Service
 
-# These need a guest with an old kernel or without an IOMMU, so they run only when they are named.
-collect_ignore = ["no_iommu", "no_tcx"]
+# Only a guest with an old kernel can run these, so they run only when they are named.
+collect_ignore = ["no_tcx"]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -39,8 +39,7 @@ machine_start() {
 		-netdev "hubport,id=wire-uplink,hubid=0,netdev=uplink")
 
 	cmdline=(console=ttyS0 loglevel=4 systemd.show_status=error intel_iommu=on iommu=pt
-		mitigations=off init_on_alloc=0 audit=0 cryptomgr.notests no_timer_check nowatchdog
-		"${LAB_CMDLINE-}")
+		mitigations=off init_on_alloc=0 audit=0 cryptomgr.notests no_timer_check nowatchdog)
 
 	# QEMU reads a doubled comma as part of a path. Port 0 is any free port.
 	args+=(-kernel "$kernel/vmlinuz" -initrd "$kernel/initrd" -append "${cmdline[*]}"

@@ -49,7 +49,7 @@ static void report_no_iommu(struct doctor *doctor, const char *devices)
 			    devices);
 		doctor_advise(
 			doctor,
-			"write `options vfio enable_unsafe_noiommu_mode=1` in /etc/modprobe.d, and load the module again");
+			"write `options vfio enable_unsafe_noiommu_mode=1` in /etc/modprobe.d, and load the module again; the kernel needs CONFIG_VFIO_NOIOMMU");
 		return;
 	}
 	doctor_find(

@@ -154,7 +154,7 @@ int vfio_no_iommu_check(const char *sysfs, struct error *error)
 		return 0;
 	return error_set(
 		error, -EOPNOTSUPP,
-		"there is no IOMMU, and VFIO's no-IOMMU mode is off: load the module vfio with enable_unsafe_noiommu_mode=1");
+		"there is no IOMMU, and VFIO's no-IOMMU mode is off: load the module vfio with enable_unsafe_noiommu_mode=1, on a kernel with CONFIG_VFIO_NOIOMMU");
 }
 
 /* A function whose group cannot be opened could not be given back either. */
