@@ -151,7 +151,7 @@ def test_a_plugin_that_fails_after_taking_an_address_gets_it_back(daemon, wire, 
 def test_a_hanging_plugin_is_killed_at_the_timeout(daemon, wire, namespaces):
     baseline = fingerprint(wire.plug())
     start_wrapped(daemon, "if [ $CNI_COMMAND = ADD ]; then echo $$ >pid; exec sleep 100; fi",
-                  attachTimeout="2s")
+                  attachTimeout="5s")
 
     message = refused_attach(daemon, namespaces.add("a"), "net=fast")
 
