@@ -21,6 +21,8 @@ WHOLE = {RAILS: 2, PAID: 2, BANDWIDTH: 10}
 
 
 def prepare(machine):
+    # The guests are of one disk, and udev makes a VF's MAC from the machine's id.
+    machine.run("sh", "-c", "systemd-id128 new >/etc/machine-id; systemctl restart systemd-udevd")
     machine.run("modprobe", "vfio-pci")
     machine.python("lab.ENS1.bring_up(); lab.ENS2.bring_up()\n"
                    "scheduling.restart_kubelet(scheduling.ALIGNING, 4)")
