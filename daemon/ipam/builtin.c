@@ -102,6 +102,17 @@ static bool parse_span(const char *text, struct span *ret)
 	       ret->first.family == ret->last.family && ip_order(&ret->first, &ret->last) <= 0;
 }
 
+static bool touches_a_subnet(const struct builtin *builtin, const struct span *span)
+{
+	for (size_t i = 0; i < builtin->subnet_count; i++) {
+		const struct span whole = span_of_prefix(&builtin->subnets[i].prefix);
+
+		if (spans_overlap(&whole, span))
+			return true;
+	}
+	return false;
+}
+
 static int read_exclusions(struct reader *reader, const struct json *object)
 {
 	const struct json *list = json_get(object, "exclude");
@@ -115,6 +126,10 @@ static int read_exclusions(struct reader *reader, const struct json *object)
 		if (!parse_span(json_text(json_at(list, i)), &hole))
 			return refuse(reader, "exclude", json_at(list, i),
 				      "an address, a subnet or FIRST-LAST");
+		/* With a typing mistake, the address that was meant would be given away. */
+		if (!touches_a_subnet(reader->builtin, &hole))
+			return refuse(reader, "exclude", json_at(list, i),
+				      "addresses of a subnet in ranges");
 		r = add_hole(reader, hole);
 	}
 	return r;
