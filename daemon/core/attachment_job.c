@@ -237,18 +237,20 @@ static void finish(const struct op_job *job, int result, struct error *error)
 {
 	struct attachment *attachment = job->attachment;
 	CLEANUP(lease_op_free) struct lease_op *op = TAKE_PTR(attachment->op);
+	struct workload *workload = attachment->workload;
 	struct lease *before = attachment->lease;
 	struct core *core = attachment->core;
 
 	attachment->nsid = op->nsid;
 	core->trim_wanted = true;
-	if (attachment->workload && attachment->workload->trial)
-		trial_note(attachment->workload->trial, op);
-	if (job->work == lease_op_check && !lease_nodes_equal(attachment->lease, op->lease))
-		attachment->workload->health.nodes_changed = attachment->workload->file_stale =
-			true;
-	if (job->work == lease_op_check && gid_index_differs(attachment->lease, op->lease))
-		attachment->workload->status_stale = true;
+	if (workload && workload->trial)
+		trial_note(workload->trial, op);
+	if (workload && job->work == lease_op_check) {
+		if (!lease_nodes_equal(before, op->lease))
+			workload->health.nodes_changed = workload->file_stale = true;
+		if (gid_index_differs(before, op->lease))
+			workload->status_stale = true;
+	}
 	attachment->lease = op->lease;
 	/* For the history, since a release forgets the addresses that it frees. */
 	op->lease = before;
