@@ -4,7 +4,7 @@ import re
 
 from harness.daemon import ROOT
 
-NAMED = re.compile(r"`((?:system|lab|kubernetes|unit|kernel)/[^`:]+)(?:::(\w+))?`")
+NAMED = re.compile(r"`((?:system|api|lab|kubernetes|unit|kernel)/[^`:]+)(?:::(\w+))?`")
 
 
 def exists(file: str, test: str) -> bool:
