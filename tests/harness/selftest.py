@@ -50,7 +50,9 @@ def host_identities() -> set[str]:
                       for key in ("address", "permaddr", "node guid", "port guid")}
     # An IPoIB address ends in a GUID.
     found |= {text[-23:] for text in found if len(text) == 59}
-    return {text for text in found if text.strip("0:") and text != "lo"}
+    # Other tests leave MACs that cannot be told from a report's numbered ones.
+    return {text for text in found
+            if text.strip("0:") and text != "lo" and not text.startswith("02:00:00:00:00:")}
 
 
 def spellings(secret: str) -> Iterable[bytes]:
