@@ -204,9 +204,10 @@ def test_every_panels_queries_get_data(node):
                                for found in query(expand(first["targets"][0]["expr"]))
                                if found["metric"]["why"] == "kernel: NO_SOCKET"], "the cause")
     assert blamed == ["b"]
-    page = series.PAGE.read_text()
-    assert all(f'"{title}"' in page for title in HARDWARE_ONLY_PANELS)
-    recipes = re.search(r"```promql\n(.*?)```", page, re.S)[1].split("\n\n")
+    matrix = series.PAGE.with_name("support.md").read_text()
+    assert all(f'"{title}"' in matrix for title in HARDWARE_ONLY_PANELS)
+    block = re.search(r"```promql\n(.*?)```", series.PAGE.read_text(), re.S)[1]
+    recipes = re.findall(r"^[^#\n].*", block, re.M)
     # Each must be valid. The rest look for troubles that this node does not have.
     answers = [query(recipe) for recipe in recipes]
     assert answers[0] and answers[2]
