@@ -27,6 +27,8 @@ def restart_kubelet(settings: Optional[Json], huge_pages: int, root: Path = USUA
     FLAGS.write_text(f"FLAGS=--root-dir={root}\n")
     for state in root.glob("*_manager_state"):
         state.unlink()
+    # Or an earlier test's slots would be offered for two minutes, for its pods to be admitted.
+    (USUAL_ROOT / "device-plugins/kubelet_internal_checkpoint").unlink(missing_ok=True)
     for directory in HUGE_PAGES:
         (directory / "nr_hugepages").write_text(str(huge_pages))
     if settings:
