@@ -372,7 +372,8 @@ static int run_detach_check(void *data, struct error *error)
 
 	(void)error;
 	for (size_t i = 0; i < job->count; i++)
-		job->items[i].detached = counters_are_detached(&job->items[i].counters);
+		job->items[i].detached =
+			counters_are_detached(job->counters->bpf_dir, job->items[i].id);
 	return 0;
 }
 
@@ -386,10 +387,10 @@ static void finish_detach_check(void *data, int result, struct error *error)
 		const struct detach_item *item = &job->items[i];
 		struct instance *instance = table_find(&job->counters->instances, item->id);
 
-		/* It may have got new links meanwhile. */
-		if (item->detached && instance &&
-		    memcmp(instance->counters.link_ids, item->counters.link_ids,
-			   sizeof(item->counters.link_ids)) == 0)
+		/* It may have got new links meanwhile, and those have new programs. */
+		if (item->detached && instance && instance->is_open &&
+		    memcmp(instance->counters.program_ids, item->counters.program_ids,
+			   sizeof(item->counters.program_ids)) == 0)
 			instance->detached = true;
 	}
 }

@@ -52,7 +52,6 @@ struct counters {
 	int totals_fd;
 	uint32_t details_id; /* 0: its programs are from a release that has none */
 	uint32_t program_ids[2]; /* as last put on the link; 0: not known */
-	uint32_t link_ids[2]; /* of its pinned tcx links; 0: none */
 };
 
 #define COUNTERS_NONE ((struct counters){ .totals_fd = -1 })
@@ -62,9 +61,9 @@ int counters_open(const char *bpf_dir, const char *id, struct counters *ret);
 void counters_close(struct counters *counters);
 /* Whether a program has left the link since counters_open(), with its pin or its filter. */
 bool counters_have_stopped(const struct counters *counters);
-/* Whether a tcx link was detached and lives on, with its program. It takes the RTNL lock, and
- * uses only the ids, so a copy will do. */
-bool counters_are_detached(const struct counters *counters);
+/* Whether a tcx link was detached and lives on, with its program. It takes the RTNL lock, as
+ * does any question to such a link, even for its id. */
+bool counters_are_detached(const char *bpf_dir, const char *id);
 /* Totals since the instance was made. */
 int counters_read(const struct counters *counters, struct traffic *ret);
 /* Since counters_clear_details(). -ENOENT: there are none. */

@@ -28,8 +28,6 @@ int counters_open(const char *bpf_dir, const char *id, struct counters *ret)
 	*ret = (struct counters){ .totals_fd = TAKE_FD(totals_fd), .details_id = details_id };
 	if (pins_read_stamp(&pins, &stamp) == 0)
 		memcpy(ret->program_ids, stamp.program_ids, sizeof(ret->program_ids));
-	for (enum tc_side side = 0; side < TC_SIDE_COUNT; side++)
-		pins_link_id(&pins, side, &ret->link_ids[side]);
 	return 0;
 }
 
@@ -47,11 +45,14 @@ bool counters_have_stopped(const struct counters *counters)
 	return false;
 }
 
-bool counters_are_detached(const struct counters *counters)
+bool counters_are_detached(const char *bpf_dir, const char *id)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(counters->link_ids); i++) {
-		const uint32_t id = counters->link_ids[i];
-		CLEANUP(fd_close) int fd = id ? bpf_link_get_fd_by_id(id) : -1;
+	struct pins pins;
+
+	if (pins_locate(bpf_dir, id, &pins) < 0)
+		return false;
+	for (enum tc_side side = 0; side < TC_SIDE_COUNT; side++) {
+		CLEANUP(fd_close) int fd = bpf_obj_get(pins.links[side]);
 		struct bpf_link_info info = { 0 };
 		uint32_t size = sizeof(info);
 
