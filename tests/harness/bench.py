@@ -259,3 +259,20 @@ class Container:
     def close(self) -> None:
         self.process.kill()
         self.process.communicate()
+
+
+def kill_in_attach(bench: Bench, point: str) -> None:
+    with bench.killed_at(point):
+        assert bench.try_attach("a").returncode == 1
+    finished = [lease["phase"] for lease in bench.leases()] == ["attached"]
+    bench.daemon.start()
+    if not finished:
+        bench.assert_clean("a")
+        bench.attach("a")
+
+
+def kill_in_release(bench: Bench, point: str) -> None:
+    with bench.killed_at(point):
+        assert bench.daemon.ctl("detach", "a", check=False).returncode == 1
+    bench.daemon.start()
+    bench.assert_clean("a")

@@ -6,7 +6,7 @@ from typing import Iterator
 
 import pytest
 
-from harness.bench import MAC, VfBench
+from harness.bench import MAC, VfBench, kill_in_attach, kill_in_release
 from harness.daemon import Daemon, fault_points
 from harness.net import Namespaces, ip_json
 from harness.shell import wait_for
@@ -16,23 +16,6 @@ from harness.shell import wait_for
 def bench(namespaces: Namespaces, daemon: Daemon) -> Iterator[VfBench]:
     with closing(VfBench(daemon, namespaces)) as own:
         yield own
-
-
-def kill_in_attach(bench: VfBench, point: str) -> None:
-    with bench.killed_at(point):
-        assert bench.try_attach("a").returncode == 1
-    finished = [lease["phase"] for lease in bench.leases()] == ["attached"]
-    bench.daemon.start()
-    if not finished:
-        bench.assert_clean("a")
-        bench.attach("a")
-
-
-def kill_in_release(bench: VfBench, point: str) -> None:
-    with bench.killed_at(point):
-        assert bench.daemon.ctl("detach", "a", check=False).returncode == 1
-    bench.daemon.start()
-    bench.assert_clean("a")
 
 
 def test_kill_at_every_point_of_an_attach_and_a_release(bench: VfBench) -> None:

@@ -6,6 +6,7 @@ from typing import Callable, Iterator
 
 import pytest
 
+from harness.bench import kill_in_attach, kill_in_release
 from harness.daemon import ROOT, Daemon, fault_points
 from harness.families import SETTINGS, EfaBench, FamilyBench
 from harness.net import Namespaces
@@ -42,34 +43,17 @@ def bench(request: pytest.FixtureRequest, load: Callable[..., Cards], namespaces
         yield own
 
 
-def attach_after_a_kill(bench: FamilyBench, point: str) -> None:
-    with bench.killed_at(point):
-        assert bench.try_attach("a").returncode == 1
-    finished = [lease["phase"] for lease in bench.leases()] == ["attached"]
-    bench.daemon.start()
-    if not finished:
-        bench.assert_clean("a")
-        bench.attach("a")
-
-
-def release_with_a_kill(bench: FamilyBench, point: str) -> None:
-    with bench.killed_at(point):
-        assert bench.daemon.ctl("detach", "a", check=False).returncode == 1
-    bench.daemon.start()
-    bench.assert_clean("a")
-
-
 @pytest.mark.parametrize("bench", FAMILIES, indirect=True)
 def test_lease_outlasts_two_kills_and_a_dirty_pod(bench: FamilyBench) -> None:
     family = bench.vf.pf.family
-    attach_after_a_kill(bench, KILLS[family][0])
+    kill_in_attach(bench, KILLS[family][0])
     bench.assert_owned("a")
     with closing(Workload("a", host_link="mgmt0")) as workload:
         # A bound VF refuses another MAC.
         workload.do("mac", check=False)
         workload.do(*(act for act in EVERYTHING if act != "mac"
                       and not (family == "ib" and act in ONLY_ON_ETHERNET)))
-        release_with_a_kill(bench, KILLS[family][1])
+        kill_in_release(bench, KILLS[family][1])
         bench.attach("next", "bare")
         assert set(traces("net1", "next")) <= ({"broadcast"} if family == "ib" else set())
     assert can_send("next")
@@ -81,9 +65,9 @@ def test_lease_outlasts_two_kills_and_a_dirty_pod(bench: FamilyBench) -> None:
 
 @pytest.mark.parametrize("bench", ["efa"], indirect=True)
 def test_lease_without_a_link_outlasts_two_kills(bench: FamilyBench) -> None:
-    attach_after_a_kill(bench, "attach/verbs")
+    kill_in_attach(bench, "attach/verbs")
     bench.assert_owned("a")
-    release_with_a_kill(bench, "release/close")
+    kill_in_release(bench, "release/close")
 
 
 @pytest.mark.matrix
@@ -93,11 +77,11 @@ def test_kill_at_every_point(bench: FamilyBench) -> None:
                        for direction in ("attach/", "release/"))
     for attach_point, release_point in zip_longest(attach, release):
         if attach_point:
-            attach_after_a_kill(bench, attach_point)
+            kill_in_attach(bench, attach_point)
         else:
             bench.attach("a")
         bench.assert_owned("a")
-        release_with_a_kill(bench, release_point)
+        kill_in_release(bench, release_point)
     assert bench.vf.pf.family == "ib" or bench.binds.count() == 0
 
 
