@@ -3,7 +3,7 @@
 import pytest
 
 from harness.api_probe import Probe
-from harness.apiserver import EVENTS, LEASES, NAMESPACES, NODES
+from harness.apiserver import EVENTS, LEASES, NAMESPACES, NODES, RESOURCES, SLICES
 from harness.shell import wait_for
 
 STATUS = "k8s.v1.cni.cncf.io/network-status"
@@ -45,7 +45,10 @@ def test_rbac_grants_nothing_but_these(api, attempt):
         return {resource: " ".join(rule["verbs"]) for rule in rules
                 for resource in rule["resources"] if not resource.startswith("selfsubject")}
     everywhere = {"nodes": "get list watch", "namespaces": "list watch", "pods": "list watch",
-                  "pods/status": "patch", "events": "create patch"}
+                  "pods/status": "patch", "events": "create patch",
+                  "resourceslices": "get list watch create update delete", "resourceclaims": "get",
+                  "resourceclaims/status": "patch",
+                  "resourceclaims/driver": "associated-node:patch"}
     assert granted("kube-node-lease") == everywhere
     assert granted("vfplug") == {**everywhere, "leases": "list watch create update delete"}
 
@@ -119,6 +122,53 @@ def test_a_node_writes_only_its_own_leases(api, attempt):
     assert "that its own node holds" in attempt("DELETE", f"{LEASES}/other")
     wait_for(lambda: update("other", "n1", TAKEOVER) == "ok", "the takeover")
     assert update("other", "n1") == "ok"
+
+
+def test_a_node_writes_only_its_own_slices(api, attempt):
+    def slice_(name, node, pool=None, driver="vfplug.io"):
+        return {"metadata": {"name": name}, "spec": {
+            "driver": driver, **({"nodeName": node} if node else {"allNodes": True}),
+            "pool": {"name": f"{pool or node}/fast", "generation": 1, "resourceSliceCount": 1}}}
+
+    assert attempt("POST", SLICES, slice_("own", "n1")) == "ok"
+    assert attempt("PUT", f"{SLICES}/own", api.get(f"{SLICES}/own")) == "ok"
+    assert attempt("DELETE", f"{SLICES}/own") == "ok"
+    for foreign in (slice_("a", "n2"), slice_("b", "n1", "n2"), slice_("c", None, "n1"),
+                    slice_("d", "n1", driver="gpu.example.com")):
+        path = f"{SLICES}/{foreign['metadata']['name']}"
+        assert "slices of its own node" in attempt("POST", SLICES, foreign)
+        made = api.create(SLICES, foreign)
+        made["metadata"]["labels"] = {"a": "b"}
+        assert "slices of its own node" in attempt("PUT", path, made)
+        assert "slices of its own node" in attempt("DELETE", path)
+
+
+def test_a_node_changes_only_the_status_of_its_own_devices_in_a_claim(api, attempt):
+    claims = f"{RESOURCES}/namespaces/default/resourceclaims"
+    nic, gpu = ({"driver": driver, "pool": "p", "device": "d"}
+                for driver in ("vfplug.io", "gpu.example.com"))
+    for name in "n1", "n2", "waiting":
+        api.create(claims, {"metadata": {"name": name}, "spec": {"devices": {"requests": [
+            {"name": "r", "exactly": {"deviceClassName": "any", "count": 2}}]}}})
+    for name in "n1", "n2":
+        api.patch(f"{claims}/{name}/status", {"status": {"devices": [gpu], "allocation": {
+            "devices": {"results": [{"request": "r", **each} for each in (nic, gpu)]},
+            "nodeSelector": {"nodeSelectorTerms": [{"matchFields": [
+                {"key": "metadata.name", "operator": "In", "values": [name]}]}]}}}})
+
+    def change(name, **status):
+        return attempt("PATCH", f"{claims}/{name}/status", {"status": status})
+
+    data = {"networkData": {"interfaceName": "net1"}}
+    for devices in [gpu, {**nic, **data}], [gpu]:
+        assert change("n1", devices=devices) == "ok"
+    for refusal in (change("n1", devices=[nic]), change("n1", devices=[{**gpu, **data}]),
+                    change("n1", allocation=None, devices=None),
+                    change("n1", reservedFor=[{"resource": "pods", "name": "a", "uid": "1"}])):
+        assert "nothing of a claim but" in refusal
+    allocation = api.get(f"{claims}/n1")["status"]["allocation"]
+    for refusal in change("n2", devices=[gpu, nic]), change("waiting", allocation=allocation):
+        assert "allocated on its own node" in refusal
 
 
 def test_a_certificate_is_held_to_the_node_in_its_name(api):

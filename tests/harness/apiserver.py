@@ -25,6 +25,9 @@ NODES = "/api/v1/nodes"
 NAMESPACES = "/api/v1/namespaces"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/vfplug/leases"
 EVENTS = "/apis/events.k8s.io/v1"
+RESOURCES = "/apis/resource.k8s.io/v1"
+SLICES = f"{RESOURCES}/resourceslices"
+DRA_GATES = "DRAConsumableCapacity=true"
 MANIFESTS = ROOT / "packaging/kubernetes"
 NEW_KEY = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", 2)
 
@@ -130,10 +133,18 @@ class ApiServer:
                    "--authorization-mode=RBAC", "--service-account-issuer=test",
                    f"--service-account-key-file={self.ca_file}",
                    f"--service-account-signing-key-file={self.key_file}", "--allow-privileged",
-                   "--feature-gates=MutatingAdmissionPolicy=true",
+                   f"--feature-gates=MutatingAdmissionPolicy=true,{DRA_GATES}",
                    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
                    "--disable-admission-plugins=ServiceAccount")
         wait_for(self.is_ready, "the API server to be ready", timeout=300, interval=0.2)
+
+    def start_controllers(self) -> None:
+        """The scheduler, and the controller that makes and frees claims, until clear()."""
+        words = (f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false",
+                 f"--feature-gates={DRA_GATES}")
+        self.spawn("kube-scheduler", *words)
+        self.spawn("kube-controller-manager", *words, "--controllers=resourceclaim-controller",
+                   f"--flex-volume-plugin-dir={self.home}/volumes")
 
     def is_ready(self) -> bool:
         for name, process in self.processes.items():
@@ -156,7 +167,8 @@ class ApiServer:
         """Returns when the policies are in force."""
         self.kubectl("create", "--validate=false", "--namespace=vfplug",
                      *(f"--filename={MANIFESTS / name}.yaml"
-                       for name in ("namespace", "api/rbac", "api/policy")))
+                       for name in ("namespace", "dra/rbac", "dra/policy", "api/rbac",
+                                    "api/policy")))
         for name in ("first", "second"):
             self.add_node(name)
         lease = self.create(LEASES, {
@@ -207,6 +219,12 @@ class ApiServer:
     def add_node(self, name: str, labels: Optional[Json] = None) -> Json:
         return self.create(NODES, {"metadata": {"name": name, "labels": labels or {}}})
 
+    def add_schedulable_node(self, name: str) -> None:
+        """Makes it, or changes the one that is there, so that the scheduler puts pods on it."""
+        self.request("POST", NODES, {"metadata": {"name": name}})
+        self.patch(f"{NODES}/{name}", {"spec": {"taints": None}})
+        self.patch(f"{NODES}/{name}/status", {"status": {"allocatable": {"pods": "110"}}})
+
     def add_namespace(self, name: str, labels: Optional[Json] = None) -> Json:
         """No controller could delete one, so one that is there gets these labels instead."""
         self.namespaces.add(name)
@@ -246,11 +264,17 @@ class ApiServer:
         """Leaves it as it was after install(), but for empty namespaces."""
         while self.accesses:
             self.accesses.pop().close()
+        for name in {"kube-scheduler", "kube-controller-manager"} & self.processes.keys():
+            self.stop(name)
         self.start()
-        for kind, group in ("pods", "/api/v1"), ("events", EVENTS):
+        for claim in self.items(f"{RESOURCES}/resourceclaims"):
+            self.patch("{}/namespaces/{namespace}/resourceclaims/{name}".format(
+                RESOURCES, **claim["metadata"]), {"metadata": {"finalizers": None}})
+        for kind, group in ("pods", "/api/v1"), ("events", EVENTS), ("resourceclaims", RESOURCES):
             for name in {each["metadata"]["namespace"] for each in self.items(f"{group}/{kind}")}:
                 self.delete(f"{group}/namespaces/{name}/{kind}")
         self.delete(LEASES)
+        self.delete(SLICES)
         self.delete(NODES)
         for name in self.namespaces - {"default"}:
             self.add_namespace(name)
