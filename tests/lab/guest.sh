@@ -174,6 +174,14 @@ guest_start() {
 	say "the guest is up after $((SECONDS - start)) s"
 }
 
+guest_reset() {
+	process_end "$guest_dir/ssh"
+	: >"$guest_dir/console.log"
+	machine_qmp system_reset >/dev/null
+	guest_await_boot
+	guest_connect
+}
+
 # Ends QEMU and every other process that is recorded under $guest_dir.
 guest_stop() {
 	local file
