@@ -30,6 +30,11 @@
 /* Set by the named-namespace source alone. */
 #define VFPLUG_NETNS_LABEL "vfplug.io/netns"
 
+/* In which a pod asks for networks, as it does of Multus. */
+#define VFPLUG_NETWORKS_ANNOTATION "k8s.v1.cni.cncf.io/networks"
+/* In which it names policies to the chained CNI plugin. */
+#define VFPLUG_POLICIES_ANNOTATION "vfplug.io/policies"
+
 /* Put on a container together with its variables and device nodes. */
 #define VFPLUG_RECEIPT_ANNOTATION "vfplug.io/receipt"
 

@@ -122,6 +122,8 @@ struct pod_request {
 	bool allow_addresses;
 	bool allow_min_tx_rate;
 	bool allow_max_tx_rate;
+	bool allow_guid; /* these two are for plan/networks.h */
+	bool allow_default_route;
 	uint32_t max_count; /* the interface's count, unless written */
 };
 
@@ -146,12 +148,20 @@ struct policy {
 	struct strv namespaces; /* globs */
 	struct label_selector labels;
 	struct label_selector namespace_labels; /* empty: it has no namespaceSelector */
+	struct strv networks; /* globs on the entries of a pod's networks annotation */
+	bool cni; /* a CNI call may name it */
 	bool live; /* it follows the labels of running pods */
 	bool undecided; /* by its file's nodeSelector; it then has no interfaces */
 	struct interface *interfaces;
 	size_t interface_count;
 	uint64_t hash; /* of its interfaces, as config/written.h has them; never 0 */
 };
+
+/* Whether a workload gets it only through a CNI call. */
+static inline bool policy_is_by_name(const struct policy *policy)
+{
+	return policy->cni && policy->labels.count == 0 && policy->networks.count == 0;
+}
 
 /* For the listeners that are not on loopback. The texts are absolute paths. */
 struct metrics_tls {
@@ -173,6 +183,7 @@ struct config {
 	char *api_credentials; /* a kubeconfig, or API_SERVICE_ACCOUNT_DIR; NULL: off */
 	char *api_namespace; /* NULL: not written */
 	char *nri_socket; /* NULL: off */
+	bool cni;
 	char *netns_dir; /* NULL: off */
 	struct strv netns_names; /* globs */
 	uint64_t attach_timeout_usec;

@@ -83,6 +83,8 @@ static const struct choice requestable[] = {
 	{ "addresses", offsetof(struct pod_request, allow_addresses), CHOICE_LISTED },
 	{ "minTxRate", offsetof(struct pod_request, allow_min_tx_rate), CHOICE_LISTED },
 	{ "maxTxRate", offsetof(struct pod_request, allow_max_tx_rate), CHOICE_LISTED },
+	{ "guid", offsetof(struct pod_request, allow_guid), CHOICE_LISTED },
+	{ "defaultRoute", offsetof(struct pod_request, allow_default_route), CHOICE_LISTED },
 	{ 0 },
 };
 

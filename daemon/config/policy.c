@@ -54,10 +54,22 @@ static int add_namespace(const struct value *value, void *target)
 			  QUOTED(value->node->text));
 }
 
+static int add_network(const struct value *value, void *target)
+{
+	const char *text = value_text(value), *slash = strchr(text, '/');
+
+	if (strpbrk(text, "@,") ||
+	    (slash && (slash == text || !slash[1] || strchr(slash + 1, '/'))))
+		return value_expected(value,
+				      "NAME, for one in the pod's namespace, or NAMESPACE/NAME");
+	return scalar_add_word(value, target);
+}
+
 static const struct field match_fields[] = {
 	{ "namespaces", add_namespace, offsetof(struct policy, namespaces), .each = true },
 	{ "namespaceSelector", config_read_label_selector,
 	  .offset = offsetof(struct policy, namespace_labels) },
+	{ "networks", add_network, offsetof(struct policy, networks), .each = true },
 	{ "matchLabels", config_read_match_labels, .offset = offsetof(struct policy, labels) },
 	{ "matchExpressions", config_add_expression, offsetof(struct policy, labels),
 	  .each = true },
@@ -70,6 +82,10 @@ static int read_match(const struct value *value, void *target)
 	const int r = schema_read(value, match_fields, policy);
 	const bool written = node_find(value->node, "namespaces");
 
+	if (r == 0 && policy->networks.count == 0 && node_find(value->node, "networks"))
+		return value_refuse_key(
+			value, "networks",
+			"networks is empty in match; expected those that pods name, or no such key");
 	if (r < 0 || policy->namespaces.count > 0)
 		return r;
 	if (!written && policy->namespace_labels.count > 0)
@@ -94,6 +110,7 @@ static const struct field fields[] = {
 	{ "name", scalar_read_name, offsetof(struct policy, name), .max = POLICY_NAME_MAX,
 	  .required = "a name for messages to refer to" },
 	{ "live", read_live, .offset = offsetof(struct policy, live) },
+	{ "cni", scalar_read_bool, .offset = offsetof(struct policy, cni) },
 	{ "match", read_match, .required = "a map with namespaces, and usually matchLabels" },
 	{ "interfaces", add_entry, .each = true,
 	  .required = "at least one, such as [{pool: NAME}]" },
@@ -116,6 +133,10 @@ int config_add_policy(const struct value *value, void *target)
 	if (!policy || ARRAY_APPEND(draft->policies, draft->policy_count, value->node) < 0)
 		return error_no_memory(value->error);
 	r = schema_read(value, fields, policy);
+	if (r == 0 && policy->live && (policy->cni || policy->networks.count > 0))
+		r = value_refuse_key(value, "live",
+				     "a live policy follows labels, and cannot have %s; remove one",
+				     policy->cni ? "cni" : "match.networks");
 	policy->undecided = draft->file_selection == UNDECIDED;
 	if (r == 0 && policy->undecided) {
 		draft->interface_count -= policy->interface_count;
@@ -139,5 +160,6 @@ void config_clear_policy(struct policy *policy)
 	clear_interfaces(policy);
 	free(policy->name);
 	strv_clear(&policy->namespaces);
+	strv_clear(&policy->networks);
 	free(policy->interfaces);
 }

@@ -119,6 +119,7 @@ static const struct field kubelet_fields[] = {
 static const struct field sources_fields[] = {
 	{ "nri", read_nri, AT(nri_socket), .fields = nri_fields },
 	{ "namedNetns", read_named_netns, .fields = named_netns_fields },
+	{ "cni", scalar_read_bool, AT(cni) },
 	{ "kubelet", read_kubelet, .fields = kubelet_fields },
 	{ "api", read_api, .fields = api_fields },
 	{ 0 },

@@ -131,11 +131,17 @@ static const char *reason_for(const struct workload *workload, const struct conf
 	const enum selection selection = match_select(policy, subject, NULL, NULL);
 	/* A damaged lease hides the name of its policy. */
 	const bool all_known = !strv_contains(&request->policies, "");
-	const bool decidable =
-		selection != UNDECIDED && (!request->labels_partial || policy->labels.count == 0 ||
-					   !match_admits(policy, subject->namespace));
+	/* Annotations are not stored. */
+	const bool decidable = selection != UNDECIDED &&
+			       (policy->networks.count == 0 || request->annotations.count > 0 ||
+				!match_admits(policy, subject->namespace)) &&
+			       !workload->unreported &&
+			       (!request->labels_partial || policy->labels.count == 0 ||
+				!match_admits(policy, subject->namespace));
 	const bool matches = selection == SELECTED;
-	bool current = true;
+	/* A pod can name a network many times. */
+	const bool countable = all_known && !policy->cni && policy->networks.count == 0;
+	bool current = true, called = false;
 	size_t held = 0;
 
 	if (policy->undecided)
@@ -145,15 +151,20 @@ static const char *reason_for(const struct workload *workload, const struct conf
 
 		if (text_equal(lease->policy, policy->name) && request_covers(request, lease)) {
 			held++;
+			called |= lease->call != NULL;
 			current = current && is_current(lease, policy);
 		}
 	}
-	if (held > 0 && decidable && !matches)
+	if (called ? !policy->cni || !match_admits(policy, subject->namespace)
+		   : held > 0 && decidable && !matches)
 		return "unmatched";
-	if (held > 0 && (!current || (all_known && !could_give(policy, held))))
+	if (held > 0 && (!current || (countable && !could_give(policy, held))))
 		return "changed";
 	if (held > 0)
-		return all_known && is_off_rail(workload, config, policy) ? "off_rail" : NULL;
+		return all_known && could_give(policy, held) &&
+				       is_off_rail(workload, config, policy)
+			       ? "off_rail"
+			       : NULL;
 	if (strv_contains(&request->declined, policy->name))
 		return matches && !could_give(policy, 0) ? "changed" : NULL;
 	return all_known && decidable && matches ? "newly_matched" : NULL;

@@ -28,6 +28,9 @@ enum source_flag {
 	/* It starts before the core's first scan, and stops after the core's last job. */
 	SOURCE_EARLY = 1 << 5,
 	SOURCE_TRIALS = 1 << 6, /* its workloads are those of core/trial.h */
+	/* It knows no labels, and asks for policies by name: see core/calls.h. Its workloads are
+	 * pods unless they are in the local namespace. */
+	SOURCE_CALLS = 1 << 7,
 };
 
 /* It outlives the sources. */

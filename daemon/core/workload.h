@@ -42,6 +42,13 @@ struct workload {
 	uint64_t labels_revision;
 	bool awaits_report; /* it was recovered without devices, and is to be matched anew */
 
+	/* core/calls.h */
+	struct call **calls; /* those that are not answered yet, oldest first */
+	size_t call_count;
+	struct call *call; /* the one whose interfaces the two phases for more are about, or NULL */
+	bool unreported; /* it has only what calls asked for, and its labels are yet to be matched
+			  */
+
 	/* Its tries. */
 	const char *awaited; /* the peer of an allocator that is not ready for it, or NULL */
 	bool undecided; /* whether a policy applies could not be checked at the last one */

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "plan/annotation.h"
 #include "plan/format.h"
+#include "plan/networks.h"
 #include "plan/plan.h"
 #include "vfplug.h"
 
@@ -61,12 +62,63 @@ static void trace_namespace(const struct policy *policy, const char *namespace, 
 			  policy->name, namespace, quoted(&policy->namespaces).text);
 }
 
+static const char *networks_of(const struct subject *subject)
+{
+	return subject->annotations ? labels_get(subject->annotations, VFPLUG_NETWORKS_ANNOTATION)
+				    : NULL;
+}
+
+/* An annotation that cannot be read may mean any, so the pod is told what is wrong with it. */
+static bool names_network(const struct policy *policy, const struct subject *subject,
+			  struct strv *trace)
+{
+	CLEANUP(json_free) struct json *entries = NULL;
+
+	if (networks_parse(networks_of(subject) ?: "", &entries, NULL) < 0)
+		return true;
+	for (size_t i = 0; i < json_length(entries); i++)
+		if (networks_match(&policy->networks, json_at(entries, i), subject->namespace))
+			return true;
+	trace_add(trace,
+		  "policy \"%s\" does not match: annotation " VFPLUG_NETWORKS_ANNOTATION
+		  " names none of %s",
+		  policy->name, quoted(&policy->networks).text);
+	return false;
+}
+
+static bool is_named(const struct policy *policy, const struct subject *subject)
+{
+	const struct named_policies *named = subject->named;
+
+	return named && (text_equal(named->policy ?: "", policy->name) ||
+			 strv_contains(&named->of_pod, policy->name));
+}
+
+static bool is_asked_for(const struct policy *policy, const struct subject *subject,
+			 struct strv *trace)
+{
+	const struct labels *labels =
+		policy->live && subject->live_labels ? subject->live_labels : subject->labels;
+
+	if (subject->held && strv_contains(subject->held, policy->name))
+		return false;
+	if (subject->named)
+		return policy->cni && (is_named(policy, subject) ||
+				       (!subject->named->entry && policy->networks.count > 0 &&
+					names_network(policy, subject, trace)));
+	if (policy_is_by_name(policy)) {
+		trace_add(trace, "policy \"%s\" does not match: only a CNI call can ask for it",
+			  policy->name);
+		return false;
+	}
+	return holds(policy, &policy->labels, labels, trace) &&
+	       (policy->networks.count == 0 || names_network(policy, subject, trace));
+}
+
 enum selection match_select(const struct policy *policy, const struct subject *subject,
 			    struct strv *trace, struct error *doubt)
 {
 	const struct namespace_labels *namespace = &subject->namespace_labels;
-	const struct labels *labels =
-		policy->live && subject->live_labels ? subject->live_labels : subject->labels;
 
 	if (!match_admits(policy, subject->namespace)) {
 		if (trace)
@@ -74,8 +126,7 @@ enum selection match_select(const struct policy *policy, const struct subject *s
 		return NOT_SELECTED;
 	}
 	/* Labels that may be out of date are enough to give nothing. */
-	if ((policy->live && subject->without_live) ||
-	    !holds(policy, &policy->labels, labels, trace) ||
+	if ((policy->live && subject->without_live) || !is_asked_for(policy, subject, trace) ||
 	    (namespace->labels &&
 	     !holds(policy, &policy->namespace_labels, namespace->labels, trace)))
 		return NOT_SELECTED;
@@ -198,14 +249,107 @@ static int add_interface(struct plan *plan, const struct policy *policy,
 	return 0;
 }
 
+static int add_interfaces(struct plan *plan, const struct policy *policy,
+			  const struct subject *subject, struct strv *trace, struct error *error)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < policy->interface_count; i++)
+		r = add_interface(plan, policy, &policy->interfaces[i], subject, trace, error);
+	return r;
+}
+
+/* The whole policy, for the entry at that place of the annotation. */
+static int add_network(struct plan *plan, const struct policy *policy, const struct json *entry,
+		       size_t place, const struct subject *subject, struct strv *trace,
+		       struct error *error)
+{
+	const struct network_title title = networks_title(entry, subject->namespace);
+	const size_t first = plan->count;
+	int r = add_interfaces(plan, policy, subject, trace, error);
+
+	if (r < 0 || plan->count == first)
+		return r;
+	if (!plan->ifaces[first].settings.name[0])
+		TEXT_FORMAT(plan->ifaces[first].settings.name, "net%zu", place);
+	for (size_t i = first; i < plan->count; i++)
+		if (text_replace(&plan->ifaces[i].network_title, title.text) < 0)
+			return error_no_memory(error);
+	r = networks_apply(entry, &plan->ifaces[first], error);
+	return r < 0 ? error_prefix(error, r,
+				    "policy \"%s\" refuses annotation " VFPLUG_NETWORKS_ANNOTATION
+				    ", entry %zu",
+				    policy->name, place)
+		     : 0;
+}
+
+static int add_networks(struct plan *plan, const struct policy *policy,
+			const struct subject *subject, struct strv *trace, struct error *error)
+{
+	CLEANUP(json_free) struct json *entries = NULL;
+	int r = networks_parse(networks_of(subject) ?: "", &entries, error);
+
+	if (r < 0)
+		return error_prefix(error, r, "cannot read annotation " VFPLUG_NETWORKS_ANNOTATION);
+	for (size_t i = 0; r == 0 && i < json_length(entries); i++)
+		if (networks_match(&policy->networks, json_at(entries, i), subject->namespace))
+			r = add_network(plan, policy, json_at(entries, i), i + 1, subject, trace,
+					error);
+	return r;
+}
+
 static int add_policy(struct plan *plan, const struct policy *policy, const struct subject *subject,
 		      struct strv *trace, struct error *error)
 {
 	const enum selection selection = match_select(policy, subject, trace, error);
-	int r = selection == UNDECIDED ? -EACCES : 0;
+	const size_t first = plan->count;
+	int r;
 
-	for (size_t i = 0; selection == SELECTED && r == 0 && i < policy->interface_count; i++)
-		r = add_interface(plan, policy, &policy->interfaces[i], subject, trace, error);
+	if (selection != SELECTED)
+		return selection == UNDECIDED ? -EACCES : 0;
+	if (policy->networks.count > 0 && !is_named(policy, subject))
+		return add_networks(plan, policy, subject, trace, error);
+	r = add_interfaces(plan, policy, subject, trace, error);
+	if (r < 0 || plan->count == first || !subject->named || !subject->named->entry)
+		return r;
+	r = networks_apply(subject->named->entry, &plan->ifaces[first], error);
+	return r < 0 ? error_prefix(error, r, "policy \"%s\" refuses the pod's request",
+				    policy->name)
+		     : 0;
+}
+
+int match_callable(const struct config *config, const char *name, struct error *error)
+{
+	const struct policy *policy = config_policy(config, name);
+
+	if (!policy)
+		return error_set(error, -ENOENT, "this node has no policy \"%.256s\"", name);
+	if (!policy->cni)
+		return error_set(error, -EPERM,
+				 "policy \"%s\" is not for CNI calls; that takes cni: true", name);
+	return 0;
+}
+
+static int check_name(const struct config *config, const struct subject *subject, const char *name,
+		      bool needed, struct error *error)
+{
+	const int r = match_callable(config, name, error);
+
+	if (r == 0 && needed && !(subject->held && strv_contains(subject->held, name)) &&
+	    !match_policy(config_policy(config, name), subject, NULL))
+		return error_set(error, -EPERM, "policy \"%s\" is not for namespace \"%.256s\"",
+				 name, subject->namespace);
+	return r;
+}
+
+static int check_names(const struct config *config, const struct subject *subject,
+		       struct error *error)
+{
+	const struct named_policies *named = subject->named;
+	int r = named->policy ? check_name(config, subject, named->policy, named->entry, error) : 0;
+
+	for (size_t i = 0; r == 0 && i < named->of_pod.count; i++)
+		r = check_name(config, subject, named->of_pod.items[i], true, error);
 	return r;
 }
 
@@ -239,6 +383,10 @@ static int match_some(const struct config *config, const struct policy *policies
 int plan_match(const struct config *config, const struct subject *subject, struct strv *trace,
 	       struct plan *ret, struct error *error)
 {
+	const int r = subject->named ? check_names(config, subject, error) : 0;
+
+	if (r < 0)
+		return r;
 	if (config->policy_count == 0)
 		trace_add(trace, "the configuration has no policies");
 	return match_some(config, config->policies, config->policy_count, subject, trace, ret,
@@ -253,8 +401,10 @@ int plan_match_one(const struct config *config, const struct policy *policy,
 
 void plan_clear(struct plan *plan)
 {
-	for (size_t i = 0; i < plan->count; i++)
+	for (size_t i = 0; i < plan->count; i++) {
 		settings_clear(&plan->ifaces[i].settings);
+		free(plan->ifaces[i].network_title);
+	}
 	free(plan->ifaces);
 	*plan = (struct plan){ 0 };
 }

@@ -3,6 +3,7 @@
 
 #include "config/label_selector.h"
 
+struct config;
 struct error;
 struct policy;
 struct subject;
@@ -13,5 +14,7 @@ bool match_admits(const struct policy *policy, const char *namespace);
  * may be NULL, and gets the reason for UNDECIDED. */
 enum selection match_select(const struct policy *policy, const struct subject *subject,
 			    struct strv *trace, struct error *doubt);
-/* Whether that is anything but NOT_SELECTED. */
+/* Fails unless the config has a policy of that name which a CNI call may ask for. */
+int match_callable(const struct config *config, const char *name, struct error *error);
+/* Whether match_select() gives anything but NOT_SELECTED. */
 bool match_policy(const struct policy *policy, const struct subject *subject, struct strv *trace);

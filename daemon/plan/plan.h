@@ -22,12 +22,23 @@ struct namespace_labels {
 	bool expected; /* the doubt will end in a moment */
 };
 
+/* What a CNI call asks for. It has no labels to show, and gets only policies that allow it. */
+struct named_policies {
+	const char *policy; /* of the network's configuration, or NULL */
+	struct strv of_pod; /* from the pod's annotation */
+	/* As one of plan/networks.h, for the policy's first interface. NULL if the call is chained:
+	 * every pod makes it, so it is no error that the policy is not for this one. */
+	const struct json *entry;
+};
+
 struct subject {
 	const char *namespace;
 	struct namespace_labels namespace_labels;
 	const struct labels *labels;
 	const struct labels *live_labels; /* for live policies, if it has others by now */
 	bool without_live; /* live policies are left for later */
+	const struct named_policies *named; /* if set, it decides in place of the labels */
+	const struct strv *held; /* policies that it has, and does not get again; may be NULL */
 	const struct labels *annotations;
 	uint64_t numa_nodes; /* those of its CPUs; 0: unknown */
 	/* Why they are unknown, for the refusal under `numa: require`. May be NULL. */
@@ -45,6 +56,7 @@ struct iface_request {
 	uint64_t numa_nodes;
 	const char *numa_unknown;
 	const struct pool *pool; /* the interface's, for messages; may be NULL */
+	char *network_title; /* owned; as the pod's networks annotation has it, or NULL */
 	size_t candidate; /* set by plan_choose() */
 };
 

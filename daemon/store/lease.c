@@ -218,6 +218,8 @@ struct json *lease_to_json(const struct lease *lease)
 	json_add_u64(json, "position", lease->position);
 	json_add_text(json, "pool", lease->pool);
 	json_add_text(json, "policy", lease->policy);
+	json_add_text(json, "call", lease->call);
+	json_add_text(json, "network_title", lease->network_title);
 	json_add_nonzero(json, "policy_hash", lease->policy_hash);
 	json_add_bool(json, "reset", lease->reset);
 	json_add_flag(json, "allow_default_route", lease->allow_default_route);
@@ -247,6 +249,8 @@ static int heading_from_json(const struct json *json, struct lease *lease)
 	       !text_equal(phase, phase_names[lease->phase]))
 		lease->phase++;
 	if (text_replace(&lease->pool, json_get_text(json, "pool")) < 0 ||
+	    text_replace(&lease->call, json_get_text(json, "call")) < 0 ||
+	    text_replace(&lease->network_title, json_get_text(json, "network_title")) < 0 ||
 	    text_replace(&lease->policy, json_get_text(json, "policy")) < 0)
 		return -ENOMEM;
 	if (!phase || lease->phase == LEASE_PHASE_COUNT || lease->kind == LEASE_KIND_COUNT ||
@@ -315,6 +319,8 @@ void lease_free(struct lease **lease)
 	owner_clear(&(*lease)->owner);
 	free((*lease)->pool);
 	free((*lease)->policy);
+	free((*lease)->call);
+	free((*lease)->network_title);
 	settings_clear(&(*lease)->settings);
 	labels_clear(&(*lease)->labels);
 	strv_clear(&(*lease)->rdma.port.gids);

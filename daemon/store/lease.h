@@ -44,6 +44,8 @@ struct lease {
 	struct hardware hardware; /* of a share: its HCA's, but with the id "HCA:NUMBER" */
 	char *pool;
 	char *policy;
+	char *call; /* the key of the call that asked for it by name (core/calls.h), or NULL */
+	char *network_title; /* as the pod's networks annotation has it, or NULL */
 	uint64_t policy_hash; /* as it was then; 0: the lease is of a release that had none */
 	bool reset;
 	bool allow_default_route;

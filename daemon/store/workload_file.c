@@ -29,6 +29,8 @@ int workload_file_save(const char *runtime_dir, const char *boot_id,
 	json_add_strv(json, "policies", &file->request.policies);
 	if (file->request.declined.count > 0)
 		json_add_strv(json, "declined", &file->request.declined);
+	if (file->request.calls.count > 0)
+		json_add_strv(json, "calls", &file->request.calls);
 	json_add_flag(json, "labels_partial",
 		      file->request.labels_partial || file->request.labels.count > LABELS_MAX);
 	json_add_flag(json, "relabelled", file->request.relabelled);
@@ -62,6 +64,7 @@ int workload_file_load(const char *runtime_dir, const char *boot_id, uint64_t co
 	    json_to_strv(json_get(json, "tokens"), &file->tokens) < 0 ||
 	    json_to_strv(json_get(json, "policies"), &request->policies) < 0 ||
 	    json_to_strv(json_get(json, "declined"), &request->declined) < 0 ||
+	    json_to_strv(json_get(json, "calls"), &request->calls) < 0 ||
 	    processes_from_json(json_get(json, "unedited"), &health->unedited,
 				&health->unedited_count) < 0 ||
 	    text_replace(&health->interface_problem, json_get_text(json, "interface_problem")) < 0)
@@ -110,6 +113,7 @@ void request_clear(struct request *request)
 	labels_clear(&request->annotations);
 	strv_clear(&request->policies);
 	strv_clear(&request->declined);
+	strv_clear(&request->calls);
 }
 
 void health_clear(struct health *health)

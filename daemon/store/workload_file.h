@@ -19,6 +19,7 @@ struct request {
 	struct labels annotations; /* not stored: they may hold secrets */
 	struct strv policies; /* that of each interface, in their order */
 	struct strv declined; /* policies that match, of which it has asked for no interface */
+	struct strv calls; /* the keys of those that have their interfaces: core/calls.h */
 	bool labels_partial; /* they are a lease's, which may lack some */
 	bool relabelled; /* live policies have gone by newer labels than these */
 	bool bare; /* it has rightly run without devices, so containers may lack their edits */
