@@ -27,6 +27,7 @@ enum {
 	CTL_OPTION_RESOURCE_PREFIX = 1U << 13,
 	CTL_OPTION_WAIT = 1U << 14,
 	CTL_OPTION_DRY_RUN = 1U << 15,
+	CTL_OPTION_DRA = 1U << 19,
 	CTL_OPTION_SELFTEST = 1U << 20,
 	CTL_OPTION_NAMESPACE_LABEL = 1U << 24,
 };
@@ -59,6 +60,8 @@ struct ctl_arguments {
 	const char *count;
 	bool interfaces;
 	const char *api_version;
+	bool dra;
+	const char *namespaces;
 	const char *resource_prefix;
 	const char *pool;
 	const char *rounds;

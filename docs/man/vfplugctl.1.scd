@@ -140,7 +140,7 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	_time_, _seconds_, _pods_, and _error_ while the daemon is down. It fails if
 	the daemon is down at the start or for the last report.
 
-*admission-policy* [*--config* _FILE_] [*--node* _NAME_] [*--api-version* _VERSION_]
+*admission-policy* [*--config* _FILE_] [*--node* _NAME_] [*--api-version* _VERSION_] [*--dra* [*--namespaces* _LIST_]]
 	Print a MutatingAdmissionPolicy and its binding, which add resource requests
 	to the first container of each matching pod. They leave alone a resource
 	that a container or sidecar names already, host-network and static pods, and
@@ -150,6 +150,15 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	Also print a ValidatingAdmissionPolicy and its binding, both *v1*, which
 	refuse any pod that requests a pool's slots or bandwidth in a namespace
 	that no policy admits to that pool.
+
+	Those are for the device plugin's pools. With *--dra*, print the objects for
+	the pools that use DRA instead: a DeviceClass for each pool, a
+	ResourceClaimTemplate for each policy in each namespace that it names, and
+	two policies _vfplug-dra_. One adds the claims to each matching pod that
+	lacks the annotation _vfplug.io/own-claim_, and names the first in every
+	container. The other refuses a claim for a pool's class in a namespace that
+	no policy admits to that pool. For policies that match namespaces by a
+	pattern, _LIST_ has the names, separated by commas or spaces.
 
 	A new pod has no node, so all files of _conf.d_ count and their policies add
 	up. A name that several files have counts once, and is refused if the
