@@ -207,6 +207,12 @@ static int check_use(const struct draft *draft, const struct interface *interfac
 		r = check_without_vfs(interface, pool, map, draft->error);
 	if (r == 0)
 		r = check_mac(interface, pool, map, draft->error);
+	if (r == 0 && interface->settings.has_traffic_class && !pool->is_rdma &&
+	    pool->selection == SELECTED)
+		r = place_refuse(
+			node_find(map, "trafficClass")->key->place, draft->error,
+			"trafficClass is for RDMA, and the pool %s has none; add isRdma: true to it, or remove this",
+			QUOTED(pool->name));
 	if (r == 0 && interface->settings.inherit_addresses)
 		r = settle_inheritance(pool, map, draft->error);
 	if (r == 0 && pool->device_type == DEVICE_TYPE_VFIO)

@@ -164,6 +164,7 @@ static const struct field fields[] = {
 	{ "mac", read_mac, AT(settings.mac) },
 	{ "guid", read_guid, AT(settings.guid) },
 	{ "mtu", scalar_read_number, AT(settings.mtu), .min = ETH_MIN_MTU, .max = ETH_MAX_MTU },
+	{ "trafficClass", scalar_read_number, AT(settings.traffic_class), .max = UINT8_MAX },
 	{ "vlan", scalar_read_number, VF(VF_VLAN), .max = VLAN_MAX },
 	{ "vlanQoS", scalar_read_number, VF(VF_VLAN_QOS), .max = VLAN_QOS_MAX },
 	{ "vlanProto", scalar_read_choice, VF(VF_VLAN_PROTO), .choices = vlan_protocols },
@@ -277,6 +278,7 @@ int config_read_interface(const struct value *value, struct interface *interface
 
 	for (enum vf_setting i = 0; i < VF_SETTING_COUNT; i++)
 		settings->vf.present[i] = node_find(value->node, vf_setting_name(i));
+	settings->has_traffic_class = node_find(value->node, "trafficClass");
 	/* A cloud drops what leaves by one NIC with another's address. */
 	if (settings->inherit_addresses && !node_find(value->node, "sourceRouting"))
 		settings->source_routing = true;

@@ -49,12 +49,13 @@ static int read_bandwidth_unit(const struct value *value, void *target)
 
 #define AT(member) .offset = offsetof(struct pool, member)
 
-/* The kernel keeps these limits in an int. */
+/* The kernel keeps the first two in an int. */
 static const struct field rdma_limit_fields[] = {
 	{ "hcaHandles", scalar_read_number, AT(rdma_limits.hca_handles), .min = 1,
 	  .max = INT32_MAX },
 	{ "hcaObjects", scalar_read_number, AT(rdma_limits.hca_objects), .min = 1,
 	  .max = INT32_MAX },
+	{ "memlock", scalar_read_size, AT(rdma_limits.memlock_bytes) },
 	{ 0 },
 };
 
@@ -183,7 +184,8 @@ static int check_pool(const struct value *value, const struct pool *pool)
 				? "a shared one stays on the host"
 				: "only a NIC without addresses is bound to vfio-pci");
 	if (r == 0 && !pool->is_rdma &&
-	    (pool->rdma_limits.hca_handles || pool->rdma_limits.hca_objects))
+	    (pool->rdma_limits.hca_handles || pool->rdma_limits.hca_objects ||
+	     pool->rdma_limits.memlock_bytes))
 		return value_refuse_key(
 			value, "rdmaLimits",
 			"rdmaLimits has no RDMA device to limit; add isRdma: true, or remove it");

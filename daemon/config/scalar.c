@@ -12,6 +12,7 @@
 #define ONE UINT64_C(1000000)
 /* Far above any port, and low enough to catch a rate that was written in bit/s. */
 #define RATE_MAX_MBPS UINT64_C(10000000)
+#define SIZE_MAX_BYTES (UINT64_C(1) << 52)
 #define DURATION_MAX_USEC (3600 * USEC_PER_SEC)
 
 const struct choice scalar_booleans[] = {
@@ -159,6 +160,27 @@ int scalar_read_rate(const struct value *value, void *target)
 			value,
 			"a rate in whole Mbit/s up to 10000G, such as 10G, 2.5G, 500M or 500");
 	*(uint32_t *)target = (uint32_t)(number * unit / ONE);
+	return 0;
+}
+
+/* A bare number is refused: ulimit would mean KiB by it, and a container's spec bytes. */
+int scalar_read_size(const struct value *value, void *target)
+{
+	static const char units[] = "KMGT";
+	const char *text = value_text(value);
+	uint64_t number = 0, bytes = 0;
+	const char *unit = take_decimal(&text, &number) && text[0] ? strchr(units, text[0]) : NULL;
+
+	if (unit && (text_equal(text + 1, "i") || text_equal(text + 1, "iB"))) {
+		const unsigned shift = 10 * (unsigned)(unit - units + 1);
+
+		if (number / ONE < SIZE_MAX_BYTES >> shift)
+			bytes = (number / ONE << shift) + (number % ONE << shift) / ONE;
+	}
+	if (bytes == 0)
+		return value_expected(
+			value, "a size above zero in Ki, Mi, Gi or Ti, such as 512Mi or 1.5Gi");
+	*(uint64_t *)target = bytes;
 	return 0;
 }
 

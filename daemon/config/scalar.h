@@ -23,6 +23,8 @@ int scalar_read_choice(const struct value *value, void *target);
 int scalar_read_number(const struct value *value, void *target);
 /* uint32_t, in Mbit/s. */
 int scalar_read_rate(const struct value *value, void *target);
+/* uint64_t, in bytes, from a size with a unit as Kubernetes writes it. */
+int scalar_read_size(const struct value *value, void *target);
 /* uint64_t, in microseconds. */
 int scalar_read_duration(const struct value *value, void *target);
 

@@ -86,12 +86,12 @@ static int fill(const struct workload *workload, struct container_edits *edits)
 {
 	edits->pending = !workload_is_running(workload) || limits_are_wanted(workload);
 	edits->timeout_usec = workload->core->config->attach_timeout_usec;
+	edits->memlock_bytes = limits_memlock(workload);
 	TEXT_COPY(edits->receipt, receipt_of(workload, workload->attachment_count).text);
 	for (size_t i = 0; i < workload->attachment_count; i++) {
 		const struct lease *lease = workload->attachments[i]->lease;
 		const struct lease_nodes nodes = lease_nodes(lease);
 
-		edits->unlimited_memlock |= lease_has_rdma(lease) || lease_has_user_driver(lease);
 		for (size_t j = 0; j < nodes.count; j++)
 			if (add_node(edits, &nodes.items[j]) < 0)
 				return -ENOMEM;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "core/container_edits.h"
 #include "core/device.h"
+#include "core/rdma_libraries.h"
 #include "core/request.h"
 #include "core/attachment.h"
 
@@ -115,5 +116,6 @@ int container_variables(const struct workload *workload, struct labels *environm
 		     set_variable(environment, name, "_PCI", lease->hardware.pci) < 0))
 			return -ENOMEM;
 	}
-	return set_nccl_variable(environment, workload);
+	return set_nccl_variable(environment, workload)
+		       ?: rdma_libraries_variables(workload, environment);
 }

@@ -8,6 +8,7 @@
 #include "core/waiter.h"
 #include "core/workload.h"
 #include "kernel/ns/cgroup.h"
+#include "model/oci.h"
 
 struct limits_job {
 	struct core *core;
@@ -18,6 +19,20 @@ struct limits_job {
 		struct rdma_limits limits;
 	} * items;
 };
+
+uint64_t limits_memlock(const struct workload *workload)
+{
+	uint64_t largest = 0;
+
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct lease *lease = workload->attachments[i]->lease;
+		const uint64_t bytes = lease->rdma.limits.memlock_bytes ?: OCI_UNLIMITED;
+
+		if ((lease_has_rdma(lease) || lease_has_user_driver(lease)) && bytes > largest)
+			largest = bytes;
+	}
+	return largest;
+}
 
 static bool has_limits(const struct lease *lease)
 {

@@ -13,6 +13,7 @@
 #include "model/route.h"
 #include "core/attachment.h"
 #include "core/health.h"
+#include "core/rdma_libraries.h"
 #include "core/request.h"
 #include "core/view.h"
 
@@ -119,7 +120,9 @@ int network_status_write(const struct workload *workload, struct error *error)
 		r = directory_make(directory, 0755);
 	if (r == 0)
 		r = file_replace(path, buffer_text(&text), 0644, false);
-	return r < 0 ? error_errno(error, r, "cannot write %s", path) : 0;
+	if (r < 0)
+		return error_errno(error, r, "cannot write %s", path);
+	return rdma_libraries_write(workload, directory, error);
 }
 
 int network_status_directory(const struct workload *workload, char **ret, struct error *error)

@@ -5,10 +5,13 @@
 #include "core/attachment.h"
 #include "core/availability.h"
 #include "core/cordon.h"
+#include "core/limits.h"
 #include "core/link_changes.h"
 #include "core/num_vfs.h"
+#include "core/rdma_libraries.h"
 #include "core/shares.h"
 #include "core/view.h"
+#include "model/oci.h"
 #include "store/lease_nodes.h"
 #include "core/health.h"
 
@@ -103,11 +106,16 @@ static void rdma_to_json(const struct lease_rdma *rdma, struct json *object)
 {
 	json_add_text(object, "device", rdma->device.name);
 	json_add_u64(object, "port", rdma->device.port);
+	json_add_nonzero(object, "hca_handles", rdma->limits.hca_handles);
+	json_add_nonzero(object, "hca_objects", rdma->limits.hca_objects);
 	if (!rdma->port.state[0])
 		return;
 	json_add_text(object, "guid", guid_text(rdma->port.guid).text);
 	json_add_text(object, "state", rdma->port.state);
 	json_add_strv(object, "gids", &rdma->port.gids);
+	json_add_nonzero(object, "mtu", rdma->port.mtu);
+	json_add_nonzero(object, "max_queue_pairs", rdma->port.max_queue_pairs);
+	json_add_nonzero(object, "max_memory_regions", rdma->port.max_memory_regions);
 	if (rdma->port.has_gid_index)
 		json_add_u64(object, "gid_index", rdma->port.gid_index);
 }
@@ -146,6 +154,8 @@ static void interface_to_json(const struct attachment *attachment, struct json *
 	if (lease_rate(lease))
 		json_add_u64(object, "reserved_mbps", lease_rate(lease));
 	nodes_to_json(lease, object);
+	if (lease->settings.has_traffic_class)
+		json_add_u64(object, "traffic_class", lease->settings.traffic_class);
 	if (lease->settings.vf.present[VF_VLAN])
 		json_add_u64(object, "vlan", lease->settings.vf.value[VF_VLAN]);
 	addresses = json_add_array(object, "addresses");
@@ -163,6 +173,9 @@ void status_workload_to_json(const struct workload *workload, struct json *objec
 	json_add_text(object, "source", workload->owner.source);
 	json_add_text(object, "state", workload_state_name(workload_state(workload, &reason)));
 	add_unless_empty(object, "reason", reason.message);
+	if (limits_memlock(workload) != OCI_UNLIMITED)
+		json_add_nonzero(object, "memlock_bytes", limits_memlock(workload));
+	rdma_libraries_to_json(workload, object);
 	interfaces = json_add_array(object, "interfaces");
 	for (size_t i = 0; i < workload->attachment_count; i++)
 		interface_to_json(workload->attachments[i], json_add_object(interfaces, NULL));

@@ -57,10 +57,11 @@ struct device_node {
 	uint32_t minor;
 };
 
-/* For each container's rdma.max. 0: no limit. */
+/* 0: no limit. The first two are for each container's rdma.max, the last for each process. */
 struct rdma_limits {
 	uint32_t hca_handles;
 	uint32_t hca_objects;
+	uint64_t memlock_bytes;
 };
 
 /* A set of NUMA nodes has one bit for each. Zero means unknown. */

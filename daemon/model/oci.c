@@ -27,6 +27,9 @@ bool oci_sets_variable(const char *entry, const char *name)
 {
 	const char *rest = entry ? text_after(entry, name) : NULL;
 
+	/* UCX refuses to start with both an index and the filter that is in that directory. */
+	if (text_equal(name, OCI_UCX_DIRECTORY) && oci_sets_variable(entry, "UCX_IB_GID_INDEX"))
+		return true;
 	return rest && (rest[0] == '=' || rest[0] == '\0');
 }
 

@@ -207,6 +207,8 @@ void settings_to_json(const struct settings *settings, struct json *object)
 	json_add_text(object, "mac", hwaddr_text(&settings->mac).text);
 	json_add_nonzero(object, "guid", settings->guid);
 	json_add_u64(object, "mtu", settings->mtu);
+	if (settings->has_traffic_class)
+		json_add_u64(object, "traffic_class", settings->traffic_class);
 	vf_settings_to_json(&settings->vf, json_add_object(object, "vf"));
 	addressing_to_json(&settings->addressing, object);
 	json_add_labels(object, "sysctls", &settings->sysctls);
@@ -246,6 +248,8 @@ int settings_from_json(const struct json *object, struct settings *ret)
 	    vf_settings_from_json(json_get(object, "vf"), &settings.vf) < 0)
 		return -EINVAL;
 	json_get_u64(object, "guid", &settings.guid);
+	settings.has_traffic_class =
+		json_get_u32(object, "traffic_class", &settings.traffic_class) == 0;
 	JSON_GET_CHARS(object, "address_space", settings.address_space);
 	json_get_u32(object, "address_probe", &settings.address_probe);
 	settings.source_routing = json_is_true(json_get(object, "source_routing"));

@@ -69,6 +69,8 @@ struct settings {
 	struct hwaddr mac;
 	uint64_t guid; /* node and port GUID of an InfiniBand VF; 0: not written */
 	uint32_t mtu; /* 0: not written */
+	bool has_traffic_class;
+	uint32_t traffic_class; /* of RDMA packets, where a program chooses none */
 	struct vf_settings vf;
 	struct addressing addressing;
 	/* Keys are "FAMILY/conf/KEY" or "FAMILY/neigh/KEY", as in "ipv4/conf/arp_ignore". */

@@ -54,6 +54,8 @@ void baseline_to_json(const struct baseline *baseline, struct json *object)
 	}
 	if (baseline->rdma_name[0])
 		json_add_text(object, "rdma_name", baseline->rdma_name);
+	if (baseline->has_roce_tos)
+		json_add_u64(object, "roce_tos", baseline->roce_tos);
 }
 
 static int link_from_json(const struct json *object, struct baseline *baseline)
@@ -98,6 +100,7 @@ int baseline_from_json(const struct json *object, bool with_link, struct baselin
 		return -EINVAL;
 	baseline->guids.present = json_get_u64(object, "node_guid", &baseline->guids.node) == 0 &&
 				  json_get_u64(object, "port_guid", &baseline->guids.port) == 0;
+	baseline->has_roce_tos = json_get_u32(object, "roce_tos", &baseline->roce_tos) == 0;
 	r = with_link ? link_from_json(object, baseline) : 0;
 	if (r == 0)
 		*ret = TAKE_PTR(baseline);

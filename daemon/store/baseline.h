@@ -22,6 +22,8 @@ struct baseline {
 	struct vf_state vf;
 	struct vf_guids guids; /* read only if they are to be changed */
 	char rdma_name[RDMA_NAME_SIZE];
+	bool has_roce_tos; /* read only if it is to be changed */
+	uint32_t roce_tos;
 
 	/* The rest is there only if the device's own link is leased. */
 	char name[LINK_NAME_SIZE];

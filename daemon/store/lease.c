@@ -158,6 +158,10 @@ static void rdma_to_json(const struct lease_rdma *rdma, struct json *object)
 	json_add_bool(object, "needs_active_port", rdma->needs_active_port);
 	json_add_u64(object, "hca_handles", rdma->limits.hca_handles);
 	json_add_u64(object, "hca_objects", rdma->limits.hca_objects);
+	json_add_nonzero(object, "memlock", rdma->limits.memlock_bytes);
+	json_add_nonzero(object, "max_queue_pairs", rdma->port.max_queue_pairs);
+	json_add_nonzero(object, "max_memory_regions", rdma->port.max_memory_regions);
+	json_add_nonzero(object, "mtu", rdma->port.mtu);
 	json_add_u64(object, "guid", rdma->port.guid);
 	json_add_text(object, "state", rdma->port.state);
 	json_add_strv(object, "gids", &rdma->port.gids);
@@ -183,6 +187,10 @@ static int rdma_from_json(const struct json *object, struct lease_rdma *rdma)
 		if (!read_node(object, rdma_node_keys[i], &device->nodes[i]))
 			return -EINVAL;
 	rdma->port.has_gid_index = json_get_u32(object, "gid_index", &rdma->port.gid_index) == 0;
+	json_get_u64(object, "memlock", &rdma->limits.memlock_bytes);
+	json_get_u32(object, "max_queue_pairs", &rdma->port.max_queue_pairs);
+	json_get_u32(object, "max_memory_regions", &rdma->port.max_memory_regions);
+	json_get_u32(object, "mtu", &rdma->port.mtu);
 	rdma->moved = json_is_true(json_get(object, "moved"));
 	rdma->needs_active_port = json_is_true(json_get(object, "needs_active_port"));
 	return json_to_strv(json_get(object, "gids"), &rdma->port.gids);

@@ -37,7 +37,7 @@ static bool takes_container_edits(const struct json *spec)
 					       .directory = "/run/vfplug/pods/1",
 					       .nodes = &node,
 					       .node_count = 1,
-					       .unlimited_memlock = true,
+					       .memlock_bytes = OCI_UNLIMITED,
 					       .receipt = "r" };
 	CLEANUP(json_free) struct json *edited = NULL;
 	struct error error = { "" };

@@ -153,7 +153,7 @@ int container_edits_make(struct workload *workload, const char *container,
 		abort();
 	ret->nodes[ret->node_count++] = (struct device_node){ "/dev/vfio/vfio", 10, 196 };
 	ret->nodes[ret->node_count++] = (struct device_node){ "/dev/vfio/7", 240, 1 };
-	ret->unlimited_memlock = true;
+	ret->memlock_bytes = OCI_UNLIMITED;
 	TEXT_COPY(ret->receipt, "paid");
 	return 0;
 }

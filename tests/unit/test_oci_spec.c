@@ -17,7 +17,7 @@ static const struct container_edits everything = { .environment = { &variable, 1
 						   .directory = "/pods/1",
 						   .nodes = &node,
 						   .node_count = 1,
-						   .unlimited_memlock = true,
+						   .memlock_bytes = OCI_UNLIMITED,
 						   .receipt = "paid" };
 
 /* The texts here have ' for ". */
@@ -97,7 +97,7 @@ static void test_own_variables_and_mounts_stay(void **state)
 static void test_node_limit_and_receipt_replace_their_namesakes(void **state)
 {
 	const struct container_edits edits = {
-		.nodes = &node, .node_count = 1, .unlimited_memlock = true, .receipt = "paid"
+		.nodes = &node, .node_count = 1, .memlock_bytes = OCI_UNLIMITED, .receipt = "paid"
 	};
 
 	(void)state;

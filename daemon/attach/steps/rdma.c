@@ -5,6 +5,7 @@
 #include "attach/rdma_name.h"
 #include "attach/rebind.h"
 #include "attach/steps.h"
+#include "attach/traffic_class.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -130,6 +131,8 @@ static int follow_link(struct lease_op *op, struct error *error)
 	do
 		r = bring_in(op, error);
 	while (r == -ENXIO && !op->cancelled && clock_pause_before(deadline_usec));
+	if (r == 0)
+		r = traffic_class_apply(op->lease, error);
 	fd_close(&op->rdma_lock);
 	return r;
 }
@@ -154,7 +157,17 @@ static int move_to_host(struct lease_op *op, struct error *error)
 	return r == 0 && op->at == op->pod ? find_link_again(op, error) : r;
 }
 
-const struct step step_rdma = { .name = "rdma", .apply = follow_link, .undo = move_to_host };
+static int save(const struct lease_op *op, struct baseline *baseline, struct error *error)
+{
+	return traffic_class_save(op->lease, baseline, error);
+}
+
+const struct step step_rdma = {
+	.name = "rdma",
+	.save = save,
+	.apply = follow_link,
+	.undo = move_to_host,
+};
 
 /* A name that the kernel has just given is as good as the old one, if that has gone to a device
  * which is not ours to rename. A name that a workload may have chosen is not. */
@@ -189,6 +202,8 @@ static int restore_name(struct lease_op *op, struct error *error)
 	while (r == -ENXIO && clock_pause_before(deadline_usec));
 	if (r == 0 && !text_equal(device->name, op->lease->baseline->rdma_name))
 		r = take_name(op, op->rebound || device->index != former_index, error);
+	if (r == 0)
+		r = traffic_class_restore(op->lease, error);
 	fd_close(&op->rdma_lock);
 	return r;
 }

@@ -103,6 +103,10 @@ static int query(struct ibv_device *found, struct probe *probe)
 		return error_errno(probe->error, -abs(r), "cannot query port %u",
 				   probe->device->port);
 	probe->port.guid = be64toh(device.node_guid);
+	probe->port.max_queue_pairs = device.max_qp > 0 ? device.max_qp : 0;
+	probe->port.max_memory_regions = device.max_mr > 0 ? device.max_mr : 0;
+	if (port.active_mtu >= IBV_MTU_256 && port.active_mtu <= IBV_MTU_4096)
+		probe->port.mtu = 256U << (port.active_mtu - IBV_MTU_256);
 	TEXT_COPY(probe->port.state, state_name(port.state));
 	return read_gids(context, port.gid_tbl_len, probe);
 }

@@ -17,6 +17,9 @@ struct verbs_port {
 	struct strv gids; /* as IPv6 addresses, each once */
 	bool has_gid_index;
 	uint32_t gid_index; /* of the one that a program should use */
+	uint32_t max_queue_pairs; /* of the whole device; 0: unknown */
+	uint32_t max_memory_regions;
+	uint32_t mtu; /* the active one, in bytes; 0: unknown */
 };
 
 #define VERBS_ACTIVE "active"

@@ -149,14 +149,14 @@ static int add_nodes(struct draft *draft, const Nri__Container *container,
 }
 
 /* NRI cannot replace a limit, and fails the container if two plugins set the same one. */
-static void lift_memlock(struct draft *draft, const Nri__Container *container)
+static void set_memlock(struct draft *draft, const Nri__Container *container, uint64_t bytes)
 {
 	for (size_t i = 0; i < container->n_limits; i++)
 		if (text_equal(container->limits[i]->type, OCI_MEMLOCK))
 			return;
 	nri__limit__init(&draft->limit);
 	draft->limit.type = OCI_MEMLOCK;
-	draft->limit.hard = draft->limit.soft = OCI_UNLIMITED;
+	draft->limit.hard = draft->limit.soft = bytes;
 	draft->limit_list[draft->adjustment.n_limits++] = &draft->limit;
 	draft->adjustment.limits = draft->limit_list;
 }
@@ -208,8 +208,8 @@ void nri_adjust_answer(struct rpc *rpc, uint32_t stream_id, const struct source_
 	}
 	if (edits->directory)
 		add_mount(&draft, container, edits->directory);
-	if (edits->unlimited_memlock)
-		lift_memlock(&draft, container);
+	if (edits->memlock_bytes)
+		set_memlock(&draft, container, edits->memlock_bytes);
 	if (edits->receipt[0])
 		add_receipt(&draft, edits->receipt);
 	if (edits->pending)

@@ -138,14 +138,14 @@ static void add_node(struct editor *editor, const struct device_node *node)
 	json_add_text(rule, "access", "rw");
 }
 
-static void lift_memlock(struct editor *editor)
+static void set_memlock(struct editor *editor, uint64_t bytes)
 {
 	struct json *process = open_object(editor, editor->spec, "process");
 	struct json *limit =
 		open_entry(open_array(editor, process, "rlimits"), "type", OCI_MEMLOCK);
 
-	json_add_u64(limit, "hard", OCI_UNLIMITED);
-	json_add_u64(limit, "soft", OCI_UNLIMITED);
+	json_add_u64(limit, "hard", bytes);
+	json_add_u64(limit, "soft", bytes);
 }
 
 static int edit(struct editor *editor, const struct container_edits *edits, const char *receipt)
@@ -157,8 +157,8 @@ static int edit(struct editor *editor, const struct container_edits *edits, cons
 		add_mount(editor, edits->directory);
 	for (size_t i = 0; i < edits->node_count; i++)
 		add_node(editor, &edits->nodes[i]);
-	if (edits->unlimited_memlock)
-		lift_memlock(editor);
+	if (edits->memlock_bytes)
+		set_memlock(editor, edits->memlock_bytes);
 	if (receipt)
 		json_add_text(open_object(editor, editor->spec, "annotations"),
 			      VFPLUG_RECEIPT_ANNOTATION, receipt);
