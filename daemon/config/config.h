@@ -77,6 +77,7 @@ struct pool {
 
 	char *resource_prefix; /* always set: the pool's own, or that of sources.kubelet */
 	uint32_t bandwidth_unit_mbps;
+	bool dra; /* pods get it by claims, and the device plugin does not offer it */
 	bool require_request;
 	bool require_bandwidth_request;
 
@@ -172,6 +173,19 @@ struct metrics_tls {
 
 #define API_SERVICE_ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
 
+#define DRA_DRIVER "vfplug.io"
+/* Below the kubelet's directory. */
+#define DRA_SOCKET "plugins/" DRA_DRIVER "/dra.sock"
+#define DRA_REGISTRATION_SOCKET "plugins_registry/" DRA_DRIVER "-reg.sock"
+
+enum dra_shape {
+	DRA_SHAPE_AUTO,
+	DRA_SHAPE_SHARED,
+	DRA_SHAPE_PER_VF,
+};
+
+const char *dra_shape_name(enum dra_shape shape);
+
 struct config {
 	struct strv metrics_listen; /* "HOST:PORT" with a numeric host, IPv6 in brackets */
 	struct metrics_tls metrics_tls;
@@ -180,6 +194,10 @@ struct config {
 	bool metrics_packet_sizes;
 	char *kubelet_dir; /* NULL: off */
 	char *resource_prefix; /* always set; "vfplug.io" unless sources.kubelet has one */
+	char *dra_dir; /* the kubelet's; NULL: off */
+	char *dra_cdi_dir;
+	enum dra_shape dra_shape;
+	bool dra_every_container; /* of a pod must name one of its claims */
 	char *api_credentials; /* a kubeconfig, or API_SERVICE_ACCOUNT_DIR; NULL: off */
 	char *api_namespace; /* NULL: not written */
 	char *nri_socket; /* NULL: off */

@@ -25,6 +25,7 @@ struct draft {
 		const struct node *node;
 	} * pfs;
 	size_t pf_count;
+	const struct node *dra; /* of sources, or NULL */
 	const struct node *pod_labels; /* of metrics, or NULL */
 
 	const struct labels *node_labels; /* NULL: they are not known */
@@ -50,6 +51,9 @@ int draft_check_references(const struct draft *draft);
 int draft_settle_node_selectors(struct draft *draft);
 void draft_need_api(struct draft *draft, const struct node *node, const char *key);
 int draft_check_api(const struct draft *draft);
+
+/* dra.c: says of each pool whether DRA offers it. */
+int draft_settle_dra(const struct draft *draft);
 
 /* resource.c: gives the config's prefix to each pool that has none. */
 int draft_inherit_prefix(const struct draft *draft);

@@ -228,9 +228,9 @@ static int load_files(struct loader *loader, const char *main_path)
 static int finish(struct loader *loader, const char *main_path, struct config **ret)
 {
 	static int (*const steps[])(const struct draft *draft) = {
-		draft_inherit_prefix,	draft_check_conflicts,	draft_check_resources,
-		draft_check_references, draft_warn_of_overlaps, draft_warn_of_labels,
-		draft_check_api,
+		draft_settle_dra,      draft_inherit_prefix,   draft_check_conflicts,
+		draft_check_resources, draft_check_references, draft_warn_of_overlaps,
+		draft_warn_of_labels,  draft_check_api,
 	};
 	const struct node *root = loader->documents[0].root;
 	const struct node start = { .place = { main_path, 1, 1 } };
@@ -398,6 +398,8 @@ void config_free(struct config **config)
 	config_clear_metrics(old);
 	free(old->node_name);
 	free(old->kubelet_dir);
+	free(old->dra_dir);
+	free(old->dra_cdi_dir);
 	free(old->resource_prefix);
 	free(old->api_credentials);
 	free(old->api_namespace);

@@ -79,6 +79,7 @@ static const struct field fields[] = {
 	{ "rateGuarantee", scalar_read_choice, AT(rate_guarantee), .choices = rate_guarantees },
 	{ "resourcePrefix", config_read_resource_prefix, AT(resource_prefix) },
 	{ "bandwidthUnit", read_bandwidth_unit, AT(bandwidth_unit_mbps) },
+	{ "dra", scalar_read_bool, AT(dra) },
 	{ "requireRequest", scalar_read_bool, AT(require_request) },
 	{ "requireBandwidthRequest", scalar_read_bool, AT(require_bandwidth_request) },
 	{ "nodeSelector", config_read_node_selector, AT(selection) },

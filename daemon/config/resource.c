@@ -136,6 +136,8 @@ int draft_check_resources(const struct draft *draft)
 	for (size_t i = 0; r == 0 && i < draft->pool_count; i++) {
 		const struct pool *pool = &draft->config->pools[i];
 
+		if (pool->dra)
+			continue;
 		if (draft->config->kubelet_dir)
 			r = check_advertised(&resources, pool, node_get(draft->pools[i], "name"),
 					     draft->error);

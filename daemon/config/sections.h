@@ -63,3 +63,7 @@ int config_read_sysctls(const struct value *value, void *target);
 int config_read_ipam(const struct value *value, void *target);
 /* Reads that text, if it is for the built-in IPAM, and fills what follows from it. */
 int config_check_builtin_ipam(const struct value *value, struct settings *settings);
+
+/* dra.c: sources.dra, and its defaults. */
+extern const struct field config_dra_fields[];
+int config_reset_dra(const struct value *value, struct config *config);

@@ -74,6 +74,20 @@ static int read_kubelet(const struct value *value, void *target)
 				   &config->kubelet_dir);
 }
 
+static int read_dra(const struct value *value, void *target)
+{
+	struct config *config = target;
+	const bool was_on = config->dra_dir;
+	int r = config_reset_dra(value, config);
+
+	if (r == 0)
+		r = read_source(value, DEFAULT_KUBELET_DIR, DEFAULT_KUBELET_DIR, &config->dra_dir);
+	/* One node's file must not undo that of the others. */
+	if (r == 0 && was_on && !config->dra_dir && value->draft->for_all_nodes)
+		r = scalar_store(value, DEFAULT_KUBELET_DIR, &config->dra_dir);
+	return r;
+}
+
 static int read_api(const struct value *value, void *target)
 {
 	struct config *config = target;
@@ -121,6 +135,7 @@ static const struct field sources_fields[] = {
 	{ "namedNetns", read_named_netns, .fields = named_netns_fields },
 	{ "cni", scalar_read_bool, AT(cni) },
 	{ "kubelet", read_kubelet, .fields = kubelet_fields },
+	{ "dra", read_dra, .fields = config_dra_fields },
 	{ "api", read_api, .fields = api_fields },
 	{ 0 },
 };

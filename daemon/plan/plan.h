@@ -57,6 +57,7 @@ struct iface_request {
 	const char *numa_unknown;
 	const struct pool *pool; /* the interface's, for messages; may be NULL */
 	char *network_title; /* owned; as the pod's networks annotation has it, or NULL */
+	uint16_t pin; /* if an allocator sets it, only a candidate with the same will do */
 	size_t candidate; /* set by plan_choose() */
 };
 
@@ -103,6 +104,7 @@ struct candidate {
 	uint32_t booked_mbps;
 	/* Higher is nearer to one of the workload's GPUs. It weighs less than the NUMA node. */
 	uint8_t nearness;
+	uint16_t pin; /* as in struct iface_request */
 	uint32_t rail; /* as select_rail() gives it */
 };
 
