@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "attach/builtin_ipam.h"
 
+#include "attach/bond_leg.h"
 #include "base/log.h"
 #include "ipam/address_table.h"
 #include "kernel/netlink/netlink.h"
@@ -25,7 +26,7 @@ static bool is_taken(struct lease_op *op)
 
 	if (!op->grant.probe_wanted || !lease_has_link(lease))
 		return false;
-	r = pod_probe(op->pod, op->link.ifindex, &lease->assigned, &op->grant.answer, &error);
+	r = pod_probe(op->pod, lease_op_ifindex(op), &lease->assigned, &op->grant.answer, &error);
 	op->grant.probed = r == 0;
 	if (r < 0 && r != -EADDRINUSE)
 		log_about(LOG_INFO, owner_title(&lease->owner).text, lease->hardware.id,

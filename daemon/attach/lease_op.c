@@ -4,6 +4,7 @@
 #include <linux/if.h>
 #include <linux/netlink.h>
 
+#include "attach/bond_leg.h"
 #include "attach/drift.h"
 #include "attach/faults.h"
 #include "attach/kind_ops.h"
@@ -214,7 +215,7 @@ static int reattach(struct lease_op *op, struct error *error)
 	struct error ignored;
 	int r;
 
-	op->keep_address = !ipam_follows_link(lease);
+	op->keep_address = lease->settings.bond.leg || !ipam_follows_link(lease);
 	lease->phase = LEASE_ATTACHING;
 	r = lease_file_save(op->paths->runtime_dir, lease, error);
 	if (r == 0)
@@ -234,6 +235,10 @@ static int follow_up(struct lease_op *op, struct error *error)
 {
 	struct lease *lease = op->lease;
 
+	bond_merge_state(op->pod, -1, &lease->settings.bond, &op->link);
+	/* A failover changes the bond's MAC. */
+	if (lease->settings.bond.leg)
+		neighbours_add(op, NULL);
 	/* The workload may have changed its addresses, and then the link is not lost for that. */
 	if (op->routes_wanted && op->link.flags & IFF_UP && step_routes.apply(op, error) < 0)
 		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,

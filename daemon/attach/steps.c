@@ -17,6 +17,8 @@ const struct listed_step steps[] = {
 	{ &step_macvlan, 0 },
 	{ &step_rdma, STEPS_OWN_LINK },
 	{ &step_counters, STEPS_INTERFACE },
+	{ &step_bond, STEPS_OWN_LINK },
+	{ &step_vrf, STEPS_INTERFACE },
 	{ &step_sysctls, STEPS_INTERFACE },
 	{ &step_up, STEPS_INTERFACE },
 	{ &step_ipam, STEPS_ALWAYS },

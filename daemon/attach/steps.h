@@ -25,8 +25,8 @@ struct step {
 
 extern const struct step step_record, step_mark, step_host_addresses, step_names, step_attributes,
 	step_programs, step_vfio, step_guid, step_vf, step_mac, step_rdma_return, step_move,
-	step_macvlan, step_rdma, step_counters, step_sysctls, step_up, step_ipam, step_addresses,
-	step_routes, step_announce, step_verbs, step_commit;
+	step_macvlan, step_rdma, step_counters, step_bond, step_vrf, step_sysctls, step_up,
+	step_ipam, step_addresses, step_routes, step_announce, step_verbs, step_commit;
 
 /* A kind names the groups that it has, so a new step reaches every kind that it suits. */
 enum step_group {
@@ -55,6 +55,9 @@ int rdma_record(struct lease_op *op, struct error *error);
 int rdma_find(struct lease_op *op, bool in_pod, struct error *error);
 /* Brings an attached lease up to date with it. */
 int rdma_check(struct lease_op *op, struct error *error);
+
+/* Adds the static neighbours, which a link loses when it goes down or changes its MAC. */
+int neighbours_add(struct lease_op *op, struct error *error);
 
 /* The VF, by what locate_on_host() last saw. */
 struct vf lease_op_vf(const struct lease_op *op);

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "config/bond_pool.h"
 #include "config/lookup.h"
 #include "config/suggestion.h"
 
@@ -149,11 +150,15 @@ static int check_without_link(const struct draft *draft, const struct interface 
 			      const struct node *map)
 {
 	const struct settings *settings = &interface->settings;
-	const char *key = settings->mtu			     ? "mtu"
-			  : settings->sysctls.count	     ? "sysctls"
-			  : settings->addressing.route_count ? "routes"
-			  : settings->source_routing	     ? "sourceRouting"
-							     : NULL;
+	const char *key = settings->mtu			      ? "mtu"
+			  : settings->sysctls.count	      ? "sysctls"
+			  : settings->addressing.route_count  ? "routes"
+			  : settings->source_routing	      ? "sourceRouting"
+			  : settings->options.vrf.table	      ? "vrf"
+			  : settings->options.neighbour_count ? "neighbours"
+			  : settings->options.promiscuous     ? "promiscuous"
+			  : settings->options.all_multicast   ? "allMulticast"
+							      : NULL;
 
 	if (!key && settings->guid)
 		return draft_warn(
@@ -205,6 +210,8 @@ static int check_use(const struct draft *draft, const struct interface *interfac
 
 	if (pool->mode != POOL_SRIOV)
 		r = check_without_vfs(interface, pool, map, draft->error);
+	if (r == 0 && interface->settings.bond.leg)
+		r = config_check_bond_pool(interface, pool, map, draft->error);
 	if (r == 0)
 		r = check_mac(interface, pool, map, draft->error);
 	if (r == 0 && interface->settings.has_traffic_class && !pool->is_rdma &&
@@ -237,7 +244,7 @@ int draft_check_references(const struct draft *draft)
 			struct pool *pool = (struct pool *)lookup_get(&pools, interface->pool);
 
 			if (!pool)
-				r = refuse_missing_pool(config, node_get(map, "pool"),
+				r = refuse_missing_pool(config, config_pool_node(interface, map),
 							draft->error);
 			else
 				r = check_use(draft, interface, pool, map);

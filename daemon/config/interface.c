@@ -15,7 +15,7 @@
 #define VLAN_QOS_MAX 7U
 #define IPV6_MTU_MIN 1280U
 
-static int read_link_name(const struct value *value, void *target)
+int config_read_link_name(const struct value *value, void *target)
 {
 	const char *name = value_text(value);
 
@@ -158,7 +158,7 @@ static const struct field fields[] = {
 	{ "pool", scalar_read_name, AT(pool), .max = POOL_NAME_MAX,
 	  .required = "the name of a pool" },
 	{ "count", scalar_read_number, AT(count), .min = 1, .max = VFPLUG_INTERFACES_MAX },
-	{ "name", read_link_name, AT(settings.name) },
+	{ "name", config_read_link_name, AT(settings.name) },
 	{ "placement", scalar_read_choice, AT(placement), .choices = placements },
 	{ "numa", scalar_read_choice, AT(numa), .choices = numa_policies },
 	{ "mac", read_mac, AT(settings.mac) },
@@ -181,6 +181,11 @@ static const struct field fields[] = {
 	{ "network", scalar_read_name, AT(settings.network), .max = NETWORK_NAME_MAX },
 	{ "sysctls", config_read_sysctls, AT(settings) },
 	{ "sourceRouting", scalar_read_bool, AT(settings.source_routing) },
+	{ "bond", config_read_bond, AT(settings.bond) },
+	{ "vrf", config_read_vrf, AT(settings.options.vrf) },
+	{ "neighbours", config_add_neighbour, AT(settings.options), .each = true },
+	{ "promiscuous", scalar_read_bool, AT(settings.options.promiscuous) },
+	{ "allMulticast", scalar_read_bool, AT(settings.options.all_multicast) },
 	{ "podRequest", read_request, AT(request) },
 	{ "rails", .read = skip_rails },
 	{ 0 },
@@ -281,7 +286,7 @@ int config_read_interface(const struct value *value, struct interface *interface
 	settings->has_traffic_class = node_find(value->node, "trafficClass");
 	/* A cloud drops what leaves by one NIC with another's address. */
 	if (settings->inherit_addresses && !node_find(value->node, "sourceRouting"))
-		settings->source_routing = true;
+		settings->source_routing = !settings->options.vrf.table;
 	if (interface->request.max_count == 0)
 		interface->request.max_count = interface->count;
 	if (!settings->network)
@@ -293,6 +298,8 @@ int config_read_interface(const struct value *value, struct interface *interface
 		r = check_vf(value, &settings->vf);
 	if (r == 0)
 		r = check_addressing(value, interface);
+	if (r == 0)
+		r = config_check_vrf(value, settings);
 	return r < 0 ? r : config_settle_routing(value, interface);
 }
 

@@ -27,14 +27,34 @@ static int check_against_earlier(const struct value *value, const struct policy 
 	return 0;
 }
 
-static int add_interface(const struct value *value, struct policy *policy)
+static struct interface *new_interface(const struct value *value, struct policy *policy)
 {
 	struct draft *draft = value->draft;
-	struct interface *interface = ARRAY_ADD(policy->interfaces, policy->interface_count);
 
-	if (!interface || ARRAY_APPEND(draft->interfaces, draft->interface_count, value->node) < 0)
+	if (ARRAY_APPEND(draft->interfaces, draft->interface_count, value->node) < 0)
+		return NULL;
+	return ARRAY_ADD(policy->interfaces, policy->interface_count);
+}
+
+static int add_second_leg(const struct value *value, struct policy *policy)
+{
+	struct interface *second = new_interface(value, policy);
+
+	if (!second)
 		return error_no_memory(value->error);
-	return config_read_interface(value, interface) ?: check_against_earlier(value, policy);
+	return config_make_second_leg(value, second - 1, second)
+		       ?: check_against_earlier(value, policy);
+}
+
+static int add_interface(const struct value *value, struct policy *policy)
+{
+	struct interface *interface = new_interface(value, policy);
+	int r;
+
+	if (!interface)
+		return error_no_memory(value->error);
+	r = config_read_interface(value, interface) ?: check_against_earlier(value, policy);
+	return r == 0 && interface->settings.bond.leg ? add_second_leg(value, policy) : r;
 }
 
 static int add_entry(const struct value *value, void *target)

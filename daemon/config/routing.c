@@ -110,19 +110,22 @@ int config_settle_routing(const struct value *value, struct interface *interface
 {
 	const struct node *ipam_routes = node_get(node_get(value->node, "ipam"), "routes");
 	struct settings *settings = &interface->settings;
+	/* In a VRF no route competes with the primary interface's. */
+	const bool competes = !settings->options.vrf.table;
 	int r = 0;
 
-	prefer_defaults(value, settings);
+	if (competes)
+		prefer_defaults(value, settings);
 	for (size_t i = 0; r == 0 && i < settings->addressing.route_count; i++) {
 		const struct node *entry = node_at(node_get(value->node, "routes"), i);
 		struct route *route = &settings->addressing.routes[i];
 
-		if (is_undecided(entry, route) && !route->preferred)
+		if (competes && is_undecided(entry, route) && !route->preferred)
 			r = settle_standby(value->draft, entry, settings, route);
 		if (r == 0)
 			r = warn_without_address(value->draft, entry, interface, route);
 	}
-	for (size_t i = 0; r == 0 && i < node_length(ipam_routes); i++)
+	for (size_t i = 0; competes && r == 0 && i < node_length(ipam_routes); i++)
 		r = warn_of_ipam_default(value->draft, node_at(ipam_routes, i), settings);
 	if (r == 0)
 		r = warn_of_requests(value, interface);

@@ -52,6 +52,20 @@ int config_add_rails(const struct value *entry, struct policy *policy,
  * routes that will not do what they seem to. */
 int config_settle_routing(const struct value *value, struct interface *interface);
 
+/* char[LINK_NAME_SIZE] */
+int config_read_link_name(const struct value *value, void *target);
+
+/* bond.c. The first reads a struct bond. The second fills a zeroed interface. */
+int config_read_bond(const struct value *value, void *target);
+int config_make_second_leg(const struct value *entry, struct interface *first,
+			   struct interface *second);
+
+/* link_options.c: into a struct vrf, and a struct link_options. */
+int config_read_vrf(const struct value *value, void *target);
+int config_add_neighbour(const struct value *value, void *target);
+/* Once an interface's map is read. */
+int config_check_vrf(const struct value *value, const struct settings *settings);
+
 /* These two append to a struct addressing. */
 int config_add_address(const struct value *value, void *target);
 int config_add_route(const struct value *value, void *target);

@@ -60,6 +60,16 @@ static void describe_device(const struct device *device, struct lease *lease)
 	lease->rdma.limits = pool->rdma_limits;
 }
 
+/* The second leg is reserved right after the first. */
+static void number_bond(const struct workload *workload, uint64_t token, struct bond *bond)
+{
+	if (bond->leg == BOND_FIRST_LEG)
+		bond->ifindex = BOND_IFINDEX_FIRST + (uint32_t)(token % BOND_IFINDEX_COUNT);
+	else if (bond->leg == BOND_SECOND_LEG)
+		bond->ifindex = workload->attachments[workload->attachment_count - 1]
+					->lease->settings.bond.ifindex;
+}
+
 static int make_lease(const struct workload *workload, const struct iface_request *iface,
 		      const struct device *device, struct lease **ret)
 {
@@ -83,6 +93,7 @@ static int make_lease(const struct workload *workload, const struct iface_reques
 	    owner_assign(&lease->owner, &workload->owner) < 0 ||
 	    settings_copy(&iface->settings, &lease->settings) < 0)
 		return -ENOMEM;
+	number_bond(workload, token, &lease->settings.bond);
 	*ret = TAKE_PTR(lease);
 	return 0;
 }

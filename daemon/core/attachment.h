@@ -76,6 +76,7 @@ enum link_change {
 	LINK_CHANGE_MTU = 1 << 3,
 	LINK_CHANGE_ADDRESSES = 1 << 4,
 	LINK_CHANGE_ROUTES = 1 << 5,
+	LINK_CHANGE_MASTER = 1 << 6,
 };
 
 /* core/link_changes.h: its link as last read. Start from zeroes. */
@@ -87,6 +88,13 @@ struct link_changes {
 	struct strv addresses; /* only with LINK_CHANGE_ADDRESSES */
 	bool read_wanted;
 	uint64_t due_usec;
+};
+
+/* core/bonds.h: what its bond last said of a leg. Start from zeroes. */
+struct leg_state {
+	bool known;
+	bool active;
+	uint32_t failures;
 };
 
 struct attachment {
@@ -111,6 +119,8 @@ struct attachment {
 	struct carrier carrier;
 	struct drift_state drift;
 	struct link_changes changes;
+	struct leg_state leg;
+	uint64_t failover_logged_usec;
 	uint64_t released_usec; /* when its release began */
 	char *problem; /* why it is quarantined, not in its workload, or not released yet */
 };

@@ -5,6 +5,7 @@
 #include <linux/netlink.h>
 #include <net/if.h>
 
+#include "attach/bond_leg.h"
 #include "attach/drift.h"
 #include "attach/locate.h"
 #include "base/array.h"
@@ -81,9 +82,10 @@ static int read_link(struct lease_op *op, struct json *live, struct error *error
 
 	if (r < 0)
 		return r == -ENODEV ? error_set(error, r, "its link is not in the workload") : r;
+	bond_merge_state(op->pod, -1, &op->lease->settings.bond, &op->link);
 	if (link_changes_list_given(op->lease, &given) < 0)
 		return error_no_memory(error);
-	r = pod_compare(op->pod, link->ifindex, &given, &comparison, error);
+	r = pod_compare(op->pod, lease_op_ifindex(op), &given, &comparison, error);
 	if (r < 0)
 		return r;
 	json_add_text(live, "name", link->name);

@@ -9,6 +9,7 @@
 #include "base/jobs.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "core/bonds.h"
 #include "core/device.h"
 #include "core/workload.h"
 #include "kernel/ip/pod_compare.h"
@@ -29,6 +30,7 @@ struct ip_reading {
 	char token[LEASE_TOKEN_SIZE];
 	int netns_fd;
 	int ifindex;
+	int addressed_ifindex; /* its own, or its bond's */
 	struct addressing given;
 	struct pod_comparison comparison;
 	int result;
@@ -53,20 +55,35 @@ static bool has_given_mtu(const struct lease *lease, const struct link *link)
 	       ipoib_has_lowered_mtu(link->type, link->mtu, lease->pod_mtu);
 }
 
+/* Only where it was given one. */
+static bool has_given_master(const struct settings *settings, const struct link *link)
+{
+	if (settings->bond.leg)
+		return link->master == (int)settings->bond.ifindex;
+	return !settings->options.vrf.table || link->master == vrf_ifindex(&settings->options.vrf);
+}
+
+static bool has_given_mac(const struct lease *lease, const struct link *link)
+{
+	return bond_sets_macs(&lease->settings.bond) || hwaddr_equal(&link->mac, &lease->pod_mac);
+}
+
 unsigned link_changes_find(const struct lease *lease, const struct link *link,
 			   const struct pod_comparison *comparison)
 {
 	return (link->flags & IFF_UP ? 0 : LINK_CHANGE_DOWN) |
 	       (text_equal(link->name, lease->settings.name) ? 0 : LINK_CHANGE_NAME) |
-	       (hwaddr_equal(&link->mac, &lease->pod_mac) ? 0 : LINK_CHANGE_MAC) |
+	       (has_given_mac(lease, link) ? 0 : LINK_CHANGE_MAC) |
 	       (has_given_mtu(lease, link) ? 0 : LINK_CHANGE_MTU) |
+	       (has_given_master(&lease->settings, link) ? 0 : LINK_CHANGE_MASTER) |
 	       (comparison ? ip_changes(comparison) : 0);
 }
 
 void link_changes_list(unsigned changes, struct json *names)
 {
 	/* In the order of the bits. */
-	static const char *const words[] = { "down", "name", "mac", "mtu", "addresses", "routes" };
+	static const char *const words[] = { "down",	  "name",   "mac",   "mtu",
+					     "addresses", "routes", "master" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (changes >> i & 1)
@@ -97,6 +114,7 @@ void link_changes_note(struct attachment *attachment, const struct link *link)
 	struct link_changes *changes = &attachment->changes;
 	unsigned found;
 
+	bond_note_link(attachment, link);
 	if (!link) {
 		strv_clear(&changes->addresses);
 		*changes = (struct link_changes){ 0 };
@@ -139,8 +157,8 @@ static int run(void *data, struct error *error)
 
 		reading->result = netlink_open(reading->netns_fd, NETLINK_ROUTE, &pod);
 		if (reading->result == 0)
-			reading->result = pod_compare(pod, reading->ifindex, &reading->given,
-						      &reading->comparison, error);
+			reading->result = pod_compare(pod, reading->addressed_ifindex,
+						      &reading->given, &reading->comparison, error);
 		reading->cost_usec = clock_thread_usec() - start_usec;
 	}
 	return 0;
@@ -196,6 +214,8 @@ static void add_to_job(struct read_job *job, struct attachment *attachment)
 	struct ip_reading reading = {
 		.netns_fd = fcntl(attachment->workload->netns.fd, F_DUPFD_CLOEXEC, 3),
 		.ifindex = attachment->ifindex,
+		.addressed_ifindex =
+			settings_ifindex(&attachment->lease->settings, attachment->ifindex),
 	};
 
 	TEXT_COPY(reading.id, attachment->device->id);

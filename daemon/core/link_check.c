@@ -4,6 +4,7 @@
 #include <linux/netlink.h>
 #include <net/if.h>
 
+#include "attach/bond_leg.h"
 #include "attach/locate.h"
 #include "base/array.h"
 #include "base/jobs.h"
@@ -36,6 +37,7 @@ struct link_reading {
 	int ifindex;
 	struct marker marker;
 	char parent[LINK_PARENT_SIZE];
+	struct bond bond;
 	bool present;
 	struct link link; /* without its altnames */
 };
@@ -62,6 +64,7 @@ static void read_link(struct netlink *host, struct link_reading *reading)
 		link_get_peer(host, reading->nsid, reading->ifindex, &link, NULL) == 0 &&
 		text_equal(link.parent, reading->parent) &&
 		(!reading->marker.text[0] || strv_contains(&link.altnames, reading->marker.text));
+	bond_merge_state(host, reading->nsid, &reading->bond, &link);
 	reading->link = link;
 	reading->link.altnames = (struct strv){ 0 };
 }
@@ -98,6 +101,9 @@ static void take_result(struct core *core, const struct link_reading *reading)
 	}
 	carrier_note_link(attachment, reading->link.flags);
 	link_changes_note(attachment, &reading->link);
+	/* A failover takes the bond's static neighbours away. */
+	if (reading->link.bond_active && attachment->lease->settings.options.neighbour_count > 0)
+		attachment_recheck(attachment);
 	/* A reset of the VF or its PF shows on the link. */
 	drift_request(attachment);
 }
@@ -144,6 +150,7 @@ static void start(struct core *core)
 		attachment->link_check_wanted = false;
 		TEXT_COPY(reading->id, attachment->device->id);
 		TEXT_COPY(reading->parent, attachment->lease->baseline->parent);
+		reading->bond = attachment->lease->settings.bond;
 		reading->nsid = attachment->nsid;
 		reading->ifindex = attachment->ifindex;
 		reading->marker = marker_of(attachment->lease);
@@ -173,9 +180,10 @@ void link_check_tick(struct core *core, bool all)
 			link_check_request(core->devices[i]->attachment);
 }
 
-static void match_events(struct attachment *attachment, const struct link_events *events)
+static void match_events(struct attachment *attachment, int ifindex,
+			 const struct link_events *events)
 {
-	struct link_event event = { attachment->nsid, attachment->ifindex, IFF_UP };
+	struct link_event event = { attachment->nsid, ifindex, IFF_UP };
 	const bool was_down = link_events_contain(events, event);
 
 	/* It may be up again before it is read, and then needs its routes and time for carrier. */
@@ -213,7 +221,10 @@ static void take_events(struct core *core)
 			match_pf_events(attachment, &events);
 		if (!can_be_read(attachment))
 			continue;
-		match_events(attachment, &events);
+		match_events(attachment, attachment->ifindex, &events);
+		if (attachment->lease->settings.bond.leg == BOND_FIRST_LEG)
+			match_events(attachment, (int)attachment->lease->settings.bond.ifindex,
+				     &events);
 		if (link_events_contain(&ip_events, (struct link_event){ attachment->nsid, 0, 0 }))
 			link_changes_request(attachment);
 	}

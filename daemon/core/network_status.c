@@ -12,6 +12,7 @@
 #include "core/container_edits.h"
 #include "model/route.h"
 #include "core/attachment.h"
+#include "core/bonds.h"
 #include "core/health.h"
 #include "core/rdma_libraries.h"
 #include "core/request.h"
@@ -61,25 +62,10 @@ static const struct lease *default_of(const struct workload *workload, uint8_t f
 	return best;
 }
 
-static void add_network(struct json *networks, const struct workload *workload,
-			const struct attachment *attachment)
+static void add_device(struct json *entry, const struct lease *lease)
 {
-	const struct lease *lease = attachment->lease;
-	const struct hwaddr mac = attachment_mac(attachment);
-	struct json *entry = json_add_object(networks, NULL), *info, *pci;
+	struct json *info, *pci;
 
-	json_add_text(entry, "name", lease->settings.network);
-	json_add_text(entry, "interface", lease->settings.name);
-	add_addresses(entry, &lease->assigned);
-	if (lease->was_attached && mac.length)
-		json_add_text(entry, "mac", hwaddr_text(&mac).text);
-	if (lease->was_attached && lease_has_link(lease))
-		json_add_u64(entry, "mtu", lease->pod_mtu);
-	json_add_bool(entry, "default",
-		      lease == default_of(workload, AF_INET) ||
-			      lease == default_of(workload, AF_INET6));
-	if (lease->rdma.port.has_gid_index)
-		json_add_u64(entry, "rdma-gid-index", lease->rdma.port.gid_index);
 	if (!lease->hardware.pci[0])
 		return;
 	info = json_add_object(entry, "device-info");
@@ -93,10 +79,51 @@ static void add_network(struct json *networks, const struct workload *workload,
 		json_add_text(pci, "rdma-device", lease->rdma.device.name);
 }
 
+static void add_legs(struct json *legs, const struct workload *workload, const struct bond *bond)
+{
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct lease *lease = workload->attachments[i]->lease;
+		struct json *leg;
+
+		if (lease->settings.bond.ifindex != bond->ifindex)
+			continue;
+		leg = json_add_object(legs, NULL);
+		json_add_text(leg, "interface", lease->settings.name);
+		add_device(leg, lease);
+	}
+}
+
+static void add_network(struct json *networks, const struct workload *workload,
+			const struct attachment *attachment)
+{
+	const struct lease *lease = attachment->lease;
+	const struct hwaddr mac =
+		lease->settings.bond.leg ? bond_mac(attachment) : attachment_mac(attachment);
+	struct json *entry = json_add_object(networks, NULL);
+
+	json_add_text(entry, "name", lease->settings.network);
+	json_add_text(entry, "interface", settings_interface(&lease->settings));
+	add_addresses(entry, &lease->assigned);
+	if (lease->was_attached && mac.length)
+		json_add_text(entry, "mac", hwaddr_text(&mac).text);
+	if (lease->was_attached && lease_has_link(lease))
+		json_add_u64(entry, "mtu", lease->pod_mtu);
+	json_add_bool(entry, "default",
+		      lease == default_of(workload, AF_INET) ||
+			      lease == default_of(workload, AF_INET6));
+	if (lease->rdma.port.has_gid_index)
+		json_add_u64(entry, "rdma-gid-index", lease->rdma.port.gid_index);
+	if (lease->settings.bond.leg)
+		add_legs(json_add_array(entry, "legs"), workload, &lease->settings.bond);
+	else
+		add_device(entry, lease);
+}
+
 void network_status_to_json(const struct workload *workload, struct json *array)
 {
 	for (size_t i = 0; i < workload->attachment_count; i++)
-		if (request_covers(&workload->request, workload->attachments[i]->lease))
+		if (request_covers(&workload->request, workload->attachments[i]->lease) &&
+		    workload->attachments[i]->lease->settings.bond.leg != BOND_SECOND_LEG)
 			add_network(array, workload, workload->attachments[i]);
 }
 

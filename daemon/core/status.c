@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/attachment.h"
 #include "core/availability.h"
+#include "core/bonds.h"
 #include "core/cordon.h"
 #include "core/limits.h"
 #include "core/link_changes.h"
@@ -151,6 +152,9 @@ static void interface_to_json(const struct attachment *attachment, struct json *
 	add_unless_empty(object, "drift", attachment->drift.problem);
 	json_add_nonzero(object, "drift_repairs", attachment->drift.repairs);
 	link_changes_to_json(attachment, object);
+	bond_leg_to_json(attachment, object);
+	if (lease->settings.options.vrf.table)
+		json_add_text(object, "vrf", lease->settings.options.vrf.name);
 	if (lease_rate(lease))
 		json_add_u64(object, "reserved_mbps", lease_rate(lease));
 	nodes_to_json(lease, object);

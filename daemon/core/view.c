@@ -67,6 +67,9 @@ bool view_device(const struct core *core, size_t index, struct device_view *ret)
 			.has_carrier = attachment->carrier.state == CARRIER_ON,
 			.drifted = attachment->drift.problem,
 			.modified = attachment->changes.found,
+			.in_bond = attachment->leg.known,
+			.bond_active = attachment->leg.active,
+			.bond_failures = attachment->leg.failures,
 			.workload = attachment->workload,
 			.netns = attachment->workload ? &attachment->workload->netns : NULL,
 		};

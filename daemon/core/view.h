@@ -39,6 +39,9 @@ struct attachment_view {
 	bool has_carrier;
 	bool drifted; /* a setting on its PF is wrong, and is not put back yet */
 	bool modified; /* its workload has changed its link */
+	bool in_bond; /* when it was last read; only then are the next two set */
+	bool bond_active;
+	uint32_t bond_failures;
 	const struct workload *workload; /* NULL: quarantined, or left from before a restart */
 	const struct netns *netns; /* that workload's */
 };

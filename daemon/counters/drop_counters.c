@@ -26,12 +26,21 @@ uint64_t drop_counters_account(const struct lease *lease)
 	return account;
 }
 
+/* Above a bond, a packet no longer tells which leg it came by. So those count for the first. */
+static int watch(struct drops *program, const struct lease *lease)
+{
+	const uint64_t account = drop_counters_account(lease), cookie = lease->owner.netns_cookie;
+	const struct bond *bond = &lease->settings.bond;
+	const int r = drops_watch(program, account, cookie, lease->pod_ifindex);
+
+	if (r < 0 || bond->leg != BOND_FIRST_LEG)
+		return r;
+	return drops_watch_too(program, account, cookie, bond->ifindex);
+}
+
 void drop_counters_watch(const struct drop_counters *drops, const struct lease *lease)
 {
-	const int r = drops->program && lease_has_link(lease)
-			      ? drops_watch(drops->program, drop_counters_account(lease),
-					    lease->owner.netns_cookie, lease->pod_ifindex)
-			      : 0;
+	const int r = drops->program && lease_has_link(lease) ? watch(drops->program, lease) : 0;
 
 	if (r < 0)
 		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,

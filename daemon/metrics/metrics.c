@@ -52,6 +52,7 @@ static void render(void *userdata, struct buffer *body)
 	collect_traffic(&scrape);
 	collect_hardware(&scrape);
 	collect_links(&scrape);
+	collect_bonds(&scrape);
 	collect_addresses(&scrape);
 	collect_daemon(&scrape);
 	collect_exporter(&scrape);

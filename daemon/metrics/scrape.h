@@ -86,6 +86,7 @@ void collect_traffic(struct scrape *scrape);
 void collect_hardware(struct scrape *scrape);
 /* What each attachment was given, and the PFs. */
 void collect_links(struct scrape *scrape);
+void collect_bonds(struct scrape *scrape);
 /* The ranges of the built-in IPAM. */
 void collect_addresses(struct scrape *scrape);
 /* Pools, workloads and the daemon itself. */

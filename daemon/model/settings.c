@@ -175,6 +175,22 @@ int settings_keep_range(struct settings *settings, const struct prefix *range)
 	return ARRAY_APPEND(settings->kept_ranges, settings->kept_range_count, *range);
 }
 
+/* The neighbours stay: a failover flushes them, and the first leg may be lost by then. */
+void settings_make_second_leg(struct settings *settings)
+{
+	settings->bond.leg = BOND_SECOND_LEG;
+	settings->name[0] = settings->address_space[0] = '\0';
+	settings->mac = (struct hwaddr){ 0 };
+	addressing_clear(&settings->addressing);
+	labels_clear(&settings->sysctls);
+	pointer_free(&settings->kept_ranges);
+	settings->kept_range_count = 0;
+	pointer_free(&settings->ipam);
+	settings->source_routing = false;
+	settings->options.vrf = (struct vrf){ 0 };
+	settings->options.promiscuous = settings->options.all_multicast = false;
+}
+
 int settings_copy(const struct settings *source, struct settings *ret)
 {
 	CLEANUP(settings_clear) struct settings copy = *source;
@@ -185,9 +201,11 @@ int settings_copy(const struct settings *source, struct settings *ret)
 	copy.ipam = copy.network = NULL;
 	copy.kept_ranges = NULL;
 	copy.kept_range_count = 0;
+	copy.options = (struct link_options){ 0 };
 	for (size_t i = 0; r == 0 && i < source->kept_range_count; i++)
 		r = settings_keep_range(&copy, &source->kept_ranges[i]);
 	if (r < 0 || addressing_add_all(&copy.addressing, &source->addressing) < 0 ||
+	    link_options_copy(&source->options, &copy.options) < 0 ||
 	    labels_set_all(&copy.sysctls, &source->sysctls) < 0 ||
 	    text_replace(&copy.ipam, source->ipam) < 0 ||
 	    text_replace(&copy.network, source->network) < 0)
@@ -219,6 +237,8 @@ void settings_to_json(const struct settings *settings, struct json *object)
 	if (settings->address_space[0])
 		json_add_text(object, "address_space", settings->address_space);
 	json_add_nonzero(object, "address_probe", settings->address_probe);
+	bond_to_json(&settings->bond, object);
+	link_options_to_json(&settings->options, object);
 }
 
 static int read_kept_ranges(const struct json *ranges, struct settings *settings)
@@ -256,6 +276,10 @@ int settings_from_json(const struct json *object, struct settings *ret)
 	settings.inherit_addresses = json_is_true(json_get(object, "inherit_addresses"));
 	r = addressing_from_json(object, &settings.addressing);
 	if (r == 0)
+		r = bond_from_json(object, &settings.bond);
+	if (r == 0)
+		r = link_options_from_json(object, &settings.options);
+	if (r == 0)
 		r = read_kept_ranges(json_get(object, "kept_ranges"), &settings);
 	if (r == 0)
 		r = json_to_labels(json_get(object, "sysctls"), &settings.sysctls);
@@ -272,6 +296,7 @@ void settings_clear(struct settings *settings)
 {
 	addressing_clear(&settings->addressing);
 	labels_clear(&settings->sysctls);
+	link_options_clear(&settings->options);
 	free(settings->kept_ranges);
 	free(settings->ipam);
 	free(settings->network);

@@ -3,6 +3,7 @@
 
 #include "base/labels.h"
 #include "base/net.h"
+#include "model/link_options.h"
 
 struct json;
 
@@ -86,6 +87,9 @@ struct settings {
 	 * it. */
 	char address_space[ADDRESS_SPACE_SIZE];
 	uint32_t address_probe;
+	struct bond
+		bond; /* with one, `name` is the bond's until the plan is named, then the leg's */
+	struct link_options options;
 };
 
 /* The config key, such as "maxTxRate". */
@@ -114,6 +118,20 @@ static inline uint32_t settings_vlan(const struct settings *settings)
 	return settings_vf(settings, VF_VLAN);
 }
 
+/* The name that the workload knows it by, which is the bond's for a leg. */
+static inline const char *settings_interface(const struct settings *settings)
+{
+	return settings->bond.name[0] ? settings->bond.name : settings->name;
+}
+
+/* The link that has its addresses and routes, given the device's own. */
+static inline int settings_ifindex(const struct settings *settings, int own)
+{
+	return settings->bond.leg == BOND_FIRST_LEG ? (int)settings->bond.ifindex : own;
+}
+
+/* Takes out what the first leg does for the whole bond. */
+void settings_make_second_leg(struct settings *settings);
 int settings_keep_range(struct settings *settings, const struct prefix *range);
 int settings_copy(const struct settings *source, struct settings *ret);
 void settings_to_json(const struct settings *settings, struct json *object);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/error.h"
+#include "base/text.h"
 #include "plan/conflict.h"
 #include "plan/problem.h"
 #include "plan/search.h"
@@ -52,6 +53,24 @@ static int place_rivals(struct problem *problem, uint64_t ifaces, struct error *
 	return result == SEARCH_PLACED ? 0 : failure_describe(problem, ifaces, error);
 }
 
+/* In one pool the rails see to this. Two pools are placed each by itself. */
+static int check_bonds(const struct problem *problem, struct error *error)
+{
+	for (size_t i = 1; i < problem->count; i++) {
+		const struct item *second = &problem->items[i], *first = second - 1;
+		const struct hardware *hardware = second->chosen->hardware;
+
+		if (second->iface->settings.bond.leg == BOND_SECOND_LEG && hardware->is_vf &&
+		    text_equal(hardware->pf_pci, first->chosen->hardware->pf_pci))
+			return error_set(
+				error, -EOPNOTSUPP,
+				"both legs of the bond of policy \"%s\" would be on the PF %s; pools \"%s\" and \"%s\" must have no PF in common",
+				second->iface->policy->name, hardware->pf_name,
+				first->iface->interface->pool, second->iface->interface->pool);
+	}
+	return 0;
+}
+
 int plan_choose(struct plan *plan, const struct candidate *candidates, size_t count,
 		struct strv *trace, struct error *error)
 {
@@ -72,6 +91,8 @@ int plan_choose(struct plan *plan, const struct candidate *candidates, size_t co
 		if (!problem.items[i].group)
 			r = place_rivals(&problem, problem_rivals(&problem, &problem.items[i]),
 					 error);
+	if (r == 0)
+		r = check_bonds(&problem, error);
 	if (r < 0) {
 		capacity_reset(&capacity);
 		problem_gather(plan, &capacity, &problem);

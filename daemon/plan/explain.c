@@ -22,6 +22,8 @@ static void add_interfaces(const struct plan *plan, const struct candidate *cand
 		struct json *item = json_add_object(array, NULL);
 
 		json_add_text(item, "name", iface->settings.name);
+		if (iface->settings.bond.leg)
+			json_add_text(item, "bond", iface->settings.bond.name);
 		json_add_text(item, "policy", iface->policy->name);
 		json_add_text(item, "pool", iface->interface->pool);
 		if (iface->interface != plan->ifaces[first].interface)

@@ -202,8 +202,10 @@ static int add_requested(struct plan *plan, const struct policy *policy,
 	const struct pod_request *rules = &interface->request;
 	CLEANUP(json_free) struct json *entries = NULL;
 	const size_t first = plan->count;
-	/* Each of the `rails` takes the one entry at its own place. */
-	const size_t skipped = interface->own_rail ? interface->own_rail - 1 : 0;
+	/* Each of the `rails` takes the one entry at its own place. A bond's legs share the first.
+	 */
+	const size_t skipped =
+		interface->own_rail && !interface->settings.bond.leg ? interface->own_rail - 1 : 0;
 	int r;
 
 	r = annotation_parse(rules, text, &entries, error);
@@ -222,6 +224,8 @@ static int add_requested(struct plan *plan, const struct policy *policy,
 			return error_prefix(error, r,
 					    "policy \"%s\" refuses annotation %s, entry %zu",
 					    policy->name, rules->annotation, skipped + i + 1);
+		if (interface->settings.bond.leg == BOND_SECOND_LEG)
+			settings_make_second_leg(&plan->ifaces[first + i].settings);
 	}
 	return 0;
 }

@@ -6,7 +6,8 @@
 static const struct iface_request *first_named(const struct plan *plan, const char *name)
 {
 	for (size_t i = 0; i < plan->count; i++)
-		if (text_equal(plan->ifaces[i].settings.name, name))
+		if (text_equal(plan->ifaces[i].settings.name, name) ||
+		    text_equal(plan->ifaces[i].settings.bond.name, name))
 			return &plan->ifaces[i];
 	return NULL;
 }
@@ -38,6 +39,36 @@ static int check_written_name(const struct plan *plan, const struct iface_reques
 			 first->policy->name, iface->policy->name, name);
 }
 
+/* The bond gets the interface's name, and its legs that with a letter. */
+static int name_legs(struct plan *plan, struct iface_request *first, const struct strv *taken,
+		     struct error *error)
+{
+	char bond[LINK_NAME_SIZE], name[LINK_NAME_SIZE];
+
+	TEXT_COPY(bond, first->settings.name);
+	for (int i = 0; i < 2; i++) {
+		TEXT_FORMAT(name, "%.*s%c", LINK_NAME_SIZE - 2, bond, 'a' + i);
+		if (is_taken(taken, name) || first_named(plan, name) || text_equal(name, bond))
+			return error_set(
+				error, -EEXIST,
+				"policy \"%s\" needs the name %s for a leg of the bond %s, and it is taken",
+				first->policy->name, name, bond);
+		TEXT_COPY(first[i].settings.name, name);
+		TEXT_COPY(first[i].settings.bond.name, bond);
+	}
+	return 0;
+}
+
+static int name_bonds(struct plan *plan, const struct strv *taken, struct error *error)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i + 1 < plan->count; i++)
+		if (plan->ifaces[i].settings.bond.leg == BOND_FIRST_LEG)
+			r = name_legs(plan, &plan->ifaces[i], taken, error);
+	return r;
+}
+
 int plan_name(struct plan *plan, const struct strv *taken, struct error *error)
 {
 	unsigned int number = 0;
@@ -54,12 +85,12 @@ int plan_name(struct plan *plan, const struct strv *taken, struct error *error)
 		struct settings *settings = &plan->ifaces[i].settings;
 		char name[LINK_NAME_SIZE];
 
-		if (settings->name[0])
+		if (settings->name[0] || settings->bond.leg == BOND_SECOND_LEG)
 			continue;
 		do
 			TEXT_FORMAT(name, "net%u", ++number);
 		while (is_taken(taken, name) || first_named(plan, name));
 		TEXT_COPY(settings->name, name);
 	}
-	return 0;
+	return name_bonds(plan, taken, error);
 }

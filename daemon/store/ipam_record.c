@@ -34,7 +34,7 @@ int ipam_record_from_lease(const struct lease *lease, struct ipam_record *ret)
 	TEXT_COPY(record.token, lease->token);
 	TEXT_COPY(record.boot_id, lease->boot_id);
 	TEXT_COPY(record.device, lease->hardware.id);
-	TEXT_COPY(record.interface, lease->settings.name);
+	TEXT_COPY(record.interface, settings_interface(&lease->settings));
 	/* With the token in the id, a late DEL for one attempt cannot free the next one's address.
 	 * CNI wants an id that starts with a letter or a digit. */
 	TEXT_FORMAT(record.container_id, "%.64s-%s", lease->owner.id, lease->token);

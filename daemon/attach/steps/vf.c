@@ -226,8 +226,8 @@ static int apply_mac(struct lease_op *op, struct error *error)
 		return write_macs(op, NULL, &lease->settings.mac, error);
 	/* A link that is reattached has the MAC that its peers know, whether or not one was asked.
 	 */
-	if (lease->was_attached && hwaddr_is_unicast_mac(&lease->pod_mac) &&
-	    !hwaddr_equal(&op->link.mac, &lease->pod_mac))
+	if (lease->was_attached && !bond_sets_macs(&lease->settings.bond) &&
+	    hwaddr_is_unicast_mac(&lease->pod_mac) && !hwaddr_equal(&op->link.mac, &lease->pod_mac))
 		return write_macs(op, NULL, &lease->pod_mac, error);
 	if (spoof_check_needs_mac(lease, op->info.pf_driver))
 		return pass_spoof_check(op, error);

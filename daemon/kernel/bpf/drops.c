@@ -333,6 +333,13 @@ int drops_watch(struct drops *drops, uint64_t account, uint64_t netns_cookie, ui
 	return drops->pinned ? 0 : drops_pin(drops);
 }
 
+int drops_watch_too(struct drops *drops, uint64_t account, uint64_t netns_cookie, uint32_t ifindex)
+{
+	const struct drops_link link = { .netns_cookie = netns_cookie, .ifindex = ifindex };
+
+	return bpf_map_update_elem(drops->map_fds[DROPS_LINKS], &link, &account, BPF_ANY);
+}
+
 int drops_forget(struct drops *drops, uint64_t account)
 {
 	return sweep_all(drops, (struct sweep){ .accounts = &account, .count = 1 });

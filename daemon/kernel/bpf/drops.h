@@ -38,6 +38,8 @@ int drops_remove(const char *bpf_dir);
 
 /* The account moves to this link, if it had another. */
 int drops_watch(struct drops *drops, uint64_t account, uint64_t netns_cookie, uint32_t ifindex);
+/* After drops_watch(): the account has this link too, until it moves. */
+int drops_watch_too(struct drops *drops, uint64_t account, uint64_t netns_cookie, uint32_t ifindex);
 int drops_forget(struct drops *drops, uint64_t account);
 /* Forgets every other account. Sorts the array. */
 int drops_retain(struct drops *drops, uint64_t *accounts, size_t count);

@@ -376,7 +376,7 @@ static void put_route(struct nl_msg **message, const struct ip_route *route)
 	if (has_plain_hop(route)) {
 		netlink_put_nonzero(message, RTA_OIF, route->hops[0].ifindex);
 		put_hop(message, route->to.ip.family, &route->hops[0]);
-	} else {
+	} else if (route->hop_count > 0) {
 		put_multipath(message, route);
 	}
 }

@@ -53,16 +53,16 @@ static int write_defaults(int netns_fd, const char *link_name, const struct sysc
 int pod_sysctls_apply(struct netlink *netlink, const struct settings *settings, struct error *error)
 {
 	const struct labels *own = &settings->sysctls;
+	const char *name = settings_interface(settings);
 	const int netns_fd = netlink_netns_fd(netlink);
 	int r = 0;
 
 	if (settings->ipam || settings->addressing.address_count > 0)
-		r = write_defaults(netns_fd, settings->name, for_addresses, error);
+		r = write_defaults(netns_fd, name, for_addresses, error);
 	if (r == 0 && settings->source_routing)
-		r = write_defaults(netns_fd, settings->name, for_source_routing, error);
+		r = write_defaults(netns_fd, name, for_source_routing, error);
 	for (size_t i = 0; r == 0 && i < own->count; i++)
-		r = sysctl_write(netns_fd, settings->name, own->items[i].key, own->items[i].value,
-				 error);
+		r = sysctl_write(netns_fd, name, own->items[i].key, own->items[i].value, error);
 	return r;
 }
 

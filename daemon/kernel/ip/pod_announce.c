@@ -88,6 +88,9 @@ static int send_advertisement(const struct announcer *announcer, int fd, const s
 
 	if (setsockopt(fd, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, &hop_limit, sizeof(hop_limit)) < 0 ||
 	    setsockopt(fd, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, &loop, sizeof(loop)) < 0 ||
+	    /* In a VRF, the address is not found without it. */
+	    setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &link->ifindex, sizeof(link->ifindex)) <
+		    0 ||
 	    bind(fd, (const struct sockaddr *)&source, sizeof(source)) < 0 ||
 	    sendto(fd, &packet, sizeof(packet.header) + units * ND_OPTION_UNIT, 0,
 		   (const struct sockaddr *)&all_nodes, sizeof(all_nodes)) < 0)

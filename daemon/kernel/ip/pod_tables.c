@@ -96,7 +96,9 @@ static int list_common(const struct pod_routing *routing, struct addressing *lis
 		struct route route = assigned->routes[i];
 
 		route.via = gateway_of(assigned, NULL, &route);
-		if (route.preferred) {
+		if (routing->settings->options.vrf.table) {
+			route.table = route.table ?: routing->settings->options.vrf.table;
+		} else if (route.preferred) {
 			route.table = ROUTE_TABLE_PREFERRED;
 			route.metric = rank_of(&route, routing->position);
 		} else if (route_is_default(&route)) {

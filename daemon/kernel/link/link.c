@@ -236,13 +236,25 @@ int link_set_attribute(struct netlink *netlink, int ifindex, int type, const voi
 	return change_link(netlink, ifindex, message, error);
 }
 
-int link_set_up(struct netlink *netlink, int ifindex, bool up, struct error *error)
+static int change_flags(struct netlink *netlink, int ifindex, uint32_t mask, uint32_t flags,
+			struct error *error)
 {
 	const struct ifinfomsg header = { .ifi_index = ifindex,
-					  .ifi_flags = up ? IFF_UP : 0,
-					  .ifi_change = IFF_UP };
-	struct nl_msg *message = netlink_message(RTM_SETLINK, 0, &header, sizeof(header));
-	const int r = link_ask_driver(netlink, ifindex, message, error);
+					  .ifi_flags = flags,
+					  .ifi_change = mask };
+
+	return link_ask_driver(netlink, ifindex,
+			       netlink_message(RTM_SETLINK, 0, &header, sizeof(header)), error);
+}
+
+int link_add_flags(struct netlink *netlink, int ifindex, uint32_t flags, struct error *error)
+{
+	return change_flags(netlink, ifindex, flags, flags, error);
+}
+
+int link_set_up(struct netlink *netlink, int ifindex, bool up, struct error *error)
+{
+	const int r = change_flags(netlink, ifindex, IFF_UP, up ? IFF_UP : 0, error);
 
 	return r < 0 ? error_prefix(error, r, "cannot set the link %s", up ? "up" : "down") : 0;
 }

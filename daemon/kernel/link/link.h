@@ -45,11 +45,12 @@ static inline bool link_may_be_resetting(int r)
 	return r == -EBUSY || r == -EAGAIN || r == -ENODEV;
 }
 
-/* Sends a change that needs the link's driver, and frees it. This and the next three wait for a
+/* Sends a change that needs the link's driver, and frees it. This and the next four wait for a
  * reset. */
 int link_ask_driver(struct netlink *netlink, int ifindex, struct nl_msg *request,
 		    struct error *error);
 int link_set_up(struct netlink *netlink, int ifindex, bool up, struct error *error);
+int link_add_flags(struct netlink *netlink, int ifindex, uint32_t flags, struct error *error);
 int link_set_mtu(struct netlink *netlink, int ifindex, uint32_t mtu, struct error *error);
 int link_set_mac(struct netlink *netlink, int ifindex, const struct hwaddr *mac,
 		 struct error *error);

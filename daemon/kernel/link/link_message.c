@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <linux/if.h>
+#include <linux/if_bonding.h>
 #include <linux/rtnetlink.h>
 
 #include "kernel/netlink/message.h"
@@ -112,6 +113,21 @@ static int vxlan_lower(const struct nlattr *info)
 	return lower && nla_len(lower) == sizeof(int32_t) ? nla_get_s32(lower) : 0;
 }
 
+static void parse_bond_leg(const struct nlattr *info, struct link *link)
+{
+	const struct nlattr *kind = netlink_nested(info, IFLA_INFO_SLAVE_KIND);
+	const struct nlattr *data = netlink_nested(info, IFLA_INFO_SLAVE_DATA);
+	const struct nlattr *state = netlink_nested(data, IFLA_BOND_SLAVE_STATE);
+	const struct nlattr *failures = netlink_nested(data, IFLA_BOND_SLAVE_LINK_FAILURE_COUNT);
+	uint8_t number = BOND_STATE_BACKUP;
+
+	link->bond_leg = kind && state && failures &&
+			 nla_memcmp(kind, "bond", sizeof("bond")) == 0 &&
+			 netlink_get(state, &number, sizeof(number)) &&
+			 netlink_get(failures, &link->bond_failures, sizeof(link->bond_failures));
+	link->bond_active = link->bond_leg && number == BOND_STATE_ACTIVE;
+}
+
 int link_parse(const struct nlmsghdr *message, struct link *ret)
 {
 	const struct ifinfomsg *header = link_reply_header(message);
@@ -147,6 +163,7 @@ int link_parse(const struct nlmsghdr *message, struct link *ret)
 	    !netlink_get_hwaddr(table[IFLA_PERM_ADDRESS], &link.permanent_mac) ||
 	    !netlink_get_hwaddr(table[IFLA_BROADCAST], &link.broadcast))
 		return -EBADMSG;
+	parse_bond_leg(table[IFLA_LINKINFO], &link);
 	r = parse_names(table, &link);
 	if (r < 0)
 		return r;

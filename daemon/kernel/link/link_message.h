@@ -35,6 +35,9 @@ struct link {
 	uint32_t flags; /* IFF_* */
 	bool carrier;
 	int master; /* 0: none */
+	bool bond_leg; /* its master is a bond; only then are the next two set */
+	bool bond_active;
+	uint32_t bond_failures; /* how often the bond has seen it lose carrier */
 	int lower; /* IFLA_LINK, or 0 */
 	int32_t lower_nsid; /* the namespace of `lower`; -1: the link's own */
 	int vxlan_lower; /* the link that a VXLAN is bound to, or 0 */

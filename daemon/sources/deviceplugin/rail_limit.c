@@ -30,8 +30,9 @@ static void add_need(const struct cursor *cursor, const struct interface *interf
 	uint32_t count = interface->count;
 
 	if (interface->request.annotation)
-		count = interface->own_rail ? interface->own_rail <= cursor->asked
-					    : MIN(cursor->asked, interface->request.max_count);
+		count = interface->own_rail && !interface->settings.bond.leg
+				? interface->own_rail <= cursor->asked
+				: MIN(cursor->asked, interface->request.max_count);
 	for (uint32_t i = 0; amount && i < count; i++) {
 		const uint32_t rail = interface_rail(interface, i);
 

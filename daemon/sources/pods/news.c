@@ -87,7 +87,7 @@ static void tell_of_interfaces(const struct news *news, struct told_pod *pod,
 	bool all_told = true;
 
 	for (size_t i = 0; (lease = view_workload_lease(workload, i)); i++)
-		all_told &= strv_contains(&pod->interfaces, lease->settings.name);
+		all_told &= strv_contains(&pod->interfaces, settings_interface(&lease->settings));
 	if (all_told)
 		return;
 	entries = json_new_array();
@@ -166,10 +166,10 @@ void news_note_release(struct news *news, const struct lease *lease)
 	struct told_pod *pod = find(news, &lease->owner);
 	char note[256];
 
-	if (!pod || !strv_contains(&pod->interfaces, lease->settings.name))
+	if (!pod || !strv_contains(&pod->interfaces, settings_interface(&lease->settings)))
 		return;
-	strv_remove(&pod->interfaces, lease->settings.name);
-	TEXT_FORMAT(note, "took back %s on network %s", lease->settings.name,
+	strv_remove(&pod->interfaces, settings_interface(&lease->settings));
+	TEXT_FORMAT(note, "took back %s on network %s", settings_interface(&lease->settings),
 		    lease->settings.network);
 	if (lives_on(news, &pod->owner))
 		tell(news, pod, EVENT_DETACHED, note);
