@@ -363,7 +363,7 @@ int config_load_all_nodes(const char *path, struct config **ret, struct error *e
 	int r = begin_draft(&loader.draft, error) ?: load_files(&loader, path);
 
 	if (r == 0)
-		r = draft_inherit_prefix(&loader.draft);
+		r = draft_settle_dra(&loader.draft) ?: draft_inherit_prefix(&loader.draft);
 	if (r == 0)
 		*ret = TAKE_PTR(loader.draft.config);
 	return r;

@@ -121,3 +121,62 @@ def test_it_says_why_there_is_no_policy(generate, main, word, status, message):
     done = generate(main, word)
     assert (done.returncode, done.stdout) == (status, "")
     assert message in done.stderr
+
+
+DRA = {"sources": {"api": True, "dra": True, "kubelet": True}, "pools": [POOL]}
+
+
+def templates(done):
+    """Each one's namespace and name."""
+    assert done.returncode == 0, done.stderr
+    return [(each["metadata"]["namespace"], each["metadata"]["name"])
+            for each in yaml.safe_load_all(done.stdout) if each["kind"] == "ResourceClaimTemplate"]
+
+
+def test_templates_go_to_the_namespaces_that_are_named_or_listed(generate):
+    main = {**DRA, "policies": [policy(match={"namespaces": ["ml", "_local", "team-*"]})]}
+    done = generate(main, "--dra")
+    assert [namespace for namespace, _ in templates(done)] == ["ml"]
+    assert done.stderr.count("--namespaces") == 1 and '"team-*"' in done.stderr
+    done = generate(main, "--dra", "--api-version=v1", "--namespaces=team-b ml,web,team-a")
+    assert [namespace for namespace, _ in templates(done)] == ["ml", "team-a", "team-b"]
+    assert done.stderr == ""
+
+
+def test_a_templates_name_follows_its_requests_and_suits_kubernetes(generate):
+    def names(*policies):
+        return [name for _, name in templates(
+            generate({**DRA, "policies": policies}, "--dra", "--namespaces=ml"))]
+    assert names(policy(vlan=5)) == names(policy()) != names(policy(minTxRate="1G"))
+    odd = names(*map(policy, ["a-b", "a_b", "A-b", "a-", "x" * 252 + "a", "x" * 252 + "b"]))
+    assert len(set(odd)) == 6
+    assert all(re.fullmatch(r"[a-z][a-z0-9-]{,61}[a-z0-9]", name) for name in odd)
+
+
+def test_a_pool_is_in_the_objects_of_dra_or_of_the_device_plugin(generate):
+    main = {**DRA, "pools": [POOL, {"name": "old", "selectors": {"pfNames": "ens2"}, "dra": False}],
+            "policies": [policy(), policy("more", pool="old")]}
+    plugin, dra = generate(main), generate(main, "--dra", "--namespaces=ml")
+    assert terms(plugin) == {"vfplug.io/old": [1]} and "fast" not in plugin.stdout
+    assert "again with --dra" in plugin.stderr
+    assert len(templates(dra)) == 1 and not re.search(r"\bold\b", dra.stdout)
+
+
+def test_a_policy_that_pods_name_adds_nothing_to_every_pod(generate):
+    assert terms(generate({"pools": [POOL], "policies": [
+        policy(), policy("named", {"networks": ["fast"]}, count=2)]})) == {"vfplug.io/fast": [1]}
+
+
+@pytest.mark.parametrize("main, words, nodes, cause", [
+    (DRA, [], {}, "add --dra"),
+    ({"pools": [POOL]}, ["--dra"], {}, "turn on sources.dra"),
+    (DRA, ["--namespaces=ml"], {}, "--namespaces is for"),
+    (DRA, ["--dra", "--namespaces=ml,a'b"], {}, "not 'a'b'"),
+    ({**DRA, "policies": [policy(count=33)]}, ["--dra"], {}, "at most 32 devices"),
+    (DRA, ["--dra"], {"a": {"policies": [policy()]}, "b": {"policies": [policy(count=2)]}},
+     "other interfaces on some nodes"),
+    ({**DRA, "pools": [], "policies": [policy()]}, ["--dra"],
+     {"a": {"pools": [POOL]}, "b": {"pools": [{**POOL, "dra": False}]}}, "DRA on some nodes only")])
+def test_what_cannot_become_claims_is_refused(generate, main, words, nodes, cause):
+    done = generate(main, *words, **nodes)
+    assert done.returncode != 0 and done.stdout == "" and cause in done.stderr, done.stderr

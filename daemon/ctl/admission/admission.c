@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "ctl/admission/demand.h"
+#include "ctl/admission/dra.h"
+#include "ctl/admission/objects.h"
 #include "ctl/admission/validation.h"
 #include "ctl/command.h"
 #include "ctl/yaml_writer.h"
@@ -18,12 +20,12 @@
 #define NOTHING_TO_ADD \
 	"there is nothing to add, since no policy gives pods an interface without a podRequest; delete the MutatingAdmissionPolicy vfplug if you have one"
 
-#define OBJECT_NAME "vfplug"
+#define NO_PLUGIN \
+	"sources.kubelet is off, so no node offers these resources and the pods would stay Pending"
 
-/* A mirror pod only shows a static pod, which the kubelet runs as its file has it. */
-#define NOT_A_MIRROR                             \
-	"!has(object.metadata.annotations) ||\n" \
-	"!('kubernetes.io/config.mirror' in object.metadata.annotations)"
+#define DRA_LEFT_OUT "the pools that use DRA are left out; run this again with --dra"
+
+#define OBJECT_NAME "vfplug"
 
 /* Sidecars add to the pod's sum as containers do. Other init containers do not. */
 #define LASTING_CONTAINERS                                                                \
@@ -35,55 +37,6 @@
 	"variables.wanted.filter(r, variables.wanted[r] > 0 && !variables.containers.exists(c,\n" \
 	"  has(c.resources) && (has(c.resources.limits) && r in c.resources.limits ||\n"          \
 	"                       has(c.resources.requests) && r in c.resources.requests)))"
-
-static void add_buffer(struct json *object, const char *key, const struct buffer *text)
-{
-	if (text->failed)
-		json_add(object, key, NULL);
-	else
-		json_add_text(object, key, buffer_text(text));
-}
-
-static struct json *add_named(struct json *array, const char *name)
-{
-	struct json *item = json_add_object(array, NULL);
-
-	json_add_text(item, "name", name);
-	return item;
-}
-
-static void add_expression(struct json *array, const char *name, const char *expression)
-{
-	json_add_text(add_named(array, name), "expression", expression);
-}
-
-static struct json *add_object(struct json *items, const char *api_version, const char *kind)
-{
-	struct json *object = json_add_object(items, NULL);
-	char group[64];
-
-	TEXT_FORMAT(group, "admissionregistration.k8s.io/%s", api_version);
-	json_add_text(object, "apiVersion", group);
-	json_add_text(object, "kind", kind);
-	json_add_text(json_add_object(object, "metadata"), "name", OBJECT_NAME);
-	return json_add_object(object, "spec");
-}
-
-static void add_scope(struct json *spec)
-{
-	struct json *rules =
-		json_add_array(json_add_object(spec, "matchConstraints"), "resourceRules");
-	struct json *rule = json_add_object(rules, NULL);
-	struct json *conditions = json_add_array(spec, "matchConditions");
-
-	json_add_text(json_add_array(rule, "apiGroups"), NULL, "");
-	json_add_text(json_add_array(rule, "apiVersions"), NULL, "v1");
-	json_add_text(json_add_array(rule, "operations"), NULL, "CREATE");
-	json_add_text(json_add_array(rule, "resources"), NULL, "pods");
-	add_expression(conditions, "own-network",
-		       "!has(object.spec.hostNetwork) || !object.spec.hostNetwork");
-	add_expression(conditions, "not-a-mirror", NOT_A_MIRROR);
-}
 
 static void add_sum(struct buffer *cel, const struct demands *demands, const char *resource)
 {
@@ -120,13 +73,11 @@ static void add_wanted(struct json *variables, const struct demands *demands)
 			add_sum(&cel, demands, resource);
 		}
 	buffer_add_text(&cel, "}");
-	add_buffer(add_named(variables, "wanted"), "expression", &cel);
+	object_add_buffer(object_add_named(variables, "wanted"), "expression", &cel);
 }
 
 static void add_variables(struct json *variables, const struct demands *demands)
 {
-	add_expression(variables, "labels",
-		       "has(object.metadata.labels) ? object.metadata.labels : {}");
 	for (size_t i = 0; i < demands->count; i++) {
 		CLEANUP(buffer_clear) struct buffer cel = { 0 };
 		char name[32];
@@ -134,11 +85,11 @@ static void add_variables(struct json *variables, const struct demands *demands)
 		TEXT_FORMAT(name, "policy%zu", i + 1);
 		buffer_printf(&cel, "// %s\n%s", demands->items[i].policy,
 			      demands->items[i].condition);
-		add_buffer(add_named(variables, name), "expression", &cel);
+		object_add_buffer(object_add_named(variables, name), "expression", &cel);
 	}
 	add_wanted(variables, demands);
-	add_expression(variables, "containers", LASTING_CONTAINERS);
-	add_expression(variables, "missing", MISSING_RESOURCES);
+	object_add_expression(variables, "containers", LASTING_CONTAINERS);
+	object_add_expression(variables, "missing", MISSING_RESOURCES);
 }
 
 static void add_patches(struct buffer *cel, const char *list)
@@ -153,56 +104,72 @@ static void add_patches(struct buffer *cel, const char *list)
 		list, list, list);
 }
 
-static void add_mutation(struct json *mutations)
+static void add_mutating(struct json *items, const struct demands *demands,
+			 const struct config *all_nodes, const char *api_version)
 {
 	CLEANUP(buffer_clear) struct buffer cel = { 0 };
-	struct json *mutation = json_add_object(mutations, NULL);
+	struct json *variables = NULL;
+	struct json *spec =
+		object_add_mutating(items, OBJECT_NAME, api_version, all_nodes, &variables);
 
+	add_variables(variables, demands);
 	/* An extended resource needs a limit, and a request that equals it. */
 	buffer_add_text(&cel, "size(variables.missing) == 0 ? [] : []");
 	add_patches(&cel, "limits");
 	add_patches(&cel, "requests");
-	json_add_text(mutation, "patchType", "JSONPatch");
-	add_buffer(json_add_object(mutation, "jsonPatch"), "expression", &cel);
+	object_add_mutation(spec, &cel);
 }
 
-static void add_mutating(struct json *items, const struct demands *demands,
-			 const struct config *all_nodes, const char *api_version)
+static int add_plugin_objects(struct json *items, const struct config *config,
+			      const struct config *all_nodes, const char *api_version,
+			      struct strv *warnings, struct error *error)
 {
-	struct json *spec = add_object(items, api_version, "MutatingAdmissionPolicy");
-	struct json *variables;
+	CLEANUP(demands_clear) struct demands demands = { 0 };
+	const int r = demands_of_config(config, &demands, warnings, error);
 
-	/* It sees every pod of the cluster, and must never stop one. */
-	json_add_text(spec, "failurePolicy", "Ignore");
-	/* A webhook may add a label later. */
-	json_add_text(spec, "reinvocationPolicy", "IfNeeded");
-	add_scope(spec);
-	variables = json_add_array(spec, "variables");
-	cel_add_variables(variables, all_nodes);
-	add_variables(variables, demands);
-	add_mutation(json_add_array(spec, "mutations"));
-
-	spec = add_object(items, api_version, "MutatingAdmissionPolicyBinding");
-	json_add_text(spec, "policyName", OBJECT_NAME);
+	if (r < 0)
+		return r;
+	if (demands.count > 0)
+		add_mutating(items, &demands, all_nodes, api_version);
+	else if (strv_add(warnings, NOTHING_TO_ADD) < 0)
+		return error_no_memory(error);
+	validation_fill(object_add_validating(items, OBJECT_NAME), all_nodes);
+	if (!config->kubelet_dir && strv_add(warnings, NO_PLUGIN) < 0)
+		return error_no_memory(error);
+	return 0;
 }
 
-/* A Kubernetes List of the policies and their bindings. NULL, or incomplete, without memory. */
-static struct json *manifest_new(const struct demands *demands, const struct config *all_nodes,
-				 const char *api_version)
+static bool has_pool(const struct config *config, bool dra)
 {
-	struct json *list = json_new_object();
-	struct json *items, *spec;
+	for (size_t i = 0; i < config->pool_count; i++)
+		if (config->pools[i].dra == dra)
+			return true;
+	return false;
+}
 
-	json_add_text(list, "apiVersion", "v1");
-	json_add_text(list, "kind", "List");
-	items = json_add_array(list, "items");
-	if (demands->count > 0)
-		add_mutating(items, demands, all_nodes, api_version);
-	validation_fill(add_object(items, "v1", "ValidatingAdmissionPolicy"), all_nodes);
-	spec = add_object(items, "v1", "ValidatingAdmissionPolicyBinding");
-	json_add_text(spec, "policyName", OBJECT_NAME);
-	json_add_text(json_add_array(spec, "validationActions"), NULL, "Deny");
-	return list;
+static int check_pools(const struct config *all_nodes, const char *file, bool dra,
+		       struct strv *warnings, struct error *error)
+{
+	if (all_nodes->pool_count == 0)
+		return error_set(error, -ENOENT,
+				 "there is nothing to add or refuse: %s has no pool", file);
+	if (!has_pool(all_nodes, dra))
+		return error_set(
+			error, -ENOENT,
+			dra ? "no pool of %s uses DRA; turn on sources.dra, or leave out --dra"
+			    : "every pool of %s uses DRA; add --dra",
+			file);
+	if (!dra && has_pool(all_nodes, true) && strv_add(warnings, DRA_LEFT_OUT) < 0)
+		return error_no_memory(error);
+	return 0;
+}
+
+static bool has_mutating(const struct json *items)
+{
+	for (size_t i = 0; i < json_length(items); i++)
+		if (json_get(json_get(json_at(items, i), "spec"), "mutations"))
+			return true;
+	return false;
 }
 
 static const char *api_version_of(const struct ctl_arguments *arguments)
@@ -212,11 +179,14 @@ static const char *api_version_of(const struct ctl_arguments *arguments)
 
 static int validate_admission(const struct ctl_arguments *arguments, struct error *error)
 {
+	CLEANUP(strv_clear) struct strv namespaces = { 0 };
 	const char *version = api_version_of(arguments);
 
+	if (arguments->namespaces && !arguments->dra)
+		return error_set(error, -EINVAL, "--namespaces is for the templates of --dra");
 	if (text_equal(version, "v1alpha1") || text_equal(version, "v1beta1") ||
 	    text_equal(version, "v1"))
-		return 0;
+		return dra_read_namespaces(arguments->namespaces ?: "", &namespaces, error);
 	return error_set(error, -EINVAL, "--api-version takes v1alpha1, v1beta1 or v1, not '%s'",
 			 version);
 }
@@ -226,9 +196,11 @@ static int run_admission(const struct ctl_arguments *arguments, struct ctl_resul
 {
 	CLEANUP(config_free) struct config *all_nodes = NULL;
 	CLEANUP(config_free) struct config *one_node = NULL;
-	CLEANUP(demands_clear) struct demands demands = { 0 };
+	CLEANUP(strv_clear) struct strv namespaces = { 0 };
 	const char *file = ctl_config_file(arguments);
+	const char *version = api_version_of(arguments);
 	const struct config *config;
+	struct json *items;
 	/* Even with --node: a namespace that any node admits must not be refused. */
 	int r = config_load_all_nodes(file, &all_nodes, error);
 
@@ -241,25 +213,25 @@ static int run_admission(const struct ctl_arguments *arguments, struct ctl_resul
 	result->failed_in_file = r < 0;
 	config = one_node ?: all_nodes;
 	if (r == 0)
-		r = demands_of_config(config, &demands, &result->warnings, error);
+		r = dra_read_namespaces(arguments->namespaces ?: "", &namespaces, error);
 	if (r < 0)
 		return r;
-	if (all_nodes->pool_count == 0)
-		return error_set(error, -ENOENT,
-				 "there is nothing to add or refuse: %s has no pool", file);
-	if (demands.count == 0 && strv_add(&result->warnings, NOTHING_TO_ADD) < 0)
-		return error_no_memory(error);
-	if (!config->kubelet_dir &&
-	    strv_add(
-		    &result->warnings,
-		    "sources.kubelet is off, so no node offers these resources and the pods would stay Pending") <
-		    0)
-		return error_no_memory(error);
-	if (demands.count > 0 && !arguments->api_version &&
+	result->value = result->owner = json_new_object();
+	json_add_text(result->owner, "apiVersion", "v1");
+	json_add_text(result->owner, "kind", "List");
+	items = json_add_array(result->owner, "items");
+	if (arguments->dra)
+		r = dra_add_objects(items, config, all_nodes, &namespaces, version,
+				    &result->warnings, error);
+	else
+		r = add_plugin_objects(items, config, all_nodes, version, &result->warnings, error);
+	if (r == 0)
+		r = check_pools(all_nodes, file, arguments->dra, &result->warnings, error);
+	if (r < 0)
+		return r;
+	if (has_mutating(items) && !arguments->api_version &&
 	    strv_add(&result->warnings, VERSION_ADVICE) < 0)
 		return error_no_memory(error);
-	result->value = result->owner =
-		manifest_new(&demands, all_nodes, api_version_of(arguments));
 	return json_is_complete(result->owner) ? 0 : error_no_memory(error);
 }
 
@@ -268,19 +240,20 @@ static void print_admission(const struct ctl_arguments *arguments, const struct 
 {
 	const struct json *items = json_get(result, "items");
 
-	(void)arguments;
-	buffer_add_text(
+	buffer_printf(
 		output,
-		"# From 'vfplugctl admission-policy'. Make it again when the policies change.\n");
+		"# From 'vfplugctl admission-policy%s'. Make it again when the policies change.\n",
+		arguments->dra ? " --dra" : "");
 	for (size_t i = 0; i < json_length(items); i++)
 		yaml_add_document(output, json_at(items, i));
 }
 
 const struct ctl_command ctl_admission_policy = {
 	.name = "admission-policy",
-	.synopsis = "[--config FILE] [--node NAME] [--api-version VERSION]",
-	.summary = "Print Kubernetes policies that add and check pods' requests",
-	.options = CTL_OPTION_CONFIG | CTL_OPTION_NODE | CTL_OPTION_API_VERSION,
+	.synopsis =
+		"[--config FILE] [--node NAME] [--api-version VERSION] [--dra [--namespaces LIST]]",
+	.summary = "Print Kubernetes policies that add and check pods' requests or claims",
+	.options = CTL_OPTION_CONFIG | CTL_OPTION_NODE | CTL_OPTION_API_VERSION | CTL_OPTION_DRA,
 	.validate = validate_admission,
 	.run = run_admission,
 	.print = print_admission,

@@ -17,16 +17,13 @@
 
 #define CEL_NAMESPACE_LABELS "namespaceLabels"
 
-/* Of a DNS label. The hyphen is last, where a bracket expression takes it as itself. */
-#define ALPHABET "abcdefghijklmnopqrstuvwxyz0123456789-"
-
 /* Appends the characters that the pattern matches on their own. */
 static bool add_set(const char *pattern, struct buffer *regex)
 {
-	char set[sizeof(ALPHABET)] = "";
+	char set[sizeof(DNS_LABEL_ALPHABET)] = "";
 	size_t count = 0;
 
-	for (const char *c = ALPHABET; *c; c++)
+	for (const char *c = DNS_LABEL_ALPHABET; *c; c++)
 		if (fnmatch(pattern, (const char[]){ *c, '\0' }, 0) == 0)
 			set[count++] = *c;
 	if (count > 0)
@@ -58,7 +55,7 @@ static const char *add_element(const char *at, struct buffer *regex)
 	}
 	if (*at == '\\')
 		at++;
-	if (!*at || !strchr(ALPHABET, *at))
+	if (!*at || !strchr(DNS_LABEL_ALPHABET, *at))
 		return NULL;
 	buffer_add(regex, at, 1);
 	return at + 1;
@@ -158,10 +155,11 @@ void cel_add_variables(struct json *variables, const struct config *config)
 	}
 }
 
-/* Returns whether a pod can meet it. */
-static bool add_condition(struct buffer *cel, const struct policy *policy)
+bool cel_add_matched(struct buffer *cel, const struct policy *policy)
 {
-	bool possible = cel_add_admitted(cel, policy);
+	/* A pod gets those by naming them, which its labels do not show. */
+	bool possible = cel_add_admitted(cel, policy) && policy->networks.count == 0 &&
+			!policy_is_by_name(policy);
 
 	for (size_t i = 0; possible && i < policy->labels.count; i++) {
 		const struct requirement *requirement = &policy->labels.items[i];
@@ -207,16 +205,42 @@ static int add_amount(struct demand *demand, const struct pool *pool, const char
 	return text_replace(&amount->resource, resource.data);
 }
 
+int demand_find_pool(const struct config *config, const struct interface *interface,
+		     const struct pool **ret, struct error *error)
+{
+	const struct pool *pool = config_pool(config, interface->pool);
+
+	if (!pool)
+		return error_set(error, -EINVAL, "no file has the pool \"%s\"", interface->pool);
+	for (const struct pool *other = pool; other < config->pools + config->pool_count; other++)
+		if (text_equal(other->name, pool->name) && other->dra != pool->dra)
+			return error_set(
+				error, -EINVAL,
+				"pool \"%s\" uses DRA on some nodes only; " SAME_EVERYWHERE,
+				pool->name);
+	*ret = pool;
+	return 0;
+}
+
+int demand_differs(const struct policy *policy, struct error *error)
+{
+	return error_set(
+		error, -EINVAL,
+		"policy \"%s\" has another match or other interfaces on some nodes; " SAME_EVERYWHERE,
+		policy->name);
+}
+
 static int add_interface(struct demand *demand, const struct config *config,
 			 const struct interface *interface, struct error *error)
 {
 	const struct vf_settings *vf = &interface->settings.vf;
 	const uint64_t rate_mbps = vf->present[VF_MIN_TX_RATE] ? vf->value[VF_MIN_TX_RATE] : 0;
-	const struct pool *pool = config_pool(config, interface->pool);
+	const struct pool *pool = NULL;
+	const int r = demand_find_pool(config, interface, &pool, error);
 	uint64_t units;
 
-	if (!pool)
-		return error_set(error, -EINVAL, "no file has the pool \"%s\"", interface->pool);
+	if (r < 0 || pool->dra)
+		return r;
 	for (const struct pool *other = pool; other < config->pools + config->pool_count; other++) {
 		if (!text_equal(other->name, pool->name))
 			continue;
@@ -256,13 +280,11 @@ static int warn_of_request(const struct policy *policy, const struct interface *
 	return strv_contains(warnings, text) ? 0 : strv_add(warnings, text);
 }
 
-static int warn_of_live(const struct config *config, const struct policy *policy,
-			const struct interface *interface, struct strv *warnings)
+static int warn_of_live(const struct pool *pool, const struct policy *policy, struct strv *warnings)
 {
-	const struct pool *pool = config_pool(config, interface->pool);
 	char text[ERROR_MAX];
 
-	if (!policy->live || !pool || pool->require_request)
+	if (!policy->live || !pool || pool->require_request || pool->dra)
 		return 0;
 	TEXT_FORMAT(
 		text,
@@ -276,7 +298,7 @@ static int demand_of_policy(const struct config *config, const struct policy *po
 {
 	CLEANUP(buffer_clear) struct buffer name = { 0 };
 	CLEANUP(buffer_clear) struct buffer condition = { 0 };
-	const bool possible = add_condition(&condition, policy);
+	const bool possible = cel_add_matched(&condition, policy);
 	int r = 0;
 
 	add_escaped(&name, policy->name);
@@ -285,10 +307,11 @@ static int demand_of_policy(const struct config *config, const struct policy *po
 		return error_no_memory(error);
 	for (size_t i = 0; possible && r == 0 && i < policy->interface_count; i++) {
 		const struct interface *interface = &policy->interfaces[i];
+		const struct pool *pool = config_pool(config, interface->pool);
 
-		if (warn_of_live(config, policy, interface, warnings) < 0)
+		if (warn_of_live(pool, policy, warnings) < 0)
 			r = error_no_memory(error);
-		else if (!interface->request.annotation)
+		else if (!interface->request.annotation || (pool && pool->dra))
 			r = add_interface(demand, config, interface, error);
 		else if (warn_of_request(policy, interface, warnings) < 0)
 			r = error_no_memory(error);
@@ -320,12 +343,8 @@ static int add_policy(struct demands *demands, const struct config *config,
 	for (size_t i = 0; i < demands->count; i++) {
 		if (!text_equal(demands->items[i].policy, demand.policy))
 			continue;
-		if (demands_agree(&demands->items[i], &demand))
-			return 0;
-		return error_set(
-			error, -EINVAL,
-			"policy \"%s\" has another match or other interfaces on some nodes; " SAME_EVERYWHERE,
-			policy->name);
+		return demands_agree(&demands->items[i], &demand) ? 0
+								  : demand_differs(policy, error);
 	}
 	if (ARRAY_APPEND(demands->items, demands->count, demand) < 0)
 		return error_no_memory(error);

@@ -7,12 +7,17 @@
 
 struct config;
 struct error;
+struct interface;
 struct json;
 struct policy;
+struct pool;
 struct strv;
 struct buffer;
 
-/* What pods are to request, by policy. */
+/* The hyphen is last, where a bracket expression takes it as itself. */
+#define DNS_LABEL_ALPHABET "abcdefghijklmnopqrstuvwxyz0123456789-"
+
+/* What pods are to request of the device plugin, by policy. */
 struct demands {
 	struct demand {
 		char *policy; /* its name, escaped */
@@ -33,6 +38,12 @@ int demands_of_config(const struct config *config, struct demands *demands, stru
 		      struct error *error);
 void demands_clear(struct demands *demands);
 
+/* -EINVAL: no file has the interface's pool, or it uses DRA on some nodes only. */
+int demand_find_pool(const struct config *config, const struct interface *interface,
+		     const struct pool **ret, struct error *error);
+/* The error for a policy whose definitions differ. */
+int demand_differs(const struct policy *policy, struct error *error);
+
 /* Appends a regular expression, without anchors, that matches the same names of Kubernetes
  * namespaces as fnmatch() does with the glob. It has only letters, digits and "-[].*". If the glob
  * can match no such name, it returns false and appends nothing. */
@@ -44,5 +55,7 @@ void cel_add_string(struct buffer *cel, const char *text);
 bool cel_add_namespaces(struct buffer *cel, const struct strv *globs);
 /* The same for a policy's globs and its namespaceSelector. */
 bool cel_add_admitted(struct buffer *cel, const struct policy *policy);
+/* The same for a policy's whole match, with the pod's labels in `variables.labels`. */
+bool cel_add_matched(struct buffer *cel, const struct policy *policy);
 /* Appends the variable that those conditions need, if any does. */
 void cel_add_variables(struct json *variables, const struct config *config);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "ctl/admission/demand.h"
+#include "ctl/admission/objects.h"
 
 /* The scheduler counts a plain init container's too. Limits are enough: the API server has refused
  * a request for an extended resource that has no equal limit. */
@@ -16,16 +17,6 @@
 	"  (has(object.spec.initContainers) ? object.spec.initContainers : []))\n" \
 	".filter(c, has(c.resources) && has(dyn(c.resources).limits))\n"           \
 	".map(c, dyn(c.resources).limits)"
-
-static void add_rule(struct json *rules, const char *operation, const char *resource)
-{
-	struct json *rule = json_add_object(rules, NULL);
-
-	json_add_text(json_add_array(rule, "apiGroups"), NULL, "");
-	json_add_text(json_add_array(rule, "apiVersions"), NULL, "v1");
-	json_add_text(json_add_array(rule, "operations"), NULL, operation);
-	json_add_text(json_add_array(rule, "resources"), NULL, resource);
-}
 
 static bool uses_pool(const struct policy *policy, const struct pool *pool)
 {
@@ -57,53 +48,54 @@ static void add_admitted(struct buffer *cel, const struct config *config, const 
 	cel_add_namespaces(cel, &globs);
 }
 
+void validation_add(struct json *validations, const struct config *config, const struct pool *pool,
+		    struct buffer *cel, const char *object, const char *resource)
+{
+	struct json *validation = json_add_object(validations, NULL);
+	char message[ERROR_MAX];
+
+	buffer_add_text(cel, " ||\n");
+	add_admitted(cel, config, pool);
+	object_add_buffer(validation, "expression", cel);
+	TEXT_FORMAT(message,
+		    "the %s requests %s, but no vfplug policy admits its namespace to pool %s",
+		    object, resource, pool->name);
+	json_add_text(validation, "message", message);
+	json_add_text(validation, "reason", "Forbidden");
+}
+
 static void add_validation(struct json *validations, const struct config *config,
 			   const struct pool *pool, const char *resource)
 {
 	CLEANUP(buffer_clear) struct buffer cel = { 0 };
-	struct json *validation = json_add_object(validations, NULL);
-	char message[ERROR_MAX];
 
 	buffer_add_text(&cel, "!variables.limits.exists(l, ");
 	cel_add_string(&cel, resource);
 	buffer_add_text(&cel, " in l && l[");
 	cel_add_string(&cel, resource);
-	buffer_add_text(&cel, "] != '0') ||\n");
-	add_admitted(&cel, config, pool);
-	if (cel.failed)
-		json_add(validation, "expression", NULL);
-	else
-		json_add_text(validation, "expression", buffer_text(&cel));
-	TEXT_FORMAT(message,
-		    "the pod requests %s, but no vfplug policy admits its namespace to pool %s",
-		    resource, pool->name);
-	json_add_text(validation, "message", message);
-	json_add_text(validation, "reason", "Forbidden");
+	buffer_add_text(&cel, "] != '0')");
+	validation_add(validations, config, pool, &cel, "pod", resource);
 }
 
 void validation_fill(struct json *spec, const struct config *config)
 {
 	CLEANUP(strv_clear) struct strv done = { 0 };
-	struct json *rules, *variables, *limits, *validations;
+	struct json *rules, *variables, *validations;
 
-	/* Otherwise a pod could pass by being too costly to check. */
-	json_add_text(spec, "failurePolicy", "Fail");
 	/* Host-network and mirror pods too: they get no device, but the scheduler counts them. */
 	rules = json_add_array(json_add_object(spec, "matchConstraints"), "resourceRules");
-	add_rule(rules, "CREATE", "pods");
-	add_rule(rules, "UPDATE", "pods/resize");
+	object_add_rule(rules, "", "CREATE", "pods");
+	object_add_rule(rules, "", "UPDATE", "pods/resize");
 	variables = json_add_array(spec, "variables");
 	cel_add_variables(variables, config);
-	limits = json_add_object(variables, NULL);
-	json_add_text(limits, "name", "limits");
-	json_add_text(limits, "expression", LIMITS);
+	object_add_expression(variables, "limits", LIMITS);
 	validations = json_add_array(spec, "validations");
 	for (size_t i = 0; i < config->pool_count; i++)
 		for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++) {
 			const struct pool *pool = &config->pools[i];
 			const struct resource_name name = resource_name(pool, kind);
 
-			if ((kind == RESOURCE_BANDWIDTH && pool->mode != POOL_SRIOV) ||
+			if (pool->dra || (kind == RESOURCE_BANDWIDTH && pool->mode != POOL_SRIOV) ||
 			    strv_contains(&done, name.text))
 				continue;
 			if (strv_add(&done, name.text) < 0)
