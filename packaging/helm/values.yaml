@@ -19,6 +19,13 @@ api:
   host: ""
   port: 6443
 
+dra:
+  # Offers the pools through Dynamic Resource Allocation. It needs Kubernetes 1.34.
+  enabled: false
+  shape: auto
+  # On the node. k0s has /var/lib/k0s/kubelet.
+  kubeletDir: /var/lib/kubelet
+
 metrics:
   port: 9809
   # For the Prometheus Operator.

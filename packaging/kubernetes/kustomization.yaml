@@ -7,6 +7,7 @@ resources:
   - daemonset.yaml
 #components:
 #  - api           # credentials, for built-in IPAM across nodes, selectors and pod status
+#  - dra           # Dynamic Resource Allocation; after api
 #  - monitoring    # with the Prometheus Operator
 #  - k0s
 #  - whereabouts

@@ -43,7 +43,7 @@ def objects(text):
 
 
 def test_lint_passes_and_the_version_is_the_daemons():
-    helm("lint", "--strict", CHART, "--set=metrics.podMonitor=true")
+    helm("lint", "--strict", CHART, "--set=metrics.podMonitor=true,dra.enabled=true")
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert chart["version"] == chart["appVersion"]
     assert chart["version"] in run(BUILD / "vfplugd", "--version").stdout.split()
@@ -53,7 +53,7 @@ def test_lint_passes_and_the_version_is_the_daemons():
     ([], "api.enabled=false", "vfplug"),
     (["api"], "api.enabled=true", "vfplug"),
     (sorted(path.parent.name for path in MANIFESTS.glob("*/kustomization.yaml")),
-     "metrics.podMonitor=true,whereabouts=true,spiderpool=true,"
+     "dra.enabled=true,metrics.podMonitor=true,whereabouts=true,spiderpool=true,"
      "podResourcesDir=/var/lib/k0s/kubelet/pod-resources", "elsewhere")])
 def test_the_chart_and_the_plain_manifests_agree(tmp_path, components, values, namespace):
     base = os.path.relpath(MANIFESTS, tmp_path)
@@ -73,7 +73,7 @@ def test_the_component_can_be_turned_on_in_place(tmp_path):
 
 @pytest.mark.parametrize("value, name", [
     ("api.enable=true", "enable"), ("metrics.port=0", "port"), ("config.pools=x", "config"),
-    ("files.extra=x", "extra"), ("hookDir=bin", "hookDir")])
+    ("files.extra=x", "extra"), ("hookDir=bin", "hookDir"), ("dra.shape=vf", "shape")])
 def test_the_schema_names_a_bad_value(value, name):
     result = helm("template", CHART, f"--set={value}", check=False)
     assert result.returncode != 0 and "schema" in result.stderr

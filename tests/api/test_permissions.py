@@ -42,15 +42,17 @@ def test_rbac_grants_nothing_but_these(api, attempt):
         rules = api.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews",
                             {"spec": {"namespace": namespace}},
                             api.token("n1"))[1]["status"]["resourceRules"]
-        return {resource: " ".join(rule["verbs"]) for rule in rules
-                for resource in rule["resources"] if not resource.startswith("selfsubject")}
-    everywhere = {"nodes": "get list watch", "namespaces": "list watch", "pods": "list watch",
+        return {resource: " ".join(sorted(verb for each in rules for verb in each["verbs"]
+                                          if resource in each["resources"]))
+                for rule in rules for resource in rule["resources"]
+                if not resource.startswith("selfsubject")}
+    everywhere = {"nodes": "get list watch", "namespaces": "list watch", "pods": "get list watch",
                   "pods/status": "patch", "events": "create patch",
-                  "resourceslices": "get list watch create update delete", "resourceclaims": "get",
+                  "resourceslices": "create delete list update watch", "resourceclaims": "get",
                   "resourceclaims/status": "patch",
                   "resourceclaims/driver": "associated-node:patch"}
     assert granted("kube-node-lease") == everywhere
-    assert granted("vfplug") == {**everywhere, "leases": "list watch create update delete"}
+    assert granted("vfplug") == {**everywhere, "leases": "create delete list update watch"}
 
 
 def test_a_node_changes_one_annotation_of_its_own_pods(api, attempt):

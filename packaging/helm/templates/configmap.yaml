@@ -9,6 +9,10 @@ data:
   00-api.yaml: "sources: {api: true}"
   {{- end }}
   00-common.yaml: "sources: {kubelet: true}"
+  {{- if .Values.dra.enabled }}
+  00-dra.yaml: |
+    sources: {dra: {shape: {{ .Values.dra.shape }}, dir: {{ toJson .Values.dra.kubeletDir }} }}
+  {{- end }}
   {{- with .Values.config }}
   50-config.yaml: {{ toJson . }}
   {{- end }}

@@ -1,4 +1,6 @@
 {{- /* SPDX-License-Identifier: Apache-2.0. packaging/kubernetes/daemonset.yaml has the reasons. */}}
+{{- $plugin := clean (print .Values.dra.kubeletDir "/plugins/vfplug.io") | toJson }}
+{{- $registry := clean (print .Values.dra.kubeletDir "/plugins_registry") | toJson }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -84,6 +86,11 @@ spec:
             - {name: cni-plugins, mountPath: /opt/cni/bin, readOnly: true}
             - {name: cni-data, mountPath: /var/lib/cni}
             - {name: cni-sockets, mountPath: /run/cni}
+            {{- if .Values.dra.enabled }}
+            - {name: dra, mountPath: {{ $plugin }} }
+            - {name: dra-registry, mountPath: {{ $registry }} }
+            - {name: cdi, mountPath: /run/cdi}
+            {{- end }}
             {{- if .Values.whereabouts }}
             - {name: whereabouts, mountPath: /etc/cni/net.d/whereabouts.d, readOnly: true}
             {{- end }}
@@ -111,6 +118,11 @@ spec:
         - {name: cni-plugins, hostPath: {path: /opt/cni/bin, type: DirectoryOrCreate}}
         - {name: cni-data, hostPath: {path: /var/lib/cni, type: DirectoryOrCreate}}
         - {name: cni-sockets, hostPath: {path: /run/cni, type: DirectoryOrCreate}}
+        {{- if .Values.dra.enabled }}
+        - {name: dra, hostPath: {path: {{ $plugin }}, type: DirectoryOrCreate}}
+        - {name: dra-registry, hostPath: {path: {{ $registry }}, type: Directory}}
+        - {name: cdi, hostPath: {path: /run/cdi, type: DirectoryOrCreate}}
+        {{- end }}
         {{- if .Values.whereabouts }}
         - name: whereabouts
           hostPath: {path: /etc/cni/net.d/whereabouts.d, type: DirectoryOrCreate}

@@ -8,7 +8,8 @@ metadata:
 rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceslices]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [list, watch, create, update, delete]
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [patch]}
   # From Kubernetes 1.36, a claim's status.devices takes this too.

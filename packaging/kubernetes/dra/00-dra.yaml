@@ -1,0 +1,2 @@
+sources:
+  dra: {shape: auto, dir: /var/lib/kubelet}
