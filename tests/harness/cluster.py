@@ -2,13 +2,14 @@
 """The two nodes of tests/cluster/nodes and their pods, as seen from the host."""
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Optional
+from typing import Callable, Optional
 
 from harness.daemon import ROOT
 from harness.kubernetes import END, PATIENCE_SEC, Api, Pod, Pods, Report
 from harness.net import Json
-from harness.shell import run, wait_for
+from harness.shell import T, run, wait_for
 
 SCRIPT = ROOT / "tests/cluster/nodes"
 
@@ -18,13 +19,21 @@ class Machine:
         self.api = api
         self.name = name
 
-    def run(self, *words: object, check: bool = True) -> str:
-        return run(SCRIPT, "run", self.name, *words, check=check, timeout=300).stdout
+    def run(self, *words: object, check: bool = True, stdin: Optional[str] = None) -> str:
+        return run(SCRIPT, "run", self.name, *words, check=check, stdin=stdin, timeout=300).stdout
+
+    def sh(self, script: str, stdin: Optional[str] = None) -> str:
+        return self.run("sh", "-ec", script, stdin=stdin)
 
     def python(self, code: str) -> str:
         """For the parts of the harness that work only inside a guest."""
         return self.run("env", "PYTHONPATH=tests", "python3", "-Bc",
                         f"from harness import lab, scheduling\n{code}")
+
+    def prepare(self) -> None:
+        # The guests are of one disk, and udev makes a VF's MAC from the machine's id.
+        self.sh("systemd-id128 new >/etc/machine-id; systemctl restart systemd-udevd\n"
+                "ip link set ens1 up; ip link set ens2 up")
 
     def daemon_pid(self) -> int:
         return int(self.run("pgrep", "--exact", "--oldest", "vfplugd"))
@@ -57,6 +66,15 @@ class Cluster(Pods):
     def kubectl(self, *words: object, stdin: Optional[str] = None) -> str:
         return run(self.folder / "kubectl", "--kubeconfig", self.folder / "kubeconfig",
                    "--cache-dir", self.folder / "kubectl.cache", *words, stdin=stdin).stdout
+
+    def on_each(self, action: Callable[[Machine], T]) -> list[T]:
+        with ThreadPoolExecutor() as threads:
+            return list(threads.map(action, self.machines.values()))
+
+    def add_namespace(self, name: str) -> None:
+        self.api.request("POST", "namespaces", {"metadata": {"name": name}}, tolerated=409)
+        self.api.request("POST", f"namespaces/{name}/serviceaccounts", {
+            "metadata": {"name": "default"}, "automountServiceAccountToken": False}, tolerated=409)
 
     def helm(self, *words: object) -> str:
         return run(self.folder / "helm", "--kubeconfig", self.folder / "kubeconfig", *words).stdout

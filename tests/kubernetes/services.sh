@@ -11,6 +11,10 @@ key=$cluster_dir/key.pem
 guest_api_port=6443
 # With ServiceAccount on, a pod can have a token, and its account must exist.
 disabled_admission=ServiceAccount,TaintNodesByCondition
+# For every component, as NAME=true,...
+feature_gates=
+# The others would evict the pods of a node that a test has stopped, or that is merely slow.
+controllers=(daemonset resourcequota resourceclaim root-ca-certificate-publisher)
 
 # Runs tests/kubernetes/node in the guest.
 node() {
@@ -79,6 +83,7 @@ start_api_server() {
 	fi
 	# No controller makes service accounts or lifts the not-ready taint.
 	process_start "$cluster_dir/kube-apiserver" kube-apiserver "${features[@]}" \
+		--feature-gates "$feature_gates" \
 		--disable-admission-plugins "$disabled_admission" \
 		--etcd-servers "https://127.0.0.1:$etcd_port" \
 		--etcd-cafile "$cert" --etcd-certfile "$cert" --etcd-keyfile "$key" \
@@ -95,12 +100,12 @@ start_controllers() {
 	wait_for 120 api_ready || fail "the API server is not ready after 120 s"
 	kubeconfig "$api_port" >"$cluster_dir/kubeconfig"
 	process_start "$cluster_dir/kube-scheduler" kube-scheduler \
-		--kubeconfig "$cluster_dir/kubeconfig" --secure-port 0 --leader-elect=false
-	# The others would evict the pods of a node that a test has stopped, or that is merely slow.
+		--kubeconfig "$cluster_dir/kubeconfig" --secure-port 0 --leader-elect=false \
+		--feature-gates "$feature_gates"
 	process_start "$cluster_dir/kube-controller-manager" kube-controller-manager \
 		--kubeconfig "$cluster_dir/kubeconfig" --secure-port 0 --leader-elect=false \
-		--controllers daemonset-controller,resourcequota-controller \
-		--controllers root-ca-certificate-publisher-controller --root-ca-file "$cert" \
+		--feature-gates "$feature_gates" \
+		--controllers "$(IFS=, && echo "${controllers[*]/%/-controller}")" --root-ca-file "$cert" \
 		--flex-volume-plugin-dir "$cluster_dir/volumes"
 }
 
@@ -128,15 +133,20 @@ api_access() {
 prepare_node() {
 	local files=$cluster_dir/$1.files
 
-	process_start "$cluster_dir/$1.tunnel" ssh -F "$guest_dir/ssh_config" -S none -N \
-		-R "127.0.0.1:$guest_api_port:127.0.0.1:$api_port" guest
 	mkdir "$files"
 	ln -s "$(realpath "$(command -v kubelet)")" "$files/kubelet"
 	cp "$cert" "$files/ca.crt"
 	kubeconfig $guest_api_port >"$files/kubeconfig"
 	api_access $guest_api_port /run/lab/kubernetes/ca.crt "$1" >"$files/api.json"
-	echo "NODE_NAME=$1" >"$files/environment"
-	tar -C "$files" -chf - . | node prepare || fail "cannot prepare the node $1"
+	printf 'NODE_NAME=%s\nFEATURE_GATES=%s\n' "$1" "$feature_gates" >"$files/environment"
+	connect_node "$1"
+}
+
+# connect_node NAME: the part of that which a reboot undoes.
+connect_node() {
+	process_start "$cluster_dir/$1.tunnel" ssh -F "$guest_dir/ssh_config" -S none -N \
+		-R "127.0.0.1:$guest_api_port:127.0.0.1:$api_port" guest
+	tar -C "$cluster_dir/$1.files" -chf - . | node prepare || fail "cannot prepare the node $1"
 }
 
 # Fails the script if a service that was started has exited.
