@@ -44,6 +44,7 @@ struct pf_selectors {
 struct selectors {
 	struct strv vendors; /* "15b3" */
 	struct strv devices;
+	struct strv pf_devices;
 	struct strv drivers;
 	struct strv pci_addresses; /* "0000:41:10.0" */
 	struct strv link_types; /* "ether" or "infiniband" */
@@ -58,6 +59,7 @@ struct pool {
 	enum pool_mode mode;
 	struct selectors selectors;
 	int32_t num_vfs; /* -1: use those that exist */
+	uint32_t pf_mtu; /* the least that its PFs are to have, or 0 */
 	bool reset;
 	bool require_carrier;
 	bool allow_default_route;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/bond_pool.h"
 #include "config/lookup.h"
+#include "config/sections.h"
 #include "config/suggestion.h"
 
 #define POOLS_LISTED_MAX 10U
@@ -220,6 +221,8 @@ static int check_use(const struct draft *draft, const struct interface *interfac
 			node_find(map, "trafficClass")->key->place, draft->error,
 			"trafficClass is for RDMA, and the pool %s has none; add isRdma: true to it, or remove this",
 			QUOTED(pool->name));
+	if (r == 0)
+		r = config_check_tuning(pool, map, draft->error);
 	if (r == 0 && interface->settings.inherit_addresses)
 		r = settle_inheritance(pool, map, draft->error);
 	if (r == 0 && pool->device_type == DEVICE_TYPE_VFIO)

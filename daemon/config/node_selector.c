@@ -100,6 +100,7 @@ int draft_settle_node_selectors(struct draft *draft)
 			/* It asks nothing of the node, nor of settings that its file would bring.
 			 */
 			pool->num_vfs = -1;
+			pool->pf_mtu = 0;
 			pool->device_type = DEVICE_TYPE_NETDEVICE;
 			pool->is_rdma = pool->need_vhost_net = false;
 			pool->rdma_limits = (struct rdma_limits){ 0 };

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "base/text.h"
 #include "config/sections.h"
 
+#include <linux/if_ether.h>
+
 #include "base/array.h"
+#include "base/text.h"
 #include "vfplug.h"
 
 #define DEFAULT_BANDWIDTH_UNIT_MBPS 1000U
@@ -66,6 +68,7 @@ static const struct field fields[] = {
 	{ "selectors", config_read_selectors, AT(selectors),
 	  .required = "at least one selector, such as pfNames: [ens1f0]" },
 	{ "numVfs", scalar_read_number, AT(num_vfs), .max = VFPLUG_DEVICES_MAX },
+	{ "pfMtu", scalar_read_number, AT(pf_mtu), .min = ETH_MIN_MTU, .max = ETH_MAX_MTU },
 	{ "reset", scalar_read_bool, AT(reset) },
 	{ "requireCarrier", scalar_read_bool, AT(require_carrier) },
 	{ "allowDefaultRoute", scalar_read_bool, AT(allow_default_route) },
@@ -86,26 +89,43 @@ static const struct field fields[] = {
 	{ 0 },
 };
 
+/* These say nothing of a PF, so with one of them the pool might change a PF that it never uses. */
+static const char *key_for_vfs_alone(const struct selectors *selectors)
+{
+	return selectors->drivers.count		? "drivers"
+	       : selectors->pci_addresses.count ? "pciAddresses"
+	       : selectors->if_names.count	? "ifNames"
+	       : selectors->mac_addresses.count ? "macAddresses"
+						: NULL;
+}
+
 static int check_vfs(const struct value *value, const struct pool *pool)
 {
 	const struct value selectors = value_with(value, node_get(value->node, "selectors"));
 	const char *pf_key = pool->selectors.pf_names.count	  ? "pfNames"
 			     : pool->selectors.root_devices.count ? "rootDevices"
 								  : NULL;
+	const char *change = pool->num_vfs >= 0 ? "numVfs" : pool->pf_mtu ? "pfMtu" : NULL;
+	const char *vf_key = key_for_vfs_alone(&pool->selectors);
 
-	if (pool->mode == POOL_HOST_DEVICE && pf_key)
+	if (pool->mode == POOL_HOST_DEVICE && (pf_key || pool->selectors.pf_devices.count))
 		return value_refuse_key(
-			&selectors, pf_key,
+			&selectors, pf_key ?: "pfDevices",
 			"%s selects VFs, and a hostDevice pool has none; use ifNames or pciAddresses, or mode: sriov",
-			pf_key);
+			pf_key ?: "pfDevices");
 	if (pool->mode != POOL_SRIOV && pool->num_vfs >= 0)
 		return value_refuse_key(
 			value, "numVfs", "a %s pool %s no VFs; remove numVfs, or use mode: sriov",
 			pool_mode_name(pool->mode), pool->mode == POOL_SHARED ? "creates" : "has");
-	if (pool->num_vfs >= 0 && !pf_key)
+	if (pool->mode != POOL_SRIOV && pool->pf_mtu)
+		return value_refuse_key(value, "pfMtu",
+					"a %s pool changes no PF; remove pfMtu, or use mode: sriov",
+					pool_mode_name(pool->mode));
+	if (change && !pf_key && vf_key)
 		return value_refuse_key(
-			value, "numVfs",
-			"numVfs does not know which PFs are meant; add pfNames or rootDevices to the selectors");
+			value, change,
+			"%s does not know which PFs are meant, since %s describes only VFs; add pfNames or rootDevices to the selectors, or select by vendors, devices and pfDevices",
+			change, vf_key);
 	if (pool->mode != POOL_SRIOV && pool->rate_guarantee == RATE_BY_ADMISSION)
 		return value_refuse_key(
 			value, "rateGuarantee",

@@ -183,6 +183,7 @@ static int add_root_device(const struct value *value, void *target)
 static const struct field fields[] = {
 	{ "vendors", add_pci_id, LIST(vendors) },
 	{ "devices", add_pci_id, LIST(devices) },
+	{ "pfDevices", add_pci_id, LIST(pf_devices) },
 	{ "drivers", scalar_add_word, LIST(drivers) },
 	{ "pciAddresses", add_pci_address, LIST(pci_addresses) },
 	{ "pfNames", add_pf_name, LIST(pf_names) },
@@ -218,6 +219,7 @@ void config_clear_selectors(struct selectors *selectors)
 {
 	strv_clear(&selectors->vendors);
 	strv_clear(&selectors->devices);
+	strv_clear(&selectors->pf_devices);
 	strv_clear(&selectors->drivers);
 	strv_clear(&selectors->pci_addresses);
 	strv_clear(&selectors->link_types);

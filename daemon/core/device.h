@@ -49,6 +49,9 @@ struct device {
 	char *num_vfs_error;
 	uint64_t num_vfs_retry_usec;
 	bool num_vfs_written; /* and not yet seen to hold */
+	struct mtu_change mtu_change; /* core/pf_mtu.h */
+	char *mtu_error;
+	uint64_t mtu_retry_usec;
 };
 
 /* Where a device with that id is in the list, or would be. */

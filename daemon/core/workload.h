@@ -22,6 +22,7 @@ struct workload {
 	struct request request;
 	struct trial *trial; /* if set, it decides in place of the policies */
 	char *unsupported;
+	char *cpus; /* a list of a container's; NULL: unknown */
 	uint64_t numa_nodes; /* of a container's CPUs; 0: unknown */
 	bool no_device_nodes; /* its engine has given it no device nodes, and cannot any more */
 

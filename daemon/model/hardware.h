@@ -26,6 +26,8 @@ struct hardware {
 	uint32_t vf_index;
 	char pf_pci[PCI_ADDRESS_SIZE];
 	char pf_name[LINK_NAME_SIZE];
+	uint16_t pf_device; /* 0 in a lease of an older release */
+	uint16_t vf_device; /* of a PF: what its VFs have as their `device` */
 };
 
 /* The name of a link without a PCI address whose own name was taken while it was away. */
@@ -40,6 +42,13 @@ struct original_driver {
 	char name[LINK_NAME_SIZE];
 	struct hwaddr mac;
 	uint16_t link_type; /* 0 in a record of an older release */
+};
+
+/* The last change that the daemon began to a PF's MTU. */
+struct mtu_change {
+	uint32_t original; /* before the first; 0: there is none to put back */
+	uint32_t from;
+	uint32_t to;
 };
 
 /* Returned by value. */

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "model/tuning.h"
 
 const char *vf_setting_name(enum vf_setting setting)
 {
@@ -199,6 +200,7 @@ int settings_copy(const struct settings *source, struct settings *ret)
 	copy.addressing = (struct addressing){ 0 };
 	copy.sysctls = (struct labels){ 0 };
 	copy.ipam = copy.network = NULL;
+	copy.tuning = NULL;
 	copy.kept_ranges = NULL;
 	copy.kept_range_count = 0;
 	copy.options = (struct link_options){ 0 };
@@ -207,6 +209,7 @@ int settings_copy(const struct settings *source, struct settings *ret)
 	if (r < 0 || addressing_add_all(&copy.addressing, &source->addressing) < 0 ||
 	    link_options_copy(&source->options, &copy.options) < 0 ||
 	    labels_set_all(&copy.sysctls, &source->sysctls) < 0 ||
+	    tuning_copy(source->tuning, &copy.tuning) < 0 ||
 	    text_replace(&copy.ipam, source->ipam) < 0 ||
 	    text_replace(&copy.network, source->network) < 0)
 		return -ENOMEM;
@@ -225,6 +228,7 @@ void settings_to_json(const struct settings *settings, struct json *object)
 	json_add_text(object, "mac", hwaddr_text(&settings->mac).text);
 	json_add_nonzero(object, "guid", settings->guid);
 	json_add_u64(object, "mtu", settings->mtu);
+	tuning_to_json(settings->tuning, object, "tuning");
 	if (settings->has_traffic_class)
 		json_add_u64(object, "traffic_class", settings->traffic_class);
 	vf_settings_to_json(&settings->vf, json_add_object(object, "vf"));
@@ -284,6 +288,8 @@ int settings_from_json(const struct json *object, struct settings *ret)
 	if (r == 0)
 		r = json_to_labels(json_get(object, "sysctls"), &settings.sysctls);
 	if (r == 0)
+		r = tuning_from_json(json_get(object, "tuning"), &settings.tuning);
+	if (r == 0)
 		r = text_replace(&settings.ipam, json_get_text(object, "ipam"));
 	if (r == 0)
 		r = text_replace(&settings.network, json_get_text(object, "network"));
@@ -297,6 +303,7 @@ void settings_clear(struct settings *settings)
 	addressing_clear(&settings->addressing);
 	labels_clear(&settings->sysctls);
 	link_options_clear(&settings->options);
+	tuning_free(&settings->tuning);
 	free(settings->kept_ranges);
 	free(settings->ipam);
 	free(settings->network);

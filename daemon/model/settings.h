@@ -6,6 +6,7 @@
 #include "model/link_options.h"
 
 struct json;
+struct tuning;
 
 /* What one interface of a workload is to be: written by a policy, kept in a lease. */
 
@@ -72,6 +73,7 @@ struct settings {
 	uint32_t mtu; /* 0: not written */
 	bool has_traffic_class;
 	uint32_t traffic_class; /* of RDMA packets, where a program chooses none */
+	struct tuning *tuning; /* NULL: none */
 	struct vf_settings vf;
 	struct addressing addressing;
 	/* Keys are "FAMILY/conf/KEY" or "FAMILY/neigh/KEY", as in "ipv4/conf/arp_ignore". */

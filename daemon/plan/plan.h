@@ -55,6 +55,7 @@ struct iface_request {
 	enum numa_policy numa;
 	uint64_t numa_nodes;
 	const char *numa_unknown;
+	const char *cpus; /* a list of the workload's, for the caller to fill in; NULL: unknown */
 	const struct pool *pool; /* the interface's, for messages; may be NULL */
 	char *network_title; /* owned; as the pod's networks annotation has it, or NULL */
 	uint16_t pin; /* if an allocator sets it, only a candidate with the same will do */

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/labels.h"
 #include "kernel/link/link.h"
 #include "kernel/pci/vf.h"
 #include "kernel/pci/vf_guid.h"
@@ -36,6 +37,7 @@ struct baseline {
 	struct attributes *attributes;
 	struct programs *programs;
 	struct host_addressing *addressing;
+	struct labels irqs; /* the CPUs of each interrupt, by its number; only with irqAffinity */
 	struct host_sysctls *sysctls; /* NULL in a lease of an older release */
 };
 

@@ -29,6 +29,7 @@ static void hardware_to_json(const struct hardware *hardware, struct json *objec
 		json_add_u64(object, "vf_index", hardware->vf_index);
 	json_add_text(object, "pf_pci", hardware->pf_pci);
 	json_add_text(object, "pf_name", hardware->pf_name);
+	json_add_nonzero(object, "pf_device", hardware->pf_device);
 }
 
 static bool read_u16(const struct json *object, const char *key, uint16_t *ret)
@@ -54,6 +55,7 @@ static int hardware_from_json(const struct json *object, struct hardware *hardwa
 	hardware->numa_node = -1;
 	if (json_to_u64(json_get(object, "numa_node"), INT32_MAX, &numa_node) == 0)
 		hardware->numa_node = (int32_t)numa_node;
+	read_u16(object, "pf_device", &hardware->pf_device);
 	hardware->is_vf = json_get_u32(object, "vf_index", &hardware->vf_index) == 0;
 	if (JSON_GET_CHARS(object, "id", hardware->id) < 0 ||
 	    JSON_GET_CHARS(object, "pci", hardware->pci) < 0 ||

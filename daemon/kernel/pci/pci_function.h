@@ -24,6 +24,7 @@ struct pci_function {
 	int32_t numa_node; /* -1: unknown */
 	char pf[PCI_ADDRESS_SIZE]; /* empty: it is not a VF */
 	uint32_t vf_index;
+	uint16_t vf_device; /* of a PF */
 	uint32_t total_vfs;
 	uint32_t num_vfs;
 	bool autoprobe_off; /* of a PF: its new VFs get no driver */

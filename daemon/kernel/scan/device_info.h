@@ -41,6 +41,8 @@ struct device_info {
 	bool up;
 	bool enslaved;
 	int master; /* its ifindex */
+	bool default_route;
+	uint32_t mtu;
 	uint32_t max_mtu; /* of its link; 0: no known limit */
 	/* Of its link or, for a VF, of its PF's. Only PFs with VFs are asked. 0: unknown. */
 	uint32_t speed_mbps;
