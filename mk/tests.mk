@@ -40,8 +40,8 @@ test-kubernetes:
 
 test:
 	$(call need,$(TEST_PACKAGES))
-	@$(MAKE) $(parallel) all checked-tests tsan releases faults static-hook
-	@tests/run --build $(BUILD) $(RUN_OPTIONS)
+	@$(MAKE) $(parallel) all faults static-hook
+	@tests/run --build $(BUILD) $(addprefix --make=,checked-tests tsan releases) $(RUN_OPTIONS)
 
 test-all:
 	@$(MAKE) --no-print-directory --keep-going RUN_OPTIONS=--matrices test test-cluster test-packages
