@@ -4,8 +4,9 @@ import json
 import signal
 import subprocess
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
-from typing import Callable, ContextManager, Iterator, Optional
+from typing import Callable, ContextManager, Iterator, Optional, Sequence
 
 from harness import lab, veth
 from harness.daemon import Daemon
@@ -276,3 +277,17 @@ def kill_in_release(bench: Bench, point: str) -> None:
         assert bench.daemon.ctl("detach", "a", check=False).returncode == 1
     bench.daemon.start()
     bench.assert_clean("a")
+
+
+def kill_at_each(bench: Bench, points: Sequence[str]) -> None:
+    """The attach that shows one recovery to have worked is the one whose release is killed."""
+    attach, release = ([point for point in points if point.startswith(direction)]
+                       for direction in ("attach/", "release/"))
+    assert attach and len(release) >= len(attach)
+    for attach_point, release_point in zip_longest(attach, release):
+        if attach_point:
+            kill_in_attach(bench, attach_point)
+        else:
+            bench.attach("a")
+        bench.assert_owned("a")
+        kill_in_release(bench, release_point)

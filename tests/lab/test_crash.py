@@ -1,15 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
 """VFs survive the daemon's death at each boundary in its own list of steps."""
 from contextlib import closing
-from itertools import zip_longest
 from typing import Iterator
 
 import pytest
 
-from harness.bench import MAC, VfBench, kill_in_attach, kill_in_release
+from harness.bench import MAC, VfBench, kill_at_each
 from harness.daemon import Daemon, fault_points
 from harness.net import Namespaces, ip_json
 from harness.shell import wait_for
+
+# Those in which the driver has a part. The system tests kill after every step, on veth.
+DRIVER_STEPS = ("attributes", "vf", "mac", "move", "up")
 
 
 @pytest.fixture
@@ -18,19 +20,12 @@ def bench(namespaces: Namespaces, daemon: Daemon) -> Iterator[VfBench]:
         yield own
 
 
-def test_kill_at_every_point_of_an_attach_and_a_release(bench: VfBench) -> None:
-    """The attach that shows one recovery to have worked is the one whose release is killed."""
-    attach, release = ([point for point in fault_points() if point.startswith(direction)]
-                       for direction in ("attach/", "release/"))
-    assert "attach/vf" in attach and len(release) > len(attach)
+@pytest.mark.parametrize("after_driver", [True, pytest.param(False, marks=pytest.mark.matrix)])
+def test_kill_at_every_point_of_an_attach_and_a_release(bench: VfBench, after_driver: bool) -> None:
+    points = fault_points()
     bench.start()
-    for attach_point, release_point in zip_longest(attach, release):
-        if attach_point:
-            kill_in_attach(bench, attach_point)
-        else:
-            bench.attach("a")
-        bench.assert_owned("a")
-        kill_in_release(bench, release_point)
+    kill_at_each(bench, [point for before, point in zip(["/", *points], points)
+                         if (before.split("/")[1] in DRIVER_STEPS) == after_driver])
     bench.attach("a")
     bench.assert_owned("a")
     assert bench.binds.count() == 0, "a recovery needed a rebind"

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """The real daemon against each family of drivers: a lease, a dirty pod, kills, and a short soak."""
 from contextlib import closing
-from itertools import zip_longest
 from typing import Callable, Iterator
 
 import pytest
 
-from harness.bench import kill_in_attach, kill_in_release
+from harness.bench import kill_at_each, kill_in_attach, kill_in_release
 from harness.daemon import ROOT, Daemon, fault_points
 from harness.families import SETTINGS, EfaBench, FamilyBench
 from harness.net import Namespaces
@@ -15,8 +14,8 @@ from harness.standin import Cards, can_send
 from harness.workload import EVERYTHING, Workload, traces
 
 FAMILIES = list(SETTINGS)
-# The soaks of ice, bnxt and netvsc take the same paths.
-LIKE_ANOTHER = ("i40e", "unknown", "vm")
+# Each has its lease test, and the soaks of ice, mlx5 and netvsc take the same paths.
+LIKE_ANOTHER = ("i40e", "bnxt", "idpf", "unknown", "vm")
 ONLY_ON_ETHERNET = ("mac", "broadcast", "multicast", "macvlan")
 # Where each family's own rules are at work. The matrix has every point.
 KILLS = {
@@ -73,15 +72,7 @@ def test_lease_without_a_link_outlasts_two_kills(bench: FamilyBench) -> None:
 @pytest.mark.matrix
 @pytest.mark.parametrize("bench", [*FAMILIES, "efa"], indirect=True)
 def test_kill_at_every_point(bench: FamilyBench) -> None:
-    attach, release = ([point for point in fault_points() if point.startswith(direction)]
-                       for direction in ("attach/", "release/"))
-    for attach_point, release_point in zip_longest(attach, release):
-        if attach_point:
-            kill_in_attach(bench, attach_point)
-        else:
-            bench.attach("a")
-        bench.assert_owned("a")
-        kill_in_release(bench, release_point)
+    kill_at_each(bench, fault_points())
     assert bench.vf.pf.family == "ib" or bench.binds.count() == 0
 
 
