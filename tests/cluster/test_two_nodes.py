@@ -2,12 +2,11 @@
 """The real image, chart, RBAC and admission policies on two nodes. No pod asks for a device."""
 import json
 import re
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from harness.cluster import Cluster
+from harness.cluster import Cluster, on
 from harness.daemon import ROOT
 from harness.daemonset import DaemonSet
 from harness.kubernetes import PATIENCE_SEC, Report, container
@@ -21,11 +20,9 @@ WHOLE = {RAILS: 2, PAID: 2, BANDWIDTH: 10}
 
 
 def prepare(machine):
-    # The guests are of one disk, and udev makes a VF's MAC from the machine's id.
-    machine.run("sh", "-c", "systemd-id128 new >/etc/machine-id; systemctl restart systemd-udevd")
+    machine.prepare()
     machine.run("modprobe", "vfio-pci")
-    machine.python("lab.ENS1.bring_up(); lab.ENS2.bring_up()\n"
-                   "scheduling.restart_kubelet(scheduling.ALIGNING, 4)")
+    machine.python("scheduling.restart_kubelet(scheduling.ALIGNING, 4)")
 
 
 def print_logs(cluster):
@@ -44,8 +41,7 @@ def is_policy_in_force(api):
 @pytest.fixture(scope="module")
 def deployed():
     cluster = Cluster()
-    with ThreadPoolExecutor() as threads:
-        list(threads.map(prepare, cluster.machines.values()))
+    cluster.on_each(prepare)
     try:
         cluster.helm("install", "vfplug", ROOT / "packaging/helm", "--namespace=vfplug",
                      "--create-namespace", f"--values={HERE}/values.yaml",
@@ -53,9 +49,7 @@ def deployed():
         DaemonSet(cluster.api).wait_ready(2)
         cluster.kubectl("apply", "-f", "-",
                         stdin=cluster.machines["node-1"].ctl("admission-policy"))
-        cluster.api.request("POST", "namespaces", {"metadata": {"name": "ml"}}, tolerated=409)
-        cluster.api.request("POST", "namespaces/ml/serviceaccounts", {
-            "metadata": {"name": "default"}, "automountServiceAccountToken": False})
+        cluster.add_namespace("ml")
         wait_for(lambda: is_policy_in_force(cluster.api), "the admission policy")
     finally:
         print_logs(cluster)
@@ -78,9 +72,6 @@ def test_both_nodes_run_containerd_2(deployed):
 
 
 def test_pods_on_both_nodes_talk_over_their_vfs_with_one_config(cluster):
-    def on(node):
-        return {"nodeSelector": {"kubernetes.io/hostname": node}}
-
     def address_of(pod):
         return Report(cluster.output(pod)).interfaces["net1"][0].split("/")[0]
 
@@ -120,7 +111,7 @@ def test_labelled_pods_fill_both_nodes_and_the_next_waits_for_one_to_go(cluster,
 
 def test_a_pulled_cable_lowers_one_node_and_restarting_its_kubelet_loses_nothing(cluster):
     first, second = cluster.machines.values()
-    on_first = {"nodeSelector": {"kubernetes.io/hostname": first.name}}
+    on_first = on(first.name)
     first.python("lab.ENS1.set_cable(False)")
     try:
         first.wait_allocatable({RAILS: 1, PAID: 0, BANDWIDTH: 0})
@@ -174,3 +165,31 @@ def test_a_pod_finds_the_one_node_with_its_vfio_pool_and_outlasts_a_rollout(clus
     workload = second.workloads()[pod.title]
     assert (workload["state"], workload["interfaces"][0]["device"]) == ("ready", vf)
     second.wait_allocatable({**WHOLE, "vfplug.io/dpdk": 1})
+
+
+def test_the_chart_changes_to_dra_with_a_device_for_each_vf(deployed, tmp_path):
+    """It is last, since it does not change back."""
+    cluster = deployed
+    config = tmp_path / "vfplug.yaml"
+    config.write_text((HERE / "vfplug.yaml").read_text().replace(", requireRequest: true", ""))
+    try:
+        cluster.kubectl("delete", "-f", "-",
+                        stdin=cluster.machines["node-1"].ctl("admission-policy"))
+        cluster.helm("upgrade", "vfplug", ROOT / "packaging/helm", "--namespace=vfplug",
+                     f"--values={HERE}/values.yaml", f"--set-file=config={config}",
+                     "--set=dra.enabled=true")
+        DaemonSet(cluster.api).wait_ready(2)
+        cluster.apply_claims("rails")
+        pods = [cluster.create("ml/dpdk-claim", "dpdk",
+                               main="exec 3<>$(ls /dev/vfio/[0-9]*) && echo opened"),
+                *(cluster.create(f"ml/claim-{index}", "rails") for index in range(4))]
+        assert "\nopened\n" in cluster.output(pods[0])
+        for pod in pods:
+            node, vf = cluster.vf_of(pod)
+            result, = cluster.claim_of(pod)["status"]["allocation"]["devices"]["results"]
+            assert result["pool"].startswith(f"{node}/")
+            assert result["device"] == "vf-" + re.sub("[:.]", "-", vf)
+        cluster.create("ml/claim-late", "rails").wait_warning("cannot allocate all claims")
+        cluster.close()
+    finally:
+        print_logs(cluster)

@@ -6,12 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable, Optional
 
+from harness.apiserver import RESOURCES
 from harness.daemon import ROOT
-from harness.kubernetes import END, PATIENCE_SEC, Api, Pod, Pods, Report
+from harness.kubernetes import END, PATIENCE_SEC, Api, Pod, Pods, Report, container
 from harness.net import Json
 from harness.shell import T, run, wait_for
 
 SCRIPT = ROOT / "tests/cluster/nodes"
+CLAIMS = f"{RESOURCES}/namespaces/ml/resourceclaims"
+
+
+def on(node: str) -> Json:
+    """For a pod's spec."""
+    return {"nodeSelector": {"kubernetes.io/hostname": node}}
+
+
+def stdout_of(log: str) -> str:
+    return "".join(re.findall(r"^\S+ stdout F (.*\n)", log, re.M))
 
 
 class Machine:
@@ -76,6 +87,16 @@ class Cluster(Pods):
         self.api.request("POST", f"namespaces/{name}/serviceaccounts", {
             "metadata": {"name": "default"}, "automountServiceAccountToken": False}, tolerated=409)
 
+    def apply_claims(self, net: str) -> str:
+        """Gives what `admission-policy --dra` has printed, once that label brings a claim."""
+        text = self.machines["node-1"].ctl("admission-policy", "--dra")
+        self.kubectl("apply", "--filename=-", stdin=text)
+        pod = {"metadata": {"name": "dry", "labels": {"net": net}},
+               "spec": {"containers": [container("main", "")]}}
+        wait_for(lambda: "resourceClaims" in self.api.request(
+            "POST", "namespaces/ml/pods?dryRun=All", pod)["spec"], "the admission policy")
+        return text
+
     def helm(self, *words: object) -> str:
         return run(self.folder / "helm", "--kubeconfig", self.folder / "kubeconfig", *words).stdout
 
@@ -90,7 +111,17 @@ class Cluster(Pods):
         machine = self.machine_of(pod)
         pod.wait_running()
         wait_for(lambda: END in machine.run("cat", log), f"{pod.title} to report", PATIENCE_SEC)
-        return "".join(re.findall(r"^\S+ stdout F (.*\n)", machine.run("cat", log), re.M))
+        return stdout_of(machine.run("cat", log))
+
+    def runs(self, pod: Pod) -> list[Report]:
+        """One for each time that the main container has run its script so far."""
+        logs = f"/var/log/pods/{pod.namespace}_{pod.name}_{pod.uid}/main/*.log"
+        text = "".join(self.on_each(lambda machine: machine.sh(f"cat {logs} || true")))
+        return [Report(each) for each in stdout_of(text).split(END)[:-1]]
+
+    def claim_of(self, pod: Pod) -> Json:
+        made, = self.api.request("GET", pod.path)["status"]["resourceClaimStatuses"]
+        return self.api.request("GET", f"{CLAIMS}/{made['resourceClaimName']}")
 
     def vf_of(self, pod: Pod) -> tuple[str, str]:
         """The node, and the PCI address that the pod was told."""

@@ -174,7 +174,7 @@ class Pods:
 
     def create(self, title: str, net: Optional[str] = None, request: Optional[list[Json]] = None,
                init: Optional[str] = None, main: str = "", fields: Optional[Json] = None,
-               **spec: object) -> Pod:
+               annotations: Optional[Json] = None, **spec: object) -> Pod:
         """Does not wait. `net` is the value of that label; `init` and `main` are scripts to run
         after REPORT; `fields` go into the main container."""
         namespace, name = title.split("/")
@@ -184,7 +184,8 @@ class Pods:
         created = self.api.request("POST", f"namespaces/{namespace}/pods", {
             "metadata": {
                 "name": name, "labels": {"net": net} if net else {},
-                "annotations": {"vfplug.io/request": json.dumps(request)} if request else {}},
+                "annotations": {"vfplug.io/request": json.dumps(request)} if request
+                else annotations},
             "spec": {
                 "terminationGracePeriodSeconds": 0, "dnsPolicy": "Default", **spec,
                 "containers": [{
