@@ -24,7 +24,7 @@ enum {
 	CTL_OPTION_COUNT = 1U << 10,
 	CTL_OPTION_INTERFACES = 1U << 11,
 	CTL_OPTION_API_VERSION = 1U << 12,
-	CTL_OPTION_RESOURCE_PREFIX = 1U << 13,
+	CTL_OPTION_IMPORT = 1U << 13,
 	CTL_OPTION_WAIT = 1U << 14,
 	CTL_OPTION_DRY_RUN = 1U << 15,
 	CTL_OPTION_DRA = 1U << 19,
@@ -63,6 +63,8 @@ struct ctl_arguments {
 	bool dra;
 	const char *namespaces;
 	const char *resource_prefix;
+	const char *match;
+	bool attachments;
 	const char *pool;
 	const char *rounds;
 	const char *report;

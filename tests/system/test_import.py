@@ -2,59 +2,12 @@
 """vfplugctl import."""
 
 import json
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-CTL = ROOT / os.environ.get("VFPLUG_BUILD", "build") / "vfplugctl"
-ANNOTATION = "k8s.v1.cni.cncf.io/resourceName"
-
-
-def ctl(*arguments, stdin=b"", cwd=None):
-    done = subprocess.run([CTL, *arguments], input=stdin, capture_output=True, cwd=cwd, timeout=60)
-    return done.returncode, done.stdout.decode(), done.stderr.decode()
-
-
-def stream(*documents):
-    return "\n---\n".join(json.dumps(document) for document in documents).encode()
-
-
-def convert(*documents, options=()):
-    """The pools by name, the policies, and stderr."""
-    status, out, err = ctl("import", "--json", *options, "-", stdin=stream(*documents))
-    assert status == 0, err
-    config = json.loads(out)
-    return {pool["name"]: pool for pool in config["pools"]}, config["policies"], err
-
-
-def resource(name, selectors, **fields):
-    return {"resourceName": name, "selectors": selectors, **fields}
-
-
-def plugin(*resources):
-    return {"resourceList": list(resources)}
-
-
-def kube(kind, name, namespace="ml", **fields):
-    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace},
-            **fields}
-
-
-def node_policy(name, nic, **spec):
-    return kube("SriovNetworkNodePolicy", name,
-                spec={"resourceName": name, "numVfs": 8, "nicSelector": nic, **spec})
-
-
-def attachment(config, pool="intel.com/fast", name="net", namespace="ml"):
-    result = kube("NetworkAttachmentDefinition", name, namespace,
-                  spec={"config": json.dumps(config)})
-    result["metadata"]["annotations"] = {ANNOTATION: pool}
-    return result
-
+from harness.daemon import ROOT
+from harness.importing import attachment, convert, ctl, kube, node_policy, plugin, resource, stream
 
 FAST = plugin(resource("fast", {"pfNames": ["ens1"]}))
 TEXT = json.dumps(FAST, indent="\t")
@@ -67,9 +20,14 @@ TEXT = json.dumps(FAST, indent="\t")
     b"ResourceList:\n- resourcename: fast\n  selectors: [{pfNames: ens1}]\n",
     stream(kube("ConfigMap", "c", data={"config.json": "\t" + TEXT})),
     stream(kube("NicClusterPolicy", "c", spec={"sriovDevicePlugin": {"config": TEXT}})),
+    stream({"sriovDevicePlugin": {"config": TEXT}}),
+    stream({"data": {"config.json": TEXT}}),
+    stream({"config": TEXT}),
+    stream(FAST["resourceList"]),
     stream(kube("DaemonSet", "d"),
            {"kind": "List", "items": [kube("ConfigMap", "c", data={"x": TEXT})]}),
-], ids=["tabs", "bom-crlf", "utf-16", "yaml", "config-map", "cluster-policy", "list"])
+], ids=["tabs", "bom-crlf", "utf-16", "yaml", "config-map", "cluster-policy",
+        "section", "data", "config", "entries", "list"])
 def test_each_wrapping_gives_the_same_pool(data):
     status, out, err = ctl("import", "--json", "-", stdin=data)
     assert status == 0, err
@@ -151,7 +109,7 @@ def test_drivers_decide_the_device_type_and_stay_a_selector():
     assert {name: pool.get("deviceType") for name, pool in pools.items()} == {
         "dpdk": "vfio-pci", "mixed": None}
     assert pools["dpdk"]["selectors"]["drivers"] == ["vfio-pci"]
-    for text in ("no UIO", '"fpga" is not carried over', "at least one selector"):
+    for text in ("no UIO", '"fpga" has the deviceType', "at least one selector"):
         assert text in err
 
 
@@ -166,7 +124,8 @@ def test_the_operators_objects_become_a_pool_and_a_policy():
         network, attachment({"type": "sriov"}, "openshift.io/rail", "rail-a"))
     assert pools["rail"] == {
         "name": "rail", "resourcePrefix": "openshift.io", "numVfs": 8, "isRdma": True,
-        "selectors": {"pfNames": ["ens1"], "vendors": ["15b3"], "devices": ["101e"]},
+        "selectors": {"pfNames": ["ens1"], "vendors": ["15b3"], "pfDevices": ["101d"]},
+        "pfMtu": 9000, "nodeSelector": {"matchLabels": {"rack": "a"}},
         "requireRequest": True}
     assert policies == [{
         "name": "ml.rail-a",
@@ -175,15 +134,13 @@ def test_the_operators_objects_become_a_pool_and_a_policy():
             "pool": "rail", "vlan": 7, "vlanProto": "802.1AD", "spoofChk": False, "maxTxRate": 500,
             "ipam": {"type": "dhcp"}, "network": "rail-a", "mtu": 9000, "numa": "ignore",
             "sourceRouting": True, "podRequest": {"allow": ["mac"]}}]}]
-    assert re.search(r"spec.nodeSelector: .* conf.d whose `nodes` .* rack=a", err)
+    assert "is a guess" not in err
     assert "network.vfplug.io/rail-a=true" in err and "defines this network too" in err
     assert "logLevel" not in err
 
 
 @pytest.mark.parametrize("nic, spec", [
     ({"pfNames": ["a"], "netFilter": "aws/NetworkID:1"}, {}),
-    ({"vendor": "8086", "deviceID": "abcd"}, {}),
-    ({"deviceID": "1572"}, {"deviceType": "vfio-pci"}),
     ({}, {"linkType": "eth"}),
     ({"pfNames": ["a"]}, {"numVfs": 0}),
     ({"pfNames": ["a"]}, {"eSwitchMode": "switchdev"}),
@@ -201,8 +158,8 @@ def test_node_policies_on_one_pf_go_by_priority_and_nodes():
         node_policy("away", {"pfNames": ["a"]}, priority=99, nodeSelector={"rack": "b"}),
         node_policy("kept", {"pfNames": ["b"]}, priority=99, externallyManaged=True, **here))
     assert [(name, pool.get("numVfs")) for name, pool in pools.items()] == [
-        ("high", 16), ("low", None), ("kept", None)]
-    assert '"away" is commented out: on other nodes' in err
+        ("high", 16), ("low", None), ("away", 8), ("kept", None)]
+    assert '"high" asks for more on the same PF' in err and '"away" is commented' not in err
 
 
 CHAIN = {"cniVersion": "1.0.0", "name": "leases", "plugins": [
@@ -211,7 +168,7 @@ CHAIN = {"cniVersion": "1.0.0", "name": "leases", "plugins": [
      "ipam": {"type": "x", "text": "5", "n": [5, -5, 0.5, True]}},
     {"type": "tuning", "mtu": 9000, "promisc": True,
      "sysctl": {"net.ipv4.conf.IFNAME.arp_ignore": "1", "net.core.somaxconn": "9"}},
-    {"type": "sbr", "table": 5}, {"type": "rdma"}, {"type": "vrf"}]}
+    {"type": "sbr", "table": 5}, {"type": "rdma"}, {"type": "firewall"}]}
 
 
 def lost(err):
@@ -224,25 +181,30 @@ def test_a_plugin_list_is_carried_over_and_the_rest_is_listed():
         "pool": "fast", "vlan": 5, "spoofChk": True, "linkState": "enable", "minTxRate": 10,
         "ipam": CHAIN["plugins"][0]["ipam"], "network": "leases", "mtu": 9000,
         "sysctls": {"net.ipv4.conf.IFNAME.arp_ignore": "1"}, "sourceRouting": True,
+        "promiscuous": True,
         "podRequest": {"allow": ["addresses"]}}]
-    assert lost(err) == {"[0].mtu", "[0].logFile", "[0].capabilities.infinibandGUID", "[1].promisc",
+    assert lost(err) == {"[0].mtu", "[0].logFile", "[0].capabilities.infinibandGUID",
                          "[1].sysctl.net.core.somaxconn", "[2].table", "[3]", "[4]"}
 
 
 def test_a_vfio_pool_loses_what_needs_a_kernel_interface():
     _, _, err = convert(attachment(CHAIN), plugin(resource("fast", {"drivers": ["vfio-pci"]})))
-    assert {"[1].mtu", "[1].sysctl", "[2]"} <= lost(err)
+    assert {"[1].mtu", "[1].promisc", "[1].sysctl", "[2]"} <= lost(err)
 
 
 @pytest.mark.parametrize("network, cause", [
-    (attachment({"type": "sriov"}, "nvidia.com/fast"), "see --resource-prefix"),
+    (attachment({"type": "sriov"}, "nvidia.com/fast"), "but that pool's is"),
     (attachment({"type": "sriov"}, "intel.com/other"), "no file defines"),
     (attachment({"type": "sriov"}, None), "without the annotation"),
     (attachment({"type": "sriov", "deviceID": "0000:41:10.0"}), "names one VF"),
-    (attachment({"type": "macvlan"}), 'type is "macvlan"'),
+    (attachment({"type": "host-device"}, None), "neither a resource nor a device"),
+    (attachment({"type": "host-device", "kernelpath": "/sys/x"}, None), "a path in sysfs"),
+    (attachment({"type": "macvlan", "master": "ens1"}), "no shared RDMA resource has"),
+    (attachment({"type": "bond", "mode": "802.3ad"}), "a bond is active-backup"),
+    (attachment({"type": "bridge"}), 'type is "bridge"'),
 ])
 def test_a_network_without_its_own_pool_grants_nothing(network, cause):
-    _, policies, err = convert(FAST, network)
+    _, policies, err = convert(FAST, network, options=("--resource-prefix", "intel.com"))
     assert not policies and cause in err
 
 
@@ -267,7 +229,7 @@ def test_text_stays_text_and_both_forms_pass_check(tmp_path):
     assert out.isascii() and '"on": "\\u00e9\\u000a\\"#: "' in out
     assert "reconciler" in err
     notes = re.findall(r"^# in\\u000aput.yaml:\d", out, re.M)
-    assert len(notes) == len(re.findall(r"^vfplugctl: warning: in\\x0aput", err, re.M)) == 3
+    assert len(notes) == len(re.findall(r"^vfplugctl: warning: in\\x0aput", err, re.M)) > 3
 
 
 def test_joined_files_may_each_have_a_byte_order_mark():
@@ -285,7 +247,7 @@ def test_check_warns_of_a_suggested_policy_that_is_not_filled_in(tmp_path):
     assert status == 0 and '"NAMESPACE" matches no pod' in out
 
 
-BOMB = "a: &a [{}]\n".format(",".join(["0"] * 900)) + "b: [{}]".format(",".join(["*a"] * 900))
+BOMB = "type: x\na: &a [{}]\n".format(",".join(["0"] * 900)) + "b: [{}]".format(",".join(["*a"] * 900))
 
 
 @pytest.mark.parametrize("data, message", [

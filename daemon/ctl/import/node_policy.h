@@ -4,5 +4,6 @@
 struct import;
 struct source_value;
 
-/* The spec of a SriovNetworkNodePolicy. `prefix` is the operator's. */
-void import_node_policy(struct import *import, struct source_value *spec, const char *prefix);
+/* The spec of a SriovNetworkNodePolicy. `namespace` is the operator's, or NULL. */
+void import_node_policy(struct import *import, const struct source_value *spec,
+			const char *namespace);

@@ -5,4 +5,4 @@ struct import;
 struct source_value;
 
 /* Finds the resources and networks in a document, bare or inside Kubernetes objects. */
-void import_object(struct import *import, struct source_value *object);
+void import_object(struct import *import, const struct source_value *object);

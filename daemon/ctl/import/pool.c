@@ -18,9 +18,11 @@ static const char *const selector_names[SELECT_COUNT] = {
 	[SELECT_PCI_ADDRESSES] = "pciAddresses",
 	[SELECT_VENDORS] = "vendors",
 	[SELECT_DEVICES] = "devices",
+	[SELECT_PF_DEVICES] = "pfDevices",
 	[SELECT_DRIVERS] = "drivers",
 	[SELECT_LINK_TYPES] = "linkTypes",
 	[SELECT_IF_NAMES] = "ifNames",
+	[SELECT_MAC_ADDRESSES] = "macAddresses",
 };
 
 struct import_pool *import_pool_add(struct import *import, struct source_place origin,
@@ -39,7 +41,6 @@ struct import_pool *import_pool_add(struct import *import, struct source_place o
 	*pool = (struct import_pool){ .origin = origin,
 				      .name = name,
 				      .prefix = prefix,
-				      .nodes = "",
 				      .num_vfs = -1,
 				      .mtu = -1,
 				      .hca_max = -1,
@@ -86,8 +87,14 @@ void import_pool_select(struct import *import, struct import_pool *pool, enum se
 		if (selector == SELECT_IF_NAMES && strpbrk(text, "*?[\\"))
 			import_pool_leave_out(import, pool, value.origin,
 					      "this was an exact name, and would be a glob here");
-		reader_has_memory(&import->reader, strv_add(&pool->selectors[selector], text) == 0);
+		import_pool_select_text(import, pool, selector, text);
 	}
+}
+
+void import_pool_select_text(struct import *import, struct import_pool *pool,
+			     enum selector selector, const char *text)
+{
+	reader_has_memory(&import->reader, strv_add(&pool->selectors[selector], text) == 0);
 }
 
 void import_pool_leave_out(struct import *import, struct import_pool *pool,
@@ -103,16 +110,39 @@ void import_pool_refuse_rest(struct import *import, struct import_pool *pool,
 	struct source_value rest;
 	const char *key;
 
-	for (size_t i = 0; source_next(selectors, &i, &key, &rest);)
+	for (size_t i = 0; source_next(selectors, &i, &key, &rest);) {
 		if (source_is_set(&rest))
 			import_pool_leave_out(
 				import, pool, rest.origin,
 				"vfplug has no such selector, and without it the pool could take other devices; name its devices in another way");
+		source_ignore(&rest);
+	}
 }
 
 bool import_pool_names_pfs(const struct import_pool *pool)
 {
 	return pool->selectors[SELECT_PF_NAMES].count || pool->selectors[SELECT_ROOT_DEVICES].count;
+}
+
+struct import_pool *import_find_pool(const struct import *import, const char *name)
+{
+	struct import_pool *found = NULL;
+
+	for (size_t i = 0; name && i < import->pool_count; i++) {
+		struct import_pool *pool = &import->pools[i];
+
+		if (pool->merged || !text_equal(pool->name, name))
+			continue;
+		if (!pool->left_out)
+			return pool;
+		found = pool;
+	}
+	return found;
+}
+
+bool import_pool_is_live(const struct import_pool *pool)
+{
+	return !pool->left_out && !pool->merged;
 }
 
 void import_pool_write(const struct import_pool *pool, struct json *object)
@@ -121,14 +151,18 @@ void import_pool_write(const struct import_pool *pool, struct json *object)
 
 	json_add_text(object, "name", pool->name);
 	json_add_text(object, "resourcePrefix", pool->prefix);
-	if (pool->shared)
-		json_add_text(object, "mode", "shared");
+	if (pool->mode == MODE_SHARED || pool->mode == MODE_WHOLE)
+		json_add_text(object, "mode", pool->mode == MODE_SHARED ? "shared" : "hostDevice");
 	selectors = json_add_object(object, "selectors");
 	for (enum selector i = 0; i < SELECT_COUNT; i++)
 		if (pool->selectors[i].count)
 			json_add_strv(selectors, selector_names[i], &pool->selectors[i]);
 	if (pool->num_vfs >= 0)
 		json_add_i64(object, "numVfs", pool->num_vfs);
+	if (pool->mtu > 0 && pool->mode == MODE_VFS && !pool->external)
+		json_add_i64(object, "pfMtu", pool->mtu);
+	if (pool->share_link && text_equal(pool->share_link, "ipvlan"))
+		json_add_text(object, "shareLink", pool->share_link);
 	if (pool->hca_max >= 0)
 		json_add_i64(object, "rdmaHcaMax", pool->hca_max);
 	if (pool->vfio)
@@ -136,11 +170,13 @@ void import_pool_write(const struct import_pool *pool, struct json *object)
 	json_add_flag(object, "isRdma", pool->is_rdma);
 	json_add_flag(object, "needVhostNet", pool->vhost_net);
 	/* A device plugin gives nothing without a request, and quotas rely on that. */
-	json_add_bool(object, "requireRequest", true);
+	json_add_flag(object, "requireRequest", pool->tool != TOOL_NONE);
 }
 
 void import_pool_clear(struct import_pool *pool)
 {
 	for (enum selector i = 0; i < SELECT_COUNT; i++)
 		strv_clear(&pool->selectors[i]);
+	strv_clear(&pool->former_links);
+	json_free(&pool->nodes);
 }

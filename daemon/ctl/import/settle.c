@@ -2,9 +2,11 @@
 #include "ctl/import/settle.h"
 
 #include "base/array.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "config/node.h"
 #include "ctl/import/import.h"
+#include "ctl/import/nodes.h"
 #include "ctl/import/pool.h"
 
 /* Takes "A" or "A-B", and the separator before it. A bad range is the loader's to refuse. */
@@ -41,7 +43,8 @@ static const char *essence(enum selector selector, const char *text)
 
 	if (selector == SELECT_ROOT_DEVICES || selector == SELECT_PCI_ADDRESSES)
 		rest = text_after(text, "0000:");
-	else if (selector == SELECT_VENDORS || selector == SELECT_DEVICES)
+	else if (selector == SELECT_VENDORS || selector == SELECT_DEVICES ||
+		 selector == SELECT_PF_DEVICES)
 		rest = text_after(text, "0x");
 	else if (selector == SELECT_LINK_TYPES)
 		rest = strchr("iI", text[0]) ? "infiniband" : "ether";
@@ -69,6 +72,8 @@ static bool lists_meet(const struct import_pool *a, const struct import_pool *b,
 /* True unless the selectors prove that no device matches both. */
 static bool may_overlap(const struct import_pool *a, const struct import_pool *b)
 {
+	if (a->mode != b->mode && a->mode != MODE_SHARED && b->mode != MODE_SHARED)
+		return false;
 	for (enum selector i = 0; i < SELECT_COUNT; i++)
 		if (a->selectors[i].count && b->selectors[i].count && !lists_meet(a, b, i, true))
 			return false;
@@ -79,16 +84,6 @@ static bool share_a_pf(const struct import_pool *a, const struct import_pool *b)
 {
 	return lists_meet(a, b, SELECT_PF_NAMES, false) ||
 	       lists_meet(a, b, SELECT_ROOT_DEVICES, false);
-}
-
-static bool same_nodes(const struct import_pool *a, const struct import_pool *b)
-{
-	return !a->nodes[0] || !b->nodes[0] || text_equal(a->nodes, b->nodes);
-}
-
-static bool is_live(const struct import_pool *pool)
-{
-	return !pool->left_out && !pool->merged;
 }
 
 static bool covers(const struct strv *all, const struct strv *some)
@@ -107,11 +102,11 @@ static bool merge(struct import *import, struct import_pool *into, struct import
 	struct strv *target;
 	const struct strv *added;
 
-	if (!text_equal(into->prefix, pool->prefix) || into->shared != pool->shared ||
-	    into->vfio != pool->vfio || into->is_rdma != pool->is_rdma ||
-	    into->vhost_net != pool->vhost_net || into->ignore_numa != pool->ignore_numa ||
-	    into->num_vfs != pool->num_vfs || into->mtu != pool->mtu ||
-	    into->hca_max != pool->hca_max)
+	if (!text_equal(into->prefix, pool->prefix) || into->mode != pool->mode ||
+	    into->external != pool->external || into->vfio != pool->vfio ||
+	    into->is_rdma != pool->is_rdma || into->vhost_net != pool->vhost_net ||
+	    into->ignore_numa != pool->ignore_numa || into->num_vfs != pool->num_vfs ||
+	    into->mtu != pool->mtu || into->hca_max != pool->hca_max)
 		return false;
 	for (enum selector i = 0; i < SELECT_COUNT; i++) {
 		if (covers(&into->selectors[i], &pool->selectors[i]) &&
@@ -123,12 +118,10 @@ static bool merge(struct import *import, struct import_pool *into, struct import
 	}
 	if (differing == SELECT_COUNT)
 		return true;
-	if (!text_equal(into->nodes, pool->nodes))
-		return false;
 	/* Its devices move up in the order, past these. */
 	for (const struct import_pool *between = into + 1; between < pool; between++)
 		if (!between->merged && !text_equal(between->name, pool->name) &&
-		    may_overlap(between, pool))
+		    !import_nodes_apart(between, pool) && may_overlap(between, pool))
 			return false;
 
 	target = &into->selectors[differing];
@@ -150,29 +143,39 @@ static void leave_out(struct import *import, struct import_pool *pool,
 					    reader_place(&import->reader, other->origin), advice));
 }
 
-#define OWN_FILE "give each set of nodes its own file in conf.d, with `nodes`"
-
+/* A node has one pool of a name: the first whose nodeSelector matches. */
 static void settle_name(struct import *import, struct import_pool *pool)
 {
+	const struct import_pool *rival = NULL;
+
 	for (struct import_pool *first = import->pools; first < pool; first++) {
-		if (!is_live(first) || !text_equal(first->name, pool->name))
+		if (!import_pool_is_live(first) || !text_equal(first->name, pool->name))
 			continue;
-		pool->merged = merge(import, first, pool);
+		if (!import_nodes_equal(first, pool) && first->nodes &&
+		    text_equal(first->prefix, pool->prefix)) {
+			rival = import_nodes_apart(first, pool) ? rival : first;
+			continue;
+		}
+		pool->merged = import_nodes_equal(first, pool) && merge(import, first, pool);
 		if (!pool->merged)
 			leave_out(
 				import, pool, first, "this part cannot be one pool with",
-				text_equal(first->nodes, pool->nodes)
-					? "give it another name, or list the devices of both in one selector"
-					: OWN_FILE);
+				"give it another name, or list the devices of both in one selector");
 		return;
 	}
+	if (rival)
+		reader_note(
+			&import->reader, pool->origin,
+			"a node that also matches the nodeSelector at %s gets only that part of %s",
+			reader_place(&import->reader, rival->origin), QUOTED(pool->name));
 }
 
 /* A device goes to the first pool that selects it, so leaving one out can widen a later one. */
 static void settle_heirs(struct import *import, struct import_pool *pool)
 {
 	for (const struct import_pool *first = import->pools; first < pool; first++)
-		if (first->left_out && !first->shared && !pool->shared && same_nodes(first, pool) &&
+		if (first->left_out && !first->merged && first->mode != MODE_SHARED &&
+		    pool->mode != MODE_SHARED && !import_nodes_apart(first, pool) &&
 		    !text_equal(first->name, pool->name) && may_overlap(first, pool)) {
 			leave_out(import, pool, first, "it could take over the devices of",
 				  "restore that first, or narrow this one");
@@ -182,17 +185,19 @@ static void settle_heirs(struct import *import, struct import_pool *pool)
 
 static void settle_rivals(struct import *import, struct import_pool *pool)
 {
-	for (struct import_pool *first = import->pools; first < pool && is_live(pool); first++) {
+	for (struct import_pool *first = import->pools; first < pool && import_pool_is_live(pool);
+	     first++) {
 		const bool disagree = first->num_vfs >= 0 && pool->num_vfs >= 0 &&
 				      first->num_vfs != pool->num_vfs;
 
-		if (!is_live(first))
+		if (!import_pool_is_live(first) || import_nodes_apart(first, pool) ||
+		    !share_a_pf(first, pool) || text_equal(first->name, pool->name))
 			continue;
-		if (!share_a_pf(first, pool))
-			continue;
-		if (!same_nodes(first, pool) && (disagree || may_overlap(first, pool))) {
-			leave_out(import, pool, first, "on other nodes, its PF belongs to",
-				  OWN_FILE);
+		if (disagree && first->nodes && pool->nodes && !import_nodes_equal(first, pool)) {
+			reader_note(
+				&import->reader, pool->origin,
+				"%s has another numVfs for this PF, so a node that matches both nodeSelectors refuses the configuration",
+				QUOTED(first->name));
 		} else if (disagree && may_overlap(first, pool)) {
 			leave_out(import, pool, first, "its numVfs is overridden by",
 				  "give the two the same number, and ranges of VFs");
@@ -210,17 +215,21 @@ static void settle_rivals(struct import *import, struct import_pool *pool)
 
 static void note_changes(struct import *import, const struct import_pool *pool)
 {
+	const bool shared = pool->mode == MODE_SHARED;
+
 	/* The shared plugin offered a link in each resource that selected it. */
-	for (const struct import_pool *first = import->pools; pool->shared && first < pool; first++)
-		if (is_live(first) && may_overlap(first, pool) &&
-		    (first->shared || !pool->selectors[SELECT_IF_NAMES].count)) {
+	for (const struct import_pool *first = import->pools; first < pool; first++)
+		if (import_pool_is_live(first) && !text_equal(first->name, pool->name) &&
+		    !import_nodes_apart(first, pool) && may_overlap(first, pool) &&
+		    (first->mode == pool->mode || !pool->selectors[SELECT_IF_NAMES].count)) {
 			reader_note(
 				&import->reader, pool->origin,
 				"a link is in one pool only, so %s gets none that an earlier pool selects, such as %s",
 				QUOTED(pool->name), QUOTED(first->name));
 			break;
 		}
-	if (!pool->shared && (strchr(pool->name, '-') || strchr(pool->prefix, '-')))
+	if (!shared && import_find_pool(import, pool->name) == pool &&
+	    (strchr(pool->name, '-') || strchr(pool->prefix, '-')))
 		reader_note(&import->reader, pool->origin,
 			    "the PCIDEVICE variables of %s have '_' where they had '-'",
 			    QUOTED(pool->name));
@@ -235,8 +244,8 @@ static int compare(const void *one, const void *other)
 {
 	const struct import_pool *a = one, *b = other;
 
-	if (a->shared != b->shared)
-		return a->shared ? 1 : -1;
+	if ((a->mode == MODE_SHARED) != (b->mode == MODE_SHARED))
+		return a->mode == MODE_SHARED ? 1 : -1;
 	if (a->priority != b->priority)
 		return a->priority < b->priority ? -1 : 1;
 	return a->position < b->position ? -1 : a->position > b->position;
@@ -250,21 +259,38 @@ static bool selects(const struct import_pool *pool)
 	return false;
 }
 
+/* A dump has the operator's node policies, and what it wrote for each node from them. */
+static void settle_generated(struct import *import, struct import_pool *pool)
+{
+	for (size_t i = 0; pool->generated && !pool->merged && i < import->pool_count; i++) {
+		const struct import_pool *policy = &import->pools[i];
+
+		if (policy->tool != TOOL_OPERATOR || policy->generated ||
+		    !text_equal(policy->name, pool->name))
+			continue;
+		pool->merged = true;
+		reader_note(&import->reader, pool->origin,
+			    "not carried over: the operator wrote this from %s",
+			    reader_place(&import->reader, policy->origin));
+	}
+}
+
 void import_settle_pools(struct import *import)
 {
 	ARRAY_SORT(import->pools, import->pool_count, compare);
 	for (size_t i = 0; i < import->pool_count; i++) {
 		struct import_pool *pool = &import->pools[i];
 
-		if (is_live(pool) && !selects(pool))
+		settle_generated(import, pool);
+		if (import_pool_is_live(pool) && !selects(pool))
 			import_pool_leave_out(import, pool, pool->origin,
 					      "a pool needs at least one selector");
-		if (is_live(pool))
+		if (import_pool_is_live(pool))
 			settle_heirs(import, pool);
-		if (is_live(pool))
+		if (import_pool_is_live(pool))
 			settle_name(import, pool);
 		settle_rivals(import, pool);
-		if (is_live(pool))
+		if (import_pool_is_live(pool))
 			note_changes(import, pool);
 	}
 }

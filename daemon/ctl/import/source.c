@@ -14,6 +14,18 @@
 #define BYTES_PER_WORK 64U
 /* What is copied is also written and loaded, several times. */
 #define WORK_PER_COPY 10U
+#define TOO_MUCH "too much input; import fewer objects at a time"
+
+/* One place in the input. A node cannot stand for it, since aliases put a node in several. */
+struct source_visit {
+	struct source_value value;
+	const struct source_visit *parent;
+	struct source_visit **children; /* one for each pair or item, once any was reached */
+	bool taken;
+	bool opened; /* a string whose content has a visit of its own */
+	bool dropped;
+	bool settled; /* it was read, dropped or ignored, with all that it holds */
+};
 
 bool reader_has_memory(struct reader *reader, bool enough)
 {
@@ -63,6 +75,11 @@ void reader_clear(struct reader *reader)
 	for (size_t i = 0; i < reader->document_count; i++)
 		document_clear(&reader->documents[i]);
 	free(reader->documents);
+	for (size_t i = 0; i < reader->visit_count; i++) {
+		free(reader->visits[i]->children);
+		free(reader->visits[i]);
+	}
+	free(reader->visits);
 	strv_clear(&reader->notes);
 	strv_clear(&reader->texts);
 }
@@ -72,13 +89,19 @@ static bool is_there(const struct source_value *source)
 	return source->node && source->reader->result == 0;
 }
 
+static struct source_value absent(const struct source_value *parent)
+{
+	return (struct source_value){ .reader = parent->reader,
+				      .origin = parent->origin,
+				      .embedded = parent->embedded };
+}
+
 static struct source_value descend(const struct source_value *parent, const struct node *node,
 				   uint32_t line, const char *path)
 {
 	struct reader *reader = parent->reader;
-	struct source_value child = { .reader = reader,
-				      .origin = parent->origin,
-				      .embedded = parent->embedded };
+	struct source_value child = absent(parent);
+	struct source_visit *visit;
 
 	child.origin.path = path;
 	if (!node)
@@ -88,23 +111,100 @@ static struct source_value descend(const struct source_value *parent, const stru
 	reader->work += 1 + node->pair_count + node->item_count +
 			(node->text ? strlen(node->text) / BYTES_PER_WORK : 0);
 	if (reader->work > WORK_MAX)
-		source_fail(&child, "too much input; import fewer objects at a time");
-	if (reader->result == 0 && !node_is_null(node))
-		child.node = node;
+		source_fail(&child, TOO_MUCH);
+	if (reader->result < 0 || node_is_null(node))
+		return child;
+	visit = malloc(sizeof(*visit));
+	if (!reader_has_memory(reader, visit && ARRAY_APPEND(reader->visits, reader->visit_count,
+							     visit) == 0)) {
+		free(visit);
+		return child;
+	}
+	child.node = node;
+	child.visit = visit;
+	*visit = (struct source_visit){ .value = child, .parent = parent->visit };
 	return child;
 }
 
-static struct source_value field(const struct source_value *map, const char *key,
-				 const struct node_pair *pair)
+static size_t child_count(const struct node *node)
 {
-	const char *path = map->origin.path;
+	return node->pair_count + node->item_count;
+}
 
-	path = reader_format(map->reader, "%s%s%.100s", path, path[0] ? "." : "", key);
-	return descend(map, pair ? pair->value : NULL, pair ? pair->key->place.line : 0, path);
+/* The value of a map's pair, or a list's item. */
+static struct source_value child_at(const struct source_value *parent, size_t index)
+{
+	struct reader *reader = parent->reader;
+	struct source_visit *visit = parent->visit;
+	const struct node *node = parent->node;
+	const char *path = parent->origin.path;
+	struct source_value child;
+
+	if (!visit->children)
+		visit->children = calloc(child_count(node), sizeof(struct source_visit *));
+	if (!reader_has_memory(reader, visit->children))
+		return absent(parent);
+	if (visit->children[index])
+		return visit->children[index]->value;
+	if (node->kind == NODE_LIST)
+		child = descend(parent, node->items[index], node->items[index]->place.line,
+				reader_format(reader, "%s[%zu]", path, index));
+	else
+		child = descend(parent, node->pairs[index].value,
+				node->pairs[index].key->place.line,
+				reader_format(reader, "%s%s%.100s", path, path[0] ? "." : "",
+					      node->pairs[index].key->text));
+	visit->children[index] = child.visit;
+	return child;
+}
+
+static bool is_settled(const struct source_visit *visit)
+{
+	return visit && (visit->settled || is_settled(visit->parent));
+}
+
+void source_ignore(const struct source_value *source)
+{
+	if (source->visit)
+		source->visit->settled = true;
+}
+
+void source_ignore_field(const struct source_value *map, const char *key)
+{
+	const struct source_value value = source_take(map, key);
+
+	source_ignore(&value);
+}
+
+void source_drop(const struct source_value *source, const char *format, ...)
+{
+	char text[ERROR_MAX];
+
+	if (!source_is_set(source) || source->visit->dropped)
+		return;
+	TEXT_FORMAT_ARGUMENTS(text, format);
+	source_note(source, "not carried over: %s", text);
+	source->visit->settled = source->visit->dropped = true;
+}
+
+void reader_list_unread(struct reader *reader)
+{
+	/* The list grows by the children that nobody had reached. */
+	for (size_t i = 0; reader->result == 0 && i < reader->visit_count; i++) {
+		const struct source_visit *visit = reader->visits[i];
+
+		if (is_settled(visit) || visit->opened)
+			continue;
+		if (!visit->children)
+			source_drop(&visit->value, NO_SUCH_SETTING);
+		for (size_t j = 0; visit->children && j < child_count(visit->value.node); j++)
+			child_at(&visit->value, j);
+	}
 }
 
 void source_read_file(struct reader *reader, const char *file, const char *bytes, size_t length,
-		      void (*read)(struct source_value *document, void *context), void *context)
+		      void (*read)(const struct source_value *document, void *context),
+		      void *context)
 {
 	struct document *slot = ARRAY_ADD(reader->documents, reader->document_count);
 	struct source_value top = { .reader = reader };
@@ -137,6 +237,9 @@ struct source_value source_open(const struct source_value *string, bool as_list)
 	if (!is_there(string) || string->node->kind != NODE_SCALAR)
 		return outer;
 	outer.embedded = true;
+	/* From here on, its content answers for it. */
+	string->visit->opened = true;
+	string->visit->settled = false;
 	buffer_printf(&text, as_list ? "[%s\n]" : "%s", string->node->text);
 	document = ARRAY_ADD(reader->documents, reader->document_count);
 	if (!reader_has_memory(reader, document && !text.failed))
@@ -159,34 +262,29 @@ static bool is_kind(const struct source_value *source, enum node_kind kind, cons
 	return is_there(source);
 }
 
-struct source_value source_take(struct source_value *map, const char *key)
+struct source_value source_take(const struct source_value *map, const char *key)
 {
 	for (size_t i = is_kind(map, NODE_MAP, "a map") ? map->node->pair_count : 0; i > 0; i--) {
-		const struct node_pair *pair = &map->node->pairs[i - 1];
+		struct source_value value;
 
-		if (strcasecmp(pair->key->text, key) != 0)
+		if (strcasecmp(map->node->pairs[i - 1].key->text, key) != 0)
 			continue;
-		if (map->taken_count < SOURCE_TAKEN_MAX)
-			map->taken[map->taken_count++] = pair;
-		return field(map, pair->key->text, pair);
+		value = child_at(map, i - 1);
+		if (value.visit)
+			value.visit->taken = true;
+		return value;
 	}
-	return descend(map, NULL, 0, map->origin.path);
+	return absent(map);
 }
 
 bool source_next(const struct source_value *map, size_t *index, const char **ret_key,
 		 struct source_value *ret)
 {
 	while (is_kind(map, NODE_MAP, "a map") && *index < map->node->pair_count) {
-		const struct node_pair *pair = &map->node->pairs[(*index)++];
-		bool skip = node_is_null(pair->value);
-
-		for (size_t i = 0; i < map->taken_count; i++)
-			skip |= map->taken[i] == pair;
-		if (skip)
-			continue;
-		*ret_key = pair->key->text;
-		*ret = field(map, pair->key->text, pair);
-		return true;
+		*ret_key = map->node->pairs[*index].key->text;
+		*ret = child_at(map, (*index)++);
+		if (ret->visit && !ret->visit->taken)
+			return true;
 	}
 	return false;
 }
@@ -197,8 +295,7 @@ void source_leave_rest(const struct source_value *map, const char *reason)
 	const char *key;
 
 	for (size_t i = 0; source_next(map, &i, &key, &rest);)
-		if (source_is_set(&rest))
-			source_note(&rest, "not carried over: %s", reason);
+		source_drop(&rest, "%s", reason);
 }
 
 size_t source_length(const struct source_value *list)
@@ -208,12 +305,9 @@ size_t source_length(const struct source_value *list)
 
 struct source_value source_at(const struct source_value *list, size_t index)
 {
-	const struct node *item = node_at(list->node, index);
-	const char *path = list->origin.path;
-
-	if (item != list->node)
-		path = reader_format(list->reader, "%s[%zu]", path, index);
-	return descend(list, item, item->place.line, path);
+	if (!is_there(list))
+		return absent(list);
+	return list->node->kind == NODE_LIST ? child_at(list, index) : *list;
 }
 
 bool source_is_set(const struct source_value *source)
@@ -226,18 +320,20 @@ bool source_is_set(const struct source_value *source)
 
 const char *source_text(const struct source_value *source)
 {
-	return is_kind(source, NODE_SCALAR, "text") && source->node->text[0] ? source->node->text
-									     : NULL;
+	if (!is_kind(source, NODE_SCALAR, "text"))
+		return NULL;
+	source_ignore(source);
+	return source->node->text[0] ? source->node->text : NULL;
 }
 
-const char *source_take_text(struct source_value *map, const char *key)
+const char *source_take_text(const struct source_value *map, const char *key)
 {
 	const struct source_value value = source_take(map, key);
 
 	return source_text(&value);
 }
 
-const char *source_need_text(struct source_value *map, const char *key)
+const char *source_need_text(const struct source_value *map, const char *key)
 {
 	const char *text = source_take_text(map, key);
 
@@ -246,7 +342,7 @@ const char *source_need_text(struct source_value *map, const char *key)
 	return text ? text : "";
 }
 
-bool source_take_bool(struct source_value *map, const char *key)
+bool source_take_bool(const struct source_value *map, const char *key)
 {
 	const struct source_value value = source_take(map, key);
 	const char *text = source_text(&value);
@@ -298,17 +394,22 @@ void source_copy(const struct source_value *source, struct json *parent, const c
 {
 	struct source_value child;
 	struct json *container;
-	const char *name;
 
 	source->reader->work += WORK_PER_COPY;
+	if (source->reader->work > WORK_MAX)
+		source_fail(source, TOO_MUCH);
+	source_ignore(source);
 	if (!is_there(source)) {
 		json_add_null(parent, key);
 	} else if (source->node->kind == NODE_SCALAR) {
 		copy_scalar(source->node, parent, key);
 	} else if (source->node->kind == NODE_MAP) {
 		container = json_add_object(parent, key);
-		for (size_t i = 0; source_next(source, &i, &name, &child);)
-			source_copy(&child, container, name);
+		for (size_t i = 0; is_there(source) && i < source->node->pair_count; i++) {
+			child = child_at(source, i);
+			if (child.node && !child.visit->dropped)
+				source_copy(&child, container, source->node->pairs[i].key->text);
+		}
 	} else {
 		container = json_add_array(parent, key);
 		for (size_t i = 0; i < source_length(source); i++) {

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "ctl/import/pool.h"
+
+struct import_network;
+
+/* Finds the pool of a network, or makes one for the device that it names. That moves the pools. */
+void import_bind(struct import *import, struct import_network *network);
+/* The name of a pool with just that device. */
+const char *import_bind_device(struct import *import, const struct source_value *device,
+			       enum selector selector, const char *name);
