@@ -33,14 +33,18 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAIN_SOURCES := $(wildcard daemon/*.c)
 CTL_SOURCES := $(wildcard daemon/ctl/*.c daemon/ctl/*/*.c)
 HOOK_SOURCES := $(wildcard hooks/*.c)
+CNI_SOURCES := $(wildcard hooks/cni/*.c)
 # Only modules that need nothing but libc.
-HOOK_OBJECTS := $(call objects,$(HOOK_SOURCES) $(addprefix daemon/base/,buffer.c error.c text.c))
+CLIENT_BASE := $(addprefix daemon/base/,buffer.c error.c text.c)
+HOOK_OBJECTS := $(call objects,$(HOOK_SOURCES) $(CLIENT_BASE))
+CNI_OBJECTS := $(call objects,$(CNI_SOURCES) \
+	$(addprefix hooks/,container_info.c exchange.c json_span.c) $(CLIENT_BASE))
 MODULE_SOURCES := $(filter-out $(CTL_SOURCES),$(wildcard daemon/*/*.c daemon/*/*/*.c))
 PROTOS := $(wildcard daemon/*/*.proto daemon/*/*/*.proto)
 PROTO_SOURCES := $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(notdir $(PROTOS)))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(GENERATED)/%.skel.h,$(wildcard bpf/*.bpf.c))
 MODULES := $(BUILD)/modules.a
-PROGRAMS := $(BUILD)/vfplugd $(BUILD)/vfplugctl $(BUILD)/vfplug-hook
+PROGRAMS := $(BUILD)/vfplugd $(BUILD)/vfplugctl $(BUILD)/vfplug-hook $(BUILD)/vfplug-cni
 
 vpath %.proto $(sort $(dir $(PROTOS)))
 
@@ -59,6 +63,9 @@ $(BUILD)/vfplugctl: $(call objects,$(CTL_SOURCES)) $(MODULES)
 	$(call say,LINK) $(LINK) -o $@ $^ $(library_libs)
 
 $(BUILD)/vfplug-hook: $(HOOK_OBJECTS)
+	$(call say,LINK) $(LINK) -o $@ $^
+
+$(BUILD)/vfplug-cni: $(CNI_OBJECTS)
 	$(call say,LINK) $(LINK) -o $@ $^
 
 $(MODULES): $(call objects,$(MODULE_SOURCES)) $(PROTO_SOURCES:.c=.o)

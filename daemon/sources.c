@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "sources/api/api_source.h"
+#include "sources/cni/cni_source.h"
 #include "sources/control/control.h"
 #include "sources/deviceplugin/deviceplugin.h"
 #include "sources/host/host_events.h"
@@ -15,7 +16,7 @@
 
 const struct source_type *const source_types[SOURCES_MAX] = {
 	&host_source, &nri_source, &netns_source,   &deviceplugin_source, &api_source,
-	&pods_source, &oci_source, &control_source, &selftest_source,
+	&pods_source, &oci_source, &control_source, &selftest_source,	  &cni_source,
 };
 
 static bool is_on(const struct source_type *type, const struct config *config)

@@ -14,10 +14,11 @@ struct conversation {
 	uint64_t deadline_msec;
 	struct buffer received;
 	size_t line_start;
-	struct buffer *spec;
+	struct buffer *target;
+	const char *key; /* of the part of the result that goes there; NULL: all of it */
 };
 
-static void add_field(struct buffer *line, const char *key, const char *text)
+void exchange_add_field(struct buffer *line, const char *key, const char *text)
 {
 	buffer_add_text(line, ",");
 	json_span_quote(line, key);
@@ -31,19 +32,19 @@ int exchange_format(const struct exchange_request *request, struct buffer *line,
 	const struct json_span labels = container_info_labels(request->info);
 
 	buffer_printf(line, "{\"version\":%d", VFPLUG_PROTOCOL_VERSION);
-	add_field(line, "command", "hook");
-	add_field(line, "engine", request->engine);
-	add_field(line, "stage", request->stage);
+	exchange_add_field(line, "command", "hook");
+	exchange_add_field(line, "engine", request->engine);
+	exchange_add_field(line, "stage", request->stage);
 	if (request->info->name[0])
-		add_field(line, "name", request->info->name);
+		exchange_add_field(line, "name", request->info->name);
 	if (request->labels_error) {
-		add_field(line, "labels_error", request->labels_error);
+		exchange_add_field(line, "labels_error", request->labels_error);
 	} else if (labels.start) {
 		buffer_add_text(line, ",\"labels\":");
 		json_span_append(labels, line);
 	}
 	if (request->spec.start && request->id[0])
-		add_field(line, "id", request->id);
+		exchange_add_field(line, "id", request->id);
 	buffer_add_text(line, request->spec.start ? ",\"spec\":" : ",\"state\":");
 	json_span_append(request->spec.start ? request->spec : request->state, line);
 	buffer_add_text(line, "}\n");
@@ -54,15 +55,16 @@ int exchange_format(const struct exchange_request *request, struct buffer *line,
 	return 0;
 }
 
-static int take_spec(struct json_span message, struct buffer *target)
+static int take_result(struct json_span message, const char *key, struct buffer *target)
 {
-	const struct json_span spec = json_span_get(json_span_get(message, "result"), "spec");
+	const struct json_span result = json_span_get(message, "result");
+	const struct json_span part = key ? json_span_get(result, key) : result;
 
-	if (!target || !spec.start)
+	if (!target || !part.start)
 		return 0;
-	if (!json_span_is_object(spec))
+	if (!json_span_is_object(part))
 		return -EBADMSG;
-	json_span_append(spec, target);
+	json_span_append(part, target);
 	return target->failed ? -ENOMEM : 0;
 }
 
@@ -77,7 +79,7 @@ static int take_line(struct conversation *conversation, const char *text, size_t
 		return -EBADMSG;
 	ok = json_span_get(message, "ok");
 	if (json_span_is(ok, "true")) {
-		const int r = take_spec(message, conversation->spec);
+		const int r = take_result(message, conversation->key, conversation->target);
 
 		if (r < 0)
 			return r;
@@ -144,12 +146,13 @@ static const char *describe(int code)
 	}
 }
 
-enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct buffer *spec,
-				       struct error *error)
+static enum exchange_outcome receive(int fd, uint64_t deadline_msec, const char *key,
+				     struct buffer *target, struct error *error)
 {
 	struct conversation conversation = { .outcome = EXCHANGE_UNANSWERED,
 					     .deadline_msec = deadline_msec,
-					     .spec = spec };
+					     .target = target,
+					     .key = key };
 	const int r = converse(&conversation, fd, error);
 
 	buffer_clear(&conversation.received);
@@ -158,8 +161,15 @@ enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct bu
 	return conversation.outcome;
 }
 
-enum exchange_outcome exchange_run(const char *runtime_dir, const struct buffer *line,
-				   uint64_t timeout_msec, struct buffer *spec, struct error *error)
+enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct buffer *spec,
+				       struct error *error)
+{
+	return receive(fd, deadline_msec, "spec", spec, error);
+}
+
+static enum exchange_outcome run(const char *runtime_dir, const struct buffer *line,
+				 uint64_t timeout_msec, const char *key, struct buffer *target,
+				 struct error *error)
 {
 	const uint64_t deadline_msec = stream_now_msec() + timeout_msec;
 	CLEANUP(fd_close) int fd = -ENAMETOOLONG;
@@ -171,5 +181,18 @@ enum exchange_outcome exchange_run(const char *runtime_dir, const struct buffer 
 	r = fd < 0 ? fd : stream_send(fd, line->data, line->length, deadline_msec);
 	if (r < 0)
 		return error_set(error, EXCHANGE_UNANSWERED, "%s", describe(r));
-	return exchange_receive(fd, deadline_msec, spec, error);
+	return receive(fd, deadline_msec, key, target, error);
+}
+
+enum exchange_outcome exchange_run(const char *runtime_dir, const struct buffer *line,
+				   uint64_t timeout_msec, struct buffer *spec, struct error *error)
+{
+	return run(runtime_dir, line, timeout_msec, "spec", spec, error);
+}
+
+enum exchange_outcome exchange_call(const char *runtime_dir, const struct buffer *line,
+				    uint64_t timeout_msec, struct buffer *result,
+				    struct error *error)
+{
+	return run(runtime_dir, line, timeout_msec, NULL, result, error);
 }

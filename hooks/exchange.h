@@ -27,6 +27,9 @@ struct exchange_request {
 	const char *id; /* goes with a spec, unless it is empty */
 };
 
+/* Appends a comma, and a member whose value is that text. */
+void exchange_add_field(struct buffer *line, const char *key, const char *text);
+
 /* Appends the request as one line. -EMSGSIZE: it is over the daemon's limit. */
 int exchange_format(const struct exchange_request *request, struct buffer *line,
 		    struct error *error);
@@ -36,6 +39,10 @@ int exchange_format(const struct exchange_request *request, struct buffer *line,
  * `spec`, which may be NULL. */
 enum exchange_outcome exchange_run(const char *runtime_dir, const struct buffer *line,
 				   uint64_t timeout_msec, struct buffer *spec, struct error *error);
+/* The same for another command than the hook's. The whole result is appended. */
+enum exchange_outcome exchange_call(const char *runtime_dir, const struct buffer *line,
+				    uint64_t timeout_msec, struct buffer *result,
+				    struct error *error);
 /* The reading half of that, on a connection that is open. */
 enum exchange_outcome exchange_receive(int fd, uint64_t deadline_msec, struct buffer *spec,
 				       struct error *error);

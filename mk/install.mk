@@ -17,6 +17,7 @@ UDEVRULESDIR ?= $(SYSTEM_LIB)/udev/rules.d
 SYSCONFDIR ?= /etc
 OCIHOOKSDIR ?= /usr/share/containers/oci/hooks.d
 CDIDIR ?= $(SYSCONFDIR)/cdi
+CNIDIR ?= /opt/cni/bin
 
 INSTALL ?= install
 SCDOC ?= scdoc
@@ -40,6 +41,8 @@ DATA_FILES := \
 CONFIG_FILE := $(SYSCONFDIR)/vfplug/vfplug.yaml
 MAN_PAGES := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
 
+# A runtime finds the CNI plugin by its type.
+program_path = $(if $(filter %-cni,$(1)),$(CNIDIR)/vfplug,$(BINDIR)/$(notdir $(1)))
 source_of = $(firstword $(subst :, ,$(1)))
 destination_of = $(lastword $(subst :, ,$(1)))
 man_path = $(MANDIR)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
@@ -79,14 +82,14 @@ install: $(if $(and $(call have,$(CC)),$(call have,$(PKG_CONFIG))),all)
 	@for program in $(PROGRAMS); do \
 		test -x $$program || { echo "$$program is missing: run make first" >&2; exit 1; }; \
 	done
-	$(foreach f,$(PROGRAMS),$(call install_file,755,$f,$(BINDIR)/$(notdir $f)))
+	$(foreach f,$(PROGRAMS),$(call install_file,755,$f,$(call program_path,$f)))
 	$(foreach f,$(DATA_FILES),$(call install_file,644,$(call source_of,$f),$(call destination_of,$f)))
 	$(foreach f,$(shell ls $(MAN_PAGES) 2>/dev/null),$(call install_file,644,$f,$(call man_path,$f)))
 	$(if $(shell ls -d '$(DESTDIR)$(CONFIG_FILE)' 2>/dev/null), \
 		@echo '  KEEP    $(DESTDIR)$(CONFIG_FILE)', \
 		$(call install_file,644,packaging/vfplug.yaml,$(CONFIG_FILE)))
 
-INSTALLED := $(addprefix $(BINDIR)/,$(notdir $(PROGRAMS))) \
+INSTALLED := $(foreach f,$(PROGRAMS),$(call program_path,$f)) \
 	$(foreach f,$(DATA_FILES),$(call destination_of,$f)) \
 	$(foreach f,$(MAN_PAGES),$(call man_path,$f))
 

@@ -78,7 +78,7 @@ $(BUILD)/obj/tests/%.o: private SOURCE_FLAGS += $(TEST_FLAGS)
 $(BUILD)/obj/tests/%.o: private COMPILE += $(TEST_CFLAGS)
 
 $(BUILD)/tests/parts.a: \
-		$(call objects,$(TEST_HELPERS) $(filter-out %/main.c,$(HOOK_SOURCES) $(CTL_SOURCES)))
+		$(call objects,$(TEST_HELPERS) $(filter-out %/main.c,$(HOOK_SOURCES) $(CNI_SOURCES) $(CTL_SOURCES)))
 	$(call say,AR) rm -f $@; $(AR) qcs $@ $^
 
 $(CMOCKA_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_ARCHIVES)

@@ -13,7 +13,7 @@ fuzz_FLAGS := $(ASAN_FLAGS) -fsanitize=fuzzer-no-link
 # A build with a sanitizer is the whole Makefile again, with other flags.
 variant = --no-print-directory BUILD=$(BUILD)/$(1) VARIANT_FLAGS='$($(1)_FLAGS)'
 in_faults = $(patsubst $(BUILD)/%,$(BUILD)/faults/%,$(1))
-CLIENTS := vfplugctl vfplug-hook
+CLIENTS := vfplugctl vfplug-hook vfplug-cni
 
 .PHONY: faults checked tsan programs daemon-only
 

@@ -2,6 +2,7 @@
 /* Where a source's word that a workload exists or is gone comes in. */
 #include "base/error.h"
 #include "base/text.h"
+#include "core/calls.h"
 #include "core/liveness.h"
 #include "core/reconcile.h"
 #include "core/reservation.h"
@@ -14,6 +15,9 @@
 #include "core/transition.h"
 
 #include "vfplug.h"
+
+#define HOST_REFUSAL \
+	"it is in the host's network namespace, the daemon's own, which never gets a device"
 
 /* A report, and what has been found out about it. */
 struct admission {
@@ -166,6 +170,8 @@ static int fill(struct workload *workload, struct admission *admission)
 	    text_replace(&owner->liveness_path, by_process ? NULL : admission->path.text) < 0 ||
 	    text_replace(&workload->unsupported, info->unsupported) < 0)
 		return -ENOMEM;
+	owner->is_pod = workload_is_pod(workload);
+	workload->unreported = has_flag(info, SOURCE_CALLS);
 	return pid ? liveness_add_process(workload, info->id, pid, info->bundle) : 0;
 }
 
@@ -207,7 +213,7 @@ static int create(struct core *core, struct admission *admission, struct workloa
 		reconcile_place(workload);
 	else if (damaged) /* It still has that lease's device, and must not get a second. */
 		workload_step(workload, WORKLOAD_ON_RECOVERED);
-	else
+	else if (!workload->unreported)
 		reconcile_begin(workload);
 	if (workload->request.relabelled)
 		workload_store(workload);
@@ -227,6 +233,48 @@ static int displace(struct workload *known, const struct admission *admission, s
 	return 0;
 }
 
+/* The report of a pod that has had only calls. What they have given it is not given again. */
+static int take_over(struct workload *workload, struct admission *admission, struct error *error)
+{
+	const struct workload_info *info = admission->info;
+	CLEANUP(strv_clear) struct strv held = { 0 };
+	CLEANUP(plan_clear) struct plan plan = { 0 };
+	struct request *request = &workload->request;
+	struct subject subject;
+	bool more;
+
+	calls_interrupt(workload);
+	labels_clear(&request->labels);
+	labels_clear(&request->annotations);
+	if (request_fill(request, info) < 0 || request_list_held(workload, &held) < 0 ||
+	    text_replace(&workload->unsupported, info->unsupported) < 0)
+		return error_no_memory(error);
+	request->labels_partial = workload->unreported = false;
+	workload->source = info->source;
+	TEXT_COPY(workload->owner.source, info->source->name);
+	workload->owner.is_pod = workload_is_pod(workload);
+	workload->file_stale = true;
+	for (size_t i = 0; i < workload->attachment_count; i++)
+		workload->attachments[i]->save_wanted = true;
+	core_schedule(workload->core);
+	/* That lease may be of the very policy that matches. */
+	if (damaged_leases_in(workload->core, workload->owner.netns_cookie) > 0)
+		return 0;
+	subject = request_subject(request, workload->core, workload->owner.namespace);
+	subject.held = &held;
+	more = request_match(request, workload->core->config, &subject, &plan, NULL) < 0 ||
+	       plan.count > 0;
+	strv_clear(&request->policies);
+	workload->owner.late = more && info->late;
+	if (!more)
+		return 0;
+	netns_close(&workload->netns);
+	workload->netns = admission->netns;
+	admission->netns.fd = -1;
+	reconcile_begin_reported(workload);
+	return 0;
+}
+
 static int place(struct core *core, struct admission *admission, struct workload *known,
 		 struct workload **ret, struct error *error)
 {
@@ -240,6 +288,11 @@ static int place(struct core *core, struct admission *admission, struct workload
 		r = join(there, admission, error);
 		*ret = there;
 		return r;
+	}
+	if (there && there->unreported && has_flag(info, SOURCE_PODS) &&
+	    text_equal(there->owner.id, info->id)) {
+		*ret = there;
+		return take_over(there, admission, error);
 	}
 	if (there && there == known) {
 		*ret = there;
@@ -271,7 +324,7 @@ static int admit(struct core *core, const struct workload_info *info, struct wor
 		admission.request.relabelled = true;
 		workload_end(TAKE_PTR(known));
 	}
-	if (known && has_flag(info, SOURCE_PODS)) {
+	if (known && has_flag(info, SOURCE_PODS) && !known->unreported) {
 		*ret = known;
 		return 0;
 	}
@@ -288,9 +341,7 @@ static int admit(struct core *core, const struct workload_info *info, struct wor
 	if (r == 0 && admission.netns.cookie == core->host.cookie) {
 		if (has_flag(info, SOURCE_PODS))
 			return 0;
-		r = error_set(
-			error, -EINVAL,
-			"it is in the host's network namespace, the daemon's own, which never gets a device");
+		r = error_set(error, -EINVAL, HOST_REFUSAL);
 	}
 	if (r == 0)
 		r = place(core, &admission, known, ret, error);
@@ -306,6 +357,33 @@ int core_workload_add(struct core *core, const struct workload_info *info, struc
 	if (*ret && (workload_is_idle(*ret) || workload_is_releasing(*ret)))
 		*ret = NULL;
 	return r;
+}
+
+int core_workload_open(struct core *core, const struct workload_info *info, struct workload *known,
+		       struct workload **ret, struct error *error)
+{
+	CLEANUP(admission_clear)
+	struct admission admission = { .info = info, .netns = NETNS_NONE };
+	const int r = open_namespace(core, &admission, error);
+	struct workload *there = r == 0 ? workload_in_netns(core, admission.netns.cookie) : NULL;
+
+	if (r < 0)
+		return r;
+	if (admission.netns.cookie == core->host.cookie)
+		return error_set(error, -EINVAL, HOST_REFUSAL);
+	if (there && there != known)
+		return error_set(error, -EEXIST, "the network namespace belongs to %s already",
+				 owner_title(&there->owner).text);
+	if (there) {
+		/* Its report would end it, calls and all. */
+		there->unreported |= there->awaits_report;
+		there->awaits_report = false;
+		*ret = there;
+		return 0;
+	}
+	if (known)
+		workload_end(known);
+	return create(core, &admission, ret, error);
 }
 
 void core_workload_remove(struct core *core, const struct source_type *source, const char *id)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "core/attachment_list.h"
 #include "core/availability.h"
+#include "core/call.h"
 #include "core/conflict.h"
 #include "core/allocator.h"
 #include "core/device.h"
@@ -18,26 +19,6 @@
 #include "ipam/cni_network.h"
 
 #include "vfplug.h"
-
-#define KEPT_LABEL_LENGTH 253
-
-/* A reload may ask for other labels on the metrics, so more are kept than are asked for now. */
-static int keep_labels(const struct workload *workload, struct labels *kept)
-{
-	const struct strv *wanted = &workload->core->config->metrics_pod_labels;
-
-	for (size_t i = 0; i < workload->request.labels.count; i++) {
-		const struct label *label = &workload->request.labels.items[i];
-		const bool fits = kept->count < LEASE_LABELS_MAX &&
-				  strlen(label->key) <= KEPT_LABEL_LENGTH &&
-				  strlen(label->value) <= KEPT_LABEL_LENGTH;
-
-		if ((fits || strv_contains(wanted, label->key)) &&
-		    labels_set(kept, label->key, label->value) < 0)
-			return -ENOMEM;
-	}
-	return 0;
-}
 
 static void describe_device(const struct device *device, struct lease *lease)
 {
@@ -83,13 +64,14 @@ static int make_lease(const struct workload *workload, const struct iface_reques
 		return -errno;
 	TEXT_FORMAT(lease->token, "%016" PRIx64, token);
 	TEXT_COPY(lease->boot_id, workload->core->boot_id);
-	lease->position = workload_is_adding(workload) ? request_free_position(workload)
-						       : (uint32_t)workload->attachment_count;
+	lease->position = request_free_position(workload);
 	lease->policy_hash = iface->policy->hash;
 	describe_device(device, lease);
-	if (keep_labels(workload, &lease->labels) < 0 ||
+	if (attachment_keep_labels(workload, &lease->labels) < 0 ||
 	    text_replace(&lease->pool, device->pool->name) < 0 ||
 	    text_replace(&lease->policy, iface->policy->name) < 0 ||
+	    text_replace(&lease->call, workload->call ? workload->call->key : NULL) < 0 ||
+	    text_replace(&lease->network_title, iface->network_title) < 0 ||
 	    owner_assign(&lease->owner, &workload->owner) < 0 ||
 	    settings_copy(&iface->settings, &lease->settings) < 0)
 		return -ENOMEM;

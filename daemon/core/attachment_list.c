@@ -8,6 +8,26 @@
 #include "core/workload.h"
 #include "store/lease_file.h"
 
+#define KEPT_LABEL_LENGTH 253
+
+/* A reload may ask for other labels on the metrics, so more are kept than are asked for now. */
+int attachment_keep_labels(const struct workload *workload, struct labels *kept)
+{
+	const struct strv *wanted = &workload->core->config->metrics_pod_labels;
+
+	for (size_t i = 0; i < workload->request.labels.count; i++) {
+		const struct label *label = &workload->request.labels.items[i];
+		const bool fits = kept->count < LEASE_LABELS_MAX &&
+				  strlen(label->key) <= KEPT_LABEL_LENGTH &&
+				  strlen(label->value) <= KEPT_LABEL_LENGTH;
+
+		if ((fits || strv_contains(wanted, label->key)) &&
+		    labels_set(kept, label->key, label->value) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 struct attachment *attachment_new(struct core *core, struct device *device,
 				  struct workload *workload, struct lease **lease)
 {
@@ -102,7 +122,9 @@ void attachment_save_owner(struct attachment *attachment)
 
 	if (!attachment->save_wanted || attachment_is_leaving(attachment) || attachment->op)
 		return;
-	if (owner_assign(&lease->owner, &attachment->workload->owner) == 0 &&
+	/* A call's lease is older than its workload's labels. */
+	if ((!lease->call || attachment_keep_labels(attachment->workload, &lease->labels) == 0) &&
+	    owner_assign(&lease->owner, &attachment->workload->owner) == 0 &&
 	    text_replace(&attachment->title, owner_title(&lease->owner).text) == 0 &&
 	    (!lease->baseline ||
 	     lease_file_save(attachment->core->paths.runtime_dir, lease, NULL) == 0))

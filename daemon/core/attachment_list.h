@@ -21,3 +21,5 @@ void attachment_release(struct attachment *attachment);
 void attachment_leave_workload(struct attachment *attachment);
 /* Stores a changed owner. While a job has the lease, attachment_advance() does so afterwards. */
 void attachment_save_owner(struct attachment *attachment);
+/* Adds those of the workload's labels that a lease keeps. */
+int attachment_keep_labels(const struct workload *workload, struct labels *kept);

@@ -42,6 +42,10 @@ struct workload_info {
  * -ENOENT: its namespace is gone. */
 int core_workload_add(struct core *core, const struct workload_info *info, struct workload **ret,
 		      struct error *error);
+/* For core/calls.h: the workload of that id in that namespace, or else a new and idle one.
+ * `known` is the one that has the id now, or NULL. */
+int core_workload_open(struct core *core, const struct workload_info *info, struct workload *known,
+		       struct workload **ret, struct error *error);
 /* "This workload is gone". An unknown one is no error. */
 void core_workload_remove(struct core *core, const struct source_type *source, const char *id);
 /* Every workload of the source but these is gone. */

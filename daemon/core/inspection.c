@@ -15,6 +15,7 @@
 #include "core/link_changes.h"
 #include "core/view.h"
 #include "core/waiter.h"
+#include "core/workload.h"
 #include "kernel/ip/pod_compare.h"
 #include "kernel/netlink/netlink.h"
 #include "kernel/pci/vf_statistics.h"

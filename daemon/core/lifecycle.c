@@ -12,6 +12,7 @@
 #include "core/address_spaces.h"
 #include "core/attachment.h"
 #include "core/attachment_job.h"
+#include "core/calls.h"
 #include "core/carrier.h"
 #include "core/cordon.h"
 #include "core/drift.h"
@@ -64,6 +65,7 @@ uint64_t backoff_next(uint64_t *backoff_usec, uint64_t min_usec, uint64_t max_us
 static void forget(struct workload *workload)
 {
 	liveness_clear(workload);
+	calls_clear(workload);
 	workload_free(workload);
 }
 

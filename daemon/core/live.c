@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/attachment.h"
+#include "core/call.h"
 #include "core/health.h"
 #include "core/request.h"
 #include "core/transition.h"
@@ -33,7 +34,12 @@ static bool is_adding(const struct workload *workload, const char *policy)
 
 bool live_is_adding(const struct workload *workload, const struct attachment *attachment)
 {
-	return is_adding(workload, attachment->lease->policy) && !attachment_is_leaving(attachment);
+	const struct lease *lease = attachment->lease;
+
+	if (!workload_is_adding(workload) || attachment_is_leaving(attachment))
+		return false;
+	return workload->call ? text_equal(lease->call ?: "", workload->call->key)
+			      : !lease->call && is_adding(workload, lease->policy);
 }
 
 static bool has_nodes(const struct workload *workload, const char *policy)
@@ -168,6 +174,8 @@ bool live_advance(struct workload *workload)
 	const struct policy *next = NULL;
 	struct subject subject;
 
+	if (workload->call || workload->unreported)
+		return false;
 	forget_dead_policies(workload);
 	note_revision(workload);
 	if ((workload->phase != WORKLOAD_IDLE && !workload_is_running(workload)) ||

@@ -101,7 +101,7 @@ static void add_network(struct json *networks, const struct workload *workload,
 		lease->settings.bond.leg ? bond_mac(attachment) : attachment_mac(attachment);
 	struct json *entry = json_add_object(networks, NULL);
 
-	json_add_text(entry, "name", lease->settings.network);
+	json_add_text(entry, "name", lease->network_title ?: lease->settings.network);
 	json_add_text(entry, "interface", settings_interface(&lease->settings));
 	add_addresses(entry, &lease->assigned);
 	if (lease->was_attached && mac.length)

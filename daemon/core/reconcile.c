@@ -7,6 +7,7 @@
 #include "core/allocate.h"
 #include "core/allocator.h"
 #include "core/attachment_list.h"
+#include "core/calls.h"
 #include "core/conflict.h"
 #include "core/container_edits.h"
 #include "core/health.h"
@@ -34,7 +35,7 @@ static void release_extra(struct workload *workload)
 		struct attachment *attachment = workload->attachments[i];
 
 		if (!attachment_is_leaving(attachment) && !live_is_adding(workload, attachment) &&
-		    (!workload_holds_devices(workload) ||
+		    (!(workload_holds_devices(workload) || attachment->lease->call) ||
 		     !request_has(&workload->request, attachment->lease)))
 			attachment_release(attachment);
 	}
@@ -52,6 +53,7 @@ static void release_all(struct workload *workload, enum workload_event event)
 		pointer_free(&workload->unreleased);
 	request_clear(&workload->request);
 	setbacks_clear(&workload->setbacks);
+	workload->unreported = false;
 	workload_step(workload, event);
 	release_extra(workload);
 }
@@ -82,6 +84,11 @@ static bool waits_for_predecessor(const struct workload *workload)
 	const struct core *core = workload->core;
 	const uint64_t cookie = workload->owner.netns_cookie;
 
+	/* Nor is the position of one without a link. */
+	for (size_t i = 0; workload->phase == WORKLOAD_PLANNING && i < workload->attachment_count;
+	     i++)
+		if (!request_has(&workload->request, workload->attachments[i]->lease))
+			return true;
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct attachment *attachment = core->devices[i]->attachment;
 
@@ -111,7 +118,9 @@ static void become_idle(struct workload *workload, enum workload_event event)
 	labels_clear(&workload->request.annotations);
 	strv_clear(&workload->request.policies);
 	workload_step(workload, event);
-	if (retries(workload))
+	if (workload->attachment_count > 0) /* Those of its calls. */
+		workload_step(workload, WORKLOAD_ON_RECOVERED);
+	else if (retries(workload))
 		netns_close(&workload->netns);
 	else
 		workload_end(workload);
@@ -129,7 +138,7 @@ static void retry_earlier(const struct workload *workload)
 			continue;
 		if (earlier->phase == WORKLOAD_PLANNING)
 			advance_planning(earlier);
-		else if (retries(earlier) && earlier->attachment_count == 0 &&
+		else if (retries(earlier) && request_count_own(earlier) == 0 &&
 			 (earlier->phase == WORKLOAD_FAILED ||
 			  earlier->phase == WORKLOAD_ROLLING_BACK))
 			reconcile_begin(earlier);
@@ -140,19 +149,26 @@ static int match(struct workload *workload, bool overdue, struct plan *ret, stru
 {
 	struct subject subject =
 		request_subject(&workload->request, workload->core, workload->owner.namespace);
+	CLEANUP(strv_clear) struct strv held = { 0 };
 	struct current_labels current;
 	int r;
 
 	if (workload->trial)
 		return trial_plan(workload, ret, error);
 	if (workload_is_adding(workload)) {
-		r = live_match(workload, ret, error);
+		r = workload->call ? calls_match(workload, ret, error)
+				   : live_match(workload, ret, error);
 		return r == -EAGAIN && overdue ? -ETIME : r;
 	}
 	/* At the first try, its report is at least as new. */
 	if (workload->reason && request_current_labels(workload, &current))
 		subject.live_labels = current.labels;
+	if (request_list_held(workload, &held) < 0)
+		return error_no_memory(error);
+	subject.held = &held;
 	r = request_match(&workload->request, workload->core->config, &subject, ret, error);
+	if (r == 0 && workload->attachment_count > 0 && request_make_room(workload) < 0)
+		return error_no_memory(error);
 	workload->undecided = r == -EACCES;
 	if (!workload->undecided || !subject.namespace_labels.expected || overdue)
 		return r;
@@ -188,10 +204,15 @@ static int allocate(struct workload *workload, bool overdue, struct error *error
 	return r == -EAGAIN ? -EBUSY : r;
 }
 
+static int commit_addition(struct workload *workload, struct error *error)
+{
+	return workload->call ? calls_commit(workload, error) : live_commit(workload, error);
+}
+
 static void place_addition(struct workload *workload, bool empty)
 {
 	struct error error;
-	const int r = empty ? live_commit(workload, &error) : live_prepare(workload, &error);
+	const int r = empty ? commit_addition(workload, &error) : live_prepare(workload, &error);
 
 	if (r < 0)
 		fail(workload, r, error.message, false);
@@ -218,7 +239,7 @@ static void advance_planning(struct workload *workload)
 		fail(workload, r, error.message, false);
 	} else if (workload_is_adding(workload)) {
 		place_addition(workload, workload->attachment_count == count_before);
-	} else if (workload->attachment_count == 0) {
+	} else if (workload->attachment_count == count_before) {
 		become_idle(workload, WORKLOAD_ON_NO_MATCH);
 	} else {
 		workload->file_stale = true;
@@ -249,14 +270,21 @@ void reconcile_begin(struct workload *workload)
 	plan_again(workload, WORKLOAD_ON_TRY);
 }
 
+void reconcile_begin_reported(struct workload *workload)
+{
+	restart_clock(workload);
+	workload->replans = 0;
+	plan_again(workload, WORKLOAD_ON_REPORTED);
+}
+
 static void begin_addition(struct workload *workload)
 {
 	const bool idle = workload->phase == WORKLOAD_IDLE;
 	struct error error;
 	int r;
 
-	workload->request.relabelled = true;
-	workload->request.bare |= idle;
+	workload->request.relabelled |= !workload->call;
+	workload->request.bare |= idle && !workload->unreported;
 	workload->owner.late &= !idle;
 	restart_clock(workload);
 	workload->replans = 0;
@@ -332,7 +360,7 @@ static void advance_attaching(struct workload *workload)
 			time_out(workload, pending);
 		return;
 	}
-	r = workload_is_adding(workload) ? live_commit(workload, &error)
+	r = workload_is_adding(workload) ? commit_addition(workload, &error)
 					 : network_status_write(workload, &error);
 	if (r < 0) {
 		fail(workload, r, error.message, false);
@@ -369,7 +397,7 @@ static bool finish_release(struct workload *workload)
 
 bool reconcile_workload(struct workload *workload)
 {
-	const bool more = live_advance(workload);
+	const bool more = calls_advance(workload) || live_advance(workload);
 
 	if (workload->status_stale)
 		network_status_write(workload, NULL);
@@ -379,8 +407,12 @@ bool reconcile_workload(struct workload *workload)
 		begin_addition(workload);
 
 	switch (workload->phase) {
+	case WORKLOAD_IDLE:
+		if (workload->unreported && !retries(workload) && workload->call_count == 0)
+			workload_end(workload);
+		break;
 	case WORKLOAD_READY:
-		if (workload->request.relabelled && workload->attachment_count == 0 &&
+		if (workload->attachment_count == 0 && workload->call_count == 0 &&
 		    workload->setbacks.count == 0 && request_count_missing(workload) == 0)
 			become_idle(workload, WORKLOAD_ON_RELEASED);
 		break;
@@ -394,11 +426,11 @@ bool reconcile_workload(struct workload *workload)
 		advance_attaching(workload);
 		break;
 	case WORKLOAD_REPLANNING:
-		if (workload->attachment_count == 0)
+		if (request_count_own(workload) == 0)
 			plan_again(workload, WORKLOAD_ON_RELEASED);
 		break;
 	case WORKLOAD_ROLLING_BACK:
-		if (workload->attachment_count == 0)
+		if (request_count_own(workload) == 0)
 			finish_rollback(workload);
 		break;
 	case WORKLOAD_FAILED:

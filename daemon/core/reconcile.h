@@ -11,6 +11,8 @@
 
 /* Starts an attach, and reserves its devices at once if it can. */
 void reconcile_begin(struct workload *workload);
+/* The same for one that has had only calls. */
+void reconcile_begin_reported(struct workload *workload);
 /* A container has started with the devices that were reserved for it. */
 void reconcile_place(struct workload *workload);
 /* Releases everything. One that its source would bring back stays known, over restarts too. */

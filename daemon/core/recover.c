@@ -56,6 +56,7 @@ static int revive(struct core *core, const struct owner *owner, struct workload 
 		return r == -ESRCH ? 0 : r;
 	}
 	workload_step(workload, WORKLOAD_ON_RECOVERED);
+	workload->file_stale = true; /* until take_file() has one that fits */
 	*ret = workload;
 	return 0;
 }
@@ -80,6 +81,14 @@ static int take_entry(struct lease_file_entry *entry, void *userdata)
 	    !(source_named(core, lease->owner.source)->flags & SOURCE_TRIALS) &&
 	    (lease->phase == LEASE_ATTACHED || lease->phase == LEASE_ATTACHING))
 		r = revive(core, &lease->owner, &workload);
+	/* A call's lease may be from before the pod was reported. */
+	if (r == 0 && workload && !lease->call && request_count_own(workload) == 0 &&
+	    workload->attachment_count > 0) {
+		workload->source = source_named(core, lease->owner.source);
+		TEXT_COPY(workload->owner.source, lease->owner.source);
+		workload->owner.interface_count = lease->owner.interface_count;
+		workload->owner.late = lease->owner.late;
+	}
 	if (r < 0)
 		return r;
 	return attachment_recover(core, device, workload, &entry->lease);
@@ -102,11 +111,12 @@ static bool fits_leases(const struct workload_file *file, const struct workload 
 		const struct lease *lease = workload->attachments[i]->lease;
 
 		if (!strv_contains(&file->tokens, lease->token) ||
-		    !(request->detached || request->relabelled || request_has(request, lease)))
+		    !(request->detached || request->relabelled || lease->call ||
+		      request_has(request, lease)))
 			return false;
 	}
-	return request->detached || request->relabelled ||
-	       request->policies.count == workload->owner.interface_count;
+	return request->detached || request->relabelled || request_count_own(workload) == 0 ||
+	       request_count_wanted(request) == workload->owner.interface_count;
 }
 
 static void drop_ended_containers(struct health *health)
@@ -142,6 +152,7 @@ static void take_file(struct core *core, uint64_t cookie)
 	drop_ended_containers(&file.health);
 	workload->request = file.request;
 	workload->health = file.health;
+	workload->file_stale = false;
 	file.request = (struct request){ 0 };
 	file.health = (struct health){ 0 };
 }
@@ -162,13 +173,28 @@ static int request_from_leases(struct workload *workload)
 		       request->policies.count < MIN(lease->position, VFPLUG_INTERFACES_MAX))
 			r = strv_add(&request->policies, "");
 		if (r == 0)
-			r = strv_add(&request->policies, lease->policy);
+			r = strv_add(&request->policies, lease->call ? REQUEST_GAP : lease->policy);
+		if (r == 0 && lease->call && !request_has(request, lease))
+			r = strv_add(&request->calls, lease->call);
 	}
-	while (r == 0 && request->policies.count <
+	while (r == 0 && request_count_wanted(request) <
 				 MIN(workload->owner.interface_count, VFPLUG_INTERFACES_MAX))
 		r = strv_add(&request->policies, "");
-	workload->file_stale = true;
 	return r;
+}
+
+/* Nobody would repeat its calls, so it keeps their leases whatever became of the others. Its labels
+ * are matched again when it is next reported. */
+static void keep_calls(struct workload *workload)
+{
+	if (request_count_missing(workload) >
+	    damaged_leases_in(workload->core, workload->owner.netns_cookie)) {
+		strv_clear(&workload->request.policies);
+		workload->file_stale = true;
+	}
+	workload->unreported = request_count_wanted(&workload->request) == 0;
+	if (workload->unreported)
+		workload->owner.interface_count = 0;
 }
 
 static int resume(struct workload *workload)
@@ -186,10 +212,11 @@ static int resume(struct workload *workload)
 	}
 	qsort(workload->attachments, workload->attachment_count, sizeof(*workload->attachments),
 	      compare_position);
-	if (workload->request.policies.count == 0 && !workload->request.relabelled &&
-	    request_from_leases(workload) < 0)
+	if (workload->file_stale && request_from_leases(workload) < 0)
 		return -ENOMEM;
 	workload->edits_sent = workload->unchecked = true;
+	if (workload->request.calls.count > 0 || request_count_own(workload) == 0)
+		keep_calls(workload);
 	if (request_count_missing(workload) == 0) {
 		network_status_write(workload, NULL);
 	} else if (request_count_missing(workload) >

@@ -64,26 +64,82 @@ int request_match(struct request *request, const struct config *config,
 	return r;
 }
 
+static bool has_lease_at(const struct workload *workload, uint32_t position)
+{
+	for (size_t i = 0; i < workload->attachment_count; i++)
+		if (workload->attachments[i]->lease->position == position)
+			return true;
+	return false;
+}
+
+int request_make_room(struct workload *workload)
+{
+	CLEANUP(strv_clear) struct strv spread = { 0 };
+	struct strv *policies = &workload->request.policies;
+
+	for (size_t i = 0; i < policies->count;)
+		if (strv_add(&spread, has_lease_at(workload, (uint32_t)spread.count)
+					      ? REQUEST_GAP
+					      : policies->items[i++]) < 0)
+			return -ENOMEM;
+	strv_clear(policies);
+	*policies = TAKE_STRUCT(spread);
+	return 0;
+}
+
+int request_list_held(const struct workload *workload, struct strv *policies)
+{
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct lease *lease = workload->attachments[i]->lease;
+
+		if (request_has(&workload->request, lease) && strv_add(policies, lease->policy) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+size_t request_count_own(const struct workload *workload)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < workload->attachment_count; i++)
+		count += !workload->attachments[i]->lease->call;
+	return count;
+}
+
+size_t request_count_wanted(const struct request *request)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < request->policies.count; i++)
+		count += !text_equal(request->policies.items[i], REQUEST_GAP);
+	return count;
+}
+
 bool request_has(const struct request *request, const struct lease *lease)
 {
+	if (lease->call)
+		return strv_contains(&request->calls, lease->call);
 	return lease->position < request->policies.count &&
 	       text_equal(request->policies.items[lease->position], lease->policy);
 }
 
 bool request_covers(const struct request *request, const struct lease *lease)
 {
-	return !request->relabelled || request_has(request, lease);
+	return !(request->relabelled || lease->call) || request_has(request, lease);
 }
 
 size_t request_count_missing(const struct workload *workload)
 {
 	const struct request *request = &workload->request;
-	size_t wanted = 0, held = 0;
+	const size_t wanted = request_count_wanted(request);
+	size_t held = 0;
 
-	for (size_t i = 0; i < request->policies.count; i++)
-		wanted += !text_equal(request->policies.items[i], REQUEST_GAP);
-	for (size_t i = 0; i < workload->attachment_count; i++)
-		held += request_covers(request, workload->attachments[i]->lease);
+	for (size_t i = 0; i < workload->attachment_count; i++) {
+		const struct lease *lease = workload->attachments[i]->lease;
+
+		held += !lease->call && request_covers(request, lease);
+	}
 	return wanted > held ? wanted - held : 0;
 }
 
@@ -91,10 +147,9 @@ static bool is_taken(const struct workload *workload, uint32_t position)
 {
 	const struct strv *policies = &workload->request.policies;
 
-	for (size_t i = 0; i < workload->attachment_count; i++)
-		if (workload->attachments[i]->lease->position == position)
-			return true;
-	return position < policies->count && !text_equal(policies->items[position], REQUEST_GAP);
+	return has_lease_at(workload, position) ||
+	       (workload_is_adding(workload) && position < policies->count &&
+		!text_equal(policies->items[position], REQUEST_GAP));
 }
 
 uint32_t request_free_position(const struct workload *workload)

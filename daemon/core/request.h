@@ -17,10 +17,18 @@ bool request_current_labels(const struct workload *workload, struct current_labe
 /* Sets its policies from its subject. Returns what plan_match() does. */
 int request_match(struct request *request, const struct config *config,
 		  const struct subject *subject, struct plan *ret, struct error *error);
+/* Leaves the positions of its calls' leases out of the policies that were just set. */
+int request_make_room(struct workload *workload);
+/* Appends the policies of the interfaces that it has and keeps. */
+int request_list_held(const struct workload *workload, struct strv *policies);
+/* How many of its leases are not a call's. */
+size_t request_count_own(const struct workload *workload);
+/* How many interfaces its policies have. */
+size_t request_count_wanted(const struct request *request);
 bool request_has(const struct request *request, const struct lease *lease);
-/* False for a lease that a live policy is yet to add, or is taking back. */
+/* False for a lease that a live policy or a call is yet to add, or is taking back. */
 bool request_covers(const struct request *request, const struct lease *lease);
 /* How many of its interfaces have no lease. */
 size_t request_count_missing(const struct workload *workload);
-/* The lowest position that neither the request nor a lease has. */
+/* The lowest position that no lease has, nor, for an addition, the request. */
 uint32_t request_free_position(const struct workload *workload);

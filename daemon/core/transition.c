@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/allocator.h"
+#include "core/call.h"
 #include "core/waiter.h"
 
 #define REPLANS_MAX 3
@@ -38,6 +39,18 @@ static void fail_addition(struct workload *workload, const char *message)
 	workload_step(workload, WORKLOAD_ON_FAILURE);
 }
 
+/* calls_advance() tells the caller, or tries again. */
+static void fail_call(struct workload *workload, int code, const char *message, bool try_another)
+{
+	struct call *call = workload->call;
+
+	log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL, "%s", message);
+	call->failure = error_set(&call->error, code, "%s", message);
+	call->try_another = try_another;
+	workload->lacks_devices = false;
+	workload_step(workload, WORKLOAD_ON_FAILURE);
+}
+
 void workload_fail(struct workload *workload, int code, const char *step, const char *message,
 		   bool try_another)
 {
@@ -50,7 +63,10 @@ void workload_fail(struct workload *workload, int code, const char *step, const 
 		return;
 	if (workload_is_adding(workload)) {
 		workload->core->statistics.failures[kind]++;
-		fail_addition(workload, message);
+		if (workload->call)
+			fail_call(workload, code, message, try_another);
+		else
+			fail_addition(workload, message);
 		return;
 	}
 	if (try_another && !workload->edits_sent && workload->replans++ < REPLANS_MAX) {

@@ -6,6 +6,8 @@
 #include "core/allocator.h"
 #include "core/trial.h"
 
+#include "vfplug.h"
+
 struct workload *workload_new(struct core *core, const struct source_type *source)
 {
 	struct workload *workload = malloc(sizeof(*workload));
@@ -80,7 +82,11 @@ struct netns_path workload_netns_path(const struct workload *workload)
 
 bool workload_is_pod(const struct workload *workload)
 {
-	return workload->source->flags & SOURCE_PODS;
+	const char *namespace = workload->owner.namespace ?: "";
+
+	return workload->source->flags & SOURCE_PODS &&
+	       !(workload->source->flags & SOURCE_CALLS &&
+		 text_equal(namespace, VFPLUG_LOCAL_NAMESPACE));
 }
 
 struct trial *workload_trial(const struct workload *workload)

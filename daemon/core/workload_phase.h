@@ -34,6 +34,7 @@ enum workload_event {
 	WORKLOAD_ON_DETACH,
 	WORKLOAD_ON_END,
 	WORKLOAD_ON_MORE, /* it runs, and has come to match a live policy */
+	WORKLOAD_ON_REPORTED, /* its labels have come, after its calls, and a policy matches */
 	WORKLOAD_EVENT_COUNT,
 };
 
