@@ -2,6 +2,7 @@
 #include <linux/netlink.h>
 
 #include "attach/provision.h"
+#include "attach/steps.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "kernel/netlink/netlink.h"
@@ -9,6 +10,7 @@
 #include "kernel/pci/pci_function.h"
 #include "kernel/pci/switchdev.h"
 #include "kernel/scan/card.h"
+#include "store/mtu_change.h"
 
 static int check_pf(const struct device_info *pf, uint32_t num_vfs, struct error *error)
 {
@@ -119,4 +121,52 @@ int provision_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *er
 			return r;
 	}
 	return num_vfs > 0 ? make_vfs(&pf.hardware, num_vfs, error) : 0;
+}
+
+static int write_mtu(const struct device_info *pf, uint32_t mtu, struct error *error)
+{
+	CLEANUP(netlink_free) struct netlink *netlink = NULL;
+	CLEANUP(link_clear) struct link link = { 0 };
+	int r = netlink_open(-1, NETLINK_ROUTE, &netlink);
+
+	if (r < 0)
+		return error_errno(error, r, "cannot open rtnetlink");
+	r = link_set_mtu(netlink, pf->ifindex, mtu, error)
+		    ?: link_get(netlink, pf->ifindex, &link, error);
+	if (r == 0 && link.mtu != mtu)
+		return error_set(error, -ERANGE, "driver %s made it %u", pf->hardware.driver,
+				 link.mtu);
+	return r;
+}
+
+int provision_mtu(const struct paths *paths, const char *pf_address,
+		  const struct mtu_change *change, struct mtu_change *stored, struct error *error)
+{
+	CLEANUP(fd_close) int lock = pf_lock(paths, pf_address, error);
+	const bool is_last = change->to == change->original;
+	struct device_info pf;
+	int r = lock < 0 ? lock : scan_one(pf_address, &pf, error);
+
+	if (r < 0)
+		return r;
+	if (pf.mtu != change->from)
+		return error_set(error, -EAGAIN, "someone else has just changed it");
+	if (pf.max_mtu && change->to > pf.max_mtu)
+		return error_set(error, -ERANGE, "driver %s takes at most %u", pf.hardware.driver,
+				 pf.max_mtu);
+	/* The way back needs no room on the disk: the file that is there covers it. */
+	if (!is_last) {
+		r = mtu_change_save(paths->runtime_dir, pf_address, change, error);
+		if (r < 0)
+			return r;
+		*stored = *change;
+	}
+	r = change->to == change->from ? 0 : write_mtu(&pf, change->to, error);
+	if (r < 0 || !is_last)
+		return r;
+	r = mtu_change_remove(paths->runtime_dir, pf_address);
+	if (r < 0)
+		return error_errno(error, r, "cannot remove its record");
+	*stored = (struct mtu_change){ 0 };
+	return 0;
 }

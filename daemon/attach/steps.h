@@ -25,8 +25,9 @@ struct step {
 
 extern const struct step step_record, step_mark, step_host_addresses, step_names, step_attributes,
 	step_programs, step_vfio, step_guid, step_vf, step_mac, step_rdma_return, step_move,
-	step_macvlan, step_rdma, step_counters, step_bond, step_vrf, step_sysctls, step_up,
-	step_ipam, step_addresses, step_routes, step_announce, step_verbs, step_commit;
+	step_macvlan, step_rdma, step_counters, step_bond, step_vrf, step_tuning, step_sysctls,
+	step_up, step_interrupts, step_ipam, step_addresses, step_routes, step_announce, step_verbs,
+	step_commit;
 
 /* A kind names the groups that it has, so a new step reaches every kind that it suits. */
 enum step_group {

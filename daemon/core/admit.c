@@ -154,8 +154,8 @@ static int fill(struct workload *workload, struct admission *admission)
 	workload->netns = admission->netns;
 	admission->netns.fd = -1;
 	workload->no_device_nodes = by_process && !owner->reservation;
-	if (pid && !has_flag(info, SOURCE_PODS))
-		numa_nodes_of_process(pid, &workload->numa_nodes);
+	if (pid && !has_flag(info, SOURCE_PODS) && numa_cpus_of_process(pid, &workload->cpus) == 0)
+		numa_nodes_of_cpus(workload->cpus, &workload->numa_nodes);
 	/* A reservation keeps the policies that its devices were chosen for. */
 	labels_clear(&workload->request.labels);
 	labels_clear(&workload->request.annotations);

@@ -17,6 +17,8 @@
 #include "core/trial.h"
 #include "core/workload.h"
 #include "ipam/cni_network.h"
+#include "kernel/pci/numa.h"
+#include "model/tuning.h"
 
 #include "vfplug.h"
 
@@ -156,6 +158,29 @@ static int add_ipam_routing(struct plan *plan, struct error *error)
 	return r;
 }
 
+/* Once the allocators have told what they know of its CPUs. */
+static int settle_interrupts(const struct workload *workload, struct plan *plan,
+			     struct error *error)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct iface_request *iface = &plan->ifaces[i];
+		struct tuning *tuning = iface->settings.tuning;
+
+		if (!tuning || !tuning->irqs_follow_workload)
+			continue;
+		if (!iface->cpus || !numa_is_pinned(iface->cpus))
+			return error_set(
+				error, -ENODATA, "policy %s has irqAffinity: workload, and %s",
+				iface->policy->name,
+				workload_is_pod(workload)
+					? "the pod has no dedicated CPUs that sources.kubelet knows of"
+					: "the workload is not pinned to some of the CPUs");
+		if (text_replace(&tuning->irq_cpus, iface->cpus) < 0)
+			return error_no_memory(error);
+	}
+	return 0;
+}
+
 int allocate_devices(struct workload *workload, struct plan *plan, struct error *error)
 {
 	CLEANUP(candidates_clear) struct candidates candidates = { 0 };
@@ -169,6 +194,7 @@ int allocate_devices(struct workload *workload, struct plan *plan, struct error 
 	if (r < 0)
 		return error_errno(error, r, "cannot list the workload's links");
 	for (size_t i = 0; i < plan->count; i++) {
+		plan->ifaces[i].cpus = workload->cpus;
 		plan->ifaces[i].numa_nodes = workload->numa_nodes;
 		plan->ifaces[i].numa_unknown =
 			workload_is_pod(workload)
@@ -185,6 +211,8 @@ int allocate_devices(struct workload *workload, struct plan *plan, struct error 
 	r = workload->trial
 		    ? trial_narrow(workload, &candidates, error)
 		    : allocators_constrain(core, &workload->owner, plan, &candidates, error);
+	if (r == 0)
+		r = settle_interrupts(workload, plan, error);
 	if (r == 0)
 		r = plan_choose(plan, candidates.items, candidates.count, NULL, error);
 	if (r == 0 && workload->no_device_nodes)

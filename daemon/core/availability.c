@@ -6,6 +6,7 @@
 #include "core/attachment.h"
 #include "core/cordon.h"
 #include "core/num_vfs.h"
+#include "core/pf_mtu.h"
 #include "core/provision.h"
 #include "core/shares.h"
 #include "core/workload.h"
@@ -37,7 +38,7 @@ const char *device_closed_reason(const struct core *core, const struct device *d
 						   : "it has no carrier";
 	if (num_vfs_pf_is_busy(core, device))
 		return "the number of VFs on its PF is being changed";
-	return pool_rdma_reason(core, device->pool);
+	return pf_mtu_reason(core, device) ?: pool_rdma_reason(core, device->pool);
 }
 
 /* What keeps a device from being given away does not count for one that is shared. */

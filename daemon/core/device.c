@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "core/attachment.h"
 #include "kernel/pci/pci_function.h"
+#include "store/mtu_change.h"
 
 size_t device_position(const struct core *core, const char *id)
 {
@@ -35,8 +36,10 @@ struct device *device_ensure(struct core *core, const char *id)
 	TEXT_COPY(device->info.hardware.id, id);
 	TEXT_COPY(device->share_of, hardware_hca_of(id).text);
 	device->info.hardware.numa_node = -1;
-	if (pci_function_is_address(id))
+	if (pci_function_is_address(id)) {
 		device->original_driver = original_driver_load(core->paths.runtime_dir, id);
+		device->mtu_change = mtu_change_load(core->paths.runtime_dir, id);
+	}
 	core->devices[i] = device;
 	return device;
 }

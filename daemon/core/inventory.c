@@ -12,6 +12,7 @@
 #include "core/shares.h"
 #include "kernel/scan/card.h"
 #include "plan/select.h"
+#include "store/mtu_change.h"
 
 #include "vfplug.h"
 
@@ -26,6 +27,7 @@ static void device_free(struct device *device)
 	attachment_free(device->attachment);
 	free(device->lease_error);
 	free(device->num_vfs_error);
+	free(device->mtu_error);
 	free(device->provision_error);
 	free(device);
 }
@@ -39,6 +41,8 @@ void inventory_prune(struct core *core)
 			continue;
 		if (device->original_driver.known)
 			original_driver_remove(core->paths.runtime_dir, device->id);
+		if (device->mtu_change.original)
+			mtu_change_remove(core->paths.runtime_dir, device->id);
 		device_free(device);
 		ARRAY_REMOVE(core->devices, core->device_count, i);
 	}

@@ -22,6 +22,7 @@
 #include "core/link_check.h"
 #include "core/liveness.h"
 #include "core/num_vfs.h"
+#include "core/pf_mtu.h"
 #include "core/provision.h"
 #include "core/reconcile.h"
 #include "core/recover.h"
@@ -92,6 +93,7 @@ static void reconcile_devices(void *userdata)
 		struct device *device = core->devices[i];
 
 		carrier_advance_pf(core, device);
+		pf_mtu_advance(core, device);
 		num_vfs_advance(core, device);
 		provision_advance(core, device);
 		repair_advance(core, device);
@@ -238,6 +240,8 @@ void core_set_config(struct core *core, const struct config *config)
 		pointer_free(&core->devices[i]->num_vfs_error);
 		core->devices[i]->num_vfs_retry_usec = 0;
 		core->devices[i]->num_vfs_written = false;
+		pointer_free(&core->devices[i]->mtu_error);
+		core->devices[i]->mtu_retry_usec = 0;
 		pointer_free(&core->devices[i]->provision_error);
 		core->devices[i]->provision_retry_usec = 0;
 	}
@@ -285,7 +289,7 @@ bool core_is_settled(const struct core *core)
 {
 	const struct observer *observer;
 
-	if (num_vfs_is_changing(core) || provision_is_pending(core) ||
+	if (num_vfs_is_changing(core) || pf_mtu_is_changing(core) || provision_is_pending(core) ||
 	    uppers_loader_is_running(core))
 		return false;
 	LIST_FOREACH(observer, &core->observers, link)

@@ -21,8 +21,24 @@ struct num_vfs_job {
 
 static const struct job_type num_vfs_job;
 
-/* The number to change to, or -1. */
-static int32_t change_under(const struct config *config, const struct device *pf)
+const char *num_vfs_why_kept(const struct config *config, const struct device *pf)
+{
+	const struct pool *pool;
+
+	if (select_names_pf(config, &pf->info.hardware))
+		return NULL;
+	if (pf->info.default_route)
+		return "it carries a default route, so only a pool that has it in pfNames or rootDevices may change it";
+	if (pf->info.enslaved)
+		return "it is enslaved, so only a pool that has it in pfNames or rootDevices may change it";
+	pool = select_pool(config, &pf->info.hardware);
+	if (pool && pool->mode == POOL_HOST_DEVICE)
+		return "a hostDevice pool lends it whole, so only a pool that has it in pfNames or rootDevices may change it";
+	return NULL;
+}
+
+/* The config's number if the PF has another, or else -1. */
+static int32_t other_number(const struct config *config, const struct device *pf)
 {
 	int32_t wanted;
 
@@ -31,6 +47,14 @@ static int32_t change_under(const struct config *config, const struct device *pf
 		return -1;
 	wanted = select_num_vfs(config, &pf->info.hardware);
 	return wanted == (int32_t)pf->info.num_vfs ? -1 : wanted;
+}
+
+/* The number to change to, or -1. */
+static int32_t change_under(const struct config *config, const struct device *pf)
+{
+	const int32_t wanted = other_number(config, pf);
+
+	return wanted >= 0 && num_vfs_why_kept(config, pf) ? -1 : wanted;
 }
 
 static int32_t wanted_change(const struct core *core, const struct device *pf)
@@ -185,13 +209,18 @@ static const struct job_type num_vfs_job = {
 
 void num_vfs_advance(struct core *core, struct device *pf)
 {
-	const int32_t wanted = wanted_change(core, pf);
+	const int32_t wanted = other_number(core->config, pf);
+	const char *kept = wanted >= 0 ? num_vfs_why_kept(core->config, pf) : NULL;
 	const struct device *user;
 	struct num_vfs_job job = { .core = core, .pf = pf, .wanted = (uint32_t)wanted };
 
 	if (wanted < 0) {
 		pf->num_vfs_written = false;
 		pointer_free(&pf->num_vfs_error);
+		return;
+	}
+	if (kept) {
+		report(pf, (uint32_t)wanted, kept);
 		return;
 	}
 	if (pf->busy || core->scans_done <= core->num_vfs_stale_through || device_is_settling(pf) ||
@@ -239,9 +268,10 @@ static bool names_pf(const struct pf_selectors *selectors, const char *pf)
 	return false;
 }
 
-static bool is_named(const struct pool *pool, const struct device *pf)
+static bool is_pf_of(const struct pool *pool, const struct device *pf)
 {
-	return names_pf(&pool->selectors.pf_names, pf->info.hardware.name) ||
+	return pool_num_vfs_on(pool, &pf->info.hardware) >= 0 ||
+	       names_pf(&pool->selectors.pf_names, pf->info.hardware.name) ||
 	       names_pf(&pool->selectors.root_devices, pf->id);
 }
 
@@ -250,7 +280,7 @@ const char *num_vfs_problem(const struct core *core, const struct pool *pool)
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct device *pf = core->devices[i];
 
-		if (pf->num_vfs_error && is_named(pool, pf))
+		if (pf->num_vfs_error && is_pf_of(pool, pf))
 			return pf->num_vfs_error;
 	}
 	return NULL;
@@ -263,7 +293,7 @@ const char *num_vfs_awaited_pf(const struct core *core, const struct pool *pool)
 	for (size_t i = 0; i < core->device_count; i++) {
 		const struct device *pf = core->devices[i];
 
-		if (is_named(pool, pf) && waits_for_drain(core, core->config, pf, &cause))
+		if (is_pf_of(pool, pf) && waits_for_drain(core, core->config, pf, &cause))
 			return pf->info.hardware.name;
 	}
 	return NULL;

@@ -15,6 +15,7 @@
 #include "core/live.h"
 #include "core/liveness.h"
 #include "core/num_vfs.h"
+#include "core/pf_mtu.h"
 #include "core/provision.h"
 #include "core/request.h"
 #include "core/transition.h"
@@ -199,7 +200,8 @@ static int allocate(struct workload *workload, bool overdue, struct error *error
 	workload->lacks_devices = r == -ENOSPC || r == -EADDRINUSE;
 	/* The event for a device that has just appeared may not have been read yet. */
 	if (r == -ENOSPC && !overdue &&
-	    (!scan_is_fresh(workload) || num_vfs_is_changing(core) || provision_is_pending(core)))
+	    (!scan_is_fresh(workload) || num_vfs_is_changing(core) || pf_mtu_is_changing(core) ||
+	     provision_is_pending(core)))
 		return -EAGAIN;
 	return r == -EAGAIN ? -EBUSY : r;
 }

@@ -26,6 +26,7 @@ static int fill(struct workload *workload, const struct workload_info *info)
 	if (text_replace(&owner->id, info->id ? info->id : "") < 0 ||
 	    text_replace(&owner->namespace, info->namespace) < 0 ||
 	    text_replace(&owner->name, info->name) < 0 ||
+	    text_replace(&workload->cpus, info->cpus) < 0 ||
 	    text_replace(&workload->unsupported, info->unsupported) < 0)
 		return -ENOMEM;
 	return request_fill(&workload->request, info);

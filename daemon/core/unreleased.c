@@ -31,6 +31,8 @@ static const char *reason_of(const struct core *core, const struct device *devic
 {
 	const char *reason;
 
+	if (device->mtu_change.original && device->present && device->info.ifindex)
+		return device->mtu_error ?: "it keeps its pfMtu while one of its VFs is leased";
 	if (device_lease(device) == DEVICE_UNLEASED &&
 	    !(device->original_driver.known && device->present))
 		return NULL;

@@ -41,6 +41,7 @@ void workload_free(struct workload *workload)
 	setbacks_clear(&workload->setbacks);
 	free(workload->adding);
 	free(workload->attachments);
+	free(workload->cpus);
 	free(workload->unsupported);
 	free(workload->reason);
 	free(workload->unreleased);

@@ -64,7 +64,8 @@ static bool selectors_hold(const struct selectors *selectors, const struct hardw
 	       glob_holds(&selectors->if_names, hardware->name) &&
 	       mac_holds(&selectors->mac_addresses, &hardware->mac) &&
 	       pci_id_holds(&selectors->vendors, hardware, hardware->vendor) &&
-	       pci_id_holds(&selectors->devices, hardware, hardware->device);
+	       pci_id_holds(&selectors->devices, hardware, hardware->device) &&
+	       pci_id_holds(&selectors->pf_devices, hardware, hardware->pf_device);
 }
 
 bool pool_would_select(const struct pool *pool, const struct hardware *hardware)
@@ -105,30 +106,67 @@ const struct pool *select_pool_as_found(const struct config *config,
 		       ?: select_pool(config, hardware);
 }
 
-/* A VF has its PF's vendor and link type, so a pool that could never take the VFs makes none. The
- * other selectors describe VFs that do not exist yet. */
-static bool names_pf(const struct selectors *selectors, const struct hardware *pf)
+static bool has_pf_names(const struct pool *pool)
 {
-	return (selectors->pf_names.count || selectors->root_devices.count) &&
+	return pool->selectors.pf_names.count || pool->selectors.root_devices.count;
+}
+
+/* A VF has its PF's vendor and link type, so a pool that could never take the VFs changes no PF.
+ * The config allows the other selectors, which describe VFs alone, only beside names. */
+bool pool_is_for_pf(const struct pool *pool, const struct hardware *pf)
+{
+	const struct selectors *selectors = &pool->selectors;
+
+	return !pf->is_vf && pool->mode == POOL_SRIOV &&
+	       (has_pf_names(pool) ||
+		(pf->vf_device && pci_id_holds(&selectors->devices, pf, pf->vf_device))) &&
 	       pf_holds(&selectors->pf_names, pf->name, NULL) &&
 	       pf_holds(&selectors->root_devices, pf->pci, NULL) &&
 	       pci_id_holds(&selectors->vendors, pf, pf->vendor) &&
+	       pci_id_holds(&selectors->pf_devices, pf, pf->device) &&
 	       text_holds(&selectors->link_types, link_type_name(pf->link_type));
 }
 
 int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf)
 {
-	return !pf->is_vf && pool->mode == POOL_SRIOV && names_pf(&pool->selectors, pf)
-		       ? pool->num_vfs
-		       : -1;
+	return pool->num_vfs >= 0 && pool_is_for_pf(pool, pf) ? pool->num_vfs : -1;
 }
 
 int32_t select_num_vfs(const struct config *config, const struct hardware *pf)
 {
+	int32_t unnamed = -1;
+
+	for (size_t i = 0; i < config->pool_count; i++) {
+		const int32_t count = pool_num_vfs_on(&config->pools[i], pf);
+
+		if (count >= 0 && has_pf_names(&config->pools[i]))
+			return count;
+		if (unnamed < 0)
+			unnamed = count;
+	}
+	return unnamed;
+}
+
+uint32_t select_pf_mtu(const struct config *config, const struct hardware *pf)
+{
+	uint32_t mtu = 0;
+
 	for (size_t i = 0; i < config->pool_count; i++)
-		if (pool_num_vfs_on(&config->pools[i], pf) >= 0)
-			return config->pools[i].num_vfs;
-	return -1;
+		if (config->pools[i].pf_mtu > mtu && pool_is_for_pf(&config->pools[i], pf))
+			mtu = config->pools[i].pf_mtu;
+	return mtu;
+}
+
+bool select_names_pf(const struct config *config, const struct hardware *pf)
+{
+	for (size_t i = 0; i < config->pool_count; i++) {
+		const struct pool *pool = &config->pools[i];
+
+		if ((pool->num_vfs >= 0 || pool->pf_mtu) && has_pf_names(pool) &&
+		    pool_is_for_pf(pool, pf))
+			return true;
+	}
+	return false;
 }
 
 uint32_t select_rail(const struct pool *pool, const struct hardware *hardware)

@@ -18,8 +18,13 @@ const struct pool *select_pool_as_found(const struct config *config,
 					const struct hardware *hardware,
 					const struct original_driver *original);
 
-/* How many VFs the config asks for on this PF, or -1 if it does not say. */
+/* How many VFs the config asks for on this PF, or -1 if it does not say. A pool that names the PF
+ * goes before one that has only its ids. */
 int32_t select_num_vfs(const struct config *config, const struct hardware *pf);
+/* The largest pfMtu among the PF's pools, or 0. */
+uint32_t select_pf_mtu(const struct config *config, const struct hardware *pf);
+/* Whether a pool with numVfs or pfMtu has it in pfNames or rootDevices. */
+bool select_names_pf(const struct config *config, const struct hardware *pf);
 
 #define RAIL_BY_ADDRESS 0
 #define RAIL_NONE UINT32_MAX
@@ -30,6 +35,7 @@ uint32_t select_rail(const struct pool *pool, const struct hardware *hardware);
 
 /* These ask one pool, whatever comes before it. */
 bool pool_would_select(const struct pool *pool, const struct hardware *hardware);
+bool pool_is_for_pf(const struct pool *pool, const struct hardware *pf);
 int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf);
 
 struct settings;

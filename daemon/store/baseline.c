@@ -38,6 +38,8 @@ static void link_to_json(const struct baseline *baseline, struct json *object)
 	attributes_to_json(baseline->attributes, json_add_object(object, "attributes"));
 	programs_to_json(baseline->programs, json_add_object(object, "programs"));
 	host_addressing_to_json(baseline->addressing, json_add_object(object, "addressing"));
+	if (baseline->irqs.count)
+		json_add_labels(object, "irqs", &baseline->irqs);
 	if (baseline->sysctls)
 		host_sysctls_to_json(baseline->sysctls, json_add_object(object, "sysctls"));
 }
@@ -78,6 +80,8 @@ static int link_from_json(const struct json *object, struct baseline *baseline)
 	if (r == 0)
 		r = host_addressing_from_json(json_get(object, "addressing"),
 					      &baseline->addressing);
+	if (r == 0)
+		r = json_to_labels(json_get(object, "irqs"), &baseline->irqs);
 	if (r == 0 && json_get(object, "paired_vf"))
 		r = paired_vf_from_json(json_get(object, "paired_vf"), &baseline->paired_vf);
 	if (r == 0 && json_get(object, "sysctls"))
@@ -113,6 +117,7 @@ void baseline_free(struct baseline **baseline)
 		return;
 	strv_clear(&(*baseline)->altnames);
 	strv_clear(&(*baseline)->paired_vf.altnames);
+	labels_clear(&(*baseline)->irqs);
 	attributes_free(&(*baseline)->attributes);
 	programs_free(&(*baseline)->programs);
 	host_addressing_free(&(*baseline)->addressing);

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "kernel/link/attributes.h"
-#include "kernel/link/ethtool.h"
+#include "kernel/link/features.h"
 #include "kernel/netlink/message.h"
 
 #define FEATURES \

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "kernel/link/attributes.h"
-#include "kernel/link/ethtool.h"
+#include "kernel/link/ethtool_netlink.h"
 #include "kernel/netlink/message.h"
 
 #define IFINDEX 5
@@ -58,45 +58,37 @@ int netlink_call(struct netlink *netlink, struct nl_msg *message,
 	return reply(nlmsg_hdr(answer), userdata);
 }
 
-int netlink_netns_fd(const struct netlink *netlink)
-{
-	(void)netlink;
-	return -1;
-}
-
 bool netlink_was_interrupted(const struct netlink *netlink)
 {
 	(void)netlink;
 	return false;
 }
 
-/* The link has no features. */
-#define NOTHING(...) ((void)(const void *[]){ __VA_ARGS__ }, 0)
-
-int features_read(int netns_fd, int ifindex, struct features *ret, struct error *error)
+/* The link has nothing for ethtool. */
+int ethtool_open(struct netlink *route, int ifindex, struct ethtool *ethtool, struct error *error)
 {
-	return NOTHING(&netns_fd, &ifindex, ret, error);
+	(void)error;
+	*ethtool = (struct ethtool){ .route = route, .ifindex = ifindex };
+	return 0;
 }
 
-int features_restore(int netns_fd, int ifindex, const struct features *features,
-		     struct error *error)
+void ethtool_close(struct ethtool *ethtool)
 {
-	return NOTHING(&netns_fd, &ifindex, features, error);
+	(void)ethtool;
 }
 
-int features_compare(const struct features *before, const struct features *now, struct error *error)
+struct nl_msg *ethtool_request(const struct ethtool *ethtool, uint8_t command)
 {
-	return NOTHING(before, now, error);
+	(void)ethtool, (void)command;
+	return NULL;
 }
 
-void features_to_json(const struct features *features, struct json *object)
+int ethtool_send(const struct ethtool *ethtool, struct nl_msg *request,
+		 int (*reply)(struct nlmsghdr *message, void *userdata), void *userdata,
+		 struct error *error)
 {
-	(void)features, (void)object;
-}
-
-int features_from_json(const struct json *object, struct features *ret)
-{
-	return NOTHING(object, ret);
+	(void)ethtool, (void)request, (void)reply, (void)userdata;
+	return error_set(error, -EOPNOTSUPP, "none");
 }
 
 static int set_up(void **state)

@@ -61,6 +61,7 @@ static void test_a_pinned_process_has_the_node_of_its_cpu(void **state)
 {
 	unsigned int cpu, node;
 	uint64_t nodes = 0;
+	CLEANUP(pointer_free) char *list = NULL;
 	cpu_set_t one;
 
 	(void)state;
@@ -68,10 +69,12 @@ static void test_a_pinned_process_has_the_node_of_its_cpu(void **state)
 	CPU_ZERO(&one);
 	CPU_SET(cpu, &one);
 	assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
-	assert_int_equal(numa_nodes_of_process(getpid(), &nodes), 0);
+	assert_int_equal(numa_cpus_of_process(getpid(), &list), 0);
+	assert_int_equal(strtoul(list, NULL, 10), cpu);
+	assert_int_equal(numa_nodes_of_cpus(list, &nodes), 0);
 	assert_int_equal(nodes, UINT64_C(1) << node);
-	assert_int_equal(numa_nodes_of_process(0, &nodes), -ESRCH);
-	assert_int_equal(numa_nodes_of_process(INT32_MAX, &nodes), -ESRCH);
+	assert_int_equal(numa_cpus_of_process(0, &list), -ESRCH);
+	assert_int_equal(numa_cpus_of_process(INT32_MAX, &list), -ESRCH);
 }
 
 int main(void)

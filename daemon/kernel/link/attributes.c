@@ -8,18 +8,15 @@
 #include "base/json.h"
 #include "base/net.h"
 #include "base/text.h"
-#include "kernel/link/ethtool.h"
+#include "kernel/link/ethtool_netlink.h"
+#include "kernel/link/features.h"
 #include "kernel/link/ipoib.h"
 #include "kernel/link/link_message.h"
+#include "kernel/link/tunables.h"
 #include "kernel/netlink/message.h"
 #include "kernel/link/link.h"
 
-/* IFLA_* numbers that the headers of Linux 6.1 lack. */
-enum {
-	LINK_GSO_IPV4_MAX_SIZE = 63,
-	LINK_GRO_IPV4_MAX_SIZE = 64,
-	LINK_TYPE_MAX = LINK_GRO_IPV4_MAX_SIZE,
-};
+#define LINK_TYPE_MAX LINK_GRO_IPV4_MAX_SIZE
 
 enum field_kind {
 	FIELD_U32,
@@ -65,6 +62,7 @@ struct attributes {
 	char alias[IFALIASZ];
 	struct hwaddr broadcast;
 	struct features features;
+	struct tunable_values tunables; /* none in a lease of an older release */
 	/* Not stored. */
 	uint16_t type;
 	uint16_t partition_key; /* of IPoIB; 0: not reported */
@@ -150,7 +148,7 @@ static int keep_attributes(struct nlmsghdr *message, void *userdata)
 	return 0;
 }
 
-/* Replaces what is there with the link's current attributes, without the features. */
+/* Replaces what is there with the link's current attributes, without ethtool's. */
 static int refresh(struct netlink *netlink, int ifindex, struct attributes **attributes,
 		   struct error *error)
 {
@@ -168,10 +166,15 @@ int attributes_read(struct netlink *netlink, int ifindex, struct attributes **re
 		    struct error *error)
 {
 	CLEANUP(attributes_free) struct attributes *attributes = NULL;
+	CLEANUP(ethtool_close) struct ethtool ethtool = { 0 };
 	int r = refresh(netlink, ifindex, &attributes, error);
 
 	if (r >= 0)
-		r = features_read(netlink_netns_fd(netlink), ifindex, &attributes->features, error);
+		r = ethtool_open(netlink, ifindex, &ethtool, error);
+	if (r >= 0)
+		r = features_read(&ethtool, &attributes->features, error);
+	if (r >= 0)
+		r = tunables_read(&ethtool, &attributes->tunables, error);
 	if (r < 0)
 		return r;
 	*ret = TAKE_PTR(attributes);
@@ -248,15 +251,17 @@ int attributes_restore(struct netlink *netlink, int ifindex, const struct attrib
 		       struct error *error)
 {
 	CLEANUP(attributes_free) struct attributes *now = NULL;
-	const int netns_fd = netlink_netns_fd(netlink);
+	CLEANUP(ethtool_close) struct ethtool ethtool = { 0 };
 	struct hwaddr broadcast;
 	int first = 0;
 	int r = refresh(netlink, ifindex, &now, error);
 
+	if (r >= 0)
+		r = ethtool_open(netlink, ifindex, &ethtool, error);
 	if (r < 0)
 		return r;
 	/* Features go first as well as last: some limit the MTU, and the MTU limits others. */
-	(void)features_restore(netns_fd, ifindex, &attributes->features, NULL);
+	(void)features_restore(&ethtool, &attributes->features, NULL);
 
 	for (size_t i = 0; i < FIELD_COUNT; i++) {
 		if (!field_differs(attributes, now, i))
@@ -277,7 +282,8 @@ int attributes_restore(struct netlink *netlink, int ifindex, const struct attrib
 				broadcast.bytes, broadcast.length, error);
 		keep_first(r, &first, &error);
 	}
-	r = features_restore(netns_fd, ifindex, &attributes->features, error);
+	keep_first(features_restore(&ethtool, &attributes->features, error), &first, &error);
+	r = tunables_restore(&ethtool, &attributes->tunables, error);
 	return first < 0 ? first : r;
 }
 
@@ -301,7 +307,49 @@ int attributes_verify(struct netlink *netlink, int ifindex, const struct attribu
 	if (!hwaddr_equal(&broadcast, &now->broadcast))
 		return error_set(error, -EUCLEAN, "broadcast is %s, and was %s",
 				 hwaddr_text(&now->broadcast).text, hwaddr_text(&broadcast).text);
-	return features_compare(&attributes->features, &now->features, error);
+	return features_compare(&attributes->features, &now->features, error)
+		       ?: tunables_compare(&attributes->tunables, &now->tunables, error);
+}
+
+/* A kernel passes over an attribute that it does not know, and then does not report it either. */
+static int tune_sizes(struct netlink *netlink, int ifindex, const struct tunable_values *values,
+		      struct error *error)
+{
+	CLEANUP(attributes_free) struct attributes *now = NULL;
+	int r = refresh(netlink, ifindex, &now, error);
+
+	for (size_t i = 0; r >= 0 && i < FIELD_COUNT; i++) {
+		const size_t index = tunable_find(TUNE_LINK, fields[i].id);
+
+		if (fields[i].kind != FIELD_U32 || index == TUNABLE_COUNT ||
+		    !values->present[index])
+			continue;
+		if (!now->present[i])
+			return error_set(error, -EOPNOTSUPP, "this kernel has no %s",
+					 tunables[index].key);
+		r = link_ask_driver(netlink, ifindex,
+				    field_request(ifindex, &fields[i], values->value[index]),
+				    error);
+		if (r < 0)
+			error_prefix(error, r, "cannot set %s to %u", tunables[index].key,
+				     values->value[index]);
+	}
+	return r;
+}
+
+int attributes_tune(struct netlink *netlink, int ifindex, const struct tuning *tuning,
+		    struct tunable_values *ret, struct error *error)
+{
+	CLEANUP(ethtool_close) struct ethtool ethtool = { 0 };
+	int r = ethtool_open(netlink, ifindex, &ethtool, error);
+
+	if (r == 0)
+		r = features_tune(&ethtool, &tuning->features, error);
+	if (r == 0)
+		r = tunables_tune(&ethtool, &tuning->numbers, error);
+	if (r == 0)
+		r = tune_sizes(netlink, ifindex, &tuning->numbers, error);
+	return r < 0 ? r : tunables_read(&ethtool, ret, error);
 }
 
 /* An alias is any bytes. One that JSON cannot hold as text is stored as an array of them. */
@@ -345,6 +393,7 @@ void attributes_to_json(const struct attributes *attributes, struct json *object
 	alias_to_json(attributes->alias, object);
 	json_add_text(object, "broadcast", hwaddr_text(&attributes->broadcast).text);
 	features_to_json(&attributes->features, json_add_object(object, "features"));
+	tunable_values_to_json(&attributes->tunables, object);
 }
 
 static int fields_from_json(const struct json *object, struct attributes *attributes)
@@ -378,7 +427,8 @@ int attributes_from_json(const struct json *object, struct attributes **ret)
 		return -ENOMEM;
 	if (!broadcast || hwaddr_parse(broadcast, &attributes->broadcast) < 0 ||
 	    alias_from_json(json_get(object, "alias"), attributes->alias) < 0 ||
-	    fields_from_json(object, attributes) < 0)
+	    fields_from_json(object, attributes) < 0 ||
+	    tunable_values_from_json(object, &attributes->tunables) < 0)
 		return -EINVAL;
 	r = features_from_json(json_get(object, "features"), &attributes->features);
 	if (r < 0)

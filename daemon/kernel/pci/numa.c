@@ -1,93 +1,42 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/pci/numa.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
-#include <sched.h>
 
 #include "base/buffer.h"
+#include "base/cpus.h"
 #include "base/file.h"
 #include "base/strv.h"
 #include "base/text.h"
 #include "model/hardware.h"
 
 #define SYSFS "/sys"
-/* The most that Linux can be built for. */
-#define CPUS_MAX 8192U
-#define LIST_MAX (8U * CPUS_MAX)
-
-struct cpus {
-	cpu_set_t sets[CPUS_MAX / CPU_SETSIZE];
-};
-
-static bool take_number(const char **text, unsigned long *ret)
-{
-	char *end;
-
-	if (!isdigit((unsigned char)**text))
-		return false;
-	*ret = strtoul(*text, &end, 10);
-	*text = end;
-	return true;
-}
-
-/* An empty list is valid: a node may have memory alone. */
-static int parse_list(const char *text, struct cpus *ret)
-{
-	static const char separators[] = ", \t\n";
-
-	*ret = (struct cpus){ 0 };
-	if (strlen(text) > LIST_MAX)
-		return -EINVAL;
-	while (*(text += strspn(text, separators))) {
-		unsigned long first, last;
-
-		if (!take_number(&text, &first))
-			return -EINVAL;
-		last = first;
-		if (*text == '-') {
-			text++;
-			if (!take_number(&text, &last) || last < first)
-				return -EINVAL;
-		}
-		for (unsigned long cpu = first; cpu <= last && cpu < CPUS_MAX; cpu++)
-			CPU_SET_S(cpu, sizeof(ret->sets), ret->sets);
-	}
-	return 0;
-}
-
-static int read_list(const char *path, struct cpus *ret)
-{
-	CLEANUP(buffer_clear) struct buffer list = { 0 };
-
-	return file_read(path, LIST_MAX, &list) ?: parse_list(list.data ? list.data : "", ret);
-}
 
 /* 1 if the file lists one of the CPUs, else 0. */
 static int lists_any(const char *path, const struct cpus *cpus)
 {
 	struct cpus listed;
-	const int r = read_list(path, &listed);
+	const int r = cpus_read(path, &listed);
 
 	if (r != 0)
 		return r;
-	CPU_AND_S(sizeof(listed.sets), listed.sets, listed.sets, cpus->sets);
-	return CPU_COUNT_S(sizeof(listed.sets), listed.sets) > 0;
+	cpus_intersect(&listed, cpus);
+	return cpus_count(&listed) > 0;
 }
 
 static bool is_unpinned(const char *sysfs, const struct cpus *cpus)
 {
 	char path[PATH_MAX];
 	struct cpus online;
-	int count;
+	unsigned count;
 
 	TEXT_FORMAT(path, "%s/devices/system/cpu/online", sysfs);
-	if (read_list(path, &online) != 0)
+	if (cpus_read(path, &online) != 0)
 		return false;
-	count = CPU_COUNT_S(sizeof(online.sets), online.sets);
-	CPU_AND_S(sizeof(online.sets), online.sets, online.sets, cpus->sets);
-	return CPU_COUNT_S(sizeof(online.sets), online.sets) == count;
+	count = cpus_count(&online);
+	cpus_intersect(&online, cpus);
+	return cpus_count(&online) == count;
 }
 
 static int nodes_of(const char *sysfs, const struct cpus *cpus, uint64_t *ret)
@@ -125,7 +74,7 @@ static int nodes_of(const char *sysfs, const struct cpus *cpus, uint64_t *ret)
 int numa_nodes_of_cpus_under(const char *sysfs, const char *list, uint64_t *ret)
 {
 	struct cpus cpus;
-	const int r = parse_list(list, &cpus);
+	const int r = cpus_parse(list, &cpus);
 
 	return r < 0 ? r : nodes_of(sysfs, &cpus, ret);
 }
@@ -135,14 +84,21 @@ int numa_nodes_of_cpus(const char *list, uint64_t *ret)
 	return numa_nodes_of_cpus_under(SYSFS, list, ret);
 }
 
-int numa_nodes_of_process(pid_t pid, uint64_t *ret)
+bool numa_is_pinned(const char *list)
 {
+	struct cpus cpus;
+
+	return cpus_parse(list, &cpus) == 0 && cpus_count(&cpus) > 0 && !is_unpinned(SYSFS, &cpus);
+}
+
+int numa_cpus_of_process(pid_t pid, char **list)
+{
+	CLEANUP(buffer_clear) struct buffer text = { 0 };
 	struct cpus cpus = { 0 };
 
 	/* To the kernel, 0 is the caller. */
-	if (pid <= 0)
+	if (pid <= 0 || sched_getaffinity(pid, sizeof(cpus.sets), cpus.sets) < 0)
 		return -ESRCH;
-	if (sched_getaffinity(pid, sizeof(cpus.sets), cpus.sets) < 0)
-		return -errno;
-	return nodes_of(SYSFS, &cpus, ret);
+	cpus_format(&cpus, &text);
+	return text.failed ? -ENOMEM : text_replace(list, text.data);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -14,5 +15,7 @@
 int numa_nodes_of_cpus(const char *list, uint64_t *ret);
 /* The same under another sysfs root. */
 int numa_nodes_of_cpus_under(const char *sysfs, const char *list, uint64_t *ret);
-/* Those that the process may run on. -ESRCH: there is no such process. */
-int numa_nodes_of_process(pid_t pid, uint64_t *ret);
+/* Whether the list has some of the CPUs that are online, and not all. */
+bool numa_is_pinned(const char *list);
+/* Replaces a malloc'ed list with the CPUs that the process may run on. -ESRCH. */
+int numa_cpus_of_process(pid_t pid, char **list);

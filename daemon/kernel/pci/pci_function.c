@@ -110,7 +110,8 @@ static int read_vf_index(const char *sysfs, struct pci_function *vf)
 static int read_pf(const char *sysfs, struct pci_function *function)
 {
 	CLEANUP(strv_clear) struct strv files = { 0 };
-	uint64_t total, autoprobe;
+	uint64_t total, autoprobe, vf_device;
+	char text[32];
 	int r;
 
 	/* Only VFs have this file. One that is coming or going has it without its physfn. */
@@ -121,6 +122,11 @@ static int read_pf(const char *sysfs, struct pci_function *function)
 	if (r < 0)
 		return r == -ENOENT ? 0 : r;
 	function->total_vfs = (uint32_t)total;
+	/* It is in hex, without the prefix. */
+	if (file_read_value(text, sizeof(text), PCI_DEVICE_PATH "/sriov_vf_device", sysfs,
+			    function->address) == 0 &&
+	    text_to_u64(text, 16, UINT16_MAX, &vf_device) == 0)
+		function->vf_device = (uint16_t)vf_device;
 	function->autoprobe_off = read_number(sysfs, function->address, "sriov_drivers_autoprobe",
 					      1, &autoprobe) == 0 &&
 				  !autoprobe;

@@ -290,6 +290,8 @@ static struct device_info *add_device(struct join *join, const char *id,
 		device->up = link->flags & IFF_UP;
 		device->enslaved = link->master != 0;
 		device->master = link->master;
+		device->default_route = host->tied.default_route;
+		device->mtu = link->mtu;
 		device->max_mtu = link->max_mtu;
 		device->no_carrier = device->up && !link->carrier;
 		device->hardware.link_type = link->type;
@@ -341,6 +343,7 @@ static void describe_vf(const struct join *join, const struct pci_function *vf,
 
 	pf = &join->functions[found - functions->items];
 	TEXT_COPY(device->pf_driver, found->driver);
+	device->hardware.pf_device = found->device;
 	device->autoprobe_off = found->autoprobe_off;
 	device->switchdev = is_switchdev(pf);
 	if (!pf->main)
@@ -363,6 +366,7 @@ static void add_function(struct join *join, const struct function_links *owner)
 	TEXT_COPY(device->parent, function->link_parent);
 	device->hardware.vendor = function->vendor;
 	device->hardware.device = function->device;
+	device->hardware.vf_device = function->vf_device;
 	device->hardware.numa_node = function->numa_node;
 	device->total_vfs = function->total_vfs;
 	device->num_vfs = function->num_vfs;

@@ -118,9 +118,11 @@ static void narrow_nodes(const struct choice *choice)
 		struct iface_request *iface = &choice->plan->ifaces[i];
 		const struct pool *pool = config_pool(choice->config, iface->interface->pool);
 
-		if (choice->pod)
+		if (choice->pod) {
+			iface->cpus = choice->pod->cpus;
 			iface->numa_nodes =
 				choose_nodes(choice->pod, held(choice, pool, RESOURCE_SLOTS));
+		}
 		iface->numa_unknown =
 			choice->unknown
 				? choice->unknown

@@ -65,9 +65,10 @@ static int read_containers(const Pods__Pod *message, struct pod *pod)
 	}
 	for (size_t i = 0; i < pod->allocations.count; i++)
 		unit_list_sort(&pod->allocations.items[i]);
-	if (cpus.length && numa_nodes_of_cpus(cpus.data, &cpu_nodes) == 0)
-		pod->cpu_nodes |= cpu_nodes;
-	return r;
+	if (r < 0 || !cpus.length || numa_nodes_of_cpus(cpus.data, &cpu_nodes) < 0)
+		return r;
+	pod->cpu_nodes |= cpu_nodes;
+	return text_replace(&pod->cpus, cpus.data);
 }
 
 static int read_pod(const Pods__Pod *message, struct pod_resources *pods)

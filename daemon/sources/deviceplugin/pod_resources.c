@@ -144,6 +144,7 @@ void pod_resources_clear(struct pod_resources *pods)
 {
 	for (size_t i = 0; i < pods->count; i++) {
 		free(pods->items[i].title);
+		free(pods->items[i].cpus);
 		unit_lists_clear(&pods->items[i].allocations);
 		strv_clear(&pods->items[i].device_ids);
 	}

@@ -9,6 +9,7 @@
 struct pod {
 	char *title; /* "NAMESPACE/NAME", or NULL */
 	struct unit_lists allocations; /* each sorted */
+	char *cpus; /* a list of its dedicated ones, or NULL */
 	/* The NUMA nodes of its dedicated CPUs, its pinned memory and its other devices. */
 	uint64_t cpu_nodes;
 	uint64_t memory_nodes;
