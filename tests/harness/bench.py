@@ -8,9 +8,9 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Callable, ContextManager, Iterator, Optional, Sequence
 
-from harness import lab, veth
+from harness import lab, tuning, veth
 from harness.daemon import Daemon
-from harness.net import Json, Namespaces, addresses, fingerprint, ip_json, links
+from harness.net import Json, Namespaces, addresses, fingerprint, ip, ip_json, links
 from harness.shell import run, wait_for
 from harness.uevents import Binds
 
@@ -217,6 +217,15 @@ class VfBench(Bench):
         super().__init__(daemon, namespaces,
                          {"name": "fast", "selectors": {"pciAddresses": list(self.vfs)}},
                          VF_SETTINGS, {address: vf.fingerprint for address, vf in self.vfs.items()})
+
+    def watch_interrupts(self) -> None:
+        """Makes their CPUs a part of the baseline. They exist once the link has been up."""
+        vf = self.vf
+        if not tuning.irq_cpus(vf.address):
+            ip(f"link set {vf.name} up")
+            ip(f"link set {vf.name} down")
+        self.looks[vf.address] = lambda: {**vf.fingerprint(), "irqs": tuning.irq_cpus(vf.address)}
+        self.take_baselines()
 
     def is_on_host(self, device: str) -> bool:
         return self.vfs[device].host_name() is not None

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Optional
 
+from harness import tuning
 from harness.shell import run
 
 Json = dict[str, Any]
@@ -42,7 +43,7 @@ def fingerprint(name: str) -> Json:
     state["altnames"] = sorted(link.get("altnames", []))
     state["addresses"] = addresses(ip_json(f"address show dev {name}")[0])
     state["features"] = run("ethtool", "-k", name).stdout
-    return state
+    return {**state, **tuning.numbers(name)}
 
 
 class Namespaces:

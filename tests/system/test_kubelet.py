@@ -312,6 +312,15 @@ def test_numa_require_needs_something_of_the_pod_to_be_on_a_node(scene):
     scene.running("pinned", net="near")
 
 
+def test_interrupts_follow_only_the_cpus_that_the_kubelet_has_dedicated(scene):
+    """A veth has no interrupts, so the pinned pod gets as far as the step that moves them."""
+    scene.begin(1, policies=[veth.policy(irqAffinity="workload")])
+    assert "no dedicated CPUs" in scene.refusal(scene.sandbox("floating"))
+    scene.kubelet.listing = lambda: field(
+        1, field(1, "pinned") + field(2, "ml") + field(3, field(3, 0)))
+    assert "irqAffinity needs a PCI device" in scene.refusal(scene.sandbox("pinned"))
+
+
 def test_the_runtime_never_waits_for_a_kubelet_that_is_slow(scene):
     scene.begin(1)
     scene.kubelet.answering.clear()

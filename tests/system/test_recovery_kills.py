@@ -14,7 +14,10 @@ KEY_STEPS = ("record", "move", "ipam", "addresses", "commit", "close", "end")
 
 @pytest.fixture
 def bench(wire: Wire, namespaces: Namespaces, daemon: Daemon) -> VethBench:
-    return VethBench(daemon, namespaces, wire)
+    own = VethBench(daemon, namespaces, wire)
+    own.config["policies"][0]["interfaces"][0].update(
+        ethtool={"channels": {"rx": 2}, "features": {"tso": False}}, gsoMaxSegs=100)
+    return own
 
 
 def points(direction: str, which: str = "all") -> list[str]:

@@ -92,10 +92,10 @@ static int compare_with(struct feature now)
 static void test_feature_differs_only_if_both_wish_and_effect_do(void **state)
 {
 	(void)state;
-	assert_int_equal(compare_with((struct feature){ "rx-lro", true, false }), 0);
-	assert_int_equal(compare_with((struct feature){ "rx-lro", false, true }), 0);
-	assert_int_equal(compare_with((struct feature){ "rx-gro", false, false }), 0);
-	assert_int_equal(compare_with((struct feature){ "rx-lro", false, false }), -EUCLEAN);
+	assert_int_equal(compare_with((struct feature){ "rx-lro", true, false, false }), 0);
+	assert_int_equal(compare_with((struct feature){ "rx-lro", false, true, false }), 0);
+	assert_int_equal(compare_with((struct feature){ "rx-gro", false, false, false }), 0);
+	assert_int_equal(compare_with((struct feature){ "rx-lro", false, false, false }), -EUCLEAN);
 }
 
 int main(void)

@@ -138,7 +138,7 @@ static void test_wrong_pools_are_refused(void **state)
 		{ SELECTORS("pfNames: 'a#'"), "rising ranges" },
 		{ SELECTORS("pfNames: 'a#1,'"), "rising ranges" },
 		{ SELECTORS("pfNames: 'a#4294967295'"), "rising ranges" },
-		{ POOL("selectors: {vendors: 8086}, numVfs: 1"), "add pfNames or rootDevices" },
+		{ POOL("selectors: {drivers: iavf}, numVfs: 1"), "add pfNames or rootDevices" },
 		{ POOL("selectors: {pfNames: a}, numVfs: 4097"), "from 0 to 4096" },
 		{ POOL("selectors: {pfNames: 'a#0-8'}, numVfs: 8"), "f:1:40: a has no VF 8" },
 		{ POOL("mode: hostDevice, selectors: {pfNames: a}"), "pfNames selects VFs" },

@@ -28,6 +28,7 @@ static const struct hardware vf = {
 	.vf_index = 3,
 	.pf_pci = "0000:41:00.0",
 	.pf_name = "ens1",
+	.pf_device = 0x1d,
 };
 static const struct hardware pf = {
 	.id = "0000:41:00.0",
@@ -108,6 +109,34 @@ static void test_vfs_are_made_only_on_a_pf_that_a_pool_names(void **state)
 	assert_int_equal(select_num_vfs(&config, &veth), -1);
 }
 
+static void test_a_pf_is_matched_by_its_ids_or_those_of_its_vfs_to_be(void **state)
+{
+	struct pool pools[] = {
+		{ .num_vfs = 1, .pf_mtu = 9216, .selectors.devices = STRV("001d") },
+		{ .num_vfs = 2, .pf_mtu = 9216, .selectors.pf_devices = STRV("001e") },
+		{ .num_vfs = 3,
+		  .pf_mtu = 4000,
+		  .selectors = { .devices = STRV("001e"), .pf_devices = STRV("001d") } },
+		{ .num_vfs = 4, .pf_mtu = 9000, .selectors.vendors = STRV("15b3") },
+		{ .num_vfs = 5, .selectors.pf_names = PF("ens1", 0, 3) },
+	};
+	struct config config = { .pools = pools, .pool_count = ARRAY_SIZE(pools) - 1 };
+	struct hardware able = pf;
+
+	(void)state;
+	able.device = 0x1d;
+	assert_int_equal(select_num_vfs(&config, &able), -1);
+	able.vf_device = 0x1e;
+	assert_int_equal(select_num_vfs(&config, &able), 3);
+	assert_int_equal(select_pf_mtu(&config, &able), 9000);
+	assert_ptr_equal(select_pool(&config, &vf), &pools[2]);
+	assert_false(select_names_pf(&config, &able));
+
+	config.pool_count++;
+	assert_int_equal(select_num_vfs(&config, &able), 5);
+	assert_true(select_names_pf(&config, &able));
+}
+
 static void test_a_device_is_selected_as_it_was_before_the_daemon_changed_it(void **state)
 {
 	struct pool pools[] = {
@@ -134,6 +163,7 @@ int main(void)
 		cmocka_unit_test(test_selector_on_what_a_device_lacks_does_not_hold),
 		cmocka_unit_test(test_first_pool_of_the_right_mode_wins),
 		cmocka_unit_test(test_vfs_are_made_only_on_a_pf_that_a_pool_names),
+		cmocka_unit_test(test_a_pf_is_matched_by_its_ids_or_those_of_its_vfs_to_be),
 		cmocka_unit_test(test_a_device_is_selected_as_it_was_before_the_daemon_changed_it),
 	};
 
