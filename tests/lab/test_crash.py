@@ -11,7 +11,7 @@ from harness.net import Namespaces, ip_json
 from harness.shell import wait_for
 
 # Those in which the driver has a part. The system tests kill after every step, on veth.
-DRIVER_STEPS = ("attributes", "vf", "mac", "move", "up")
+DRIVER_STEPS = ("attributes", "vf", "mac", "move", "up", "interrupts")
 
 
 @pytest.fixture
@@ -23,6 +23,9 @@ def bench(namespaces: Namespaces, daemon: Daemon) -> Iterator[VfBench]:
 @pytest.mark.parametrize("after_driver", [True, pytest.param(False, marks=pytest.mark.matrix)])
 def test_kill_at_every_point_of_an_attach_and_a_release(bench: VfBench, after_driver: bool) -> None:
     points = fault_points()
+    bench.config["policies"][0]["interfaces"][0].update(
+        ethtool={"rings": {"rx": 128}, "coalesce": {"rxUsecs": 100}}, irqAffinity="1")
+    bench.watch_interrupts()
     bench.start()
     kill_at_each(bench, [point for before, point in zip(["/", *points], points)
                          if (before.split("/")[1] in DRIVER_STEPS) == after_driver])
