@@ -360,7 +360,7 @@ struct detach_job {
 	struct bpf_counters *counters;
 	struct detach_item {
 		char id[DEVICE_ID_SIZE];
-		struct counters counters; /* a copy, for its ids */
+		uint32_t program_ids[ARRAY_SIZE(COUNTERS_NONE.program_ids)];
 		bool detached;
 	} * items;
 	size_t count;
@@ -389,8 +389,8 @@ static void finish_detach_check(void *data, int result, struct error *error)
 
 		/* It may have got new links meanwhile, and those have new programs. */
 		if (item->detached && instance && instance->is_open &&
-		    memcmp(instance->counters.program_ids, item->counters.program_ids,
-			   sizeof(item->counters.program_ids)) == 0)
+		    memcmp(instance->counters.program_ids, item->program_ids,
+			   sizeof(item->program_ids)) == 0)
 			instance->detached = true;
 	}
 }
@@ -422,7 +422,8 @@ static void request_detach_check(struct bpf_counters *counters)
 		if (!item)
 			break;
 		TEXT_COPY(item->id, counters->instances.items[i].key);
-		item->counters = instance->counters;
+		memcpy(item->program_ids, instance->counters.program_ids,
+		       sizeof(item->program_ids));
 	}
 	if (job.count > 0)
 		job_start(jobs, &detach_job, NULL, &job);
