@@ -23,11 +23,11 @@ struct path {
 	char text[PATH_MAX];
 };
 
-static struct path path_of(const char *runtime_dir, const char *name, const char *suffix)
+static struct path path_of(const char *runtime_dir, const char *token)
 {
 	struct path path;
 
-	TEXT_FORMAT(path.text, "%s/" DIRECTORY "/%s%s", runtime_dir, name, suffix);
+	TEXT_FORMAT(path.text, "%s/" DIRECTORY "/%s" JSON_FILE_SUFFIX, runtime_dir, token);
 	return path;
 }
 
@@ -55,7 +55,7 @@ int hw_totals_from_json(const struct json *json, struct hw_totals *totals)
 int hw_totals_load(const char *runtime_dir, const char *token, struct hw_totals *totals,
 		   struct error *error)
 {
-	const struct path path = path_of(runtime_dir, token, JSON_FILE_SUFFIX);
+	const struct path path = path_of(runtime_dir, token);
 	CLEANUP(json_free) struct json *json = NULL;
 	int r = json_file_read(path.text, HW_TOTALS_VERSION, &json, error);
 
@@ -72,33 +72,22 @@ int hw_totals_save(const char *runtime_dir, const char *token, const struct hw_t
 {
 	CLEANUP(json_free) struct json *json = hw_totals_to_json(totals);
 
-	return json_file_write(path_of(runtime_dir, token, JSON_FILE_SUFFIX).text, json, false,
-			       error);
+	return json_file_write(path_of(runtime_dir, token).text, json, false, error);
 }
 
 void hw_totals_remove(const char *runtime_dir, const char *token)
 {
-	file_remove(path_of(runtime_dir, token, JSON_FILE_SUFFIX).text);
-}
-
-static bool is_file_of(const char *name, struct table *tokens)
-{
-	const size_t length = strcspn(name, ".");
-	char token[DEVICE_ID_SIZE];
-
-	TEXT_FORMAT(token, "%.*s", (int)length, name);
-	return text_equal(name + length, JSON_FILE_SUFFIX) && table_find(tokens, token);
+	file_remove(path_of(runtime_dir, token).text);
 }
 
 void hw_totals_retain(const char *runtime_dir, struct table *tokens)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
 
-	if (directory_list(path_of(runtime_dir, "", "").text, &names) < 0)
-		return;
+	json_file_list(runtime_dir, DIRECTORY, true, &names);
 	for (size_t i = 0; i < names.count; i++)
-		if (!is_file_of(names.items[i], tokens))
-			file_remove(path_of(runtime_dir, names.items[i], "").text);
+		if (!table_find(tokens, names.items[i]))
+			file_remove(path_of(runtime_dir, names.items[i]).text);
 }
 
 void hw_totals_clear(struct hw_totals *totals)

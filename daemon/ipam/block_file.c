@@ -74,19 +74,12 @@ int block_file_path(const char *state_dir, const char *space, char **ret)
 int block_file_list(const char *state_dir, struct strv *spaces)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
-	char path[PATH_MAX];
-	int r;
+	int r = json_file_list(state_dir, "blocks", false, &names);
 
-	TEXT_FORMAT(path, "%s/blocks", state_dir);
-	r = directory_list(path, &names);
-	for (size_t i = 0; r == 0 && i < names.count; i++) {
-		if (!text_ends_with(names.items[i], JSON_FILE_SUFFIX))
-			continue;
-		*strrchr(names.items[i], '.') = '\0';
+	for (size_t i = 0; r == 0 && i < names.count; i++)
 		if (builtin_space_is_valid(names.items[i]))
 			r = strv_add(spaces, names.items[i]);
-	}
-	return r == -ENOENT ? 0 : r;
+	return r;
 }
 
 int block_file_load(const char *path, const char *node, struct blocks *blocks,

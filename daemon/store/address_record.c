@@ -59,24 +59,21 @@ int address_record_load(const char *state_dir, const char *boot_id,
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
 	char path[PATH_MAX];
-	int r;
+	int r = json_file_list(state_dir, "addresses", true, &names);
 
-	TEXT_FORMAT(path, "%s/addresses", state_dir);
-	r = directory_list(path, &names);
 	for (size_t i = 0; r == 0 && i < names.count; i++) {
 		CLEANUP(address_record_clear) struct address_record record = { 0 };
 		CLEANUP(json_free) struct json *json = NULL;
 
-		TEXT_FORMAT(path, "%s/addresses/%s", state_dir, names.items[i]);
+		TEXT_FORMAT(path, PATH_FORMAT, state_dir, names.items[i]);
 		r = json_file_read(path, ADDRESS_RECORD_VERSION, &json, NULL)
 			    ?: address_record_from_json(json, &record);
-		if (r == 0 && text_ends_with(path, JSON_FILE_SUFFIX) &&
-		    text_equal(record.boot_id, boot_id)) {
+		if (r == 0 && text_equal(record.boot_id, boot_id)) {
 			r = callback(&record, userdata);
 		} else if (r != -ENOMEM) {
 			file_remove(path);
 			r = 0;
 		}
 	}
-	return r == -ENOENT ? 0 : r;
+	return r;
 }

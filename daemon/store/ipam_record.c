@@ -124,18 +124,7 @@ int ipam_record_remove(const char *state_dir, const char *token)
 
 int ipam_record_list(const char *state_dir, struct strv *tokens)
 {
-	CLEANUP(strv_clear) struct strv names = { 0 };
-	char path[PATH_MAX];
-	int r;
-
-	TEXT_FORMAT(path, "%s/ipam", state_dir);
-	r = directory_list(path, &names);
-	for (size_t i = 0; r == 0 && i < names.count; i++)
-		if (text_ends_with(names.items[i], JSON_FILE_SUFFIX)) {
-			*strrchr(names.items[i], '.') = '\0';
-			r = strv_add(tokens, names.items[i]);
-		}
-	return r == -ENOENT ? 0 : r;
+	return json_file_list(state_dir, "ipam", false, tokens);
 }
 
 int ipam_record_load(const char *state_dir, const char *token, struct ipam_record *ret,

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/strv.h"
 #include "base/text.h"
 
 #define JSON_FILE_MAX (64U * 1024 * 1024)
@@ -58,6 +59,28 @@ int json_file_read(const char *path, uint32_t newest_version, struct json **ret,
 				 version, newest_version);
 	*ret = TAKE_PTR(json);
 	return 0;
+}
+
+int json_file_list(const char *directory, const char *folder, bool sweep, struct strv *names)
+{
+	CLEANUP(strv_clear) struct strv files = { 0 };
+	char path[PATH_MAX];
+	int r;
+
+	TEXT_FORMAT(path, "%s/%s", directory, folder);
+	r = directory_list(path, &files);
+	for (size_t i = 0; r == 0 && i < files.count; i++) {
+		char *file = files.items[i];
+
+		if (text_ends_with(file, JSON_FILE_SUFFIX)) {
+			*strrchr(file, '.') = '\0';
+			r = strv_add(names, file);
+		} else if (sweep && text_ends_with(file, JSON_FILE_SUFFIX ".tmp") &&
+			   TEXT_FORMAT(path, "%s/%s/%s", directory, folder, file)) {
+			file_remove(path);
+		}
+	}
+	return r == -ENOENT ? 0 : r;
 }
 
 int json_file_set_aside(const char *path)

@@ -81,22 +81,13 @@ int workload_file_load(const char *runtime_dir, const char *boot_id, uint64_t co
 int workload_file_list(const char *runtime_dir, uint64_t **cookies, size_t *count)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
-	char path[PATH_MAX];
-	int r;
+	int r = json_file_list(runtime_dir, "workloads", true, &names);
+	uint64_t cookie;
 
-	TEXT_FORMAT(path, "%s/workloads", runtime_dir);
-	r = directory_list(path, &names);
-	for (size_t i = 0; r == 0 && i < names.count; i++) {
-		char *suffix;
-		const uint64_t cookie = strtoull(names.items[i], &suffix, 10);
-
-		if (text_equal(suffix, JSON_FILE_SUFFIX))
+	for (size_t i = 0; r == 0 && i < names.count; i++)
+		if (text_to_u64(names.items[i], 10, UINT64_MAX, &cookie) == 0)
 			r = ARRAY_APPEND(*cookies, *count, cookie);
-		/* A kill during workload_file_save() leaves the temporary file. */
-		else if (TEXT_FORMAT(path, PATH_FORMAT ".tmp", runtime_dir, cookie))
-			file_remove(path);
-	}
-	return r == -ENOENT ? 0 : r;
+	return r;
 }
 
 void workload_file_remove(const char *runtime_dir, uint64_t cookie)
