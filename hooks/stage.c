@@ -150,8 +150,10 @@ bool stage_create_runtime(const struct invocation *invocation, const struct oci_
 		report_refusal("%s", error.message);
 		return false;
 	}
-	/* Through NRI, the daemon gives this hook only to containers that must wait. */
-	if (outcome == EXCHANGE_ABANDONED || strcmp(invocation->engine, "nri") == 0) {
+	/* Through NRI, the daemon gives this hook only to containers that must wait, and
+	 * through DRA only to those with a claim. */
+	if (outcome == EXCHANGE_ABANDONED || strcmp(invocation->engine, "nri") == 0 ||
+	    strcmp(invocation->engine, "dra") == 0) {
 		report_refusal("%s; the container's interfaces may not be ready", error.message);
 		return false;
 	}

@@ -24,11 +24,13 @@ const char *api_node_name(const struct api *api);
 
 struct api_resource {
 	const char *group; /* "" for the core group */
-	const char *version;
+	const char *version; /* NULL: the plural is a whole path, as with api_version */
 	const char *plural;
 };
 
 extern const struct api_resource api_nodes, api_namespaces, api_pods, api_leases, api_events;
+/* The server's release, for API_GET without a name. */
+extern const struct api_resource api_version;
 
 /* What a request or a watch is about. The texts are copied and escaped, and may be NULL. */
 struct api_target {
@@ -69,6 +71,7 @@ struct api_request {
 	enum api_verb verb;
 	struct api_target target;
 	const struct json *body; /* formatted at once */
+	bool dry_run; /* a write is answered, and not made */
 	/* 0: 30 s. Within it, a 429 is tried again when the server says, and a 401 once, with
 	 * credentials read anew. Nothing else is repeated: see api_backoff_usec(). */
 	uint64_t timeout_usec;

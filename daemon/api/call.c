@@ -211,7 +211,8 @@ int api_send(struct api *api, const struct api_request *request, struct api_call
 		.deadline_usec = clock_now_usec() + timeout_usec,
 	};
 	/* Without a name, a delete would be of all. */
-	if (!request->target.name != (request->verb == API_LIST || request->verb == API_CREATE))
+	if (!request->target.name != (request->verb == API_LIST || request->verb == API_CREATE ||
+				      !request->target.resource->version))
 		return -EINVAL;
 	r = wire_add_path(&call->path, &request->target);
 	if (r < 0)
@@ -220,6 +221,7 @@ int api_send(struct api *api, const struct api_request *request, struct api_call
 		wire_add_parameter(&call->path, "fieldManager", "vfplug");
 		wire_add_parameter(&call->path, "force", "true");
 	}
+	wire_add_parameter(&call->path, "dryRun", request->dry_run ? "All" : NULL);
 	if (call->path.failed ||
 	    (request->body && json_format(request->body, false, &call->body) < 0) ||
 	    watch_new_timer(api->loop, on_timer, call, &call->timer) < 0)

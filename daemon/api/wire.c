@@ -15,6 +15,7 @@ const struct api_resource api_namespaces = { "", "v1", "namespaces" };
 const struct api_resource api_pods = { "", "v1", "pods" };
 const struct api_resource api_leases = { "coordination.k8s.io", "v1", "leases" };
 const struct api_resource api_events = { "events.k8s.io", "v1", "events" };
+const struct api_resource api_version = { "", NULL, "version" };
 
 static void add_escaped(struct buffer *path, const char *text)
 {
@@ -48,8 +49,10 @@ int wire_add_path(struct buffer *path, const struct api_target *target)
 {
 	const struct api_resource *resource = target->resource;
 
-	buffer_printf(path, "/api%s%s/%s%s", resource->group[0] ? "s/" : "", resource->group,
-		      resource->version, target->namespace ? "/namespaces" : "");
+	if (resource->version)
+		buffer_printf(path, "/api%s%s/%s%s", resource->group[0] ? "s/" : "",
+			      resource->group, resource->version,
+			      target->namespace ? "/namespaces" : "");
 	if (!add_segment(path, target->namespace) || !add_segment(path, resource->plural) ||
 	    !add_segment(path, target->name) || !add_segment(path, target->subresource))
 		return -EINVAL;

@@ -68,3 +68,11 @@ void allocators_forget(const struct core *core, const struct owner *owner)
 	     each = LIST_NEXT(each, link))
 		each->forget(each->userdata, owner);
 }
+
+void allocators_describe(const struct core *core, struct json *status)
+{
+	for (const struct allocator *each = LIST_FIRST(&core->allocators); each;
+	     each = LIST_NEXT(each, link))
+		if (each->describe)
+			each->describe(each->userdata, status);
+}

@@ -6,6 +6,7 @@
 #include "core/source.h"
 #include "plan/plan.h"
 
+struct json;
 struct owner;
 struct unused_slots;
 
@@ -41,6 +42,8 @@ struct allocator {
 	int (*withhold)(void *userdata, struct candidates *candidates);
 	/* Appends what it has allocated to pods that have no device for it. */
 	int (*list_unused)(void *userdata, struct unused_slots *unused);
+	/* Adds what it has to say to the status. May be NULL. */
+	void (*describe)(void *userdata, struct json *status);
 	/* The workload is not planning any more, if it ever was. */
 	void (*forget)(void *userdata, const struct owner *owner);
 	void *userdata;
@@ -61,3 +64,4 @@ int allocators_constrain(const struct core *core, const struct owner *owner, str
 			 struct candidates *candidates, struct error *error);
 int allocators_withhold(const struct core *core, struct candidates *candidates);
 void allocators_forget(const struct core *core, const struct owner *owner);
+void allocators_describe(const struct core *core, struct json *status);

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "core/allocator.h"
 #include "core/attachment.h"
 #include "core/availability.h"
 #include "core/bonds.h"
@@ -247,6 +248,7 @@ void status_to_json(const struct core *core, struct json *object)
 		add_unless_empty(row, "reason", labels_get(&core->source_problems, source.name));
 	}
 	unused_slots_to_json(&unused, object);
+	allocators_describe(core, object);
 	status_ranges_to_json(core, object);
 	add_cordons(core, object);
 	if (core->config->selection_count > 0 && core->config->node_labels_known)

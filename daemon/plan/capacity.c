@@ -37,7 +37,7 @@ static const char *pool_of(const struct candidate *candidate)
 /* Zero for two of one group. */
 static int compare_kinds(const struct candidate *a, const struct candidate *b)
 {
-	return strcmp(pf_of(a), pf_of(b)) ?: strcmp(pool_of(a), pool_of(b)) ?: COMPARE(a->hardware->numa_node, b->hardware->numa_node) ?: COMPARE(a->nearness, b->nearness);
+	return strcmp(pf_of(a), pf_of(b)) ?: strcmp(pool_of(a), pool_of(b)) ?: COMPARE(a->hardware->numa_node, b->hardware->numa_node) ?: COMPARE(a->nearness, b->nearness) ?: COMPARE(a->pin, b->pin);
 }
 
 static int compare_members(const void *left, const void *right)
@@ -102,6 +102,7 @@ static void make_groups(struct capacity *capacity, size_t count)
 							.pf = pf,
 							.numa_node = member->hardware->numa_node,
 							.nearness = member->nearness,
+							.pin = member->pin,
 							.rail = RAIL_NONE,
 							.lacks = lacks_of(member),
 							.members = &capacity->members[i] };

@@ -22,12 +22,14 @@ struct pf_capacity {
 	bool listed; /* in a refusal */
 };
 
-/* Devices that can stand in for each other: of one pool, PF and NUMA node, and equally near. */
+/* Devices that can stand in for each other: of one pool, PF, NUMA node and pin, and equally near.
+ */
 struct device_group {
 	const char *pool;
 	struct pf_capacity *pf;
 	int32_t numa_node;
 	uint8_t nearness;
+	uint16_t pin;
 	uint32_t rail; /* of its PF in its pool, from 1, or RAIL_NONE */
 	bool shares;
 	unsigned lacks; /* the needs that the driver of its PF does not meet */

@@ -50,7 +50,7 @@ static void relate(struct item *item, const struct item *other)
 	item->siblings |= other->self;
 	if (item->rate_mbps == other->rate_mbps && item->near_nodes == other->near_nodes &&
 	    item->rail == other->rail && item->needs == other->needs &&
-	    item->iface->numa == other->iface->numa)
+	    item->iface->numa == other->iface->numa && item->iface->pin == other->iface->pin)
 		item->identical |= other->self;
 }
 
@@ -111,8 +111,8 @@ size_t item_room(const struct item *item, const struct device_group *group,
 	const size_t left = group_left(group, rules->soon);
 	const size_t fitting = rate_mbps ? pf_room_mbps(group->pf, rules->soon) / rate_mbps : left;
 
-	if (!item_fits_rail(item, group) || (item->needs & group->lacks) ||
-	    !group_is_on(group, item_nodes(item, rules)))
+	if (!item_fits_rail(item, group) || (item->iface->pin && item->iface->pin != group->pin) ||
+	    (item->needs & group->lacks) || !group_is_on(group, item_nodes(item, rules)))
 		return 0;
 	return fitting < left ? fitting : left;
 }

@@ -153,7 +153,8 @@ static bool are_alike(const struct search *search, const struct device_group *a,
 
 	return a->rail > search->last_rail && b->rail > search->last_rail &&
 	       a->pf->group_count == 1 && b->pf->group_count == 1 && a->numa_node == b->numa_node &&
-	       a->lacks == b->lacks && group_left(a, soon) == group_left(b, soon) &&
+	       a->lacks == b->lacks && a->pin == b->pin &&
+	       group_left(a, soon) == group_left(b, soon) &&
 	       pf_room_mbps(a->pf, soon) == pf_room_mbps(b->pf, soon) &&
 	       !((a->pf->ifaces | b->pf->ifaces) & exclusive);
 }

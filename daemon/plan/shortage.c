@@ -45,6 +45,7 @@ static bool lacks_supply(const struct problem *problem, const struct item *item,
 	FOR_EACH_ITEM(other, problem, item->same_pool) {
 		if ((item_nodes(other, rules) & ~item_nodes(item, rules)) ||
 		    (item->rail && other->rail != item->rail) || (item->needs & ~other->needs) ||
+		    (item->iface->pin && other->iface->pin != item->iface->pin) ||
 		    item_rate_mbps(other, rules) < item_rate_mbps(item, rules))
 			continue;
 		ifaces |= other->self;

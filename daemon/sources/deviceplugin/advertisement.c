@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "plan/bandwidth.h"
 #include "sources/deviceplugin/rail_limit.h"
 
 /* One resource by zone, in slots or Mbit/s at first, and then in units. */
@@ -15,20 +16,6 @@ struct zone_counts {
 	uint64_t held; /* in all zones */
 	struct rail_amounts rails; /* what is spare, by rail; never in units */
 };
-
-static bool reserves_bandwidth(const struct config *config, const struct pool *pool)
-{
-	for (size_t i = 0; i < config->policy_count; i++)
-		for (size_t j = 0; j < config->policies[i].interface_count; j++) {
-			const struct interface *interface = &config->policies[i].interfaces[j];
-
-			if (text_equal(interface->pool, pool->name) &&
-			    (interface->settings.vf.value[VF_MIN_TX_RATE] ||
-			     interface->request.allow_min_tx_rate))
-				return true;
-		}
-	return false;
-}
 
 static void count_slots(const struct usage *usage, const struct pool *pool,
 			struct zone_counts *counts)
@@ -45,25 +32,20 @@ static void count_slots(const struct usage *usage, const struct pool *pool,
 
 /* One pool on one PF. */
 struct pool_part {
-	bool reserves;
-	uint64_t devices;
+	bool present;
 	uint64_t used_mbps;
 	uint32_t zone;
 	uint32_t rail;
 	bool alive;
 };
 
-/* The scheduler counts each pool's bandwidth apart, so a PF's speed is divided among its pools by
- * their devices on it. Those in which no policy reserves any get none, if others do. */
 static void count_pf(const struct usage *usage, const struct pf_capacity *pf,
 		     struct pool_part *parts, struct zone_counts *all_counts)
 {
 	const size_t pool_count = usage->config->pool_count;
 	uint64_t headroom_mbps = pf_room_mbps(pf, true);
-	uint64_t all = 0, reserving = 0;
 
-	for (size_t i = 0; i < pool_count; i++)
-		parts[i] = (struct pool_part){ .reserves = parts[i].reserves };
+	memset(parts, 0, pool_count * sizeof(*parts));
 	for (size_t i = 0; i < usage->count; i++) {
 		const struct device_usage *device = &usage->devices[i];
 		struct pool_part *part;
@@ -71,25 +53,23 @@ static void count_pf(const struct usage *usage, const struct pf_capacity *pf,
 		if (device->pf != pf || !device->pool)
 			continue;
 		part = &parts[device->pool - usage->config->pools];
-		part->devices++;
+		part->present = true;
 		part->zone = device->zone;
 		part->rail = device->rail;
 		part->alive |= usage_is_alive(device);
 		part->used_mbps += device->booked_mbps + device->pending_mbps;
-		all++;
-		reserving += part->reserves;
 	}
-	for (size_t i = 0; all && i < pool_count; i++) {
+	for (size_t i = 0; i < pool_count; i++) {
 		const struct pool_part *part = &parts[i];
 		struct zone_counts *counts =
 			&all_counts[i * RESOURCE_KIND_COUNT + RESOURCE_BANDWIDTH];
 		const uint64_t share_mbps =
-			pf->speed_mbps * part->devices / (reserving ? reserving : all);
+			part->present ? bandwidth_part_mbps(usage->config, &usage->capacity, pf,
+							    &usage->config->pools[i])
+				      : 0;
 		const uint64_t spare_mbps =
 			MIN(share_mbps - MIN(share_mbps, part->used_mbps), headroom_mbps);
 
-		if (reserving && !part->reserves)
-			continue;
 		counts->capacity[part->zone] += share_mbps;
 		if (part->alive) {
 			counts->spare[part->zone] += spare_mbps;
@@ -268,16 +248,15 @@ int advertisement_make(struct usage *usage, struct unit_lists *lists)
 	CLEANUP(pointer_free) struct pool_part *parts = calloc(count + 1, sizeof(*parts));
 	int r = all_counts && parts ? 0 : -ENOMEM;
 
-	for (size_t i = 0; r == 0 && i < count; i++) {
-		parts[i].reserves = reserves_bandwidth(config, &config->pools[i]);
+	for (size_t i = 0; r == 0 && i < count; i++)
 		r = count_pods(usage, &config->pools[i], &all_counts[i * RESOURCE_KIND_COUNT]);
-	}
 	for (size_t i = 0; r == 0 && i < usage->capacity.pf_count; i++)
 		if (usage->capacity.pfs[i].speed_mbps)
 			count_pf(usage, &usage->capacity.pfs[i], parts, all_counts);
 	for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++)
 		for (size_t i = 0; r == 0 && i < count; i++)
-			if (kind == RESOURCE_SLOTS || config->pools[i].mode == POOL_SRIOV)
+			if (!config->pools[i].dra &&
+			    (kind == RESOURCE_SLOTS || config->pools[i].mode == POOL_SRIOV))
 				r = add_list(lists, usage, &config->pools[i], kind,
 					     &all_counts[i * RESOURCE_KIND_COUNT + kind]);
 	return r;

@@ -32,7 +32,8 @@ static bool says_it_is_in_a_pod(const struct oci_request *request)
 {
 	const char *manager = labels_get(&request->annotations, "io.container.manager");
 
-	return text_equal(request->engine, "nri") || (manager && text_equal(manager, "cri-o")) ||
+	return text_equal(request->engine, "nri") || text_equal(request->engine, "dra") ||
+	       (manager && text_equal(manager, "cri-o")) ||
 	       labels_get(&request->annotations, "io.kubernetes.cri.container-type");
 }
 
@@ -73,6 +74,15 @@ static int wait_for_pod(struct control_call *call)
 	const int r = container_find_pod(call->core, request->pid,
 					 text_equal(request->engine, "nri"), &pod, &call->error);
 
+	/* Its pod has a claim. NRI gives a receipt to each container that it has seen. */
+	if (text_equal(request->engine, "dra") && !pod)
+		return error_set(
+			&call->error, -EPERM,
+			"the pod has a claim and no interfaces: no policy gives it any, it was detached, or NRI has not told of it");
+	if (text_equal(request->engine, "dra") && !receipt_in(request))
+		return error_set(
+			&call->error, -ESTALE,
+			"the container was made while vfplugd was away, and lacks its variables and device nodes; start it again");
 	return pod ? let_in_when_attached(call, pod) : r;
 }
 

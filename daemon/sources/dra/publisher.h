@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#pragma once
+
+#include "api/api.h"
+#include "base/error.h"
+#include "sources/dra/slices.h"
+
+/* Keeps the node's ResourceSlices in the API as they should be, one write at a time. */
+
+extern const struct api_resource api_slices;
+
+struct publisher {
+	/* The caller sets these three, and zeroes the rest. */
+	struct api *api;
+	void (*changed)(void *userdata); /* publisher_advance() has something new to go by */
+	void *userdata;
+
+	struct api_watch *watch;
+	struct published *items;
+	size_t count;
+	struct api_call *call;
+	struct slice_name writing;
+	uint32_t writing_hash;
+	size_t wanted; /* slices, at the last advance */
+	bool settled; /* the API had all of them then, and no others */
+	struct error problem; /* the last write's, until it is settled */
+};
+
+int publisher_open(struct publisher *publisher);
+/* Starts the next write, if any. Call it again every second until it is settled. */
+void publisher_advance(struct publisher *publisher, const struct slices *slices, bool may_create);
+/* Deletes all the slices, without waiting. */
+void publisher_withdraw(struct publisher *publisher);
+void publisher_close(struct publisher *publisher);
