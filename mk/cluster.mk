@@ -11,6 +11,7 @@ $(BUILD)/static/vfplug-cni: $(CNI_OBJECTS)
 $(BUILD)/static/vfplug-hook $(BUILD)/static/vfplug-cni:
 	$(call say,LINK) $(LINK) -static-pie -o $@ $^
 
-# The image has the only build that this needs.
 test-cluster:
+	$(call need,python3)
+	@$(MAKE) $(parallel) all
 	@tests/cluster/run

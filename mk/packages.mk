@@ -21,7 +21,7 @@ parallel = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc
 # These install packages and then start a parallel make. Side by side with another goal, that goal
 # would compile too early, or write the same files.
 ifneq ($(filter deps check check-quick test test-all test-lab test-kubernetes soak bench deb rpm \
-	test-packages fuzz demo lab-demo lint,$(MAKECMDGOALS)),)
+	test-cluster test-packages fuzz demo lab-demo lint,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 
