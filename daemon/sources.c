@@ -7,6 +7,7 @@
 #include "sources/cni/cni_source.h"
 #include "sources/control/control.h"
 #include "sources/deviceplugin/deviceplugin.h"
+#include "sources/dra/dra.h"
 #include "sources/host/host_events.h"
 #include "sources/netns/named_netns.h"
 #include "sources/nri/nri.h"
@@ -15,8 +16,8 @@
 #include "sources/selftest/selftest.h"
 
 const struct source_type *const source_types[SOURCES_MAX] = {
-	&host_source, &nri_source, &netns_source,   &deviceplugin_source, &api_source,
-	&pods_source, &oci_source, &control_source, &selftest_source,	  &cni_source,
+	&host_source, &nri_source, &netns_source,   &deviceplugin_source, &api_source, &pods_source,
+	&dra_source,  &oci_source, &control_source, &selftest_source,	  &cni_source,
 };
 
 static bool is_on(const struct source_type *type, const struct config *config)
