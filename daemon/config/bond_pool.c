@@ -20,7 +20,7 @@ int config_check_bond_pool(const struct interface *interface, const struct pool 
 	if (pool->mode == POOL_SHARED || pool->device_type == DEVICE_TYPE_VFIO)
 		return place_refuse(
 			place, error,
-			"a bond needs links that move into the workload, and %s is a %s pool",
+			"a bond needs links that move into the workload, and %s is a %s pool; use another",
 			QUOTED(pool->name), pool->mode == POOL_SHARED ? "shared" : "vfio-pci");
 	if (pool->is_rdma)
 		return place_refuse(

@@ -7,8 +7,10 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "model/route.h"
+#include "vfplug.h"
 
 #define NEIGHBOURS_MAX 256U
+#define OWN_TABLES_LAST (ROUTE_TABLE_FIRST_LINK + VFPLUG_INTERFACES_MAX - 1)
 /* Above the tables of source routing. */
 #define NAMED_TABLES_FIRST 1000000U
 #define NAMED_TABLES_COUNT 1000000U
@@ -37,12 +39,12 @@ int config_read_vrf(const struct value *value, void *target)
 
 	if (r < 0)
 		return r;
-	if (vrf->table == ROUTE_TABLE_PREFERRED ||
+	if ((vrf->table >= ROUTE_TABLE_PREFERRED && vrf->table <= OWN_TABLES_LAST) ||
 	    (vrf->table >= RT_TABLE_DEFAULT && vrf->table <= RT_TABLE_LOCAL))
 		return value_refuse_key(
 			value, "table",
-			"table %u has another use; expected any but 253, 254, 255 and %u",
-			vrf->table, ROUTE_TABLE_PREFERRED);
+			"table %u has another use; expected any but 253 to 255 and %u to %u",
+			vrf->table, ROUTE_TABLE_PREFERRED, OWN_TABLES_LAST);
 	if (!vrf->table)
 		vrf->table = table_for(vrf->name);
 	return 0;

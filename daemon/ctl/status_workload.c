@@ -145,12 +145,17 @@ static void add_counters(struct buffer *output, const char *title, const struct 
 static void add_interface(struct buffer *output, const struct json *interface)
 {
 	const struct json *live = json_get(interface, "live"), *rdma = json_get(interface, "rdma");
+	const struct json *bond = json_get(interface, "bond");
 
 	ctl_render_line(output, "\n", json_get_text(interface, "name"), "");
 	add_field(output, "Device", interface, "device");
 	add_field(output, "Kind", interface, "kind");
 	add_field(output, "Pool", interface, "pool");
 	add_field(output, "Policy", interface, "policy");
+	add_field(output, "Bond", bond, "name");
+	add_field(output, "Active leg", bond, "active");
+	add_field(output, "Link failures", bond, "link_failures");
+	add_field(output, "VRF", interface, "vrf");
 	add_age(output, interface);
 	add_field(output, "Cannot be read", live, "error");
 	if (json_get(live, "up"))

@@ -9,7 +9,7 @@ void bond_to_json(const struct bond *bond, struct json *settings)
 {
 	struct json *object;
 
-	if (!bond->leg)
+	if (!bond->ifindex)
 		return;
 	object = json_add_object(settings, "bond");
 	json_add_u64(object, "leg", bond->leg);

@@ -40,6 +40,6 @@ static inline bool bond_sets_macs(const struct bond *bond)
 	return bond->leg && bond->fail_over_mac != FAIL_OVER_MAC_ACTIVE;
 }
 
-/* As the member "bond" of a lease's settings, if there is one. */
+/* As the member "bond" of a lease's settings, if there is one. A policy's are without it. */
 void bond_to_json(const struct bond *bond, struct json *settings);
 int bond_from_json(const struct json *settings, struct bond *ret);

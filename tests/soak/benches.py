@@ -18,13 +18,17 @@ class Bench(ABC):
     round_seconds: float
     identities: set[str]
     takes_macs = True
+    # How many bonds it has room for. They and VRFs need modules, which only the lab may load.
+    bonds = 0
 
     def level(self, state: Json) -> None:
         """Takes out of a link's state what its driver changes by itself."""
 
     def settings(self, edition: int) -> Json:
         """What every interface gets under this edition of the config."""
-        return {"mtu": 1400 + edition}
+        options = {"promiscuous": True, "allMulticast": True,
+                   "neighbours": [{"address": "198.51.100.254", "mac": "02:00:00:00:00:ff"}]}
+        return {"mtu": 1400 + edition, **(options if edition else {})}
 
     def pf_side(self, links: list[kernel.Link]) -> dict[str, Json]:
         """What the PFs among the links say of each VF."""
@@ -93,6 +97,7 @@ class VfBench(Bench):
     pool = {"name": "soak", "selectors": {"pfNames": [pf.name for pf in lab.PFS]}}
     mortal = False
     round_seconds = 2.0
+    bonds = PER_PF
 
     def __init__(self) -> None:
         self.places = {(vf.pf.name, vf.index): vf.address for vf in lab.ensure_vfs(self.PER_PF)}
@@ -100,7 +105,8 @@ class VfBench(Bench):
 
     def settings(self, edition: int) -> Json:
         return {**super().settings(edition), "vlan": 100 + edition, "trust": True,
-                "spoofChk": False, "maxTxRate": 100}
+                "spoofChk": False, "maxTxRate": 100,
+                **({"vrf": {"name": "blue"}} if edition else {})}
 
     def pf_side(self, links: list[kernel.Link]) -> dict[str, Json]:
         return {self.places[link.name, vf["vf"]]: vf for link in links
@@ -113,6 +119,7 @@ class VfBench(Bench):
 class StandinBench(VfBench):
     PER_PF = 2
     round_seconds = 1.0
+    bonds = 0
 
     def __init__(self, family: str) -> None:
         # With GUIDs from the start, since the baselines are taken before the daemon runs.

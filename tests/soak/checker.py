@@ -14,6 +14,11 @@ from soak.subject import Subject
 
 # What an attach changes. The rest must reach a pod as it was before the first workload.
 SET_BY_ATTACH = {"ifname", "altnames", "flags", "mtu", "address", "addresses"}
+# What these keys of the config change besides.
+SET_BY_KEY = {"promiscuous": {"promiscuity"}, "allMulticast": {"allmulti"},
+              "vrf": {"master", "linkinfo"},
+              "bond": {"master", "linkinfo", "inet6_addr_gen_mode"}}
+FLAGS = {"promiscuous": "PROMISC", "allMulticast": "ALLMULTI"}
 SETTLE_SECONDS = 90
 
 
@@ -39,6 +44,11 @@ class Checker:
         for link in found.values():
             link.read_state()
             self.bench.level(link.state)
+        # The first leg stands for its bond.
+        for bond in (link for link in links if link.kind == "bond"):
+            for link in found.values():
+                if link.name == f"{bond.name}a" and link.shown.get("master") == bond.name:
+                    link.addresses = bond.addresses
         return found
 
     def devices_in(self, pod: Pod) -> dict[str, kernel.Link]:
@@ -77,20 +87,27 @@ class Checker:
         """Checks what a pod has been given, and from now on expects it to keep that."""
         by_name = sorted(found.items(), key=lambda item: item[1].name)
         names = [link.name for _, link in by_name]
-        require(names == [f"net{index + 1}" for index in range(pod.count)], "incomplete pod",
+        require(names == pod.links, "incomplete pod",
                 f"{pod.name} asked for {pod.count} interfaces and has {names}")
         allowed = [self.bench.settings(edition) for edition in editions]
         for index, (identity, link) in enumerate(by_name):
             baseline = self.baselines[identity]
-            wanted = {**baseline, **{key: link.state.get(key) for key in SET_BY_ATTACH},
-                      "flags": sorted({*baseline["flags"], "UP"}),
+            keys = {key for settings in allowed if settings["mtu"] == link.state["mtu"]
+                    for key in settings} | ({"bond"} if pod.bonded else set())
+            changed = SET_BY_ATTACH.union(*(SET_BY_KEY.get(key, ()) for key in keys))
+            flags = {"SLAVE"} if pod.bonded else {FLAGS[key] for key in keys & FLAGS.keys()}
+            master = "net1" if pod.bonded else "blue" if "vrf" in keys else None
+            require(link.state.get("master") == master, "incomplete pod",
+                    f"{pod.name} has {link.state}")
+            wanted = {**baseline, **{key: link.state[key] for key in changed & link.state.keys()},
+                      "flags": sorted({*baseline["flags"], "UP", *flags}),
                       "address": pod.macs[index] if pod.macs else baseline["address"]}
             require(link.state == wanted, "dirty device",
                     f"{identity} in {pod.name}: {differences(link.state, wanted)}")
-            require(len(link.addresses) == 1
+            require(len(link.addresses) == (link.name != "net1b")
                     and link.state["mtu"] in [settings["mtu"] for settings in allowed],
                     "incomplete pod", f"{pod.name} has {link.state}")
-            pod.holdings.append(Holding(identity, link.addresses[0]))
+            pod.holdings.append(Holding(identity, "".join(link.addresses)))
             self.pf_wanted[identity] = allowed
         self.pods.append(pod)
 
@@ -99,7 +116,7 @@ class Checker:
         require(sorted(found) == held, "robbed pod", f"{pod.name} has {sorted(found)}, not {held}")
         for holding in [] if pod.vandalised else pod.holdings:
             link = found[holding.identity]
-            require(link.addresses == [holding.address] and "UP" in link.state["flags"],
+            require("".join(link.addresses) == holding.address and "UP" in link.state["flags"],
                     "robbed pod", f"{pod.name} had {holding}, and now has {link.state}")
 
     def check_emptied(self, pod: Pod) -> None:
@@ -110,6 +127,8 @@ class Checker:
                             f"{link.identity} is still in {pod.name}")
                     require(link.kind != "macvlan", "dirty device",
                             f"{pod.name} still has a macvlan on a device that it has given back")
+                    require(link.kind not in ("bond", "vrf"), "leaked link",
+                            f"{pod.name} still has the {link.kind} {link.name}")
 
     def check_pods(self) -> None:
         for pod in self.pods:
@@ -120,7 +139,7 @@ class Checker:
         owners: dict[str, str] = {}
         for pod in self.pods:
             for holding in pod.holdings:
-                for thing in (holding.identity, holding.address.partition("/")[0]):
+                for thing in filter(None, (holding.identity, holding.address.partition("/")[0])):
                     require(thing not in owners, "double owner",
                             f"{thing} went to {owners.get(thing)} and {pod.name}")
                     owners[thing] = pod.name
@@ -170,8 +189,9 @@ class Checker:
         for address in owners.keys() - self.bench.identities:
             require(owners[address] in reserved.get(address, "").split("-"), "double owner",
                     f"{owners[address]} has {address}, which is kept for {reserved.get(address)}")
-        leased = len(reserved)
-        for directory in (self.daemon.runtime_dir / "leases", self.daemon.state_dir / "ipam"):
+        for directory, leased in (
+                (self.daemon.runtime_dir / "leases", len(owners.keys() & self.bench.identities)),
+                (self.daemon.state_dir / "ipam", len(reserved))):
             names = sorted(path.name for path in directory.glob("*"))
             require(len(names) == leased, "leaked file",
-                    f"{leased} devices are leased, and {directory} has {names}")
+                    f"{leased} are leased, and {directory} has {names}")

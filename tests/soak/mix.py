@@ -59,13 +59,13 @@ class Mix:
     def operations(self) -> int:
         return sum(self.tally.values())
 
-    def new_pod(self, count: int) -> Pod:
+    def new_pod(self, count: int, bonded: bool = False) -> Pod:
         self.pod_count += 1
         # The hook that tells of a process comes too late for RDMA's device nodes.
         by_hook = self.random.random() < 0.5 and not self.checker.bench.pool.get("isRdma")
         kind = ProcessPod if by_hook else MountedPod
         own_macs = self.random.random() < 0.5 and self.checker.bench.takes_macs
-        return kind(self.pod_count, count, own_macs)
+        return kind(self.pod_count, count, own_macs and not bonded, bonded)
 
     def add_delete(self, plan: Round, pod: Pod, silently: bool) -> None:
         self.checker.pods.remove(pod)
@@ -80,6 +80,12 @@ class Mix:
         """New pods count only on devices that are free already, so none may be refused."""
         plan = Round(editions={self.edition})
         free = self.checker.free_count()
+        # A bond needs a device on each PF, and the others may all be on one.
+        room = self.checker.bench.bonds - sum(1 if pod.bonded else pod.count
+                                              for pod in self.checker.pods)
+        if creates and room > 0 and self.random.random() < 0.6:
+            plan.creates = [self.new_pod(2, True) for _ in range(self.random.randint(1, room))]
+            free = 0
         for _ in range(self.random.randint(1, self.width)):
             pods = self.checker.pods
             if creates and free and (not pods or self.random.random() < 0.5):
@@ -96,7 +102,8 @@ class Mix:
     def launch(self, plan: Round, what: str) -> None:
         """Sets all of it going, and waits for nothing."""
         self.history.append(f"{what}: {plan}")
-        self.tally.update({"creates": len(plan.creates), "lost events": len(plan.vanishes),
+        self.tally.update("bonds" if pod.bonded else "creates" for pod in plan.creates)
+        self.tally.update({"lost events": len(plan.vanishes),
                            "deletes": len(plan.detaches) + len(plan.poststops)})
         for pod in plan.creates:
             pod.start(self.home)

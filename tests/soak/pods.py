@@ -15,7 +15,7 @@ from soak.subject import Call, Subject
 
 @dataclass(frozen=True)
 class Holding:
-    """A device, and the address that it came with."""
+    """A device, and the address that it came with. The second leg of a bond has none."""
 
     identity: str
     address: str
@@ -24,10 +24,14 @@ class Holding:
 class Pod(ABC):
     netns: Path
 
-    def __init__(self, number: int, count: int, own_macs: bool) -> None:
+    def __init__(self, number: int, count: int, own_macs: bool, bonded: bool = False) -> None:
         self.number = number
         self.name = f"pod{number}"
         self.count = count
+        self.bonded = bonded
+        self.label = "bond" if bonded else str(count)
+        self.links = (["net1a", "net1b"] if bonded
+                      else [f"net{index + 1}" for index in range(count)])
         self.macs = [bytes([2, index, *number.to_bytes(4, "big")]).hex(":")
                      for index in range(count) if own_macs]
         self.holdings: list[Holding] = []
@@ -36,7 +40,7 @@ class Pod(ABC):
         self.nested: Optional[Path] = None
 
     def wishes(self) -> Json:
-        wishes = {"net": str(self.count)}
+        wishes = {"net": self.label}
         if self.macs:
             wishes["vfplug.io/request"] = json.dumps([{"mac": mac} for mac in self.macs])
         return wishes
@@ -69,7 +73,7 @@ class MountedPod(Pod):
 
     def announce(self, daemon: Subject) -> Call:
         return daemon.call("attach", netns=str(self.netns), name=self.name,
-                           labels={"net": str(self.count)}, annotations=self.wishes())
+                           labels={"net": self.label}, annotations=self.wishes())
 
     def vanish(self) -> None:
         super().vanish()

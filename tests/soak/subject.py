@@ -53,16 +53,19 @@ class Subject(Daemon):
         self.points = fault_points(build) if b"VFPLUG_LIST_FAULT_POINTS" in program else []
 
     def write_config(self, bench: Bench, edition: int) -> None:
-        """The label net=N asks for N interfaces, and an annotation may choose their MACs."""
+        """The label net=N asks for N interfaces, and an annotation may choose their MACs.
+        net=bond asks for a bond."""
         ipam = {"type": "host-local", "dataDir": str(self.ipam_dir),
                 "ranges": [[{"subnet": "192.0.2.0/24"}]]}
         wishes = {"podRequest": {"allow": ["mac"]}} if bench.takes_macs else {}
+        shapes: dict[str, Json] = {str(count): {"count": count, **wishes} for count in (1, 2)}
+        if bench.bonds:
+            shapes["bond"] = {"bond": {}}
         self.configure({"pools": [bench.pool], "policies": [
-            {"name": f"net{count}",
-             "match": {"namespaces": ["_local"], "matchLabels": {"net": str(count)}},
-             "interfaces": [{"pool": "soak", "count": count, "ipam": ipam,
-                             **wishes, **bench.settings(edition)}]}
-            for count in (1, 2)]})
+            {"name": f"net{label}",
+             "match": {"namespaces": ["_local"], "matchLabels": {"net": label}},
+             "interfaces": [{"pool": "soak", "ipam": ipam, **shape, **bench.settings(edition)}]}
+            for label, shape in shapes.items()]})
 
     def inject(self, *lines: str) -> None:
         self.set_faults(*self.standing_faults, *lines)

@@ -25,7 +25,7 @@ def add_programs(pod: Pod, link: str, act: str) -> None:
 
 def vandalise(pod: Pod, chance: random.Random, home: Path) -> list[str]:
     """Returns what it had `ip` do."""
-    link = f"net{chance.randint(1, pod.count)}"
+    link = chance.choice(sorted({"net1", *pod.links}))
     altname, name = chance.sample(HOST_NAMES, 2)
     acts = chance.sample(sorted(IP_ACTS), chance.randint(2, len(IP_ACTS)))
     commands = [command.format(link=link, host=altname) for act in acts for command in IP_ACTS[act]]
@@ -40,7 +40,7 @@ def vandalise(pod: Pod, chance: random.Random, home: Path) -> list[str]:
         if chance.random() < 0.3:
             add_programs(pod, link, chance.choice(sorted(PROGRAM_ACTS)))
         if chance.random() < 0.3:
-            run("ethtool", "-K", link, "rx", "off", "tx", "off", "sg", "off")
+            run("ethtool", "-K", link, "rx", "off", "tx", "off", "sg", "off", check=not pod.bonded)
         # The kernel refuses some pairs, such as a bridge and a macvlan.
         run("ip", "-force", "-batch", "-", stdin="\n".join(commands) + "\n", check=False)
     return commands

@@ -99,7 +99,7 @@ static int read_trial(const struct json *request, struct trial **ret, struct err
 		return error_no_memory(error);
 	settings = &trial->interface.settings;
 	if (settings_from_json(json_get(request, "settings"), &trial->interface.settings) < 0 ||
-	    !link_name_is_valid(settings->name) || settings->ipam ||
+	    !link_name_is_valid(settings->name) || settings->ipam || settings->bond.leg ||
 	    settings->addressing.address_count || settings->addressing.route_count)
 		return error_set(
 			error, -EINVAL,
