@@ -235,10 +235,8 @@ static int follow_up(struct lease_op *op, struct error *error)
 {
 	struct lease *lease = op->lease;
 
-	bond_merge_state(op->pod, -1, &lease->settings.bond, &op->link);
-	/* A failover changes the bond's MAC. */
 	if (lease->settings.bond.leg)
-		neighbours_add(op, NULL);
+		bond_follow_up(op);
 	/* The workload may have changed its addresses, and then the link is not lost for that. */
 	if (op->routes_wanted && op->link.flags & IFF_UP && step_routes.apply(op, error) < 0)
 		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,

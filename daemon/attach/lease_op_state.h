@@ -39,6 +39,7 @@ struct lease_op {
 	uint64_t ipam_del_timeout_usec;
 	bool may_rebind;
 	bool routes_wanted; /* a check is to add them again */
+	bool take_over; /* a check is to make it its bond's active leg */
 	struct drift_repair *drift; /* if set, a check puts the PF's settings back and fills it */
 	bool packet_sizes; /* count them */
 	struct json *calls; /* if set, the job records into it: see kernel/netlink/tape.h */

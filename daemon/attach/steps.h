@@ -60,6 +60,9 @@ int rdma_check(struct lease_op *op, struct error *error);
 /* Adds the static neighbours, which a link loses when it goes down or changes its MAC. */
 int neighbours_add(struct lease_op *op, struct error *error);
 
+/* The part of a check that is for a leg in its place. */
+void bond_follow_up(struct lease_op *op);
+
 /* The VF, by what locate_on_host() last saw. */
 struct vf lease_op_vf(const struct lease_op *op);
 /* Returns a descriptor that keeps other changes off the PF until it is closed. Any other name has a

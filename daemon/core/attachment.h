@@ -121,6 +121,7 @@ struct attachment {
 	struct link_changes changes;
 	struct leg_state leg;
 	uint64_t failover_logged_usec;
+	uint64_t takeover_due_usec;
 	uint64_t released_usec; /* when its release began */
 	char *problem; /* why it is quarantined, not in its workload, or not released yet */
 };

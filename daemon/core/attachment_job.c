@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "core/address_grant.h"
 #include "core/attachment_list.h"
+#include "core/bonds.h"
 #include "core/carrier.h"
 #include "core/conflict.h"
 #include "core/drift.h"
@@ -376,6 +377,7 @@ static int prepare(const struct attachment *attachment, struct lease_op *op)
 	op->ipam_del_timeout_usec = ipam_gc_del_timeout_usec(core);
 	op->may_rebind = attachment->lease->phase != LEASE_QUARANTINED || attachment->repair_wanted;
 	op->routes_wanted = attachment->routes_wanted;
+	op->take_over = bond_needs_leg(attachment);
 	if (attachment->drift.repair_wanted) {
 		op->drift = calloc(1, sizeof(*op->drift));
 		if (!op->drift)
@@ -430,6 +432,7 @@ void attachment_advance(struct device *device)
 	if (!attachment || attachment->op || device->busy)
 		return;
 	attachment_save_owner(attachment);
+	bond_advance(attachment);
 
 	if (attachment->state == ATTACHMENT_RESERVED) {
 		if (!device_is_settling(device) && !workload_is_reserved(attachment->workload) &&

@@ -7,10 +7,17 @@ struct attachment;
 struct json;
 struct link;
 
-/* What the loop knows of bonds. The kernel fails over by itself; this only follows it. */
+/* What the loop knows of bonds. The kernel fails over by itself when a leg loses carrier. But a VF
+ * may keep its carrier when its PF has none, and then only the daemon can tell. */
 
 /* A reading of the attachment's link, or NULL if that is not in the workload. */
 void bond_note_link(struct attachment *attachment, const struct link *link);
+/* Whether it is a leg whose PF is down or has no carrier. */
+bool bond_leg_is_cut_off(const struct attachment *attachment);
+/* Whether it is a sound leg that stands by for one that is cut off. */
+bool bond_needs_leg(const struct attachment *attachment);
+/* Asks for a check of such a leg, which makes it the active one. */
+void bond_advance(struct attachment *attachment);
 /* The MAC that the bond has now, given one of its legs. May be none. */
 struct hwaddr bond_mac(const struct attachment *leg);
 /* Adds "bond" to a leg's status. */

@@ -128,15 +128,12 @@ def test_a_pods_bond_outlives_a_cable_a_leg_and_the_daemon(node, namespaces, pul
             activate("a", "net1a")
             wait_for(lambda: legs(node) == [1, 0], "the metrics to show net1a")
             traffic.wait_flowing()
-            failures = legs(node, "vfplug_bond_link_failures_total")
 
+            # The emulated VF keeps its carrier, so this failover is the daemon's.
             pull_cable(lab.ENS1)
             traffic.wait_flowing()
             assert "net1a has no carrier" in node.wait_workload(pod.title, "degraded")["reason"]
             wait_for(lambda: legs(node) == [0, 1], "the metrics to show net1b")
-            assert legs(node, "vfplug_bond_link_failures_total") == [failures[0] + 1, failures[1]]
-            assert run("promtool", "check", "metrics", stdin="".join(
-                line for line in node.metrics().splitlines(True) if "vfplug_bond_" in line))
             wait_for(lambda: has_neighbour("a"), "the neighbour to be added again")
             wait_for(lambda: container.network_status()[0]["mac"] == links("a")["net1"]["address"],
                      "the status to have the bond's new MAC")
@@ -270,6 +267,26 @@ def test_the_bond_has_the_interfaces_settings_drops_and_changes(veths):
     wait_for(lambda: "master" in interfaces(daemon)["net1b"].get("modified", []), "the change")
 
 
+def test_the_kernel_fails_over_while_the_daemon_is_stopped(veths):
+    daemon = veths.daemon
+    daemon.attach("a", "net=bond")
+    activate("a", "net1a")
+    with closing(Traffic("a", "wire", "blue")) as traffic:
+        traffic.wait_flowing()
+        try:
+            with daemon.frozen():
+                began = time.monotonic()
+                ip("link set port0 down", "wire")
+                traffic.wait_flowing()
+                print(f"traffic resumed after {time.monotonic() - began:.2f} s")
+            wait_for(lambda: legs(daemon) == [0, 1] and has_neighbour("a"), "net1b to be seen")
+            assert legs(daemon, "vfplug_bond_link_failures_total") == [1, 0]
+            run("promtool", "check", "metrics", stdin="".join(
+                line for line in daemon.metrics().splitlines(True) if "vfplug_bond_" in line))
+        finally:
+            ip("link set port0 up", "wire")
+
+
 def test_a_bond_is_all_or_nothing(veths):
     ip("link add net1b type bridge", "a")
     assert "net1b for a leg of the bond net1" in veths.daemon.attach(
@@ -336,7 +353,9 @@ def test_report_how_long_a_failover_takes(node, namespaces):
             next(line for line in replies if "return" in json.loads(line))
         ask("qmp_capabilities")
         for _ in range(10):
+            wait_for(lambda: sample(node.metrics(), "vfplug_pf_link_up", pf="ens1"), "the cable")
             activate("a", "net1a")
+            wait_for(lambda: legs(node) == [1, 0], "the metrics to show net1a")
             traffic.wait_flowing()
             began = time.monotonic()
             try:

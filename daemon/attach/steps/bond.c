@@ -3,7 +3,9 @@
 #include <net/if_arp.h>
 
 #include "attach/bond_leg.h"
+#include "attach/locate.h"
 #include "attach/steps.h"
+#include "base/log.h"
 #include "kernel/link/masters.h"
 
 static int join(struct lease_op *op, struct error *error)
@@ -51,3 +53,20 @@ static int leave(struct lease_op *op, struct error *error)
 }
 
 const struct step step_bond = { .name = "bond", .apply = join, .undo = leave };
+
+void bond_follow_up(struct lease_op *op)
+{
+	const struct lease *lease = op->lease;
+	const struct bond *bond = &lease->settings.bond;
+	struct error error;
+
+	if (op->take_over &&
+	    (master_choose_leg(op->pod, (int)bond->ifindex, op->link.ifindex, &error) < 0 ||
+	     locate_refresh(op, &error) < 0))
+		log_about(LOG_WARNING, owner_title(&lease->owner).text, lease->hardware.id,
+			  "cannot make %s the active leg of %s: %s", lease->settings.name,
+			  bond->name, error.message);
+	/* A failover changes the bond's MAC, which flushes them. */
+	neighbours_add(op, NULL);
+	bond_merge_state(op->pod, -1, bond, &op->link);
+}

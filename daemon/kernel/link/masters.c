@@ -19,14 +19,15 @@ struct request {
 	struct nlattr *info, *data;
 };
 
-/* Leaves it open for the attributes of its kind. */
+/* Leaves it open for the attributes of its kind. Without a name, it changes a link that exists. */
 static struct request begin(const char *kind, int ifindex, const char *name, uint32_t mtu)
 {
 	struct request request = {
-		.message = link_request(RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, ifindex),
+		.message = link_request(RTM_NEWLINK, name ? NLM_F_CREATE | NLM_F_EXCL : 0, ifindex),
 	};
 
-	netlink_put_text(&request.message, IFLA_IFNAME, name);
+	if (name)
+		netlink_put_text(&request.message, IFLA_IFNAME, name);
 	netlink_put_nonzero(&request.message, IFLA_MTU, mtu);
 	request.info = netlink_nest_start(&request.message, IFLA_LINKINFO);
 	netlink_put_text(&request.message, IFLA_INFO_KIND, kind);
@@ -93,6 +94,14 @@ int master_set(struct netlink *netlink, int ifindex, int master, struct error *e
 
 	netlink_put_u32(&message, IFLA_MASTER, (uint32_t)master);
 	return link_ask_driver(netlink, ifindex, message, error);
+}
+
+int master_choose_leg(struct netlink *netlink, int bond, int leg, struct error *error)
+{
+	struct request request = begin("bond", bond, NULL, 0);
+
+	netlink_put_u32(&request.message, IFLA_BOND_ACTIVE_SLAVE, (uint32_t)leg);
+	return send_request(netlink, &request, error);
 }
 
 int master_count_links(struct netlink *netlink, int master, struct error *error)

@@ -17,6 +17,8 @@ int master_add_vrf(struct netlink *netlink, const struct vrf *vrf, struct error 
 
 /* Enslaves the link, or frees it for a master of 0. */
 int master_set(struct netlink *netlink, int ifindex, int master, struct error *error);
+/* Makes it the active one. The kernel refuses a leg without carrier. */
+int master_choose_leg(struct netlink *netlink, int bond, int leg, struct error *error);
 /* Returns how many links it has, or an error. */
 int master_count_links(struct netlink *netlink, int master, struct error *error);
 /* One that is not there counts as removed. */
