@@ -44,6 +44,7 @@ static int load_config(struct release_all *own, const struct daemon_options *opt
 		return r;
 	own->poolless = *own->config;
 	own->poolless.pool_count = own->poolless.policy_count = 0;
+	own->poolless.metrics_rdma_tracing = false;
 	own->poolless.kubelet_dir = own->poolless.dra_dir = NULL;
 	return 0;
 }

@@ -13,6 +13,7 @@
 #  podLabels: []                 # such as [app], which adds label_app to the series
 #  sriovExporterNames: false
 #  packetSizes: false
+#  rdmaTracing: true
 #sources:
 #  nri: {socket: /var/run/nri/nri.sock}    # Kubernetes pods; false turns it off
 #  namedNetns: false             # or {names: ["lab-*"]}, for "ip netns add lab-1"

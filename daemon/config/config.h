@@ -194,6 +194,7 @@ struct config {
 	struct strv metrics_pod_labels; /* label keys, as written */
 	bool metrics_exporter_names;
 	bool metrics_packet_sizes;
+	bool metrics_rdma_tracing;
 	char *kubelet_dir; /* NULL: off */
 	char *resource_prefix; /* always set; "vfplug.io" unless sources.kubelet has one */
 	char *dra_dir; /* the kubelet's; NULL: off */

@@ -131,6 +131,7 @@ const struct field config_metrics_fields[] = {
 	{ "podLabels", read_pod_labels, AT(metrics_pod_labels) },
 	{ "sriovExporterNames", scalar_read_bool, AT(metrics_exporter_names) },
 	{ "packetSizes", scalar_read_bool, AT(metrics_packet_sizes) },
+	{ "rdmaTracing", scalar_read_bool, AT(metrics_rdma_tracing) },
 	{ 0 },
 };
 

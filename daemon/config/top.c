@@ -28,6 +28,7 @@ int config_set_defaults(struct config *config)
 	if (r == 0)
 		r = text_replace(&config->resource_prefix, DEFAULT_RESOURCE_PREFIX);
 	config->attach_timeout_usec = DEFAULT_ATTACH_TIMEOUT_USEC;
+	config->metrics_rdma_tracing = true;
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(cni_path); i++)
 		r = strv_add(&config->cni_path, cni_path[i]);
 	return r < 0 ? r : strv_add(&config->metrics_listen, DEFAULT_LISTEN);

@@ -19,6 +19,8 @@ struct observer {
 	void (*reconfigured)(void *userdata);
 	/* The daemon is not ready while this is false. */
 	bool (*is_settled)(void *userdata);
+	/* The lease's workload is not ready while this is true, until its attachTimeout. */
+	bool (*is_preparing)(void *userdata, const struct lease *lease);
 	void *userdata;
 	LIST_ENTRY(observer) link;
 };

@@ -328,6 +328,18 @@ static void time_out(struct workload *workload, const struct attachment *pending
 	fail(workload, -ETIME, error.message, false);
 }
 
+static bool waits_for_observer(const struct workload *workload)
+{
+	const struct observer *observer;
+
+	LIST_FOREACH(observer, &workload->core->observers, link)
+		for (size_t i = 0; observer->is_preparing && i < workload->attachment_count; i++)
+			if (observer->is_preparing(observer->userdata,
+						   workload->attachments[i]->lease))
+				return !core_is_due(workload->core, workload->deadline_usec);
+	return false;
+}
+
 static void advance_attaching(struct workload *workload)
 {
 	const struct attachment *pending = NULL;
@@ -362,6 +374,8 @@ static void advance_attaching(struct workload *workload)
 			time_out(workload, pending);
 		return;
 	}
+	if (waits_for_observer(workload))
+		return;
 	r = workload_is_adding(workload) ? commit_addition(workload, &error)
 					 : network_status_write(workload, &error);
 	if (r < 0) {

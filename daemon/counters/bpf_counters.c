@@ -13,6 +13,7 @@
 #include "core/core.h"
 #include "core/view.h"
 #include "counters/drop_counters.h"
+#include "counters/rdma_faults.h"
 #include "counters/table.h"
 #include "kernel/ns/netns.h"
 
@@ -39,6 +40,7 @@ struct bpf_counters {
 	struct observer observer;
 	struct table instances; /* by device id */
 	struct drop_counters drops;
+	struct rdma_faults rdma;
 	uint64_t detach_check_due_usec;
 };
 
@@ -320,8 +322,10 @@ void bpf_counters_start(struct bpf_counters *counters, struct core *core)
 					       sizeof(struct instance)) &&
 				    strv_add(&ids, device.id) == 0;
 	}
-	if (counters->usable)
+	if (counters->usable) {
 		drop_counters_start(&counters->drops, core);
+		rdma_faults_start(&counters->rdma, core);
+	}
 	if (counters->usable && complete)
 		counters_retain(counters->bpf_dir, &ids);
 }
@@ -337,6 +341,7 @@ void bpf_counters_free(struct bpf_counters **pointer)
 	while (counters->instances.count > 0)
 		table_sweep(&counters->instances, remove_instance, counters);
 	drop_counters_clear(&counters->drops);
+	rdma_faults_clear(&counters->rdma);
 	fd_close(&counters->lock_fd);
 	free(counters);
 }
@@ -354,6 +359,11 @@ bool bpf_counters_remain(struct bpf_counters *counters)
 const struct drop_counters *bpf_counters_drops(const struct bpf_counters *counters)
 {
 	return &counters->drops;
+}
+
+const struct rdma_faults *bpf_counters_rdma(const struct bpf_counters *counters)
+{
+	return &counters->rdma;
 }
 
 struct detach_job {

@@ -7,6 +7,7 @@
 struct core;
 struct drop_counters;
 struct lease;
+struct rdma_faults;
 
 /* Puts the counters on a device when it joins a pool, and takes them off when it leaves. Keeps the
  * programs of those that are leased up to date with the build and the config. */
@@ -23,6 +24,7 @@ void bpf_counters_free(struct bpf_counters **pointer);
 /* Whether a device without a lease may still have counters. */
 bool bpf_counters_remain(struct bpf_counters *counters);
 const struct drop_counters *bpf_counters_drops(const struct bpf_counters *counters);
+const struct rdma_faults *bpf_counters_rdma(const struct bpf_counters *counters);
 
 /* What has been counted since the attach. */
 struct bpf_reading {

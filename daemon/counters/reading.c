@@ -115,21 +115,32 @@ static int sort_counters(struct reading *reading, const struct rdma_counters *co
 	return r;
 }
 
+static void add_objects(struct rdma_objects *sum, const struct rdma_objects *more)
+{
+	sum->queue_pairs += more->queue_pairs;
+	sum->memory_regions += more->memory_regions;
+	sum->registered_bytes += more->registered_bytes;
+	for (size_t state = 0; state < RDMA_QP_STATES; state++)
+		sum->queue_pairs_in[state] += more->queue_pairs_in[state];
+}
+
 static int add_user(struct reading *reading, const struct rdma_user *user, bool shared)
 {
+	struct rdma_objects own = { user->queue_pairs, user->memory_regions,
+				    .registered_bytes = user->registered_bytes };
 	uint64_t inode;
 	char path[48];
 
 	if (!user->pid)
 		return 0;
-	reading->objects.queue_pairs += user->queue_pairs;
-	reading->objects.memory_regions += user->memory_regions;
+	for (size_t state = 0; state < RDMA_QP_STATES; state++)
+		own.queue_pairs_in[state] = user->queue_pairs_in[state];
+	add_objects(&reading->objects, &own);
 	TEXT_FORMAT(path, "/proc/%d/ns/net", (int)user->pid);
 	if (!shared || netns_inode(path, &inode) < 0)
 		return 0;
-	return ARRAY_APPEND(
-		reading->namespaces, reading->namespace_count,
-		(struct rdma_namespace){ inode, { user->queue_pairs, user->memory_regions } });
+	return ARRAY_APPEND(reading->namespaces, reading->namespace_count,
+			    (struct rdma_namespace){ inode, own });
 }
 
 int reading_take_port(struct reading *reading, int netns_fd, const struct rdma_device *device,
@@ -155,10 +166,8 @@ struct rdma_objects reading_objects_of(const struct reading *reading, uint64_t n
 	struct rdma_objects sum = { 0 };
 
 	for (size_t i = 0; i < reading->namespace_count; i++)
-		if (reading->namespaces[i].netns_inode == netns_inode) {
-			sum.queue_pairs += reading->namespaces[i].objects.queue_pairs;
-			sum.memory_regions += reading->namespaces[i].objects.memory_regions;
-		}
+		if (reading->namespaces[i].netns_inode == netns_inode)
+			add_objects(&sum, &reading->namespaces[i].objects);
 	return sum;
 }
 

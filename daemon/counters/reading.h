@@ -26,6 +26,8 @@ bool vf_counters_are_blank(const struct vf_counters *vf);
 struct rdma_objects {
 	uint64_t queue_pairs;
 	uint64_t memory_regions;
+	uint64_t queue_pairs_in[RDMA_QP_STATES];
+	uint64_t registered_bytes;
 };
 
 /* Start from zeroes. */

@@ -41,6 +41,22 @@ static void add_memory_regions(struct scrape *scrape, const struct row *row)
 		scrape_add(scrape, &row->labels, row->hw.objects.memory_regions);
 }
 
+static void add_queue_pair_states(struct scrape *scrape, const struct row *row)
+{
+	static const char *const states[RDMA_QP_STATES] = { "RESET", "INIT", "RTR", "RTS",
+							    "SQD",   "SQE",  "ERR" };
+
+	for (size_t i = 0; row->hw.has_objects && i < RDMA_QP_STATES; i++)
+		scrape_add_with(scrape, &row->labels, "state", states[i],
+				row->hw.objects.queue_pairs_in[i]);
+}
+
+static void add_registered_bytes(struct scrape *scrape, const struct row *row)
+{
+	if (row->hw.has_objects)
+		scrape_add(scrape, &row->labels, row->hw.objects.registered_bytes);
+}
+
 static void add_unreadable(struct scrape *scrape, const struct row *row)
 {
 	if (row->hw.failing)
@@ -84,6 +100,10 @@ static const struct metric attachment_metrics[] = {
 	  .each = add_queue_pairs },
 	{ "vfplug_rdma_memory_regions", "gauge", "Memory regions of the workload's processes.",
 	  .each = add_memory_regions },
+	{ "vfplug_rdma_queue_pair_states", "gauge", "The workload's queue pairs in each state.",
+	  .each = add_queue_pair_states },
+	{ "vfplug_rdma_registered_bytes", "gauge", "The lengths of the workload's memory regions.",
+	  .each = add_registered_bytes },
 	{ "vfplug_attachment_unreadable", "gauge",
 	  "1 for each interface whose driver fails or hangs when asked.", .each = add_unreadable },
 };
@@ -107,6 +127,9 @@ static const struct metric hca_metrics[] = {
 	  .each = add_queue_pairs },
 	{ "vfplug_rdma_hca_memory_regions", "gauge",
 	  "Memory regions of all processes on the shared HCA.", .each = add_memory_regions },
+	{ "vfplug_rdma_hca_registered_bytes", "gauge",
+	  "The lengths of all processes' memory regions on the shared HCA.",
+	  .each = add_registered_bytes },
 };
 
 static void read_hca(struct scrape *scrape, const struct device_view *device, struct rows *hcas)

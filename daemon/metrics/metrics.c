@@ -51,6 +51,7 @@ static void render(void *userdata, struct buffer *body)
 	scrape_begin(&scrape);
 	collect_traffic(&scrape);
 	collect_hardware(&scrape);
+	collect_rdma_faults(&scrape);
 	collect_links(&scrape);
 	collect_bonds(&scrape);
 	collect_addresses(&scrape);

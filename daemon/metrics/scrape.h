@@ -27,6 +27,7 @@ struct row {
 	union {
 		struct bpf_reading bpf; /* of an attachment */
 		struct vf_counters vf; /* for the exporter's series */
+		struct rdma_faults_reading *faults; /* large, so it is the collector's own */
 	};
 };
 
@@ -84,6 +85,8 @@ void scrape_add_part(struct scrape *scrape, const char *suffix, const struct buf
 void collect_traffic(struct scrape *scrape);
 /* What PFs and RDMA ports count. */
 void collect_hardware(struct scrape *scrape);
+/* What the probes on the RDMA core count. */
+void collect_rdma_faults(struct scrape *scrape);
 /* What each attachment was given, and the PFs. */
 void collect_links(struct scrape *scrape);
 void collect_bonds(struct scrape *scrape);

@@ -27,7 +27,7 @@ At the top
 
 *metrics*
 	*listen*, *tls* (*certFile*, *keyFile*, *bearerTokenFile*), *podLabels*,
-	*sriovExporterNames*, *packetSizes*
+	*sriovExporterNames*, *packetSizes*, *rdmaTracing*
 
 *sources*
 	*nri* (*socket*), *namedNetns* (*names*, *dir*), *kubelet* (*dir*,

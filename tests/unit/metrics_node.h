@@ -100,7 +100,9 @@ int rdma_counters_read(int netns_fd, const struct rdma_device *device, struct rd
 int rdma_users_read(int netns_fd, const struct rdma_device *device, struct rdma_users *ret,
 		    struct error *error)
 {
-	const struct rdma_user all[] = { { 0, 1, 0 }, { getpid(), 4, 2 }, { INT32_MAX, 10, 10 } };
+	const struct rdma_user all[] = { { 0, 1, 0, { [3] = 1 }, 0 },
+					 { getpid(), 4, 2, { [3] = 3, [6] = 1 }, 8192 },
+					 { INT32_MAX, 10, 10, { [6] = 10 }, 1000 } };
 
 	(void)netns_fd, (void)device, (void)error;
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++)

@@ -376,6 +376,9 @@ static void test_a_shared_hca_is_credited_to_no_pod(void **state)
 	assert_int_equal(node_value(node, "vfplug_rdma_hca_queue_pairs", ""), 14);
 	assert_int_equal(node_value(node, "vfplug_rdma_queue_pairs", POD("here")), 4);
 	assert_int_equal(node_value(node, "vfplug_rdma_memory_regions", POD("here")), 2);
+	assert_int_equal(node_value(node, "vfplug_rdma_registered_bytes", POD("here")), 8192);
+	assert_int_equal(node_value(node, "vfplug_rdma_registered_bytes", POD("elsewhere")), 0);
+	assert_int_equal(node_value(node, "vfplug_rdma_hca_registered_bytes", ""), 9192);
 	assert_int_equal(node_value(node, "vfplug_rdma_queue_pairs", POD("elsewhere")), 0);
 	assert_int_equal(node_value(node, RDMA_RECEIVED, ""), -1);
 	assert_int_equal(node_value(node, "vfplug_rdma_events_total", ""), -1);

@@ -219,6 +219,10 @@ static struct nl_msg *describe_objects(int list_type, int entry_type, uint32_t f
 			nla_put_u32(answer, RDMA_NLDEV_ATTR_RES_PID, pid);
 		else
 			nla_put_string(answer, RDMA_NLDEV_ATTR_RES_KERN_NAME, "ib_core");
+		/* A state that a later kernel may have, and a region without a size. */
+		nla_put_u8(answer, RDMA_NLDEV_ATTR_RES_STATE, pid == 100 ? 6 : RDMA_QP_STATES);
+		nla_put_u64(answer, RDMA_NLDEV_ATTR_RES_MRLEN,
+			    pid == 101 ? 1ULL << 40 : UINT64_MAX);
 		nla_nest_end(answer, entry);
 	}
 	nla_nest_end(answer, list);
@@ -518,7 +522,10 @@ static void test_standard_counters_come_from_the_sysfs_of_the_owner(void **state
 static void test_objects_are_summed_by_pid_over_all_parts(void **state)
 {
 	const struct rdma_user expected[] = {
-		{ 100, 2, 0 }, { 101, 1, 1 }, { 0, 2, 1 }, { 102, 0, 1 }
+		{ 100, 2, 0, { [6] = 2 }, 0 },
+		{ 101, 1, 1, { 0 }, 1ULL << 40 },
+		{ 0, 2, 1, { 0 }, 0 },
+		{ 102, 0, 1, { 0 }, 0 },
 	};
 	CLEANUP(rdma_users_clear) struct rdma_users users = { 0 };
 

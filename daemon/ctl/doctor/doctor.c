@@ -123,6 +123,7 @@ static const struct {
 	{ "vhost-net", check_vhost_net, "the kernel has vhost-net" },
 	{ "rdma", check_rdma, "the namespace mode suits the pools, and the providers work" },
 	{ "rdma-cgroup", check_rdma_cgroup, "cgroup v2 has the rdma controller" },
+	{ "rdma-tracing", check_rdma_tracing, "the kernel has the hooks for counting RDMA faults" },
 	{ "bpf", check_bpf, "the BPF file system and BTF are there" },
 	{ "nri", check_nri, "the runtime listens on the NRI socket" },
 	{ "kubelet", check_kubelet, "the kubelet listens on both of its sockets" },

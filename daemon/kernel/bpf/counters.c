@@ -14,6 +14,7 @@
 #include "counters.skel.h"
 #include "kernel/bpf/counters_log.h"
 #include "kernel/bpf/counters_pins.h"
+#include "kernel/bpf/object_hash.h"
 #include "kernel/bpf/counters_tc.h"
 #include "kernel/ns/netns.h"
 
@@ -40,27 +41,17 @@ static void instance_clear(struct instance *instance)
 		counters_bpf__destroy(TAKE_PTR(instance->loaded));
 }
 
-/* Of the embedded object, and so different whenever the programs do. */
-static uint64_t object_hash(void)
+static uint64_t own_hash(void)
 {
 	size_t size;
-	const uint8_t *bytes = counters_bpf__elf_bytes(&size);
-	uint64_t hash = UINT64_C(0xcbf29ce484222325);
+	const void *bytes = counters_bpf__elf_bytes(&size);
 
-	for (size_t i = 0; i + sizeof(uint64_t) <= size; i += sizeof(uint64_t)) {
-		uint64_t word;
-
-		memcpy(&word, bytes + i, sizeof(word));
-		hash = (hash ^ word) * UINT64_C(0x100000001b3);
-		hash ^= hash >> 32;
-	}
-	return hash;
+	return object_hash(bytes, size);
 }
 
 static struct stamp stamp_for(const struct instance *instance)
 {
-	struct stamp stamp = { .object_hash = object_hash(),
-			       .packet_sizes = instance->packet_sizes };
+	struct stamp stamp = { .object_hash = own_hash(), .packet_sizes = instance->packet_sizes };
 
 	memcpy(stamp.program_ids, instance->program_ids, sizeof(stamp.program_ids));
 	return stamp;
@@ -318,7 +309,7 @@ bool counters_are_current(const char *bpf_dir, const char *id, bool packet_sizes
 	struct pins pins;
 
 	return pins_locate(bpf_dir, id, &pins) == 0 && pins_read_stamp(&pins, &stamp) == 0 &&
-	       stamp.packet_sizes == packet_sizes && stamp.object_hash == object_hash();
+	       stamp.packet_sizes == packet_sizes && stamp.object_hash == own_hash();
 }
 
 /* Goes by the nearest directory that exists. */

@@ -19,6 +19,8 @@ static const struct nla_policy policy[RDMA_NLDEV_ATTR_MAX] = {
 	[RDMA_NLDEV_ATTR_NDEV_INDEX] = { .type = NLA_U32 },
 	[RDMA_NLDEV_ATTR_CHARDEV] = { .type = NLA_U64 },
 	[RDMA_NLDEV_ATTR_RES_PID] = { .type = NLA_U32 },
+	[RDMA_NLDEV_ATTR_RES_STATE] = { .type = NLA_U8 },
+	[RDMA_NLDEV_ATTR_RES_MRLEN] = { .type = NLA_U64 },
 	[RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE] = { .type = NLA_U64 },
 	[RDMA_NLDEV_SYS_ATTR_NETNS_MODE] = { .type = NLA_U8 },
 };
@@ -173,6 +175,21 @@ static struct rdma_user *find_or_add_user(struct rdma_users *users, pid_t pid)
 	return user;
 }
 
+static void add_queue_pair(struct rdma_user *user, const struct nlattr *state)
+{
+	user->queue_pairs++;
+	if (state && nla_get_u8(state) < RDMA_QP_STATES)
+		user->queue_pairs_in[nla_get_u8(state)]++;
+}
+
+/* A region that pages a whole address space on demand has the largest length, and no size. */
+static void add_region(struct rdma_user *user, const struct nlattr *length)
+{
+	user->memory_regions++;
+	if (length && nla_get_u64(length) != UINT64_MAX)
+		user->registered_bytes += nla_get_u64(length);
+}
+
 static int add_objects(const struct nlattr *list, int entry_type, struct rdma_users *users)
 {
 	struct nlattr *entry;
@@ -197,9 +214,9 @@ static int add_objects(const struct nlattr *list, int entry_type, struct rdma_us
 		if (!user)
 			return -ENOMEM;
 		if (entry_type == RDMA_NLDEV_ATTR_RES_QP_ENTRY)
-			user->queue_pairs++;
+			add_queue_pair(user, found.of[RDMA_NLDEV_ATTR_RES_STATE]);
 		else
-			user->memory_regions++;
+			add_region(user, found.of[RDMA_NLDEV_ATTR_RES_MRLEN]);
 	}
 	return 0;
 }

@@ -48,12 +48,17 @@ struct rdma_counters {
 	size_t count;
 };
 
+/* RESET, INIT, RTR, RTS, SQD, SQE and ERR, as the kernel numbers them. */
+#define RDMA_QP_STATES 7
+
 /* What one thread has made on a device, on all of its ports. */
 struct rdma_user {
 	pid_t pid; /* a thread's id, which may have ended; 0: the kernel, or another pid namespace
 		    */
 	uint32_t queue_pairs;
 	uint32_t memory_regions;
+	uint32_t queue_pairs_in[RDMA_QP_STATES];
+	uint64_t registered_bytes;
 };
 
 struct rdma_users {
