@@ -34,7 +34,7 @@ At the top
 	*resourcePrefix*), *api* (*kubeconfig*, *namespace*)
 
 A pool
-	*name*, *mode*, *selectors*, *numVfs*, *reset*, *requireCarrier*,
+	*name*, *mode*, *selectors*, *numVfs*, *pfMtu*, *reset*, *requireCarrier*,
 	*allowDefaultRoute*, *allowNoIommu*, *shareLink*,
 	*rateGuarantee*, *isRdma*, *rdmaHcaMax*, *rdmaLimits* (*hcaHandles*,
 	*hcaObjects*), *deviceType*, *needVhostNet*, *resourcePrefix*,
@@ -43,7 +43,7 @@ A pool
 
 *selectors*
 	*vendors*, *devices*, *drivers*, *pciAddresses*, *pfNames*, *rootDevices*,
-	*linkTypes*, *ifNames*, *macAddresses*
+	*pfDevices*, *linkTypes*, *ifNames*, *macAddresses*
 
 A policy
 	*name*, *live*, *match* (*namespaces*, *namespaceSelector*, *matchLabels*,
@@ -53,7 +53,9 @@ An interface
 	*pool*, *count*, *placement*, *numa*, *name*, *mac*, *mtu*, *vlan*,
 	*vlanQoS*, *vlanProto*, *spoofChk*, *trust*, *guid*, *linkState*,
 	*minTxRate*, *maxTxRate*, *addresses*, *ipam*, *network*, *routes*,
-	*inheritAddresses*,
+	*ethtool* (*channels*, *rings*, *coalesce*, *features*), *gsoMaxSize*,
+	*gsoIpv4MaxSize*, *gsoMaxSegs*, *groMaxSize*, *groIpv4MaxSize*,
+	*txQueueLength*, *irqAffinity*, *inheritAddresses*,
 	*keepOnPrimary*, *sourceRouting*, *sysctls*, *podRequest* (*annotation*,
 	*allow*, *maxCount*), *rails* (a list of the keys that differ on each rail)
 

@@ -57,9 +57,10 @@ runtime or state directory refuses to start.
 	The port for *--metrics-addresses*. The default is 9809.
 
 *--release-all*
-	Take every device back from its workload, give VFs back from vfio-pci, free
-	the addresses, remove the BPF programs, and exit: with 1 if anything is left,
-	which it names. The daemon must not be running. VFs are not removed.
+	Take every device back from its workload, give VFs back from vfio-pci, put
+	back the PFs' MTUs, free the addresses, remove the BPF programs, and exit:
+	with 1 if anything is left, which it names. The daemon must not be running.
+	VFs are not removed.
 
 *--debug*
 	Start at the log level *debug*, not *info*. *vfplugctl log-level* changes it.
