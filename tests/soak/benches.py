@@ -9,6 +9,11 @@ from harness.net import Json
 from harness.shell import wait_for
 from soak import Finding, kernel
 
+# What any link can be tuned to, and how that reads in its state.
+TUNING: Json = {"txQueueLength": 700, "gsoMaxSegs": 70}
+FEATURES: Json = {"features": {"gso": False}}
+TUNED: Json = {"txqlen": 700, "gso_max_segs": 70, "gso": False}
+
 
 class Bench(ABC):
     pool: Json
@@ -20,6 +25,9 @@ class Bench(ABC):
     takes_macs = True
     # How many bonds it has room for. They and VRFs need modules, which only the lab may load.
     bonds = 0
+    # The first edition of the config is tuned, so that the second gets links that have been.
+    tuning: Json = {**TUNING, "ethtool": FEATURES}
+    tuned = TUNED
 
     def level(self, state: Json) -> None:
         """Takes out of a link's state what its driver changes by itself."""
@@ -28,7 +36,7 @@ class Bench(ABC):
         """What every interface gets under this edition of the config."""
         options = {"promiscuous": True, "allMulticast": True,
                    "neighbours": [{"address": "198.51.100.254", "mac": "02:00:00:00:00:ff"}]}
-        return {"mtu": 1400 + edition, **(options if edition else {})}
+        return {"mtu": 1400 + edition, **(options if edition else self.tuning)}
 
     def pf_side(self, links: list[kernel.Link]) -> dict[str, Json]:
         """What the PFs among the links say of each VF."""
@@ -48,6 +56,8 @@ class VethBench(Bench):
     pool = {"name": "soak", "mode": "hostDevice", "selectors": {"ifNames": ["dev*"]}}
     mortal = True
     round_seconds = 0.15
+    tuning = {**TUNING, "ethtool": {**FEATURES, "channels": {"rx": 2}}}
+    tuned = {**TUNED, "channels.rx": 2}
 
     def __init__(self, home: Path, count: int) -> None:
         self.wire = home / "wire"
@@ -62,7 +72,7 @@ class VethBench(Bench):
         for number in numbers:
             name = f"dev{number}"
             self.last_index += 2
-            commands += [f"link add {name} index {self.last_index + 1} type veth "
+            commands += [f"link add {name} index {self.last_index + 1} numrxqueues 4 type veth "
                          f"peer name port{number} index {self.last_index} netns {self.wire}",
                          f"link set {name} alias spare"]
             if number % 2:
@@ -98,9 +108,15 @@ class VfBench(Bench):
     mortal = False
     round_seconds = 2.0
     bonds = PER_PF
+    tuning = {**TUNING, "irqAffinity": "1",
+              "ethtool": {**FEATURES, "rings": {"rx": 512}, "coalesce": {"rxUsecs": 100}}}
+    tuned = {**TUNED, "irqs": ["1"] * 3, "rings.rx": 512, "coalesce.rxUsecs": 100}
 
     def __init__(self) -> None:
-        self.places = {(vf.pf.name, vf.index): vf.address for vf in lab.ensure_vfs(self.PER_PF)}
+        vfs = lab.ensure_vfs(self.PER_PF)
+        # A VF has interrupts to compare once it has been up.
+        kernel.ip_batch(*(f"link set {vf.name} {state}" for vf in vfs for state in ("up", "down")))
+        self.places = {(vf.pf.name, vf.index): vf.address for vf in vfs}
         self.identities = set(self.places.values())
 
     def settings(self, edition: int) -> Json:
@@ -120,6 +136,8 @@ class StandinBench(VfBench):
     PER_PF = 2
     round_seconds = 1.0
     bonds = 0
+    tuning = Bench.tuning
+    tuned = Bench.tuned
 
     def __init__(self, family: str) -> None:
         # With GUIDs from the start, since the baselines are taken before the daemon runs.
@@ -132,7 +150,8 @@ class StandinBench(VfBench):
         self.takes_macs = "vlan" in families.SETTINGS[family]
 
     def settings(self, edition: int) -> Json:
-        settings = {"mtu": 1400 + edition, **families.SETTINGS[self.family]}
+        settings = {"mtu": 1400 + edition, **families.SETTINGS[self.family],
+                    **({} if edition else self.tuning)}
         return {**settings, "vlan": 100 + edition} if "vlan" in settings else settings
 
     def level(self, state: Json) -> None:

@@ -100,6 +100,7 @@ class Checker:
             require(link.state.get("master") == master, "incomplete pod",
                     f"{pod.name} has {link.state}")
             wanted = {**baseline, **{key: link.state[key] for key in changed & link.state.keys()},
+                      **(self.bench.tuned if "ethtool" in keys else {}),
                       "flags": sorted({*baseline["flags"], "UP", *flags}),
                       "address": pod.macs[index] if pod.macs else baseline["address"]}
             require(link.state == wanted, "dirty device",

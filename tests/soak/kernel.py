@@ -1,23 +1,20 @@
 # SPDX-License-Identifier: Apache-2.0
 """Namespaces and links, with as few processes as can be: they are slow to start in the lab."""
-import array
-import fcntl
 import json
-import socket
-import struct
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, Optional
 
+from harness import tuning
 from harness.bpf import CLONE_NEWNET, LIBC, NAME, checked, tcx_programs
 from harness.net import VOLATILE, VOLATILE_FLAGS, Json, addresses
 from harness.shell import run
 
 MS_BIND = 4096
 MNT_DETACH = 2
-SIOCETHTOOL = 0x8946
 ETHTOOL_GFEATURES = 0x3a
 FEATURE_BLOCKS = 4
+GSO = 1 << 11
 OWN_NETNS = "/proc/thread-self/ns/net"
 
 
@@ -60,12 +57,8 @@ def ip_batch(*commands: str) -> str:
     return run("ip", "-json", "-details", "-batch", "-", stdin="\n".join(commands) + "\n").stdout
 
 
-def active_features(name: str) -> str:
-    answer = array.array("I", [ETHTOOL_GFEATURES, FEATURE_BLOCKS] + [0] * 4 * FEATURE_BLOCKS)
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
-        fcntl.ioctl(handle, SIOCETHTOOL,
-                    struct.pack("16sP16x", name.encode(), answer.buffer_info()[0]))
-    return " ".join(f"{word:08x}" for word in answer[4::4])
+def active_features(name: str) -> list[int]:
+    return tuning.ask(name, ETHTOOL_GFEATURES, FEATURE_BLOCKS)[4::4][:FEATURE_BLOCKS]
 
 
 class Link:
@@ -97,11 +90,15 @@ class Link:
         if "UP" not in self.shown["flags"]:
             self.state["promiscuity"] = 0
         programs = tcx_programs(self.name) or []
+        first, *features = active_features(self.name)
         self.state.update(
+            tuning.numbers(self.name),
             flags=sorted(set(self.shown["flags"]) - VOLATILE_FLAGS),
             altnames=sorted(self.shown.get("altnames", [])),
             addresses=self.addresses,
-            features=active_features(self.name),
+            features=" ".join(f"{word:08x}" for word in (first & ~GSO, *features)),
+            gso=bool(first & GSO),
+            irqs=tuning.irq_cpus(self.shown.get("parentdev")),
             # Two are the daemon's counters, which a new device gets in its own time.
             extra_programs=programs if NAME in programs or len(programs) > 2 else [])
 

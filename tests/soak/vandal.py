@@ -11,6 +11,8 @@ from soak.pods import Pod
 
 # Names that the host has in use, in the sandbox or in the lab.
 HOST_NAMES = ("dev0", "dev1", "ens1v0", "mgmt0")
+# Each kind of device refuses some.
+TUNINGS = (("-L", "rx", "3"), ("-G", "rx", "128"), ("-C", "rx-usecs", "200"))
 
 
 def add_programs(pod: Pod, link: str, act: str) -> None:
@@ -41,6 +43,9 @@ def vandalise(pod: Pod, chance: random.Random, home: Path) -> list[str]:
             add_programs(pod, link, chance.choice(sorted(PROGRAM_ACTS)))
         if chance.random() < 0.3:
             run("ethtool", "-K", link, "rx", "off", "tx", "off", "sg", "off", check=not pod.bonded)
+        if chance.random() < 0.5:
+            option, *words = chance.choice(TUNINGS)
+            run("ethtool", option, link, *words, check=False)
         # The kernel refuses some pairs, such as a bridge and a macvlan.
         run("ip", "-force", "-batch", "-", stdin="\n".join(commands) + "\n", check=False)
     return commands
