@@ -126,6 +126,7 @@ static void add_setting(struct json *object, unsigned setting, const struct vf_s
 static int read_pf(struct lease_op *op, struct json *live, struct error *error)
 {
 	CLEANUP(vf_statistics_clear) struct vf_statistics statistics = { 0 };
+	CLEANUP(link_clear) struct link pf_link = { 0 };
 	const struct lease *lease = op->lease;
 	struct json *pf, *settings, *drifted;
 	struct vf_state now, expected;
@@ -146,6 +147,8 @@ static int read_pf(struct lease_op *op, struct json *live, struct error *error)
 	json_add_text(pf, "name", op->info.hardware.pf_name);
 	json_add_u64(pf, "vf", vf.index);
 	json_add_bool(pf, "carrier", !op->info.no_carrier);
+	if (link_get(op->host, vf.pf_ifindex, &pf_link, error) == 0)
+		json_add_u64(pf, "mtu", pf_link.mtu);
 	settings = json_add_object(pf, "settings");
 	drifted = json_add_object(pf, "expected");
 	for (unsigned i = 0; i < DRIFT_SETTING_COUNT; i++) {
@@ -160,8 +163,22 @@ static int read_pf(struct lease_op *op, struct json *live, struct error *error)
 	return r;
 }
 
+static void read_rdma(const struct lease_op *op, int netns_fd, struct json *object)
+{
+	CLEANUP(verbs_port_clear) struct verbs_port port = { 0 };
+	struct error error;
+
+	if (verbs_probe(netns_fd, &op->lease->rdma.device, op->link.ifindex, &port, &error) < 0) {
+		json_add_text(object, "error", error.message);
+		return;
+	}
+	json_add_text(object, "state", port.state);
+	json_add_bool(object, "roce", port.roce);
+	json_add_strv(object, "gids", &port.gids);
+}
+
 /* It only reads, so it needs no lock, and can run beside any other job. */
-static void read_interface(struct lease_op *op, struct json *live)
+static void read_interface(struct lease_op *op, int netns_fd, struct json *live)
 {
 	struct error link_error, pf_error;
 	const bool no_link = lease_has_link(op->lease) && read_link(op, live, &link_error) < 0;
@@ -169,6 +186,8 @@ static void read_interface(struct lease_op *op, struct json *live)
 
 	if (no_link || no_pf)
 		json_add_text(live, "error", no_link ? link_error.message : pf_error.message);
+	if (lease_has_rdma(op->lease))
+		read_rdma(op, netns_fd, json_add_object(live, "rdma"));
 	link_clear(&op->link);
 }
 
@@ -189,7 +208,7 @@ static int run(void *data, struct error *error)
 		op.lease = own->items[i].lease;
 		op.host = host;
 		op.pod = pod;
-		read_interface(&op, own->items[i].live);
+		read_interface(&op, own->netns_fd, own->items[i].live);
 	}
 	return 0;
 }

@@ -161,10 +161,10 @@ static int take_option(struct parser *parser, const char *word)
 
 /* In the order of the help text. */
 static const struct ctl_command *const commands[] = {
-	&ctl_status,	       &ctl_check,  &ctl_explain,    &ctl_attach,
-	&ctl_detach,	       &ctl_reload, &ctl_repair,     &ctl_cordon,
-	&ctl_uncordon,	       &ctl_doctor, &ctl_selftest,   &ctl_top,
-	&ctl_admission_policy, &ctl_import, &ctl_bug_report, &ctl_log_level,
+	&ctl_status,	 &ctl_check,	 &ctl_explain, &ctl_attach,	      &ctl_detach,
+	&ctl_reload,	 &ctl_repair,	 &ctl_cordon,  &ctl_uncordon,	      &ctl_doctor,
+	&ctl_diagnose,	 &ctl_selftest,	 &ctl_top,     &ctl_admission_policy, &ctl_import,
+	&ctl_bug_report, &ctl_log_level,
 };
 
 static int find_command(const char *name, const struct ctl_command **ret, struct error *error)

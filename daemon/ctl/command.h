@@ -101,7 +101,7 @@ struct ctl_command {
 
 extern const struct ctl_command ctl_status, ctl_check, ctl_explain, ctl_attach, ctl_detach,
 	ctl_reload, ctl_repair, ctl_cordon, ctl_uncordon, ctl_doctor, ctl_top, ctl_admission_policy,
-	ctl_import, ctl_bug_report, ctl_log_level, ctl_selftest;
+	ctl_import, ctl_bug_report, ctl_log_level, ctl_selftest, ctl_diagnose;
 
 /* Sends the command to the daemon, with a field for each argument. */
 int ctl_command_send(const struct ctl_arguments *arguments, struct ctl_result *result,

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/buffer.h"
+#include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "ctl/command.h"
+#include "ctl/diagnose/shortage.h"
 #include "ctl/render.h"
 #include "ctl/status_workload.h"
 
@@ -90,6 +92,16 @@ static void add_interfaces(struct buffer *output, const struct json *workloads)
 	ctl_interfaces_print(output, rows);
 }
 
+static void add_shortages(struct buffer *output, const struct json *shortages)
+{
+	for (size_t i = 0; i < json_length(shortages); i++) {
+		CLEANUP(buffer_clear) struct buffer text = { 0 };
+
+		shortage_describe(json_at(shortages, i), &text);
+		ctl_render_line(output, i ? "" : "\n", buffer_text(&text), ".");
+	}
+}
+
 static void print_status(const struct ctl_arguments *arguments, const struct json *result,
 			 struct buffer *output)
 {
@@ -121,6 +133,7 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 		    NULL);
 	if (rdma_mode && !text_equal(rdma_mode, "absent"))
 		ctl_render_line(output, "\nThe kernel's RDMA namespace mode is ", rdma_mode, ".");
+	add_shortages(output, json_get(result, "short_hcas"));
 	ctl_outdated_print(output, result, "stay");
 	if (json_is_true(json_get(config, "files_changed")))
 		buffer_add_text(
@@ -136,10 +149,14 @@ static int run_status(const struct ctl_arguments *arguments, struct ctl_result *
 		      struct error *error)
 {
 	const int r = ctl_command_send(arguments, result, error);
+	struct error unread;
 
 	/* An older daemon ignores the name, and answers for the whole node. */
 	if (r == 0 && arguments->operand && !json_get(result->value, "workload"))
 		return ctl_daemon_too_old(error);
+	if (r == 0 && shortages_add_to_status(arguments->runtime_dir, (struct json *)result->value,
+					      &unread) < 0)
+		return strv_add(&result->warnings, unread.message) < 0 ? error_no_memory(error) : 0;
 	return r;
 }
 

@@ -54,6 +54,13 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	PF and counters, with its policy and age. An asterisk marks what differs
 	from the lease. A name that is in several namespaces needs its _NAMESPACE_.
 
+*diagnose* [_NAMESPACE_/]_NAME_
+	Say what is wrong with one workload's network, worst first, and what to do
+	about each finding. It reads the workload from the kernel as *status* does,
+	and watches its counters for a second: carrier, drift, MTU, addresses, GIDs,
+	routes, drops, limits and RDMA's failures. It lists what it could not check,
+	and changes nothing. The exit status is 1 if a finding is an error.
+
 *check* [_FILE_] [*--node* _NAME_]
 	Load _FILE_, by default _/etc/vfplug/vfplug.yaml_, and the _conf.d_ beside
 	it. Print the warnings and a summary, or the mistake with its file, line

@@ -7,7 +7,7 @@ _vfplugctl_names() {
 
 	[[ $2 == selftest ]] && keys=pools
 	[[ $2 == repair ]] && keys=devices
-	[[ $2 == detach || $2 == status ]] && keys=workloads
+	[[ $2 == detach || $2 == status || $2 == diagnose ]] && keys=workloads
 	"$1" "${@:3}" status --json 2>/dev/null | awk -F'"' -v keys="$keys" '/^  "/ { wanted = index(keys, $2) }
 		wanted && /^      "(id|name|pf)"/ && (keys ~ /pools/ || $2 != "pf") && !seen[$4]++ && $4 ~ /^[A-Za-z0-9_.:\/-]+$/ { print $4 }'
 }
@@ -30,7 +30,7 @@ _vfplugctl() {
 	*,-*) words=$("$1" ${command:+"$command"} --help | sed -n 's/^  \(--[a-z-]*\).*/\1/p') ;;
 	*,) words=$commands ;;
 	*,log-level) words='error warning info debug' ;;
-	--pool,* | *,cordon | *,uncordon | *,repair | *,detach | *,status)
+	--pool,* | *,cordon | *,uncordon | *,repair | *,detach | *,status | *,diagnose)
 		words=$(_vfplugctl_names "$1" "$command" "${directory[@]}")
 		;;
 	*) return ;;

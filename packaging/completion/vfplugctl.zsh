@@ -22,11 +22,11 @@ elif [[ -z $verb ]]; then
 	_describe command verbs
 elif [[ $verb == log-level ]]; then
 	compadd error warning info debug
-elif [[ $words[CURRENT-1] == --pool || $verb == (cordon|uncordon|repair|detach|status) ]]; then
+elif [[ $words[CURRENT-1] == --pool || $verb == (cordon|uncordon|repair|detach|status|diagnose) ]]; then
 	local keys='pools devices cordons'
 	[[ $verb == selftest ]] && keys=pools
 	[[ $verb == repair ]] && keys=devices
-	[[ $verb == (detach|status) ]] && keys=workloads
+	[[ $verb == (detach|status|diagnose) ]] && keys=workloads
 	choices=($($program $directory status --json 2>/dev/null |
 		awk -F'"' -v keys="$keys" '/^  "/ { wanted = index(keys, $2) }
 		wanted && /^      "(id|name|pf)"/ && (keys ~ /pools/ || $2 != "pf") && !seen[$4]++ && $4 ~ /^[A-Za-z0-9_.:\/-]+$/ { print $4 }'))

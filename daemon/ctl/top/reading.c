@@ -93,6 +93,13 @@ static const struct family {
 	{ "vfplug_rdma_transmit_bytes_total", ORIGIN_RDMA, QUANTITY_TRANSMIT_BYTES, NULL },
 	{ "vfplug_rdma_receive_packets_total", ORIGIN_RDMA, QUANTITY_RECEIVE_PACKETS, NULL },
 	{ "vfplug_rdma_transmit_packets_total", ORIGIN_RDMA, QUANTITY_TRANSMIT_PACKETS, NULL },
+	{ "vfplug_rdma_registration_failures_total", ORIGIN_EBPF, QUANTITY_FAULTS, NULL },
+	{ "vfplug_rdma_limit_refusals_total", ORIGIN_EBPF, QUANTITY_FAULTS, NULL },
+	{ "vfplug_rdma_async_events_total", ORIGIN_EBPF, QUANTITY_FAULTS, NULL },
+	{ "vfplug_rdma_connection_failures_total", ORIGIN_EBPF, QUANTITY_FAULTS, NULL },
+	{ "vfplug_rdma_registered_bytes", ORIGIN_RDMA, QUANTITY_REGISTERED_BYTES, NULL },
+	{ "vfplug_bond_active", ORIGIN_HARDWARE, QUANTITY_BOND_ACTIVE, NULL },
+	{ "vfplug_bond_link_failures_total", ORIGIN_HARDWARE, QUANTITY_BOND_FAILURES, NULL },
 };
 
 static int compare_pods(const struct counter *a, const struct counter *b)
@@ -132,6 +139,21 @@ static const struct family *find_family(const char *name)
 	return NULL;
 }
 
+/* NULL for an event that is no fault, and for a failure that is among the refusals too. */
+static const char *fault_of(const struct sample *sample)
+{
+	const char *cause = sample_label(sample, "cause"), *event = sample_label(sample, "event");
+
+	if (cause[0])
+		return text_equal(cause, "memlock") || text_equal(cause, "rdma_max") ? NULL : cause;
+	if (!event[0])
+		return sample_label(sample, "limit");
+	if (text_equal(sample->name, "vfplug_rdma_async_events_total") &&
+	    !text_ends_with(event, "ERR") && !text_ends_with(event, "FATAL"))
+		return NULL;
+	return event;
+}
+
 static int add_line(struct reading *reading, char *line)
 {
 	struct sample sample;
@@ -153,6 +175,12 @@ static int add_line(struct reading *reading, char *line)
 		.value = value,
 		.since_usec = reading->taken_usec,
 	};
+	if (counter.quantity == QUANTITY_FAULTS)
+		counter.reason = fault_of(&sample);
+	/* Connections have no interface, and would make a row of their own for nothing. */
+	if (!counter.reason ||
+	    (counter.quantity == QUANTITY_FAULTS && !counter.interface[0] && !value))
+		return 0;
 	return ARRAY_APPEND(reading->counters, reading->count, counter);
 }
 

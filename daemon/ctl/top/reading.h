@@ -19,6 +19,10 @@ enum quantity {
 	QUANTITY_RECEIVE_PACKETS,
 	QUANTITY_TRANSMIT_PACKETS,
 	QUANTITY_DROPS,
+	QUANTITY_FAULTS, /* of RDMA */
+	QUANTITY_REGISTERED_BYTES,
+	QUANTITY_BOND_ACTIVE,
+	QUANTITY_BOND_FAILURES,
 	QUANTITY_NONE, /* the series only tells that the interface exists */
 };
 
@@ -32,7 +36,7 @@ struct counter {
 	const char *device;
 	enum origin origin;
 	enum quantity quantity;
-	const char *reason; /* of drops */
+	const char *reason; /* of drops and faults */
 
 	uint64_t value;
 	uint64_t since_usec; /* the start of the next rate's window */

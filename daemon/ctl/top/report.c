@@ -5,11 +5,14 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "ctl/render.h"
+#include "model/hardware.h"
 
 #define NO_PODS "no pod has an interface"
 /* What a screen keeps for the other columns, and for a name at the least. */
 #define FIGURES_WIDTH 58
 #define INTERFACE_WIDTH 8
+#define RDMA_WIDTH 31
+#define BOND_WIDTH 14
 #define NAME_MIN_WIDTH 16
 
 /* Two origins that see the same traffic still differ, since they are read at different times. */
@@ -103,6 +106,37 @@ static int add_drops(struct row *row, const struct counter *end)
 	return 0;
 }
 
+/* Each of a pod's shares of one HCA shows all that the pod has registered there. */
+static bool is_counted_already(const struct row *row, const struct counter *counter)
+{
+	const struct device_id hca = hardware_hca_of(counter->device);
+
+	for (const struct counter *at = row->first; hca.text[0] && at < counter; at++)
+		if (at->quantity == counter->quantity &&
+		    text_equal(hardware_hca_of(at->device).text, hca.text))
+			return true;
+	return false;
+}
+
+static void add_totals(struct row *row)
+{
+	uint64_t most = 0;
+
+	for (const struct counter *at = row->first; at < row->end; at++) {
+		if (at->quantity == QUANTITY_REGISTERED_BYTES && !is_counted_already(row, at))
+			rate_add(&row->registered_bytes, true, (double)at->value);
+		if (at->quantity == QUANTITY_BOND_FAILURES)
+			rate_add(&row->bond_failures, true, (double)at->value);
+		if (at->quantity != QUANTITY_FAULTS)
+			continue;
+		rate_add(&row->faults, true, (double)at->value);
+		if (at->value > most) {
+			most = at->value;
+			row->top_fault = at->reason;
+		}
+	}
+}
+
 static int descending(double a, double b)
 {
 	return (a < b) - (a > b);
@@ -131,6 +165,8 @@ int rows_of_reading(const struct reading *reading, struct rows *rows)
 		do
 			at = add_interface(row, at, end);
 		while (!rows->per_interface && at < end && counter_same_pod(at, row->first));
+		row->end = at;
+		add_totals(row);
 		if (add_drops(row, at) < 0)
 			return -ENOMEM;
 	}
@@ -167,6 +203,11 @@ static const struct ctl_column columns[] = {
 	{ "FROM", "from" },
 	{ "DROP/s", "drops_per_second" },
 	{ "REASON", "top_drop_reason" },
+	{ "REG B", "rdma_registered_bytes" },
+	{ "FAULTS", "rdma_faults" },
+	{ "FAULT", "top_rdma_fault" },
+	{ "ACTIVE", "bond_active" },
+	{ "FAILS", "bond_link_failures" },
 };
 
 struct stamp {
@@ -192,6 +233,36 @@ static void add_origins(struct json *object, const struct row *row)
 			json_add_text(array, NULL, origin_names[i]);
 }
 
+static void add_active_legs(struct json *object, const struct row *row)
+{
+	struct json *legs = NULL;
+
+	for (const struct counter *at = row->first; at < row->end; at++) {
+		if (at->quantity != QUANTITY_BOND_ACTIVE)
+			continue;
+		if (!legs)
+			legs = json_add_array(object, "bond_active");
+		if (at->value)
+			json_add_text(legs, NULL, at->interface);
+	}
+}
+
+static void add_total(struct json *object, const char *key, const struct rate *total)
+{
+	if (total->known)
+		json_add_u64(object, key,
+			     total->value < 0x1p64 ? (uint64_t)total->value : UINT64_MAX);
+}
+
+/* What a table and the JSON have alike. */
+static void add_faults_and_bonds(struct json *object, const struct row *row)
+{
+	add_total(object, "rdma_faults", &row->faults);
+	json_add_text(object, "top_rdma_fault", row->top_fault);
+	add_active_legs(object, row);
+	add_total(object, "bond_link_failures", &row->bond_failures);
+}
+
 static void row_to_json(const struct row *row, bool per_interface, struct json *object)
 {
 	json_add_text(object, "namespace", row->first->namespace);
@@ -208,6 +279,8 @@ static void row_to_json(const struct row *row, bool per_interface, struct json *
 	if (row->drops.known)
 		json_add_double(object, "drops_per_second", row->drops.value);
 	json_add_text(object, "top_drop_reason", row->top_reason);
+	add_total(object, "rdma_registered_bytes", &row->registered_bytes);
+	add_faults_and_bonds(object, row);
 }
 
 void report_add_json(struct buffer *output, const struct report *report)
@@ -290,6 +363,9 @@ static void add_table(struct buffer *output, const struct report *report, const 
 			json_add_text(cells, "from", "-");
 		add_figure(cells, "drops_per_second", &row->drops, 1);
 		json_add_text(cells, "top_drop_reason", row->top_reason ? row->top_reason : "-");
+		if (row->registered_bytes.known)
+			add_figure(cells, "rdma_registered_bytes", &row->registered_bytes, 1);
+		add_faults_and_bonds(cells, row);
 	}
 	ctl_render_table(output, table, columns, ARRAY_SIZE(columns));
 	output->failed |= !json_is_complete(table);
@@ -307,9 +383,21 @@ void report_add_lines(struct buffer *output, const struct report *report)
 	ctl_render_line(output, "  ", report->problem ? report->problem : NO_PODS, "");
 }
 
+static size_t width_of_figures(const struct rows *rows)
+{
+	bool rdma = false, bonds = false;
+
+	for (size_t i = 0; i < rows->count; i++) {
+		rdma |= rows->items[i].faults.known || rows->items[i].registered_bytes.known;
+		bonds |= rows->items[i].bond_failures.known;
+	}
+	return FIGURES_WIDTH + (rows->per_interface ? INTERFACE_WIDTH : 0) +
+	       (rdma ? RDMA_WIDTH : 0) + (bonds ? BOND_WIDTH : 0);
+}
+
 void report_add_screen(struct buffer *output, const struct report *report, size_t width)
 {
-	const size_t taken = FIGURES_WIDTH + (report->rows.per_interface ? INTERFACE_WIDTH : 0);
+	const size_t taken = width_of_figures(&report->rows);
 	const size_t count = report->rows.count;
 
 	buffer_printf(output, "vfplug  %s  ", stamp_of(report->time).text);

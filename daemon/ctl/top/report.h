@@ -20,6 +20,12 @@ struct row {
 	unsigned int origins; /* of the traffic, one bit for each */
 	struct rate drops;
 	const char *top_reason; /* NULL: nothing was dropped */
+	const struct counter *end; /* of its counters */
+	/* These are no rates, but what there is now, or has been since the attach. */
+	struct rate registered_bytes;
+	struct rate faults;
+	const char *top_fault; /* NULL: there was none */
+	struct rate bond_failures;
 };
 
 struct rows {
