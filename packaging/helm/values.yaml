@@ -26,6 +26,12 @@ dra:
   # On the node. k0s has /var/lib/k0s/kubelet.
   kubeletDir: /var/lib/kubelet
 
+cni:
+  # Gives each node the CNI plugin, for Multus or a runtime without NRI.
+  enabled: false
+  # Where the node's runtime looks for plugins.
+  binDir: /opt/cni/bin
+
 metrics:
   port: 9809
   # For the Prometheus Operator.

@@ -8,6 +8,7 @@ resources:
 #components:
 #  - api           # credentials, for built-in IPAM across nodes, selectors and pod status
 #  - dra           # Dynamic Resource Allocation; after api
+#  - cni           # the CNI plugin, for Multus or a runtime without NRI
 #  - monitoring    # with the Prometheus Operator
 #  - k0s
 #  - whereabouts

@@ -30,7 +30,7 @@ back clean, and serves their traffic counters to Prometheus.
 %make_build
 
 %install
-%make_install PREFIX=%{_prefix}
+%make_install PREFIX=%{_prefix} CNIDIR=%{_prefix}/libexec/cni
 
 %post
 systemd-sysusers vfplug.conf || :
@@ -62,6 +62,7 @@ fi
 %license LICENSE LICENSES/*
 %doc README.md docs
 %{_bindir}/vfplug*
+%{_prefix}/libexec/cni/vfplug
 %{_prefix}/lib/systemd/system/vfplug*
 %{_prefix}/lib/sysusers.d/vfplug.conf
 %{_prefix}/lib/udev/rules.d/70-vfplug.rules

@@ -53,7 +53,7 @@ def test_lint_passes_and_the_version_is_the_daemons():
     ([], "api.enabled=false", "vfplug"),
     (["api"], "api.enabled=true", "vfplug"),
     (sorted(path.parent.name for path in MANIFESTS.glob("*/kustomization.yaml")),
-     "dra.enabled=true,metrics.podMonitor=true,whereabouts=true,spiderpool=true,"
+     "cni.enabled=true,dra.enabled=true,metrics.podMonitor=true,whereabouts=true,spiderpool=true,"
      "podResourcesDir=/var/lib/k0s/kubelet/pod-resources", "elsewhere")])
 def test_the_chart_and_the_plain_manifests_agree(tmp_path, components, values, namespace):
     base = os.path.relpath(MANIFESTS, tmp_path)

@@ -58,7 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!text)
 		return 0;
 	interface.request = (struct pod_request){ "ask",       data[0] & 1, data[0] & 2,
-						  data[0] & 4, data[0] & 8, 4 };
+						  data[0] & 4, data[0] & 8, .max_count = 4 };
 	vf->present[VF_MIN_TX_RATE] = data[0] & 16;
 	vf->value[VF_MIN_TX_RATE] = data[0] & 16 ? MIN_MBPS : 0;
 	vf->present[VF_MAX_TX_RATE] = data[0] & 32;

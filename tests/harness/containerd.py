@@ -36,7 +36,7 @@ pinned_images = {{ sandbox = "{image}" }}
 disable_apparmor = true
 restrict_oom_score_adj = true
 enable_cdi = false
-cni = {{ bin_dirs = ["/usr/lib/cni"], conf_dir = "{home}/cni" }}
+cni = {{ bin_dirs = ["/usr/lib/cni", "{home}/bin"], conf_dir = "{home}/cni" }}
 [plugins."io.containerd.image-verifier.v1.bindir"]
 bin_dir = "{home}/none"
 [plugins."io.containerd.nri.v1.nri"]

@@ -17,6 +17,7 @@ OWN = {
     "usr/local/bin/vfplugd": ROOT / "build/vfplugd",
     "usr/local/bin/vfplugctl": ROOT / "build/vfplugctl",
     "usr/local/bin/vfplug-hook": ROOT / "build/static/vfplug-hook",
+    "usr/local/bin/vfplug-cni": ROOT / "build/static/vfplug-cni",
     "usr/local/bin/vfplug-start": PACKAGING / "vfplug-start",
     "etc/vfplug/vfplug.yaml": PACKAGING / "vfplug.yaml"}
 BORROWED = ["/bin/sh", "/usr/lib/cni/host-local",

@@ -46,6 +46,7 @@ def test_files_go_where_their_readers_look(tmp_path: Path, options: list[str], p
     assert "vfplugctl.1" in pages
     assert files(tmp_path) == {
         **{f"{prefix}/bin/{program}": 0o755 for program in PROGRAMS},
+        "opt/cni/bin/vfplug": 0o755,
         **{f"{prefix}/share/man/man{page[-1]}/{page}": 0o644 for page in pages},
         **{f"{prefix}/share/vfplug/{file}": 0o644
            for file in ("prometheus/scrape.yml", "prometheus/alerts.yml", "grafana/vfplug.json")},
@@ -120,8 +121,9 @@ def test_release_programs_have_no_fault_hooks() -> None:
         assert marker not in (RELEASE / program).read_bytes(), program
 
 
-def test_hook_links_only_libc() -> None:
-    dynamic = run("readelf", "--dynamic", RELEASE / "vfplug-hook").stdout
+@pytest.mark.parametrize("client", ["vfplug-hook", "vfplug-cni"])
+def test_runtimes_clients_link_only_libc(client: str) -> None:
+    dynamic = run("readelf", "--dynamic", RELEASE / client).stdout
 
     assert re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic) == ["libc.so.6"]
 

@@ -191,7 +191,7 @@ static void test_wrong_values_are_refused(void **state)
 		{ INTERFACE("sysctls: {ipv4.a: 1, net.ipv4.conf.IFNAME.a: 2}"), "duplicate key" },
 		{ INTERFACE("sysctls: {ipv4.a: }"), "cannot be set to nothing" },
 		{ INTERFACE("podRequest: {allow: vlan}"),
-		  "mac, addresses, minTxRate or maxTxRate" },
+		  "mac, addresses, minTxRate, maxTxRate, guid or defaultRoute" },
 	};
 
 	(void)state;

@@ -27,9 +27,10 @@ static int set_up(void **state)
 	world->namespaces[0] = "ml";
 	world->namespaces[1] = "team-*";
 	for (size_t i = 0; i < 2; i++) {
-		world->interfaces[i] = (struct interface){
-			.pool = "fast", .count = 1, .request = { "ask", true, true, true, true, 3 }
-		};
+		world->interfaces[i] = (struct interface){ .pool = "fast",
+							   .count = 1,
+							   .request = { "ask", true, true, true,
+									true, .max_count = 3 } };
 		world->policies[i] = (struct policy){ .name = i ? "q" : "p",
 						      .namespaces = { world->namespaces, 2 },
 						      .interfaces = &world->interfaces[i],

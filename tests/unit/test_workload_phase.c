@@ -7,21 +7,21 @@ static void test_each_event_in_each_phase(void **state)
 {
 	static const char letters[WORKLOAD_PHASE_COUNT + 1] = "ipvarPAlbfdDe";
 	/* Try, no match, reserved, placed, attached, recovered, bad device, failure, released,
-	 * detach, end, more. */
+	 * detach, end, more, reported. */
 	static const char expected[WORKLOAD_PHASE_COUNT][WORKLOAD_EVENT_COUNT + 1] = {
-		[WORKLOAD_IDLE] = "p....r...deP",
-		[WORKLOAD_PLANNING] = ".iva...b.de.",
-		[WORKLOAD_RESERVED] = "...a..lb.de.",
-		[WORKLOAD_ATTACHING] = "....r.lb.de.",
-		[WORKLOAD_READY] = "........ideP",
-		[WORKLOAD_PLANNING_MORE] = ".r.A...r.de.",
-		[WORKLOAD_ATTACHING_MORE] = ".r..r..r.de.",
-		[WORKLOAD_REPLANNING] = "........pde.",
-		[WORKLOAD_ROLLING_BACK] = "p.......fde.",
-		[WORKLOAD_FAILED] = "p........de.",
-		[WORKLOAD_DETACHING] = "........D.e.",
-		[WORKLOAD_DETACHED] = "..........e.",
-		[WORKLOAD_ENDING] = "............",
+		[WORKLOAD_IDLE] = "p....r...dePp",
+		[WORKLOAD_PLANNING] = ".iva...b.de..",
+		[WORKLOAD_RESERVED] = "...a..lb.de..",
+		[WORKLOAD_ATTACHING] = "....r.lb.de..",
+		[WORKLOAD_READY] = "........idePp",
+		[WORKLOAD_PLANNING_MORE] = ".r.A...r.de..",
+		[WORKLOAD_ATTACHING_MORE] = ".r..r..r.de..",
+		[WORKLOAD_REPLANNING] = "........pde..",
+		[WORKLOAD_ROLLING_BACK] = "p.......fde..",
+		[WORKLOAD_FAILED] = "p........de..",
+		[WORKLOAD_DETACHING] = "........D.e..",
+		[WORKLOAD_DETACHED] = "..........e..",
+		[WORKLOAD_ENDING] = ".............",
 	};
 
 	(void)state;

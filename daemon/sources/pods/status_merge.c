@@ -9,13 +9,32 @@
 
 #define MARK "vfplug"
 
+/* As Multus writes one of the CNI plugin's result, under the name that its readers look for. */
+static bool tells_the_same(const struct json *entry, const struct json *own)
+{
+	const struct json *ips = json_get(entry, "ips"), *own_ips = json_get(own, "ips");
+
+	return !json_get(entry, MARK) && json_get_text(entry, "mac") &&
+	       json_equal(json_get(entry, "mac"), json_get(own, "mac")) &&
+	       json_equal(json_get(entry, "interface"), json_get(own, "interface")) &&
+	       (json_length(ips) + json_length(own_ips) == 0 || json_equal(ips, own_ips));
+}
+
+static bool is_told(const struct json *old, const struct json *own)
+{
+	for (size_t i = 0; i < json_length(old); i++)
+		if (tells_the_same(json_at(old, i), own))
+			return true;
+	return false;
+}
+
 static bool is_foreign(const struct json *entry, const struct json *own)
 {
 	const char *interface = json_get_text(entry, "interface");
 
 	for (size_t i = 0; interface && i < json_length(own); i++)
 		if (text_equal(json_get_text(json_at(own, i), "interface") ?: "", interface))
-			return false;
+			return tells_the_same(entry, json_at(own, i));
 	return !json_is_true(json_get(entry, MARK));
 }
 
@@ -53,7 +72,8 @@ int status_merge(const char *annotation, const struct json *own, struct buffer *
 		json_add_shared(merged, NULL, entry);
 	}
 	for (size_t i = 0; i < json_length(own); i++)
-		add_own(merged, json_at(own, i), has_default);
+		if (!is_told(old, json_at(own, i)))
+			add_own(merged, json_at(own, i), has_default);
 	if (!json_is_complete(merged))
 		return -ENOMEM;
 	if (json_length(own) == 0 ? json_length(merged) == json_length(old)

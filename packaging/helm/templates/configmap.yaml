@@ -8,6 +8,9 @@ data:
   {{- if .Values.api.enabled }}
   00-api.yaml: "sources: {api: true}"
   {{- end }}
+  {{- if .Values.cni.enabled }}
+  00-cni.yaml: "sources: {cni: true}"
+  {{- end }}
   00-common.yaml: "sources: {kubelet: true}"
   {{- if .Values.dra.enabled }}
   00-dra.yaml: |

@@ -45,6 +45,9 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: NODE_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
             - {name: VFPLUG_HOOK_DIR, value: {{ toJson .Values.hookDir }} }
+            {{- if .Values.cni.enabled }}
+            - {name: VFPLUG_CNI_DIR, value: /host/cni}
+            {{- end }}
             {{- if .Values.api.host }}
             - {name: KUBERNETES_SERVICE_HOST, value: {{ quote .Values.api.host }} }
             - {name: KUBERNETES_SERVICE_PORT, value: {{ quote .Values.api.port }} }
@@ -86,6 +89,9 @@ spec:
             - {name: cni-plugins, mountPath: /opt/cni/bin, readOnly: true}
             - {name: cni-data, mountPath: /var/lib/cni}
             - {name: cni-sockets, mountPath: /run/cni}
+            {{- if .Values.cni.enabled }}
+            - {name: cni-install, mountPath: /host/cni}
+            {{- end }}
             {{- if .Values.dra.enabled }}
             - {name: dra, mountPath: {{ $plugin }} }
             - {name: dra-registry, mountPath: {{ $registry }} }
@@ -118,6 +124,10 @@ spec:
         - {name: cni-plugins, hostPath: {path: /opt/cni/bin, type: DirectoryOrCreate}}
         - {name: cni-data, hostPath: {path: /var/lib/cni, type: DirectoryOrCreate}}
         - {name: cni-sockets, hostPath: {path: /run/cni, type: DirectoryOrCreate}}
+        {{- if .Values.cni.enabled }}
+        - name: cni-install
+          hostPath: {path: {{ toJson .Values.cni.binDir }}, type: DirectoryOrCreate}
+        {{- end }}
         {{- if .Values.dra.enabled }}
         - {name: dra, hostPath: {path: {{ $plugin }}, type: DirectoryOrCreate}}
         - {name: dra-registry, hostPath: {path: {{ $registry }}, type: Directory}}

@@ -1,0 +1,1 @@
+sources: {cni: true}
