@@ -1,6 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "metrics/scrape.h"
 
+#include "base/text.h"
+
+enum capacity {
+	MAX_QUEUE_PAIRS,
+	MAX_MEMORY_REGIONS,
+};
+
 static void add_vf(struct scrape *scrape, const struct row *row)
 {
 	const enum vf_counter counter = scrape->metric->which;
@@ -55,6 +62,22 @@ static void add_registered_bytes(struct scrape *scrape, const struct row *row)
 {
 	if (row->hw.has_objects)
 		scrape_add(scrape, &row->labels, row->hw.objects.registered_bytes);
+}
+
+/* Each lease has them from the daemon's last look at its port. */
+static void add_capacity(struct scrape *scrape, const struct row *hca)
+{
+	for (size_t i = 0; i < scrape->attachments.count; i++) {
+		const struct lease *lease = scrape->attachments.items[i].device.attachment.lease;
+		const uint32_t limit = scrape->metric->which == MAX_QUEUE_PAIRS
+					       ? lease->rdma.port.max_queue_pairs
+					       : lease->rdma.port.max_memory_regions;
+
+		if (limit && text_equal(hardware_hca_of(lease->hardware.id).text, hca->device.id)) {
+			scrape_add(scrape, &hca->labels, limit);
+			return;
+		}
+	}
 }
 
 static void add_unreadable(struct scrape *scrape, const struct row *row)
@@ -127,6 +150,11 @@ static const struct metric hca_metrics[] = {
 	  .each = add_queue_pairs },
 	{ "vfplug_rdma_hca_memory_regions", "gauge",
 	  "Memory regions of all processes on the shared HCA.", .each = add_memory_regions },
+	{ "vfplug_rdma_hca_max_queue_pairs", "gauge", "Queue pairs that the shared HCA can have.",
+	  .each = add_capacity, .which = MAX_QUEUE_PAIRS },
+	{ "vfplug_rdma_hca_max_memory_regions", "gauge",
+	  "Memory regions that the shared HCA can have.", .each = add_capacity,
+	  .which = MAX_MEMORY_REGIONS },
 	{ "vfplug_rdma_hca_registered_bytes", "gauge",
 	  "The lengths of all processes' memory regions on the shared HCA.",
 	  .each = add_registered_bytes },

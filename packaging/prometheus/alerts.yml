@@ -138,3 +138,81 @@ groups:
         annotations:
           summary: vfplug on {{ $labels.instance }} has not loaded its changed configuration
           description: The next restart will. `vfplugctl reload --dry-run` says what that changes.
+
+      - alert: VfplugRdmaLimitReached
+        expr: increase(vfplug_rdma_limit_refusals_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} has met its RDMA limit {{ $labels.limit }}
+          description: "`vfplugctl diagnose` on {{ $labels.instance }} says which limit to raise."
+
+      - alert: VfplugRdmaFaults
+        # The limits have the alert above, and libraries probe for what is unsupported.
+        expr: >-
+          increase(vfplug_rdma_async_events_total{event=~".*(ERR|FATAL)"}[10m]) > 0
+          or increase(vfplug_rdma_registration_failures_total{cause!~"memlock|rdma_max|unsupported"}[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: RDMA fails in {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.event }}{{ $labels.cause }})
+          description: "`vfplugctl diagnose` on {{ $labels.instance }} says what to do."
+
+      - alert: VfplugRdmaConnectionsFail
+        # A client that starts before its server fails a few times.
+        expr: increase(vfplug_rdma_connection_failures_total[5m]) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} cannot connect over RDMA ({{ $labels.event }})
+          description: "`vfplugctl diagnose` on {{ $labels.instance }} says what to do."
+
+      - alert: VfplugRdmaQueuePairsInError
+        expr: vfplug_rdma_queue_pair_states{state="ERR"} > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} has {{ $value }} queue pair(s) in the error state
+          description: A peer may have died, and the job may hang. Run `vfplugctl diagnose` on {{ $labels.instance }}.
+
+      - alert: VfplugHcaFault
+        expr: increase(vfplug_rdma_hca_async_events_total{event=~".*(ERR|FATAL)"}[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The shared HCA {{ $labels.rdma_device }} on {{ $labels.instance }} had {{ $labels.event }}
+          description: Check its cable and the kernel's log. Jobs on it may need a restart.
+
+      - alert: VfplugHcaNearlyFull
+        expr: >-
+          label_replace(vfplug_rdma_hca_queue_pairs / vfplug_rdma_hca_max_queue_pairs,
+          "resource", "queue_pairs", "", "") >= 0.8
+          or label_replace(vfplug_rdma_hca_memory_regions / vfplug_rdma_hca_max_memory_regions,
+          "resource", "memory_regions", "", "") >= 0.8
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.rdma_device }} on {{ $labels.instance }} has {{ $value | humanizePercentage }}
+            of its {{ $labels.resource }} in use
+          description: >-
+            Most are held by
+            {{- range $rank, $holder := query (printf
+            `sort_desc(topk(3, max by (namespace, pod) ({__name__=~"vfplug_rdma_queue_pairs|vfplug_rdma_memory_regions",__name__=~".*%s"} > 0
+            and on (instance, device) vfplug_attachment_info{instance=%q,rdma_device=%q})))`
+            $labels.resource $labels.instance $labels.rdma_device) }}
+            {{- if $rank }},{{ end }} {{ $holder.Labels.namespace }}/{{ $holder.Labels.pod }}
+            ({{ printf "%.0f" $holder.Value }})
+            {{- else }} the host{{ end }}. A pool's rdmaLimits can bound each container.
+
+      - alert: VfplugBondFlapping
+        # VfplugNoCarrier has a leg that stays down.
+        expr: increase(vfplug_bond_link_failures_total[15m]) >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.interface }} of {{ $labels.namespace }}/{{ $labels.pod }} keeps failing in the bond {{ $labels.bond }}"
+          description: Check the cable and the switch port of {{ $labels.device }} on {{ $labels.instance }}.

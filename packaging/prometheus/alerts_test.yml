@@ -244,3 +244,114 @@ tests:
             exp_annotations:
               summary: vfplug on n1 has not loaded its changed configuration
               description: The next restart will. `vfplugctl reload --dry-run` says what that changes.
+
+  - name: RDMA's faults name the pod once, and harmless events and probes are left out
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_rdma_limit_refusals_total{instance="n1",namespace="ml",pod="a",limit="memlock"}', values: 0 0 1x20}
+      - {series: 'vfplug_rdma_limit_refusals_total{instance="n1",namespace="ml",pod="b",limit="memlock"}', values: 0x22}
+      - {series: 'vfplug_rdma_registration_failures_total{instance="n1",namespace="ml",pod="a",cause="memlock"}', values: 0 0 1x20}
+      - {series: 'vfplug_rdma_registration_failures_total{instance="n1",namespace="ml",pod="a",cause="unsupported"}', values: 0 0 1x20}
+      - {series: 'vfplug_rdma_registration_failures_total{instance="n1",namespace="ml",pod="b",cause="bad_address"}', values: 0 0 1x20}
+      - {series: 'vfplug_rdma_async_events_total{instance="n1",namespace="ml",pod="a",event="COMM_EST"}', values: 0+1x22}
+      - {series: 'vfplug_rdma_async_events_total{instance="n1",namespace="ml",pod="c",event="CQ_ERR"}', values: 0 0 1x20}
+      - {series: 'vfplug_rdma_hca_async_events_total{instance="n1",rdma_device="mlx5_0",event="PORT_ERR"}', values: 0 0 1x20}
+      - {series: 'vfplug_rdma_hca_async_events_total{instance="n1",rdma_device="mlx5_0",event="PORT_ACTIVE"}', values: 0 0 1x20}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: VfplugRdmaLimitReached
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: a, limit: memlock}
+            exp_annotations:
+              summary: Pod ml/a has met its RDMA limit memlock
+              description: "`vfplugctl diagnose` on n1 says which limit to raise."
+      - eval_time: 3m
+        alertname: VfplugRdmaFaults
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: b, cause: bad_address}
+            exp_annotations:
+              summary: RDMA fails in ml/b (bad_address)
+              description: "`vfplugctl diagnose` on n1 says what to do."
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: c, event: CQ_ERR}
+            exp_annotations:
+              summary: RDMA fails in ml/c (CQ_ERR)
+              description: "`vfplugctl diagnose` on n1 says what to do."
+      - eval_time: 3m
+        alertname: VfplugHcaFault
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, rdma_device: mlx5_0, event: PORT_ERR}
+            exp_annotations:
+              summary: The shared HCA mlx5_0 on n1 had PORT_ERR
+              description: Check its cable and the kernel's log. Jobs on it may need a restart.
+      - {eval_time: 15m, alertname: VfplugRdmaLimitReached}
+      - {eval_time: 15m, alertname: VfplugRdmaFaults}
+
+  - name: connections, queue pairs and bonds alert when they keep failing, and not for a moment
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_rdma_connection_failures_total{instance="n1",namespace="ml",pod="a",event="REJECTED"}', values: 0+2x20}
+      - {series: 'vfplug_rdma_connection_failures_total{instance="n1",namespace="ml",pod="b",event="REJECTED"}', values: 0 5x20}
+      - {series: 'vfplug_rdma_queue_pair_states{instance="n1",namespace="ml",pod="a",state="ERR"}', values: 2x20}
+      - {series: 'vfplug_rdma_queue_pair_states{instance="n1",namespace="ml",pod="b",state="ERR"}', values: 0x11 4}
+      - {series: 'vfplug_rdma_queue_pair_states{instance="n1",namespace="ml",pod="b",state="RTS"}', values: 4x20}
+      - {series: 'vfplug_bond_link_failures_total{instance="n1",namespace="ml",pod="a",interface="net1a",bond="net1",device="v0"}', values: 0 1 2 3x20}
+      - {series: 'vfplug_bond_link_failures_total{instance="n1",namespace="ml",pod="a",interface="net1b",bond="net1",device="v1"}', values: 0 1x20}
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: VfplugRdmaConnectionsFail
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: a, event: REJECTED}
+            exp_annotations:
+              summary: Pod ml/a cannot connect over RDMA (REJECTED)
+              description: "`vfplugctl diagnose` on n1 says what to do."
+      - eval_time: 12m
+        alertname: VfplugRdmaQueuePairsInError
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: a, state: ERR}
+            exp_annotations:
+              summary: Pod ml/a has 2 queue pair(s) in the error state
+              description: A peer may have died, and the job may hang. Run `vfplugctl diagnose` on n1.
+      - eval_time: 12m
+        alertname: VfplugBondFlapping
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: a, interface: net1a, bond: net1, device: v0}
+            exp_annotations:
+              summary: net1a of ml/a keeps failing in the bond net1
+              description: Check the cable and the switch port of v0 on n1.
+
+  - name: a full HCA names its own three largest holders, each once
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_rdma_hca_queue_pairs{instance="n1",rdma_device="mlx5_0"}', values: 900x9}
+      - {series: 'vfplug_rdma_hca_max_queue_pairs{instance="n1",rdma_device="mlx5_0"}', values: 1000x9}
+      - {series: 'vfplug_rdma_hca_memory_regions{instance="n1",rdma_device="mlx5_0"}', values: 799x9}
+      - {series: 'vfplug_rdma_hca_max_memory_regions{instance="n1",rdma_device="mlx5_0"}', values: 1000x9}
+      - {series: 'vfplug_rdma_hca_memory_regions{instance="n2",rdma_device="mlx5_0"}', values: 800x9}
+      - {series: 'vfplug_rdma_hca_max_memory_regions{instance="n2",rdma_device="mlx5_0"}', values: 1000x9}
+      - {series: 'vfplug_rdma_queue_pairs{instance="n1",namespace="ml",pod="a",device="h:0"}', values: 40x9}
+      - {series: 'vfplug_attachment_info{instance="n1",device="h:0",rdma_device="mlx5_0"}', values: 1x9}
+      - {series: 'vfplug_rdma_queue_pairs{instance="n1",namespace="ml",pod="hog",device="h:1"}', values: 700x9}
+      - {series: 'vfplug_attachment_info{instance="n1",device="h:1",rdma_device="mlx5_0"}', values: 1x9}
+      - {series: 'vfplug_rdma_queue_pairs{instance="n1",namespace="ml",pod="hog",device="h:2"}', values: 700x9}
+      - {series: 'vfplug_attachment_info{instance="n1",device="h:2",rdma_device="mlx5_0"}', values: 1x9}
+      - {series: 'vfplug_rdma_queue_pairs{instance="n1",namespace="ml",pod="c",device="h:3"}', values: 90x9}
+      - {series: 'vfplug_attachment_info{instance="n1",device="h:3",rdma_device="mlx5_0"}', values: 1x9}
+      - {series: 'vfplug_rdma_queue_pairs{instance="n1",namespace="ml",pod="d",device="h:4"}', values: 1x9}
+      - {series: 'vfplug_attachment_info{instance="n1",device="h:4",rdma_device="mlx5_0"}', values: 1x9}
+      - {series: 'vfplug_rdma_queue_pairs{instance="n1",namespace="ml",pod="other-card",device="k:0"}', values: 750x9}
+      - {series: 'vfplug_attachment_info{instance="n1",device="k:0",rdma_device="mlx5_1"}', values: 1x9}
+      - {series: 'vfplug_rdma_queue_pairs{instance="n2",namespace="ml",pod="other-node",device="h:0"}', values: 750x9}
+      - {series: 'vfplug_attachment_info{instance="n2",device="h:0",rdma_device="mlx5_0"}', values: 1x9}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: VfplugHcaNearlyFull}
+      - eval_time: 3m
+        alertname: VfplugHcaNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, rdma_device: mlx5_0, resource: queue_pairs}
+            exp_annotations:
+              summary: mlx5_0 on n1 has 90% of its queue_pairs in use
+              description: Most are held by ml/hog (700), ml/c (90), ml/a (40). A pool's rdmaLimits can bound each container.
+          - exp_labels: {severity: warning, instance: n2, rdma_device: mlx5_0, resource: memory_regions}
+            exp_annotations:
+              summary: mlx5_0 on n2 has 80% of its memory_regions in use
+              description: Most are held by the host. A pool's rdmaLimits can bound each container.
