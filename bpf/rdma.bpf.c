@@ -175,7 +175,7 @@ const volatile __u64 page_size = 4096;
 		if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_func_ret)) \
 			bpf_get_func_ret(context, &returned);                            \
 		else                                                                     \
-			returned = (context)[argument_count];                            \
+			returned = *(volatile __u64 *)&(context)[argument_count];        \
 		returned;                                                                \
 	})
 
@@ -380,6 +380,9 @@ int vfplug_cm(__u64 *context)
 	struct rdma_id_private *private = (void *)context[0];
 	struct rdma_cm_event *event = (void *)context[1];
 
+	/* Newer verifiers take any argument of a module's tracepoint to be possibly NULL. */
+	if (!private || !event)
+		return 0;
 	return count_cm_event(__builtin_preserve_access_index(&private->id),
 			      (__u32)BPF_CORE_READ(event, event));
 }

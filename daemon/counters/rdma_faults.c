@@ -120,16 +120,17 @@ static void done(void *data, int result, struct error *error)
 	struct load_job *job = data;
 	struct rdma_faults *faults = job->faults;
 	const unsigned attached = result < 0 ? 0 : job->probes.attached;
-	const unsigned refused = job->probes.had_module & ~attached;
+	const uint64_t *modules = job->probes.modules;
 
 	for (enum rdma_probe probe = 0; probe < RDMA_PROBE_COUNT; probe++)
-		if (refused & ~faults->refused & 1U << probe)
+		if (!(attached & 1U << probe) && modules[probe] &&
+		    modules[probe] != faults->modules[probe])
 			log_warning("%s will not be counted: %s", rdma_probe_subject(probe),
 				    (result < 0 ? error : &job->probes.reasons[probe])->message);
 	close_counts(faults);
 	faults->loading = false;
 	faults->state = RDMA_FAULTS_ON;
-	faults->refused = refused;
+	memcpy(faults->modules, modules, sizeof(faults->modules));
 	faults->attached = attached;
 	if (attached) {
 		faults->counts_fd = TAKE_FD(job->counts_fd);
@@ -177,13 +178,16 @@ static bool are_wanted(const struct rdma_faults *faults)
 	return false;
 }
 
-/* A module that is unloaded and comes back gets another try. */
-static bool has_new_module(struct rdma_faults *faults)
+static bool has_new_module(const struct rdma_faults *faults)
 {
-	const unsigned possible = rdma_probes_with_module(RDMA_PROBES_ALL & ~faults->attached);
+	for (enum rdma_probe probe = 0; probe < RDMA_PROBE_COUNT; probe++) {
+		const uint64_t module =
+			faults->attached & 1U << probe ? 0 : rdma_probe_module(probe);
 
-	faults->refused &= possible;
-	return possible != faults->refused;
+		if (module && module != faults->modules[probe])
+			return true;
+	}
+	return false;
 }
 
 static void follow(void *userdata)

@@ -20,7 +20,7 @@ struct rdma_faults {
 	} state; /* of the pins */
 	bool loading;
 	unsigned attached; /* a set of probes */
-	unsigned refused; /* those that failed though their modules were there */
+	uint64_t modules[RDMA_PROBE_COUNT]; /* at the last try */
 	int counts_fd; /* while any is attached */
 	struct table accounts;
 };

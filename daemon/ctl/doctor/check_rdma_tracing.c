@@ -16,7 +16,7 @@ bool check_rdma_tracing(struct doctor *doctor)
 		return false;
 	rdma_probes_attach(NULL, &probes);
 	for (enum rdma_probe probe = 0; probe < RDMA_PROBE_COUNT; probe++) {
-		if (!(probes.had_module & ~probes.attached & 1U << probe))
+		if (!probes.modules[probe] || probes.attached & 1U << probe)
 			continue;
 		doctor_find(doctor, SEVERITY_WARNING, "%s are not counted: %s",
 			    rdma_probe_subject(probe), probes.reasons[probe].message);

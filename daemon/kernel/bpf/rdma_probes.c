@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <malloc.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/file.h"
@@ -80,18 +81,15 @@ const char *rdma_probe_subject(enum rdma_probe probe)
 	return probes[probe].subject;
 }
 
-unsigned rdma_probes_with_module(unsigned set)
+uint64_t rdma_probe_module(enum rdma_probe probe)
 {
-	for (enum rdma_probe probe = 0; probe < RDMA_PROBE_COUNT; probe++) {
-		char state[16];
+	char path[64], state[16];
+	struct stat status;
 
-		if (set & 1U << probe &&
-		    (file_read_value(state, sizeof(state), "/sys/module/%s/initstate",
-				     probes[probe].module) < 0 ||
-		     !text_equal(state, "live")))
-			set &= ~(1U << probe);
-	}
-	return set;
+	TEXT_FORMAT(path, "/sys/module/%s/initstate", probes[probe].module);
+	if (stat(path, &status) < 0 || file_read_value(state, sizeof(state), "%s", path) < 0)
+		return 0;
+	return text_equal(state, "live") ? status.st_ino : 0;
 }
 
 static struct pin_name pin_name_of(const struct loader *loader, const struct hook *hook)
@@ -170,7 +168,7 @@ static unsigned find_targets(const struct loader *loader, const struct rdma_bpf 
 		set &= ~(1U << hook->probe);
 		if (r != -ESRCH)
 			error_errno(reason, r, "cannot read the kernel's BTF");
-		else if (loader->result->had_module & 1U << hook->probe &&
+		else if (loader->result->modules[hook->probe] &&
 			 !file_exists("/sys/kernel/btf/%s", module))
 			error_set(reason, r, "the module %s has no BTF", module);
 		else
@@ -261,7 +259,9 @@ void rdma_probes_attach(const char *bpf_dir, struct rdma_probes *ret)
 	struct loader loader = { .result = ret };
 	unsigned failed = 0;
 
-	*ret = (struct rdma_probes){ .had_module = rdma_probes_with_module(RDMA_PROBES_ALL) };
+	*ret = (struct rdma_probes){ 0 };
+	for (enum rdma_probe probe = 0; probe < RDMA_PROBE_COUNT; probe++)
+		ret->modules[probe] = rdma_probe_module(probe);
 	counters_log_libbpf();
 	if (bpf_dir)
 		take_over(&loader, bpf_dir);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 #include "rdma_map.h"
@@ -26,12 +26,12 @@ enum rdma_probe {
 
 /* Such as "memory registrations". */
 const char *rdma_probe_subject(enum rdma_probe probe);
-/* Those of the set whose modules are loaded. Does not block. */
-unsigned rdma_probes_with_module(unsigned probes);
+/* A number for this time that its module is loaded, or 0 if it is not. Does not block. */
+uint64_t rdma_probe_module(enum rdma_probe probe);
 
 struct rdma_probes {
 	unsigned attached;
-	unsigned had_module; /* before the try; the others may only be waiting for theirs */
+	uint64_t modules[RDMA_PROBE_COUNT]; /* as before the try */
 	struct error reasons[RDMA_PROBE_COUNT]; /* of those that are not attached */
 };
 
