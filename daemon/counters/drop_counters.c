@@ -26,16 +26,20 @@ uint64_t drop_counters_account(const struct lease *lease)
 	return account;
 }
 
-/* Above a bond, a packet no longer tells which leg it came by. So those count for the first. */
+/* Above a bond, a packet no longer tells which leg it came by. So those count for the first.
+ * Likewise, those above a VRF count for whichever of its links was watched last. */
 static int watch(struct drops *program, const struct lease *lease)
 {
 	const uint64_t account = drop_counters_account(lease), cookie = lease->owner.netns_cookie;
 	const struct bond *bond = &lease->settings.bond;
-	const int r = drops_watch(program, account, cookie, lease->pod_ifindex);
+	const struct vrf *vrf = &lease->settings.options.vrf;
+	int r = drops_watch(program, account, cookie, lease->pod_ifindex);
 
-	if (r < 0 || bond->leg != BOND_FIRST_LEG)
-		return r;
-	return drops_watch_too(program, account, cookie, bond->ifindex);
+	if (r == 0 && bond->leg == BOND_FIRST_LEG)
+		r = drops_watch_too(program, account, cookie, bond->ifindex);
+	if (r == 0 && vrf->table)
+		r = drops_watch_too(program, account, cookie, (uint32_t)vrf_ifindex(vrf));
+	return r;
 }
 
 void drop_counters_watch(const struct drop_counters *drops, const struct lease *lease)

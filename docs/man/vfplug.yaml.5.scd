@@ -55,7 +55,9 @@ An interface
 	*minTxRate*, *maxTxRate*, *addresses*, *ipam*, *network*, *routes*,
 	*ethtool* (*channels*, *rings*, *coalesce*, *features*), *gsoMaxSize*,
 	*gsoIpv4MaxSize*, *gsoMaxSegs*, *groMaxSize*, *groIpv4MaxSize*,
-	*txQueueLength*, *irqAffinity*, *inheritAddresses*,
+	*txQueueLength*, *irqAffinity*, *inheritAddresses*, *bond* (*secondPool*,
+	*miimon*, *failOverMac*, *mode*), *vrf* (*name*, *table*), *neighbours* (a
+	list of *address* and *mac*), *promiscuous*, *allMulticast*,
 	*keepOnPrimary*, *sourceRouting*, *sysctls*, *podRequest* (*annotation*,
 	*allow*, *maxCount*), *rails* (a list of the keys that differ on each rail)
 

@@ -249,14 +249,15 @@ def test_the_bond_has_the_interfaces_settings_drops_and_changes(veths):
         traffic.wait_flowing()
     wait_for(lambda: has_neighbour("a"), "the neighbour")
 
-    # For another host, by way of the bond's MAC.
-    def dropped():
+    def dropped(address, reason):
         with socket_in("wire", socket.AF_INET, socket.SOCK_DGRAM) as sender:
-            sender.sendto(b"x", ("192.0.2.99", 9))
-        return sample(daemon.metrics(), "vfplug_drops_total", interface="net1a", reason="OTHERHOST")
+            sender.sendto(b"x", (address, 9))
+        return sample(daemon.metrics(), "vfplug_drops_total", interface="net1a", reason=reason)
     ip("neighbour replace 192.0.2.99 lladdr 02:00:00:00:00:99 dev br0", "wire")
     activate("a", "net1b")
-    wait_for(dropped, "a drop above the bond to count")
+    wait_for(lambda: dropped("192.0.2.99", "OTHERHOST"), "a drop above the bond to count")
+    own = leased_addresses(veths.store)[0].partition("/")[0]
+    wait_for(lambda: dropped(own, "NO_SOCKET"), "a drop above the VRF to count")
 
     ip("link set net1 down", "a")
     wait_for(lambda: "down" in interfaces(daemon)["net1a"].get("modified", []), "the change")

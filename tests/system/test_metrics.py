@@ -261,9 +261,10 @@ def test_the_page_lists_just_what_is_served(daemon, wire, namespaces):
     daemon.set_faults()
 
     # A veth takes no minTxRate; tests/lab/test_placement.py has that series. Slots are in
-    # test_kubelet.py, and RDMA's faults in tests/lab/every_kernel/test_rdma_faults.py.
+    # test_kubelet.py, bonds in tests/lab/test_bonds.py, and RDMA's faults in
+    # tests/lab/every_kernel/test_rdma_faults.py.
     elsewhere = {name for name in series.documented(hardware=False)
-                 if "_ipam_" in name or "_rdma_" in name}
+                 if "_ipam_" in name or "_rdma_" in name or "_bond_" in name}
     assert series.served(text) == series.documented(hardware=False) - elsewhere - {
         "vfplug_pool_reserved_bits_per_second", "vfplug_pool_unused_slots",
         "vfplug_pod_unused_slots", "vfplug_attachment_drifted", "vfplug_attachment_modified"}
