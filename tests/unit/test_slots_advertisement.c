@@ -327,6 +327,14 @@ static void test_pods_that_may_ask_for_fewer_rails_still_fit(void **state)
 	assert_string_equal(counts(*state, "a"), "2/9");
 }
 
+static void test_a_bond_needs_a_slot_on_each_of_its_rails(void **state)
+{
+	use_policies(*state, POLICY("bond", "{pool: a, bond: {}, podRequest: {}}"));
+	add(*state, "a", "0", 4, FREE);
+	add(*state, "a", "1", 1, FREE);
+	assert_string_equal(counts(*state, "a"), "2/5");
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -348,6 +356,7 @@ int main(void)
 		TEST(test_the_fullest_rail_decides_and_pending_pods_take_from_each),
 		TEST(test_a_rail_without_bandwidth_withdraws_that_of_the_others),
 		TEST(test_pods_that_may_ask_for_fewer_rails_still_fit),
+		TEST(test_a_bond_needs_a_slot_on_each_of_its_rails),
 		TEST(test_an_allocation_needs_as_many_healthy_units_and_not_the_same),
 	};
 
