@@ -113,8 +113,11 @@ class Daemon(Client):
         self.process: Optional[subprocess.Popen[bytes]] = None
 
     def configure(self, config: Json) -> None:
-        """Writes the config. TCP metrics and NRI are off unless it has those sections."""
-        quiet = {"metrics": {"listen": []}, "sources": {"nri": False}}
+        """Writes the config. TCP metrics and NRI are off unless it has those sections, and so are
+        the RDMA probes in the lab, which takes seconds to load them."""
+        quiet: Json = {"metrics": {"listen": []}, "sources": {"nri": False}}
+        if Path("/run/lab").is_dir():
+            quiet["metrics"]["rdmaTracing"] = False
         self.config_file.write_text(json.dumps({**quiet, **config}, indent=1))
 
     def words(self) -> list[str]:
