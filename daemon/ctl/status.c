@@ -67,6 +67,12 @@ static const struct ctl_column source_columns[] = {
 	{ "REASON", "reason" },
 };
 
+static const struct ctl_column claim_columns[] = {
+	{ "CLAIM", "name" },
+	{ "POD", "pod" },
+	{ "ALLOCATED", "devices" },
+};
+
 static void add_section(struct buffer *output, const struct json *rows,
 			const struct ctl_column *columns, size_t count, const char *if_empty)
 {
@@ -107,6 +113,7 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 {
 	const struct json *workloads = json_get(result, "workloads");
 	const struct json *config = json_get(result, "config");
+	const struct json *dra = json_get(result, "dra");
 	const char *rdma_mode = json_get_text(result, "rdma_mode");
 
 	(void)arguments;
@@ -129,8 +136,15 @@ static void print_status(const struct ctl_arguments *arguments, const struct jso
 	add_interfaces(output, workloads);
 	add_section(output, json_get(result, "unused_slots"), unused_slot_columns,
 		    ARRAY_SIZE(unused_slot_columns), NULL);
+	add_section(output, json_get(dra, "claims"), claim_columns, ARRAY_SIZE(claim_columns),
+		    NULL);
 	add_section(output, json_get(result, "sources"), source_columns, ARRAY_SIZE(source_columns),
 		    NULL);
+	if (json_get(dra, "shape")) {
+		ctl_render_line(output, "\nDRA's slices have the shape ",
+				json_get_text(dra, "shape"), ",");
+		ctl_render_line(output, "since ", json_get_text(dra, "reason"), ".");
+	}
 	if (rdma_mode && !text_equal(rdma_mode, "absent"))
 		ctl_render_line(output, "\nThe kernel's RDMA namespace mode is ", rdma_mode, ".");
 	add_shortages(output, json_get(result, "short_hcas"));

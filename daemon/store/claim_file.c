@@ -14,8 +14,8 @@
 #include "store/json_file.h"
 
 #define CLAIM_VERSION 1
-#define DIRECTORY_FORMAT "%s/claims"
-#define PATH_FORMAT DIRECTORY_FORMAT "/%s" JSON_FILE_SUFFIX
+#define FOLDER "claims"
+#define PATH_FORMAT "%s/" FOLDER "/%s" JSON_FILE_SUFFIX
 
 void claim_clear(struct claim *claim)
 {
@@ -98,10 +98,9 @@ int claim_file_remove(const char *runtime_dir, const char *uid, struct error *er
 	return r < 0 ? error_errno(error, r, "cannot remove %s", path) : 0;
 }
 
-static int load(const char *runtime_dir, const char *path, struct claim *claim, struct error *error)
+static int load(const char *path, const char *uid, struct claim *claim, struct error *error)
 {
 	CLEANUP(json_free) struct json *json = NULL;
-	char own_path[PATH_MAX];
 	int r = json_file_read(path, CLAIM_VERSION, &json, error);
 
 	if (r < 0)
@@ -109,8 +108,7 @@ static int load(const char *runtime_dir, const char *path, struct claim *claim, 
 	r = claim_from_json(json, claim);
 	if (r == -ENOMEM)
 		return error_no_memory(error);
-	TEXT_FORMAT(own_path, PATH_FORMAT, runtime_dir, claim->uid);
-	if (r < 0 || !text_equal(path, own_path))
+	if (r < 0 || !text_equal(claim->uid, uid))
 		return error_set(error, -EBADMSG, "it is not the claim that it is named for");
 	return 0;
 }
@@ -119,22 +117,16 @@ int claim_files_load(const char *runtime_dir, int (*take)(void *userdata, struct
 		     void *userdata, struct error *error)
 {
 	CLEANUP(strv_clear) struct strv names = { 0 };
-	char path[PATH_MAX];
-	int r;
+	int r = json_file_list(runtime_dir, FOLDER, true, &names);
 
-	TEXT_FORMAT(path, DIRECTORY_FORMAT, runtime_dir);
-	r = directory_list(path, &names);
-	if (r < 0 && r != -ENOENT)
-		return error_errno(error, r, "cannot list %s", path);
+	if (r < 0)
+		return error_errno(error, r, "cannot list %s/" FOLDER, runtime_dir);
 	for (size_t i = 0; i < names.count; i++) {
 		CLEANUP(claim_clear) struct claim claim = { 0 };
+		char path[PATH_MAX];
 
-		TEXT_FORMAT(path, DIRECTORY_FORMAT "/%s", runtime_dir, names.items[i]);
-		if (text_ends_with(path, ".tmp"))
-			file_remove(path);
-		if (!text_ends_with(path, JSON_FILE_SUFFIX))
-			continue;
-		r = load(runtime_dir, path, &claim, error);
+		TEXT_FORMAT(path, PATH_FORMAT, runtime_dir, names.items[i]);
+		r = load(path, names.items[i], &claim, error);
 		if (r == -EBADMSG) {
 			log_error("Setting %s aside until the kubelet's next start: %s", path,
 				  error->message);

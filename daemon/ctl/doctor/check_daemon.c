@@ -83,7 +83,7 @@ static void check_files(struct doctor *doctor, const struct json *status)
 	doctor_advise(doctor, "run `vfplugctl reload`; with --dry-run it says what would change");
 }
 
-/* Only the API client gives one. */
+/* Only the API client and the DRA driver give one. */
 static bool check_source_reason(struct doctor *doctor, const struct json *source)
 {
 	const char *reason = json_get_text(source, "reason");
@@ -96,6 +96,8 @@ static bool check_source_reason(struct doctor *doctor, const struct json *source
 		doctor, "%s",
 		strstr(reason, "HTTP 403")
 			? "apply the RBAC and the admission policy of this release, and give vfplugd credentials that name its node"
+		: text_equal(field(source, "name"), "dra")
+			? "check sources.dra.dir and cdiDir, and that vfplugd can write in both"
 			: "check the credentials, --node-name, and the way to the API server");
 	return true;
 }

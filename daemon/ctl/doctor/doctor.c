@@ -127,6 +127,8 @@ static const struct {
 	{ "bpf", check_bpf, "the BPF file system and BTF are there" },
 	{ "nri", check_nri, "the runtime listens on the NRI socket" },
 	{ "kubelet", check_kubelet, "the kubelet listens on both of its sockets" },
+	{ "dra", check_dra,
+	  "the kubelet can find the DRA driver, and its slices have the wanted shape" },
 	{ "hooks", check_hooks, "the hook files suit the installed engines" },
 	{ "ipam", check_ipam, "the IPAM plugins are installed" },
 	{ "network-manager", check_network_manager, "NetworkManager leaves the devices alone" },

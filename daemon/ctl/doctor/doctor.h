@@ -70,6 +70,7 @@ bool check_rdma_tracing(struct doctor *doctor);
 bool check_bpf(struct doctor *doctor);
 bool check_nri(struct doctor *doctor);
 bool check_kubelet(struct doctor *doctor);
+bool check_dra(struct doctor *doctor);
 bool check_hooks(struct doctor *doctor);
 bool check_ipam(struct doctor *doctor);
 bool check_network_manager(struct doctor *doctor);

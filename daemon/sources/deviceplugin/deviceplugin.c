@@ -2,7 +2,6 @@
 #include "sources/deviceplugin/deviceplugin.h"
 
 #include <limits.h>
-#include <signal.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -12,6 +11,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "core/core.h"
+#include "kube/sandbox.h"
 #include "kube/sockets.h"
 #include "sources/deviceplugin/checkpoint.h"
 #include "sources/deviceplugin/lister.h"
@@ -42,31 +42,6 @@ struct kubelet {
 	struct watch *check_timer;
 	struct watch *advertise_timer;
 };
-
-/* Since the daemon's start, or a restart has been asked for. */
-static bool known_read_only;
-
-static bool usual_directory_is_read_only(void)
-{
-	return access(DEFAULT_KUBELET_DIR, W_OK) < 0 && errno == EROFS;
-}
-
-static void init(void)
-{
-	known_read_only = usual_directory_is_read_only();
-}
-
-/* systemd opens the unit's sandbox only for a directory that is there at the start. */
-static void restart_for_new_directory(void)
-{
-	if (!getenv("INVOCATION_ID") || known_read_only || !usual_directory_is_read_only())
-		return;
-	known_read_only = true;
-	log_warning(
-		DEFAULT_KUBELET_DIR
-		" is new, and read-only in the sandbox; ending, for systemd to start the service again");
-	kill(getpid(), SIGTERM);
-}
 
 static void on_list_wanted(void *userdata)
 {
@@ -189,7 +164,7 @@ static bool find_kubelet(struct kubelet *kubelet)
 	}
 	TEXT_FORMAT(path, "%s/device-plugins", parent);
 	if (access(path, W_OK) < 0 && errno == EROFS)
-		restart_for_new_directory();
+		sandbox_restart_for_kubelet_directory();
 	return true;
 }
 
@@ -281,7 +256,7 @@ static const char *configured_directory(const struct config *config)
 const struct source_type deviceplugin_source = {
 	.name = "kubelet",
 	.path = configured_directory,
-	.init = init,
+	.init = sandbox_note_kubelet_directory,
 	.start = start,
 	.stop = stop,
 };

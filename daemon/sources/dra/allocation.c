@@ -170,6 +170,13 @@ static bool gives_pool(const struct policy *policy, const char *pool)
 	return policy->undecided;
 }
 
+/* A CNI call may yet ask for it by name. */
+static bool may_match(const struct policy *policy, const struct subject *subject)
+{
+	return match_policy(policy, subject, NULL) ||
+	       (policy->cni && match_admits(policy, subject->namespace));
+}
+
 /* The core has the last word, when it also knows the namespace's labels. */
 static int check_policies(const struct json *metadata, const struct config *config,
 			  const struct claim *claim, struct error *error)
@@ -191,7 +198,7 @@ static int check_policies(const struct json *metadata, const struct config *conf
 
 		for (size_t j = 0; !allowed && j < config->policy_count; j++)
 			allowed = gives_pool(&config->policies[j], claim->grants[i].pool) &&
-				  match_policy(&config->policies[j], &subject, NULL);
+				  may_match(&config->policies[j], &subject);
 		if (!allowed)
 			return error_set(
 				error, -EPERM,

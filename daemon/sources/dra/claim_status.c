@@ -29,7 +29,7 @@ static void add_network(const struct lease *lease, struct json *entry)
 	struct json *network = json_add_object(entry, "networkData");
 	struct json *addresses = json_add_array(network, "ips");
 
-	json_add_text(network, "interfaceName", lease->settings.name);
+	json_add_text(network, "interfaceName", settings_interface(&lease->settings));
 	if (mac.length)
 		json_add_text(network, "hardwareAddress", hwaddr_text(&mac).text);
 	for (size_t i = 0; i < lease->assigned.address_count && i < ADDRESSES_MAX; i++)

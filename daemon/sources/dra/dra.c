@@ -8,6 +8,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "core/core.h"
+#include "kube/sandbox.h"
 #include "sources/dra/cdi.h"
 #include "sources/dra/pairing.h"
 #include "sources/dra/publisher.h"
@@ -283,6 +284,7 @@ static const char *configured_directory(const struct config *config)
 const struct source_type dra_source = {
 	.name = "dra",
 	.path = configured_directory,
+	.init = sandbox_note_kubelet_directory,
 	.start = start,
 	.drain = drain,
 	.stop = stop,

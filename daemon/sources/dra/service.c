@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kube/rpc_message.h"
+#include "kube/sandbox.h"
 #include "kubelet_dra.pb-c.h"
 
 #define REGISTRATION "/pluginregistration.Registration/"
@@ -106,13 +107,15 @@ void service_open(struct service *service, const struct source_context *context,
 static int listen_both(struct service *service)
 {
 	char path[PATH_MAX];
-	int r = 0;
+	int r;
 
 	/* The kubelet makes this one, so the rest is not made where there is no kubelet. */
 	TEXT_FORMAT(path, "%s/plugins_registry", service->directory);
-	if (access(path, W_OK) < 0)
-		return error_errno(&service->problem, -errno, "cannot use the kubelet's %.900s",
-				   path);
+	r = access(path, W_OK) < 0 ? -errno : 0;
+	if (r == -EROFS)
+		sandbox_restart_for_kubelet_directory();
+	if (r < 0)
+		return error_errno(&service->problem, r, "cannot use the kubelet's %.900s", path);
 	TEXT_FORMAT(path, "%s/plugins/" DRA_DRIVER, service->directory);
 	if (!server_is_there(&service->driver))
 		r = directory_make(path, 0750);
