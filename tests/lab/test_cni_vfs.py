@@ -2,15 +2,16 @@
 """What the CNI plugin does only with VFs, on calls as Multus makes them."""
 import json
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from harness import lab
+from harness import lab, vfio
 from harness.cni import Failed, delegated
 from harness.daemon import Daemon
 from harness.net import Namespaces, ip, links
-from harness.nri import Pod
+from harness.nri import Pod, Runtime
 
 MAC = "02:00:00:00:00:31"
 INFO_DIR = Path("/var/run/k8s.cni.cncf.io")
@@ -18,7 +19,7 @@ INFO_DIR = Path("/var/run/k8s.cni.cncf.io")
 
 def test_vf_is_told_to_multus_and_a_bond_is_one_interface(namespaces: Namespaces,
                                                           daemon: Daemon) -> None:
-    vfs = {vf.address: vf for pf in (lab.ENS1, lab.ENS2) for vf in pf.ensure_vfs(2)}
+    vfs = {vf.address: vf for vf in lab.ensure_vfs(2)}
     before = {address: vf.fingerprint() for address, vf in vfs.items()}
     daemon.start({
         "sources": {"nri": False, "cni": True},
@@ -56,3 +57,30 @@ def test_vf_is_told_to_multus_and_a_bond_is_one_interface(namespaces: Namespaces
     assert list(links("a")) == ["net1"]
     one.but({"cni.dev/valid-attachments": []}).call("GC")
     assert {address: vf.fingerprint() for address, vf in vfs.items()} == before
+
+
+def test_vfio_nodes_of_a_call_come_through_nri(namespaces: Namespaces, daemon: Daemon) -> None:
+    vf = lab.ensure_vfs(2)[0]
+    runtime = Runtime(daemon.home / "nri/nri.sock")
+    pod = Pod("vm", f"/run/netns/{namespaces.add('vm')}", {})
+    call = delegated(daemon, pod, "vm", "pod16477688c0e", "1.1.0").but(
+        {"runtimeConfig": {"mac": MAC}})
+    vfio.load_module()
+    with ExitStack() as stack:
+        stack.callback(vfio.give_back, vf)
+        daemon.start({
+            "sources": {"nri": {"socket": str(runtime.path)}, "cni": True},
+            "pools": [vfio.vfio_pool("vfio", vf)],
+            "policies": [{"name": "vm", "cni": True, "match": {"namespaces": ["ml"]},
+                          "interfaces": [{"pool": "vfio", "podRequest": {"allow": ["mac"]}}]}]})
+        stack.callback(daemon.stop)
+        stack.callback(runtime.stop)
+        runtime.start()
+        daemon.wait_device(vf.address, "free")
+        assert call.call("ADD")["interfaces"] == [
+            {"name": "pod16477688c0e", "mac": MAC, "sandbox": pod.netns_path, "pciID": vf.address}]
+        runtime.run_pod(pod)
+        assert str(vfio.group_node(vf)) in runtime.create_container(pod).nodes
+        assert call.call("CHECK") == {}
+        call.call("DEL")
+        assert daemon.devices()[vf.address]["state"] == "free"

@@ -16,7 +16,7 @@ from typing import Callable, Optional, Sequence
 from harness.net import Json
 from soak import require
 from soak.checker import Checker
-from soak.pods import MountedPod, Pod, ProcessPod
+from soak.pods import CniPod, MountedPod, Pod, ProcessPod
 from soak.subject import EDITIONS, Call
 from soak.vandal import vandalise
 
@@ -61,9 +61,11 @@ class Mix:
 
     def new_pod(self, count: int, bonded: bool = False) -> Pod:
         self.pod_count += 1
-        # The hook that tells of a process comes too late for RDMA's device nodes.
-        by_hook = self.random.random() < 0.5 and not self.checker.bench.pool.get("isRdma")
-        kind = ProcessPod if by_hook else MountedPod
+        # Neither CNI nor the hook that tells of a process can give RDMA's device nodes.
+        has_nodes = self.checker.bench.pool.get("isRdma")
+        by_hook = self.random.random() < 0.5 and not has_nodes
+        by_cni = self.pod_count % 2 and not has_nodes
+        kind = ProcessPod if by_hook else CniPod if by_cni else MountedPod
         own_macs = self.random.random() < 0.5 and self.checker.bench.takes_macs
         return kind(self.pod_count, count, own_macs and not bonded, bonded)
 
@@ -111,7 +113,7 @@ class Mix:
         for pod in (*plan.vanishes, *plan.poststops):
             self.end(pod)
         for pod in plan.detaches:
-            plan.calls[pod] = self.daemon.call("detach", name=pod.name)
+            plan.calls[pod] = pod.dismiss(self.daemon)
         for stopped in plan.poststops:
             plan.calls[stopped] = stopped.poststop(self.daemon)
         for pod in plan.creates:
@@ -161,7 +163,7 @@ class Mix:
             found = checker.devices_in(pod)
             if found and not answers[pod]:
                 checker.check_pod(pod, found)
-                self.require_success(pod, self.daemon.call("detach", name=pod.name).answer())
+                self.require_success(pod, pod.dismiss(self.daemon).answer())
             again.detaches.append(pod)
         self.replace_destroyed([*plan.poststops, *plan.vanishes])
         again.calls = {pod: pod.announce(self.daemon) for pod in again.creates}

@@ -56,6 +56,10 @@ class Pod(ABC):
     def announce(self, daemon: Subject) -> Call:
         """Asks for its interfaces."""
 
+    def dismiss(self, daemon: Subject) -> Call:
+        """Gives them back, and lives on."""
+        return daemon.call("detach", name=self.name)
+
     def vanish(self) -> None:
         """Ends it, and tells nobody."""
         for descriptor in self.bpf_links:
@@ -78,6 +82,23 @@ class MountedPod(Pod):
     def vanish(self) -> None:
         super().vanish()
         kernel.unmount_netns(self.netns)
+
+
+class CniPod(MountedPod):
+    """The same, as the chained CNI plugin tells of."""
+
+    def cni(self, daemon: Subject, verb: str) -> Call:
+        annotations = {**self.wishes(), "vfplug.io/policies": f"net{self.label}"}
+        config = {"cniVersion": "1.0.0", "name": "soak", "prevResult": {},
+                  "runtimeConfig": {"io.kubernetes.cri.pod-annotations": annotations}}
+        return daemon.call("cni", verb=verb, container_id=self.name, netns=str(self.netns),
+                           ifname="eth0", config=config)
+
+    def announce(self, daemon: Subject) -> Call:
+        return self.cni(daemon, "ADD")
+
+    def dismiss(self, daemon: Subject) -> Call:
+        return self.cni(daemon, "DEL")
 
 
 class ProcessPod(Pod):

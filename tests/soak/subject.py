@@ -61,8 +61,8 @@ class Subject(Daemon):
         shapes: dict[str, Json] = {str(count): {"count": count, **wishes} for count in (1, 2)}
         if bench.bonds:
             shapes["bond"] = {"bond": {}}
-        self.configure({"pools": [bench.pool], "policies": [
-            {"name": f"net{label}",
+        self.configure({"sources": {"nri": False, "cni": True}, "pools": [bench.pool], "policies": [
+            {"name": f"net{label}", "cni": True,
              "match": {"namespaces": ["_local"], "matchLabels": {"net": label}},
              "interfaces": [{"pool": "soak", "ipam": ipam, **shape, **bench.settings(edition)}]}
             for label, shape in shapes.items()]})

@@ -116,7 +116,8 @@ def test_each_attachment_under_multus_comes_and_goes_alone(node: Node, daemon: D
         assert result == {
             "cniVersion": version, "routes": [{"dst": "198.51.100.0/24"}],
             "interfaces": [{"name": name, "mac": links("a")[name]["address"],
-                            "sandbox": "/run/netns/a", **({"mtu": 1500} if name == "data" else {})}],
+                            "sandbox": "/run/netns/a",
+                            **({"mtu": 1500} if name == "data" else {})}],
             "ips": [{"address": f"192.0.2.{number}/24", "gateway": "192.0.2.1", "interface": 0,
                      **({"version": "4"} if name == "net1" else {})}]}
         assert interfaces(pod)[name] == [f"192.0.2.{number}/24"]
@@ -174,7 +175,8 @@ def test_call_gets_only_what_its_policy_allows(node: Node, daemon: Daemon) -> No
         assert words in refusal(bad)[1]
     assert links("a") == {}
 
-    open_.but({"runtimeConfig": {"mac": mac, "ips": ["192.0.2.9"]}, "deviceID": "any-0"}).call("ADD")
+    open_.but({"runtimeConfig": {"mac": mac, "ips": ["192.0.2.9"]},
+               "deviceID": "any-0"}).call("ADD")
     assert (links("a")["net1"]["address"], interfaces(pod)) == (mac, {"net1": ["192.0.2.9/24"]})
     assert "is exhausted" in refusal(delegated(daemon, pod, "pair", "net2"))[1]
     assert "belongs to ml/a" in refusal(storage.but(CNI_CONTAINERID="other"))[1]

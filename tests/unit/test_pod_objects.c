@@ -50,6 +50,16 @@ static void test_a_merge_changes_only_vfplugs_entries(void **state)
 		      "[{'name': 'dpdk'}, {'interface': 'net1', 'vfplug': true}]");
 }
 
+static void test_multus_keeps_an_entry_that_tells_the_same(void **state)
+{
+	static const char own[] = "[{'interface': 'net1', 'mac': 'm', 'ips': ['a']}]";
+
+	(void)state;
+	assert_merges("[{'name': 'ml/x', 'interface': 'net1', 'mac': 'm', 'ips': ['a']}]", own, NULL);
+	assert_merges("[{'name': 'ml/x', 'interface': 'net1', 'mac': 'm', 'ips': ['b']}]", own,
+		      "[{'interface': 'net1', 'mac': 'm', 'ips': ['a'], 'vfplug': true}]");
+}
+
 static void test_only_one_entry_is_the_default(void **state)
 {
 	(void)state;
@@ -146,6 +156,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_merge_changes_only_vfplugs_entries),
+		cmocka_unit_test(test_multus_keeps_an_entry_that_tells_the_same),
 		cmocka_unit_test(test_only_one_entry_is_the_default),
 		cmocka_unit_test(test_a_pod_has_the_labels_that_its_runtime_would_report),
 		cmocka_unit_test(test_a_pod_with_too_many_labels_is_still_followed),
