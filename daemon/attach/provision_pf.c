@@ -12,6 +12,8 @@
 #include "kernel/scan/card.h"
 #include "store/mtu_change.h"
 
+#define CARRIER_USEC (10 * USEC_PER_SEC)
+
 static int check_pf(const struct device_info *pf, uint32_t num_vfs, struct error *error)
 {
 	const char *address = pf->hardware.id;
@@ -123,16 +125,24 @@ int provision_num_vfs(const char *pf_address, uint32_t num_vfs, struct error *er
 	return num_vfs > 0 ? make_vfs(&pf.hardware, num_vfs, error) : 0;
 }
 
+/* Some drivers reset the card for it. Its VFs would be refused to pods until carrier is back. */
 static int write_mtu(const struct device_info *pf, uint32_t mtu, struct error *error)
 {
+	const uint64_t deadline_usec = clock_now_usec() + CARRIER_USEC;
+	const bool had_carrier = pf->up && !pf->no_carrier;
 	CLEANUP(netlink_free) struct netlink *netlink = NULL;
 	CLEANUP(link_clear) struct link link = { 0 };
 	int r = netlink_open(-1, NETLINK_ROUTE, &netlink);
 
 	if (r < 0)
 		return error_errno(error, r, "cannot open rtnetlink");
-	r = link_set_mtu(netlink, pf->ifindex, mtu, error)
-		    ?: link_get(netlink, pf->ifindex, &link, error);
+	r = link_set_mtu(netlink, pf->ifindex, mtu, error);
+	if (r < 0)
+		return r;
+	do {
+		link_clear(&link);
+		r = link_get(netlink, pf->ifindex, &link, error);
+	} while (r == 0 && had_carrier && !link.carrier && clock_pause_before(deadline_usec));
 	if (r == 0 && link.mtu != mtu)
 		return error_set(error, -ERANGE, "driver %s made it %u", pf->hardware.driver,
 				 link.mtu);

@@ -90,7 +90,7 @@ static void done(void *data, int result, struct error *error)
 
 	pf->busy = false;
 	pf->mtu_change = own->stored;
-	pf->stale_through = own->core->scans_started;
+	pf->stale_through = own->core->num_vfs_stale_through = own->core->scans_started;
 	inventory_request_scan(own->core, true);
 	if (result < 0) {
 		pf->mtu_retry_usec = clock_now_usec() + RETRY_USEC;
