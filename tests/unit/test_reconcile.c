@@ -18,6 +18,7 @@
 #include "core/inventory.h"
 #include "core/label_source.h"
 #include "core/num_vfs.h"
+#include "core/pf_mtu.h"
 #include "core/provision.h"
 #include "core/reconcile.h"
 #include "core/request.h"
@@ -104,6 +105,11 @@ void inventory_request_scan(struct core *core, bool now)
 }
 
 bool num_vfs_is_changing(const struct core *core)
+{
+	return !core;
+}
+
+bool pf_mtu_is_changing(const struct core *core)
 {
 	return !core;
 }

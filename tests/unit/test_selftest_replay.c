@@ -130,6 +130,18 @@ int netlink_netns_fd(const struct netlink *netlink)
 	return -1;
 }
 
+/* A report has no calls of ethtool's, which takes a socket of its own. */
+int netlink_open(int netns_fd, int protocol, struct netlink **ret)
+{
+	(void)netns_fd, (void)protocol, (void)ret;
+	return -EPROTONOSUPPORT;
+}
+
+void netlink_free(struct netlink **netlink)
+{
+	assert_null(*netlink);
+}
+
 /* Goes on to a step's calls. Returns whether it has any. */
 static bool seek(struct netlink *tape, const char *step)
 {
