@@ -71,8 +71,14 @@ const char *import_bind_device(struct import *import, const struct source_value 
 		pool = &import->pools[i];
 		if (!pool->merged && pool->mode != MODE_SHARED &&
 		    pool->selectors[selector].count == 1 &&
-		    strv_contains(&pool->selectors[selector], text))
+		    strv_contains(&pool->selectors[selector], text)) {
+			if (pool->tool != TOOL_NONE)
+				source_note(
+					device,
+					"this is in the pool %s, so pods must request that resource",
+					QUOTED(pool->name));
 			return pool->name;
+		}
 	}
 	name = free_name(import, name);
 	pool = import_pool_add(import, device->origin, name, NULL);
@@ -195,6 +201,26 @@ static const char *narrow(struct import *import, size_t index, const struct sour
 	return name;
 }
 
+/* Pools of one name are for different nodes, and the network uses them all. */
+static void set_share_link(struct import *import, struct import_network *network,
+			   const struct source_value *master)
+{
+	for (size_t i = 0; i < import->pool_count; i++) {
+		struct import_pool *pool = &import->pools[i];
+
+		if (!import_pool_is_live(pool) || !text_equal(pool->name, network->pool))
+			continue;
+		if (claim_of(pool, network, source_text(master) ?: "") != CLAIM_EXACT)
+			source_note(master,
+				    "on the nodes of %s, a share may be on another link than this",
+				    reader_place(&import->reader, pool->origin));
+		if (pool->share_link && !text_equal(pool->share_link, network->type->plugin))
+			network->problem = "another network has another kind of link on its master";
+		else
+			pool->share_link = network->type->plugin;
+	}
+}
+
 static void bind_master(struct import *import, struct import_network *network)
 {
 	const struct source_value master = source_take(&network->settings, "master");
@@ -219,11 +245,7 @@ static void bind_master(struct import *import, struct import_network *network)
 	pool = &import->pools[index];
 	name = best == CLAIM_EXACT || pool->left_out ? pool->name : narrow(import, index, &master);
 	use_pool(import, network, name);
-	pool = import_find_pool(import, name);
-	if (pool && pool->share_link && !text_equal(pool->share_link, network->type->plugin))
-		network->problem = "another network has another kind of link on its master";
-	else if (pool)
-		pool->share_link = network->type->plugin;
+	set_share_link(import, network, &master);
 }
 
 void import_bind(struct import *import, struct import_network *network)

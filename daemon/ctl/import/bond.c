@@ -12,10 +12,6 @@
 
 #define LEG_COUNT 2
 
-/* What a leg has that a bond gives to both of its own. */
-static const char *const leg_keys[] = { "vlan",	     "vlanQoS",	  "vlanProto", "spoofChk", "trust",
-					"linkState", "minTxRate", "maxTxRate", "mtu",	   "numa" };
-
 static bool can_be_leg(struct import *import, const struct import_network *network,
 		       const struct import_network *bond)
 {
@@ -65,21 +61,45 @@ static void bind_host_links(struct import *import, struct import_network *bond,
 	}
 }
 
-static void take_leg_settings(struct import_network *bond, struct import_network *legs[LEG_COUNT])
+/* What a bond gives to both its legs. */
+static bool is_for_legs(const char *key)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(leg_keys); i++) {
-		const struct json *first = json_get(legs[0]->interface, leg_keys[i]);
-		const struct json *second = json_get(legs[1]->interface, leg_keys[i]);
+	static const char *const keys[] = { "vlan",  "vlanQoS",	  "vlanProto", "spoofChk",
+					    "trust", "linkState", "minTxRate", "maxTxRate",
+					    "mtu",   "numa" };
 
-		if (json_get(bond->interface, leg_keys[i]) || (!first && !second))
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (text_equal(key, keys[i]))
+			return true;
+	return false;
+}
+
+static void take_leg(struct import_network *bond, const struct import_network *leg,
+		     const struct import_network *other)
+{
+	for (struct json_member setting = { 0 }; json_next(leg->interface, &setting);) {
+		const struct json *others = json_get(other->interface, setting.key);
+
+		if (text_equal(setting.key, "pool") || text_equal(setting.key, "podRequest"))
 			continue;
-		if (!first || !second || !json_equal(first, second))
+		if (!is_for_legs(setting.key))
+			source_note(&leg->spec, "its %s is not carried over to the bond",
+				    setting.key);
+		else if (!others || !json_equal(setting.value, others))
 			bond->problem = reader_format(bond->spec.reader, "its legs differ in %s",
-						      leg_keys[i]);
-		json_add_shared(bond->interface, leg_keys[i], first ?: second);
+						      setting.key);
+		else if (!json_get(bond->interface, setting.key))
+			json_add_shared(bond->interface, setting.key, setting.value);
 	}
-	for (size_t i = 0; !bond->problem && i < LEG_COUNT; i++)
-		legs[i]->bond = bond;
+}
+
+static void take_legs(struct import_network *bond, struct import_network *legs[LEG_COUNT])
+{
+	take_leg(bond, legs[0], legs[1]);
+	if (legs[1] != legs[0])
+		take_leg(bond, legs[1], legs[0]);
+	if (!bond->problem)
+		legs[0]->bond = legs[1]->bond = bond;
 }
 
 static void write_options(struct import_network *bond)
@@ -135,6 +155,6 @@ void import_bond(struct import *import, struct import_network *network)
 	import_policy_make(import, network);
 	import_cni(import, network);
 	if (legs[0])
-		take_leg_settings(network, legs);
+		take_legs(network, legs);
 	write_options(network);
 }
