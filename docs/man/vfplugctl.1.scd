@@ -172,10 +172,13 @@ Options may stand before or after the command, as *--option* _VALUE_ or
 	requests would differ; *--node* and *--node-label* then choose the node whose
 	requests are added.
 
-*import* [*--resource-prefix* _NAME_] _FILE_...
+*import* [*--match* _HOW_] [*--attachments*] [*--resource-prefix* _NAME_] _FILE_...
 	Print a configuration for the files of other SR-IOV and RDMA tools, as
 	_docs/migrating.md_ describes. *-* is stdin. The JSON result is the
-	configuration alone.
+	configuration alone. _HOW_ is how pods ask for a network: *label*, the
+	default; *annotation*, by Multus's annotation without Multus; or *multus*,
+	through it. *--attachments* prints the NetworkAttachmentDefinitions for the
+	last, in place of the configuration.
 
 A _DEVICE_ is an id as *status* shows it: the PCI address or, without one, the
 name on the host. A share of an RDMA device is _HCA_:_NUMBER_.

@@ -51,6 +51,6 @@ def view(netns: str) -> Json:
     """What a pod has of net1, whoever gave it."""
     link = links(netns)["net1"]
     return {"mac": link["address"], "mtu": link["mtu"], "addresses": addresses(link),
-            "queue": link["txqlen"], "flags": {"UP", "PROMISC", "ALLMULTI"} & set(link["flags"]),
+            "flags": {"UP", "PROMISC", "ALLMULTI"} & set(link["flags"]),
             "routes": {route["dst"]: route.get("gateway")
                        for route in ip_json("route show dev net1", netns)}}

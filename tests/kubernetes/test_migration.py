@@ -52,6 +52,8 @@ def test_a_host_device_pod_moves_to_vfplug_and_back(api: Api, node: Node, pods: 
         undo.callback(service.restart)
         undo.callback(service.configure, config(node.plugins))
         undo.callback(set_cordon, api, False)
+        # host-device leaves the link's name behind as its alias.
+        undo.callback(run, "ip", "link", "set", vf.name, "alias", "")
         undo.callback(shutil.rmtree, STORE / "storage", ignore_errors=True)
         ip(f"address add {GATEWAY}/24 dev ens1")
         undo.callback(ip, f"address del {GATEWAY}/24 dev ens1")

@@ -247,7 +247,7 @@ def test_check_warns_of_a_suggested_policy_that_is_not_filled_in(tmp_path):
     assert status == 0 and '"NAMESPACE" matches no pod' in out
 
 
-BOMB = "type: x\na: &a [{}]\n".format(",".join(["0"] * 900)) + "b: [{}]".format(",".join(["*a"] * 900))
+BOMB = "type: x\na: &a [{}]\nb: [{}]".format(",".join(["0"] * 900), ",".join(["*a"] * 900))
 
 
 @pytest.mark.parametrize("data, message", [

@@ -7,9 +7,11 @@ import re
 
 import pytest
 
+from harness.cni import delegated
 from harness.importing import (CTL, attachment, convert, ctl, kube, node_policy, plugin, resource,
                                stream)
 from harness.migration import NETWORKS, Delegation, definition, imported, view
+from harness.nri import Pod
 
 BY_VENDOR = plugin(resource("fast", {"vendors": ["15b3"]}))
 WHEREABOUTS = {"type": "whereabouts", "range": "192.0.2.0/24"}
@@ -154,6 +156,14 @@ def test_each_master_has_a_shared_pool_to_itself():
     assert "spec.mode: not carried over" in err and "no IPoIB link" in err
 
 
+def test_a_share_that_may_be_on_another_link_on_some_nodes_is_noted():
+    _, _, err = convert(
+        *(nvidia("NicNodePolicy", nodeSelector={"rack": link},
+                 rdmaSharedDevicePlugin={"config": shares(ifNames=[link])}) for link in "ab"),
+        nvidia("MacvlanNetwork", master="a"))
+    assert err.count("a share may be on another link") == 1
+
+
 def test_whereabouts_ranges_go_to_the_built_in_ipam():
     interface, err = only_interface(BY_VENDOR, attachment({"type": "sriov", "ipam": {
         "type": "whereabouts", "range": "192.0.2.10-192.0.2.20/24", "gateway": "192.0.2.254",
@@ -197,10 +207,10 @@ def test_a_plugin_stays_where_the_built_in_ipam_would_differ(ipam, pool):
 def test_what_the_daemon_cannot_do_as_it_was_is_changed_with_a_note():
     interface, err = only_interface(BY_VENDOR, attachment({"plugins": [
         {"type": "sriov", "ipam": {"type": "host-local", "dataDir": "/run/x"}},
-        {"type": "tuning", "sysctl": {"net.ipv4.conf.all.arp_filter": "1"}},
+        {"type": "tuning", "txQLen": 77, "sysctl": {"net.ipv4.conf.all.arp_filter": "1"}},
         {"type": "vrf", "vrfname": "blue", "table": 7}]}))
     assert interface == {
-        "pool": "fast", "ipam": {"type": "host-local"}, "network": "net",
+        "pool": "fast", "ipam": {"type": "host-local"}, "network": "net", "txQueueLength": 77,
         "sysctls": {"net.ipv4.conf.IFNAME.arp_filter": "1"}, "vrf": {"name": "blue", "table": 7}}
     assert "dataDir: not carried over" in err and "for the interface alone" in err
 
@@ -220,6 +230,9 @@ def test_a_bond_takes_its_legs_unless_they_differ():
         "pool": "a", "vlan": 5, "mtu": 1400, "ipam": {"type": "dhcp"}, "network": "both",
         "bond": {"secondPool": "b", "miimon": "50ms", "failOverMac": "active"}}
     assert "its legs are a guess" in err
+    left = attachment({"type": "sriov", "vlan": 5, "mac": "02:00:00:00:00:01"}, "intel.com/a",
+                      "left")
+    assert "its mac is not carried over to the bond" in convert(left, *bonded(5))[2]
     _, policies, err = convert(*bonded(6))
     assert [policy["name"] for policy in policies] == ["ml.left", "ml.right"]
     assert "its legs differ in vlan" in err
@@ -230,7 +243,8 @@ def test_behind_multus_the_legs_are_vfplug_s_and_the_bond_stays():
     assert [(policy["cni"], policy["match"]) for policy in policies] == [
         (True, {"namespaces": ["ml"]})] * 2
     items = imported(CTL, "--attachments", objects=bonded(6))["items"]
-    assert [(json.loads(item["spec"]["config"])["policy"], *item["metadata"]["annotations"].values())
+    assert [(json.loads(item["spec"]["config"])["policy"],
+             *item["metadata"]["annotations"].values())
             for item in items] == [("ml.left", "intel.com/a"), ("ml.right", "intel.com/b")]
     text = ctl("import", "--attachments", "-", stdin=stream(*bonded(6)))[1]
     assert text.count('"type": "vfplug"') == text.count("---\n") == 2
@@ -281,7 +295,7 @@ OLD = definition(
     {"type": "host-device", "device": "dev0", "ipam": {
         "type": "static", "addresses": [{"address": "192.0.2.7/24", "gateway": "192.0.2.1"}],
         "routes": [{"dst": "198.51.100.0/24"}]}},
-    {"type": "tuning", "mtu": 1400, "promisc": True, "allmulti": True, "txQLen": 77,
+    {"type": "tuning", "mtu": 1400, "promisc": True, "allmulti": True,
      "mac": "02:00:00:00:00:07"})
 
 
@@ -298,3 +312,13 @@ def test_a_pod_gets_what_the_plugins_gave_it(wire, namespaces, daemon):
     daemon.ctl("attach", "--netns", "/run/netns/" + namespaces.add("new"), "--name", "app",
                "--namespace", "ml", "--annotation", f"{NETWORKS}=storage")
     assert view("new") == before
+    daemon.ctl("detach", "--all")
+    daemon.wait_all_free(1)
+
+    config = imported(CTL, "--match", "multus", objects=[OLD])
+    daemon.configure({**config, "sources": {"nri": False, "cni": config["sources"]["cni"]}})
+    daemon.ctl("reload")
+    (new,) = imported(CTL, "--attachments", objects=[OLD])["items"]
+    pod = Pod("app", "/run/netns/" + namespaces.add("behind"), {})
+    delegated(daemon, pod, "").but(json.loads(new["spec"]["config"])).call("ADD")
+    assert view("behind") == before
