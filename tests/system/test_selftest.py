@@ -156,12 +156,14 @@ def test_a_change_after_the_last_release_is_caught(daemon, wire, tmp_path):
 
 
 def test_refused_or_ignored_setting_fails_and_raises_no_alert(daemon, wire):
-    assert_clean = start(daemon, wire, mtu=1400, sysctls={"ipv4.no_such_key": 1})
+    assert_clean = start(daemon, wire, mtu=1400, sysctls={"ipv4.no_such_key": 1},
+                         ethtool={"rings": {"rx": 512}}, irqAffinity="workload")
     daemon.set_faults("skip attach/attributes")
     outcome = selftest(daemon)
     assert ("mtu=1400", "settings", "its MTU is 1500, not 1400") in outcome.reasons("fail")
-    assert [check["devices"] for check in outcome.of("fail") if check["case"] == "sysctls"
-            and "no_such_key" in check["reason"]] == [["dev0"], ["dev1"]]
+    for case, cause in (("sysctls", "no_such_key"), ("tuning", "ethtool.rings")):
+        assert [check["devices"] for check in outcome.of("fail") if check["case"] == case
+                and cause in check["reason"]] == [["dev0"], ["dev1"]]
     assert sample(daemon.metrics(), "vfplug_attach_failures_total", reason="device") == 0
     assert_clean()
 

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "kernel/pci/vf.h"
+#include "model/tuning.h"
 
 /* For a rate that only a pod's request would set. */
 #define REQUESTED_RATE_MBPS 100
@@ -14,7 +15,8 @@ enum {
 	PART_MTU = 1 << VF_SETTING_COUNT,
 	PART_MAC = PART_MTU << 1,
 	PART_GUID = PART_MAC << 1,
-	PART_SYSCTLS = PART_GUID << 1,
+	PART_TUNING = PART_GUID << 1,
+	PART_SYSCTLS = PART_TUNING << 1,
 	PARTS_ALL = (PART_SYSCTLS << 1) - 1,
 	/* A priority and a protocol mean nothing without a tag. */
 	PARTS_VLAN = 1 << VF_VLAN | 1 << VF_VLAN_QOS | 1 << VF_VLAN_PROTO,
@@ -49,6 +51,8 @@ static void write_title(struct test_case *item)
 		add_word(item, "mac", NULL);
 	if (item->with_guid)
 		add_word(item, "guid", NULL);
+	if (settings->tuning)
+		add_word(item, "tuning", NULL);
 	if (settings->sysctls.count)
 		add_word(item, "sysctls", NULL);
 	if (!item->title[0])
@@ -66,6 +70,16 @@ static bool has_sysctls(const struct labels *all, const struct labels *some)
 	return true;
 }
 
+static bool is_same_tuning(const struct tuning *a, const struct tuning *b)
+{
+	if (!a || !b)
+		return a == b;
+	return memcmp(a->numbers.present, b->numbers.present, sizeof(a->numbers.present)) == 0 &&
+	       memcmp(a->numbers.value, b->numbers.value, sizeof(a->numbers.value)) == 0 &&
+	       labels_equal(&a->features, &b->features) &&
+	       text_equal(a->irq_cpus ?: "", b->irq_cpus ?: "");
+}
+
 static bool is_same(const struct test_case *first, const struct test_case *second)
 {
 	const struct settings *a = &first->settings, *b = &second->settings;
@@ -78,7 +92,8 @@ static bool is_same(const struct test_case *first, const struct test_case *secon
 	return a->mtu == b->mtu && first->with_mac == second->with_mac &&
 	       first->with_guid == second->with_guid &&
 	       first->changed_inside == second->changed_inside &&
-	       has_sysctls(&a->sysctls, &b->sysctls) && has_sysctls(&b->sysctls, &a->sysctls);
+	       is_same_tuning(a->tuning, b->tuning) && has_sysctls(&a->sysctls, &b->sysctls) &&
+	       has_sysctls(&b->sysctls, &a->sysctls);
 }
 
 static int add_parts(struct test_cases *cases, const struct test_case *whole, unsigned parts)
@@ -93,6 +108,11 @@ static int add_parts(struct test_cases *cases, const struct test_case *whole, un
 		item.settings.vf.present[i] = (parts >> i & 1) && whole->settings.vf.present[i];
 		item.settings.vf.value[i] = parts >> i & 1 ? whole->settings.vf.value[i] : 0;
 	}
+	if ((parts & PART_TUNING) && tuning_copy(whole->settings.tuning, &item.settings.tuning) < 0)
+		return -ENOMEM;
+	/* A trial has no CPUs of its own. */
+	if (item.settings.tuning)
+		item.settings.tuning->irqs_follow_workload = false;
 	for (size_t i = 0; (parts & PART_SYSCTLS) && i < whole->settings.sysctls.count; i++) {
 		const struct label *sysctl = &whole->settings.sysctls.items[i];
 

@@ -17,7 +17,9 @@ static void add_interface(struct json *interfaces, const struct interface *inter
 {
 	const struct settings *all = &interface->settings;
 	struct json *row = json_add_object(interfaces, NULL);
-	struct settings own = { .mtu = all->mtu, .vf = all->vf, .sysctls = all->sysctls };
+	struct settings own = {
+		.mtu = all->mtu, .tuning = all->tuning, .vf = all->vf, .sysctls = all->sysctls
+	};
 
 	json_add_text(row, "pool", interface->pool);
 	settings_to_json(&own, json_add_object(row, "settings"));
