@@ -229,7 +229,7 @@ static int displace(struct workload *known, const struct admission *admission, s
 	if (has_flag(info, SOURCE_STRICT) && workload_netns_path(known).text[0])
 		return error_set(error, -EEXIST, "%s exists already, in another network namespace",
 				 owner_title(&known->owner).text);
-	core_workload_remove(known->core, info->source, info->id);
+	workload_end(known);
 	return 0;
 }
 
@@ -390,7 +390,7 @@ void core_workload_remove(struct core *core, const struct source_type *source, c
 {
 	struct workload *workload = workload_find(core, source, id);
 
-	if (workload)
+	if (workload && !calls_outlast_report(workload))
 		workload_end(workload);
 }
 

@@ -287,6 +287,25 @@ void calls_interrupt(struct workload *workload)
 		       "the runtime reported the pod meanwhile; try again");
 }
 
+/* Plugins that were chained after ours still need the links, to undo what they did to them. */
+bool calls_outlast_report(struct workload *workload)
+{
+	const struct source_type *const *source = workload->core->sources;
+
+	while (*source && !((*source)->flags & SOURCE_CALLS))
+		source++;
+	if (!*source || workload->request.calls.count == 0 || workload->phase != WORKLOAD_READY)
+		return false;
+	workload->source = *source;
+	TEXT_COPY(workload->owner.source, (*source)->name);
+	workload->owner.interface_count = 0;
+	strv_clear(&workload->request.policies);
+	setbacks_clear(&workload->setbacks);
+	workload->unreported = workload->file_stale = workload->status_stale = true;
+	core_schedule(workload->core);
+	return true;
+}
+
 void calls_clear(struct workload *workload)
 {
 	while (workload->call_count > 0)

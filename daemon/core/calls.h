@@ -33,5 +33,8 @@ int calls_match(const struct workload *workload, struct plan *ret, struct error 
 int calls_commit(struct workload *workload, struct error *error);
 /* Fails the one that is under way, if any. */
 void calls_interrupt(struct workload *workload);
+/* Its source says that it is gone, which comes before the calls that take interfaces back. Returns
+ * true if it now waits for those, or for its namespace to end, and gives up all else. */
+bool calls_outlast_report(struct workload *workload);
 /* Before the workload is freed. */
 void calls_clear(struct workload *workload);

@@ -11,6 +11,7 @@ import pytest
 from harness import veth
 from harness.cni import Attachment, Failed, chained, delegated, primary_result
 from harness.daemon import Daemon, sample
+from harness.kubelet import Kubelet
 from harness.net import Json, Namespaces, ip, ip_json, links
 from harness.nri import Pod
 from harness.nri_node import FAST, Node, interfaces
@@ -340,8 +341,17 @@ def test_labels_that_fail_leave_a_calls_interface_alone(node: Node, daemon: Daem
     call.call("DEL")
     assert list(links("a")) == ["net2"] and daemon.workloads()["ml/a"]["state"] == "ready"
 
+    # The runtime stops a pod before its DELs, and plugins after ours still need the link for those.
+    call.call("ADD")
+    node.runtime.stop_pod(pod)
+    wait_for(lambda: len(daemon.leases()) == 1, "the labels' interface to go")
+    assert call.call("CHECK") == {}
+    call.call("DEL")
+    node.wait_clean()
 
-@pytest.mark.parametrize("point", ["attach/ipam", "attach/commit", "release/ipam"])
+
+@pytest.mark.parametrize("point", [
+    "attach/end", "release/ipam", pytest.param("attach/ipam", marks=pytest.mark.matrix)])
 def test_kill_during_a_call_keeps_the_others(node: Node, daemon: Daemon, point: str) -> None:
     start(node)
     pod = node.pod("a", {})
@@ -382,6 +392,22 @@ def test_kill_while_labels_add_keeps_a_calls_interface(node: Node, daemon: Daemo
     wait_for(lambda: len(daemon.wait_workload("ml/a", "ready")["interfaces"]) == 2
              and len(node.leased()) == 2 and "net2" in links("a"), "both interfaces")
     assert indexes(pod).items() > before.items()
+
+
+def test_calls_use_the_pods_slots(node: Node, daemon: Daemon) -> None:
+    kubelet = Kubelet(daemon.home / "kubelet")
+    kubelet.start()
+    node.processes.callback(kubelet.stop)
+    node.plug(3)
+    config = configured(node, kubelet={"dir": str(kubelet.directory)})
+    config["pools"][0] = {**veth.POOL, "requireRequest": True}
+    daemon.start(config)
+    kubelet.wait_allocatable("vfplug.io/fast", 3)
+    pod = node.pod("a", {})
+    for number, slot in enumerate(kubelet.admit(pod.title, "vfplug.io/fast", 2), 1):
+        delegated(daemon, pod, "storage", f"net{number}").but({"deviceID": slot}).call("ADD")
+    assert "vfplug.io/fast" in refusal(delegated(daemon, pod, "storage", "net3"))[1]
+    assert sorted(links("a")) == ["net1", "net2"]
 
 
 def test_networks_annotation_needs_no_multus(node: Node, daemon: Daemon) -> None:

@@ -349,6 +349,8 @@ def test_nri_matters_where_pods_are_meant(node):
     node.expect("nri")
     node.configure(namespace="*", sources={"nri": False, "kubelet": {}})
     node.expect("nri", "error: sources.nri is off")
+    node.configure(namespace="*", sources={"nri": False, "kubelet": {}, "cni": True})
+    node.expect("nri")
     node.configure(namespace="ml")
     node.expect("nri", "error: disable = false")
     runtime = node.listen("run/nri/nri.sock")

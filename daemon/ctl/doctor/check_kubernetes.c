@@ -23,7 +23,7 @@ bool check_nri(struct doctor *doctor)
 	const bool has_kubelet = config->kubelet_dir ||
 				 file_exists(DEFAULT_KUBELET_DIR "/" KUBELET_REGISTRATION_SOCKET);
 
-	if (!admits_pods(config) || (!config->nri_socket && !config->kubelet_dir))
+	if (!admits_pods(config) || (!config->nri_socket && (!config->kubelet_dir || config->cni)))
 		return false;
 	if (!config->nri_socket) {
 		doctor_find(
@@ -39,7 +39,7 @@ bool check_nri(struct doctor *doctor)
 			    "nothing listens on %s, so pods get no interfaces", config->nri_socket);
 		doctor_advise(
 			doctor,
-			"start the runtime with NRI on: `disable = false` under `[plugins.\"io.containerd.nri.v1.nri\"]` in containerd, `enable_nri = true` in CRI-O; on a host without pods, write `nri: false` under `sources`");
+			"start the runtime with NRI on: `disable = false` under `[plugins.\"io.containerd.nri.v1.nri\"]` in containerd, `enable_nri = true` in CRI-O; on a host without pods, or with only CNI calls, write `nri: false` under `sources`");
 	}
 	return true;
 }
