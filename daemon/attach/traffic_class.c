@@ -31,9 +31,12 @@ static bool applies(const struct lease *lease)
 
 int traffic_class_apply(const struct lease *lease, struct error *error)
 {
+	int r;
+
 	if (!applies(lease))
 		return 0;
-	return roce_tos_write(&lease->rdma.device, lease->settings.traffic_class, error);
+	r = roce_tos_write(&lease->rdma.device, lease->settings.traffic_class, error);
+	return r == -ENOENT ? -ENXIO : r;
 }
 
 int traffic_class_restore(const struct lease *lease, struct error *error)

@@ -37,6 +37,9 @@ class Container:
         entries = (self.proc / "environ").read_text().rstrip("\0").split("\0")
         return dict(entry.split("=", 1) for entry in entries)
 
+    def read(self, path: str) -> str:
+        return (self.proc / "root" / path.lstrip("/")).read_text()
+
     def nodes(self) -> list[str]:
         return sorted(node.name for node in self.proc.glob("root/dev/infiniband/*"))
 
@@ -93,3 +96,9 @@ def interface_at(status: Json, address: str) -> Json:
     found, = [interface for workload in status["workloads"] for interface in workload["interfaces"]
               if f"{address}/24" in interface["addresses"]]
     return found
+
+
+def workload_at(status: Json, address: str) -> str:
+    """The name of the workload that has this address."""
+    own = interface_at(status, address)
+    return next(str(one["name"]) for one in status["workloads"] if own in one["interfaces"])

@@ -129,10 +129,8 @@ static int follow_link(struct lease_op *op, struct error *error)
 	if (!lease_has_rdma(op->lease))
 		return 0;
 	do
-		r = bring_in(op, error);
+		r = bring_in(op, error) ?: traffic_class_apply(op->lease, error);
 	while (r == -ENXIO && !op->cancelled && clock_pause_before(deadline_usec));
-	if (r == 0)
-		r = traffic_class_apply(op->lease, error);
 	fd_close(&op->rdma_lock);
 	return r;
 }

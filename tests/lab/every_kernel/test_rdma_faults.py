@@ -7,6 +7,7 @@ import pytest
 
 from harness import lab, series
 from harness.daemon import sample
+from harness.diagnosis import diagnose
 from harness.shell import run
 from harness.verbs_user import PREFIX, TwoPods, at_once, inside
 
@@ -91,6 +92,10 @@ def test_an_overrun_queue_counts_for_its_owner(node: TwoPods) -> None:
         one.do("pair", 64)
         node.wait_gauge("queue_pair_states", [1, 0], state="INIT")
         node.wait_gauge("queue_pair_states", [1, 1], state="ERR")
+        result = diagnose(node.daemon, "two")
+    assert result["unchecked"] == []
+    assert {"a completion queue overran (CQ_ERR) once since the attach",
+            "1 queue pair is in the error state"} <= {one["message"] for one in result["findings"]}
 
 
 def test_an_address_without_a_route_counts_for_the_pod_that_asked(node: TwoPods) -> None:

@@ -9,20 +9,24 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from harness import lab, series
 from harness.daemon import ROOT, sample
 from harness.datagrams import NO_IPV6
-from harness.net import Namespaces
+from harness.diagnosis import diagnose, found
+from harness.net import Namespaces, ip
 from harness.netns_socket import socket_in
 from harness.prometheus import PACKAGED, Prometheus
 from harness.rdma import SoftRoce, rdma_names
 from harness.shell import run, wait_for
+from harness.verbs_user import VerbsUser, inside
 
 DASHBOARD = json.loads((ROOT / "packaging/grafana/vfplug.json").read_text())
 HARDWARE_ONLY_PANELS = {"VF throughput", "VF drops"}
 ADDRESSES = {"a": "192.0.2.1", "b": "192.0.2.2", "idle": "192.0.2.3",
-             "tenant": "198.51.100.1", "neighbour": "198.51.100.2"}
+             "tenant": "198.51.100.1", "neighbour": "198.51.100.2", "bonded": "203.0.113.1"}
+LEGS = ("leg0", "leg1")
 ROUNDS, SIZE = 20, 1024
 
 
@@ -39,7 +43,8 @@ def policy(name, pool, **interface):
 
 @pytest.fixture(scope="module")
 def node(installed):
-    """a, b and idle have a VF each, tenant and neighbour share one, and hungry can have none."""
+    """a, b and idle have a VF each, tenant and neighbour share one, bonded has two veths, and hungry
+    can have nothing."""
     with ExitStack() as stack:
         prometheus = stack.enter_context(closing(Prometheus()))
         a, shared, b, idle = lab.ensure_vfs(2)
@@ -48,6 +53,10 @@ def node(installed):
             roce.add(f"rxe{number}", vf.address)
         run("ip", "link", "set", shared.name, "up")
         stack.callback(run, "ip", "link", "set", shared.name, "down")
+        for leg in LEGS:
+            ip(f"link add {leg} type veth peer name {leg}-peer")
+            stack.callback(ip, f"link delete {leg}-peer")
+            ip(f"link set {leg}-peer up")
         namespaces = stack.enter_context(closing(Namespaces()))
         stack.callback(installed.reset)
         owned = {"a": a, "b": b, "idle": idle}
@@ -56,9 +65,12 @@ def node(installed):
             "sources": {"nri": False, "namedNetns": {"names": ["hungry"]}},
             "pools": [{"name": "shared", "mode": "shared", "rdmaHcaMax": 2,
                        "selectors": {"ifNames": [shared.name]}},
+                      *({"name": leg, "mode": "hostDevice", "selectors": {"ifNames": [leg]}}
+                        for leg in LEGS),
                       *(own_pool(name, vf) for name, vf in owned.items())],
             "policies": [*(policy(name, name, minTxRate=100, maxTxRate=500) for name in owned),
                          policy("tenant", "shared"), policy("neighbour", "shared"),
+                         policy("bonded", LEGS[0], bond={"secondPool": LEGS[1]}),
                          {"name": "hungry", "interfaces": [{"pool": "a", "count": 2}],
                           "match": {"namespaces": ["*"], "matchExpressions": [
                               {"key": "app", "operator": "DoesNotExist"}]}}]})
@@ -140,7 +152,11 @@ def test_a_shared_hca_credits_pods_with_their_objects_only(node):
     assert sample(text, "vfplug_rdma_memory_regions", pod="tenant") == 1
     assert sample(text, "vfplug_rdma_queue_pairs", pod="neighbour") == 0
     assert sample(text, "vfplug_rdma_hca_queue_pairs", device=node.shared.address) == 1
-    assert not re.search(r'^vfplug_rdma_\w+_total\{.*pod="tenant"', text, re.M)
+    card = dict(re.findall(r"(max_\w+):\s+(\d+)", run("ibv_devinfo", "-v", "-d", "rxe0").stdout))
+    for name, key in (("queue_pairs", "max_qp"), ("memory_regions", "max_mr")):
+        assert sample(text, f"vfplug_rdma_hca_max_{name}", rdma_device="rxe0") == int(card[key])
+    assert not re.search(r'^vfplug_rdma_(\w+_bytes|\w+_packets|events)_total\{.*pod="tenant"', text,
+                         re.M)
 
 
 def send_to_closed_port():
@@ -181,28 +197,61 @@ def expand(query):
     return re.sub(r"\$(instance|namespace|pod)\b", ".*", query).replace("$__rate_interval", "5m")
 
 
-def test_every_panels_queries_get_data(node):
+@pytest.fixture(scope="module")
+def faults(node):
+    """a meets its memlock limit and is rejected, and tenant overruns a completion queue."""
+    wait_for(lambda: node.prometheus.query("vfplug_rdma_connection_failures_total"),
+             "Prometheus to scrape", 120, 0.5)
+    with closing(VerbsUser("a", "rxe1")) as user:
+        user.do("open")
+        user.limit_memlock(0)
+        user.ask("register", 4096)
+    run(*inside("a", "rping", "-c", "-a", ADDRESSES["b"]), check=False)
+    with closing(VerbsUser("tenant", "rxe0")) as user:
+        for words in (("open",), ("pair", 1), ("flush", 2)):
+            user.do(*words)
+
+
+def assert_the_holder_can_be_named(query):
+    """Soft-RoCE is too large to fill, so the alert's two queries run without its threshold."""
+    group, = yaml.safe_load((PACKAGED / "alerts.yml").read_text())["groups"]
+    rule, = [rule for rule in group["rules"] if rule["alert"] == "VfplugHcaNearlyFull"]
+    hcas = wait_for(lambda: query(rule["expr"].replace(">= 0.8", "> 0")), "the HCA to be in use")
+    assert {hca["metric"]["resource"] for hca in hcas} == {"queue_pairs", "memory_regions"}
+    holders = re.search("`(.*)`", rule["annotations"]["description"])[1].replace("%q", '"%s"')
+    for labels in (hca["metric"] for hca in hcas):
+        named = query(holders % (labels["resource"], labels["instance"], labels["rdma_device"]))
+        assert [holder["metric"]["pod"] for holder in named] == ["tenant"]
+
+
+def test_every_panels_queries_get_data(node, faults):
     query = node.prometheus.query
-    wait_for(lambda: query("vfplug_attachment_info"), "Prometheus to scrape", 120, 0.5)
     # The rates of these need something to happen between two scrapes.
     node.service.ctl("detach", "neighbour")
     node.service.attach("neighbour", "app=neighbour")
     waiting = {(panel["title"], expand(target["expr"])) for panel in DASHBOARD["panels"]
                for target in panel.get("targets", [])}
-    waiting |= {(variable["name"], expand(found[1])) for variable in DASHBOARD["templating"]["list"]
-                if (found := re.fullmatch(r"label_values\((.*), \w+\)", variable["query"]))}
+    waiting |= {(variable["name"], expand(match[1])) for variable in DASHBOARD["templating"]["list"]
+                if (match := re.fullmatch(r"label_values\((.*), \w+\)", variable["query"]))}
 
     def answered():
         send_to_closed_port()
         waiting.difference_update([item for item in waiting if query(item[1])])
         print("without data:", sorted(title for title, _ in waiting))
         return {title for title, _ in waiting} == HARDWARE_ONLY_PANELS
-    wait_for(answered, "data in every other panel", 90, 1)
+    with ping_pong_server("tenant", "rxe0"):
+        wait_for(answered, "data in every other panel", 90, 1)
+        assert_the_holder_can_be_named(query)
+    troubles = next(panel for panel in DASHBOARD["panels"] if panel["title"] == "Pods in trouble")
+    assert {(one["metric"]["pod"], one["metric"]["why"])
+            for one in query(expand(troubles["targets"][0]["expr"]))} >= {
+        ("a", "RDMA limit: memlock"), ("a", "RDMA connection: REJECTED"),
+        ("tenant", "RDMA event: CQ_ERR")}
 
     first = next(panel for panel in DASHBOARD["panels"] if "targets" in panel)
-    blamed = wait_for(lambda: [found["metric"]["pod"]
-                               for found in query(expand(first["targets"][0]["expr"]))
-                               if found["metric"]["why"] == "kernel: NO_SOCKET"], "the cause")
+    blamed = wait_for(lambda: [one["metric"]["pod"]
+                               for one in query(expand(first["targets"][0]["expr"]))
+                               if one["metric"]["why"] == "kernel: NO_SOCKET"], "the cause")
     assert blamed == ["b"]
     matrix = series.PAGE.with_name("support.md").read_text()
     assert all(f'"{title}"' in matrix for title in HARDWARE_ONLY_PANELS)
@@ -211,3 +260,12 @@ def test_every_panels_queries_get_data(node):
     # Each must be valid. The rest look for troubles that this node does not have.
     answers = [query(recipe) for recipe in recipes]
     assert answers[0] and answers[2]
+
+
+def test_top_and_diagnose_have_the_faults(node, faults):
+    assert found(diagnose(node.service, "a")) == ["error memlock", "warning connection"]
+    rows = {row["pod"]: row for row in json.loads(
+        node.service.ctl("top", "--json", "--count=1", "--interval=0.1").stdout)["pods"]}
+    assert rows["tenant"]["top_rdma_fault"] == "CQ_ERR" and rows["a"]["rdma_faults"] == 2
+    assert (rows["idle"]["rdma_faults"], rows["idle"]["rdma_registered_bytes"]) == (0, 0)
+    assert rows["bonded"]["bond_active"] in (["net1a"], ["net1b"])

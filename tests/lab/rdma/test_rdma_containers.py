@@ -3,21 +3,23 @@
 import json
 import re
 from contextlib import ExitStack, closing
-from typing import Iterator
+from pathlib import Path
+from typing import Iterator, Optional
 
 import pytest
 
 from harness import lab
 from harness.containers import Engine, local_policy, podman_precreate
+from harness.diagnosis import diagnose, found
 from harness.net import fingerprint, ip, ip_json
 from harness.rdma import SoftRoce, rdma, rdma_names
-from harness.rdma_containers import OPTIONS, Container, interface_at, pingpong
+from harness.rdma_containers import OPTIONS, Container, interface_at, pingpong, workload_at
 from harness.service import Service
 from harness.shell import run
 
 IPS = ("192.0.2.1", "192.0.2.2")
 NAMES = ["rxe0", "rxe1"]
-POLICIES = [local_policy(pf.name, pool=pf.name, addresses=[f"{address}/24"])
+POLICIES = [local_policy(pf.name, pool=pf.name, addresses=[f"{address}/24"], trafficClass=104)
             for pf, address in zip(lab.PFS, IPS)]
 VF_POOLS = [{"name": pf.name, "selectors": {"pfNames": [pf.name]}, "isRdma": True}
             for pf in lab.PFS]
@@ -50,6 +52,20 @@ def node(installed: Service) -> Iterator[Node]:
         yield Node(installed, stack)
 
 
+def roce_tos(name: str, value: Optional[int] = None) -> int:
+    """rdma_cm's default traffic class, after setting it."""
+    directory = Path("/sys/kernel/config/rdma_cm", name)
+    if not directory.parent.exists():
+        run("mount", "-t", "configfs", "configfs", "/sys/kernel/config")
+    directory.mkdir()
+    try:
+        if value is not None:
+            (directory / "ports/1/default_roce_tos").write_text(str(value))
+        return int((directory / "ports/1/default_roce_tos").read_text())
+    finally:
+        directory.rmdir()
+
+
 def assert_on_host(node: Node, pools: list[str]) -> None:
     """Removes the containers. Each RDMA device is on its link by the time that it is free."""
     devices = [device["id"] for device in node.service.status()["devices"]
@@ -77,6 +93,7 @@ def test_vfs_in_shared_mode_carry_rdma_with_their_own_nodes_alone(node: Node) ->
     vfs = lab.ensure_vfs(1)
     roce = node.soft_roce("shared", [vf.address for vf in vfs])
     baseline = lab.fingerprints()
+    roce_tos("rxe0", 32)
     node.service.start({"pools": VF_POOLS, "policies": POLICIES})
     node.service.wait_all_free(2)
     pair = node.start_pair()
@@ -93,6 +110,8 @@ def test_vfs_in_shared_mode_carry_rdma_with_their_own_nodes_alone(node: Node) ->
             "rdma_cm", own_node.name]
         assert environment["NCCL_IB_HCA"] == f"={name}:1"
         assert container.memlock() == ["unlimited", "unlimited"]
+        assert (environment["NCCL_IB_TC"], roce_tos(name)) == ("104", 104)
+        assert "NCCL_CONF_FILE" not in environment and "UCX_CONFIG_DIR" not in environment
         # All that DPDK needs on mlx5, which keeps its kernel driver.
         assert environment[variable] == vf.address and vf.driver() == "igbvf"
         assert json.loads(environment[f"{variable}_INFO"])[vf.address]["rdma"]["uverbs"] == str(
@@ -108,6 +127,7 @@ def test_vfs_in_shared_mode_carry_rdma_with_their_own_nodes_alone(node: Node) ->
     assert "rxe0" in opened and "rxe1" not in opened
     assert_unlabelled_opens_none(node)
     assert_on_host(node, ["ens1", "ens2"])
+    assert [roce_tos(name) for name in NAMES] == [32, 0]
     assert lab.fingerprints() == baseline
 
 
@@ -125,6 +145,7 @@ def test_exclusive_mode_shows_a_container_its_own_device_and_stops_only_the_shar
     assert status["rdma_mode"] == "exclusive"
     assert [rdma_names(container.netns) for container in pair] == [["rxe0"], ["rxe1"]]
     assert rdma_names() == ["rxe2"]
+    assert [roce_tos(name) for name in NAMES] == [104, 104]
     pingpong(pair[0], IPS[0], pair[1], IPS[1])
     shared, = [pool for pool in status["pools"] if pool["name"] == "hca"]
     assert shared["free"] == 0 and "exclusive" in shared["reason"]
@@ -163,15 +184,22 @@ def test_shared_hca_gives_each_a_macvlan_and_holds_each_to_its_limits(node: Node
     node.soft_roce("shared", [lab.ENS1.address])
     baseline = fingerprint("ens1")
     node.service.start({
-        "pools": [{**SHARED_POOL, "rdmaLimits": {"hcaHandles": 3, "hcaObjects": 10}}],
-        "policies": [local_policy(f"share{index}", pool="hca", addresses=[f"192.0.2.{index}/24"])
+        "pools": [{**SHARED_POOL,
+                   "rdmaLimits": {"hcaHandles": 3, "hcaObjects": 10, "memlock": "1Mi"}}],
+        "policies": [local_policy(f"share{index}", pool="hca", addresses=[f"192.0.2.{index}/24"],
+                                  trafficClass=104)
                      for index in (1, 2, 3)]})
     first = Container(node.podman, "first", "share1")
-    second = Container(node.podman, "second", "share2", "--env=NCCL_IB_HCA=rxe0")
+    second = Container(node.podman, "second", "share2", "--env=NCCL_IB_HCA=rxe0",
+                       "--env=UCX_IB_GID_INDEX=1")
     status = node.service.status()
 
     assert first.environment()["NCCL_IB_HCA"] == "=rxe0:1"
     assert second.environment()["NCCL_IB_HCA"] == "rxe0"
+    assert "UCX_CONFIG_DIR" not in second.environment()
+    assert (first.environment()["UCX_IB_TRAFFIC_CLASS"], roce_tos("rxe0")) == ("104", 0)
+    assert f"UCX_IB_ROCE_SUBNETS={IPS[0]}/32\n" in first.read(
+        first.environment()["UCX_CONFIG_DIR"] + "/ucx.conf")
     for container, address, other in ((first, *IPS), (second, *reversed(IPS))):
         interface = interface_at(status, address)
         assert interface["kind"] == "macvlan"
@@ -182,6 +210,9 @@ def test_shared_hca_gives_each_a_macvlan_and_holds_each_to_its_limits(node: Node
                          container.shell("ibv_devinfo -v").stdout)
         network, = json.loads(container.shell("cat /run/vfplug/network-status.json").stdout)
         assert network["rdma-gid-index"] == index
+        assert f"NCCL_IB_ADDR_RANGE={address}/32\n" in container.read(
+            container.environment()["NCCL_CONF_FILE"])
+        assert container.memlock() == ["1048576", "1048576"]
         assert container.cgroup_file("rdma.max").strip() == "rxe0 hca_handle=3 hca_object=10"
     said = first.shell(f"nc -w 30 {IPS[1]} 1; ibv_devinfo -v")
     assert "Connection refused" in said.stderr and f"::ffff:{IPS[0]}" in said.stdout
@@ -194,6 +225,9 @@ def test_shared_hca_gives_each_a_macvlan_and_holds_each_to_its_limits(node: Node
         stopped = first.shell("ibv_srq_pingpong -d rxe0 -g 0 -q 16", check=False)
         assert stopped.returncode == 1 and "Couldn't create QP" in stopped.stderr
         assert neighbour.poll() is None and "hca_object=4" in second.cgroup_file("rdma.current")
+    result = diagnose(node.service, workload_at(status, IPS[0]))
+    assert found(result) == ["error rdma-max"]
+    assert "rdmaLimits.hcaObjects of the pool hca from 10" in result["findings"][0]["fix"]
 
     node.podman("rm", "--force", "--time=0", "first")
     Container(node.podman, "fourth", "share3")
