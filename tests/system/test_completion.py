@@ -57,10 +57,10 @@ def test_commands_options_and_names_are_completed(shell: str, daemon: Daemon, wi
 
     assert completed(shell, daemon, tmp_path, [
         "adm\t", "explain --cp\t", "cordon fa\t", "repair de\t", "detach _\t", "check mi\t",
-        "log-l\tde\t", "reload --d\t", "self\t--po\t\t",
+        "log-l\tde\t", "reload --d\t", "self\t--po\t\t", "dia\t_\t",
     ]) == ["admission-policy", "explain --cpus", "cordon fast", "repair dev0",
            "detach _local/trainer", "check mine.yaml", "log-level debug", "reload --dry-run",
-           "selftest --pool fast"]
+           "selftest --pool fast", "diagnose _local/trainer"]
 
 
 @pytest.mark.parametrize("shell", SHELLS)

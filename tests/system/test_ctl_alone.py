@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CTL = ROOT / os.environ.get("VFPLUG_BUILD", "build") / "vfplugctl"
 DEADLINE = 60
 COMMANDS = ("status check explain attach detach reload repair cordon uncordon doctor top "
-            "admission-policy import").split()
+            "admission-policy import diagnose").split()
 PENDING = b'{"version":1,"pending":true,"timeout_ms":1}\n'
 
 CONFIG = """\

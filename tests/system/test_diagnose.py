@@ -162,7 +162,8 @@ def test_what_only_a_card_shows_is_put_worst_first(tmp_path):
     def scrape(turn):
         return FULL + "".join((
             series("attachment_info", 1, "h1:0"),
-            series("bond_active", 0, "v3", bond="net3"), series("bond_active", 1, "v4", bond="net3"),
+            series("bond_active", 0, "v3", bond="net3"),
+            series("bond_active", 1, "v4", bond="net3"),
             series("bond_link_failures_total", 2, "v4", bond="net3"),
             series("rdma_events_total", 5, "v2", counter="packet_seq_err"),
             series("rdma_events_total", 5 + turn, "v2", counter="rp_cnp_handled"),

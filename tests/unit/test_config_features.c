@@ -41,7 +41,7 @@ static void test_pools_take_their_keys(void **state)
 		"- {name: a, selectors: {pfNames: a}, deviceType: vfio-pci, needVhostNet: yes,\n"
 		"   rateGuarantee: admission, bandwidthUnit: 100M, requireRequest: true}\n"
 		"- {name: b, mode: shared, selectors: {ifNames: b}, rdmaHcaMax: 63,\n"
-		"   rdmaLimits: {hca_handles: 4, hcaObjects: 2000}, resourcePrefix: rdma}\n"
+		"   rdmaLimits: {hca_handles: 4, hcaObjects: 2000, memlock: 1.5Gi}, resourcePrefix: rdma}\n"
 		"sources: {kubelet: {dir: /k, resourcePrefix: example.com}}\n");
 	const struct pool *a = &config->pools[0], *b = &config->pools[1];
 
@@ -54,6 +54,7 @@ static void test_pools_take_their_keys(void **state)
 	assert_string_equal(pool_mode_name(b->mode), "shared");
 	assert_true(b->is_rdma && b->rdma_hca_max == 63);
 	assert_true(b->rdma_limits.hca_handles == 4 && b->rdma_limits.hca_objects == 2000);
+	assert_int_equal(b->rdma_limits.memlock_bytes, 1536 << 20);
 }
 
 static void test_kubelet_is_a_boolean_or_a_map(void **state)
@@ -143,6 +144,13 @@ static void test_pools_that_cannot_work_are_refused(void **state)
 		  "f:2:1: a hostDevice pool has no bandwidth" },
 		{ SRIOV("rdmaLimits: {hcaHandles: 1}"), "f:2:1: rdmaLimits has no RDMA device" },
 		{ SHARED("rdmaLimits: {hcaObjects: 0}"), "f:2:26: hcaObjects cannot be \"0\"" },
+		{ SRIOV("rdmaLimits: {memlock: 1Gi}"), "f:2:1: rdmaLimits has no RDMA device" },
+		{ SHARED("rdmaLimits: {memlock: 65536}"), "f:2:23: memlock cannot be \"65536\"" },
+		{ SHARED("rdmaLimits: {memlock: 0Gi}"), "f:2:23: memlock cannot be \"0Gi\"" },
+		{ SHARED("rdmaLimits: {memlock: 16G}"), "f:2:23: memlock cannot be \"16G\"" },
+		{ SHARED("rdmaLimits: {memlock: 99999999Ti}"), "f:2:23: memlock cannot be" },
+		{ SRIOV("") USE("trafficClass: 0"), "f:4:1: trafficClass is for RDMA" },
+		{ SHARED("") USE("trafficClass: 256"), "f:4:15: trafficClass cannot be \"256\"" },
 		{ SRIOV("bandwidthUnit: 0"), "f:2:16: bandwidthUnit cannot be \"0\"" },
 		{ SRIOV("requireRequest: true"), "f:2:1: requireRequest would refuse every pod" },
 		{ SRIOV("requireBandwidthRequest: true"),

@@ -179,6 +179,35 @@ static void test_names_are_escaped_and_shortened(void **state)
 			"n/trainer-w~ng-name-17 ");
 }
 
+static void test_each_fault_and_each_byte_counts_once(void **state)
+{
+#define WITH(interface, name, label, value) \
+	"vfplug_" name "{" LABELS("a", interface) "," label "} " #value "\n"
+	static const char *const lines[] = {
+		WITH("net1", "rdma_registration_failures_total", "cause=\"memlock\"", 3),
+		WITH("net1", "rdma_limit_refusals_total", "limit=\"memlock\"", 3),
+		WITH("net1", "rdma_async_events_total", "event=\"COMM_EST\"", 9),
+		WITH("net1", "rdma_async_events_total", "event=\"CQ_ERR\"", 1),
+		WITH("", "rdma_connection_failures_total", "event=\"REJECTED\"", 2),
+		WITH("net1", "rdma_registered_bytes", "device=\"h:0\"", 4000),
+		WITH("net2", "rdma_registered_bytes", "device=\"h:1\"", 4000),
+		WITH("net3a", "bond_active", "bond=\"net3\"", 0),
+		WITH("net3b", "bond_active", "bond=\"net3\"", 1),
+		WITH("net3a", "bond_link_failures_total", "bond=\"net3\"", 7),
+	};
+	CLEANUP(buffer_clear) struct buffer text = { 0 };
+	CLEANUP(watch_clear) struct watch watch = { 0 };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
+		buffer_add_text(&text, lines[i]);
+	assert_int_equal(reading_parse(text.data, 0, &watch.reading), 0);
+	assert_int_equal(rows_of_reading(&watch.reading, &watch.report.rows), 0);
+	report_add_screen(&watch.text, &watch.report, 120);
+	assert_contains(watch.text.data, "REG B  FAULTS  FAULT    ACTIVE  FAILS\n");
+	assert_contains(watch.text.data, "4.00k  6       memlock  net3b   7\n");
+}
+
 static void test_only_a_whole_success_has_a_body(void **state)
 {
 	static const char *const bad[] = { "", "HTTP/1.1 200 OK\r\n", "HTTP/1.1 503 No\r\n\r\n",
@@ -205,6 +234,7 @@ int main(void)
 		cmocka_unit_test(test_a_pod_sums_its_interfaces_and_their_reasons),
 		cmocka_unit_test(test_drops_that_a_starting_daemon_left_out_are_not_new),
 		cmocka_unit_test(test_names_are_escaped_and_shortened),
+		cmocka_unit_test(test_each_fault_and_each_byte_counts_once),
 		cmocka_unit_test(test_only_a_whole_success_has_a_body),
 	};
 

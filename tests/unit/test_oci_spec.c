@@ -69,6 +69,13 @@ static void test_missing_and_null_members_are_made(void **state)
 		"'resources':{'devices':[" RULE "]}},'annotations':{'vfplug.io/receipt':'paid'}}");
 }
 
+static void test_a_memlock_limit_is_both_soft_and_hard(void **state)
+{
+	(void)state;
+	assert_edit("{}", &(struct container_edits){ .memlock_bytes = 4096 },
+		    "{'process':{'rlimits':[{'type':'RLIMIT_MEMLOCK','hard':4096,'soft':4096}]}}");
+}
+
 static void test_what_is_not_ours_survives(void **state)
 {
 #define FOREIGN \
@@ -161,6 +168,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_missing_and_null_members_are_made),
+		cmocka_unit_test(test_a_memlock_limit_is_both_soft_and_hard),
 		cmocka_unit_test(test_what_is_not_ours_survives),
 		cmocka_unit_test(test_own_variables_and_mounts_stay),
 		cmocka_unit_test(test_node_limit_and_receipt_replace_their_namesakes),

@@ -43,8 +43,8 @@ def policy(name, pool, **interface):
 
 @pytest.fixture(scope="module")
 def node(installed):
-    """a, b and idle have a VF each, tenant and neighbour share one, bonded has two veths, and hungry
-    can have nothing."""
+    """a, b and idle have a VF each, tenant and neighbour share one, bonded has two veths, and
+    hungry can have nothing."""
     with ExitStack() as stack:
         prometheus = stack.enter_context(closing(Prometheus()))
         a, shared, b, idle = lab.ensure_vfs(2)
