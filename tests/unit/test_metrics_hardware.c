@@ -471,6 +471,8 @@ static void test_the_page_lists_just_what_is_served(void **state)
 	cards[1].failure = -EIO;
 	hca->pool = &node->shared_pool;
 	hca->info.rdma = (struct rdma_device){ .name = "mlx5_0", .port = 1 };
+	share(node, hca, 0, "c")->lease->rdma.port =
+		(struct verbs_port){ .max_queue_pairs = 64, .max_memory_regions = 32 };
 	node_vf(node, 0, 0)->info.speed_mbps = 1000;
 	for (size_t i = 0; i < VF_COUNTER_COUNT; i++)
 		cards[0].vfs[0][i] = 1;
@@ -479,6 +481,8 @@ static void test_the_page_lists_just_what_is_served(void **state)
 	attach_rdma(node, 0, "a");
 	scrape_until(node, RECEIVED, POD("a"), 0);
 	scrape_until(node, "vfplug_rdma_hca_queue_pairs", "", 14);
+	scrape_until(node, "vfplug_rdma_hca_max_queue_pairs", "", 64);
+	scrape_until(node, "vfplug_rdma_hca_max_memory_regions", "", 32);
 	scrape_until(node, "vfplug_attachment_unreadable", POD("b"), 1);
 	add_names(&served, node_peek(node), "^# TYPE ([a-z_]+)");
 	strv_remove(&served, "vfplug_attachment_info");

@@ -18,7 +18,7 @@ from harness.diagnosis import diagnose, found
 from harness.net import Namespaces, ip
 from harness.netns_socket import socket_in
 from harness.prometheus import PACKAGED, Prometheus
-from harness.rdma import SoftRoce, rdma_names
+from harness.rdma import SoftRoce, rdma, rdma_names
 from harness.shell import run, wait_for
 from harness.verbs_user import VerbsUser, inside
 
@@ -68,7 +68,8 @@ def node(installed):
                       *({"name": leg, "mode": "hostDevice", "selectors": {"ifNames": [leg]}}
                         for leg in LEGS),
                       *(own_pool(name, vf) for name, vf in owned.items())],
-            "policies": [*(policy(name, name, minTxRate=100, maxTxRate=500) for name in owned),
+            "policies": [*(policy(name, name, minTxRate=100, maxTxRate=500, trafficClass=104,
+                                  mtu=2000 if name == "idle" else 1500) for name in owned),
                          policy("tenant", "shared"), policy("neighbour", "shared"),
                          policy("bonded", LEGS[0], bond={"secondPool": LEGS[1]}),
                          {"name": "hungry", "interfaces": [{"pool": "a", "count": 2}],
@@ -143,6 +144,25 @@ def test_a_ping_pong_moves_its_own_pods_counters_for_good(node):
         assert value(node, received, pod=pod) >= ROUNDS * SIZE
     wait_value(node, 0, sent, pod="idle")
     wait_value(node, 0, received, pod="idle")
+
+
+def test_rdma_cm_sends_in_the_traffic_class(node):
+    rping = ["rping", "-a", ADDRESSES["b"], "-C", "1"]
+    # The ninth byte of UDP is RoCE's opcode, and 4 a send on a connected queue pair.
+    capture = inside("b", "tcpdump", "-nvl", "-c1", "-i", "net1",
+                     f"src {ADDRESSES['a']} and udp dst port 4791 and udp[8] = 4")
+    with subprocess.Popen(capture, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                          text=True) as tcpdump, \
+            subprocess.Popen(inside("b", *rping, "-s")) as server:
+        try:
+            assert "listening on" in tcpdump.stderr.readline()
+            wait_for(lambda: any(end["state"] == "LISTEN"
+                                 for end in rdma("resource", "show", "cm_id")), "the server")
+            run(*inside("a", *rping, "-c"))
+            assert f"tos {104:#x}," in tcpdump.communicate(timeout=30)[0]
+        finally:
+            server.kill()
+            tcpdump.kill()
 
 
 def test_a_shared_hca_credits_pods_with_their_objects_only(node):
@@ -264,6 +284,7 @@ def test_every_panels_queries_get_data(node, faults):
 
 def test_top_and_diagnose_have_the_faults(node, faults):
     assert found(diagnose(node.service, "a")) == ["error memlock", "warning connection"]
+    assert found(diagnose(node.service, "idle")) == ["error mtu"]
     rows = {row["pod"]: row for row in json.loads(
         node.service.ctl("top", "--json", "--count=1", "--interval=0.1").stdout)["pods"]}
     assert rows["tenant"]["top_rdma_fault"] == "CQ_ERR" and rows["a"]["rdma_faults"] == 2
