@@ -167,6 +167,10 @@ static void add_interface(struct buffer *output, const struct json *interface)
 	add_field(output, "RDMA device", rdma, "device");
 	add_field(output, "RDMA port state", rdma, "state");
 	add_field(output, "GID index", rdma, "gid_index");
+	add_field(output, "RDMA MTU", rdma, "mtu");
+	add_field(output, "Traffic class", interface, "traffic_class");
+	add_field(output, "Handle limit", rdma, "hca_handles");
+	add_field(output, "Object limit", rdma, "hca_objects");
 	add_field(output, "Nodes", interface, "nodes");
 	add_counters(output, "Received", json_get(live, "counters"), "receive");
 	add_counters(output, "Sent", json_get(live, "counters"), "transmit");
@@ -181,6 +185,7 @@ void ctl_print_workload(struct buffer *output, const struct json *workload)
 	add_field(output, "Source", workload, "source");
 	add_field(output, "State", workload, "state");
 	add_field(output, "Reason", workload, "reason");
+	add_line(output, "Memlock", json_get(workload, "memlock_bytes"), " bytes", NULL);
 	for (size_t i = 0; i < json_length(outdated); i++) {
 		begin(output, "Outdated policy", false);
 		ctl_render_value(output, json_get(json_at(outdated, i), "policy"));

@@ -37,7 +37,7 @@ A pool
 	*name*, *mode*, *selectors*, *numVfs*, *pfMtu*, *reset*, *requireCarrier*,
 	*allowDefaultRoute*, *allowNoIommu*, *shareLink*,
 	*rateGuarantee*, *isRdma*, *rdmaHcaMax*, *rdmaLimits* (*hcaHandles*,
-	*hcaObjects*), *deviceType*, *needVhostNet*, *resourcePrefix*,
+	*hcaObjects*, *memlock*), *deviceType*, *needVhostNet*, *resourcePrefix*,
 	*bandwidthUnit*, *requireRequest*, *requireBandwidthRequest*,
 	*nodeSelector* (*matchLabels*, *matchExpressions*)
 
@@ -50,7 +50,8 @@ A policy
 	*matchExpressions*), *interfaces*
 
 An interface
-	*pool*, *count*, *placement*, *numa*, *name*, *mac*, *mtu*, *vlan*,
+	*pool*, *count*, *placement*, *numa*, *name*, *mac*, *mtu*,
+	*trafficClass*, *vlan*,
 	*vlanQoS*, *vlanProto*, *spoofChk*, *trust*, *guid*, *linkState*,
 	*minTxRate*, *maxTxRate*, *addresses*, *ipam*, *network*, *routes*,
 	*ethtool* (*channels*, *rings*, *coalesce*, *features*), *gsoMaxSize*,
