@@ -35,7 +35,7 @@ pinned_images = {{ sandbox = "{image}" }}
 [plugins."io.containerd.cri.v1.runtime"]
 disable_apparmor = true
 restrict_oom_score_adj = true
-enable_cdi = false
+cdi_spec_dirs = ["{home}/cdi"]
 cni = {{ bin_dirs = ["/usr/lib/cni", "{home}/bin"], conf_dir = "{home}/cni" }}
 [plugins."io.containerd.image-verifier.v1.bindir"]
 bin_dir = "{home}/none"
@@ -139,15 +139,16 @@ class Containerd:
         return Sandbox(name, self.call("RuntimeService/RunPodSandbox", field(1, config)).text(1),
                        config)
 
-    def create_container(self, pod: Sandbox) -> str:
+    def create_container(self, pod: Sandbox, *cdi_devices: str) -> str:
         config = (field(1, field(1, "main") + field(2, next(self.attempts)))
                   + field(2, field(1, IMAGE))
-                  + field(15, field(2, field(3, OWN_PROCESSES))))
+                  + field(15, field(2, field(3, OWN_PROCESSES)))
+                  + field(17, *(field(1, name) for name in cdi_devices)))
         return self.call("RuntimeService/CreateContainer",
                          field(1, pod.id) + field(2, config) + field(3, pod.config)).text(1)
 
-    def start_container(self, pod: Sandbox) -> str:
-        container = self.create_container(pod)
+    def start_container(self, pod: Sandbox, *cdi_devices: str) -> str:
+        container = self.create_container(pod, *cdi_devices)
         self.call("RuntimeService/StartContainer", field(1, container))
         return container
 
