@@ -30,7 +30,7 @@ At the top
 	*sriovExporterNames*, *packetSizes*, *rdmaTracing*
 
 *sources*
-	*nri* (*socket*), *namedNetns* (*names*, *dir*), *kubelet* (*dir*,
+	*nri* (*socket*), *cni*, *namedNetns* (*names*, *dir*), *kubelet* (*dir*,
 	*resourcePrefix*), *api* (*kubeconfig*, *namespace*)
 
 A pool
@@ -46,8 +46,8 @@ A pool
 	*pfDevices*, *linkTypes*, *ifNames*, *macAddresses*
 
 A policy
-	*name*, *live*, *match* (*namespaces*, *namespaceSelector*, *matchLabels*,
-	*matchExpressions*), *interfaces*
+	*name*, *live*, *cni*, *match* (*namespaces*, *namespaceSelector*,
+	*matchLabels*, *matchExpressions*, *networks*), *interfaces*
 
 An interface
 	*pool*, *count*, *placement*, *numa*, *name*, *mac*, *mtu*,
@@ -85,4 +85,4 @@ policies:
 
 # SEE ALSO
 
-*vfplugd*(8), *vfplugctl*(1)
+*vfplugd*(8), *vfplugctl*(1), *vfplug-cni*(8)

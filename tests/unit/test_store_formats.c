@@ -395,6 +395,25 @@ static void test_the_stored_labels_are_those_of_one_node(void **state)
 	assert_false(file_exists("%s/node.json", directory));
 }
 
+static void test_a_cni_call_has_its_key_and_leaves_a_gap(void **state)
+{
+	CLEANUP(workload_file_clear) struct workload_file file = { 0 };
+	const struct lease *lease;
+
+	shell("mkdir -p %s/annotation/leases && cd %s && mv cni/leases/dev1* annotation/leases",
+	      ((struct copy *)*state)->root, ((struct copy *)*state)->root);
+	lease = load(*state, "annotation", "d5e4c0c6-cb0b-4de3-9111-ef010bf1bb06");
+	assert_string_equal(lease->network_title, "ml/open-net");
+	assert_null(lease->call);
+	lease = load(*state, "cni", "d5e4c0c6-cb0b-4de3-9111-ef010bf1bb06");
+	assert_int_equal(workload_file_load("tests/formats/1/cni", lease->boot_id,
+					    lease->owner.netns_cookie, &file, NULL),
+			 0);
+	assert_string_equal(lease->call, "storage-net/net1");
+	assert_true(strv_contains(&file.request.calls, lease->call));
+	assert_string_equal(file.request.policies.items[lease->position], REQUEST_GAP);
+}
+
 static void test_a_relabelled_workload_has_a_free_position(void **state)
 {
 	CLEANUP(workload_file_clear) struct workload_file file = { 0 };
@@ -442,6 +461,7 @@ int main(void)
 		TEST(test_the_hook_finds_the_required_label_keys),
 		TEST(test_a_policy_still_has_the_hash_that_its_lease_has),
 		TEST(test_the_stored_labels_are_those_of_one_node),
+		TEST(test_a_cni_call_has_its_key_and_leaves_a_gap),
 		TEST(test_a_relabelled_workload_has_a_free_position),
 		TEST(test_a_lease_of_another_boot_is_dropped),
 		TEST(test_a_cut_lease_is_set_aside_and_still_names_its_device),
