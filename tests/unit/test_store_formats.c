@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "store/claim_file.h"
 #include "store/cordons.h"
 #include "store/ipam_record.h"
 #include "store/lease_file.h"
@@ -376,6 +377,35 @@ static void test_a_lease_says_when_it_was_attached_unless_it_is_older(void **sta
 	assert_false(load(*state, "share", NODES_BOOT)->rdma.port.has_gid_index);
 }
 
+static int keep_claim(void *userdata, struct claim *claim)
+{
+	claim_clear(userdata);
+	*(struct claim *)userdata = *claim;
+	claim->grants = NULL;
+	return 0;
+}
+
+static void test_a_claim_has_its_pod_and_its_devices_unless_it_is_cut(void **state)
+{
+	CLEANUP(claim_clear) struct claim claim = { 0 };
+	const struct copy *copy = *state;
+	struct error error;
+	char directory[64];
+
+	TEXT_FORMAT(directory, "%s/dra", copy->root);
+	assert_int_equal(claim_files_load(directory, keep_claim, &claim, &error), 0);
+	assert_string_equal(claim.pod_uid, "572b608c-477f-4354-ad6d-87254c8318b5");
+	assert_int_equal(claim.grant_count, 2);
+	assert_string_equal(claim.grants[0].request, "net2");
+	assert_string_equal(claim.grants[1].slice_pool, "worker/fast/dev2");
+	assert_string_equal(claim.grants[1].share_id, "0346441e-a4a2-446d-83c2-22005184c2e2");
+
+	shell("truncate -s 200 %s/claims/%s.json", directory, claim.uid);
+	assert_int_equal(claim_files_load(directory, keep_claim, &claim, &error), 0);
+	assert_string_equal(claim.grants[0].device, "nic-dev1");
+	shell("test -e %s/claims/c13093b8-*.damaged", directory);
+}
+
 static void test_the_stored_labels_are_those_of_one_node(void **state)
 {
 	CLEANUP(labels_clear) struct labels labels = { 0 };
@@ -460,6 +490,7 @@ int main(void)
 		TEST(test_cordons_name_a_pool_and_a_device),
 		TEST(test_the_hook_finds_the_required_label_keys),
 		TEST(test_a_policy_still_has_the_hash_that_its_lease_has),
+		TEST(test_a_claim_has_its_pod_and_its_devices_unless_it_is_cut),
 		TEST(test_the_stored_labels_are_those_of_one_node),
 		TEST(test_a_cni_call_has_its_key_and_leaves_a_gap),
 		TEST(test_a_relabelled_workload_has_a_free_position),

@@ -10,7 +10,7 @@
 #include "sources/dra/claims.h"
 
 #define ADDRESSES_MAX 16
-#define CHECK_USEC (15 * USEC_PER_SEC)
+#define CHECK_USEC (10 * USEC_PER_SEC)
 
 static const struct lease *lease_of(const struct promise *promise,
 				    const struct workload_view *workload)

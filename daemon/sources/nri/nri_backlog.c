@@ -89,9 +89,24 @@ static bool has_receipt(const Nri__ListedContainer *container)
 	return false;
 }
 
-/* One that waits for an attach cannot start without it. */
+static bool has_claim_hook(const Nri__ListedContainer *container)
+{
+	for (size_t i = 0; container->hooks && i < container->hooks->n_create_runtime; i++) {
+		const Nri__Hook *hook = container->hooks->create_runtime[i];
+
+		if (hook->n_args > 2 && text_equal(hook->args[1], "--engine") &&
+		    text_equal(hook->args[2], "dra"))
+			return true;
+	}
+	return false;
+}
+
+/* One that waits for an attach cannot start without it, nor can one that names a claim. */
 static bool may_have_run(const Nri__ListedContainer *container)
 {
+	if (has_claim_hook(container) &&
+	    (!has_receipt(container) || container->state == CONTAINER_STOPPED))
+		return false;
 	return container->state != CONTAINER_CREATED || !has_receipt(container);
 }
 
