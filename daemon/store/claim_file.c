@@ -131,8 +131,10 @@ int claim_files_load(const char *runtime_dir, int (*take)(void *userdata, struct
 			log_error("Setting %s aside until the kubelet's next start: %s", path,
 				  error->message);
 			json_file_set_aside(path);
+		} else if (r == -EPROTONOSUPPORT) {
+			log_error("Leaving %s alone: %s", path, error->message);
 		} else if (r < 0) {
-			return error_prefix(error, r, "%s", path);
+			return r;
 		} else if (take(userdata, &claim) < 0) {
 			return error_no_memory(error);
 		}

@@ -45,6 +45,6 @@ int claim_from_json(const struct json *json, struct claim *claim);
 int claim_file_save(const char *runtime_dir, const struct claim *claim, struct error *error);
 int claim_file_remove(const char *runtime_dir, const char *uid, struct error *error);
 /* Calls back for each stored one, which `take` may leave empty. A damaged file is logged and set
- * aside. */
+ * aside, and one of a later release is logged and left. */
 int claim_files_load(const char *runtime_dir, int (*take)(void *userdata, struct claim *claim),
 		     void *userdata, struct error *error);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "sources/dra/dra.h"
 
+#include <sys/param.h>
+
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/json.h"
@@ -18,6 +20,8 @@
 #define TICK_USEC USEC_PER_SEC
 /* Lets a burst of changes make one update. */
 #define UPDATE_DELAY_USEC (10 * USEC_PER_MSEC)
+/* With thousands of devices, updates still get only a part of the loop's time. */
+#define REST_FACTOR 10
 
 struct dra {
 	const struct source_context *context;
@@ -30,6 +34,7 @@ struct dra {
 	struct api_listener *listener;
 	struct watch *tick_timer;
 	struct watch *update_timer;
+	uint64_t update_cost_usec;
 	struct error cdi_problem;
 	struct error problem; /* as last told */
 	bool running; /* false in one that a failed reload has made */
@@ -165,9 +170,11 @@ static void advance_api(struct dra *dra)
 
 static void update(void *userdata)
 {
+	const uint64_t begun_usec = clock_thread_usec();
 	struct dra *dra = userdata;
 
 	advance_api(dra);
+	dra->update_cost_usec = clock_thread_usec() - begun_usec;
 	preparer_advance(&dra->service.preparer, dra->publisher.settled);
 	health_feed_advance(&dra->service.health, &dra->claims, &dra->service.driver);
 	report(dra);
@@ -178,7 +185,8 @@ static void on_changed(void *userdata)
 	const struct dra *dra = userdata;
 
 	if (!dra->ending)
-		watch_arm_within(dra->update_timer, UPDATE_DELAY_USEC);
+		watch_arm_within(dra->update_timer,
+				 MAX(UPDATE_DELAY_USEC, REST_FACTOR * dra->update_cost_usec));
 }
 
 /* At rest, the core's own passes are updates enough. */

@@ -15,8 +15,6 @@
 #define WRITE_PERIOD_USEC USEC_PER_SEC
 #define WRITE_BURST 20
 
-const struct api_resource api_slices = { "resource.k8s.io", "v1", "resourceslices" };
-
 /* One spec of one object. */
 struct revision {
 	char uid[KUBE_UID_SIZE]; /* empty: there is none */

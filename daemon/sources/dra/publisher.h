@@ -7,8 +7,6 @@
 
 /* Keeps the node's ResourceSlices in the API as they should be, one write at a time. */
 
-extern const struct api_resource api_slices;
-
 struct publisher {
 	/* The caller sets these three, and zeroes the rest. */
 	struct api *api;

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "sources/dra/publisher.h"
+#include "sources/dra/slices.h"
 
 #define FIRST_SOUND_MINOR 35
 #define AGAIN_USEC (600 * USEC_PER_SEC)

@@ -15,6 +15,8 @@
 #define SLICE_DEVICES_MAX 128U
 #define STANDARD "resource.kubernetes.io/"
 
+const struct api_resource api_slices = { "resource.k8s.io", "v1", "resourceslices" };
+
 /* One pool on one PF. */
 struct part {
 	const struct slices *slices;

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
+#include "api/api.h"
 #include "sources/dra/ledger.h"
 
 /* What the scheduler may allocate, as ResourceSlices. Each is a pool of its own to Kubernetes, so
  * that no change takes more than one write. */
+
+extern const struct api_resource api_slices;
 
 struct slices {
 	const struct config *config;
