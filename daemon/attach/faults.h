@@ -5,7 +5,9 @@ struct error;
 
 /* Fault injection for the tests, in builds with VFPLUG_FAULTS only. The file `faults` in the
  * runtime directory has lines of "ACTION POINT". A point is "attach/STEP" or "release/STEP", just
- * before that step, or "attach/end", "release/close" and "release/end". The actions:
+ * before that step, or "attach/end", "release/close" and "release/end". The DRA driver has
+ * "prepare/read", "prepare/store", "prepare/answer", "unprepare/remove" and "unprepare/answer",
+ * which run on the loop and are not listed. The actions:
  * - kill: SIGKILL the daemon
  * - fail: the step fails
  * - skip: the step does nothing and succeeds

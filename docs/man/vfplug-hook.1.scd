@@ -44,7 +44,7 @@ namespace, the hook succeeds and changes nothing.
 
 *--engine* _NAME_
 	Who runs the hook. Any name is passed on to the daemon. *docker* makes the
-	hook ask Docker for labels. *nri* is for the daemon's own use.
+	hook ask Docker for labels. *nri* and *dra* are for the daemon's own use.
 
 *--runtime-dir* _DIR_
 	The directory that holds _control.sock_. The default is _/run/vfplug_.
@@ -102,7 +102,7 @@ when:
 
 - the container has a label whose key some policy requires,
 - the daemon had already begun to reserve or attach its devices, or
-- the engine is *nri*.
+- the engine is *nri* or *dra*.
 
 Every other container starts.
 

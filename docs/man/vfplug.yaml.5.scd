@@ -31,14 +31,15 @@ At the top
 
 *sources*
 	*nri* (*socket*), *cni*, *namedNetns* (*names*, *dir*), *kubelet* (*dir*,
-	*resourcePrefix*), *api* (*kubeconfig*, *namespace*)
+	*resourcePrefix*), *dra* (*shape*, *dir*, *cdiDir*, *everyContainer*),
+	*api* (*kubeconfig*, *namespace*)
 
 A pool
 	*name*, *mode*, *selectors*, *numVfs*, *pfMtu*, *reset*, *requireCarrier*,
 	*allowDefaultRoute*, *allowNoIommu*, *shareLink*,
 	*rateGuarantee*, *isRdma*, *rdmaHcaMax*, *rdmaLimits* (*hcaHandles*,
 	*hcaObjects*, *memlock*), *deviceType*, *needVhostNet*, *resourcePrefix*,
-	*bandwidthUnit*, *requireRequest*, *requireBandwidthRequest*,
+	*bandwidthUnit*, *dra*, *requireRequest*, *requireBandwidthRequest*,
 	*nodeSelector* (*matchLabels*, *matchExpressions*)
 
 *selectors*
