@@ -66,9 +66,8 @@ static int read_attachment(const struct json *message, struct cni_request *reque
 /* Multus repeats the runtime's arguments after its own, so the first of a key counts. */
 static int read_args(const char *text, struct labels *args)
 {
-	static const char *const keys[] = {
-		"K8S_POD_NAMESPACE", "K8S_POD_NAME", "K8S_POD_UID", "MAC", "IP", "InfinibandGUID"
-	};
+	static const char *const keys[] = { "K8S_POD_NAMESPACE", "K8S_POD_NAME", "K8S_POD_UID",
+					    "MAC", "IP" };
 	CLEANUP(pointer_free) char *copy = strdup(text);
 	char *rest = copy, *value;
 	int r = copy ? 0 : -ENOMEM;
@@ -164,7 +163,7 @@ static int read_wishes(struct cni_request *request, struct error *error)
 	if (r == 0)
 		r = add_wish(request, "ips", "ips", "IP", error);
 	if (r == 0)
-		r = add_wish(request, "infiniband-guid", "infinibandGUID", "InfinibandGUID", error);
+		r = add_wish(request, "infiniband-guid", "infinibandGUID", "", error);
 	return r == 0 && !json_is_complete(request->entry) ? error_no_memory(error) : r;
 }
 
