@@ -73,11 +73,12 @@ static void read_objects(const struct json *json)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(pointer_free) char *text = strndup((const char *)data, size);
-	CLEANUP(rpc_message_free) void *request = rpc_unpack(&dra__request__descriptor, data, size);
+	void *request = rpc_unpack(&dra__request__descriptor, data, size);
 	CLEANUP(json_free) struct json *json = NULL;
 	const struct dns_label label = dns_label(text);
 	uint32_t mbps;
 
+	rpc_message_free(&request);
 	if (label.text[strspn(label.text, "abcdefghijklmnopqrstuvwxyz0123456789-")])
 		abort();
 	quantity_to_mbps(text, &mbps);

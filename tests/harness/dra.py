@@ -139,7 +139,7 @@ class Dra:
 
     def wait_scheduled(self, name: str) -> Json:
         """Gives its claim."""
-        wait_for(lambda: self.api.get(f"{PODS}/{name}")["spec"].get("nodeName"),
+        wait_for(lambda: "nodeName" in self.api.get(f"{PODS}/{name}")["spec"],
                  f"{name} to be scheduled", 90)
         return self.claim(name)
 
@@ -147,7 +147,7 @@ class Dra:
                  **spec: object) -> Json:
         """Plays the scheduler too, with plain devices such as nic-dev0."""
         claim = self.submit(name, *(request(f"r{i}") for i in range(len(devices))), labels=labels,
-                            nodeName=NAME, **spec)
+                            constraints=(), nodeName=NAME, **spec)
         uid = self.api.get(f"{PODS}/{name}")["metadata"]["uid"]
         claim["status"] = {
             "reservedFor": [{"resource": "pods", "name": name, "uid": uid}],
