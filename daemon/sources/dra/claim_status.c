@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "core/core.h"
 #include "sources/dra/allocation.h"
 #include "sources/dra/claims.h"
 
@@ -176,7 +177,7 @@ void claims_advance(struct claims *claims, const struct ledger *ledger)
 		if (prepared->call || now_usec < prepared->hold_usec ||
 		    !api_is_connected(claims->api))
 			continue;
-		if (now_usec >= prepared->check_usec) {
+		if (core_is_due(claims->core, prepared->check_usec)) {
 			prepared->check_usec = now_usec + CHECK_USEC;
 			send_request(prepared,
 				     (struct api_request){ API_GET, .callback = on_checked });
