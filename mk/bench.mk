@@ -7,5 +7,5 @@ BENCH_OPTIONS ?= --chart docs/performance.svg
 
 bench:
 	$(call need,$(TEST_PACKAGES))
-	@$(MAKE) $(parallel) programs
+	@$(MAKE) $(parallel) programs $(BUILD)/tests/lab/verbs_user
 	@tests/bench/run --build $(relative_build) $(BENCH_OPTIONS)

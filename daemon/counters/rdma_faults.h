@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #pragma once
 
-#include "core/observer.h"
+#include "core/view.h"
 #include "counters/table.h"
 #include "kernel/bpf/rdma_probes.h"
-
-struct core;
-struct device_view;
 
 /* Keeps the probes on the RDMA core while a workload has an RDMA lease, and gives each such lease
  * its accounts. Start from zeroes. */

@@ -13,6 +13,7 @@ parts:
   churn     CPU time while other pods and links come and go, and in recovery
   scale     ten times as many
   vfs       attach and release on the lab's VFs
+  rdma      a registration and a write on the lab's Soft-RoCE, with and without the probes
 """
 import argparse
 import dataclasses
@@ -24,7 +25,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Callable
 
-from bench import addresses, busy, chart, churn, cluster, crowd, ipam, latency, packet
+from bench import addresses, busy, chart, churn, cluster, crowd, ipam, latency, packet, rdma
 from bench.result import Result, table
 from harness.daemon import ROOT
 
@@ -41,7 +42,9 @@ PARTS: dict[str, Callable[[Path, argparse.Namespace], list[Result]]] = {
     "churn": lambda build, options: churn.measure(build, options.pods, options.idle / 2),
     "scale": lambda build, options: crowd.scale(build, options.rounds, options.pods),
     "vfs": lambda build, options: latency.on_vfs(build, max(2, options.rounds // 2)),
+    "rdma": lambda build, options: rdma.measure(build, max(1, options.rounds // 20)),
 }
+PLACES = {"vfs": ["tests/lab/run"], "rdma": ["tests/lab/run", "--kernel", "7.3"]}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -72,8 +75,8 @@ def run_part(name: str, options: argparse.Namespace) -> list[Result]:
     if name == "cluster":
         subprocess.run(["tests/kubernetes/programs-path"], stdout=subprocess.DEVNULL, check=True)
     print(f"Measuring: {name}", file=sys.stderr)
-    place = "tests/lab/run" if name == "vfs" else "tests/system/sandbox"
-    done = subprocess.run([place, "tests/bench/run", "--inside", name,
+    place = PLACES.get(name, ["tests/system/sandbox"])
+    done = subprocess.run([*place, "tests/bench/run", "--inside", name,
                            *(f"--{key}={vars(options)[key]}"
                              for key in ("build", "rounds", "pods", "routes", "idle"))],
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)

@@ -16,6 +16,7 @@ from harness.rdma import SoftRoce, rdma, rdma_names
 from harness.rdma_containers import OPTIONS, Container, interface_at, pingpong, workload_at
 from harness.service import Service
 from harness.shell import run
+from harness.verbs_user import fault_counts
 
 IPS = ("192.0.2.1", "192.0.2.2")
 NAMES = ["rxe0", "rxe1"]
@@ -77,6 +78,14 @@ def assert_on_host(node: Node, pools: list[str]) -> None:
     assert not node.service.leases()
 
 
+def assert_pingpong_is_counted(node: Node, pair: list[Container]) -> None:
+    """Each end registers one region."""
+    pingpong(pair[0], IPS[0], pair[1], IPS[1])
+    counts = fault_counts(node.service.metrics())
+    assert [counts[container.name]["registrations"] for container in pair] == [1, 1]
+    assert all("event PORT_ERR" in counts[container.name] for container in pair)
+
+
 def assert_unlabelled_opens_none(node: Node) -> None:
     """Not even as root with the right to make nodes, which podman does not give by default."""
     said = node.podman.make(
@@ -122,7 +131,7 @@ def test_vfs_in_shared_mode_carry_rdma_with_their_own_nodes_alone(node: Node) ->
         assert port["guid"].replace(":", "") == guids[name]
         assert [gid for gid in port["gids"] if not gid.startswith("fe80:")] == [f"::ffff:{address}"]
 
-    pingpong(pair[0], IPS[0], pair[1], IPS[1])
+    assert_pingpong_is_counted(node, pair)
     opened = pair[0].shell("ibv_devinfo", check=False).stdout
     assert "rxe0" in opened and "rxe1" not in opened
     assert_unlabelled_opens_none(node)
@@ -146,7 +155,7 @@ def test_exclusive_mode_shows_a_container_its_own_device_and_stops_only_the_shar
     assert [rdma_names(container.netns) for container in pair] == [["rxe0"], ["rxe1"]]
     assert rdma_names() == ["rxe2"]
     assert [roce_tos(name) for name in NAMES] == [104, 104]
-    pingpong(pair[0], IPS[0], pair[1], IPS[1])
+    assert_pingpong_is_counted(node, pair)
     shared, = [pool for pool in status["pools"] if pool["name"] == "hca"]
     assert shared["free"] == 0 and "exclusive" in shared["reason"]
 
@@ -174,7 +183,7 @@ def test_host_devices_carry_rdma_and_get_their_addresses_and_routes_back(node: N
     pair = node.start_pair()
 
     assert rdma_names() == []
-    pingpong(pair[0], IPS[0], pair[1], IPS[1])
+    assert_pingpong_is_counted(node, pair)
     assert_on_host(node, ["ens1", "ens2"])
     assert host() == baseline
 
