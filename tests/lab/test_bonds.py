@@ -11,7 +11,7 @@ from typing import Iterator
 import pytest
 
 from harness import lab, veth
-from harness.bench import ipam, leased_addresses
+from harness.bench import differences, ipam, leased_addresses
 from harness.daemon import Daemon, fault_points, sample
 from harness.net import Namespaces, addresses, fingerprint, ip, ip_json, links
 from harness.netns_socket import socket_in
@@ -103,7 +103,8 @@ def node(cards, namespaces) -> Iterator[Daemon]:
     cards.ctl("detach", "a", check=False)
     for vf in vfs:
         cards.wait_device(vf.address, "free")
-    assert [vf.fingerprint() for vf in vfs] == before
+    for vf, baseline in zip(vfs, before):
+        assert not (changed := differences(vf.fingerprint(), baseline)), changed
     assert not links("a") and "rebinding" not in cards.log()
 
 
@@ -298,6 +299,14 @@ def test_a_bond_is_all_or_nothing(veths):
     assert "cannot make the VRF blue: the workload has a link of that name" in veths.daemon.attach(
         "a", "net=bond", check=False).stderr
     ip("link delete blue", "a")
+    veths.assert_clean()
+
+
+@pytest.mark.parametrize("leg", ["net1a", pytest.param("net1b", marks=pytest.mark.matrix)])
+def test_a_release_removes_the_bond_that_a_leg_has_left(veths, namespaces, leg):
+    veths.daemon.attach("a", "net=bond")
+    ip(f"link set {leg} netns {namespaces.add('b')}", "a")
+    veths.daemon.ctl("detach", "a")
     veths.assert_clean()
 
 

@@ -22,6 +22,7 @@
 #define VETH_LEASE "veth/leases/dev0@2766.json"
 #define VF_BOOT "9855c987-c464-4bc0-902b-2c83decbb884"
 #define EFA_BOOT "56a9f066-d4b4-41c0-a10c-eb4b257c0e27"
+#define BOND_BOOT "78b973f3-b84e-4af8-92a9-4d230ebfe8bf"
 #define NODES_BOOT "ca653f42-0500-4557-882f-31deacc8f346"
 
 /* Loading may rename or remove a file, so each test has a copy. */
@@ -244,6 +245,29 @@ static void test_a_vfio_lease_has_its_group_its_origin_and_its_readings(void **s
 	assert_int_equal(hw_totals_load(runtime_dir, lease->token, &totals, NULL), 0);
 	assert_int_equal(totals.parts[HW_TOTALS_VF].count, 6);
 	assert_string_equal(totals.parts[HW_TOTALS_VF].items[0].name, "rx_bytes");
+}
+
+static void test_the_legs_of_a_bond_know_their_bond(void **state)
+{
+	struct copy *copy = *state;
+	const struct settings *first;
+
+	shell("cd %s && mkdir -p second/leases && mv bond/leases/0000:81* second/leases",
+	      copy->root);
+	first = &load(copy, "bond", BOND_BOOT)->settings;
+	assert_string_equal(first->name, "net1a");
+	assert_string_equal(settings_interface(first), "net1");
+	assert_int_equal(settings_ifindex(first, 7), 1009198151);
+	assert_int_equal(first->bond.miimon_msec, 100);
+	assert_int_equal(first->bond.fail_over_mac, FAIL_OVER_MAC_ACTIVE);
+	assert_string_equal(first->options.vrf.name, "blue");
+	assert_int_equal(vrf_ifindex(&first->options.vrf), 1010000100);
+	assert_true(first->options.promiscuous && first->options.all_multicast);
+	assert_int_equal(first->options.neighbour_count, 1);
+	assert_string_equal(ip_text(&first->options.neighbours[0].ip).text, "192.0.2.77");
+
+	assert_int_equal(load(copy, "second", BOND_BOOT)->settings.bond.leg, BOND_SECOND_LEG);
+	assert_int_equal(copy->entry.lease->settings.bond.ifindex, 1009198151);
 }
 
 static void test_a_ipam_record_has_all_that_a_del_needs(void **state)
@@ -484,6 +508,7 @@ int main(void)
 		TEST(test_a_vfio_lease_has_its_group_its_origin_and_its_readings),
 		TEST(test_a_lease_says_when_it_was_attached_unless_it_is_older),
 		TEST(test_a_cloud_lease_has_its_consent_and_what_it_inherited),
+		TEST(test_the_legs_of_a_bond_know_their_bond),
 		TEST(test_a_ipam_record_has_all_that_a_del_needs),
 		TEST(test_a_lease_still_gives_the_container_id_that_its_plugin_was_told),
 		TEST(test_a_pods_uid_is_stored_with_its_ipam_record),
