@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "core/attachment.h"
-#include "core/device.h"
+#include "core/carrier.h"
 #include "core/workload.h"
 
 #define TAKEOVER_RETRY_USEC (2 * USEC_PER_SEC)
@@ -43,24 +43,16 @@ static const struct attachment *active_leg(const struct attachment *leg)
 	return NULL;
 }
 
-bool bond_leg_is_cut_off(const struct attachment *attachment)
-{
-	const struct device *device = attachment->device;
-
-	return attachment->lease->settings.bond.leg && device->present &&
-	       device->info.hardware.is_vf && device->info.pf_ifindex && device->info.no_carrier;
-}
-
 bool bond_needs_leg(const struct attachment *attachment)
 {
 	const struct attachment *active;
 
 	if (attachment->state != ATTACHMENT_ATTACHED || !attachment->leg.known ||
 	    attachment->leg.active || !attachment->carrier.link_carrier ||
-	    bond_leg_is_cut_off(attachment))
+	    carrier_leg_is_cut_off(attachment))
 		return false;
 	active = active_leg(attachment);
-	return active && bond_leg_is_cut_off(active);
+	return active && carrier_leg_is_cut_off(active);
 }
 
 void bond_advance(struct attachment *attachment)

@@ -12,8 +12,6 @@ struct link;
 
 /* A reading of the attachment's link, or NULL if that is not in the workload. */
 void bond_note_link(struct attachment *attachment, const struct link *link);
-/* Whether it is a leg whose PF is down or has no carrier. */
-bool bond_leg_is_cut_off(const struct attachment *attachment);
 /* Whether it is a sound leg that stands by for one that is cut off. */
 bool bond_needs_leg(const struct attachment *attachment);
 /* Asks for a check of such a leg, which makes it the active one. */

@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/bonds.h"
 #include "core/device.h"
 
 /* For a link that has been set up to get carrier. */
@@ -54,7 +53,8 @@ static enum carrier_state read_link(const struct attachment *attachment)
 	/* A macvlan copies the carrier of the link below, which many drivers leave on when down. */
 	if (lease_is_share(attachment->lease) && hca->ifindex && !hca->up)
 		return CARRIER_OFF;
-	return carrier->link_carrier && !bond_leg_is_cut_off(attachment) ? CARRIER_ON : CARRIER_OFF;
+	return carrier->link_carrier && !carrier_leg_is_cut_off(attachment) ? CARRIER_ON
+									    : CARRIER_OFF;
 }
 
 static enum carrier_state read_port(const struct attachment *attachment)

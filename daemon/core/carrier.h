@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/attachment.h"
-
-struct device_info;
+#include "core/device.h"
 
 /* Whether an attached interface has carrier. A link tells for itself; for a VF under VFIO or a
  * share without a link, the port on the host tells. */
@@ -16,6 +15,15 @@ bool carrier_note_link(struct attachment *attachment, uint32_t flags);
 bool carrier_advance(struct attachment *attachment);
 /* What follows "NAME has no carrier" in a message. It may be empty. */
 const char *carrier_cause(const struct attachment *attachment);
+
+/* Whether it is a bond's leg whose PF is down or has no carrier, whatever its own link says. */
+static inline bool carrier_leg_is_cut_off(const struct attachment *attachment)
+{
+	const struct device *device = attachment->device;
+
+	return attachment->lease->settings.bond.leg && device->present &&
+	       device->info.hardware.is_vf && device->info.pf_ifindex && device->info.no_carrier;
+}
 
 /* Takes in what a scan of a VF says of its PF. */
 void carrier_note_pf(struct core *core, const struct device_info *vf);

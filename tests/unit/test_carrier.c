@@ -157,9 +157,22 @@ static void test_a_share_without_a_link_has_the_carrier_of_its_hca(void **state)
 	assert_int_equal(after(0), CARRIER_OFF);
 }
 
+static void test_a_bonds_leg_goes_by_its_pf_too(void **state)
+{
+	(void)state;
+	adopt(LEASE_LINK);
+	leased.info =
+		(struct device_info){ .hardware.is_vf = true, .pf_ifindex = 2, .no_carrier = true };
+	assert_int_equal(with_flags(WITH_CARRIER), CARRIER_ON);
+	lease.settings.bond.leg = BOND_SECOND_LEG;
+	assert_int_equal(after(0), CARRIER_OFF);
+	assert_contains(last_line, "its PF is down");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_bonds_leg_goes_by_its_pf_too),
 		cmocka_unit_test(test_a_new_link_may_be_slow_and_reset_once),
 		cmocka_unit_test(test_a_link_that_is_off_on_purpose_has_lost_nothing),
 		cmocka_unit_test(test_a_flapping_link_gets_few_lines_and_the_last_is_true),
