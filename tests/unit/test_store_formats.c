@@ -8,6 +8,8 @@
 #include "store/cordons.h"
 #include "store/ipam_record.h"
 #include "store/lease_file.h"
+#include "model/tuning.h"
+#include "store/mtu_change.h"
 #include "store/node_file.h"
 #include "store/original_driver.h"
 #include "fallback.h"
@@ -495,6 +497,21 @@ static void test_a_cloud_lease_has_its_consent_and_what_it_inherited(void **stat
 	assert_baseline_has(lease, "\"table\":101");
 }
 
+static void test_a_tuned_lease_and_its_pf_say_what_to_put_back(void **state)
+{
+	const struct lease *lease = load(*state, "tuned", "eb7f92c2-5226-4911-bc09-4c3b016b4d21");
+	const struct mtu_change change = mtu_change_load("tests/formats/1/tuned", "0000:41:00.0");
+
+	assert_non_null(lease);
+	assert_int_equal(lease->hardware.pf_device, 0x10c9);
+	assert_string_equal(labels_get(&lease->settings.tuning->features, "gro"), "off");
+	assert_string_equal(lease->settings.tuning->irq_cpus, "1");
+	assert_string_equal(labels_get(&lease->baseline->irqs, "48"), "0");
+	assert_baseline_has(lease, "\"rings\":{\"rx\":1024,");
+	assert_baseline_has(lease, "\"coalesce\":{\"rxUsecs\":3}");
+	assert_true(change.original == 1500 && change.from == 1500 && change.to == 9000);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, copy_samples, remove_copy)
 
 int main(void)
@@ -509,6 +526,7 @@ int main(void)
 		TEST(test_a_lease_says_when_it_was_attached_unless_it_is_older),
 		TEST(test_a_cloud_lease_has_its_consent_and_what_it_inherited),
 		TEST(test_the_legs_of_a_bond_know_their_bond),
+		TEST(test_a_tuned_lease_and_its_pf_say_what_to_put_back),
 		TEST(test_a_ipam_record_has_all_that_a_del_needs),
 		TEST(test_a_lease_still_gives_the_container_id_that_its_plugin_was_told),
 		TEST(test_a_pods_uid_is_stored_with_its_ipam_record),
