@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "config/bond_pool.h"
 #include "config/lookup.h"
-#include "config/sections.h"
 #include "config/suggestion.h"
 
 #define POOLS_LISTED_MAX 10U
@@ -222,7 +221,7 @@ static int check_use(const struct draft *draft, const struct interface *interfac
 			"trafficClass is for RDMA, and the pool %s has none; add isRdma: true to it, or remove this",
 			QUOTED(pool->name));
 	if (r == 0)
-		r = config_check_tuning(pool, map, draft->error);
+		r = draft_check_tuning(draft, pool, map);
 	if (r == 0 && interface->settings.inherit_addresses)
 		r = settle_inheritance(pool, map, draft->error);
 	if (r == 0 && pool->device_type == DEVICE_TYPE_VFIO)

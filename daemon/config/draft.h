@@ -69,3 +69,5 @@ int draft_warn_of_overlaps(const struct draft *draft);
 /* labels.c: each label's value that looks forgotten and, where pods are meant, each key and value
  * that Kubernetes would not take. */
 int draft_warn_of_labels(const struct draft *draft);
+/* tuning.c: whether the pool's devices can take the tuning in an interface's map. */
+int draft_check_tuning(const struct draft *draft, const struct pool *pool, const struct node *map);

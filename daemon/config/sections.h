@@ -77,8 +77,6 @@ int config_read_sysctls(const struct value *value, void *target);
 extern const struct field config_ethtool_fields[];
 int config_read_link_size(const struct value *value, void *target);
 int config_read_irq_affinity(const struct value *value, void *target);
-/* Whether the pool's devices can take the tuning in an interface's map. */
-int config_check_tuning(const struct pool *pool, const struct node *map, struct error *error);
 /* Stores the map as JSON text in a struct settings. An empty map leaves that NULL. */
 int config_read_ipam(const struct value *value, void *target);
 /* Reads that text, if it is for the built-in IPAM, and fills what follows from it. */

@@ -145,7 +145,7 @@ static const struct node *first_key(const struct node *map, const char *const *k
 	return NULL;
 }
 
-int config_check_tuning(const struct pool *pool, const struct node *map, struct error *error)
+int draft_check_tuning(const struct draft *draft, const struct pool *pool, const struct node *map)
 {
 	static const char *const of_card[] = { "channels", "rings", "coalesce", "irqAffinity",
 					       NULL };
@@ -154,7 +154,7 @@ int config_check_tuning(const struct pool *pool, const struct node *map, struct 
 
 	if (key && pool->mode == POOL_SHARED)
 		return place_refuse(
-			key->place, error,
+			key->place, draft->error,
 			"%s is a setting of the whole card, and %s is a shared pool; remove it, and set it on the host",
 			key->text, QUOTED(pool->name));
 	if (pool->device_type != DEVICE_TYPE_VFIO)
@@ -166,7 +166,7 @@ int config_check_tuning(const struct pool *pool, const struct node *map, struct 
 	if (!key)
 		return 0;
 	return place_refuse(
-		key->place, error,
+		key->place, draft->error,
 		"%s needs a kernel interface, and the devices of %s are bound to vfio-pci; remove it, and set it in the application",
 		key->text, QUOTED(pool->name));
 }
