@@ -4,17 +4,23 @@
 #include <errno.h>
 #include <net/if_arp.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "kernel/rdma/roce_tos.h"
 
+#define NEW_DEVICE_USEC (2 * USEC_PER_SEC)
+
 int traffic_class_save(const struct lease *lease, struct baseline *baseline, struct error *error)
 {
+	const uint64_t deadline_usec = clock_now_usec() + NEW_DEVICE_USEC;
 	int r;
 
 	if (!lease->settings.has_traffic_class || lease->hardware.link_type != ARPHRD_ETHER ||
 	    !lease->rdma.device.nodes[RDMA_NODE_CM].path[0])
 		return 0;
-	r = roce_tos_read(&lease->rdma.device, &baseline->roce_tos, error);
+	do
+		r = roce_tos_read(&lease->rdma.device, &baseline->roce_tos, error);
+	while (r == -ENXIO && clock_pause_before(deadline_usec));
 	baseline->has_roce_tos = r == 0;
 	if (r != -ENOENT)
 		return r;
@@ -31,12 +37,9 @@ static bool applies(const struct lease *lease)
 
 int traffic_class_apply(const struct lease *lease, struct error *error)
 {
-	int r;
-
 	if (!applies(lease))
 		return 0;
-	r = roce_tos_write(&lease->rdma.device, lease->settings.traffic_class, error);
-	return r == -ENOENT ? -ENXIO : r;
+	return roce_tos_write(&lease->rdma.device, lease->settings.traffic_class, error);
 }
 
 int traffic_class_restore(const struct lease *lease, struct error *error)

@@ -196,12 +196,10 @@ static int restore_name(struct lease_op *op, struct error *error)
 	if (r < 0 || !lease_has_rdma(op->lease))
 		return r;
 	do
-		r = rdma_find(op, false, error);
+		r = rdma_find(op, false, error) ?: traffic_class_restore(op->lease, error);
 	while (r == -ENXIO && clock_pause_before(deadline_usec));
 	if (r == 0 && !text_equal(device->name, op->lease->baseline->rdma_name))
 		r = take_name(op, op->rebound || device->index != former_index, error);
-	if (r == 0)
-		r = traffic_class_restore(op->lease, error);
 	fd_close(&op->rdma_lock);
 	return r;
 }

@@ -37,12 +37,12 @@ static int access_value(const struct rdma_device *device, bool writes, char valu
 	TEXT_FORMAT(directory, "/proc/self/fd/%d/rdma_cm/%s", configfs, device->name);
 	made = mkdir(directory, 0755) == 0;
 	if (!made && errno != EEXIST)
-		return -errno;
+		return errno == ENODEV ? -ENXIO : -errno;
 	r = writes ? file_write_value(value, VALUE_PATH, directory, device->port)
 		   : file_read_value(value, VALUE_SIZE, VALUE_PATH, directory, device->port);
 	if (made)
 		rmdir(directory);
-	return r;
+	return r == -ENODEV ? -ENXIO : r;
 }
 
 int roce_tos_read(const struct rdma_device *device, uint32_t *ret, struct error *error)
