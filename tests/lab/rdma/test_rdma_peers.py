@@ -7,6 +7,7 @@ from typing import Iterator
 
 import pytest
 
+from harness.diagnosis import diagnose, found
 from harness.rdma import rdma
 from harness.shell import run, wait_for
 from harness.verbs_user import PODS, TwoPods, inside
@@ -64,6 +65,8 @@ def test_a_wrong_key_counts_at_the_target_and_breaks_the_senders_queue_pair(node
         with node.moving(one={"event QP_ACCESS_ERR": 1}):
             assert users[1].ask("write", address, key ^ 0xff, 1) == "EIO remote access error"
         node.wait_gauge("queue_pair_states", [1, 1], state="ERR")
+        messages = [one["message"] for one in diagnose(node.daemon, "one")["findings"]]
+    assert messages[0].startswith("a peer used a wrong remote key or address (QP_ACCESS_ERR)")
 
 
 def test_a_peer_that_dies_leaves_the_survivors_queue_pair_in_error(node: TwoPods) -> None:
@@ -74,3 +77,6 @@ def test_a_peer_that_dies_leaves_the_survivors_queue_pair_in_error(node: TwoPods
             users[0].close()
             assert "retry counter exceeded" in users[1].ask("write", address, key, 1)
         node.wait_gauge("queue_pair_states", [0, 1], state="ERR")
+        troubles = found(diagnose(node.daemon, "two"))
+    assert troubles[0] == "error queue-pairs" and "error event" not in troubles
+    assert {"warning transport", "error transport"} & set(troubles)
