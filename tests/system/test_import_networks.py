@@ -77,6 +77,11 @@ def test_a_resource_has_vfs_or_whole_nics(selectors, network, mode, noted):
     assert bool(re.search("the mode of .* is a guess|for the PFs themselves", err)) == noted
 
 
+def test_the_misspelling_in_the_operator_s_manual_is_read_with_a_note():
+    pools, _, err = convert(node_policy("p", {"pfName": ["a"]}))
+    assert pools["p"]["selectors"] == {"pfNames": ["a"]} and "read as pfNames" in err
+
+
 def test_a_node_policy_makes_vfs_by_vendor_but_not_in_a_vm():
     pools, _, _ = convert(
         node_policy("metal", {"vendor": "8086"}, deviceType="vfio-pci", mtu=9000),

@@ -15,12 +15,14 @@
 static bool can_be_leg(struct import *import, const struct import_network *network,
 		       const struct import_network *bond)
 {
-	const struct import_pool *pool = import_find_pool(import, network->pool);
+	const struct import_pool *pool;
 
-	return network->policy && !network->problem && pool && !pool->vfio && !pool->is_rdma &&
-	       (network->type->devices == DEVICES_VFS || network->type->devices == DEVICES_ANY) &&
-	       text_equal(network->namespace, bond->namespace) &&
-	       !json_get(network->interface, "ipam");
+	if ((network->type->devices != DEVICES_VFS && network->type->devices != DEVICES_ANY) ||
+	    !network->policy || network->problem || json_get(network->interface, "ipam") ||
+	    !text_equal(network->namespace, bond->namespace))
+		return false;
+	pool = import_find_pool(import, network->pool);
+	return pool && !pool->vfio && !pool->is_rdma;
 }
 
 /* Only a pod's annotation says which networks its links are from. Legs have no addresses. */
@@ -29,7 +31,7 @@ static void find_legs(struct import *import, struct import_network *bond,
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < import->network_count; i++)
+	for (size_t i = 0; i < import->network_count && count <= LEG_COUNT; i++)
 		if (can_be_leg(import, &import->networks[i], bond) && count++ < LEG_COUNT)
 			legs[count - 1] = &import->networks[i];
 	if (count == 0 || count > LEG_COUNT) {

@@ -12,7 +12,10 @@ static void read_nic_selector(struct import *import, struct import_pool *pool,
 			      const struct source_value *spec)
 {
 	const struct source_value nic = source_take(spec, "nicSelector");
-	struct source_value names = source_take(&nic, "pfNames");
+	/* The operator's own manual has this spelling. */
+	const bool misspelt =
+		!source_take(&nic, "pfNames").node && source_take(&nic, "pfName").node;
+	const struct source_value names = source_take(&nic, misspelt ? "pfName" : "pfNames");
 	const struct source_value roots = source_take(&nic, "rootDevices");
 	const char *vendor = source_take_text(&nic, "vendor");
 	const char *id = source_take_text(&nic, "deviceID");
@@ -20,8 +23,7 @@ static void read_nic_selector(struct import *import, struct import_pool *pool,
 	const bool in_vm =
 		(id && import_is_vf_id(id)) || (vendor && import_is_virtual_vendor(vendor));
 
-	/* The operator's own manual has this spelling. */
-	if (!names.node && (names = source_take(&nic, "pfName"), names.node))
+	if (misspelt)
 		source_note(
 			&names,
 			"this is read as pfNames; an operator that ignored it took every PF that matches the rest");

@@ -164,10 +164,13 @@ static void read_kind(struct import *import, const struct source_value *object, 
 static void read_fragment(struct import *import, const struct source_value *map)
 {
 	const struct source_value none = { .reader = map->reader };
-	struct source_value part;
+	struct source_value data, config, spec;
 
 	if (import_plugin_config(import, map) || read_nvidia_spec(import, map))
 		return;
+	data = source_take(map, "data");
+	config = source_take(map, "config");
+	spec = source_take(map, "spec");
 	if (source_take(map, "nicSelector").node) {
 		import_node_policy(import, map, NULL);
 	} else if (source_take(map, "resourceName").node &&
@@ -175,13 +178,13 @@ static void read_fragment(struct import *import, const struct source_value *map)
 		import_plugin_entry(import, map);
 	} else if (source_take(map, "type").node || source_take(map, "cniVersion").node) {
 		import_network_add_config(import, map);
-	} else if (part = source_take(map, "data"), part.node) {
-		read_data(import, &part, &none);
-	} else if (part = source_take(map, "config"), holds_plugin_config(&part)) {
-		part = source_open(&part, false);
-		import_plugin_config(import, &part);
-	} else if (part = source_take(map, "spec"), part.node) {
-		read_fragment(import, &part);
+	} else if (data.node) {
+		read_data(import, &data, &none);
+	} else if (holds_plugin_config(&config)) {
+		config = source_open(&config, false);
+		import_plugin_config(import, &config);
+	} else if (spec.node) {
+		read_fragment(import, &spec);
 	} else {
 		source_fail(
 			map,
