@@ -98,6 +98,9 @@ static int refuse_foreign_keys(const struct cni_call *call, struct error *error)
 		const struct json_span value = member(call->config, keys[i]);
 		struct json_span key, first = { 0 };
 
+		/* Multus repeats a deviceID there, and the daemon judges that. */
+		if (text_equal(keys[i], "pciBusID") && has_text(call->config, "deviceID"))
+			continue;
 		/* Go's structs write an empty ipam. */
 		if (value.start &&
 		    (!json_span_is_object(value) || json_span_next(value, &key, &first)))

@@ -35,6 +35,10 @@ class Attachment:
         return Attachment(self.daemon, {**self.config, **(config or {})},
                           {**self.variables, **variables})
 
+    def with_device(self, device: str) -> "Attachment":
+        """What Multus adds from the kubelet, for an attachment with a resourceName."""
+        return self.but({"deviceID": device, "pciBusID": device})
+
     def call(self, verb: str, stdin: Optional[str] = None) -> Json:
         config = {"runtimeDir": str(self.daemon.runtime_dir), **self.config}
         done = subprocess.run([self.daemon.build / "vfplug-cni"], text=True, timeout=150,

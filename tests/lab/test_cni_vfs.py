@@ -31,7 +31,8 @@ def test_vf_is_told_to_multus_and_a_bond_is_one_interface(namespaces: Namespaces
     pod = Pod("a", f"/run/netns/{namespaces.add('a')}", {})
     file = INFO_DIR / f"devinfo/cni/ml-one-{pod.id}_net1-device.json"
     one = delegated(daemon, pod, "one", version="1.1.0").but({
-        "deviceID": "any-0", "runtimeConfig": {"mac": MAC, "CNIDeviceInfoFile": str(file)}})
+        "deviceID": "any-0", "pciBusID": "any-0",
+        "runtimeConfig": {"mac": MAC, "CNIDeviceInfoFile": str(file)}})
     bond = delegated(daemon, pod, "bond", "up", "1.1.0")
     try:
         interface, = one.call("ADD")["interfaces"]
