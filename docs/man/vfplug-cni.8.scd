@@ -17,8 +17,9 @@ among the other CNI plugins. It passes each call to *vfplugd*(8), and speaks CNI
 0.3.0 to 1.1.0. The daemon needs *sources.cni*, and each policy *cni: true*.
 
 A call with a *prevResult* is chained. It adds the interfaces of *policy*, and of
-the policies that the pod names in its annotation _vfplug.io/policies_. Any other
-call needs *policy*, whose first interface gets the name *CNI_IFNAME*.
+the policies that the pod names in its annotation _vfplug.io/policies_. The result
+lists them without addresses and routes. Any other call needs *policy*, whose
+first interface gets the name *CNI_IFNAME*.
 
 The pod is taken from *K8S_POD_NAMESPACE*, *K8S_POD_NAME* and *K8S_POD_UID* in
 *CNI_ARGS*. Without the first, the namespace is *\_local*.

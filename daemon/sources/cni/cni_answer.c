@@ -74,6 +74,10 @@ void cni_answer_add(const struct cni_request *request, const struct lease *lease
 		json_add_nonzero(item, "mtu", lease->pod_mtu);
 	if (from_1_1 && lease_has_function(lease) && !lease->settings.bond.leg)
 		json_add_text(item, "pciID", lease->hardware.pci);
+	/* The CHECK of ptp or bridge looks for every address of the result on its own interface,
+	 * and CRI-O takes them all for the pod's. */
+	if (request->previous)
+		return;
 	for (size_t i = 0; i < lease->assigned.address_count; i++) {
 		const struct address *address = &lease->assigned.addresses[i];
 

@@ -10,7 +10,7 @@ struct lease;
 
 /* Fills an empty object with the result of the plugin before, for the interfaces to be added to. */
 void cni_answer_begin(const struct cni_request *request, struct json *result);
-/* `mac` may be NULL. */
+/* `mac` may be NULL. A chained call's result gets no addresses or routes. */
 void cni_answer_add(const struct cni_request *request, const struct lease *lease, const char *mac,
 		    struct json *result);
 
