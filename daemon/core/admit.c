@@ -209,6 +209,8 @@ static int create(struct core *core, struct admission *admission, struct workloa
 			workload_free(workload);
 		return error_errno(error, r == -ESRCH ? -ENOENT : r, "cannot follow the workload");
 	}
+	if (!workload->unreported)
+		request_warn_unserved(workload, info->annotations, NULL);
 	if (reserved)
 		reconcile_place(workload);
 	else if (damaged) /* It still has that lease's device, and must not get a second. */
@@ -257,6 +259,7 @@ static int take_over(struct workload *workload, struct admission *admission, str
 	for (size_t i = 0; i < workload->attachment_count; i++)
 		workload->attachments[i]->save_wanted = true;
 	core_schedule(workload->core);
+	request_warn_unserved(workload, info->annotations, NULL);
 	/* That lease may be of the very policy that matches. */
 	if (damaged_leases_in(workload->core, workload->owner.netns_cookie) > 0)
 		return 0;

@@ -111,6 +111,14 @@ struct workload *calls_workload(const struct core *core, const char *id)
 	return ending;
 }
 
+static bool pods_are_reported(const struct core *core)
+{
+	for (size_t i = 0; core->sources[i]; i++)
+		if (core->sources[i]->flags & SOURCE_PODS && core->connected >> i & 1)
+			return true;
+	return false;
+}
+
 int call_add(struct core *core, const struct workload_info *info, const char *key,
 	     const struct named_policies *named, const void **ret_subject, struct error *error)
 {
@@ -129,6 +137,8 @@ int call_add(struct core *core, const struct workload_info *info, const char *ke
 	if (workload->call_count >= VFPLUG_INTERFACES_MAX)
 		return error_set(error, -EBUSY, "%u calls for it are under way; try again",
 				 VFPLUG_INTERFACES_MAX);
+	if (!named->entry && !pods_are_reported(core))
+		request_warn_unserved(workload, info->annotations, named);
 	return enqueue(workload, key, &call, ret_subject) < 0 ? error_no_memory(error) : 0;
 }
 
@@ -226,14 +236,8 @@ static bool has_already(const struct workload *workload, const struct call *call
 /* Only a source that edits containers can add nodes, and only if they are yet to be made. */
 static bool can_get_nodes(const struct workload *workload)
 {
-	const struct core *core = workload->core;
-
-	if (!(workload->source->flags & SOURCE_CALLS) || !workload_is_pod(workload))
-		return false;
-	for (size_t i = 0; core->sources[i]; i++)
-		if (core->sources[i]->flags & SOURCE_PODS && core->connected >> i & 1)
-			return true;
-	return false;
+	return workload->source->flags & SOURCE_CALLS && workload_is_pod(workload) &&
+	       pods_are_reported(workload->core);
 }
 
 int calls_match(const struct workload *workload, struct plan *ret, struct error *error)

@@ -2,6 +2,7 @@
 #include "core/request.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "core/attachment.h"
 #include "plan/match.h"
@@ -62,6 +63,27 @@ int request_match(struct request *request, const struct config *config,
 			return error_no_memory(error);
 	}
 	return r;
+}
+
+void request_warn_unserved(const struct workload *workload, const struct labels *annotations,
+			   const struct named_policies *named)
+{
+	CLEANUP(strv_clear) struct strv lines = { 0 };
+	const struct config *config = workload->core->config;
+	struct subject subject;
+	size_t i = 0;
+
+	while (i < config->policy_count && config->policies[i].networks.count == 0)
+		i++;
+	if (i == config->policy_count)
+		return;
+	subject = request_subject(&workload->request, workload->core, workload->owner.namespace);
+	subject.annotations = annotations;
+	subject.named = named;
+	match_trace_unserved(config, &subject, &lines);
+	if (lines.count > 0)
+		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL, "%s",
+			  lines.items[0]);
 }
 
 static bool has_lease_at(const struct workload *workload, uint32_t position)

@@ -17,6 +17,10 @@ bool request_current_labels(const struct workload *workload, struct current_labe
 /* Sets its policies from its subject. Returns what plan_match() does. */
 int request_match(struct request *request, const struct config *config,
 		  const struct subject *subject, struct plan *ret, struct error *error);
+/* Warns of the networks that a pod names and will not get, on a node whose policies give any.
+ * `named` is a chained call's, or NULL. */
+void request_warn_unserved(const struct workload *workload, const struct labels *annotations,
+			   const struct named_policies *named);
 /* Leaves the positions of its calls' leases out of the policies that were just set. */
 int request_make_room(struct workload *workload);
 /* Appends the policies of the interfaces that it has and keeps. */

@@ -46,6 +46,7 @@ int plan_explain(const struct config *config, const struct subject *subject,
 	int r;
 
 	r = plan_match(config, subject, &trace, &plan, &error);
+	match_trace_unserved(config, subject, &trace);
 	if (r == 0)
 		r = plan_name(&plan, NULL, &error);
 	if (r == 0)

@@ -150,6 +150,35 @@ bool match_policy(const struct policy *policy, const struct subject *subject, st
 	return match_select(policy, subject, trace, NULL) != NOT_SELECTED;
 }
 
+static bool is_served(const struct config *config, const struct subject *subject,
+		      const struct json *entry)
+{
+	for (size_t i = 0; i < config->policy_count; i++)
+		if (networks_match(&config->policies[i].networks, entry, subject->namespace) &&
+		    match_policy(&config->policies[i], subject, NULL))
+			return true;
+	return false;
+}
+
+void match_trace_unserved(const struct config *config, const struct subject *subject,
+			  struct strv *trace)
+{
+	CLEANUP(json_free) struct json *entries = NULL;
+	struct listing listing = { 0 };
+
+	if (networks_parse(networks_of(subject) ?: "", &entries, NULL) < 0)
+		return;
+	for (size_t i = 0; i < json_length(entries); i++)
+		if (!is_served(config, subject, json_at(entries, i)))
+			listing_add(&listing, "%s",
+				    networks_title(json_at(entries, i), subject->namespace).text);
+	if (listing.count > 0)
+		trace_add(trace,
+			  "no policy gives %s, which annotation " VFPLUG_NETWORKS_ANNOTATION
+			  " names; that is left to Multus, if the node has it",
+			  listing_text(&listing).text);
+}
+
 int plan_required_keys(const struct config *config, struct strv *keys)
 {
 	for (size_t i = 0; i < config->policy_count; i++) {

@@ -16,5 +16,8 @@ enum selection match_select(const struct policy *policy, const struct subject *s
 			    struct strv *trace, struct error *doubt);
 /* Fails unless the config has a policy of that name which a CNI call may ask for. */
 int match_callable(const struct config *config, const char *name, struct error *error);
+/* Adds a line if the subject's networks annotation has entries that no policy gives it. */
+void match_trace_unserved(const struct config *config, const struct subject *subject,
+			  struct strv *trace);
 /* Whether match_select() gives anything but NOT_SELECTED. */
 bool match_policy(const struct policy *policy, const struct subject *subject, struct strv *trace);

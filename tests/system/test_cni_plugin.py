@@ -2,8 +2,11 @@
 """The CNI plugin and the networks annotation, with the calls of a runtime and of Multus played."""
 import dataclasses
 import json
+import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 from typing import Iterator
 
 import pytest
@@ -20,6 +23,7 @@ from harness.shell import run, wait_for
 
 NETWORKS = "k8s.v1.cni.cncf.io/networks"
 POLICIES = "vfplug.io/policies"
+PLUGINS = Path("/usr/lib/cni")
 
 
 def configured(node: Node, nri: bool = False, **sources: object) -> Json:
@@ -167,7 +171,8 @@ def test_call_gets_only_what_its_policy_allows(node: Node, daemon: Daemon) -> No
             (storage.but({"args": {"cni": {"ips": ["192.0.2.9/24"]}}}), '"addresses" is not'),
             (open_.but({"runtimeConfig": {"infinibandGUID": f"{mac}:00:01"}}), "to allow guid"),
             (open_.but({"runtimeConfig": {"ips": ["203.0.113.9"]}}), "with a prefix length"),
-            (storage.but({"deviceID": "0000:41:10.0"}), "another device plugin"),
+            (storage.with_device("0000:41:10.0"), "another device plugin"),
+            (storage.but({"pciBusID": "0000:41:10.0"}), 'has "pciBusID"'),
             (storage.but({"name": "a/b"}), "name must be"),
             (storage.but(CNI_IFNAME="a/b"), "CNI_IFNAME must be"),
             (storage.but(CNI_IFNAME="lo"), "already has"),
@@ -176,8 +181,7 @@ def test_call_gets_only_what_its_policy_allows(node: Node, daemon: Daemon) -> No
         assert words in refusal(bad)[1]
     assert links("a") == {}
 
-    open_.but({"runtimeConfig": {"mac": mac, "ips": ["192.0.2.9"]},
-               "deviceID": "any-0"}).call("ADD")
+    open_.but({"runtimeConfig": {"mac": mac, "ips": ["192.0.2.9"]}}).call("ADD")
     assert (links("a")["net1"]["address"], interfaces(pod)) == (mac, {"net1": ["192.0.2.9/24"]})
     assert "is exhausted" in refusal(delegated(daemon, pod, "pair", "net2"))[1]
     assert "belongs to ml/a" in refusal(storage.but(CNI_CONTAINERID="other"))[1]
@@ -200,10 +204,9 @@ def test_chained_call_adds_to_the_result_before_it(node: Node, daemon: Daemon) -
     pod = annotated(node, "a", POLICIES, "pair, storage")
     call = chained(daemon, pod).but(CNI_ARGS=chained(daemon, pod).variables["CNI_ARGS"] + ";MAC=x")
     result, before = call.call("ADD"), primary_result(pod)
-    assert result["dns"] == before["dns"]
-    assert result["interfaces"][:2] == before["interfaces"] and result["ips"][:1] == before["ips"]
-    assert {result["interfaces"][each["interface"]]["name"]: [each["address"]]
-            for each in result["ips"][1:]} == interfaces(pod)
+    assert result == {**before, "interfaces": before["interfaces"] + [
+        {"name": name, "mac": link["address"], "sandbox": "/run/netns/a"}
+        for name, link in sorted(links("a").items())]}
     assert sorted(links("a")) == ["net1", "net2", "net3"]
     assert call.but({"prevResult": result}).call("CHECK") == {}
 
@@ -214,13 +217,33 @@ def test_chained_call_adds_to_the_result_before_it(node: Node, daemon: Daemon) -
     assert foreign.call("ADD") == primary_result(other) and foreign.call("CHECK") == {}
     assert 'not for namespace "web"' in refusal(
         foreign.but({"runtimeConfig": call.config["runtimeConfig"]}))[1]
-    assert len(fixed.call("ADD")["ips"]) == 2
+    assert len(fixed.call("ADD")["interfaces"]) == 3
     for each in call, fixed:
         each.call("DEL")
     node.wait_clean()
 
     chained(daemon, annotated(node, "c", NETWORKS, "other,open-net")).call("ADD")
     assert list(links("c")) == ["net2"]
+    wait_for(lambda: "ml/c: no policy gives ml/other," in daemon.log(), "a word on the other")
+
+
+def test_primary_plugin_passes_its_check_with_the_whole_result(node: Node, daemon: Daemon) -> None:
+    start(node, 1)
+    call = chained(daemon, annotated(node, "a", POLICIES, "storage"))
+
+    def ptp(verb: str, **more: object) -> Json:
+        config = {"cniVersion": "1.0.0", "name": "pods", "type": "ptp", **more, "ipam": {
+            "type": "host-local", "dataDir": str(daemon.home / "pods"), "subnet": "10.244.0.0/24"}}
+        done = subprocess.run(
+            [PLUGINS / "ptp"], input=json.dumps(config), text=True, capture_output=True, timeout=60,
+            env={**call.variables, "CNI_COMMAND": verb, "CNI_PATH": str(PLUGINS)})
+        assert done.returncode == 0, done.stdout
+        return dict(json.loads(done.stdout or "{}"))
+
+    result = call.but({"prevResult": ptp("ADD")}).call("ADD")
+    assert sorted(links("a")) == ["eth0", "net1"]
+    ptp("CHECK", prevResult=result)
+    ptp("DEL")
 
 
 def test_del_and_gc_harm_no_other_pod(node: Node, daemon: Daemon) -> None:
@@ -405,7 +428,7 @@ def test_calls_use_the_pods_slots(node: Node, daemon: Daemon) -> None:
     kubelet.wait_allocatable("vfplug.io/fast", 3)
     pod = node.pod("a", {})
     for number, slot in enumerate(kubelet.admit(pod.title, "vfplug.io/fast", 2), 1):
-        delegated(daemon, pod, "storage", f"net{number}").but({"deviceID": slot}).call("ADD")
+        delegated(daemon, pod, "storage", f"net{number}").with_device(slot).call("ADD")
     assert "vfplug.io/fast" in refusal(delegated(daemon, pod, "storage", "net3"))[1]
     assert sorted(links("a")) == ["net1", "net2"]
 
@@ -431,6 +454,11 @@ def test_networks_annotation_needs_no_multus(node: Node, daemon: Daemon) -> None
     with pytest.raises(Refused, match=f"cannot read annotation {NETWORKS}"):
         node.runtime.create_container(broken)
     assert node.runtime.create_container(foreign).is_empty()
+    wait_for(lambda: "ml/d: no policy gives" in daemon.log(), "the last warning")
+    assert re.findall(r"(\S+): no policy gives (.*), which", daemon.log()) == [
+        ("ml/a", "ml/theirs, web/open-net"), ("ml/d", "ml/theirs")]
+    assert "no policy gives ml/open-nte," in daemon.ctl(
+        "explain", "--namespace=ml", f"--annotation={NETWORKS}=open-net,open-nte").stdout
     daemon.kill()
     daemon.start()
     assert "outdated" not in daemon.status()
