@@ -185,6 +185,8 @@ void attachment_save_owner(struct attachment *attachment)
 
 static int set_up(void **state)
 {
+	static const struct source_type *const no_sources[] = { NULL };
+
 	(void)state;
 	memset(&node, 0, sizeof(node));
 	TEXT_COPY(node.directory, "/tmp/vfplug-test-XXXXXX");
@@ -193,6 +195,7 @@ static int set_up(void **state)
 	    0)
 		fail_msg("%s", node.error.message);
 	node.core.config = node.config;
+	node.core.sources = no_sources;
 	node.core.paths.runtime_dir = node.directory;
 	return 0;
 }
