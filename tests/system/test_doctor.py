@@ -165,6 +165,17 @@ def test_the_config_is_checked_first(node):
     assert done.stderr.startswith("/etc/vfplug/vfplug.yaml:1:")
 
 
+def test_the_kernel_must_have_the_policies_modules(node):
+    node.configure(interface={"ethtool": {"features": {"gro": False}}})
+    node.expect("kernel", "ok")
+    node.configure(interface={"bond": {}, "vrf": {"name": "blue"}})
+    node.expect("kernel", "warning: module bonding is not loaded", "warning: module vrf is not")
+    node.write("bin/modprobe", '#!/bin/sh\n[ "$1 $3" = "--dry-run vrf" ]\n', 0o755)
+    node.expect("kernel", "error: has a bond, and the kernel lacks the module bonding")
+    node.write("sys/module/bonding/refcnt")
+    node.expect("kernel", "ok")
+
+
 def test_the_pfs_must_be_able_to_make_their_vfs(node):
     node.configure({"numVfs": 7})
     node.expect("sriov", "ok")

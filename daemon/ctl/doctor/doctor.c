@@ -124,6 +124,7 @@ static const struct {
 	{ "rdma", check_rdma, "the namespace mode suits the pools, and the providers work" },
 	{ "rdma-cgroup", check_rdma_cgroup, "cgroup v2 has the rdma controller" },
 	{ "rdma-tracing", check_rdma_tracing, "the kernel has the hooks for counting RDMA faults" },
+	{ "kernel", check_kernel, "the kernel has what the policies' ethtool, bond and vrf need" },
 	{ "bpf", check_bpf, "the BPF file system and BTF are there" },
 	{ "nri", check_nri, "the runtime listens on the NRI socket" },
 	{ "kubelet", check_kubelet, "the kubelet listens on both of its sockets" },

@@ -67,6 +67,7 @@ bool check_vhost_net(struct doctor *doctor);
 bool check_rdma(struct doctor *doctor);
 bool check_rdma_cgroup(struct doctor *doctor);
 bool check_rdma_tracing(struct doctor *doctor);
+bool check_kernel(struct doctor *doctor);
 bool check_bpf(struct doctor *doctor);
 bool check_nri(struct doctor *doctor);
 bool check_kubelet(struct doctor *doctor);

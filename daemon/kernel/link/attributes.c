@@ -171,7 +171,7 @@ int attributes_read(struct netlink *netlink, int ifindex, struct attributes **re
 
 	if (r >= 0)
 		r = ethtool_open(netlink, ifindex, &ethtool, error);
-	if (r >= 0)
+	if (r >= 0 && ethtool.family)
 		r = features_read(&ethtool, &attributes->features, error);
 	if (r >= 0)
 		r = tunables_read(&ethtool, &attributes->tunables, error);
@@ -312,8 +312,8 @@ int attributes_verify(struct netlink *netlink, int ifindex, const struct attribu
 }
 
 /* A kernel passes over an attribute that it does not know, and then does not report it either. */
-static int tune_sizes(struct netlink *netlink, int ifindex, const struct tunable_values *values,
-		      struct error *error)
+int attributes_tune_sizes(struct netlink *netlink, int ifindex, const struct tunable_values *values,
+			  struct error *error)
 {
 	CLEANUP(attributes_free) struct attributes *now = NULL;
 	int r = refresh(netlink, ifindex, &now, error);
@@ -348,7 +348,7 @@ int attributes_tune(struct netlink *netlink, int ifindex, const struct tuning *t
 	if (r == 0)
 		r = tunables_tune(&ethtool, &tuning->numbers, error);
 	if (r == 0)
-		r = tune_sizes(netlink, ifindex, &tuning->numbers, error);
+		r = attributes_tune_sizes(netlink, ifindex, &tuning->numbers, error);
 	return r < 0 ? r : tunables_read(&ethtool, ret, error);
 }
 

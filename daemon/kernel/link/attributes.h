@@ -25,6 +25,9 @@ int attributes_verify(struct netlink *netlink, int ifindex, const struct attribu
 /* Applies all but its interrupts, and gives what ethtool then reads, since drivers round. */
 int attributes_tune(struct netlink *netlink, int ifindex, const struct tuning *tuning,
 		    struct tunable_values *ret, struct error *error);
+/* Only the queue length and the GSO and GRO limits. */
+int attributes_tune_sizes(struct netlink *netlink, int ifindex, const struct tunable_values *values,
+			  struct error *error);
 
 void attributes_to_json(const struct attributes *attributes, struct json *object);
 int attributes_from_json(const struct json *object, struct attributes **ret);

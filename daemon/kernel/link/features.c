@@ -79,7 +79,7 @@ int features_read(const struct ethtool *ethtool, struct features *ret, struct er
 	const int r = ethtool_send(ethtool, ethtool_request(ethtool, ETHTOOL_MSG_FEATURES_GET),
 				   keep_features, &features, error);
 
-	if (r < 0 && r != -EOPNOTSUPP)
+	if (r < 0)
 		return error_prefix(error, r, "cannot read the link's features");
 	*ret = TAKE_STRUCT(features);
 	return 0;
@@ -123,6 +123,8 @@ int features_restore(const struct ethtool *ethtool, const struct features *featu
 {
 	CLEANUP(features_clear) struct features now = { 0 };
 
+	if (features->count == 0)
+		return 0;
 	return features_read(ethtool, &now, error) ?: write_wanted(ethtool, features, &now, error);
 }
 
