@@ -5,6 +5,7 @@ import json
 import re
 
 import pytest
+import yaml
 
 from harness.daemon import ROOT
 from harness.importing import attachment, convert, ctl, kube, node_policy, plugin, resource, stream
@@ -136,6 +137,7 @@ def test_the_operators_objects_become_a_pool_and_a_policy():
             "sourceRouting": True, "podRequest": {"allow": ["mac"]}}]}]
     assert "is a guess" not in err
     assert "network.vfplug.io/rail-a=true" in err and "defines this network too" in err
+    assert "unlike sbr" in err
     assert "logLevel" not in err
 
 
@@ -160,6 +162,67 @@ def test_node_policies_on_one_pf_go_by_priority_and_nodes():
     assert [(name, pool.get("numVfs")) for name, pool in pools.items()] == [
         ("high", 16), ("low", None), ("away", 8), ("kept", None)]
     assert '"high" asks for more on the same PF' in err and '"away" is commented' not in err
+
+
+def test_a_node_policy_gets_what_the_webhook_fills_in():
+    pools, _, _ = convert(node_policy("rest", {"vendor": "15b3"}),
+                          node_policy("ib", {"pfNames": ["ib0"]}, priority=10, linkType="IB"))
+    assert [(name, pool.get("isRdma")) for name, pool in pools.items()] == [
+        ("ib", True), ("rest", None)]
+
+
+def test_an_object_that_is_defined_twice_is_noted():
+    one, other = node_policy("p", {"pfNames": ["a"]}), node_policy("p", {"pfNames": ["b"]})
+    assert "a cluster keeps only the last" in convert(one, other)[2]
+    other["metadata"]["name"] = "q"
+    assert "a cluster keeps only the last" not in convert(one, other)[2]
+
+
+def filled_in(*documents):
+    """The output with its suggested policies in use."""
+    status, out, err = ctl("import", "-", stdin=stream(*documents))
+    assert status == 0, err
+    return yaml.safe_load(re.sub(r"(?m)^  # (?=[- ] )", "  ", out).replace("NAMESPACE", "ml"))
+
+
+def test_a_suggested_policy_has_the_resource_s_settings():
+    config = filled_in(node_policy("p", {"pfNames": ["a"]}, mtu=9000, excludeTopology=True))
+    assert config["policies"][0]["interfaces"] == [{"pool": "p", "mtu": 9000, "numa": "ignore"}]
+
+
+def test_one_request_brings_each_listed_hca(tmp_path):
+    config = filled_in({"configList": [
+        {"resourceName": "all", "rdmaHcaMax": 5,
+         "selectors": {"vendors": ["15b3"], "ifNames": ["ib0", "ib1", "ib2"]}},
+        {"resourceName": "rest", "rdmaHcaMax": 5, "devices": ["ib2", "ib3"]}]})
+    assert [(pool["selectors"], pool["rdmaHcaMax"], "requireRequest" in pool)
+            for pool in config["pools"]] == [
+        *(({"vendors": ["15b3"], "ifNames": [f"ib{i}"]}, 5, i == 0) for i in range(3)),
+        ({"ifNames": ["ib2", "ib3"]}, 5, True)]
+    assert config["policies"][0]["interfaces"] == [
+        {"pool": pool["name"]} for pool in config["pools"][:3]]
+    (tmp_path / "new.yaml").write_text(json.dumps(config))
+    assert ctl("check", tmp_path / "new.yaml")[0] == 0
+
+
+def test_a_shared_link_that_a_pool_of_whole_nics_may_take_is_noted():
+    _, _, err = convert(
+        plugin(resource("whole", {"devices": ["1017"]})),
+        {"configList": [{"resourceName": "hca", "rdmaHcaMax": 3, "devices": ["ib0"]}]})
+    assert '"hca" gets none that an earlier pool selects, such as "whole"' in err
+
+
+def test_only_devices_that_were_on_vfio_are_taken_on_a_guess_or_without_an_iommu():
+    pools, _, err = convert(
+        plugin(resource("n3_vfio", {"pciAddresses": ["00:06.0"]}),
+               resource("n6", {"pciAddresses": ["00:07.0"]}),
+               resource("vfs", {"pfNames": ["a"], "drivers": ["vfio-pci"]})),
+        node_policy("vm", {"vendor": "1d0f", "rootDevices": ["00:08.0"]}, deviceType="vfio-pci"))
+    assert {name: (pool.get("deviceType"), pool["selectors"].get("drivers"),
+                   pool.get("allowNoIommu")) for name, pool in pools.items()} == {
+        "n3_vfio": ("vfio-pci", ["vfio-pci"], True), "n6": (None, None, None),
+        "vfs": ("vfio-pci", ["vfio-pci"], None), "vm": ("vfio-pci", None, None)}
+    assert "a guess from its name" in err and '"vm" needs allowNoIommu' in err
 
 
 CHAIN = {"cniVersion": "1.0.0", "name": "leases", "plugins": [

@@ -161,6 +161,13 @@ def test_each_master_has_a_shared_pool_to_itself():
     assert "spec.mode: not carried over" in err and "no IPoIB link" in err
 
 
+def test_a_master_s_pool_comes_before_a_later_resource_that_selects_it():
+    later = {"resourceName": "later", "rdmaHcaMax": 3, "selectors": {"vendors": ["15b3"]}}
+    pools, policies, _ = convert(shares(ifNames=["a", "b"]), later,
+                                 *(nvidia("MacvlanNetwork", link, master=link) for link in "ab"))
+    assert list(pools) == [policy["interfaces"][0]["pool"] for policy in policies] + ["later"]
+
+
 def test_a_share_that_may_be_on_another_link_on_some_nodes_is_noted():
     _, _, err = convert(
         *(nvidia("NicNodePolicy", nodeSelector={"rack": link},
@@ -212,10 +219,10 @@ def test_a_plugin_stays_where_the_built_in_ipam_would_differ(ipam, pool):
 def test_what_the_daemon_cannot_do_as_it_was_is_changed_with_a_note():
     interface, err = only_interface(BY_VENDOR, attachment({"plugins": [
         {"type": "sriov", "ipam": {"type": "host-local", "dataDir": "/run/x"}},
-        {"type": "tuning", "txQLen": 77, "sysctl": {"net.ipv4.conf.all.arp_filter": "1"}},
+        {"type": "tuning", "txQLen": 0, "sysctl": {"net.ipv4.conf.all.arp_filter": "1"}},
         {"type": "vrf", "vrfname": "blue", "table": 7}]}))
     assert interface == {
-        "pool": "fast", "ipam": {"type": "host-local"}, "network": "net", "txQueueLength": 77,
+        "pool": "fast", "ipam": {"type": "host-local"}, "network": "net", "txQueueLength": 0,
         "sysctls": {"net.ipv4.conf.IFNAME.arp_filter": "1"}, "vrf": {"name": "blue", "table": 7}}
     assert "dataDir: not carried over" in err and "for the interface alone" in err
 

@@ -166,39 +166,119 @@ static enum claim claim_of(const struct import_pool *pool, const struct import_n
 	return CLAIM_POSSIBLE;
 }
 
-/* A share may be of any link in its pool, and a network is on one. So the resource keeps the
- * first master, and each further one gets a pool that needs no request. */
-static const char *narrow(struct import *import, size_t index, const struct source_value *master)
+static void keep_only(struct import *import, struct import_pool *pool, const char *link)
 {
-	struct import_pool *pool = &import->pools[index], *added;
-	const char *link = source_text(master), *name;
+	pool->narrowed = true;
+	pool->former_links = pool->selectors[SELECT_IF_NAMES];
+	pool->selectors[SELECT_IF_NAMES] = (struct strv){ 0 };
+	import_pool_select_text(import, pool, SELECT_IF_NAMES, link);
+}
 
-	if (!pool->narrowed) {
-		pool->narrowed = true;
-		pool->former_links = pool->selectors[SELECT_IF_NAMES];
-		pool->selectors[SELECT_IF_NAMES] = (struct strv){ 0 };
-		import_pool_select(import, pool, SELECT_IF_NAMES, master);
-		source_note(master, "%s now has only %s, so that its shares are on this network%s",
-			    QUOTED(pool->name), QUOTED(link),
-			    pool->former_links.count
-				    ? ""
-				    : "; check that its other selectors match that link");
-		return pool->name;
-	}
-	name = free_name(import, reader_format(&import->reader, "%s-%zu", pool->name,
-					       import->pool_count + 1));
-	added = import_pool_add(import, master->origin, name, pool->prefix);
+/* A pool for one link of a shared resource, whose shares need no request. It comes right after
+ * the resource, so that no later one takes the link. NULL after a failure. */
+static struct import_pool *split_off(struct import *import, size_t index,
+				     struct source_place origin, const char *link)
+{
+	const char *name =
+		free_name(import, reader_format(&import->reader, "%s-%zu",
+						import->pools[index].name, import->pool_count + 1));
+	struct import_pool *added = import_pool_add(import, origin, name, NULL), *pool, part;
+
 	if (!added)
-		return name;
+		return NULL;
 	pool = &import->pools[index];
+	added->prefix = pool->prefix;
 	added->tool = TOOL_NONE;
 	added->mode = MODE_SHARED;
 	added->hca_max = pool->hca_max;
-	import_pool_select(import, added, SELECT_IF_NAMES, master);
+	added->has_policy = true;
+	import_pool_select_text(import, added, SELECT_IF_NAMES, link);
 	import_nodes_copy(import, import->pool_count - 1, pool);
+	part = *added;
+	memmove(pool + 2, pool + 1, (size_t)(added - pool - 1) * sizeof(*pool));
+	pool[1] = part;
+	return &pool[1];
+}
+
+/* A share may be of any link in its pool, and a network is on one. So the resource keeps the
+ * first master, and each further one gets a pool of its own. */
+static const char *narrow(struct import *import, size_t index, const struct source_value *master)
+{
+	struct import_pool *pool = &import->pools[index], *added;
+	const char *link = source_text(master), *name = pool->name;
+
+	if (strpbrk(link, "*?[\\"))
+		source_fail(master, "this is %s; expected a link's name", QUOTED(link));
+	if (!pool->narrowed) {
+		keep_only(import, pool, link);
+		source_note(master, "%s now has only %s, so that its shares are on this network%s",
+			    QUOTED(name), QUOTED(link),
+			    pool->former_links.count
+				    ? ""
+				    : "; check that its other selectors match that link");
+		return name;
+	}
+	added = split_off(import, index, master->origin, link);
+	if (!added)
+		return name;
 	source_note(master, "%s leaves %s for the pool %s, whose shares need no request",
-		    QUOTED(link), QUOTED(pool->name), QUOTED(name));
-	return name;
+		    QUOTED(link), QUOTED(name), QUOTED(added->name));
+	return added->name;
+}
+
+/* One request brought every HCA of a resource, and a slot is for one share. So the resource keeps
+ * its first link, and its policy brings the others from pools of their own. */
+static void spread(struct import *import, size_t index)
+{
+	struct import_pool *pool = &import->pools[index];
+
+	keep_only(import, pool, pool->selectors[SELECT_IF_NAMES].items[0]);
+	reader_note(
+		&import->reader, pool->origin,
+		"each link of %s is now a pool, and one request still brings them all; on a node that lacks one, its policy refuses pods",
+		QUOTED(pool->name));
+	for (size_t i = pool->former_links.count - 1; i > 0; i--) {
+		struct import_pool *part =
+			split_off(import, index, pool->origin, pool->former_links.items[i]);
+
+		if (!part)
+			return;
+		pool = &import->pools[index];
+		part->part_of = pool->name;
+		for (enum selector j = 0; j < SELECT_COUNT; j++)
+			if (j != SELECT_IF_NAMES)
+				reader_has_memory(&import->reader,
+						  strv_add_all(&part->selectors[j],
+							       &pool->selectors[j]) == 0);
+	}
+}
+
+static bool is_same_on_all_nodes(const struct import *import, const struct import_pool *pool)
+{
+	for (const struct import_pool *other = import->pools;
+	     other < import->pools + import->pool_count; other++)
+		if (other != pool && !other->merged && text_equal(other->name, pool->name))
+			return false;
+	return true;
+}
+
+void import_bind_rest(struct import *import)
+{
+	for (size_t i = 0; import->reader.result == 0 && i < import->pool_count; i++) {
+		const struct import_pool *pool = &import->pools[i];
+		const size_t links = pool->narrowed ? pool->former_links.count
+						    : pool->selectors[SELECT_IF_NAMES].count;
+
+		if (pool->mode != MODE_SHARED || !import_pool_is_live(pool) || links == 1)
+			continue;
+		if (links && !pool->has_policy && !pool->shadowed &&
+		    is_same_on_all_nodes(import, pool))
+			spread(import, i);
+		else
+			reader_note(
+				&import->reader, pool->origin,
+				"rdmaHcaMax now counts for each HCA, and a share is of one HCA; to give a pod several, set count in its policy and request as many");
+	}
 }
 
 /* Pools of one name are for different nodes, and the network uses them all. */

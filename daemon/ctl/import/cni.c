@@ -146,8 +146,10 @@ static void read_link_number(struct chain *chain, const struct source_value *plu
 			     const char *key, const char *name)
 {
 	const struct source_value value = source_take(plugin, key);
+	/* An MTU of 0 stands for none, but a queue may have that length. */
+	const int64_t least = text_equal(key, "mtu") ? 1 : 0;
 
-	if (source_number(&value) > 0 && applies_to_link(chain, &value))
+	if (source_number(&value) >= least && applies_to_link(chain, &value))
 		json_add_i64(chain->interface, name, source_number(&value));
 }
 
@@ -201,7 +203,9 @@ static void read_sysctls(struct chain *chain, const struct source_value *sysctls
 				source_drop(&value, "the interface's own value counts");
 				continue;
 			}
-			source_note(&value, "this is now set for the interface alone");
+			source_note(
+				&value,
+				"this is now set for the interface alone, and a higher value that conf.all inherits from the host overrides it");
 		}
 		if (!text || !is_own_sysctl(key)) {
 			source_drop(
@@ -239,6 +243,14 @@ static void read_vrf(struct chain *chain, const struct source_value *plugin)
 		json_add_i64(vrf, "table", source_number(&table));
 }
 
+static void read_sbr(struct chain *chain, const struct source_value *plugin)
+{
+	json_add_bool(chain->interface, "sourceRouting", true);
+	source_note(
+		plugin,
+		"unlike sbr, sourceRouting lets unbound sockets use the interface's routes too, apart from a default one");
+}
+
 static void read_chained(struct chain *chain, const struct source_value *plugin)
 {
 	const char *type = source_need_text(plugin, "type");
@@ -251,7 +263,7 @@ static void read_chained(struct chain *chain, const struct source_value *plugin)
 		if (!json_get(chain->interface, "ipam") && !chain->allow_addresses)
 			source_drop(plugin, "sbr has no address to route by");
 		else if (applies_to_link(chain, plugin))
-			json_add_bool(chain->interface, "sourceRouting", true);
+			read_sbr(chain, plugin);
 	} else if (text_equal(type, "vrf")) {
 		if (applies_to_link(chain, plugin))
 			read_vrf(chain, plugin);
@@ -308,32 +320,6 @@ static void read_share(struct chain *chain)
 	chain->allow_mac |= chain->import->match != IMPORT_BY_LABEL;
 }
 
-/* Pools of one name are for different nodes, and one policy serves them all. */
-static void read_pools(struct chain *chain)
-{
-	const struct import_pool *first = chain->pool;
-	int64_t mtu = first->mtu;
-
-	for (size_t i = 0; i < chain->import->pool_count; i++) {
-		const struct import_pool *pool = &chain->import->pools[i];
-
-		if (!import_pool_is_live(pool) || !text_equal(pool->name, first->name))
-			continue;
-		chain->vfio |= pool->vfio;
-		if (pool->mtu != first->mtu)
-			mtu = 0;
-	}
-	if (mtu == 0 && first->mtu != 0)
-		source_note(
-			&chain->network->spec,
-			"the node policies of %s differ in mtu, so the policy sets none for the VF",
-			QUOTED(first->name));
-	if (mtu > 0 && !chain->vfio)
-		json_add_i64(chain->interface, "mtu", mtu);
-	if (first->ignore_numa)
-		json_add_text(chain->interface, "numa", "ignore");
-}
-
 static void write_allowed(const struct chain *chain)
 {
 	const bool route = chain->import->match != IMPORT_BY_LABEL && !chain->vfio &&
@@ -372,7 +358,7 @@ void import_cni(struct import *import, struct import_network *network)
 		return;
 	}
 	if (chain.pool)
-		read_pools(&chain);
+		chain.vfio = import_pool_set_interface(import, chain.pool, chain.interface);
 	if (network->type->devices == DEVICES_VFS)
 		read_sriov(&chain);
 	else if (network->type->devices == DEVICES_SHARED)

@@ -131,7 +131,7 @@ static void write_pools(struct import *import, struct body *body)
 /* A request alone used to bring a device. Which namespaces may have one is not ours to guess. */
 static void suggest_policy(struct import *import, struct body *body, const struct import_pool *pool)
 {
-	CLEANUP(json_free) struct json *policy = import_policy_suggest(import, pool->name);
+	CLEANUP(json_free) struct json *policy = import_policy_suggest(import, pool);
 
 	reader_note(
 		&import->reader, pool->origin,
@@ -274,6 +274,7 @@ int import_finish(struct import *import)
 	import_infer(import);
 	import_settle_pools(import);
 	convert_networks(import);
+	import_bind_rest(import);
 	import_ranges_finish(import);
 	reader_list_unread(reader);
 	if (reader->result < 0)

@@ -128,16 +128,40 @@ static bool is_on_root_bus(const struct import_pool *pool)
 	return addresses->count > 0;
 }
 
+/* The plugin offered a device on whichever driver it was, and a pool has one type. */
+static void infer_type(struct import *import, struct import_pool *pool)
+{
+	if (pool->selectors[SELECT_DRIVERS].count || pool->is_rdma)
+		return;
+	pool->vfio = strcasestr(pool->name, "vfio");
+	/* With this selector, a wrong guess takes no device from its driver. */
+	if (pool->vfio)
+		import_pool_select_text(import, pool, SELECT_DRIVERS, "vfio-pci");
+	reader_note(
+		&import->reader, pool->origin, "%s names no driver, so %s", QUOTED(pool->name),
+		pool->vfio
+			? "its type is a guess from its name: it takes devices that something else has bound to vfio-pci; for kernel interfaces, remove deviceType and drivers"
+			: "it offers kernel interfaces; for devices on vfio-pci, add deviceType: vfio-pci, and in a VM without an IOMMU allowNoIommu");
+}
+
+/* Many VMs have no IOMMU, and the old tools handed out their devices all the same. */
+static void infer_iommu(struct import *import, struct import_pool *pool)
+{
+	if (!pool->vfio || pool->mode != MODE_WHOLE)
+		return;
+	/* Otherwise vfplug itself would bind them so, and that is for the operator to choose. */
+	pool->no_iommu = pool->selectors[SELECT_DRIVERS].count > 0;
+	reader_note(
+		&import->reader, pool->origin, "%s %s", QUOTED(pool->name),
+		pool->no_iommu
+			? "has allowNoIommu, since the plugin also offered devices that no IOMMU isolates; remove it where nodes have one"
+			: "needs allowNoIommu in a VM without an IOMMU");
+}
+
 static void infer_mode(struct import *import, struct import_pool *pool)
 {
 	const bool names_pfs = import_pool_names_pfs(pool);
 	const bool moved_whole = is_used_for(import, pool, DEVICES_ANY);
-
-	if (!pool->selectors[SELECT_DRIVERS].count && !pool->is_rdma)
-		reader_note(
-			&import->reader, pool->origin,
-			"%s names no driver, so it offers kernel interfaces; for devices on vfio-pci, add deviceType: vfio-pci, and in a VM without an IOMMU allowNoIommu",
-			QUOTED(pool->name));
 
 	/* The SR-IOV plugins work through the PF, so the node sees it. */
 	if (is_used_for(import, pool, DEVICES_VFS) &&
@@ -172,8 +196,13 @@ static void infer_mode(struct import *import, struct import_pool *pool)
 void import_infer(struct import *import)
 {
 	for (size_t i = 0; i < import->pool_count; i++) {
-		infer_prefix(import, &import->pools[i]);
-		if (import->pools[i].mode == MODE_OPEN)
-			infer_mode(import, &import->pools[i]);
+		struct import_pool *pool = &import->pools[i];
+
+		infer_prefix(import, pool);
+		if (pool->mode == MODE_OPEN) {
+			infer_type(import, pool);
+			infer_mode(import, pool);
+		}
+		infer_iommu(import, pool);
 	}
 }

@@ -8,6 +8,9 @@
 #include "ctl/import/nodes.h"
 #include "ctl/import/pool.h"
 
+/* What the operator's webhook fills in. */
+#define DEFAULT_PRIORITY 99
+
 static void read_nic_selector(struct import *import, struct import_pool *pool,
 			      const struct source_value *spec)
 {
@@ -81,6 +84,8 @@ static void read_card_settings(struct import *import, struct import_pool *pool,
 		/* As with the operator: a VF on vfio-pci shows no link type. */
 		if (!pool->vfio)
 			import_pool_select(import, pool, SELECT_LINK_TYPES, &link);
+		/* The webhook turns this on, whatever the policy says. */
+		pool->is_rdma |= !pool->vfio && strcasecmp(source_text(&link) ?: "", "ib") == 0;
 		source_note(&link, "vfplug does not set a port's link type in the firmware");
 	}
 	pool->mtu = source_number(&mtu);
@@ -104,7 +109,7 @@ void import_node_policy(struct import *import, const struct source_value *spec,
 	pool->vfio = type_name && text_equal(type_name, "vfio-pci");
 	if (type_name && !pool->vfio && !text_equal(type_name, "netdevice"))
 		source_fail(&type, "this is %s; expected netdevice or vfio-pci", QUOTED(type_name));
-	pool->priority = source_is_set(&priority) ? source_number(&priority) : 0;
+	pool->priority = source_is_set(&priority) ? source_number(&priority) : DEFAULT_PRIORITY;
 	pool->is_rdma = source_take_bool(spec, "isRdma");
 	pool->vhost_net = source_take_bool(spec, "needVhostNet");
 	pool->ignore_numa = source_take_bool(spec, "excludeTopology");

@@ -123,6 +123,30 @@ static void ignore_metadata(const struct source_value *metadata)
 			source_ignore(&value);
 }
 
+/* Overlays and alternatives in one folder do that. */
+static void note_redefinition(struct import *import, size_t first,
+			      const struct source_value *object, const char *kind)
+{
+	const struct source_value metadata = source_take(object, "metadata");
+	const char *name = source_take_text(&metadata, "name"), *identity;
+
+	if (first == import->pool_count || !name || import->pools[first].object)
+		return;
+	identity = reader_format(&import->reader, "%s %s/%s", kind,
+				 source_take_text(&metadata, "namespace") ?: "", name);
+	for (size_t i = first; i < import->pool_count; i++)
+		import->pools[i].object = identity;
+	for (size_t i = 0; i < first; i++)
+		if (text_equal(import->pools[i].object ?: "", identity)) {
+			source_note(
+				object,
+				"the %s %s is also at %s; a cluster keeps only the last, and here both count",
+				kind, QUOTED(name),
+				reader_place(&import->reader, import->pools[i].origin));
+			return;
+		}
+}
+
 static void read_kind(struct import *import, const struct source_value *object, const char *kind)
 {
 	const struct source_value metadata = source_take(object, "metadata");
@@ -194,6 +218,7 @@ static void read_fragment(struct import *import, const struct source_value *map)
 
 void import_object(struct import *import, const struct source_value *object)
 {
+	const size_t first = import->pool_count;
 	const char *kind;
 
 	if (!object->node)
@@ -203,8 +228,10 @@ void import_object(struct import *import, const struct source_value *object)
 		return;
 	}
 	kind = source_take_text(object, "kind");
-	if (kind)
-		read_kind(import, object, kind);
-	else
+	if (!kind) {
 		read_fragment(import, object);
+		return;
+	}
+	read_kind(import, object, kind);
+	note_redefinition(import, first, object, kind);
 }

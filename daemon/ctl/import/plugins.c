@@ -142,10 +142,6 @@ static void read_shares(struct import *import, struct import_pool *pool,
 	if (pool->hca_max <= 0)
 		import_pool_leave_out(import, pool, pool->origin,
 				      "without an rdmaHcaMax above 0, it offered nothing");
-	else if (pool->selectors[SELECT_IF_NAMES].count != 1)
-		reader_note(
-			&import->reader, pool->origin,
-			"rdmaHcaMax now counts for each HCA, and a share is of one HCA; to give a pod several, set count in its policy and request as many");
 }
 
 static void read_shared(struct import *import, const struct source_value *config)

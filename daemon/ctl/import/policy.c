@@ -56,12 +56,18 @@ void import_policy_make(struct import *import, struct import_network *network)
 					  network->namespace, network->name, network->pool);
 }
 
-struct json *import_policy_suggest(struct import *import, const char *pool)
+struct json *import_policy_suggest(struct import *import, const struct import_pool *pool)
 {
-	struct json *policy = json_new_object();
+	struct json *policy = json_new_object(), *interfaces;
 
-	json_add_text(policy, "name", pool);
-	write_policy(&import->reader, policy, IMPORT_BY_LABEL, "NAMESPACE", pool, pool);
+	json_add_text(policy, "name", pool->name);
+	import_pool_set_interface(import, pool,
+				  write_policy(&import->reader, policy, IMPORT_BY_LABEL,
+					       "NAMESPACE", pool->name, pool->name));
+	interfaces = (struct json *)json_get(policy, "interfaces");
+	for (const struct import_pool *part = pool + 1;
+	     part < import->pools + import->pool_count && part->part_of == pool->name; part++)
+		json_add_text(json_add_object(interfaces, NULL), "pool", part->name);
 	return policy;
 }
 

@@ -145,6 +145,32 @@ bool import_pool_is_live(const struct import_pool *pool)
 	return !pool->left_out && !pool->merged;
 }
 
+/* Pools of one name are for different nodes, and one policy serves them all. */
+bool import_pool_set_interface(struct import *import, const struct import_pool *first,
+			       struct json *interface)
+{
+	bool vfio = false, same_mtu = true;
+
+	for (size_t i = 0; i < import->pool_count; i++) {
+		const struct import_pool *pool = &import->pools[i];
+
+		if (!import_pool_is_live(pool) || !text_equal(pool->name, first->name))
+			continue;
+		vfio |= pool->vfio;
+		same_mtu &= pool->mtu == first->mtu;
+	}
+	if (!same_mtu)
+		reader_note(
+			&import->reader, first->origin,
+			"the node policies of %s differ in mtu, so the policy sets none for the VF",
+			QUOTED(first->name));
+	else if (first->mtu > 0 && !vfio)
+		json_add_i64(interface, "mtu", first->mtu);
+	if (first->ignore_numa)
+		json_add_text(interface, "numa", "ignore");
+	return vfio;
+}
+
 void import_pool_write(const struct import_pool *pool, struct json *object)
 {
 	struct json *selectors;
@@ -167,6 +193,7 @@ void import_pool_write(const struct import_pool *pool, struct json *object)
 		json_add_i64(object, "rdmaHcaMax", pool->hca_max);
 	if (pool->vfio)
 		json_add_text(object, "deviceType", "vfio-pci");
+	json_add_flag(object, "allowNoIommu", pool->no_iommu);
 	json_add_flag(object, "isRdma", pool->is_rdma);
 	json_add_flag(object, "needVhostNet", pool->vhost_net);
 	/* A device plugin gives nothing without a request, and quotas rely on that. */

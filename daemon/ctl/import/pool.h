@@ -37,6 +37,7 @@ enum import_mode {
 /* One object of selectors, with what its resource says. Texts belong to the reader. */
 struct import_pool {
 	struct source_place origin;
+	const char *object; /* its kind, namespace and name. NULL: it is in none */
 	const char *name;
 	const char *prefix; /* NULL: its tool's, until import_infer() */
 	bool guessed; /* the prefix */
@@ -55,13 +56,16 @@ struct import_pool {
 	bool for_host_device; /* NVIDIA deploys the plugin for that */
 	bool external; /* something else sets up its PFs */
 	bool vfio;
+	bool no_iommu;
 	bool is_rdma;
 	bool vhost_net;
 	bool ignore_numa;
 
 	bool left_out; /* it is written as a comment */
 	bool merged; /* into an earlier one */
+	bool shadowed; /* an earlier one may take some of its devices */
 	bool has_policy;
+	const char *part_of; /* the resource whose policy is to bring a share of this one too */
 	bool narrowed; /* to the master of a network */
 	struct strv former_links; /* its ifNames before that */
 };
@@ -83,6 +87,9 @@ void import_pool_refuse_rest(struct import *import, struct import_pool *pool,
 struct import_pool *import_find_pool(const struct import *import, const char *name);
 bool import_pool_names_pfs(const struct import_pool *pool);
 bool import_pool_is_live(const struct import_pool *pool);
+/* Adds what a resource said of its devices, and a policy says here. True if any is on vfio-pci. */
+bool import_pool_set_interface(struct import *import, const struct import_pool *first,
+			       struct json *interface);
 /* All but its nodeSelector. */
 void import_pool_write(const struct import_pool *pool, struct json *object);
 void import_pool_clear(struct import_pool *pool);

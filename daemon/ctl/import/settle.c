@@ -213,7 +213,7 @@ static void settle_rivals(struct import *import, struct import_pool *pool)
 	}
 }
 
-static void note_changes(struct import *import, const struct import_pool *pool)
+static void note_changes(struct import *import, struct import_pool *pool)
 {
 	const bool shared = pool->mode == MODE_SHARED;
 
@@ -221,7 +221,9 @@ static void note_changes(struct import *import, const struct import_pool *pool)
 	for (const struct import_pool *first = import->pools; first < pool; first++)
 		if (import_pool_is_live(first) && !text_equal(first->name, pool->name) &&
 		    !import_nodes_apart(first, pool) && may_overlap(first, pool) &&
-		    (first->mode == pool->mode || !pool->selectors[SELECT_IF_NAMES].count)) {
+		    (!shared || first->mode != MODE_VFS ||
+		     !pool->selectors[SELECT_IF_NAMES].count)) {
+			pool->shadowed = true;
 			reader_note(
 				&import->reader, pool->origin,
 				"a link is in one pool only, so %s gets none that an earlier pool selects, such as %s",
