@@ -16,7 +16,7 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/driver]
     resourceNames: [vfplug.io]
-    verbs: ["associated-node:patch"]
+    verbs: ["arbitrary-node:patch"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

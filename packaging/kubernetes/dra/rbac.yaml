@@ -12,11 +12,12 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status], verbs: [patch]}
-  # From Kubernetes 1.36, a claim's status.devices takes this too.
+  # From Kubernetes 1.36, a claim's status.devices takes this too. associated-node:patch would do
+  # only for a service account, and not for a node's certificate.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/driver]
     resourceNames: [vfplug.io]
-    verbs: ["associated-node:patch"]
+    verbs: ["arbitrary-node:patch"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
