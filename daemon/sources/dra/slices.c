@@ -191,19 +191,56 @@ static uint32_t page_of(const struct ledger_device *device)
 	return (uint32_t)(number / SLICE_DEVICES_MAX);
 }
 
+/* That any interface of the pool reserves. */
+static uint32_t least_rate_mbps(const struct config *config, const struct pool *pool)
+{
+	uint32_t least = UINT32_MAX;
+
+	for (size_t i = 0; i < config->policy_count; i++)
+		for (size_t j = 0; j < config->policies[i].interface_count; j++) {
+			const struct interface *interface = &config->policies[i].interfaces[j];
+
+			if (!text_equal(interface->pool, pool->name))
+				continue;
+			if (interface->request.allow_min_tx_rate)
+				return 0;
+			least = MIN(least, settings_vf(&interface->settings, VF_MIN_TX_RATE));
+		}
+	return least == UINT32_MAX ? 0 : least;
+}
+
+/* How many free devices to offer. Given single VFs, the scheduler fills the first PF whatever its
+ * speed, so it gets no more of them than can have their rate. */
+static uint64_t count_spare(const struct part *part)
+{
+	const struct ledger *ledger = part->slices->ledger;
+	const uint32_t rate_mbps = least_rate_mbps(part->slices->config, part->pool);
+	uint64_t spare;
+
+	if (part->slices->shape == DRA_SHAPE_SHARED || !has_bandwidth(part) || !rate_mbps)
+		return UINT64_MAX;
+	spare = bandwidth_mbps(part) / rate_mbps;
+	for (size_t i = 0; spare > 0 && i < ledger->device_count; i++)
+		spare -= is_in(part, &ledger->devices[i]) && ledger->devices[i].promise &&
+			 !ledger->devices[i].promise->held;
+	return spare;
+}
+
 /* Gives the number of pages. */
 static uint32_t fill_page(const struct part *part, uint32_t page, struct json *devices)
 {
 	const struct ledger *ledger = part->slices->ledger;
 	const bool shared = part->slices->shape == DRA_SHAPE_SHARED;
+	uint64_t spare = count_spare(part);
 	uint32_t pages = 1;
 	size_t count = 0;
 
 	for (size_t i = 0; i < ledger->device_count; i++) {
 		const struct ledger_device *device = &ledger->devices[i];
 
-		if (!is_offered(part, device))
+		if (!is_offered(part, device) || (!device->promise && spare == 0))
 			continue;
+		spare -= !device->promise;
 		count++;
 		if (shared)
 			continue;
