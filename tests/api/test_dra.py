@@ -150,6 +150,29 @@ def test_a_pool_is_offered_one_way_only(dra):
     dra.daemon.wait_workload("ml/bare", "ready")
 
 
+def test_a_reload_that_moves_a_pool_keeps_no_device_idle(dra):
+    def move(**pool):
+        dra.node.configure(dra.node.policy("fast"), pools=[{**veth.POOL, **pool}])
+        dra.daemon.ctl("reload")
+
+    plugin = dra.node.add_kubelet()
+    del dra.source["dir"]
+    plugin.pods = {"ml/a": {}, "ml/b": {}}
+    dra.begin(2, "perVf")
+    claim = dra.allocate("a", "nic-dev1")
+    assert dra.kubelet.prepare(claim) == ""
+    move(dra=False)
+    dra.wait_offered()
+    assert dra.held(dra.run(claim)) == {"net1": "dev1"}
+
+    # This pod can no longer use its slot, and the scheduler sees the device as free.
+    plugin.wait_allocatable("vfplug.io/fast", 1)
+    plugin.admit("ml/slot", "vfplug.io/fast", 1)
+    move()
+    dra.wait_offered("nic-dev0", "nic-dev1")
+    assert dra.held(dra.run(dra.allocate("b", "nic-dev0"))) == {"net1": "dev0"}
+
+
 def test_a_claim_is_no_permission(dra):
     elsewhere = dra.node.policy("theirs")
     elsewhere["match"]["namespaces"] = ["other"]
@@ -291,10 +314,13 @@ def test_containerd_starts_no_container_that_the_daemon_has_not_vouched_for(dra)
 
 
 def test_claims_follow_the_cluster_where_the_kubelet_says_nothing(dra):
-    dra.begin(2, "perVf")
-    forgotten, reused = dra.allocate("a", "nic-dev0"), dra.allocate("b", "nic-dev1")
-    assert dra.kubelet.prepare(forgotten) == dra.kubelet.prepare(reused) == ""
+    dra.begin(3, "perVf")
+    _, reused, moved = claims = [dra.allocate(name, f"nic-dev{i}") for i, name in enumerate("abm")]
+    assert [dra.kubelet.prepare(claim) for claim in claims] == ["", "", ""]
     dra.api.delete(f"{CLAIMS}/a")
+    results(moved)[0]["pool"] = "elsewhere/fast/dev2"
+    emptied = dra.api.must("PUT", f"{CLAIMS}/m/status", {**moved, "status": {}})
+    dra.api.must("PUT", f"{CLAIMS}/m/status", {**emptied, "status": moved["status"]})
     successor = dra.node.run("c", "fast", state="failed")
     reused["status"]["reservedFor"] = [{"resource": "pods", "name": "c", "uid": successor.uid}]
     dra.api.must("PUT", f"{CLAIMS}/b/status", reused)
@@ -305,6 +331,16 @@ def test_claims_follow_the_cluster_where_the_kubelet_says_nothing(dra):
     dra.daemon.wait_workload(successor.title, "ready")
     assert dra.held(successor) == {"net1": "dev1"}
     assert dra.stored() == [f"{reused['metadata']['uid']}.json"]
+
+
+def test_a_certificate_may_write_a_claims_status_from_1_36(dra):
+    """Only a service account counts as associated with a node there."""
+    review = dra.api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": {
+        "user": f"vfplug:node:{NAME}", "groups": ["vfplug:nodes"],
+        "resourceAttributes": {"group": "resource.k8s.io", "resource": "resourceclaims",
+                               "subresource": "driver", "name": "vfplug.io", "namespace": "ml",
+                               "verb": "arbitrary-node:patch"}}})
+    assert review["status"]["allowed"]
 
 
 def test_without_the_feature_gate_even_a_forced_shape_falls_back(dra, monkeypatch):

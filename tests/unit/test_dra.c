@@ -246,6 +246,26 @@ static void test_many_vfs_keep_their_places_in_several_slices(void **state)
 	assert_int_equal(json_length(slice(DRA_SHAPE_PER_VF, "n/fast/0000-81-00-0/2")), 128);
 }
 
+static size_t vfs_offered(void)
+{
+	return json_length(slice(DRA_SHAPE_PER_VF, "n/fast/0000-46-00-0"));
+}
+
+static void test_no_more_vfs_are_offered_than_the_least_rate_allows(void **state)
+{
+	(void)state;
+	two_pfs("{pool: fast, minTxRate: 400M}, {pool: fast, minTxRate: 700M}, {pool: other}");
+	assert_int_equal(vfs_offered(), 2);
+	give(0, "vf-0000-00-00-0", 0);
+	assert_int_equal(vfs_offered(), 2);
+	hold(0, pod(0), 400);
+	assert_int_equal(vfs_offered(), 2);
+	hold(0, pod(0), 700);
+	assert_int_equal(vfs_offered(), 1);
+	configure("{pool: fast, minTxRate: 400M}, {pool: fast}");
+	assert_int_equal(vfs_offered(), 3);
+}
+
 static void test_interfaces_go_where_the_scheduler_has_booked_their_rates(void **state)
 {
 	(void)state;
@@ -294,6 +314,9 @@ static void test_others_leave_a_claim_its_vf_and_its_bandwidth(void **state)
 	assert_contains(choose(&container), "400 of 1000 Mbit/s left");
 	hold(0, pod(0), 500);
 	assert_contains(choose(&container), "400 of 1000 Mbit/s left");
+	/* After a change of shape, nobody has counted this one's rate. */
+	give(1, "vf-0000-00-01-0", 0);
+	assert_contains(choose(pod(1)), "400 of 1000 Mbit/s left");
 }
 
 static void test_claims_do_not_starve_each_other_after_a_loss(void **state)
@@ -379,6 +402,7 @@ int main(void)
 		TEST(test_a_pf_offers_all_but_what_the_scheduler_does_not_count),
 		TEST(test_pools_on_one_pf_never_offer_its_speed_twice),
 		TEST(test_many_vfs_keep_their_places_in_several_slices),
+		TEST(test_no_more_vfs_are_offered_than_the_least_rate_allows),
 		TEST(test_interfaces_go_where_the_scheduler_has_booked_their_rates),
 		TEST(test_names_rails_and_single_vfs_decide_the_pairing),
 		TEST(test_others_leave_a_claim_its_vf_and_its_bandwidth),

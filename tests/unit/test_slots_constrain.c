@@ -290,6 +290,17 @@ static void test_the_pf_under_the_gpus_switch_is_preferred(void **state)
 	assert_string_equal(choose(bench, "one"), TREE_SAME_SWITCH);
 }
 
+static void test_slots_mean_nothing_in_a_pool_that_uses_dra(void **state)
+{
+	struct bench *bench = *state;
+
+	bench->config->pools[0].dra = true;
+	add(bench, PF_A, 0, 1);
+	slots_hold(bench->pods, "ml/other", "a", "numa0-0", 1);
+	assert_string_equal(choose(bench, "one"), PF_A);
+	assert_null(strstr(choose(bench, "rails"), "resources.limits"));
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -306,6 +317,7 @@ int main(void)
 		TEST(test_nothing_is_given_away_once_the_source_has_stopped),
 		TEST(test_a_sandbox_that_outstays_its_namesakes_first_minute_costs_a_slot),
 		TEST(test_the_pf_under_the_gpus_switch_is_preferred),
+		TEST(test_slots_mean_nothing_in_a_pool_that_uses_dra),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

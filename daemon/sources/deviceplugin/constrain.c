@@ -214,7 +214,7 @@ static int blame_lack(const struct choice *choice, struct error *error)
 	for (enum resource_kind kind = 0; kind < RESOURCE_KIND_COUNT; kind++) {
 		const struct pool *pool = first_lack(choice, kind);
 
-		if (pool && error)
+		if (pool && !pool->dra && error)
 			r = error_set(error, -ENOSPC, "%.750s; %.270s", error->message,
 				      describe_lack(choice, pool, kind).message);
 	}

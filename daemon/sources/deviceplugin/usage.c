@@ -191,7 +191,8 @@ void usage_set_aside(struct usage *usage, const struct pool *pool, const struct 
 	const struct resource_name slots_name = resource_name(pool, RESOURCE_SLOTS);
 	const struct resource_name bandwidth_name = resource_name(pool, RESOURCE_BANDWIDTH);
 
-	for (size_t i = 0; i < usage->pods->count; i++) {
+	/* Slots from before a reload gave the pool to DRA get a pod nothing. */
+	for (size_t i = 0; !pool->dra && i < usage->pods->count; i++) {
 		const struct pod *pod = &usage->pods->items[i];
 		const struct unit_list *slots = pod_allocation(pod, slots_name.text);
 		const struct unit_list *bandwidth = pod_allocation(pod, bandwidth_name.text);

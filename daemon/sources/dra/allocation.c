@@ -86,6 +86,13 @@ static const struct pool *pool_of(const struct config *config, const char *node,
 	return NULL;
 }
 
+static bool is_of_node(const char *node, const char *name)
+{
+	const char *rest = text_after(name, node);
+
+	return rest && rest[0] == '/';
+}
+
 static int read_grant(const struct json *result, const struct config *config, const char *node,
 		      struct grant *grant, struct error *error)
 {
@@ -105,7 +112,7 @@ static int read_grant(const struct json *result, const struct config *config, co
 				 grant->request);
 	pool = pool_of(config, node, grant->slice_pool);
 	if (!pool)
-		return error_set(error, -ENODEV,
+		return error_set(error, is_of_node(node, grant->slice_pool) ? -ENODEV : -ENODATA,
 				 "its device is of %s, which is no pool of this node",
 				 grant->slice_pool);
 	TEXT_COPY(grant->pool, pool->name);

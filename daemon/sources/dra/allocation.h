@@ -12,7 +12,8 @@ struct strv;
 int quantity_to_mbps(const char *text, uint32_t *ret);
 
 /* Fills a zeroed claim from a ResourceClaim; clear it after a failure too. The claim must be
- * reserved for one pod alone, or else for `pod_uid`, which may be NULL. */
+ * reserved for one pod alone, or else for `pod_uid`, which may be NULL. -ENODATA: it has no
+ * device of this node. */
 int allocation_read(const struct json *object, const struct config *config, const char *node,
 		    const char *pod_uid, struct claim *claim, struct error *error);
 

@@ -91,6 +91,15 @@ static int compare_needs(const void *left, const void *right)
 	return a->iface < b->iface ? -1 : 1;
 }
 
+/* A claim holds although a reload has given its pool to the device plugin. */
+static bool takes_a_claim(const struct pairing *pairing, const struct need *need)
+{
+	for (size_t i = 0; i < pairing->offer_count; i++)
+		if (is_of_pool(&pairing->offers[i], need))
+			return true;
+	return need->iface->pool->dra;
+}
+
 static void gather_needs(struct plan *plan, struct pairing *pairing)
 {
 	size_t first = 0;
@@ -102,7 +111,7 @@ static void gather_needs(struct plan *plan, struct pairing *pairing)
 
 		if (iface->interface != plan->ifaces[first].interface)
 			first = i;
-		if (!iface->pool || !iface->pool->dra)
+		if (!iface->pool || !takes_a_claim(pairing, &need))
 			continue;
 		need.rail = interface_rail(iface->interface, (uint32_t)(i - first));
 		for (size_t j = 0; j < pairing->offer_count; j++)
@@ -269,6 +278,19 @@ static int withhold(const struct ledger *ledger, const struct owner *owner,
 	return 0;
 }
 
+/* The scheduler counts a rate only in a grant of a PF. */
+static bool has_uncounted_rate(const struct plan *plan, const struct pairing *pairing)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < plan->count; i++)
+		count += settings_vf(&plan->ifaces[i].settings, VF_MIN_TX_RATE) > 0;
+	for (size_t i = 0; i < pairing->need_count; i++)
+		count -= pairing->needs[i].rate_mbps > 0 &&
+			 grant_is_shared(pairing->needs[i].offer->promise->grant);
+	return count > 0;
+}
+
 int pairing_withhold(const struct ledger *ledger, struct candidates *candidates)
 {
 	return withhold(ledger, NULL, &(struct pairing){ 0 }, true, candidates);
@@ -278,7 +300,6 @@ int pairing_constrain(const struct ledger *ledger, const struct owner *owner, st
 		      struct candidates *candidates, struct error *error)
 {
 	CLEANUP(pairing_clear) struct pairing pairing = { 0 };
-	bool unclaimed_rate = false;
 	int r = gather_offers(ledger, owner, &pairing);
 
 	if (r < 0)
@@ -289,10 +310,7 @@ int pairing_constrain(const struct ledger *ledger, const struct owner *owner, st
 	if (!pair_from(&pairing, 0))
 		return refuse_need(&pairing, error);
 	pin_devices(ledger, &pairing, candidates);
-	for (size_t i = 0; i < plan->count; i++)
-		unclaimed_rate |= !plan->ifaces[i].pin &&
-				  settings_vf(&plan->ifaces[i].settings, VF_MIN_TX_RATE);
-	if (withhold(ledger, owner, &pairing, unclaimed_rate, candidates) < 0)
+	if (withhold(ledger, owner, &pairing, has_uncounted_rate(plan, &pairing), candidates) < 0)
 		return error_no_memory(error);
 	for (size_t i = 0; r == 0 && i < pairing.need_count; i++)
 		r = check_supply(ledger, pairing.needs[i].offer, error);
