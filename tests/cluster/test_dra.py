@@ -139,12 +139,14 @@ def test_a_pod_that_is_created_while_the_daemon_is_down_starts_whole_when_it_is_
     machine = cluster.machines[A]
     machine.run("systemctl", "stop", "vfplug-metrics.socket", "vfplug")
     pod = cluster.create("ml/early", "r300", **on(A))
-    # The kubelet takes the slices away 30 s after the driver has gone.
-    wait_for(lambda: re.search("FailedPrepareDynamicResources|FailedScheduling",
-                               " ".join(pod.warnings())), "the pod to wait", PATIENCE_SEC)
+    pod.wait_warning("FailedPrepareDynamicResources")
+    # The kubelet takes them away 30 s after the driver has gone.
+    cluster.wait_slices((A, FIRST_PF), (A, SECOND_PF))
     assert pod.phase() == "Pending" and cluster.runs(pod) == []
     machine.run("systemctl", "start", "vfplug")
     assert len(cluster.placement(pod)[1]) == 1
+    wait_for(lambda: '"Healthy"' in json.dumps(status(pod)), "the device's health", PATIENCE_SEC,
+             interval=0.5)
     assert_undisturbed(cluster, pod)
 
 

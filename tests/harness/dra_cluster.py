@@ -115,7 +115,7 @@ class DraCluster(Cluster):
             "hostname; vfplugctl status || true\n"
             "journalctl -q -o short -u vfplug --cursor-file=/run/lab/vfplug.cursor | tail -n 400\n"
             "journalctl -q -o cat -u kubelet --cursor-file=/run/lab/kubelet.cursor |\n"
-            "    grep -iE 'dra|claim' | tail -n 30")), sep="\n")
+            "    grep -E 'dynamic resources' | tail -n 30")), sep="\n")
 
     def uninstall(self) -> None:
         """Leaves the nodes and the cluster ready for the DaemonSet."""
