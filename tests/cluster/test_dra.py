@@ -212,7 +212,7 @@ def test_a_pod_comes_back_whole_on_its_pfs_after_a_reboot(cluster):
 
 def test_lifetimes_under_kills_leak_nothing_and_oversell_nothing(cluster):
     count = int(os.environ.get("VFPLUG_LIFETIMES", 200))
-    lives = Lifetimes(cluster, ["r100", "r300", "r300", "r600", "r100-400"], seed=1)
+    lives = Lifetimes(cluster, ["r300", "r600", "r600", "r100-400", "r800-400"], seed=1)
     lives.run(count)
     starts = sum(cluster.on_each(lives.starts), [])
     booked = sum(cluster.on_each(lives.booked), [])

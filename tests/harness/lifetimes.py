@@ -13,9 +13,9 @@ from harness.net import Json
 
 PODS = "namespaces/ml/pods"
 FOLDER = "/run/lab/lifetimes"
-# More than fit, so that what comes free is asked for at once.
-PODS_AT_ONCE = 14
-SECONDS_BETWEEN_KILLS = (5, 35)
+# More would only slow the emulated nodes down. So would kills by the clock.
+PODS_AT_ONCE = 6
+PODS_BETWEEN_KILLS = 8
 ENDS = ("exits", "deleted", "forced")
 SCRIPT = "echo $(ip -o -4 address show scope global) $VFPLUG_NET1_PCI $VFPLUG_NET2_PCI >>/out/$0"
 
@@ -67,13 +67,13 @@ class Lifetimes:
 
     def kill(self) -> None:
         """systemd starts it again."""
-        unit = self.random.choice(["vfplug", "vfplug", "kubelet"])
+        unit = "kubelet" if self.kills.total() % 3 == 1 else "vfplug"
         machine = self.random.choice(list(self.cluster.machines.values()))
         if machine.sh(f"! systemctl kill --signal=KILL --kill-whom=main {unit} || echo killed"):
             self.kills[unit] += 1
 
     def live(self, count: int) -> None:
-        next_kill = time.monotonic() + SECONDS_BETWEEN_KILLS[0]
+        next_kill = 1
         progress, deadline = (0, 0), time.monotonic() + 2 * PATIENCE_SEC
         while (pods := self.follow()) or self.created < count:
             for _ in range(min(PODS_AT_ONCE - len(pods), count - self.created)):
@@ -81,9 +81,9 @@ class Lifetimes:
             if progress != (progress := (len(self.ended), len(pods))):
                 deadline = time.monotonic() + 2 * PATIENCE_SEC
             assert time.monotonic() < deadline, f"stuck after {len(self.ended)}: {pods}"
-            if time.monotonic() > next_kill and len(self.ended) < count:
+            if next_kill <= len(self.ended) < count:
                 self.kill()
-                next_kill = time.monotonic() + self.random.uniform(*SECONDS_BETWEEN_KILLS)
+                next_kill += self.random.randrange(1, 2 * PODS_BETWEEN_KILLS)
                 print(f"{time.strftime('%T')} {len(self.ended)} have run; kills {dict(self.kills)}")
             time.sleep(0.5)
 
