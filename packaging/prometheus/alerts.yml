@@ -140,7 +140,11 @@ groups:
           description: The next restart will. `vfplugctl reload --dry-run` says what that changes.
 
       - alert: VfplugRdmaLimitReached
-        expr: increase(vfplug_rdma_limit_refusals_total[10m]) > 0
+        # increase() misses what a job meets as it starts, before its first scrape.
+        expr: >-
+          increase(vfplug_rdma_limit_refusals_total[10m]) > 0
+          or (vfplug_rdma_limit_refusals_total > 0
+          unless count_over_time(vfplug_rdma_limit_refusals_total[10m] offset 10m))
         labels:
           severity: warning
         annotations:
@@ -152,6 +156,10 @@ groups:
         expr: >-
           increase(vfplug_rdma_async_events_total{event=~".*(ERR|FATAL)"}[10m]) > 0
           or increase(vfplug_rdma_registration_failures_total{cause!~"memlock|rdma_max|unsupported"}[10m]) > 0
+          or (vfplug_rdma_async_events_total{event=~".*(ERR|FATAL)"} > 0
+          unless count_over_time(vfplug_rdma_async_events_total[10m] offset 10m))
+          or (vfplug_rdma_registration_failures_total{cause!~"memlock|rdma_max|unsupported"} > 0
+          unless count_over_time(vfplug_rdma_registration_failures_total[10m] offset 10m))
         labels:
           severity: warning
         annotations:

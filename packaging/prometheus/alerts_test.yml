@@ -286,6 +286,35 @@ tests:
       - {eval_time: 15m, alertname: VfplugRdmaLimitReached}
       - {eval_time: 15m, alertname: VfplugRdmaFaults}
 
+  - name: a fault before a pod's first scrape alerts too, and not again after a missed scrape
+    interval: 1m
+    input_series:
+      - {series: 'vfplug_rdma_limit_refusals_total{instance="n1",namespace="ml",pod="a",limit="memlock"}', values: _ _ 1x12 stale 1x20}
+      - {series: 'vfplug_rdma_registration_failures_total{instance="n1",namespace="ml",pod="b",cause="bad_address"}', values: _ _ 1x30}
+      - {series: 'vfplug_rdma_async_events_total{instance="n1",namespace="ml",pod="c",event="CQ_ERR"}', values: _ _ 1x30}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: VfplugRdmaLimitReached
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: a, limit: memlock}
+            exp_annotations:
+              summary: Pod ml/a has met its RDMA limit memlock
+              description: "`vfplugctl diagnose` on n1 says which limit to raise."
+      - eval_time: 5m
+        alertname: VfplugRdmaFaults
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: b, cause: bad_address}
+            exp_annotations:
+              summary: RDMA fails in ml/b (bad_address)
+              description: "`vfplugctl diagnose` on n1 says what to do."
+          - exp_labels: {severity: warning, instance: n1, namespace: ml, pod: c, event: CQ_ERR}
+            exp_annotations:
+              summary: RDMA fails in ml/c (CQ_ERR)
+              description: "`vfplugctl diagnose` on n1 says what to do."
+      - {eval_time: 13m, alertname: VfplugRdmaFaults}
+      - {eval_time: 13m, alertname: VfplugRdmaLimitReached}
+      - {eval_time: 25m, alertname: VfplugRdmaLimitReached}
+
   - name: connections, queue pairs and bonds alert when they keep failing, and not for a moment
     interval: 1m
     input_series:
