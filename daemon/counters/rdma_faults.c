@@ -22,7 +22,6 @@ struct load_job {
 	struct rdma_faults *faults;
 	const char *bpf_dir;
 	struct rdma_probes probes;
-	int counts_fd;
 };
 
 static bool is_enabled(const struct rdma_faults *faults)
@@ -62,7 +61,7 @@ static bool remove_account(void *userdata, const char *key, void *value)
 	const struct entry *entry = value;
 
 	(void)key;
-	return !faults->attached || rdma_account_remove(faults->counts_fd, &entry->account) == 0;
+	return !faults->has_counts || rdma_account_remove(faults->counts_fd, &entry->account) == 0;
 }
 
 /* Accounts begin after the attach, whose moving of the link raises events. */
@@ -70,7 +69,7 @@ static void update_accounts(struct rdma_faults *faults)
 {
 	struct device_view device;
 
-	for (size_t i = 0; faults->attached && view_device(faults->core, i, &device); i++) {
+	for (size_t i = 0; faults->has_counts && view_device(faults->core, i, &device); i++) {
 		const struct lease *lease = device.attachment.lease;
 
 		if (!uses_rdma(&device.attachment) ||
@@ -84,21 +83,27 @@ static void update_accounts(struct rdma_faults *faults)
 }
 
 /* Workloads have ended while the daemon was down. The second sweep takes their accounts. */
-static void adopt_accounts(struct rdma_faults *faults)
+static int open_counts(struct rdma_faults *faults)
 {
 	struct rdma_account account;
 
+	faults->counts_fd = rdma_accounts_open(view_paths(faults->core)->bpf_dir);
+	faults->has_counts = faults->counts_fd >= 0;
+	if (!faults->has_counts)
+		return faults->counts_fd;
 	for (bool first = true;
 	     rdma_account_next(faults->counts_fd, first ? NULL : &account, &account); first = false)
 		need_entry(faults, account.netns_cookie, account.device);
 	update_accounts(faults);
 	update_accounts(faults);
+	return 0;
 }
 
 static void close_counts(struct rdma_faults *faults)
 {
-	if (faults->attached)
+	if (faults->has_counts)
 		fd_close(&faults->counts_fd);
+	faults->has_counts = false;
 	faults->attached = 0;
 	table_sweep(&faults->accounts, remove_account, faults);
 }
@@ -107,40 +112,29 @@ static int run(void *data, struct error *error)
 {
 	struct load_job *job = data;
 
+	(void)error;
 	rdma_probes_attach(job->bpf_dir, &job->probes);
-	if (!job->probes.attached)
-		return 0;
-	job->counts_fd = rdma_accounts_open(job->bpf_dir);
-	return job->counts_fd < 0 ? error_errno(error, job->counts_fd, "cannot open the counts")
-				  : 0;
+	return 0;
 }
 
 static void done(void *data, int result, struct error *error)
 {
 	struct load_job *job = data;
 	struct rdma_faults *faults = job->faults;
-	const unsigned attached = result < 0 ? 0 : job->probes.attached;
 	const uint64_t *modules = job->probes.modules;
 
+	close_counts(faults);
+	if (result == 0 && job->probes.attached && (result = open_counts(faults)) < 0)
+		error_errno(error, result, "cannot open the counts");
+	faults->attached = result < 0 ? 0 : job->probes.attached;
 	for (enum rdma_probe probe = 0; probe < RDMA_PROBE_COUNT; probe++)
-		if (!(attached & 1U << probe) && modules[probe] &&
+		if (!(faults->attached & 1U << probe) && modules[probe] &&
 		    modules[probe] != faults->modules[probe])
 			log_warning("%s will not be counted: %s", rdma_probe_subject(probe),
 				    (result < 0 ? error : &job->probes.reasons[probe])->message);
-	close_counts(faults);
 	faults->loading = false;
 	faults->state = RDMA_FAULTS_ON;
 	memcpy(faults->modules, modules, sizeof(faults->modules));
-	faults->attached = attached;
-	if (attached) {
-		faults->counts_fd = TAKE_FD(job->counts_fd);
-		adopt_accounts(faults);
-	}
-}
-
-static void clear(void *data)
-{
-	fd_close(&((struct load_job *)data)->counts_fd);
 }
 
 static void load(struct rdma_faults *faults)
@@ -149,12 +143,12 @@ static void load(struct rdma_faults *faults)
 		.size = sizeof(struct load_job),
 		.run = run,
 		.done = done,
-		.clear = clear,
 	};
-	struct load_job job = { .faults = faults,
-				.bpf_dir = view_paths(faults->core)->bpf_dir,
-				.counts_fd = -1 };
+	struct load_job job = { .faults = faults, .bpf_dir = view_paths(faults->core)->bpf_dir };
 
+	/* A VF can change hands during the load, and its events must not go along. */
+	if (!faults->has_counts)
+		open_counts(faults);
 	faults->loading = job_start(core_jobs(faults->core), &type, NULL, &job);
 }
 

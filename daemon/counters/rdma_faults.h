@@ -18,7 +18,8 @@ struct rdma_faults {
 	bool loading;
 	unsigned attached; /* a set of probes */
 	uint64_t modules[RDMA_PROBE_COUNT]; /* at the last try */
-	int counts_fd; /* while any is attached */
+	bool has_counts; /* while any is attached, and while an earlier daemon's are taken over */
+	int counts_fd;
 	struct table accounts;
 };
 
