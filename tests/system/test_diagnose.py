@@ -19,13 +19,16 @@ from harness.veth import config, policy
 
 def test_each_pod_is_told_its_own_trouble(daemon, wire, namespaces):
     names = ["well", "unplugged", "flushed", "deaf", "downed"]
-    wire.plug_many(len(names) + 2)
+    wire.plug_many(len(names) + 4)
     twins = policy("twins", addresses=["203.0.113.1/24"])
     twins["interfaces"].append({"pool": "fast", "addresses": ["203.0.113.2/24"]})
-    daemon.start(config(twins, *(
+    apart = policy("apart", addresses=["203.0.113.3/24"], sourceRouting=True)
+    apart["interfaces"].append({"pool": "fast", "addresses": ["203.0.113.4/24"]})
+    daemon.start(config(twins, apart, *(
         policy(name, addresses=[f"192.0.2.{index}/24"], routes=["198.51.100.0/24"], sysctls=NO_IPV6)
         for index, name in enumerate(names, 1))))
-    for name in (*names, "twins"):
+    names += ["twins", "apart"]
+    for name in names:
         daemon.attach(namespaces.add(name), f"net={name}")
     device = daemon.workloads()["_local/unplugged"]["interfaces"][0]["device"]
     ip(f"link set port{device.removeprefix('dev')} down", wire.NETNS)
@@ -39,7 +42,7 @@ def test_each_pod_is_told_its_own_trouble(daemon, wire, namespaces):
             return sample(daemon.metrics(), "vfplug_drops_total", pod="deaf", reason="NO_SOCKET")
         wait_for(dropped, "a drop")
         with ThreadPoolExecutor(8) as pool:
-            asked = {name: pool.submit(diagnose, daemon, name) for name in (*names, "twins")}
+            asked = {name: pool.submit(diagnose, daemon, name) for name in names}
             text = pool.submit(daemon.ctl, "diagnose", "flushed", check=False)
             wait_for(lambda: dropped() and asked["deaf"].done(), "the answer", interval=0.1)
     results = {name: answer.result() for name, answer in asked.items()}
@@ -48,7 +51,7 @@ def test_each_pod_is_told_its_own_trouble(daemon, wire, namespaces):
             for name, result in results.items()} == {
         "well": [], "unplugged": ["error carrier"], "downed": ["error link"],
         "flushed": ["error addresses", "warning link"], "deaf": ["warning drops"],
-        "twins": ["warning routes"]}
+        "twins": ["warning routes"], "apart": []}
     assert results["well"]["unchecked"] == []
     assert "NO_SOCKET" in results["deaf"]["findings"][0]["message"]
     assert device in results["unplugged"]["findings"][0]["fix"]
@@ -118,7 +121,7 @@ def hca(device, used, resource="queue_pairs"):
 
 FULL = hca("h1", 800) + hca("h1", 799, "memory_regions") + hca("h10", 700) + "".join(
     series("rdma_queue_pairs", count, device, pod) for device, pod, count in (
-        ("h1:0", "a", 40), ("h1:1", "hog\x1b", 600), ("h1:2", "hog\x1b", 600), ("h1:3", "c", 90),
+        ("h1:0", "a", 40), ("h1:1", "hog\x1b", 600), ("h1:3", "c", 90),
         ("h1:4", "least", 1), ("h10:0", "elsewhere", 700)))
 
 
@@ -144,6 +147,20 @@ def with_rdma(own, **port):
     own["rdma"] = {"device": "mlx", "hca_objects": 10}
     own["live"]["rdma"] = {"state": "active", "roce": True, "gids": ["::ffff:192.0.2.1"], **port}
     return own
+
+
+def test_a_second_share_and_a_bond_that_is_down_are_not_misread(tmp_path):
+    shares = [with_rdma(interface(f"net{index + 1}", f"h1:{index}"), roce=False)
+              for index in (0, 1)]
+    leg = {**interface("net3a", "v3", up=False), "bond": {"name": "net3"}}
+    workload = {"name": "ml/a", "state": "ready", "interfaces": [*shares, leg]}
+    scrape = FULL + "".join(series(f"rdma_{name}_total", 0, "h1:0") for name in (
+        "registration_failures", "limit_refusals", "async_events"))
+    with played_daemon(tmp_path, {"workload": workload}, scrape) as client:
+        result = diagnose(client, "ml/a")
+    assert found(result) == ["error link", "warning capacity"]
+    assert "'ip link set net3 up'" in result["findings"][0]["fix"]
+    assert {entry["what"] for entry in result["unchecked"]} == {"the kernel's drops"}
 
 
 def test_what_only_a_card_shows_is_put_worst_first(tmp_path):

@@ -33,6 +33,22 @@ static bool lacks_carrier(const struct diagnosis *diagnosis)
 		       : json_is_true(json_get(diagnosis->interface, "no_carrier"));
 }
 
+/* A bond's first leg also shows as down if the bond is. */
+static void report_down(struct diagnosis *diagnosis)
+{
+	const char *bond = json_get_text(json_get(diagnosis->interface, "bond"), "name");
+	const char *name = diagnosis_text(diagnosis->live, "name");
+
+	diagnosis_find(diagnosis, GRAVITY_ERROR, "link", "the workload has set it%s down",
+		       bond ? " or its bond" : "");
+	if (bond)
+		diagnosis_advise(diagnosis,
+				 "run 'ip link set %s up' and 'ip link set %s up' in the workload",
+				 name, bond);
+	else
+		diagnosis_advise(diagnosis, "run 'ip link set %s up' in the workload", name);
+}
+
 static void check_carrier(struct diagnosis *diagnosis)
 {
 	const struct json *up = json_get(diagnosis->live, "up");
@@ -40,9 +56,7 @@ static void check_carrier(struct diagnosis *diagnosis)
 	const char *bond = surviving_bond(diagnosis);
 
 	if (up && !json_is_true(up)) {
-		diagnosis_find(diagnosis, GRAVITY_ERROR, "link", "the workload has set it down");
-		diagnosis_advise(diagnosis, "run 'ip link set %s up' in the workload",
-				 diagnosis_text(diagnosis->live, "name"));
+		report_down(diagnosis);
 		return;
 	}
 	if (!lacks_carrier(diagnosis))
@@ -152,7 +166,7 @@ static bool has_own_table(const struct json *interface)
 	for (size_t i = 0; i < json_length(routes); i++)
 		if (strstr(diagnosis_text(json_at(routes, i), "value"), " table "))
 			return true;
-	return false;
+	return json_get(interface, "vrf");
 }
 
 static bool address_at(const struct json *interface, size_t index, struct prefix *ret)
@@ -183,7 +197,7 @@ static void check_subnet(struct diagnosis *diagnosis)
 	if (!json_get(diagnosis->live, "routes") || has_own_table(diagnosis->interface))
 		return;
 	for (size_t i = 0; (other = json_at(interfaces, i)) != diagnosis->interface; i++) {
-		if (!json_get(json_get(other, "live"), "routes") ||
+		if (!json_get(json_get(other, "live"), "routes") || has_own_table(other) ||
 		    !find_common_subnet(diagnosis->interface, other, &subnet))
 			continue;
 		diagnosis_find(diagnosis, GRAVITY_WARNING, "routes",

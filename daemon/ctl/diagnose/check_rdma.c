@@ -274,6 +274,18 @@ static void check_shortages(struct diagnosis *diagnosis, const char *hca)
 	}
 }
 
+/* Of a workload's shares of one card, the first has all the series. */
+static bool follows_a_share(const struct diagnosis *diagnosis, const char *name)
+{
+	const struct json *interfaces = json_get(diagnosis->workload, "interfaces"), *other;
+
+	for (size_t i = 0; (other = json_at(interfaces, i)) != diagnosis->interface; i++)
+		if (hardware_hca_of(diagnosis_text(other, "device")).text[0] &&
+		    text_equal(diagnosis_text(json_get(other, "rdma"), "device"), name))
+			return true;
+	return false;
+}
+
 static void skip_unless_served(struct diagnosis *diagnosis)
 {
 	static const struct {
@@ -303,20 +315,22 @@ void diagnose_rdma(struct diagnosis *diagnosis)
 	const char *name = json_get_text(json_get(diagnosis->interface, "rdma"), "device");
 	const struct device_id hca = hardware_hca_of(diagnosis->device);
 	const char *device = diagnosis->device;
+	const bool first = !name || !hca.text[0] || !follows_a_share(diagnosis, name);
 
 	if (!name)
 		return;
 	check_port(diagnosis, name);
 	if (diagnosis->no_series)
 		return;
-	skip_unless_served(diagnosis);
+	if (first)
+		skip_unless_served(diagnosis);
 	check_refusals(diagnosis);
 	explain_all(diagnosis, "registration", "rdma_registration_failures_total", device,
 		    registrations);
 	explain_all(diagnosis, "event", "rdma_async_events_total", device, events);
 	check_queue_pairs(diagnosis);
 	explain_all(diagnosis, "transport", "rdma_events_total", device, port_counters);
-	if (!hca.text[0])
+	if (!hca.text[0] || !first)
 		return;
 	explain_all(diagnosis, "event", "rdma_hca_async_events_total", hca.text, hca_events);
 	check_shortages(diagnosis, hca.text);

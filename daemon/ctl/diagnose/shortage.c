@@ -28,7 +28,6 @@ static const struct resource {
 	  "rdma_hca_max_memory_regions" },
 };
 
-/* Each of a pod's shares of one HCA shows all that the pod has there. */
 static bool is_among(const struct point *const *holders, size_t count, const struct point *point)
 {
 	for (size_t i = 0; i < count; i++)

@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "ctl/render.h"
-#include "model/hardware.h"
 
 #define NO_PODS "no pod has an interface"
 /* What a screen keeps for the other columns, and for a name at the least. */
@@ -106,24 +105,12 @@ static int add_drops(struct row *row, const struct counter *end)
 	return 0;
 }
 
-/* Each of a pod's shares of one HCA shows all that the pod has registered there. */
-static bool is_counted_already(const struct row *row, const struct counter *counter)
-{
-	const struct device_id hca = hardware_hca_of(counter->device);
-
-	for (const struct counter *at = row->first; hca.text[0] && at < counter; at++)
-		if (at->quantity == counter->quantity &&
-		    text_equal(hardware_hca_of(at->device).text, hca.text))
-			return true;
-	return false;
-}
-
 static void add_totals(struct row *row)
 {
 	uint64_t most = 0;
 
 	for (const struct counter *at = row->first; at < row->end; at++) {
-		if (at->quantity == QUANTITY_REGISTERED_BYTES && !is_counted_already(row, at))
+		if (at->quantity == QUANTITY_REGISTERED_BYTES)
 			rate_add(&row->registered_bytes, true, (double)at->value);
 		if (at->quantity == QUANTITY_BOND_FAILURES)
 			rate_add(&row->bond_failures, true, (double)at->value);
