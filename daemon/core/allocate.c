@@ -189,8 +189,13 @@ int allocate_devices(struct workload *workload, struct plan *plan, struct error 
 	int r = workload->netns.fd < 0 ? 0 : netns_link_names(&workload->netns, &taken);
 
 	/* One that is lost at the moment comes back under its name. */
-	for (size_t i = 0; r == 0 && i < workload->attachment_count; i++)
-		r = strv_add(&taken, workload->attachments[i]->lease->settings.name);
+	for (size_t i = 0; r == 0 && i < workload->attachment_count; i++) {
+		const struct settings *settings = &workload->attachments[i]->lease->settings;
+
+		r = strv_add(&taken, settings->name);
+		if (r == 0 && settings->bond.leg)
+			r = strv_add(&taken, settings->bond.name);
+	}
 	if (r < 0)
 		return error_errno(error, r, "cannot list the workload's links");
 	for (size_t i = 0; i < plan->count; i++) {

@@ -12,6 +12,7 @@ import pytest
 
 from harness import lab, veth
 from harness.bench import differences, ipam, leased_addresses
+from harness.cni import Failed, delegated
 from harness.daemon import Daemon, fault_points, sample
 from harness.net import Namespaces, addresses, fingerprint, ip, ip_json, links
 from harness.netns_socket import socket_in
@@ -197,10 +198,14 @@ class Veths:
                           addresses=["192.0.2.1/24", "2001:db8::1/64"],
                           routes=[{"to": "default", "via": PEER}])
         two["interfaces"].append({"pool": "dev1", "vrf": {"name": "blue", "table": 100}})
+        called = veth.policy("called", pool="dev0", bond={"secondPool": "dev1"},
+                             addresses=["192.0.2.1/24"], sourceRouting=True, gsoMaxSize=131072,
+                             gsoMaxSegs=100, routes=[{"to": "default", "via": PEER}])
         daemon.start({
+            "sources": {"nri": False, "cni": True},
             "pools": [{**veth.POOL, "name": name, "selectors": {"ifNames": [name]}}
                       for name in devices],
-            "policies": [two, veth.policy(
+            "policies": [two, {**called, "cni": True, "match": {"namespaces": ["ml"]}}, veth.policy(
                 "bond", pool="dev0", bond={"secondPool": "dev1"}, vrf={"name": "blue"},
                 promiscuous=True, allMulticast=True, neighbours=[NEIGHBOUR],
                 sysctls={"ipv4.arp_ignore": 1}, **addressed)]})
@@ -287,6 +292,33 @@ def test_the_kernel_fails_over_while_the_daemon_is_stopped(veths):
                 line for line in daemon.metrics().splitlines(True) if "vfplug_bond_" in line))
         finally:
             ip("link set port0 up", "wire")
+
+
+@pytest.fixture
+def called(veths):
+    """A bond that a CNI call has made."""
+    call = delegated(veths.daemon, Pod("a", "/run/netns/a", {}), "called")
+    call.call("ADD")
+    yield call
+    call.call("DEL")
+
+
+def test_a_socket_that_is_bound_to_the_bond_has_its_routes(called):
+    assert [rule["oif"] for rule in ip_json("rule show", "a") if "oif" in rule] == ["net1"]
+    assert ip_json("route get 203.0.113.1 oif net1", "a")[0]["gateway"] == PEER
+
+
+def test_the_bond_has_its_legs_sizes(called):
+    """TCP sizes its packets by the link that has the route."""
+    assert {link["ifname"]: (link["gso_max_size"], link["gso_max_segs"])
+            for link in ip_json("link show", "a") if link["ifname"] != "lo"} \
+        == dict.fromkeys(("net1", "net1a", "net1b"), (131072, 100))
+
+
+def test_a_bonds_name_is_kept_for_as_long_as_a_leg(called):
+    ip("link delete net1", "a")
+    with pytest.raises(Failed, match="net1, which the workload already has"):
+        called.but({"name": "another"}).call("ADD")
 
 
 def test_a_bond_is_all_or_nothing(veths):

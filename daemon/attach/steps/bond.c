@@ -6,7 +6,9 @@
 #include "attach/locate.h"
 #include "attach/steps.h"
 #include "base/log.h"
+#include "kernel/link/attributes.h"
 #include "kernel/link/masters.h"
+#include "model/tuning.h"
 
 static int join(struct lease_op *op, struct error *error)
 {
@@ -25,6 +27,12 @@ static int join(struct lease_op *op, struct error *error)
 	r = master_set(op->pod, op->link.ifindex, (int)bond->ifindex, error);
 	if (r < 0)
 		return error_prefix(error, r, "cannot join the bond %s", bond->name);
+	/* TCP sizes its packets by the bond, which takes large ones only once it has a leg. */
+	if (settings->tuning)
+		r = attributes_tune_sizes(op->pod, (int)bond->ifindex, &settings->tuning->numbers,
+					  error);
+	if (r < 0)
+		return error_prefix(error, r, "cannot tune the bond %s", bond->name);
 	if (settings->mac.length && !op->lease->was_attached)
 		return link_set_mac(op->pod, (int)bond->ifindex, &settings->mac, error);
 	return 0;

@@ -142,7 +142,7 @@ static void add_source_rules(struct writer *writer)
 			    table, (struct ip_rule){ .from = host });
 	}
 	add(writer, PRIORITY_BOUND, link_table,
-	    (struct ip_rule){ .output = routing->settings->name });
+	    (struct ip_rule){ .output = settings_interface(routing->settings) });
 }
 
 /* The primary interface may have no address yet, so its traffic is told by having a source that is
