@@ -149,6 +149,23 @@ static int set_pin_path(const struct loader *loader, struct bpf_map *map)
 		       : -ENAMETOOLONG;
 }
 
+/* libbpf goes through all of the kernel's types again for each module that it searches, which takes
+ * seconds. From version 1.5 it can be told where to look. */
+static int set_target(struct bpf_program *program, const char *module, const char *target)
+{
+	const char *const places[] = { module, "ib_core", "vmlinux" };
+	char name[128];
+	int r = -ESRCH;
+
+	if (libbpf_major_version() == 1 && libbpf_minor_version() < 5)
+		return bpf_program__set_attach_target(program, 0, target);
+	for (size_t i = 0; r == -ESRCH && i < ARRAY_SIZE(places); i++) {
+		TEXT_FORMAT(name, "%s:%s", places[i], target);
+		r = bpf_program__set_attach_target(program, 0, name);
+	}
+	return r;
+}
+
 /* Looks each target up in the BTF of the kernel and its modules. Returns the probes that have all
  * of theirs, whose programs alone will be loaded. */
 static unsigned find_targets(const struct loader *loader, const struct rdma_bpf *skeleton,
@@ -158,10 +175,10 @@ static unsigned find_targets(const struct loader *loader, const struct rdma_bpf 
 		struct bpf_program *program = program_of(skeleton, hook);
 		struct error *reason = &loader->result->reasons[hook->probe];
 		const char *module = probes[hook->probe].module;
-		int r = bpf_program__set_attach_target(program, 0, hook->target);
+		int r = set_target(program, module, hook->target);
 
 		if (r == -ESRCH && hook->other_name)
-			r = bpf_program__set_attach_target(program, 0, hook->other_name);
+			r = set_target(program, module, hook->other_name);
 		bpf_program__set_autoload(program, r == 0);
 		if (r == 0 || (r == -ESRCH && hook->optional))
 			continue;
