@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the programs on the RDMA core cost, on Soft-RoCE between two of the lab's VFs."""
+import statistics
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,7 +14,10 @@ REFERENCES = Path("/sys/module/ib_uverbs/refcnt")
 
 
 def measure(build: Path, turns: int) -> list[Result]:
-    """A reload takes the programs off and puts them back, under the same two processes."""
+    """A reload takes the programs off and puts them back, under the same two processes. The
+    guest's speed varies by more than they cost, so each sample is scaled by the deregistrations of
+    its batch, which pass no probe."""
+    batches: list[tuple[bool, int, int, int]] = []
     registration = Result("Registering a page for RDMA", "µs", 1.1, "no probes")
     write = Result("An RDMA write of 64 bytes", "µs", 1.05, "no probes")
     memory = Result("Resident memory with the RDMA probes", "MiB", None, "none")
@@ -31,10 +35,13 @@ def measure(build: Path, turns: int) -> list[Result]:
             wait_for(lambda: on or REFERENCES.read_text() == unhooked, "the programs to go")
             rig.wait_quiet(node.daemon)
             for _ in range(BATCHES):
-                (registration.ours if on else registration.theirs).append(
-                    users[1].do("time", 100)[0] / 1000)
-                (write.ours if on else write.theirs).append(
-                    users[1].do("write", address, key, 20)[0] / 1000)
+                registering, undoing = users[1].do("time", 100)
+                batches.append((on, undoing, registering,
+                                users[1].do("write", address, key, 20)[0]))
             if on:
                 memory.ours.append(rig.resident_mib(node.daemon))
+    usual = statistics.median(undoing for _, undoing, _, _ in batches)
+    for on, undoing, registering, writing in batches:
+        for result, nanoseconds in (registration, registering), (write, writing):
+            (result.ours if on else result.theirs).append(nanoseconds * usual / undoing / 1000)
     return [registration, write, memory]

@@ -76,9 +76,10 @@ static int register_memory(struct user *user)
 	return 0;
 }
 
-/* COUNT: gives the mean nanoseconds for one page. */
+/* COUNT: gives the mean nanoseconds to register one page, and to deregister it. */
 static int time_registrations(struct user *user)
 {
+	const uint64_t first = now_nsec();
 	uint64_t total = 0;
 
 	for (uint64_t i = 0; i < number(user, 1); i++) {
@@ -90,7 +91,8 @@ static int time_registrations(struct user *user)
 			return errno;
 		ibv_dereg_mr(region);
 	}
-	TEXT_FORMAT(user->results, "%" PRIu64, total / number(user, 1));
+	TEXT_FORMAT(user->results, "%" PRIu64 " %" PRIu64, total / number(user, 1),
+		    (now_nsec() - first - total) / number(user, 1));
 	return 0;
 }
 

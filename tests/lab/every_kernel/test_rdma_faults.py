@@ -45,7 +45,7 @@ def test_registrations_are_timed_and_their_failures_have_a_cause(node: TwoPods) 
         name = f"{PREFIX}registration_duration_seconds"
         before = sample(node.daemon.metrics(), f"{name}_sum", pod="two") or 0
         with node.moving(two={"registrations": 20}):
-            nanoseconds, = two.do("time", 20)
+            nanoseconds, _ = two.do("time", 20)
         text = node.daemon.metrics()
     # The kernel's part lies within what the program saw.
     assert 0 < (sample(text, f"{name}_sum", pod="two") or 0) - before < 20 * nanoseconds / 1e9
