@@ -191,7 +191,8 @@ def test_what_only_a_card_shows_is_put_worst_first(tmp_path):
             series("transmit_bytes_total", turn * 10**9, "v4"),
             series("hw_transmit_dropped_total", 1, "v4"),
             *(series("drops_total", count, "v4", reason=reason) for reason, count in (
-                ("OTHERHOST", 99), ("A", 1), ("B", 7), ("C", 7), ("NO_SOCKET", 2 + turn)))))
+                ("OTHERHOST", 99), ("A", 1), ("B", 7), ("NOT_SPECIFIED", 4 + 3 * turn),
+                ("NO_SOCKET", 2 + turn)))))
 
     with played_daemon(tmp_path, {"workload": workload}, scrape(0), scrape(1)) as client:
         result = diagnose(client, "ml/a")
@@ -213,7 +214,8 @@ def test_what_only_a_card_shows_is_put_worst_first(tmp_path):
         "note net2: a peer missed a packet 5 times since the attach",
         "note net3b: the bond net3 has seen it fail 2 times since the attach",
         "note net3b: the kernel dropped a packet as B 7 times since the attach",
-        "note net3b: the kernel dropped a packet as C 7 times since the attach",
+        "note net3b: the kernel dropped a packet as NOT_SPECIFIED 7 times since the attach, 3 just "
+        "now",
         "note net3b: the card dropped a packet from it once since the attach",
         "note -: it started under another configuration of the policy q (changed)"]
     assert {(entry.get("interface"), entry["what"]) for entry in result["unchecked"]} >= {

@@ -50,10 +50,16 @@ static const char *advice_for(const char *reason)
 	return advice[i].advice;
 }
 
+/* A healthy link has drops without a reason too, such as its peers' IPv6 multicast. */
+static uint64_t rise_of(const struct diagnosis *diagnosis, const struct point *point)
+{
+	return text_after(point->detail, "NOT_SPECIFIED") ? 0 : diagnosis_rise(diagnosis, point);
+}
+
 static bool is_worse(const struct diagnosis *diagnosis, const struct point *a,
 		     const struct point *b)
 {
-	const uint64_t first = diagnosis_rise(diagnosis, a), second = diagnosis_rise(diagnosis, b);
+	const uint64_t first = rise_of(diagnosis, a), second = rise_of(diagnosis, b);
 
 	if (first != second)
 		return first > second;
@@ -62,7 +68,7 @@ static bool is_worse(const struct diagnosis *diagnosis, const struct point *a,
 
 static enum gravity gravity_of(const struct diagnosis *diagnosis, const struct point *point)
 {
-	return diagnosis_rise(diagnosis, point) > 0 ? GRAVITY_WARNING : GRAVITY_NOTE;
+	return rise_of(diagnosis, point) > 0 ? GRAVITY_WARNING : GRAVITY_NOTE;
 }
 
 static void check_kernel_drops(struct diagnosis *diagnosis)
