@@ -159,7 +159,8 @@ def set_igb_aside() -> None:
     run("udevadm", "control", "--reload")
     for pf in lab.PFS:
         pf.set_num_vfs(0)
-    run("modprobe", "--remove", "igbvf", "igb")
+    # The stand-in's HCAs bear Soft-RoCE's driver id, and its module would remove them as its own.
+    run("modprobe", "--remove", "igbvf", "igb", "rdma_rxe")
     run("modprobe", "--all", "ib_uverbs", "rdma_ucm")
 
 
