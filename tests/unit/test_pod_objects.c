@@ -55,7 +55,8 @@ static void test_multus_keeps_an_entry_that_tells_the_same(void **state)
 	static const char own[] = "[{'interface': 'net1', 'mac': 'm', 'ips': ['a']}]";
 
 	(void)state;
-	assert_merges("[{'name': 'ml/x', 'interface': 'net1', 'mac': 'm', 'ips': ['a']}]", own, NULL);
+	assert_merges("[{'name': 'ml/x', 'interface': 'net1', 'mac': 'm', 'ips': ['a']}]", own,
+		      NULL);
 	assert_merges("[{'name': 'ml/x', 'interface': 'net1', 'mac': 'm', 'ips': ['b']}]", own,
 		      "[{'interface': 'net1', 'mac': 'm', 'ips': ['a'], 'vfplug': true}]");
 }
