@@ -14,5 +14,5 @@ releases: $(addprefix $(BUILD)/releases/,$(known_releases))
 $(BUILD)/releases/%:
 	$(call say,OLD) rm -rf $@.source && git archive --prefix=$(@F).source/ $* | tar -x -C $(@D)
 	@$(MAKE) -C $@.source --no-print-directory BUILD=build CFLAGS=-O0 WERROR= programs >/dev/null
-	@mkdir $@.source/programs && mv $(addprefix $@.source/build/,$(notdir $(PROGRAMS))) $@.source/programs
+	@mkdir $@.source/programs && mv $@.source/build/vfplug* $@.source/programs
 	@mv $@.source/programs $@ && rm -rf $@.source
