@@ -22,14 +22,11 @@ int file_read(const char *path, size_t max_size, struct buffer *buffer)
 	return fd < 0 ? -errno : buffer_read_all(buffer, fd, max_size);
 }
 
-int file_read_value(char *value, size_t size, const char *path_format, ...)
+int file_read_value_at(char *value, size_t size, int directory_fd, const char *path)
 {
-	CLEANUP(fd_close) int fd = -1;
-	char path[PATH_MAX];
+	CLEANUP(fd_close) int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC);
 	ssize_t n;
 
-	FORMAT_PATH(path, path_format);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return -errno;
 	n = read(fd, value, size - 1);
@@ -39,6 +36,14 @@ int file_read_value(char *value, size_t size, const char *path_format, ...)
 		n--;
 	value[n] = '\0';
 	return 0;
+}
+
+int file_read_value(char *value, size_t size, const char *path_format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, path_format);
+	return file_read_value_at(value, size, AT_FDCWD, path);
 }
 
 static int write_all(int fd, const char *text)

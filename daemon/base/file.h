@@ -15,6 +15,7 @@ int file_read(const char *path, size_t max_size, struct buffer *buffer);
 
 /* Reads a sysfs or procfs value, without its newline. */
 int file_read_value(char *value, size_t size, const char *path_format, ...) PRINTF(3, 4);
+int file_read_value_at(char *value, size_t size, int directory_fd, const char *path);
 int file_write_value(const char *value, const char *path_format, ...) PRINTF(2, 3);
 /* The last component of a symbolic link's target. */
 int file_link_name(char *name, size_t size, const char *path_format, ...) PRINTF(3, 4);

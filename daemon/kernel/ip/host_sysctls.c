@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "kernel/ip/host_sysctls.h"
 
+#include <fcntl.h>
 #include <linux/rtnetlink.h>
 
 #include "base/error.h"
@@ -28,6 +29,12 @@ struct host_sysctls {
 
 struct sysctl_text {
 	char text[80];
+};
+
+/* Stays open for the next key, since walking a path in /proc/sys costs more than reading a file. */
+struct directory {
+	const char *name;
+	int fd;
 };
 
 static struct host_sysctls *sysctls_new(size_t count)
@@ -65,13 +72,31 @@ static int take_conf(struct nlmsghdr *message, void *userdata)
 	return 0;
 }
 
-static int read_file(const struct link *link, const struct host_sysctl_key *key, uint32_t *ret,
-		     struct error *error)
+static void directory_close(struct directory *directory)
+{
+	fd_close(&directory->fd);
+}
+
+static int directory_enter(struct directory *directory, const struct link *link, const char *name)
+{
+	struct sysctl_text path;
+
+	if (directory->fd >= 0 && text_equal(directory->name, name))
+		return 0;
+	directory_close(directory);
+	TEXT_FORMAT(path.text, SYSCTL_PATH, name, link->name, "");
+	*directory = (struct directory){ name, open(path.text, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+	return directory->fd < 0 ? -errno : 0;
+}
+
+static int read_file(struct directory *directory, const struct link *link,
+		     const struct host_sysctl_key *key, uint32_t *ret, struct error *error)
 {
 	char text[16];
-	const int r = file_read_value(text, sizeof(text), SYSCTL_PATH, key->directory, link->name,
-				      key->name);
+	int r = directory_enter(directory, link, key->directory);
 
+	if (r == 0)
+		r = file_read_value_at(text, sizeof(text), directory->fd, key->name);
 	if (r < 0 && r != -ENOENT)
 		return error_errno(error, r, "cannot read the sysctl %s/%s/%s", key->directory,
 				   link->name, key->name);
@@ -84,6 +109,7 @@ int host_sysctls_read(struct netlink *host, const struct link *link, struct host
 {
 	CLEANUP(host_sysctls_free)
 	struct host_sysctls *sysctls = sysctls_new(host_sysctl_key_count);
+	CLEANUP(directory_close) struct directory directory = { .fd = -1 };
 	int r;
 
 	if (!sysctls)
@@ -95,7 +121,7 @@ int host_sysctls_read(struct netlink *host, const struct link *link, struct host
 		const struct host_sysctl_key *key = &host_sysctl_keys[i];
 
 		if (!key->family)
-			r = read_file(link, key, &sysctls->values[i], error);
+			r = read_file(&directory, link, key, &sysctls->values[i], error);
 		else if (sysctls->values[i] == IN6_ADDR_GEN_MODE_STABLE_PRIVACY &&
 			 is_ipv6_key(key, "addr_gen_mode"))
 			file_read_value(sysctls->stable_secret, SECRET_SIZE, SYSCTL_PATH,
@@ -175,7 +201,7 @@ int host_sysctls_restore(struct netlink *host, const struct link *link,
 	CLEANUP(host_sysctls_free) struct host_sysctls *now = NULL;
 	int first = host_sysctls_read(host, link, &now, error);
 
-	if (first < 0)
+	if (first != 0)
 		return first;
 	/* addr_gen_mode cannot name a secret that is not there. */
 	if (lacks_secret(now, sysctls))
