@@ -3,6 +3,8 @@
 is no failure.
 
 parts:
+  start     what 1 and 8 links add to a pod's start on containerd
+  burst     60 pods that start at once there
   latency   attach, release, RunPodSandbox and the hook, on veth
   busy      attach and release on a host with 10,000 addresses and 200,000 routes
   ipam      attach and release beside 100 hanging calls of an IPAM plugin
@@ -25,11 +27,15 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Callable
 
-from bench import addresses, busy, chart, churn, cluster, crowd, ipam, latency, packet, rdma
+from bench import (addresses, busy, chart, churn, cluster, crowd, ipam, latency, packet, rdma,
+                   start)
 from bench.result import Result, table
 from harness.daemon import ROOT
 
 PARTS: dict[str, Callable[[Path, argparse.Namespace], list[Result]]] = {
+    "start": lambda build, options: start.one_by_one(build, options.rounds),
+    "burst": lambda build, options: start.at_once(build, max(1, options.rounds // 10),
+                                                  options.pods),
     "latency": lambda build, options: latency.on_veth(build, options.rounds),
     "busy": lambda build, options: busy.measure(build, options.rounds, options.routes),
     "ipam": lambda build, options: ipam.measure(build, options.rounds),
@@ -74,6 +80,8 @@ def run_part(name: str, options: argparse.Namespace) -> list[Result]:
         crowd.exporter_program(ROOT / options.build)
     if name == "cluster":
         subprocess.run(["tests/kubernetes/programs-path"], stdout=subprocess.DEVNULL, check=True)
+    if name in ("start", "burst"):
+        subprocess.run(["tests/runtimes/containerd-path"], stdout=subprocess.DEVNULL, check=True)
     print(f"Measuring: {name}", file=sys.stderr)
     place = PLACES.get(name, ["tests/system/sandbox"])
     done = subprocess.run([*place, "tests/bench/run", "--inside", name,

@@ -28,8 +28,10 @@ def draw(results: list[Result]) -> str:
              upright(LEFT + scale, TOP - 4, ROW * len(bars) + 4, 'stroke="#bbb"')]
     for row, (result, target) in enumerate(bars):
         y = TOP + row * ROW
+        # What is added to a pod's start can come out below zero.
+        width = max(result.value, 0) * scale
         parts += [text(LEFT - 8, y + 13, f"{result.name} / {result.beside}", "end"),
-                  f'<rect x="{LEFT}" y="{y + 2}" width="{result.value * scale:.1f}" height="14" '
+                  f'<rect x="{LEFT}" y="{y + 2}" width="{width:.1f}" height="14" '
                   f'fill="{MET if result.is_met else MISSED}"/>',
                   upright(LEFT + target * scale, y, 18, 'stroke="black" stroke-width="2"'),
                   text(LEFT + max(result.value, target) * scale + 6, y + 13, f"{result.value:.2f}")]

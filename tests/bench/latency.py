@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
-"""One container at a time, taking turns with the floor and with the host-device plugin."""
+"""One container at a time, taking turns with a bare move and with the host-device plugin."""
 import time
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Optional
+from typing import Callable, NamedTuple, Optional
 
 from bench import floor, rig
 from bench.result import Result
@@ -19,39 +20,50 @@ MATCHING = {"net": "fast"}
 HOST_DEVICE = "/usr/lib/cni/host-device"
 
 
-def through_hook(daemon: Daemon) -> tuple[float, float]:
+class Sample(NamedTuple):
+    """In milliseconds. The CPU time is the daemon's, or that of whoever makes a bare move."""
+
+    taken: float
+    cpu: float = 0
+
+
+def through_hook(daemon: Daemon) -> tuple[Sample, Sample]:
     """The container lives on at its poststop, so that the release starts no sooner than that."""
+    def call(stage: str) -> Sample:
+        rig.wait_quiet(daemon)
+        before = rig.cpu_seconds(daemon)
+        return Sample(container.hook(stage), (rig.cpu_seconds(daemon) - before) * 1000)
     with rig.namespaces(["pod"]), closing(rig.Container(daemon, "pod", MATCHING)) as container:
-        rig.wait_quiet(daemon)
-        attach = container.hook("createRuntime")
+        attach = call("createRuntime")
         assert addresses(links("pod")["net1"]) == [ADDRESS]
-        rig.wait_quiet(daemon)
-        release = container.hook("poststop")
+        release = call("poststop")
         assert not links("pod")
     return attach, release
 
 
 def through_floor(daemon: Daemon, name: str, home: Optional[str],
-                  program: Optional[str] = None) -> tuple[float, float]:
+                  program: Optional[str] = None) -> tuple[Sample, Sample]:
     """With a program before each move, it is the least that any hook could take."""
-    def begin() -> float:
+    def call(move: Callable[[], float]) -> Sample:
         rig.wait_quiet(daemon)
-        return rig.timed([program], {}) if program else 0
+        taken = rig.timed([program], {}) if program else 0
+        before = time.thread_time()
+        return Sample(taken + move(), (time.thread_time() - before) * 1000)
     with rig.namespaces(["pod"]):
-        there = begin() + floor.move(name, home, "pod", "net1", up=True)
+        there = call(lambda: floor.move(name, home, "pod", "net1", up=True))
         assert "net1" in links("pod")
-        return there, begin() + floor.move("net1", "pod", home, name, up=False)
+        return there, call(lambda: floor.move("net1", "pod", home, name, up=False))
 
 
-def through_plugin(daemon: Daemon, name: str, home: Optional[str] = None) -> tuple[float, float]:
-    def call(command: str) -> float:
+def through_plugin(daemon: Daemon, name: str, home: Optional[str] = None) -> tuple[Sample, Sample]:
+    def call(command: str) -> Sample:
         rig.wait_quiet(daemon)
         with inside(home):
-            return rig.timed(
+            return Sample(rig.timed(
                 [HOST_DEVICE],
                 {"cniVersion": "1.0.0", "name": "bench", "type": "host-device", "device": name},
                 {"CNI_COMMAND": command, "CNI_CONTAINERID": "bench", "CNI_IFNAME": "net1",
-                 "CNI_NETNS": "/run/netns/pod", "CNI_PATH": "/usr/lib/cni"})
+                 "CNI_NETNS": "/run/netns/pod", "CNI_PATH": "/usr/lib/cni"}))
     with rig.namespaces(["pod"]):
         add = call("ADD")
         assert "net1" in links("pod")
@@ -81,13 +93,33 @@ def unmatched(daemon: Daemon, rounds: int) -> Result:
     return result
 
 
+@dataclass
+class Turns:
+    """For each turn, the sample of the way in and that of the way back."""
+
+    hook: list[tuple[Sample, Sample]] = field(default_factory=list)
+    least: list[tuple[Sample, Sample]] = field(default_factory=list)
+    plugin: list[tuple[Sample, Sample]] = field(default_factory=list)
+
+    def rows(self, device: str, target: float) -> list[Result]:
+        rows = []
+        for way, (what, move, command) in enumerate((("attach", "move", "ADD"),
+                                                     ("release", "move back", "DEL"))):
+            hook, least, plugin = ([turn[way] for turn in turns]
+                                   for turns in (self.hook, self.least, self.plugin))
+            name, ours = f"A hook's {what}{device}", [each.taken for each in hook]
+            rows += [Result(name, "ms", target, f"/bin/true and a bare {move}", ours,
+                            [each.taken for each in least]),
+                     Result(name, "ms", None, f"host-device {command}", ours,
+                            [each.taken for each in plugin]),
+                     Result(f"{name}: the daemon's CPU time", "ms", None, f"a bare {move}'s",
+                            [each.cpu for each in hook], [each.cpu for each in least])]
+        return rows
+
+
 def on_veth(build: Path, rounds: int) -> list[Result]:
-    attach = Result("Attach", "ms", 1.2, "the floor")
-    release = Result("Release", "ms", 1.3, "the floor")
-    plugin = Result("Attach", "ms", 0.75, "host-device ADD", attach.ours)
-    sandbox = Result("RunPodSandbox", "ms", 0.1, "the floor", theirs=attach.theirs)
-    least = [Result(f"/bin/true and a bare {what}", "ms", None, "the floor", theirs=bare.theirs)
-             for what, bare in (("move", attach), ("move back", release))]
+    turns = Turns()
+    sandbox = Result("RunPodSandbox", "ms", 0.1, "the floor")
     # The others' link is where the daemon does not see it move, and so does not get in their way.
     with rig.veths("dev", 1), rig.namespaces(["aside"]) as (aside,), \
             rig.veths("other", 1, aside) as (other,), rig.running(build) as daemon:
@@ -96,38 +128,26 @@ def on_veth(build: Path, rounds: int) -> list[Result]:
                                  sources={"nri": {"socket": str(runtime.path)}}))
         runtime.start()
         for _ in range(rounds):
-            for samples, taken in zip((attach.ours, release.ours, attach.theirs, release.theirs),
-                                      through_hook(daemon) + through_floor(daemon, other, aside)):
-                samples.append(taken)
-            for result, taken in zip(least, through_floor(daemon, other, aside, "/bin/true")):
-                result.ours.append(taken)
-            plugin.theirs.append(through_plugin(daemon, other, aside)[0])
+            turns.hook.append(through_hook(daemon))
+            turns.least.append(through_floor(daemon, other, aside, "/bin/true"))
+            turns.plugin.append(through_plugin(daemon, other, aside))
+            sandbox.theirs.append(through_floor(daemon, other, aside)[0].taken)
             sandbox.ours.append(through_nri(daemon, runtime))
         runtime.stop()
-        return [attach, release, *least, plugin, sandbox, unmatched(daemon, 10 * rounds)]
+        return [*turns.rows("", 1.1), sandbox, unmatched(daemon, 10 * rounds)]
 
 
 def on_vfs(build: Path, rounds: int) -> list[Result]:
-    attach = Result("Attach of a VF", "ms", 0.5, "host-device ADD")
-    release = Result("Release of a VF", "ms", 0.5, "host-device DEL")
-    floors = [Result(result.name, "ms", None, "the floor", result.ours)
-              for result in (attach, release)]
-    least = [Result(f"/bin/true and a bare {what} of a VF", "ms", None, result.beside,
-                    theirs=result.theirs)
-             for what, result in (("move", attach), ("move back", release))]
+    turns = Turns()
     ours, other = lab.ENS1.ensure_vfs(2, fresh=True)
     pool = {"name": "fast", "selectors": {"pciAddresses": [ours.address]}}
     with rig.running(build) as daemon:
         daemon.start({"pools": [pool], "policies": [veth.policy(addresses=[ADDRESS])]})
-
-        def note(taken: tuple[float, float], there: list[float], back: list[float]) -> None:
-            there.append(taken[0])
-            back.append(taken[1])
-            run("udevadm", "settle")
-
         for _ in range(rounds):
-            note(through_hook(daemon), attach.ours, release.ours)
-            note(through_plugin(daemon, other.name), attach.theirs, release.theirs)
-            note(through_floor(daemon, other.name, None), floors[0].theirs, floors[1].theirs)
-            note(through_floor(daemon, other.name, None, "/bin/true"), least[0].ours, least[1].ours)
-    return [attach, release, *least, *floors]
+            turns.hook.append(through_hook(daemon))
+            run("udevadm", "settle")
+            turns.least.append(through_floor(daemon, other.name, None, "/bin/true"))
+            run("udevadm", "settle")
+            turns.plugin.append(through_plugin(daemon, other.name))
+            run("udevadm", "settle")
+    return turns.rows(" of a VF", 1.25)

@@ -36,13 +36,22 @@ pinned_images = {{ sandbox = "{image}" }}
 disable_apparmor = true
 restrict_oom_score_adj = true
 cdi_spec_dirs = ["{home}/cdi"]
-cni = {{ bin_dirs = ["/usr/lib/cni", "{home}/bin"], conf_dir = "{home}/cni" }}
+[plugins."io.containerd.cri.v1.runtime".cni]
+bin_dirs = ["/usr/lib/cni", "{home}/bin"]
+conf_dir = "{home}/cni"
+setup_serially = true
 [plugins."io.containerd.image-verifier.v1.bindir"]
 bin_dir = "{home}/none"
 [plugins."io.containerd.nri.v1.nri"]
 plugin_path = "{home}/none"
 plugin_config_path = "{home}/none"
 plugin_request_timeout = "{timeout}"
+"""
+HANDLER = """\
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.{name}]
+runtime_type = "io.containerd.runc.v2"
+cni_conf_dir = "{folder}"
+cni_max_conf_num = {count}
 """
 
 
@@ -64,6 +73,8 @@ class Containerd:
         self.environment = {**os.environ, "PATH": f"{self.bin}:{os.environ['PATH']}"}
         self.process: Optional[subprocess.Popen[bytes]] = None
         self.attempts = itertools.count()
+        self.handlers = ""
+        self.shows_log = True
         # The CNI library keeps its results here, whatever the config says.
         Path("/var/lib/cni").mkdir(exist_ok=True)
         run("mount", "-t", "tmpfs", "tmpfs", "/var/lib/cni")
@@ -77,12 +88,22 @@ class Containerd:
         self.archive = write_archive(self.home / "image/layer.tar", IMAGE,
                                      {"Env": ["PATH=/bin"], "Cmd": ["sleep", "600"]})
 
+    def add_handler(self, name: str, plugins: list[Json]) -> None:
+        """Before the start. Its pods get eth1, eth2 and so on from these plugins, in turn."""
+        folder = self.home / f"cni-{name}"
+        shutil.copytree(self.home / "cni", folder)
+        for index, plugin in enumerate(plugins):
+            (folder / f"20-{index:03}.conflist").write_text(json.dumps(
+                {"cniVersion": "1.0.0", "name": f"{name}-{index}", "plugins": [plugin]}))
+        self.handlers += HANDLER.format(name=name, folder=folder, count=1 + len(plugins))
+
     def launch(self, cri: bool = True, nri_timeout: str = "60s") -> None:
         """By default a loaded machine does not get the plugin dropped."""
         disabled = ["io.containerd.internal.v1.opt"]
         (self.home / "config.toml").write_text(CONFIG.format(
             home=self.home, image=IMAGE, timeout=nri_timeout,
-            disabled=json.dumps(disabled + ([] if cri else ["io.containerd.grpc.v1.cri"]))))
+            disabled=json.dumps(disabled + ([] if cri else ["io.containerd.grpc.v1.cri"])))
+            + self.handlers)
         with (self.home / "log").open("ab") as log:
             self.process = subprocess.Popen(
                 [self.bin / "containerd", "--config", self.home / "config.toml"],
@@ -130,14 +151,14 @@ class Containerd:
 
     def run_pod(self, name: str, labels: dict[str, str],
                 annotations: Optional[dict[str, str]] = None,
-                host_network: bool = False, uid: str = "") -> Sandbox:
+                host_network: bool = False, uid: str = "", handler: str = "") -> Sandbox:
         # Control groups are shared with every other sandbox on the machine.
         linux = field(1, f"/{self.home.name}") + field(
             2, field(1, field(1, NODE_NAMESPACE if host_network else 0) + OWN_PROCESSES))
         config = (field(1, field(1, name) + field(2, uid or f"uid-{name}") + field(3, "ml"))
                   + pairs(6, labels) + pairs(7, annotations or {}) + field(8, linux))
-        return Sandbox(name, self.call("RuntimeService/RunPodSandbox", field(1, config)).text(1),
-                       config)
+        request = field(1, config) + field(2, handler)
+        return Sandbox(name, self.call("RuntimeService/RunPodSandbox", request).text(1), config)
 
     def create_container(self, pod: Sandbox, *cdi_devices: str) -> str:
         config = (field(1, field(1, "main") + field(2, next(self.attempts)))
@@ -188,7 +209,8 @@ class Containerd:
             self.remove_everything()
         finally:
             self.stop()
-            print(self.log()[-6000:])
+            if self.shows_log:
+                print(self.log()[-6000:])
             run("umount", "/var/lib/cni")
             for group in (*Path("/sys/fs/cgroup").glob(f"*/{self.home.name}"),
                           Path("/sys/fs/cgroup", self.home.name)):

@@ -16,11 +16,21 @@ def test_a_small_run_gives_its_rows_and_a_bar_for_each_target(isolated: None,
                   "scale", "churn", timeout=300).stdout
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in printed.splitlines()[2:]]
 
-    assert {"Attach", "Release", "Busy host: attach, link up", "Counting one packet",
-            "Attach at 10", "Idle with 4 namespaces and pod churn"} <= {row[0] for row in rows}
+    assert {"A hook's attach", "A hook's release", "Busy host: attach, link up",
+            "Counting one packet", "Attach at 10",
+            "Idle with 4 namespaces and pod churn"} <= {row[0] for row in rows}
     assert all(float(row[4]) > 0 for row in rows if row[2])
     bars = ElementTree.parse(chart).findall("{*}rect")[1:]
     assert len(bars) == sum(1 for row in rows if row[2] and row[5])
+
+
+def test_pods_get_their_links_in_each_way_that_is_compared(isolated: None) -> None:
+    """The benchmark itself looks into each pod."""
+    printed = run(ROOT / "tests/bench/run", "--build", BUILD, "--rounds=1", "start",
+                  timeout=300).stdout
+
+    for what in "1 link", "8 links", "8 bare moves":
+        assert f"Added to a pod's start by {what} " in printed
 
 
 def test_a_miss_is_shown_and_p99_is_of_the_samples() -> None:
