@@ -3,7 +3,7 @@
 
 /* What the daemon, vfplugctl and the hook agree on. docs/control.md has the messages. */
 
-#define VFPLUG_VERSION "0.1.0"
+#define VFPLUG_VERSION "0.2.0"
 
 #define VFPLUG_CONFIG_FILE "/etc/vfplug/vfplug.yaml"
 #define VFPLUG_RUNTIME_DIR "/run/vfplug"

@@ -3,8 +3,11 @@
 
 VERSION := $(shell sed -n 's/^.define VFPLUG_VERSION "\(.*\)"/\1/p' include/vfplug.h)
 RELEASE_NAME := vfplug-$(VERSION)
-RELEASE_FILES := CONTRIBUTING.md LICENSE LICENSES Makefile README.md bpf daemon docs hooks include mk packaging
+RELEASE_FILES := CHANGELOG.md CONTRIBUTING.md LICENSE LICENSES Makefile README.md bpf daemon docs \
+	hooks include mk packaging
 TARBALL := $(BUILD)/$(RELEASE_NAME).tar.gz
+# Without DEBEMAIL the maintainer is the user at this machine, who need not take mail.
+LOCAL_ADDRESS_TAGS := --suppress-tags bogus-mail-host,bogus-mail-host-in-debian-changelog,root-in-contact
 
 .PHONY: deb rpm tarball test-packages
 
@@ -20,10 +23,11 @@ tarball:
 deb: tarball
 	$(call need,build-essential debhelper lintian)
 	@rm -rf $(BUILD)/deb $(BUILD)/vfplug_*.deb && mkdir $(BUILD)/deb && tar -xf $(TARBALL) -C $(BUILD)/deb
-	@cd $(BUILD)/deb/$(RELEASE_NAME) && cp -r packaging/debian . && \
+	@cd $(BUILD)/deb/$(RELEASE_NAME) && packaging/debian/prepare $(VERSION) && \
 		env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage --build=binary --no-sign >../log 2>&1 || \
 		{ tail -n 40 ../log; exit 1; }
-	@lintian --allow-root --fail-on error,warning $(BUILD)/deb/*.changes
+	@lintian --allow-root --fail-on error,warning $(if $(DEBEMAIL),,$(LOCAL_ADDRESS_TAGS)) \
+		$(BUILD)/deb/*.changes
 	@cp $(BUILD)/deb/vfplug_*.deb $(BUILD) && ls $(BUILD)/vfplug_*.deb
 
 # On Debian, rpm knows nothing of the packages that are installed.

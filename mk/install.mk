@@ -73,8 +73,8 @@ man: $(MAN_PAGES)
 
 all: $(if $(call have,$(SCDOC)),man)
 
-$(BUILD)/man/%: docs/man/%.scd
-	$(call say,MAN) $(SCDOC) < $< > $@
+$(BUILD)/man/%: docs/man/%.scd include/vfplug.h
+	$(call say,MAN) sed '1s/$$/ "vfplug $(VERSION)"/' $< | $(SCDOC) > $@
 
 # A machine that lacks the build's tools installs what another machine built.
 install: $(if $(and $(call have,$(CC)),$(call have,$(PKG_CONFIG))),all)

@@ -3,5 +3,5 @@ apiVersion: v2
 name: vfplug
 description: SR-IOV and RDMA devices for pods, by label
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 
 # Build it from packaging/kubernetes/Containerfile.
-image: localhost/vfplug
+image: localhost/vfplug:0.2.0
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 

@@ -30,7 +30,7 @@ spec:
       terminationGracePeriodSeconds: 30
       containers:
         - name: vfplugd
-          image: localhost/vfplug
+          image: localhost/vfplug:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - --watch-config

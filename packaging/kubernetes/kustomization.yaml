@@ -13,8 +13,7 @@ resources:
 #  - k0s
 #  - whereabouts
 #  - spiderpool
-#images:
-#  - {name: localhost/vfplug, newName: registry.example.com/vfplug, newTag: "1"}
+# For an image in a registry: kustomize edit set image localhost/vfplug=NAME:TAG
 configMapGenerator:
   - name: vfplug
     files:

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 Name:           vfplug
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        SR-IOV and RDMA devices for pods and containers, by label
 License:        Apache-2.0 AND (GPL-2.0-only OR BSD-2-Clause)
@@ -60,7 +60,7 @@ fi
 
 %files
 %license LICENSE LICENSES/*
-%doc README.md docs
+%doc CHANGELOG.md README.md docs
 %{_bindir}/vfplug*
 %{_prefix}/libexec/cni/vfplug
 %{_prefix}/lib/systemd/system/vfplug*

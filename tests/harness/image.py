@@ -12,7 +12,7 @@ from harness.net import Json
 from harness.shell import run
 
 PACKAGING = ROOT / "packaging/kubernetes"
-NAME = "localhost/vfplug:latest"
+NAME = re.findall(r"image: (\S+)", (PACKAGING / "daemonset.yaml").read_text())[0]
 OWN = {
     "usr/local/bin/vfplugd": ROOT / "build/vfplugd",
     "usr/local/bin/vfplugctl": ROOT / "build/vfplugctl",

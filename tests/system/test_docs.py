@@ -7,7 +7,8 @@ import pytest
 
 from harness.daemon import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md",
+         *sorted(ROOT.glob("docs/*.md"))]
 
 
 def prose(page: Path) -> str:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the packages' scripts decide, with stand-ins for the programs that they call."""
 import fcntl
+import os
 import re
 import shutil
 from pathlib import Path
@@ -77,7 +78,25 @@ def test_purge_spares_the_files_of_another_daemon(tmp_path: Path) -> None:
     assert not any(folder.exists() for folder in folders)
 
 
-def test_both_packages_have_the_programs_version() -> None:
+@pytest.mark.parametrize("variables, maintainer", [
+    ([], f"root <root@{os.uname().nodename}>"),
+    (["DEBFULLNAME=a/b & $c", "DEBEMAIL=d@localhost", "EMAIL=e"], "a/b & $c <d@localhost>"),
+    (["DEBEMAIL=a <d@localhost>"], "a <d@localhost>")])
+def test_whoever_builds_the_debian_package_maintains_it(
+        isolated: None, tmp_path: Path, variables: list[str], maintainer: str) -> None:
+    (tmp_path / "packaging").symlink_to(PACKAGING)
+    run("env", "-i", "-C", tmp_path, "PATH=/usr/bin:/bin", "SOURCE_DATE_EPOCH=86400", "TZ=UTC",
+        *variables, "packaging/debian/prepare", "1.2.3")
+    changelog = (tmp_path / "debian/changelog").read_text()
+    assert changelog.startswith("vfplug (1.2.3) ")
+    assert changelog.endswith(f"\n -- {maintainer}  Fri, 02 Jan 1970 00:00:00 +0000\n")
+    assert (tmp_path / "debian/control").read_text().startswith(
+        f"Source: vfplug\nMaintainer: {maintainer}\nSection: ")
+
+
+def test_the_packaging_and_the_changelog_have_the_programs_version() -> None:
     version, = re.findall(r'VFPLUG_VERSION "(.*)"', (ROOT / "include/vfplug.h").read_text())
     assert re.findall(r"^Version: +(.*)", SPEC, re.M) == [version]
-    assert (PACKAGING / "debian/changelog").read_text().startswith(f"vfplug ({version})")
+    assert re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[0] == version
+    for name in "helm/values.yaml", "kubernetes/daemonset.yaml":
+        assert f"image: localhost/vfplug:{version}\n" in (PACKAGING / name).read_text()
