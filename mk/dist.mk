@@ -13,6 +13,7 @@ LOCAL_ADDRESS_TAGS := --suppress-tags bogus-mail-host,bogus-mail-host-in-debian-
 
 test-packages: deb rpm
 	$(call need,$(DEMO_PACKAGES) git)
+	@$(MAKE) --no-print-directory release-debs
 	tests/packages/from-a-clone
 	tests/lab/run python3 -B -m pytest tests/packages
 
