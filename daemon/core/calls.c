@@ -77,6 +77,17 @@ static bool has_lease(const struct workload *workload, const char *key)
 	return false;
 }
 
+void calls_forget_released(struct workload *workload)
+{
+	struct strv *keys = &workload->request.calls;
+
+	for (size_t i = keys->count; i-- > 0;)
+		if (!has_lease(workload, keys->items[i])) {
+			strv_remove(keys, keys->items[i]);
+			workload->file_stale = true;
+		}
+}
+
 static void answer(struct workload *workload, struct call *call, int result, const char *message)
 {
 	waiters_resolve(workload->core, call, WAIT_ATTACHED, result, message);

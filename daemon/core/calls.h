@@ -36,5 +36,7 @@ void calls_interrupt(struct workload *workload);
 /* Its source says that it is gone, which comes before the calls that take interfaces back. Returns
  * true if it now waits for those, or for its namespace to end, and gives up all else. */
 bool calls_outlast_report(struct workload *workload);
+/* On recovery: the file may list a call that was taken back while the disk was full. */
+void calls_forget_released(struct workload *workload);
 /* Before the workload is freed. */
 void calls_clear(struct workload *workload);

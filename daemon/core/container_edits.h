@@ -18,6 +18,9 @@ int container_variables(const struct workload *workload, struct labels *environm
 
 /* network_status.c. Writes the file, if the workload's containers can see it. */
 int network_status_write(const struct workload *workload, struct error *error);
+/* The same, where a failure stops nothing. Each pass then tries again, up to the first failure. */
+void network_status_update(struct workload *workload);
+void network_status_advance(struct core *core);
 /* Gives the path to mount, after writing the file if need be, or leaves NULL. */
 int network_status_directory(const struct workload *workload, char **ret, struct error *error);
 void network_status_remove(const struct workload *workload);

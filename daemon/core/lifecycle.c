@@ -14,6 +14,7 @@
 #include "core/attachment_job.h"
 #include "core/calls.h"
 #include "core/carrier.h"
+#include "core/container_edits.h"
 #include "core/cordon.h"
 #include "core/drift.h"
 #include "core/inventory.h"
@@ -101,6 +102,7 @@ static void reconcile_devices(void *userdata)
 	}
 	link_changes_advance(core);
 	health_advance(core);
+	network_status_advance(core);
 	cordon_advance(core);
 	inventory_prune(core);
 	ipam_gc_advance(core);

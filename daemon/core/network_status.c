@@ -152,6 +152,24 @@ int network_status_write(const struct workload *workload, struct error *error)
 	return rdma_libraries_write(workload, directory, error);
 }
 
+void network_status_update(struct workload *workload)
+{
+	workload->status_unwritten = network_status_write(workload, NULL) < 0;
+}
+
+void network_status_advance(struct core *core)
+{
+	for (size_t i = 0; i < core->workload_count; i++) {
+		struct workload *workload = core->workloads[i];
+
+		if (!workload->status_unwritten || workload_is_ending(workload))
+			continue;
+		network_status_update(workload);
+		if (workload->status_unwritten)
+			return;
+	}
+}
+
 int network_status_directory(const struct workload *workload, char **ret, struct error *error)
 {
 	const uint64_t key = key_of(workload);

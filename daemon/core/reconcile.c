@@ -406,7 +406,7 @@ static bool finish_release(struct workload *workload)
 		return false;
 	}
 	/* Its containers still see the file, which now lists nothing. */
-	network_status_write(workload, NULL);
+	network_status_update(workload);
 	become_idle(workload, WORKLOAD_ON_RELEASED);
 	return true;
 }
@@ -416,7 +416,7 @@ bool reconcile_workload(struct workload *workload)
 	const bool more = calls_advance(workload) || live_advance(workload);
 
 	if (workload->status_stale)
-		network_status_write(workload, NULL);
+		network_status_update(workload);
 	workload->status_stale = false;
 	release_extra(workload);
 	if (more)

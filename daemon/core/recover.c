@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/attachment_list.h"
+#include "core/calls.h"
 #include "core/container_edits.h"
 #include "core/inventory.h"
 #include "core/liveness.h"
@@ -197,6 +198,13 @@ static void keep_calls(struct workload *workload)
 		workload->owner.interface_count = 0;
 }
 
+/* A damaged lease may be any call's. */
+static void forget_released_calls(struct workload *workload)
+{
+	if (damaged_leases_in(workload->core, workload->owner.netns_cookie) == 0)
+		calls_forget_released(workload);
+}
+
 static int resume(struct workload *workload)
 {
 	if (workload->request.detached) {
@@ -204,6 +212,7 @@ static int resume(struct workload *workload)
 		return 0;
 	}
 	if (workload->attachment_count == 0) {
+		forget_released_calls(workload);
 		strv_clear(&workload->request.policies);
 		workload->awaits_report = true;
 		workload_step(workload, WORKLOAD_ON_RELEASED);
@@ -215,10 +224,11 @@ static int resume(struct workload *workload)
 	if (workload->file_stale && request_from_leases(workload) < 0)
 		return -ENOMEM;
 	workload->edits_sent = workload->unchecked = true;
+	forget_released_calls(workload);
 	if (workload->request.calls.count > 0 || request_count_own(workload) == 0)
 		keep_calls(workload);
 	if (request_count_missing(workload) == 0) {
-		network_status_write(workload, NULL);
+		network_status_update(workload);
 	} else if (request_count_missing(workload) >
 		   damaged_leases_in(workload->core, workload->owner.netns_cookie)) {
 		log_about(LOG_WARNING, owner_title(&workload->owner).text, NULL,

@@ -34,6 +34,7 @@ struct workload {
 	bool unchecked; /* it was recovered, and a first check of its interfaces is yet to end */
 	bool edits_sent; /* a container has been told its devices */
 	bool status_stale; /* its network-status.json */
+	bool status_unwritten; /* its last update failed */
 	bool file_stale; /* core/health.h */
 	char *unreleased; /* a device that its release could not restore */
 

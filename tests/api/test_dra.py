@@ -12,11 +12,12 @@ from harness import apiserver, veth
 from harness.api_node import NAME
 from harness.apiserver import NODES, SLICES
 from harness.containerd import NRI_SOCKET, Containerd
+from harness.disk import NO_SPACE, full, small
 from harness.dra import CDI_DEVICE, CLAIMS, PODS, Dra, request, results
 from harness.net import ip, links
 from harness.nri_node import interfaces
 from harness.nri_wire import Refused, field
-from harness.shell import run, wait_for
+from harness.shell import wait_for
 
 
 @pytest.fixture
@@ -220,14 +221,9 @@ def test_claims_survive_a_kill_at_each_step_a_full_disk_and_a_reboot(dra):
         dra.resume()
 
     folder = dra.daemon.runtime_dir / "claims"
-    folder.mkdir()
-    run("mount", "-t", "tmpfs", "-o", "size=4k", "tmpfs", folder)
-    try:
-        (folder / "filler").write_bytes(bytes(4096))
-        assert "No space left" in dra.kubelet.prepare(claim)
-        assert dra.stored() == ["filler"] and dra.daemon.status()["dra"]["claims"] == []
-    finally:
-        run("umount", folder)
+    with small(folder), full(folder):
+        assert NO_SPACE in dra.kubelet.prepare(claim)
+        assert dra.stored() == ["ballast"] and dra.daemon.status()["dra"]["claims"] == []
     for step in "read", "store", "answer":
         kill_at(f"prepare/{step}", dra.kubelet.prepare)
     assert dra.daemon.status()["dra"]["claims"] == [

@@ -8,6 +8,7 @@ import pytest
 
 from harness import series, veth
 from harness.daemon import ROOT, sample
+from harness.disk import full, small
 from harness.net import addresses, ip, ip_json, links
 from harness.shell import run, wait_for
 
@@ -214,14 +215,9 @@ def test_the_files_of_an_earlier_boot_hold_blocks_and_no_address(daemon, pod):
 def test_a_full_state_disk_refuses_no_attach(daemon, pod):
     daemon.start(config(**ONE))
     folder = daemon.state_dir / "addresses"
-    folder.mkdir()
-    run("mount", "-t", "tmpfs", "-o", "size=4k", "tmpfs", folder)
-    try:
-        (folder / "filler").write_bytes(bytes(4096))
+    with small(folder), full(folder):
         pod("a")
         assert "only its lease has its addresses" in daemon.log()
-    finally:
-        run("umount", folder)
     assert held("a") == ["192.0.2.9"]
 
 

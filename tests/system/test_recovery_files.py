@@ -1,22 +1,18 @@
 # SPDX-License-Identifier: Apache-2.0
 """Full directories, and records that are damaged or from another boot."""
-import errno
 import json
 import os
-import shutil
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Callable, Iterator
 
 import pytest
 
 from harness.bench import VethBench, leased_addresses
 from harness.daemon import Daemon, sample
+from harness.disk import NO_SPACE, full, small
 from harness.net import Namespaces, addresses, ip, links
-from harness.shell import run, wait_for
+from harness.shell import wait_for
 from harness.veth import Wire
 
-NO_SPACE = os.strerror(errno.ENOSPC)
 DAMAGES: dict[str, Callable[[bytes], bytes]] = {
     "garbage": lambda text: bytes(range(256)),
     "truncated": lambda text: text[:len(text) // 2],
@@ -33,26 +29,8 @@ def bench(wire: Wire, namespaces: Namespaces, daemon: Daemon) -> VethBench:
 
 @pytest.fixture
 def small_directories(daemon: Daemon) -> Iterator[None]:
-    for directory in (daemon.runtime_dir, daemon.state_dir):
-        directory.mkdir()
-        run("mount", "-t", "tmpfs", "-o", "size=256k,mode=755", "tmpfs", directory)
-    yield
-    for directory in (daemon.runtime_dir, daemon.state_dir):
-        run("umount", "--lazy", directory)
-
-
-@contextmanager
-def full(directory: Path) -> Iterator[None]:
-    """No space is left, and none comes free when a file is removed."""
-    kept = directory / "ballast"
-    kept.mkdir()
-    for number, path in enumerate(list(directory.glob("**/*"))):
-        if path.is_file():
-            os.link(path, kept / str(number))
-    with pytest.raises(OSError, match=NO_SPACE):
-        (kept / "rest").write_bytes(bytes(1024 * 1024))
-    yield
-    shutil.rmtree(kept)
+    with small(daemon.runtime_dir), small(daemon.state_dir):
+        yield
 
 
 @pytest.mark.usefixtures("small_directories")
