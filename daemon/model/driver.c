@@ -97,9 +97,3 @@ struct setting_text needs_text(unsigned needs)
 		TEXT_COPY(out.text, vf_setting_name((enum vf_setting)__builtin_ctz(first)));
 	return out;
 }
-
-struct setting_text driver_first_lack(const struct driver_traits *traits,
-				      const struct settings *settings)
-{
-	return needs_text(settings_needs(settings) & traits->lacks);
-}

@@ -44,7 +44,3 @@ unsigned vf_setting_needs(enum vf_setting setting, uint32_t value);
 unsigned settings_needs(const struct settings *settings);
 /* The first of the set, or empty text. */
 struct setting_text needs_text(unsigned needs);
-
-/* The first of the settings that the driver is known not to do for a VF, or empty text. */
-struct setting_text driver_first_lack(const struct driver_traits *traits,
-				      const struct settings *settings);
