@@ -13,7 +13,6 @@
 #  podLabels: []                 # such as [app], which adds label_app to the series
 #  sriovExporterNames: false
 #  packetSizes: false
-#  rdmaTracing: true
 #sources:
 #  nri: {socket: /var/run/nri/nri.sock}    # Kubernetes pods; false turns it off
 #  namedNetns: false             # or {names: ["lab-*"]}, for "ip netns add lab-1"
@@ -40,4 +39,4 @@ policies:
 #      - pool: fast
 #        numa: prefer            # or require, or ignore
 #        vlan: 100
-#        ipam: {type: vfplug, ranges: [[{subnet: 192.0.2.0/24}]]}
+#        ipam: {type: host-local, ranges: [[{subnet: 192.0.2.0/24}]]}

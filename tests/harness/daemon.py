@@ -20,6 +20,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("VFPLUG_BUILD", "build/faults")
 # The build that is shipped, with neither.
 RELEASE = BUILD.parent if BUILD.name in ("faults", "checked", "tsan") else BUILD
+# The commits of the earlier releases.
+RELEASES = re.findall(r"^[0-9a-f]{40}$", (ROOT / "tests/releases").read_text(), re.M)
 SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)$", re.M)
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 

@@ -1,15 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
-import re
 from pathlib import Path
 from typing import Iterator
 
 import pytest
 
-from harness.daemon import BUILD, ROOT
+from harness.daemon import BUILD, RELEASES, ROOT
 from harness.shell import run
 from harness.veth import Wire
-
-RELEASES = re.findall(r"^[0-9a-f]{40}$", (ROOT / "tests/releases").read_text(), re.M)
 
 
 @pytest.fixture
