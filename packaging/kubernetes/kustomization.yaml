@@ -13,7 +13,7 @@ resources:
 #  - k0s
 #  - whereabouts
 #  - spiderpool
-# For an image in a registry: kustomize edit set image localhost/vfplug=NAME:TAG
+# For an image in a registry: kustomize edit set image localhost/vfplug=REGISTRY/vfplug
 configMapGenerator:
   - name: vfplug
     files:

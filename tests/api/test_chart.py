@@ -95,3 +95,19 @@ def test_helm_installs_the_guides_config_unchanged(api, tmp_path):
     for name, text in {**files, "00-api.yaml": (MANIFESTS / "api/00-api.yaml").read_text()}.items():
         (tmp_path / "conf.d" / name).write_text(text)
     run(BUILD / "vfplugctl", "check", tmp_path / "vfplug.yaml")
+
+
+def test_the_uninstall_patch_changes_only_the_probes_and_one_variable(api):
+    def container():
+        found = api.get("/apis/apps/v1/namespaces/leaving/daemonsets/vfplug")
+        return found["spec"]["template"]["spec"]["containers"][0]
+
+    helm("install", "vfplug", CHART, "--kubeconfig", api.kubeconfig, "--namespace=leaving",
+         "--create-namespace", "--set=api.enabled=false,cni.enabled=true")
+    before = container()
+    api.kubectl("-n", "leaving", "patch", "daemonset", "vfplug",
+                f"--patch-file={MANIFESTS}/uninstall.yaml")
+    after = container()
+    assert after.pop("env") == [{"name": "VFPLUG_UNINSTALL", "value": "1"}, *before.pop("env")]
+    assert {"exec", "httpGet"} & after.pop("readinessProbe").keys() == {"exec"}
+    assert after == {key: value for key, value in before.items() if not key.endswith("Probe")}

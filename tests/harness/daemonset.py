@@ -1,13 +1,28 @@
 # SPDX-License-Identifier: Apache-2.0
 """The DaemonSet of packaging/kubernetes, through the API."""
 import secrets
+from pathlib import Path
 
+import yaml
+
+from harness.image import PACKAGING
 from harness.kubernetes import PATIENCE_SEC, Api, Pod
 from harness.net import Json
 from harness.shell import wait_for
 
 DAEMON_SETS = "/apis/apps/v1/namespaces/vfplug/daemonsets"
 CONFIG_MAPS = "namespaces/vfplug/configmaps"
+
+
+def manifest(name: str) -> Json:
+    found: Json = yaml.safe_load((PACKAGING / name).read_text())
+    return found
+
+
+def logged(pod: Pod) -> str:
+    """What the first run of the daemon's container has written. For the node itself."""
+    folder = Path(f"/var/log/pods/{pod.namespace}_{pod.name}_{pod.uid}")
+    return "".join(log.read_text() for log in folder.glob("vfplugd/0.log"))
 
 
 def touched() -> Json:
@@ -39,6 +54,24 @@ class DaemonSet:
     def roll(self) -> None:
         """As `kubectl rollout restart` does. Does not wait."""
         self.patch(self.path, {"spec": {"template": touched()}})
+
+    def change(self, change: Json) -> None:
+        """As `kubectl patch` does. Does not wait."""
+        self.api.request("PATCH", self.path, change, kind="strategic-merge-patch+json")
+
+    def remove(self) -> None:
+        """Where no garbage collector runs. The controller would replace a pod until it hears."""
+        self.api.request("DELETE", self.path, tolerated=404)
+        for pod in self.pods():
+            print(logged(pod), *pod.warnings(), sep="\n")
+
+        def is_gone() -> bool:
+            left = self.pods()
+            for pod in left:
+                self.api.request("DELETE", pod.path, tolerated=404)
+            return not left
+        wait_for(is_gone, "the daemon's pod to end", PATIENCE_SEC, interval=0.5)
+        self.api.request("DELETE", f"{CONFIG_MAPS}/vfplug", tolerated=404)
 
     def configure(self, files: Json) -> None:
         """Changes the ConfigMap. A file that is None is removed."""

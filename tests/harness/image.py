@@ -6,6 +6,7 @@ import json
 import re
 import tempfile
 from pathlib import Path
+from typing import Optional
 
 from harness.daemon import ROOT
 from harness.net import Json
@@ -21,13 +22,14 @@ OWN = {
     "usr/local/bin/vfplug-start": PACKAGING / "vfplug-start",
     "etc/vfplug/vfplug.yaml": PACKAGING / "vfplug.yaml"}
 BORROWED = ["/bin/sh", "/usr/lib/cni/host-local",
-            *(f"/usr/bin/{name}" for name in "chmod flock install mv sleep true".split())]
+            *(f"/usr/bin/{name}" for name in "chmod flock install mv rm sleep true".split())]
 
 
-def write_layer(layer: Path) -> None:
+def write_layer(layer: Path, release: Optional[Path] = None) -> None:
     root = layer.with_name("root")
     for name, source in OWN.items():
-        run("install", "-D", source, root / name)
+        old = release / source.name if release else source
+        run("install", "-D", old if old.exists() else source, root / name)
     (root / "var").mkdir()
     (root / "var/run").symlink_to("/run")
     needed = run("ldd", *root.glob("usr/local/bin/*"), *BORROWED, check=False).stdout
@@ -50,11 +52,11 @@ def write_archive(layer: Path, name: str, config: Json) -> Path:
     return folder / "image.tar"
 
 
-def load_image() -> None:
-    """Into containerd, under the name that the manifest has."""
+def load_image(name: str = NAME, release: Optional[Path] = None) -> None:
+    """Into containerd. `release` has earlier programs, which take the place of today's."""
     with tempfile.TemporaryDirectory() as folder:
         layer = Path(folder, "layer.tar")
-        write_layer(layer)
-        run("ctr", "-n", "k8s.io", "images", "import", write_archive(layer, NAME, {
+        write_layer(layer, release)
+        run("ctr", "-n", "k8s.io", "images", "import", write_archive(layer, name, {
             "Env": ["PATH=/usr/local/bin:/usr/bin"],
             "Entrypoint": ["/usr/local/bin/vfplug-start"]}))

@@ -10,12 +10,11 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
-import yaml
 
 from harness.daemon import sample
-from harness.daemonset import CONFIG_MAPS, DAEMON_SETS, DaemonSet
+from harness.daemonset import CONFIG_MAPS, DAEMON_SETS, DaemonSet, logged, manifest
 from harness.datagrams import FRAME, NO_IPV6, Flow, wait_announced
-from harness.image import PACKAGING, load_image
+from harness.image import load_image
 from harness.kubernetes import PATIENCE_SEC, Pods
 from harness.kubernetes_node import POOLS, policy
 from harness.selftest import Outcome
@@ -36,16 +35,6 @@ COMMON = {
         "type": PLUGIN.name, "ranges": [[{"subnet": "192.0.2.0/24"}]]})]}
 
 
-def manifest(name):
-    return yaml.safe_load((PACKAGING / name).read_text())
-
-
-def logged(pod):
-    """What the first run of the daemon's container has written."""
-    folder = Path(f"/var/log/pods/{pod.namespace}_{pod.name}_{pod.uid}")
-    return "".join(log.read_text() for log in folder.glob("vfplugd/0.log"))
-
-
 def daemons():
     return run("pgrep", "--exact", "vfplugd", check=False).stdout.split()
 
@@ -53,22 +42,6 @@ def daemons():
 def scrape():
     with urlopen("http://10.0.2.15:9809/metrics", timeout=60) as response:
         return response.read().decode()
-
-
-def remove(daemonset):
-    """No garbage collector runs here, and the controller would replace a pod until it hears."""
-    api = daemonset.api
-    api.request("DELETE", daemonset.path, tolerated=404)
-    for pod in daemonset.pods():
-        print(logged(pod), *pod.warnings(), sep="\n")
-
-    def is_gone():
-        left = daemonset.pods()
-        for pod in left:
-            api.request("DELETE", pod.path, tolerated=404)
-        return not left
-    wait_for(is_gone, "the daemon's pod to end", PATIENCE_SEC, interval=0.5)
-    api.request("DELETE", f"{CONFIG_MAPS}/vfplug", tolerated=404)
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +52,7 @@ def daemonset(api, node):
             undo.callback(shutil.rmtree, folder, ignore_errors=True)
         undo.callback(node.wait_connected)
         undo.callback(node.service.start)
-        undo.callback(remove, own)
+        undo.callback(own.remove)
         load_image()
         PLUGIN.parent.mkdir(parents=True, exist_ok=True)
         PLUGIN.write_text(GATED)
