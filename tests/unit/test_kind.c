@@ -31,11 +31,11 @@ static void test_each_kind_has_its_steps_in_order(void **state)
 	(void)state;
 	assert_steps(
 		LEASE_LINK,
-		"record mark host-addresses names attributes programs guid vf mac rdma-home move rdma counters sysctls up ipam addresses routes announce verbs commit");
+		"record mark host-addresses names attributes programs guid vf mac rdma-home move rdma counters tuning bond vrf sysctls up interrupts ipam addresses routes announce verbs commit");
 	assert_steps(LEASE_VFIO, "record vfio vf mac ipam commit");
 	assert_steps(
 		LEASE_MACVLAN,
-		"record macvlan counters sysctls up ipam addresses routes announce verbs commit");
+		"record macvlan counters tuning vrf sysctls up ipam addresses routes announce verbs commit");
 	assert_steps(LEASE_RDMA, "record rdma-home ipam verbs commit");
 	assert_steps(LEASE_HCA, "record ipam verbs commit");
 }
