@@ -41,6 +41,9 @@ static inline void rig_configure(const char *ip, const char *name, int host, con
 	      "'neigh replace 10.0.0.%d lladdr %s dev %s' 'neigh replace fd00::%d lladdr %s dev %s' | %s -batch -",
 	      name, name, host, name, host, name, 3 - host, other_mac, name, 3 - host, other_mac,
 	      name, ip);
+	/* The end that was up first sends nothing until a worker has seen its carrier. */
+	if (host == 1)
+		shell("timeout 60 sh -c 'until ip -n far link show peer | grep -q state.UP; do sleep 0.01; done'");
 }
 
 static inline void rig_add_pair(void)
