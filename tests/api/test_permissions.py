@@ -50,7 +50,7 @@ def test_rbac_grants_nothing_but_these(api, attempt):
                   "pods/status": "patch", "events": "create patch",
                   "resourceslices": "create delete list update watch", "resourceclaims": "get",
                   "resourceclaims/status": "patch",
-                  "resourceclaims/driver": "associated-node:patch"}
+                  "resourceclaims/driver": "arbitrary-node:patch"}
     assert granted("kube-node-lease") == everywhere
     assert granted("vfplug") == {**everywhere, "leases": "create delete list update watch"}
 
