@@ -62,9 +62,9 @@ static const struct hook {
 	{ RDMA_PROBE_CONNECTIONS, "vfplug_cm_route", .target = "rdma_resolve_route" },
 };
 
-#define FOR_EACH_HOOK(hook, set)                                                            \
-	for (const struct hook *hook = hooks; (hook) < hooks + ARRAY_SIZE(hooks); (hook)++) \
-		if ((set)&1U << (hook)->probe)
+#define FOR_EACH_HOOK(each, set)                                                              \
+	for (const struct hook *(each) = hooks; (each) < hooks + ARRAY_SIZE(hooks); (each)++) \
+		if ((set)&1U << (each)->probe)
 
 struct loader {
 	char folder[PATH_MAX]; /* empty: nothing is pinned */

@@ -53,7 +53,7 @@ static unsigned nth_cpu(const struct cpus *cpus, unsigned n)
 
 int irqs_spread(const struct labels *irqs, const char *list, struct error *error)
 {
-	struct cpus cpus, online;
+	struct cpus cpus, online = { 0 };
 	size_t moved = 0;
 	int r = cpus_parse(list, &cpus)
 			?: cpus_read(PCI_SYSFS "/devices/system/cpu/online", &online);
