@@ -13,6 +13,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "config/reloader.h"
 #include "core/lifecycle.h"
 #include "counters/bpf_counters.h"
 #include "counters/hw_counters.h"
@@ -41,6 +42,7 @@ struct daemon {
 
 	struct config *config;
 	struct config_watch *config_watch;
+	struct reloader *reloader;
 	struct api *api;
 	struct node_labels *node_labels;
 	bool labels_refused; /* that is the reload error */
@@ -56,6 +58,7 @@ static void daemon_clear(struct daemon *daemon)
 {
 	sources_stop(&daemon->sources);
 	metrics_free(&daemon->metrics);
+	reloader_free(&daemon->reloader);
 	hw_counters_free(&daemon->hw_counters);
 	bpf_counters_free(&daemon->bpf_counters);
 	core_free(&daemon->core);
@@ -98,25 +101,13 @@ static int accept_config(const struct daemon *daemon, struct config *config, str
 	return strv_add_all(&config->metrics_listen, listen) < 0 ? error_no_memory(error) : 0;
 }
 
-static int load_config(const struct daemon *daemon, struct config **ret, struct error *error)
+static int load_config(struct daemon *daemon, struct error *error)
 {
 	const struct daemon_options *options = daemon->options;
 
 	config_watch_accept(daemon->config_watch);
-	return config_load_labelled(options->config_file, options->node_name,
-				    node_labels_get(daemon->node_labels), ret, error)
-		       ?: accept_config(daemon, *ret, error);
-}
-
-/* Gives NULL if the node's labels change nothing. Edits of the files wait for a reload. */
-static int relabel_config(const struct daemon *daemon, struct config **ret, struct error *error)
-{
-	const int r =
-		config_relabel(daemon->config, node_labels_get(daemon->node_labels), ret, error);
-
-	if (r < 0)
-		return error_prefix(error, r, "with the node's labels");
-	return *ret ? accept_config(daemon, *ret, error) : 0;
+	return config_load(options->config_file, options->node_name, &daemon->config, error)
+		       ?: accept_config(daemon, daemon->config, error);
 }
 
 static void rescan(void *userdata)
@@ -126,14 +117,14 @@ static void rescan(void *userdata)
 	sources_rescan(&daemon->sources, daemon->config);
 }
 
-/* All that can fail comes before anything changes. */
+/* All that can fail comes before anything changes. Gives the old one in exchange. */
 static int apply_config(struct daemon *daemon, struct config **fresh, struct error *error)
 {
-	CLEANUP(config_free) struct config *config = TAKE_PTR(*fresh);
+	struct config *config = *fresh;
 	CLEANUP(sources_stop) struct sources started = { 0 };
-	int r = 0;
+	int r = accept_config(daemon, config, error);
 
-	if (!daemon->stopping)
+	if (r == 0 && !daemon->stopping)
 		r = sources_start(&started, &daemon->context, daemon->config, config, false, error);
 	if (r == 0)
 		r = metrics_listen(daemon->metrics, config, error);
@@ -142,17 +133,17 @@ static int apply_config(struct daemon *daemon, struct config **fresh, struct err
 	sources_replace(&daemon->sources, &started, daemon->config, config);
 	api_configure(daemon->api, config);
 	core_set_config(daemon->core, config);
-	config_free(&daemon->config);
-	daemon->config = TAKE_PTR(config);
+	*fresh = daemon->config;
+	daemon->config = config;
 	rescan(daemon);
 	return 0;
 }
 
-static int reload(void *userdata, struct error *error)
+static void on_reloaded(void *userdata, struct reloader_outcome *outcome)
 {
 	struct daemon *daemon = userdata;
-	CLEANUP(config_free) struct config *config = NULL;
-	const int r = load_config(daemon, &config, error) ?: apply_config(daemon, &config, error);
+	struct error *error = outcome->error;
+	const int r = outcome->result ?: apply_config(daemon, &outcome->config, error);
 
 	daemon->labels_refused = false;
 	core_set_reload_error(daemon->core, r < 0 ? error->message : NULL);
@@ -160,30 +151,54 @@ static int reload(void *userdata, struct error *error)
 		log_error("keeping the old configuration: %s", error->message);
 	else
 		log_info("reloaded %s", daemon->options->config_file);
-	return r;
+	outcome->result = r;
+}
+
+/* Edits of the files wait for a reload. */
+static void on_relabelled(void *userdata, struct reloader_outcome *outcome)
+{
+	struct daemon *daemon = userdata;
+	struct error *error = outcome->error;
+	int r = outcome->result;
+
+	if (r < 0)
+		error_prefix(error, r, "with the node's labels");
+	else if (outcome->config && (r = apply_config(daemon, &outcome->config, error)) == 0)
+		log_info("applied the node's labels to the configuration");
+	if (r < 0)
+		log_error("keeping the old configuration: %s", error->message);
+	if (r < 0 || daemon->labels_refused)
+		core_set_reload_error(daemon->core, r < 0 ? error->message : NULL);
+	daemon->labels_refused = r < 0;
 }
 
 static void on_node_labels(void *userdata)
 {
-	struct daemon *daemon = userdata;
-	CLEANUP(config_free) struct config *config = NULL;
-	struct error error;
-	int r = relabel_config(daemon, &config, &error);
-
-	if (r == 0 && config && (r = apply_config(daemon, &config, &error)) == 0)
-		log_info("applied the node's labels to the configuration");
-	if (r < 0)
-		log_error("keeping the old configuration: %s", error.message);
-	if (r < 0 || daemon->labels_refused)
-		core_set_reload_error(daemon->core, r < 0 ? error.message : NULL);
-	daemon->labels_refused = r < 0;
+	reloader_request(((const struct daemon *)userdata)->reloader, RELOADER_RELABEL);
 }
 
 static void on_hangup(void *userdata)
 {
-	struct error error;
+	reloader_request(((const struct daemon *)userdata)->reloader, RELOADER_RELOAD);
+}
 
-	reload(userdata, &error);
+static const struct labels *labels_of_node(void *userdata)
+{
+	return node_labels_get(((const struct daemon *)userdata)->node_labels);
+}
+
+static void on_reloading(void *userdata)
+{
+	config_watch_accept(((const struct daemon *)userdata)->config_watch);
+}
+
+static int start_reloader(struct daemon *daemon, struct error *error)
+{
+	const struct reloader_owner owner = { &daemon->config, labels_of_node, on_reloading,
+					      on_reloaded,     on_relabelled,  daemon };
+	const int r = reloader_new(daemon->loop, &owner, &daemon->reloader);
+
+	return r < 0 ? error_errno(error, r, "cannot set up the event loop") : 0;
 }
 
 static int watch_config(struct daemon *daemon, struct error *error)
@@ -210,12 +225,17 @@ static void on_terminate(void *userdata)
 	watch_arm(daemon->phase_timer, 0);
 }
 
+static bool is_idle(const struct daemon *daemon)
+{
+	return core_is_idle(daemon->core) && reloader_is_idle(daemon->reloader);
+}
+
 static void poll_phase(void *userdata)
 {
 	struct daemon *daemon = userdata;
-	const bool reached = daemon->stopping
-				     ? core_is_idle(daemon->core) && sources_drain(&daemon->sources)
-				     : core_is_settled(daemon->core);
+	const bool reached = daemon->stopping ? is_idle(daemon) && sources_drain(&daemon->sources)
+					      : core_is_settled(daemon->core) &&
+							reloader_is_idle(daemon->reloader);
 
 	if (!reached && clock_now_usec() < daemon->phase_deadline_usec) {
 		watch_arm(daemon->phase_timer, POLL_USEC);
@@ -265,16 +285,20 @@ static int start_api(struct daemon *daemon, struct error *error)
 static int start_node_labels(struct daemon *daemon, struct error *error)
 {
 	CLEANUP(config_free) struct config *config = NULL;
+	const struct labels *labels;
 
 	if (node_labels_new(daemon->loop, daemon->api, daemon->directories.paths.state_dir,
 			    on_node_labels, daemon, &daemon->node_labels) < 0)
 		return error_no_memory(error);
-	daemon->labels_refused = relabel_config(daemon, &config, error) < 0;
-	if (config && !daemon->labels_refused) {
-		config_free(&daemon->config);
-		daemon->config = TAKE_PTR(config);
-	}
-	return 0;
+	labels = node_labels_get(daemon->node_labels);
+	daemon->labels_refused = config_relabel(daemon->config, labels, &config, error) < 0;
+	if (daemon->labels_refused)
+		return 0;
+	if (!config)
+		return config_note_labels(daemon->config, labels) < 0 ? error_no_memory(error) : 0;
+	config_free(&daemon->config);
+	daemon->config = TAKE_PTR(config);
+	return accept_config(daemon, daemon->config, error);
 }
 
 static int start_core(struct daemon *daemon, struct error *error)
@@ -293,8 +317,8 @@ static int start_core(struct daemon *daemon, struct error *error)
 	r = hw_counters_new(daemon->loop, daemon->core, NULL, &daemon->hw_counters, error);
 	if (r < 0)
 		return r;
-	return metrics_new(daemon->loop, daemon->core, daemon->bpf_counters, daemon->hw_counters,
-			   &daemon->metrics, error);
+	return metrics_new(daemon->loop, daemon->core, daemon->reloader, daemon->bpf_counters,
+			   daemon->hw_counters, &daemon->metrics, error);
 }
 
 static int start(struct daemon *daemon, struct error *error)
@@ -305,7 +329,9 @@ static int start(struct daemon *daemon, struct error *error)
 	if (r == 0 && daemon->options->watch_config)
 		r = watch_config(daemon, error);
 	if (r == 0)
-		r = load_config(daemon, &daemon->config, error);
+		r = load_config(daemon, error);
+	if (r == 0)
+		r = start_reloader(daemon, error);
 	if (r == 0)
 		r = directories_claim(&daemon->directories, error);
 	if (r == 0)
@@ -320,7 +346,7 @@ static int start(struct daemon *daemon, struct error *error)
 		.sources = source_types,
 		.runtime_dir = daemon->directories.runtime_dir,
 		.hook_path = daemon->hook_path,
-		.reload = reload,
+		.reloader = daemon->reloader,
 		.rescan = rescan,
 		.userdata = daemon,
 	};
@@ -357,7 +383,7 @@ int daemon_run(const struct daemon_options *options, bool *ret_busy, struct erro
 		r = loop_run(daemon.loop);
 		if (r < 0)
 			error_errno(error, r, "the event loop failed");
-		*ret_busy = !core_is_idle(daemon.core);
+		*ret_busy = !is_idle(&daemon);
 	}
 	if (!*ret_busy)
 		daemon_clear(&daemon);

@@ -176,6 +176,8 @@ static void prepare_process(void)
 	mallopt(M_ARENA_MAX, 1);
 	/* Left to itself, glibc raises this, and then keeps the memory of each large scrape. */
 	mallopt(M_MMAP_THRESHOLD, 128 * 1024);
+	/* Freed small chunks would be merged all at once, a million after a large config. */
+	mallopt(M_MXFAST, 0);
 	/* Each workload takes a few descriptors. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/strv.h"
 #include "config/label_selector.h"
 #include "model/hardware.h"
@@ -237,9 +238,10 @@ int config_load(const char *path, const char *node, struct config **ret, struct 
 int config_load_labelled(const char *path, const char *node, const struct labels *labels,
 			 struct config **ret, struct error *error);
 /* What a config's files, as they were when it was loaded, make for other labels. Gives NULL if that
- * is the same, and then only notes the labels in the config. */
-int config_relabel(struct config *config, const struct labels *labels, struct config **ret,
+ * is the same: config_note_labels() then makes it the config for those. */
+int config_relabel(const struct config *config, const struct labels *labels, struct config **ret,
 		   struct error *error);
+int config_note_labels(struct config *config, const struct labels *labels);
 /* Loads the files of all nodes into one config, to describe a cluster and never to run a daemon.
  * Each file is checked alone, so names may repeat and an interface's pool may be missing. The
  * kubelet source is on if any file turns it on, and those files must agree on resourcePrefix. */
@@ -252,8 +254,20 @@ void config_free(struct config **config);
 
 /* What the files of a config from config_load() hold now. */
 int config_load_again(const struct config *config, struct config **ret, struct error *error);
-/* Whether that is another config, or none. They are read only once after each change. */
+/* Whether that was another config, or none, at the last comparison. */
 bool config_files_changed(const struct config *config);
+/* Whether the files have been touched since then. It opens none. */
+bool config_needs_comparing(const struct config *config);
+
+struct config_comparison {
+	struct buffer description; /* of the files, just before they were read */
+	bool changed;
+};
+
+/* Leaves the result alone if there is no need, or if the files cannot be read at the moment. */
+void config_compare_files(const struct config *config, struct config_comparison *ret);
+/* Takes it, unless it is all zeroes. */
+void config_note_comparison(struct config *config, struct config_comparison *comparison);
 
 /* NULL if there is none. */
 const struct pool *config_pool(const struct config *config, const char *name);

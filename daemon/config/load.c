@@ -23,8 +23,7 @@ struct config_disk {
 	struct kept_file *files;
 	size_t file_count;
 	char *host;
-	struct buffer description; /* of the files, just before they were last read */
-	bool changed;
+	struct config_comparison compared;
 };
 
 struct loader {
@@ -258,7 +257,7 @@ static int finish(struct loader *loader, const char *main_path, struct config **
 	return 0;
 }
 
-static int note_labels(struct config *config, const struct labels *labels)
+int config_note_labels(struct config *config, const struct labels *labels)
 {
 	labels_clear(&config->node_labels);
 	config->node_labels_known = labels;
@@ -275,7 +274,7 @@ static int begin_for_node(struct loader *loader, const char *node, const struct 
 	loader->draft.node_labels = labels;
 	config->disk = calloc(1, sizeof(*config->disk));
 	if (!config->disk || text_replace(&config->disk->host, loader->host) < 0 ||
-	    text_replace(&config->node_name, node) < 0 || note_labels(config, labels) < 0)
+	    text_replace(&config->node_name, node) < 0 || config_note_labels(config, labels) < 0)
 		return error_no_memory(loader->error);
 	return 0;
 }
@@ -293,7 +292,7 @@ int config_load_labelled(const char *path, const char *node, const struct labels
 	r = begin_for_node(&loader, node, labels);
 	if (r < 0)
 		return r;
-	input_describe(path, &loader.draft.config->disk->description);
+	input_describe(path, &loader.draft.config->disk->compared.description);
 	return load_files(&loader, path) ?: finish(&loader, path, ret);
 }
 
@@ -309,7 +308,7 @@ int config_load_again(const struct config *config, struct config **ret, struct e
 				    error);
 }
 
-int config_relabel(struct config *config, const struct labels *labels, struct config **ret,
+int config_relabel(const struct config *config, const struct labels *labels, struct config **ret,
 		   struct error *error)
 {
 	const struct config_disk *disk = config->disk;
@@ -323,37 +322,56 @@ int config_relabel(struct config *config, const struct labels *labels, struct co
 		r = finish(&loader, disk->files[0].path, &other);
 	if (r < 0)
 		return r;
-	if (other && (other->selection_count != config->selection_count ||
-		      memcmp(other->selections, config->selections,
-			     config->selection_count * sizeof(*config->selections)) != 0)) {
-		*ret = TAKE_PTR(other);
-		return 0;
-	}
-	*ret = NULL;
-	return note_labels(config, labels) < 0 ? error_no_memory(error) : 0;
+	if (other && other->selection_count == config->selection_count &&
+	    memcmp(other->selections, config->selections,
+		   config->selection_count * sizeof(*config->selections)) == 0)
+		config_free(&other);
+	*ret = TAKE_PTR(other);
+	return 0;
 }
 
 bool config_files_changed(const struct config *config)
 {
+	return config->disk && config->disk->compared.changed;
+}
+
+/* Returns whether that is news. */
+static bool describe_files(const struct config *config, struct buffer *now)
+{
+	input_describe(config->files.items[0], now);
+	return !now->failed &&
+	       !text_equal(buffer_text(now), buffer_text(&config->disk->compared.description));
+}
+
+bool config_needs_comparing(const struct config *config)
+{
+	CLEANUP(buffer_clear) struct buffer now = { 0 };
+
+	return describe_files(config, &now);
+}
+
+void config_compare_files(const struct config *config, struct config_comparison *ret)
+{
 	CLEANUP(buffer_clear) struct buffer now = { 0 };
 	CLEANUP(config_free) struct config *other = NULL;
-	struct config_disk *disk = config->disk;
 	struct error error;
 	int r;
 
-	if (!disk)
-		return false;
-	input_describe(config->files.items[0], &now);
-	if (now.failed || text_equal(buffer_text(&now), buffer_text(&disk->description)))
-		return disk->changed;
+	if (!describe_files(config, &now))
+		return;
 	r = config_load_again(config, &other, &error);
 	/* These say nothing about the files. */
-	if (r == -ENOMEM || r == -EMFILE || r == -ENFILE)
-		return disk->changed;
-	disk->changed = !other || other->hash != config->hash;
-	buffer_clear(&disk->description);
-	disk->description = TAKE_STRUCT(now);
-	return disk->changed;
+	if (r != -ENOMEM && r != -EMFILE && r != -ENFILE)
+		*ret = (struct config_comparison){ TAKE_STRUCT(now),
+						   !other || other->hash != config->hash };
+}
+
+void config_note_comparison(struct config *config, struct config_comparison *comparison)
+{
+	if (comparison->description.length == 0)
+		return;
+	buffer_clear(&config->disk->compared.description);
+	config->disk->compared = TAKE_STRUCT(*comparison);
 }
 
 int config_load_all_nodes(const char *path, struct config **ret, struct error *error)
@@ -415,7 +433,7 @@ void config_free(struct config **config)
 	if (old->disk) {
 		drop_kept_files(old->disk);
 		free(old->disk->host);
-		buffer_clear(&old->disk->description);
+		buffer_clear(&old->disk->compared.description);
 	}
 	free(old->disk);
 	free(old);

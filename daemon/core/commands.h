@@ -56,5 +56,6 @@ void inspection_free(void *inspection);
 /* Asks for a scan that begins after this call. Returns a subject for WAIT_ATTACHED (scanner.c). */
 const void *core_rescan(struct core *core);
 
-/* What a reload would change, in the shape of docs/control.md (preview.c). */
-int core_preview(const struct core *core, struct json *result, struct error *error);
+/* What a reload to that config would do to devices and workloads, in the shape of docs/control.md
+ * (preview.c). */
+void core_preview(const struct core *core, const struct config *config, struct json *result);

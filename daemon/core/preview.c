@@ -2,7 +2,6 @@
 /* What a reload would do. */
 #include "base/json.h"
 #include "base/text.h"
-#include "config/written.h"
 #include "core/attachment.h"
 #include "core/commands.h"
 #include "core/inventory.h"
@@ -23,24 +22,12 @@ static void add_move(const struct device *device, const struct config *config, s
 	json_add_text(move, "workload", device->attachment ? device->attachment->title : NULL);
 }
 
-int core_preview(const struct core *core, struct json *result, struct error *error)
+void core_preview(const struct core *core, const struct config *config, struct json *result)
 {
-	CLEANUP(config_free) struct config *config = NULL;
-	const int r = config_load_again(core->config, &config, error);
-	struct json *moves;
+	struct json *moves = json_add_array(result, "devices");
 
-	if (r < 0)
-		return r;
-	if (core_list_num_vfs_waits(core, config, &config->warnings) < 0)
-		return error_no_memory(error);
-	json_add_strv(result, "warnings", &config->warnings);
-	if (written_compare(core->config->written, config->written,
-			    json_add_array(result, "changes")) < 0)
-		return error_no_memory(error);
-	moves = json_add_array(result, "devices");
 	for (size_t i = 0; i < core->device_count; i++)
 		if (!core->devices[i]->share_of[0])
 			add_move(core->devices[i], config, moves);
 	outdated_to_json(core, config, result);
-	return 0;
 }

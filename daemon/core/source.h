@@ -9,6 +9,7 @@ struct control_call;
 struct core;
 struct error;
 struct loop;
+struct reloader;
 
 /* A source tells the core what has happened. Each is a folder, and a row in daemon/sources.c.
  * The core knows it by its flags alone. */
@@ -41,7 +42,7 @@ struct source_context {
 	const struct source_type *const *sources; /* ends in NULL */
 	const char *runtime_dir;
 	const char *hook_path;
-	int (*reload)(void *userdata, struct error *error);
+	struct reloader *reloader;
 	void (*rescan)(void *userdata); /* calls that of each source */
 	void *userdata;
 };

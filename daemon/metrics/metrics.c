@@ -13,6 +13,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "config/config.h"
+#include "config/reloader.h"
 #include "metrics/scrape.h"
 #include "metrics/credentials.h"
 #include "metrics/http.h"
@@ -30,6 +31,7 @@ struct listener {
 struct metrics {
 	struct loop *loop;
 	const struct core *core;
+	struct reloader *reloader;
 	struct bpf_counters *bpf;
 	struct hw_counters *hw;
 	struct http_site site;
@@ -48,6 +50,9 @@ static void render(void *userdata, struct buffer *body)
 	struct scrape scrape = { metrics->core, metrics->bpf, metrics->hw, .out = body };
 
 	sampler_note_scrape(hw_counters_sampler(metrics->hw));
+	/* For the next scrape. */
+	if (config_needs_comparing(view_config(metrics->core)))
+		reloader_request(metrics->reloader, RELOADER_COMPARE);
 	scrape_begin(&scrape);
 	collect_traffic(&scrape);
 	collect_hardware(&scrape);
@@ -81,8 +86,9 @@ static void renew(void *userdata)
 		log_warning("keeping the old certificate and token: %s", error.message);
 }
 
-int metrics_new(struct loop *loop, const struct core *core, struct bpf_counters *bpf,
-		struct hw_counters *hw, struct metrics **ret, struct error *error)
+int metrics_new(struct loop *loop, const struct core *core, struct reloader *reloader,
+		struct bpf_counters *bpf, struct hw_counters *hw, struct metrics **ret,
+		struct error *error)
 {
 	CLEANUP(metrics_free) struct metrics *metrics = malloc(sizeof(*metrics));
 	int fd, r;
@@ -91,6 +97,7 @@ int metrics_new(struct loop *loop, const struct core *core, struct bpf_counters 
 		return error_no_memory(error);
 	*metrics = (struct metrics){ .loop = loop,
 				     .core = core,
+				     .reloader = reloader,
 				     .bpf = bpf,
 				     .hw = hw,
 				     .site = { render, is_ready, metrics } };

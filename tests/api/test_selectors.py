@@ -7,6 +7,8 @@ import pytest
 from harness import veth
 from harness.api_node import NAME, STATUS
 from harness.apiserver import NAMESPACES, NODES
+from harness.control import encode, send
+from harness.held_file import held_file
 from harness.nri_node import interfaces
 from harness.nri_wire import Refused
 from harness.shell import wait_for
@@ -73,6 +75,21 @@ def test_pools_follow_the_nodes_labels_and_running_pods_keep_their_devices(node)
     assert list(interfaces(first)) == ["net1"]
     node.runtime.stop_pod(first)
     wait_pools(node, dev1="fast", dev2="fast")
+
+
+def test_labels_that_change_during_a_reload_apply_to_the_new_files(node):
+    node.label_node(card="a")
+    node.begin(3, node.policy("fast"), pools=[pool_for("a", "dev0"), pool_for("b", "dev1")])
+    wait_pools(node, dev0="fast")
+    node.configure(node.policy("fast"), pools=[pool_for("a", "dev0"), pool_for("b", "dev2")])
+    with held_file(node.daemon.home / "conf.d/held.yaml") as wait_opened:
+        reload = send(node.daemon, encode("reload"))
+        wait_opened()
+        node.label_node(card="b")
+        wait_for(lambda: '"b"' in (node.daemon.state_dir / "node.json").read_text(),
+                 "the daemon to hear of the label")
+    assert reload.answer()["ok"]
+    wait_pools(node, dev2="fast")
 
 
 def test_unknown_labels_decide_nothing_and_stored_ones_outlast_an_outage(node):

@@ -6,8 +6,9 @@ import socket
 
 import pytest
 
-from harness.control import begin_attach, paused, refusal, wait_paused
+from harness.control import begin_attach, encode, paused, refusal, send, wait_paused
 from harness.daemon import sample
+from harness.held_file import held_file
 from harness.net import fingerprint, links
 from harness.shell import run, wait_for
 from harness.veth import POOL, config, policy
@@ -142,6 +143,40 @@ def test_an_attach_under_way_keeps_the_settings_it_began_with(daemon, wire, name
         daemon.ctl("reload")
     assert attach.answer()["ok"]
     assert links("a")["net1"]["mtu"] == 1400
+
+
+def test_workloads_are_served_during_a_reload_and_later_reloads_follow_it(daemon, wire, namespaces):
+    wire.plug()
+    daemon.start(config(policy(mtu=1400)))
+    daemon.configure(config(policy(mtu=5)))
+    with held_file(daemon.home / "conf.d/held.yaml") as wait_opened:
+        assert "mtu" in refusal(daemon, "reload")
+        daemon.configure(config(policy(mtu=1300)))
+        first = send(daemon, encode("reload"))
+        wait_opened()
+        daemon.configure(config(policy(mtu=1280)))
+        later = [send(daemon, encode(command)) for command in ("reload", "reload", "status")]
+        send(daemon, encode("reload")).stream.close()
+        daemon.process.send_signal(signal.SIGHUP)
+        assert mtu_given(daemon, namespaces) == 1400
+
+    for request in first, *later[:2]:
+        assert request.next_line() == {"version": 1, "ok": True, "result": {"warnings": []}}
+        request.stream.close()
+    assert later[2].answer()["result"]["config"] == {"ok": True}
+    assert mtu_given(daemon, namespaces) == 1280
+    assert daemon.log().count("reloaded") == 2
+
+
+def test_a_stop_answers_a_reload_that_is_under_way(daemon):
+    daemon.start(config())
+    with held_file(daemon.home / "conf.d/held.yaml") as wait_opened:
+        reload = send(daemon, encode("reload"))
+        wait_opened()
+        daemon.process.send_signal(signal.SIGTERM)
+        wait_for(lambda: not (daemon.runtime_dir / "control.sock").exists(), "the stop to begin")
+    assert reload.answer()["ok"]
+    assert daemon.wait_exit() == 0
 
 
 def test_the_hook_is_told_the_label_keys_of_the_new_configuration(daemon):

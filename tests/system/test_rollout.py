@@ -12,7 +12,7 @@ from harness.control import refusal
 from harness.daemon import BUILD, sample
 from harness.net import links
 from harness.nri_node import Node
-from harness.shell import run
+from harness.shell import run, wait_for
 from harness.veth import POOL, config, policy
 
 CHANGED = "vfplug_config_files_changed"
@@ -261,5 +261,6 @@ def test_a_changed_file_is_read_once(daemon):
     daemon.start(config())
     before = bytes_read()
     daemon.config_file.write_text("#" * size + "\npools: []\n")
+    wait_for(lambda: sample(daemon.metrics(), CHANGED), "a scrape to show the change")
     assert [sample(daemon.metrics(), CHANGED) for _ in range(5)] == [1] * 5
     assert size < bytes_read() - before < 2 * size

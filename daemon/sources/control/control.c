@@ -127,6 +127,8 @@ static void serve(struct client *client, size_t length)
 	}
 	enter_state(client, CLIENT_WAITING);
 	watch_stop(client->connection.deadline);
+	if (call->timeout_usec == 0)
+		return;
 	line = new_line();
 	json_add_bool(line, "pending", true);
 	json_add_u64(line, "timeout_ms", call->timeout_usec / USEC_PER_MSEC);

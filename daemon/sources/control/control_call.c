@@ -53,8 +53,29 @@ int control_call_wait(struct control_call *call, struct workload *workload, cons
 	return 0;
 }
 
+static void on_read(void *userdata, const struct reloader_outcome *outcome)
+{
+	struct control_call *call = userdata;
+
+	if (outcome->result == 0)
+		call->read(call, outcome);
+	waited(call, outcome->result, outcome->error->message);
+}
+
+int control_call_read_config(struct control_call *call, enum reloader_task task,
+			     void (*read)(struct control_call *call,
+					  const struct reloader_outcome *outcome))
+{
+	if (reloader_wait(call->context->reloader, task, on_read, call, &call->reading) < 0)
+		return error_no_memory(&call->error);
+	call->read = read;
+	call->pending++;
+	return 0;
+}
+
 void control_call_clear(struct control_call *call)
 {
+	reloader_wait_free(&call->reading);
 	for (size_t i = 0; i < call->waiter_count; i++)
 		waiter_free(&call->waiters[i]);
 	pointer_free(&call->waiters);

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "config/reloader.h"
 #include "core/core.h"
 #include "sources/control/control_request.h"
 
@@ -22,8 +23,10 @@ struct control_call {
 
 	struct waiter **waiters;
 	size_t waiter_count;
+	struct reloader_wait *reading;
+	void (*read)(struct control_call *call, const struct reloader_outcome *outcome);
 	size_t pending;
-	uint64_t timeout_usec;
+	uint64_t timeout_usec; /* 0: the client is not told of the wait */
 	uint64_t begun_usec; /* of a repair */
 	bool forgiving; /* `complete` is called after a wait that went badly too */
 	void *state; /* the command's own */
@@ -37,6 +40,11 @@ struct control_call {
 /* For a workload, or for a subject that the core has given. */
 int control_call_wait(struct control_call *call, struct workload *workload, const void *subject,
 		      enum wait_condition condition);
+/* For the config's files. `read` follows a task that went well, and may set `failure`. One task
+ * serves any number of calls, so the limit on those that wait does not apply. */
+int control_call_read_config(struct control_call *call, enum reloader_task task,
+			     void (*read)(struct control_call *call,
+					  const struct reloader_outcome *outcome));
 void control_call_clear(struct control_call *call);
 
 /* control_commands.c. It puts its error in the call. */

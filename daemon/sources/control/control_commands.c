@@ -132,25 +132,38 @@ static int run_explain(struct control_call *call)
 	return 0;
 }
 
-static int run_reload(struct control_call *call)
+static void add_warnings(struct control_call *call, const struct config *config)
 {
 	CLEANUP(strv_clear) struct strv warnings = { 0 };
-	const int r = call->context->reload(call->context->userdata, &call->error);
-	const struct config *config = view_config(call->core);
 
-	if (r < 0)
-		return r;
 	if (strv_add_all(&warnings, &config->warnings) < 0 ||
 	    core_list_num_vfs_waits(call->core, config, &warnings) < 0)
-		return error_no_memory(&call->error);
+		call->failure = error_no_memory(&call->error);
 	json_add_strv(call->result, "warnings", &warnings);
+}
+
+static void answer_reload(struct control_call *call, const struct reloader_outcome *outcome)
+{
+	(void)outcome;
+	add_warnings(call, view_config(call->core));
 	outdated_to_json(call->core, view_config(call->core), call->result);
-	return 0;
+}
+
+static int run_reload(struct control_call *call)
+{
+	return control_call_read_config(call, RELOADER_RELOAD, answer_reload);
+}
+
+static void answer_preview(struct control_call *call, const struct reloader_outcome *outcome)
+{
+	add_warnings(call, outcome->config);
+	json_add_shared(call->result, "changes", outcome->changes);
+	core_preview(call->core, outcome->config, call->result);
 }
 
 static void complete_preview(struct control_call *call)
 {
-	call->failure = core_preview(call->core, call->result, &call->error);
+	call->failure = control_call_read_config(call, RELOADER_PREVIEW, answer_preview);
 }
 
 /* Not a field of `reload`, which an older daemon would ignore. It scans first, since a new link
@@ -244,12 +257,20 @@ static int run_inspection(struct control_call *call)
 	return control_call_wait(call, NULL, inspection, WAIT_ATTACHED);
 }
 
+static void answer_status(struct control_call *call, const struct reloader_outcome *outcome)
+{
+	(void)outcome;
+	status_to_json(call->core, call->result);
+	json_add_text(call->result, "node_name", view_config(call->core)->node_name);
+}
+
 static int run_status(struct control_call *call)
 {
 	if (call->request.name)
 		return run_inspection(call);
-	status_to_json(call->core, call->result);
-	json_add_text(call->result, "node_name", view_config(call->core)->node_name);
+	if (config_needs_comparing(view_config(call->core)))
+		return control_call_read_config(call, RELOADER_COMPARE, answer_status);
+	answer_status(call, NULL);
 	return 0;
 }
 
