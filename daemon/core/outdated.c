@@ -8,6 +8,7 @@
 #include "core/workload.h"
 #include "plan/match.h"
 #include "plan/plan.h"
+#include "plan/prefilter.h"
 #include "plan/select.h"
 
 static bool same_ipam(const char *a, const char *b)
@@ -171,12 +172,13 @@ static const char *reason_for(const struct workload *workload, const struct conf
 }
 
 static bool is_first_of_removed(const struct workload *workload, size_t index,
-				const struct config *config)
+				const struct config *config, const struct prefilter_key *keys)
 {
 	const char *name = workload->attachments[index]->lease->policy;
+	const uint16_t hash = prefilter_hash_name(name);
 
 	for (size_t i = 0; i < config->policy_count; i++)
-		if (text_equal(config->policies[i].name, name))
+		if ((!keys || keys[i].name == hash) && text_equal(config->policies[i].name, name))
 			return false;
 	for (size_t i = 0; i < index; i++)
 		if (text_equal(workload->attachments[i]->lease->policy, name))
@@ -209,9 +211,16 @@ static void each_difference(const struct core *core, const struct config *config
 			    void (*each)(void *userdata, const struct outdated *outdated),
 			    void *userdata)
 {
+	/* Without memory for them, it only takes longer. */
+	CLEANUP(pointer_free)
+	struct prefilter_key *keys = calloc(config->policy_count + 1, sizeof(*keys));
+
+	for (size_t i = 0; keys && i < config->policy_count; i++)
+		keys[i] = prefilter_key(&config->policies[i]);
 	for (size_t i = 0; i < core->workload_count; i++) {
 		const struct workload *workload = core->workloads[i];
 		const struct owner *owner = &workload->owner;
+		struct prefilter filter;
 		struct subject subject;
 
 		/* The others are leaving, or will be matched again at their next try. */
@@ -219,16 +228,21 @@ static void each_difference(const struct core *core, const struct config *config
 		    (!workload_holds_devices(workload) && workload->phase != WORKLOAD_IDLE))
 			continue;
 		subject = subject_of(workload);
-		for (size_t j = 0; !live && j < workload->attachment_count; j++) {
+		prefilter_init(&filter, &subject);
+		for (size_t j = 0; j < workload->attachment_count; j++) {
 			const char *name = workload->attachments[j]->lease->policy;
 
-			if (is_first_of_removed(workload, j, config))
+			prefilter_allow(&filter, name);
+			if (!live && is_first_of_removed(workload, j, config, keys))
 				each(userdata, &(struct outdated){ owner, name, "removed" });
 		}
 		for (size_t j = 0; j < config->policy_count; j++) {
 			const struct policy *policy = &config->policies[j];
-			const char *reason = reason_for(workload, config, policy, &subject);
+			const char *reason;
 
+			if (keys && !prefilter_passes(&filter, keys[j]))
+				continue;
+			reason = reason_for(workload, config, policy, &subject);
 			if (reason && live == is_live_change(workload, policy, reason))
 				each(userdata, &(struct outdated){ owner, policy->name, reason });
 		}

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "config/lookup.h"
 #include "plan/annotation.h"
 #include "plan/format.h"
 #include "plan/networks.h"
@@ -181,6 +182,8 @@ void match_trace_unserved(const struct config *config, const struct subject *sub
 
 int plan_required_keys(const struct config *config, struct strv *keys)
 {
+	CLEANUP(lookup_clear) struct lookup known = { 0 };
+
 	for (size_t i = 0; i < config->policy_count; i++) {
 		const struct policy *policy = &config->policies[i];
 
@@ -188,9 +191,10 @@ int plan_required_keys(const struct config *config, struct strv *keys)
 			const struct requirement *requirement = &policy->labels.items[j];
 
 			if (requirement_holds(requirement, NULL) ||
-			    strv_contains(keys, requirement->key))
+			    lookup_get(&known, requirement->key))
 				continue;
-			if (strv_add(keys, requirement->key) < 0)
+			if (strv_add(keys, requirement->key) < 0 ||
+			    lookup_set(&known, requirement->key, requirement) < 0)
 				return -ENOMEM;
 		}
 	}
