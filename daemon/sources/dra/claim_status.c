@@ -9,9 +9,12 @@
 #include "core/core.h"
 #include "sources/dra/allocation.h"
 #include "sources/dra/claims.h"
+#include "sources/dra/text_index.h"
 
 #define ADDRESSES_MAX 16
 #define CHECK_USEC (10 * USEC_PER_SEC)
+/* The client queues them, and a prepare's reads wait behind them. */
+#define CALLS_MAX 64
 
 static const struct lease *lease_of(const struct promise *promise,
 				    const struct workload_view *workload)
@@ -67,7 +70,7 @@ static void add_entry(const struct promise *promise, const struct workload_view 
 	add_network(lease, entry);
 }
 
-static struct json *status_of(const struct claim *claim, const struct ledger *ledger,
+static struct json *status_of(const struct claim *claim, const struct promise *promises,
 			      const struct workload_view *workload, const char *time)
 {
 	struct json *object = json_new_object();
@@ -78,9 +81,8 @@ static struct json *status_of(const struct claim *claim, const struct ledger *le
 	json_add_text(object, "kind", "ResourceClaim");
 	json_add_text(metadata, "name", claim->name);
 	json_add_text(metadata, "uid", claim->uid);
-	for (size_t i = 0; i < ledger->promise_count; i++)
-		if (ledger->promises[i].claim == claim)
-			add_entry(&ledger->promises[i], workload, time, entries);
+	for (size_t i = 0; i < claim->grant_count; i++)
+		add_entry(&promises[i], workload, time, entries);
 	return object;
 }
 
@@ -111,11 +113,11 @@ static void send_request(struct prepared *prepared, struct api_request request)
 	api_send(prepared->claims->api, &request, &prepared->call);
 }
 
-static void write_status(struct prepared *prepared, const struct ledger *ledger,
+static void write_status(struct prepared *prepared, const struct promise *promises,
 			 const struct workload_view *workload)
 {
 	CLEANUP(json_free)
-	struct json *status = status_of(&prepared->claim, ledger, workload, NULL);
+	struct json *status = status_of(&prepared->claim, promises, workload, NULL);
 	CLEANUP(buffer_clear) struct buffer text = { 0 };
 	const time_t now = time(NULL);
 	char stamp[32];
@@ -129,7 +131,7 @@ static void write_status(struct prepared *prepared, const struct ledger *ledger,
 	    !strftime(stamp, sizeof(stamp), "%FT%TZ", &parts))
 		return;
 	json_free(&status);
-	status = status_of(&prepared->claim, ledger, workload, stamp);
+	status = status_of(&prepared->claim, promises, workload, stamp);
 	send_request(prepared,
 		     (struct api_request){ API_APPLY,
 					   { .subresource = "status", .metadata_only = true },
@@ -153,6 +155,7 @@ static void on_checked(void *userdata, const struct api_reply *reply)
 			   : reply->result;
 
 	api_call_free(&prepared->call);
+	claims->changed(claims->userdata);
 	if (same && r == 0 && !text_equal(now.pod_uid, claim->pod_uid)) {
 		claims_put(claims, &now, NULL);
 	} else if (same ? r == -ENODATA : r == 0 || r == -ENOENT) {
@@ -162,28 +165,62 @@ static void on_checked(void *userdata, const struct api_reply *reply)
 	}
 }
 
+/* `workload` is NULL if its pod is not here. */
+static void advance_claim(struct prepared *prepared, const struct promise *promises,
+			  const struct workload_view *workload, bool may_call)
+{
+	const struct claims *claims = prepared->claims;
+	const uint64_t now_usec = clock_now_usec();
+	const bool failed = workload && workload->state == WORKLOAD_STATE_FAILED;
+
+	if ((workload && !failed) || !prepared->check_usec)
+		prepared->check_usec = now_usec + CHECK_USEC;
+	if (!may_call || prepared->call || now_usec < prepared->hold_usec ||
+	    !api_is_connected(claims->api))
+		return;
+	if (core_is_due(claims->core, prepared->check_usec)) {
+		prepared->check_usec = now_usec + CHECK_USEC;
+		send_request(prepared, (struct api_request){ API_GET, .callback = on_checked });
+	} else if (failed || (workload && (workload->state == WORKLOAD_STATE_READY ||
+					   workload->state == WORKLOAD_STATE_DEGRADED))) {
+		write_status(prepared, promises, workload);
+	}
+}
+
+/* The positions are cursors of view_next_workload(). */
+static int index_workloads(const struct core *core, struct text_index *by_pod)
+{
+	struct workload_view view;
+
+	for (size_t i = 0; view_next_workload(core, &i, &view);)
+		if (view.owner->pod_uid && text_index_add(by_pod, view.owner->pod_uid, i - 1) < 0)
+			return -ENOMEM;
+	text_index_sort(by_pod);
+	return 0;
+}
+
 void claims_advance(struct claims *claims, const struct ledger *ledger)
 {
-	const uint64_t now_usec = clock_now_usec();
+	CLEANUP(text_index_clear) struct text_index by_pod = { 0 };
+	size_t calls = 0, first_promise = 0;
 
+	if (index_workloads(claims->core, &by_pod) < 0)
+		return;
+	for (size_t i = 0; i < claims->count; i++)
+		calls += claims->items[i]->call != NULL;
 	for (size_t i = 0; i < claims->count; i++) {
 		struct prepared *prepared = claims->items[i];
+		const bool had_call = prepared->call;
 		struct workload_view workload;
-		const bool here = claims_find_workload(claims, &prepared->claim, &workload);
-		const bool failed = here && workload.state == WORKLOAD_STATE_FAILED;
+		bool here = false;
 
-		if ((here && !failed) || !prepared->check_usec)
-			prepared->check_usec = now_usec + CHECK_USEC;
-		if (prepared->call || now_usec < prepared->hold_usec ||
-		    !api_is_connected(claims->api))
-			continue;
-		if (core_is_due(claims->core, prepared->check_usec)) {
-			prepared->check_usec = now_usec + CHECK_USEC;
-			send_request(prepared,
-				     (struct api_request){ API_GET, .callback = on_checked });
-		} else if (failed || (here && (workload.state == WORKLOAD_STATE_READY ||
-					       workload.state == WORKLOAD_STATE_DEGRADED))) {
-			write_status(prepared, ledger, &workload);
-		}
+		/* The last one, as in claims_find_workload(). */
+		FOR_EACH_INDEXED(entry, &by_pod, prepared->claim.pod_uid)
+			here = view_next_workload(claims->core, &(size_t){ entry->position },
+						  &workload);
+		advance_claim(prepared, &ledger->promises[first_promise], here ? &workload : NULL,
+			      calls < CALLS_MAX);
+		calls += !had_call && prepared->call;
+		first_promise += prepared->claim.grant_count;
 	}
 }

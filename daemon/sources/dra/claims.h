@@ -52,5 +52,6 @@ int claims_settle(const struct claims *claims, const struct candidates *candidat
 		  struct ledger *ledger);
 
 /* claim_status.c: writes what has changed in the claims' status, and drops those that the cluster
- * has forgotten without a word from the kubelet. Call it every second. */
+ * has forgotten without a word from the kubelet. Call it every second, with a ledger from
+ * claims_settle(). */
 void claims_advance(struct claims *claims, const struct ledger *ledger);

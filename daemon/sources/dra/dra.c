@@ -22,6 +22,8 @@
 #define UPDATE_DELAY_USEC (10 * USEC_PER_MSEC)
 /* With thousands of devices, updates still get only a part of the loop's time. */
 #define REST_FACTOR 10
+/* A pod waits for each step of a prepare, so those do not wait for an update. */
+#define PREPARE_DELAY_USEC USEC_PER_MSEC
 
 struct dra {
 	const struct source_context *context;
@@ -34,6 +36,7 @@ struct dra {
 	struct api_listener *listener;
 	struct watch *tick_timer;
 	struct watch *update_timer;
+	struct watch *prepare_timer;
 	uint64_t update_cost_usec;
 	struct error cdi_problem;
 	struct error problem; /* as last told */
@@ -180,13 +183,21 @@ static void update(void *userdata)
 	report(dra);
 }
 
+static void advance_prepares(void *userdata)
+{
+	preparer_advance_prepares(&((struct dra *)userdata)->service.preparer);
+}
+
 static void on_changed(void *userdata)
 {
 	const struct dra *dra = userdata;
 
-	if (!dra->ending)
-		watch_arm_within(dra->update_timer,
-				 MAX(UPDATE_DELAY_USEC, REST_FACTOR * dra->update_cost_usec));
+	if (dra->ending)
+		return;
+	watch_arm_within(dra->update_timer,
+			 MAX(UPDATE_DELAY_USEC, REST_FACTOR * dra->update_cost_usec));
+	if (dra->service.preparer.count > 0)
+		watch_arm_within(dra->prepare_timer, PREPARE_DELAY_USEC);
 }
 
 /* At rest, the core's own passes are updates enough. */
@@ -213,6 +224,7 @@ static bool drain(void *source)
 	dra->ending = true;
 	watch_stop(dra->tick_timer);
 	watch_stop(dra->update_timer);
+	watch_stop(dra->prepare_timer);
 	service_close(&dra->service);
 	return true;
 }
@@ -236,6 +248,7 @@ static void stop(void *source)
 	api_listener_free(&dra->listener);
 	watch_free(&dra->tick_timer);
 	watch_free(&dra->update_timer);
+	watch_free(&dra->prepare_timer);
 	view_stop_observing(&dra->observer);
 	allocator_remove(core, &dra->allocator);
 	free(dra);
@@ -270,6 +283,7 @@ static int start(const struct source_context *context, const struct config *conf
 	view_observe(context->core, &dra->observer);
 	if (watch_new_timer(context->loop, tick, dra, &dra->tick_timer) < 0 ||
 	    watch_new_timer(context->loop, update, dra, &dra->update_timer) < 0 ||
+	    watch_new_timer(context->loop, advance_prepares, dra, &dra->prepare_timer) < 0 ||
 	    api_listen(api, on_changed, dra, &dra->listener) < 0 ||
 	    publisher_open(&dra->publisher) < 0)
 		r = error_no_memory(error);

@@ -21,6 +21,7 @@ struct ledger_device {
 	const struct device_group *group;
 	struct device_names names;
 	const struct promise *promise; /* may be NULL */
+	const struct ledger_device *next_on_pf; /* in the candidates' order; may be NULL */
 };
 
 /* Start from zeroes. The candidates and claims are borrowed. */
@@ -28,6 +29,7 @@ struct ledger {
 	struct capacity capacity;
 	struct ledger_device *devices; /* in the candidates' order */
 	size_t device_count;
+	const struct ledger_device **first_on_pfs; /* in the order of the capacity's PFs */
 	struct promise *promises; /* in the claims' order */
 	size_t promise_count;
 };
@@ -39,6 +41,11 @@ void ledger_clear(struct ledger *ledger);
 
 /* Whether it is the grant's device, or is on the grant's PF. */
 bool ledger_device_fits(const struct ledger_device *device, const struct grant *grant);
+
+#define FOR_EACH_ON_PF(device, ledger, pf)                                  \
+	for (const struct ledger_device *(device) =                         \
+		     (ledger)->first_on_pfs[(pf) - (ledger)->capacity.pfs]; \
+	     (device); (device) = (device)->next_on_pf)
 
 static inline bool ledger_device_is_open(const struct ledger_device *device)
 {

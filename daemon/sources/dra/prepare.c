@@ -193,10 +193,12 @@ static void commit(struct task *task, struct claim *claim)
 static void advance_prepare(struct task *task)
 {
 	const struct claims *claims = claims_of(task);
-	const struct prepared *old = claims_find(claims, task->named->uid);
+	const struct prepared *old = task->stage == STAGE_NEW && !task->call
+					     ? claims_find(claims, task->named->uid)
+					     : NULL;
 	struct workload_view workload;
 
-	if (task->stage == STAGE_NEW && old && claims_find_workload(claims, &old->claim, &workload))
+	if (old && claims_find_workload(claims, &old->claim, &workload))
 		commit(task, NULL);
 	else if (task->stage == STAGE_POD_READ && nri_is_connected(claims->core))
 		commit(task, &task->claim);
@@ -258,7 +260,7 @@ static void pack_prepared(const struct task *task, char *failure, struct buffer 
 	Dra__Device devices[CLAIM_GRANTS_MAX], *list[CLAIM_GRANTS_MAX];
 	Dra__Prepared message = DRA__PREPARED__INIT;
 
-	message.error = failure ?: prepared ? "" : "it was unprepared meanwhile";
+	message.error = failure ? failure : prepared ? "" : "it was unprepared meanwhile";
 	message.devices = list;
 	for (size_t i = 0; !failure && prepared && i < prepared->claim.grant_count; i++) {
 		struct grant *grant = &prepared->claim.grants[i];
@@ -341,15 +343,26 @@ static bool advance_batch(struct batch *batch, bool published)
 	return done;
 }
 
-void preparer_advance(struct preparer *preparer, bool published)
+static void advance_batches(struct preparer *preparer, bool unprepares_too, bool published)
 {
 	for (size_t i = 0; i < preparer->count;)
-		if (advance_batch(preparer->batches[i], published)) {
+		if ((unprepares_too || !preparer->batches[i]->unprepare) &&
+		    advance_batch(preparer->batches[i], published)) {
 			batch_free(&preparer->batches[i]);
 			ARRAY_REMOVE(preparer->batches, preparer->count, i);
 		} else {
 			i++;
 		}
+}
+
+void preparer_advance(struct preparer *preparer, bool published)
+{
+	advance_batches(preparer, true, published);
+}
+
+void preparer_advance_prepares(struct preparer *preparer)
+{
+	advance_batches(preparer, false, false);
 }
 
 void preparer_take(struct preparer *preparer, struct server_peer *peer, int32_t stream_id,

@@ -21,5 +21,7 @@ void preparer_take(struct preparer *preparer, struct server_peer *peer, int32_t 
 void preparer_cancel(struct preparer *preparer, const struct server_peer *peer, int32_t stream_id);
 /* Call it every second, and after each change. `published`: the slices tell all that is known. */
 void preparer_advance(struct preparer *preparer, bool published);
+/* Only the prepares, which do not depend on the slices. */
+void preparer_advance_prepares(struct preparer *preparer);
 /* After the last connection has been cancelled. */
 void preparer_close(struct preparer *preparer);

@@ -35,24 +35,33 @@ struct published {
 	struct revision written;
 	uint32_t written_hash;
 	bool wanted;
+	bool writing;
 	unsigned failures;
 	uint64_t hold_usec; /* until the watch tells of it */
 	uint64_t allowed_usec;
 };
 
+static size_t position_of(const struct publisher *publisher, const char *name)
+{
+	return ARRAY_LOWER_BOUND(publisher->count, i,
+				 strcmp(publisher->items[i].name.text, name) < 0);
+}
+
 static struct published *find(const struct publisher *publisher, const char *name)
 {
-	for (size_t i = 0; i < publisher->count; i++)
-		if (text_equal(publisher->items[i].name.text, name))
-			return &publisher->items[i];
-	return NULL;
+	const size_t i = position_of(publisher, name);
+
+	return i < publisher->count && text_equal(publisher->items[i].name.text, name)
+		       ? &publisher->items[i]
+		       : NULL;
 }
 
 static struct published *ensure(struct publisher *publisher, const char *name)
 {
 	struct published *item = find(publisher, name);
+	const size_t position = item ? 0 : position_of(publisher, name);
 
-	if (!item && (item = ARRAY_ADD(publisher->items, publisher->count)))
+	if (!item && (item = ARRAY_INSERT(publisher->items, publisher->count, position)))
 		TEXT_COPY(item->name.text, name);
 	return item;
 }
@@ -90,7 +99,7 @@ static void on_change(void *userdata, enum api_change change, const struct json 
 
 	if (object)
 		note(publisher, object, change == API_DELETED);
-	for (size_t i = 0; i < publisher->count; i++)
+	for (size_t i = 0; !object && i < publisher->count; i++)
 		if (change == API_LIST_BEGIN)
 			publisher->items[i].listed = false;
 		else if (change == API_LIST_END && !publisher->items[i].listed)
@@ -98,14 +107,23 @@ static void on_change(void *userdata, enum api_change change, const struct json 
 	publisher->changed(publisher->userdata);
 }
 
+static void write_clear(struct slice_write *write)
+{
+	api_call_free(&write->call);
+	pointer_free(&write->name);
+}
+
 static void on_written(void *userdata, const struct api_reply *reply)
 {
-	struct publisher *publisher = userdata;
-	struct published *item = find(publisher, publisher->writing.text);
+	struct slice_write *write = userdata;
+	struct publisher *publisher = write->publisher;
+	struct published *item = find(publisher, write->name);
 
+	if (item)
+		item->writing = false;
 	if (item && reply->result == 0) {
 		item->written = revision_of(reply->body);
-		item->written_hash = publisher->writing_hash;
+		item->written_hash = write->hash;
 		item->failures = 0;
 	} else if (item) {
 		item->hold_usec = clock_now_usec() + api_backoff_usec(++item->failures);
@@ -114,34 +132,46 @@ static void on_written(void *userdata, const struct api_reply *reply)
 	if (item && reply->result < 0 &&
 	    (item->failures > 1 || (reply->result != -EEXIST && reply->result != -ENOENT)))
 		TEXT_COPY(publisher->problem.message, reply->message);
-	api_call_free(&publisher->call);
+	write_clear(write);
 	publisher->changed(publisher->userdata);
 }
 
-static bool may_write(const struct publisher *publisher, const struct published *item)
+static struct slice_write *free_write(struct publisher *publisher)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(publisher->writes); i++)
+		if (!publisher->writes[i].call)
+			return &publisher->writes[i];
+	return NULL;
+}
+
+static bool may_write(struct publisher *publisher, const struct published *item)
 {
 	const uint64_t now_usec = clock_now_usec();
 
-	return !publisher->call && now_usec >= item->hold_usec && now_usec >= item->allowed_usec;
+	return !item->writing && now_usec >= item->hold_usec && now_usec >= item->allowed_usec &&
+	       free_write(publisher);
 }
 
 static void write_slice(struct publisher *publisher, struct published *item, enum api_verb verb,
 			const struct json *body, uint32_t hash)
 {
+	struct slice_write *write = free_write(publisher);
 	const struct api_request request = {
 		.verb = verb,
 		.target = { &api_slices, .name = verb == API_CREATE ? NULL : item->name.text },
 		.body = body,
 		.timeout_usec = WRITE_TIMEOUT_USEC,
 		.callback = on_written,
-		.userdata = publisher,
+		.userdata = write,
 	};
 
-	publisher->writing = item->name;
-	publisher->writing_hash = hash;
+	*write = (struct slice_write){ publisher, .hash = hash };
 	item->hold_usec = clock_now_usec() + ECHO_USEC;
 	clock_spend(&item->allowed_usec, WRITE_PERIOD_USEC, WRITE_BURST);
-	api_send(publisher->api, &request, &publisher->call);
+	item->writing = text_replace(&write->name, item->name.text) == 0 &&
+			api_send(publisher->api, &request, &write->call) == 0;
+	if (!item->writing)
+		write_clear(write);
 }
 
 static void put(struct publisher *publisher, struct published *item, const char *pool,
@@ -191,7 +221,7 @@ static int consider(void *userdata, const char *pool, const struct json *devices
 	hash = text_hash(hash, buffer_text(&text));
 	item->wanted = true;
 	publisher->wanted++;
-	if (item->seen.uid[0] && text_equal(item->seen.uid, item->written.uid) &&
+	if (!item->writing && item->seen.uid[0] && text_equal(item->seen.uid, item->written.uid) &&
 	    item->seen.generation == item->written.generation && item->written_hash == hash)
 		return 0;
 	publisher->settled = false;
@@ -212,7 +242,7 @@ static void remove_unwanted(struct publisher *publisher)
 
 			write_slice(publisher, item, API_DELETE, options, 0);
 		}
-		if (item->seen.uid[0] || clock_now_usec() < item->hold_usec)
+		if (item->seen.uid[0] || item->writing || clock_now_usec() < item->hold_usec)
 			publisher->settled = false;
 		else
 			ARRAY_REMOVE(publisher->items, publisher->count, i);
@@ -266,7 +296,8 @@ int publisher_open(struct publisher *publisher)
 
 void publisher_close(struct publisher *publisher)
 {
-	api_call_free(&publisher->call);
+	for (size_t i = 0; i < ARRAY_SIZE(publisher->writes); i++)
+		write_clear(&publisher->writes[i]);
 	api_watch_free(&publisher->watch);
 	pointer_free(&publisher->items);
 	publisher->count = 0;

@@ -21,6 +21,7 @@ const struct api_resource api_slices = { "resource.k8s.io", "v1", "resourceslice
 struct part {
 	const struct slices *slices;
 	const struct pool *pool;
+	uint32_t least_rate_mbps;
 	const struct ledger_device *first;
 	struct pci_place root;
 	char slice_pool[2 * KUBE_NAME_SIZE];
@@ -125,11 +126,10 @@ static uint64_t bandwidth_mbps(const struct part *part)
 		bandwidth_part_mbps(part->slices->config, &ledger->capacity, pf, part->pool);
 	uint64_t here_mbps = 0, all_mbps = 0;
 
-	for (size_t i = 0; i < ledger->device_count; i++) {
-		const struct ledger_device *device = &ledger->devices[i];
+	FOR_EACH_ON_PF(device, ledger, pf) {
 		uint32_t mbps = device->candidate->booked_mbps;
 
-		if (device->group->pf != pf || ledger_device_is_open(device))
+		if (ledger_device_is_open(device))
 			continue;
 		if (is_in(part, device) && is_counted(part, device))
 			mbps -= MIN(mbps, device->promise->grant->mbps);
@@ -213,16 +213,15 @@ static uint32_t least_rate_mbps(const struct config *config, const struct pool *
  * speed, so it gets no more of them than can have their rate. */
 static uint64_t count_spare(const struct part *part)
 {
-	const struct ledger *ledger = part->slices->ledger;
-	const uint32_t rate_mbps = least_rate_mbps(part->slices->config, part->pool);
+	const uint32_t rate_mbps = part->least_rate_mbps;
 	uint64_t spare;
 
 	if (part->slices->shape == DRA_SHAPE_SHARED || !has_bandwidth(part) || !rate_mbps)
 		return UINT64_MAX;
 	spare = bandwidth_mbps(part) / rate_mbps;
-	for (size_t i = 0; spare > 0 && i < ledger->device_count; i++)
-		spare -= is_in(part, &ledger->devices[i]) && ledger->devices[i].promise &&
-			 !ledger->devices[i].promise->held;
+	FOR_EACH_ON_PF(device, part->slices->ledger, part->first->group->pf)
+		spare -= spare > 0 && is_in(part, device) && device->promise &&
+			 !device->promise->held;
 	return spare;
 }
 
@@ -235,9 +234,7 @@ static uint32_t fill_page(const struct part *part, uint32_t page, struct json *d
 	uint32_t pages = 1;
 	size_t count = 0;
 
-	for (size_t i = 0; i < ledger->device_count; i++) {
-		const struct ledger_device *device = &ledger->devices[i];
-
+	FOR_EACH_ON_PF(device, ledger, part->first->group->pf) {
 		if (!is_offered(part, device) || (!device->promise && spare == 0))
 			continue;
 		spare -= !device->promise;
@@ -281,8 +278,9 @@ static void open_part(struct part *part, const struct device_group *group)
 	const struct ledger *ledger = part->slices->ledger;
 	const struct hardware *hardware;
 
-	for (part->first = ledger->devices; part->first->group != group;)
-		part->first++;
+	part->first = ledger->first_on_pfs[group->pf - ledger->capacity.pfs];
+	while (part->first->group != group)
+		part->first = part->first->next_on_pf;
 	hardware = part->first->candidate->hardware;
 	part->root = pci_place_of_address(part->slices->root,
 					  hardware->is_vf ? hardware->pf_pci : hardware->pci);
@@ -302,9 +300,11 @@ int slices_each(const struct slices *slices,
 		const struct pool_capacity pool =
 			capacity_of_pool(&slices->ledger->capacity, part.pool->name);
 
+		if (!part.pool->dra || pool.count == 0)
+			continue;
+		part.least_rate_mbps = least_rate_mbps(slices->config, part.pool);
 		FOR_EACH_GROUP(group, pool) {
-			if (r < 0 || !part.pool->dra ||
-			    (part.first && part.first->group->pf == group->pf))
+			if (r < 0 || (part.first && part.first->group->pf == group->pf))
 				continue;
 			open_part(&part, group);
 			r = each_page(&part, each, userdata);
