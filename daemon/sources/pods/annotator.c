@@ -136,8 +136,13 @@ void annotator_advance(struct annotator *annotator)
 		    (view.state == WORKLOAD_STATE_READY || view.state == WORKLOAD_STATE_DEGRADED))
 			workloads[pod - pods->items] = view.handle;
 	}
-	for (size_t i = 0; i < pods->count; i++)
+	/* The end of each write brings a pass, which goes on where the last one had to stop. */
+	for (size_t done = 0; done < pods->count && free_write(annotator); done++) {
+		const size_t i = annotator->next % pods->count;
+
 		advance_pod(annotator, &pods->items[i], workloads[i]);
+		annotator->next = i + 1;
+	}
 }
 
 void annotator_cancel(struct annotator *annotator)

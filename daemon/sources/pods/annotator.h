@@ -20,6 +20,7 @@ struct annotator {
 		struct api_call *call; /* NULL: this one is free */
 		char *uid;
 	} writes[ANNOTATOR_WRITES_MAX];
+	size_t next; /* the pod that the next pass begins with */
 	uint64_t logged_usec;
 };
 

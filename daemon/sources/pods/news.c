@@ -32,12 +32,16 @@ static void tell(const struct news *news, const struct told_pod *pod, enum event
 		events_add(news->events, &pod->owner, reason, note);
 }
 
-static struct told_pod *find(const struct news *news, const struct owner *owner)
+/* The search begins at `first`, and wraps around. */
+static struct told_pod *find(const struct news *news, const struct owner *owner, size_t first)
 {
-	for (size_t i = 0; i < news->pod_count; i++)
-		if (news->pods[i].owner.netns_cookie == owner->netns_cookie &&
-		    text_equal(news->pods[i].owner.id, owner->id))
-			return &news->pods[i];
+	for (size_t i = 0; i < news->pod_count; i++) {
+		struct told_pod *pod = &news->pods[(first + i) % news->pod_count];
+
+		if (pod->owner.netns_cookie == owner->netns_cookie &&
+		    text_equal(pod->owner.id, owner->id))
+			return pod;
+	}
 	return NULL;
 }
 
@@ -141,14 +145,17 @@ static void advance_pod(const struct news *news, struct told_pod *pod,
 void news_advance(struct news *news)
 {
 	struct workload_view view;
+	size_t next = 0; /* they are mostly in the workloads' order */
 
 	for (size_t i = 0; view_next_workload(news->context->core, &i, &view);) {
-		struct told_pod *pod = view.owner->pod_uid
-					       ? find(news, view.owner) ?: add(news, view.owner)
-					       : NULL;
+		struct told_pod *pod =
+			view.owner->pod_uid ? find(news, view.owner, next) ?: add(news, view.owner)
+					    : NULL;
 
-		if (pod)
-			advance_pod(news, pod, &view);
+		if (!pod)
+			continue;
+		next = (size_t)(pod - news->pods) + 1;
+		advance_pod(news, pod, &view);
 	}
 	for (size_t i = news->pod_count; i-- > 0;) {
 		struct told_pod *pod = &news->pods[i];
@@ -163,7 +170,7 @@ void news_advance(struct news *news)
 
 void news_note_release(struct news *news, const struct lease *lease)
 {
-	struct told_pod *pod = find(news, &lease->owner);
+	struct told_pod *pod = find(news, &lease->owner, 0);
 	char note[256];
 
 	if (!pod || !strv_contains(&pod->interfaces, settings_interface(&lease->settings)))

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "sources/pods/pods.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
@@ -15,6 +17,8 @@
 
 /* Lets a burst of changes make one look at the workloads. */
 #define REPORT_DELAY_USEC (100 * USEC_PER_MSEC)
+/* With thousands of pods, those looks still get only a part of the loop's time. */
+#define REST_FACTOR 20
 /* After a start, pods wait this long for the namespaces before they are refused. */
 #define FIRST_LIST_USEC (3 * USEC_PER_SEC)
 
@@ -23,6 +27,7 @@ struct cluster {
 	struct observer observer;
 	struct label_source label_source;
 	struct watch *report_timer;
+	uint64_t report_cost_usec;
 
 	struct api_watch *pod_watch; /* NULL: the client is off */
 	struct objects pods;
@@ -72,6 +77,7 @@ static struct namespace_labels labels_of_namespace(void *userdata, const char *n
 
 static void report(void *userdata)
 {
+	const uint64_t begun_usec = clock_thread_usec();
 	struct cluster *cluster = userdata;
 
 	if (!cluster->pod_watch)
@@ -79,6 +85,7 @@ static void report(void *userdata)
 	news_advance(&cluster->news);
 	if (pods_are_current(cluster))
 		annotator_advance(&cluster->annotator);
+	cluster->report_cost_usec = clock_thread_usec() - begun_usec;
 }
 
 static void report_soon(void *userdata)
@@ -86,7 +93,8 @@ static void report_soon(void *userdata)
 	const struct cluster *cluster = userdata;
 
 	if (cluster->pod_watch)
-		watch_arm_within(cluster->report_timer, REPORT_DELAY_USEC);
+		watch_arm_within(cluster->report_timer,
+				 MAX(REPORT_DELAY_USEC, REST_FACTOR * cluster->report_cost_usec));
 }
 
 static void on_released(void *userdata, const struct lease *lease)
