@@ -11,7 +11,8 @@ parts:
   addresses attach and release with the built-in IPAM and with host-local
   packet    counting one packet
   crowd     a burst of pods, and their scrape, memory and idle CPU
-  cluster   their memory with the API client on
+  stall     the longest turn of the event loop in a burst, a relist and a 4 MiB reload
+  cluster   memory with all sources on, and the costs of ten times as many pods
   churn     CPU time while other pods and links come and go, and in recovery
   scale     ten times as many
   vfs       attach and release on the lab's VFs
@@ -28,7 +29,7 @@ from pathlib import Path
 from typing import Callable
 
 from bench import (addresses, busy, chart, churn, cluster, crowd, ipam, latency, packet, rdma,
-                   start)
+                   stall, start)
 from bench.result import Result, table
 from harness.daemon import ROOT
 
@@ -43,7 +44,8 @@ PARTS: dict[str, Callable[[Path, argparse.Namespace], list[Result]]] = {
     "packet": lambda build, options: packet.measure(build, options.rounds),
     "crowd": lambda build, options: crowd.measure(build, options.rounds, options.pods,
                                                   options.idle),
-    "cluster": lambda build, options: cluster.measure(build, options.pods),
+    "stall": lambda build, options: stall.measure(build, options.rounds, options.pods),
+    "cluster": lambda build, options: cluster.measure(build, options.rounds, options.pods),
     # At the default, it takes in one of the scans that come every minute.
     "churn": lambda build, options: churn.measure(build, options.pods, options.idle / 2),
     "scale": lambda build, options: crowd.scale(build, options.rounds, options.pods),
@@ -78,7 +80,7 @@ def run_part(name: str, options: argparse.Namespace) -> list[Result]:
     """Each in a sandbox or guest of its own."""
     if name == "crowd":
         crowd.exporter_program(ROOT / options.build)
-    if name == "cluster":
+    if name in ("stall", "cluster"):
         subprocess.run(["tests/kubernetes/programs-path"], stdout=subprocess.DEVNULL, check=True)
     if name in ("start", "burst"):
         subprocess.run(["tests/runtimes/containerd-path"], stdout=subprocess.DEVNULL, check=True)
