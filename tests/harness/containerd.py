@@ -11,7 +11,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Optional
 
-from harness.daemon import ROOT
+from harness.cni import ANNOTATIONS
+from harness.daemon import ROOT, Daemon
 from harness.image import write_archive
 from harness.kubelet_wire import Client
 from harness.net import Json
@@ -87,6 +88,16 @@ class Containerd:
         run("tar", "-C", self.home / "image/root", "-cf", self.home / "image/layer.tar", ".")
         self.archive = write_archive(self.home / "image/layer.tar", IMAGE,
                                      {"Env": ["PATH=/bin"], "Cmd": ["sleep", "600"]})
+
+    def chain_plugin(self, daemon: Daemon) -> None:
+        """Before the start. Has vfplug's CNI plugin follow the primary network's."""
+        (self.home / "bin").mkdir()
+        (self.home / "bin/vfplug").symlink_to(daemon.build / "vfplug-cni")
+        file = self.home / "cni/10-pods.conflist"
+        network = json.loads(file.read_text())
+        network["plugins"].append({"type": "vfplug", "runtimeDir": str(daemon.runtime_dir),
+                                   "capabilities": {ANNOTATIONS: True}})
+        file.write_text(json.dumps(network))
 
     def add_handler(self, name: str, plugins: list[Json]) -> None:
         """Before the start. Its pods get eth1, eth2 and so on from these plugins, in turn."""

@@ -1,16 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Runs a seeded random mix of creates, deletes, kills, reloads, lost events and vandalism, and
-checks against the kernel and the IPAM store that nothing leaks."""
+"""Runs a seeded random mix of creates, deletes, relabels, kills, reloads, outages, lost events,
+drift and vandalism, and checks against the kernel, the stores and the API server that nothing
+leaks. SIGUSR1 has it end its pods after the round and stop, until SIGCONT."""
 import argparse
 import contextlib
-import io
 import os
 import random
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from types import FrameType
@@ -18,16 +16,17 @@ from typing import Optional
 
 from harness import families, standin
 from harness.daemon import ROOT
-from soak import require
+from soak import PATIENCE_SECONDS, require
 from soak.benches import Bench, StandinBench, VethBench, VfBench
-from soak.checker import Checker
 from soak.mix import Mix
+from soak.scene import ClusterMaker, scene
 from soak.subject import Subject
 from soak.usage import EXACT_HEAP, measure, require_no_growth
 
 COUNTS = {"veth": 10000, "vf": 1000}
 LAUNCHERS = {"veth": "tests/system/sandbox", "vf": "tests/lab/run"}
-SECONDS_PER_OPERATION = {"veth": 0.3, "vf": 3.0}
+ROUND_SECONDS_MAX = 4 * PATIENCE_SECONDS
+OPERATIONS_PER_REPORT = 1000
 # The run is in tenths. The daemon is killed only in the first six, and measured after each of the
 # rest, or in a short run only at the end.
 KILL_TENTHS = 6
@@ -45,6 +44,8 @@ def parse_options() -> argparse.Namespace:
                         help="the directory of vfplugd, in the checkout (default: %(default)s)")
     parser.add_argument("--veths", type=int, default=32,
                         help="how many veth devices, from 2 to 200 (default: %(default)s)")
+    parser.add_argument("--no-cluster", action="store_true",
+                        help="without containerd and the API server, as always on VFs")
     parser.add_argument("--no-kills", action="store_true", help="keep one daemon throughout")
     parser.add_argument("--fault", action="append", default=[], metavar="'ACTION POINT'",
                         help="break the daemon on purpose, to test the checker")
@@ -65,20 +66,58 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def soak(mix: Mix, count: int, kills: bool) -> None:
+class Progress:
+    """Between rounds: reports, gives the next one its time, and pauses if that was asked for."""
+
+    def __init__(self, mix: Mix) -> None:
+        self.mix = mix
+        self.began = time.monotonic()
+        self.reports = 0
+        self.pause_wanted = False
+        signal.signal(signal.SIGUSR1, self.want_pause)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.began
+
+    def want_pause(self, number: int, frame: Optional[FrameType]) -> None:
+        self.pause_wanted = True
+
+    def pause(self) -> None:
+        # A sandbox's process ends by itself after a while.
+        self.mix.drain()
+        signal.alarm(0)
+        print(f"paused after {self.mix.operations}, until `kill -CONT {os.getpid()}`")
+        self.pause_wanted = False
+        seconds = self.seconds
+        signal.raise_signal(signal.SIGSTOP)
+        self.began = time.monotonic() - seconds
+        self.mix.checker.wait_at_rest()
+
+    def between_rounds(self) -> None:
+        if self.pause_wanted:
+            self.pause()
+        signal.alarm(ROUND_SECONDS_MAX)
+        if self.mix.operations // OPERATIONS_PER_REPORT > self.reports:
+            self.reports += 1
+            print(f"after {self.mix.operations}: {self.seconds:.0f} s, "
+                  f"{self.mix.tally['kills']} kills")
+
+
+def soak(mix: Mix, count: int, kills: bool, progress: Progress) -> None:
     daemon = mix.daemon
-    daemon.write_config(mix.checker.bench, mix.edition)
-    daemon.start()
-    daemon.inject()
-    mix.checker.wait_offered()
+    if count <= SHORT_RUN:
+        daemon.reclaim_seconds = 2
+    mix.start()
     first = measure(daemon, 0)
     print(first)
-    for tenths in range(1, KILL_TENTHS + 1):
-        mix.run_until(count * tenths // 10, kills)
-        print(f"after {mix.operations}: {mix.tally['kills']} kills")
+    mix.run_until(count * KILL_TENTHS // 10, kills, progress.between_rounds)
     stretch = []
     for tenths in range(KILL_TENTHS + 1, 11) if count > SHORT_RUN else [10]:
-        mix.run_until(count * tenths // 10, kills=False)
+        mix.run_until(count * tenths // 10, False, progress.between_rounds)
+        if count > SHORT_RUN:
+            # So that the fill needs every address too.
+            mix.drain()
         mix.fill_and_drain()
         stretch.append(measure(daemon, mix.operations))
         print(stretch[-1])
@@ -105,9 +144,17 @@ def release_all(daemon: Subject) -> None:
         daemon.call("detach", all=True).answer()
 
 
-def close_quietly(daemon: Subject) -> None:
-    with contextlib.redirect_stdout(io.StringIO()):
-        daemon.close()
+def make_bench(options: argparse.Namespace, home: Path) -> Bench:
+    if options.family:
+        return StandinBench(options.family)
+    return VethBench(home, options.veths) if options.kind == "veth" else VfBench()
+
+
+def cluster_maker(options: argparse.Namespace) -> Optional[ClusterMaker]:
+    if options.kind != "veth" or options.no_cluster:
+        return None
+    from soak.cluster import own_cluster
+    return own_cluster
 
 
 def run_inside(options: argparse.Namespace) -> bool:
@@ -115,29 +162,20 @@ def run_inside(options: argparse.Namespace) -> bool:
     print(f"soak: {count} operations on {options.kind}, {options.build}, seed {options.seed}")
     for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, give_up)
-    signal.alarm(240 + int(count * SECONDS_PER_OPERATION[options.kind]))
+    signal.alarm(ROUND_SECONDS_MAX)
     os.environ.update(EXACT_HEAP)
-    began = time.monotonic()
     with contextlib.ExitStack() as stack:
-        # A copy, so that a rebuild cannot change the daemon in the middle of the run.
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vfplug-soak-")))
-        shutil.copy(ROOT / options.build / "vfplugd", home)
-        bench: Bench
-        if options.family:
-            # A test that has set igb aside brings it back itself.
-            if not standin.is_igb_aside():
-                stack.callback(standin.restore_igb)
-            bench = StandinBench(options.family)
-        else:
-            bench = VethBench(home, options.veths) if options.kind == "veth" else VfBench()
-        stack.callback(bench.close)
-        daemon = Subject(home, options.fault)
-        stack.callback(close_quietly, daemon)
-        mix = Mix(Checker(daemon, bench), options.seed, home)
-        stack.callback(mix.close)
+        # A test that has set igb aside brings it back itself.
+        if options.family and not standin.is_igb_aside():
+            stack.callback(standin.restore_igb)
+        mix = stack.enter_context(scene(
+            ROOT / options.build, lambda home: make_bench(options, home), options.seed,
+            options.fault, cluster_maker(options)))
+        daemon = mix.daemon
+        progress = Progress(mix)
         try:
             assert daemon.points or not options.fault, "--fault needs a build with the fault hooks"
-            soak(mix, count, not options.no_kills)
+            soak(mix, count, not options.no_kills, progress)
         except (AssertionError, OSError, subprocess.SubprocessError) as failure:
             print("The daemon's log:", daemon.log(), "The last rounds:", *mix.history[-8:],
                   f"FAILED after {mix.operations} operations, seed {options.seed}: {failure}",
@@ -145,7 +183,7 @@ def run_inside(options: argparse.Namespace) -> bool:
             release_all(daemon)
             return False
     tally = ", ".join(f"{number} {kind}" for kind, number in sorted(mix.tally.items()))
-    print(f"PASSED {mix.operations} operations in {time.monotonic() - began:.0f} s, "
+    print(f"PASSED {mix.operations} operations in {progress.seconds:.0f} s, "
           f"seed {options.seed}: {tally} ({mix.checker.replaced} devices died with a namespace)")
     return True
 
@@ -154,6 +192,11 @@ def main() -> int:
     options = parse_options()
     if options.inside:
         return 0 if run_inside(options) else 1
+    if options.kind != "vf" and not options.no_cluster:
+        # The sandbox has no network to fetch these through.
+        for script in ("tests/runtimes/containerd-path", "tests/kubernetes/programs-path"):
+            if subprocess.call([script], stdout=subprocess.DEVNULL) != 0:
+                sys.exit("soak: --no-cluster runs without containerd and the API server")
     commands = [[LAUNCHERS[kind], "env", "PYTHONUNBUFFERED=1", "tests/soak/run", *sys.argv[1:],
                  "--inside", f"--kind={kind}", f"--seed={options.seed}", f"--build={options.build}"]
                 for kind in ([options.kind] if options.kind else COUNTS)]

@@ -1,16 +1,21 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Holds "nothing leaks" against the kernel and the IPAM store.
+"""Holds "nothing leaks" against the kernel, the stores and the API server.
 
 The daemon's status says when to look, and can fail a run. It never passes one.
 """
-from typing import Iterable
+import socket
+from functools import partial
+from typing import TYPE_CHECKING, Iterable, Optional, Sequence
 
 from harness.net import Json
 from harness.shell import wait_for
-from soak import kernel, require
+from soak import PATIENCE_SECONDS, eventually, kernel, require, stores
 from soak.benches import Bench
-from soak.pods import Holding, Pod
+from soak.pods import ClusterPod, Holding, Pod
 from soak.subject import Subject
+
+if TYPE_CHECKING:
+    from soak.cluster import Cluster
 
 # What an attach changes. The rest must reach a pod as it was before the first workload.
 SET_BY_ATTACH = {"ifname", "altnames", "flags", "mtu", "address", "addresses"}
@@ -19,7 +24,6 @@ SET_BY_KEY = {"promiscuous": {"promiscuity"}, "allMulticast": {"allmulti"},
               "vrf": {"master", "linkinfo"},
               "bond": {"master", "linkinfo", "inet6_addr_gen_mode"}}
 FLAGS = {"promiscuous": "PROMISC", "allMulticast": "ALLMULTI"}
-SETTLE_SECONDS = 90
 
 
 def differences(state: Json, wanted: Json) -> str:
@@ -28,8 +32,10 @@ def differences(state: Json, wanted: Json) -> str:
 
 
 class Checker:
-    def __init__(self, daemon: Subject, bench: Bench) -> None:
+    def __init__(self, daemon: Subject, bench: Bench, cluster: Optional["Cluster"]) -> None:
         self.daemon = daemon
+        self.cluster = cluster
+        self.patience: float = PATIENCE_SECONDS
         self.bench = bench
         self.pods: list[Pod] = []
         self.replaced = 0
@@ -61,36 +67,50 @@ class Checker:
     def free_count(self) -> int:
         return len(self.bench.identities) - sum(pod.count for pod in self.pods)
 
-    def wait_at_rest(self, undecided: Iterable[Pod] = ()) -> None:
-        """Until the daemon has nothing under way, and lists no workload that has ended."""
-        names = {f"_local/{pod.name}" for pod in (*self.pods, *undecided)}
+    def wait_at_rest(self, undecided: Iterable[Pod] = (), awaited: Sequence[Pod] = ()) -> None:
+        """Until the daemon has nothing under way, and lists no workload that has ended. Nobody is
+        told when the `awaited` have their interfaces."""
+        titles = {pod.title for pod in (*self.pods, *undecided, *awaited)}
 
-        def at_rest() -> bool:
+        def at_rest() -> None:
             status = self.daemon.status()
+            workloads = {workload["name"]: workload for workload in status["workloads"]}
             for device in status["devices"]:
-                require(device["state"] != "quarantined", "quarantine", str(device))
-            return (all(device["state"] not in ("attaching", "releasing")
-                        for device in status["devices"])
-                    and all(workload["name"] in names and workload["state"] in ("ready", "degraded")
-                            for workload in status["workloads"]))
-        wait_for(at_rest, "the daemon to come to rest", SETTLE_SECONDS,
-                 interval=self.bench.round_seconds / 30)
+                if device["state"] == "quarantined":
+                    raise AssertionError(f"quarantine: {device}")
+                require(device["state"] not in ("attaching", "releasing"), "no rest", str(device))
+            for title, workload in workloads.items():
+                require(title in titles and workload["state"] in ("ready", "degraded"), "no rest",
+                        str(workload))
+            for source in status["sources"] if self.cluster else []:
+                require(source["connected"], "no rest", str(source))
+            for pod in awaited:
+                listed = workloads.get(pod.title, {"interfaces": []})
+                require(sorted(each["name"] for each in listed["interfaces"]) == pod.links,
+                        "no rest", f"{pod.name} is to have {pod.links}: {listed}")
+        eventually(at_rest, self.patience)
 
     def wait_offered(self) -> None:
         """A device that is clean but never offered again has leaked too."""
         def offered() -> bool:
             return bool(self.daemon.status()["pools"][0]["free"] == self.free_count())
-        wait_for(offered, f"{self.free_count()} devices to be offered", SETTLE_SECONDS,
+        wait_for(offered, f"{self.free_count()} devices to be offered", self.patience,
                  interval=self.bench.round_seconds / 30)
 
     def admit(self, pod: Pod, found: dict[str, kernel.Link], editions: set[int]) -> None:
-        """Checks what a pod has been given, and from now on expects it to keep that."""
+        """Checks what a pod has been given, and from now on expects it to keep that. One that
+        was relabelled must still have the interfaces that it was to keep."""
+        pod.holdings = [holding for holding in pod.holdings if holding.link in pod.links]
+        kept = {holding.identity for holding in pod.holdings}
+        self.check_pod(pod, {identity: found[identity] for identity in kept & found.keys()})
         by_name = sorted(found.items(), key=lambda item: item[1].name)
         names = [link.name for _, link in by_name]
         require(names == pod.links, "incomplete pod",
                 f"{pod.name} asked for {pod.count} interfaces and has {names}")
         allowed = [self.bench.settings(edition) for edition in editions]
         for index, (identity, link) in enumerate(by_name):
+            if identity in kept:
+                continue
             baseline = self.baselines[identity]
             keys = {key for settings in allowed if settings["mtu"] == link.state["mtu"]
                     for key in settings} | ({"bond"} if pod.bonded else set())
@@ -108,9 +128,20 @@ class Checker:
             require(len(link.addresses) == (link.name != "net1b")
                     and link.state["mtu"] in [settings["mtu"] for settings in allowed],
                     "incomplete pod", f"{pod.name} has {link.state}")
-            pod.holdings.append(Holding(identity, "".join(link.addresses)))
+            pod.holdings.append(Holding(identity, link.name, "".join(link.addresses)))
             self.pf_wanted[identity] = allowed
+        pod.cookie = kernel.netns_cookie(pod.netns)
+        if isinstance(pod, ClusterPod):
+            self.check_rules(pod)
         self.pods.append(pod)
+
+    def check_rules(self, pod: ClusterPod) -> None:
+        """A pod outlives its live interfaces, which are the ones with source rules."""
+        with kernel.in_netns(pod.netns):
+            rules, = kernel.show("rule show")
+        sources = sorted(rule["src"] for rule in rules if rule["src"] != "all")
+        wanted = sorted(each.ip for each in pod.holdings if each.link not in pod.fixed_links)
+        require(sources == wanted, "leaked rule", f"{pod.name} has {sources}, not {wanted}")
 
     def check_pod(self, pod: Pod, found: dict[str, kernel.Link]) -> None:
         held = sorted(holding.identity for holding in pod.holdings)
@@ -123,7 +154,8 @@ class Checker:
     def check_emptied(self, pod: Pod) -> None:
         for netns in pod.namespaces():
             with kernel.in_netns(netns):
-                for link in kernel.list_links():
+                # Most have only loopback left, which takes no process to see.
+                for link in kernel.list_links() if len(socket.if_nameindex()) > 1 else []:
                     require(link.identity not in self.bench.identities, "leaked device",
                             f"{link.identity} is still in {pod.name}")
                     require(link.kind != "macvlan", "dirty device",
@@ -134,13 +166,31 @@ class Checker:
     def check_pods(self) -> None:
         for pod in self.pods:
             self.check_pod(pod, self.devices_in(pod))
+        if self.cluster:
+            self.cluster.check_blocks(self.pods)
+            eventually(partial(self.cluster.check_statuses, self.pods), self.patience)
+
+    def check_drained(self) -> None:
+        self.bench.check_bystanders()
+        eventually(partial(stores.check_unleased, self.daemon), self.patience)
+        if self.cluster:
+            eventually(self.cluster.check_no_blocks, self.patience)
+            self.cluster.check_no_sandboxes()
+
+    def wait_put_back(self, pod: Pod, pf_side: dict[str, Json]) -> None:
+        """The pod and the PFs are as they were before a drift."""
+        def put_back() -> None:
+            self.check_pod(pod, self.devices_in(pod))
+            now = self.bench.pf_side(kernel.list_links())
+            require(now == pf_side, "drift", differences(now, pf_side))
+        eventually(put_back, self.patience)
 
     def owners(self) -> dict[str, str]:
         """The pod for each device and each address that is leased."""
         owners: dict[str, str] = {}
         for pod in self.pods:
             for holding in pod.holdings:
-                for thing in filter(None, (holding.identity, holding.address.partition("/")[0])):
+                for thing in filter(None, (holding.identity, holding.ip)):
                     require(thing not in owners, "double owner",
                             f"{thing} went to {owners.get(thing)} and {pod.name}")
                     owners[thing] = pod.name
@@ -170,7 +220,10 @@ class Checker:
             require(state == baseline, "dirty device",
                     f"{identity}: {differences(state, baseline)}")
         self.check_pfs(host, owners)
-        self.check_stores(owners)
+        stores.check_host_local(self.daemon, self.pods)
+        stores.check_builtin(self.daemon, self.pods)
+        stores.check_leases(self.daemon, self.pods)
+        eventually(partial(stores.check_folders, self.daemon, self.pods), self.patience)
 
     def check_pfs(self, host: list[kernel.Link], owners: dict[str, str]) -> None:
         for identity, vf in self.bench.pf_side(host).items():
@@ -182,17 +235,3 @@ class Checker:
             else:
                 require(vf == self.pf_baselines[identity], "dirty device",
                         f"{identity} on its PF: {differences(vf, self.pf_baselines[identity])}")
-
-    def check_stores(self, owners: dict[str, str]) -> None:
-        reserved = self.daemon.reserved_addresses()
-        for address, container in reserved.items():
-            require(address in owners, "leaked address", f"{address} is kept for {container!r}")
-        for address in owners.keys() - self.bench.identities:
-            require(owners[address] in reserved.get(address, "").split("-"), "double owner",
-                    f"{owners[address]} has {address}, which is kept for {reserved.get(address)}")
-        for directory, leased in (
-                (self.daemon.runtime_dir / "leases", len(owners.keys() & self.bench.identities)),
-                (self.daemon.state_dir / "ipam", len(reserved))):
-            names = sorted(path.name for path in directory.glob("*"))
-            require(len(names) == leased, "leaked file",
-                    f"{leased} are leased, and {directory} has {names}")

@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """Namespaces and links, with as few processes as can be: they are slow to start in the lab."""
 import json
+import socket
+import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, Optional
@@ -8,13 +11,15 @@ from typing import Iterator, Optional
 from harness import tuning
 from harness.bpf import CLONE_NEWNET, LIBC, NAME, checked, tcx_programs
 from harness.net import VOLATILE, VOLATILE_FLAGS, Json, addresses
-from harness.shell import run
+from harness.shell import run, wait_for
+from soak import PATIENCE_SECONDS
 
 MS_BIND = 4096
 MNT_DETACH = 2
 ETHTOOL_GFEATURES = 0x3a
 FEATURE_BLOCKS = 4
 GSO = 1 << 11
+SO_NETNS_COOKIE = 71
 OWN_NETNS = "/proc/thread-self/ns/net"
 
 
@@ -53,8 +58,24 @@ def unmount_netns(path: Path) -> None:
     path.unlink()
 
 
-def ip_batch(*commands: str) -> str:
-    return run("ip", "-json", "-details", "-batch", "-", stdin="\n".join(commands) + "\n").stdout
+def netns_cookie(path: Path) -> int:
+    with in_netns(path), socket.socket(socket.AF_UNIX) as inside:
+        return int.from_bytes(inside.getsockopt(socket.SOL_SOCKET, SO_NETNS_COOKIE, 8),
+                              sys.byteorder)
+
+
+def run_ip(*commands: str) -> "subprocess.CompletedProcess[str]":
+    return run("ip", "-json", "-details", "-batch", "-", stdin="\n".join(commands) + "\n",
+               timeout=PATIENCE_SECONDS)
+
+
+def show(*commands: str) -> list[list[Json]]:
+    """What each command lists. A list that changed while it was read may lack something."""
+    def whole() -> Optional[str]:
+        result = run_ip(*commands)
+        return None if "interrupted" in result.stderr else result.stdout
+    return [json.loads(line) for line in
+            wait_for(whole, "a list that keeps still", PATIENCE_SECONDS, 0).splitlines()]
 
 
 def active_features(name: str) -> list[int]:
@@ -104,6 +125,6 @@ class Link:
 
 
 def list_links() -> list[Link]:
-    shown, addressed = map(json.loads, ip_batch("link show", "address show").splitlines())
+    shown, addressed = show("link show", "address show")
     by_index = {link["ifindex"]: link for link in addressed}
     return [Link(link, by_index[link["ifindex"]]) for link in shown if link["ifindex"] in by_index]

@@ -1,43 +1,18 @@
 # SPDX-License-Identifier: Apache-2.0
 """The daemon that is soaked, spoken to over its socket."""
-import json
-import socket
 from pathlib import Path
-from typing import Optional
 
 from harness.daemon import Daemon, fault_points
 from harness.net import Json
+from soak import PATIENCE_SECONDS
 from soak.benches import Bench
+from soak.calls import Call, SocketCall
 
-ANSWER_SECONDS = 90
 LOG_LINES_SHOWN = 60
 EDITIONS = 2
-
-
-class Call:
-    """A request that has been sent, if there was a daemon to send it to."""
-
-    def __init__(self, path: Path, request: Json) -> None:
-        self.connection = socket.socket(socket.AF_UNIX)
-        self.connection.settimeout(ANSWER_SECONDS)
-        self.sent = True
-        try:
-            self.connection.connect(str(path))
-            self.connection.sendall(json.dumps({"version": 1, **request}).encode() + b"\n")
-        except ConnectionError:
-            self.sent = False
-
-    def answer(self) -> Optional[Json]:
-        """None if the daemon died first."""
-        with self.connection, self.connection.makefile("rb") as stream:
-            try:
-                for line in stream if self.sent else []:
-                    message: Json = json.loads(line)
-                    if "ok" in message:
-                        return message
-            except ConnectionError:
-                pass
-        return None
+BUILTIN_PREFIX = "198.18.0."
+# The live policies, each for the label of its name. `tap` has the built-in IPAM.
+LIVE_LINKS = {"tap": ["tap0"], "pair": ["pair0", "pair1"]}
 
 
 class Subject(Daemon):
@@ -45,6 +20,8 @@ class Subject(Daemon):
         super().__init__(build)
         self.ipam_dir = self.home / "ipam"
         self.standing_faults = standing_faults
+        self.sources: Json = {"nri": False, "cni": True}
+        self.reclaim_seconds = 60
         program = (build / "vfplugd").read_bytes()
         self.sanitized = b"__asan_init" in program or b"__tsan_init" in program
         # ThreadSanitizer has a thread of its own.
@@ -52,32 +29,55 @@ class Subject(Daemon):
         # A build without the hooks would not list them, but start as a daemon.
         self.points = fault_points(build) if b"VFPLUG_LIST_FAULT_POINTS" in program else []
 
+    def ipams(self, bench: Bench) -> dict[str, Json]:
+        # By itself the node has one address for each device, so that a full pool needs them all.
+        # In a cluster it keeps no spare, so that every block must go back in the end.
+        last = 254 if "api" in self.sources else 1 + len(bench.identities)
+        return {
+            "plugin": {"type": "host-local", "dataDir": str(self.ipam_dir),
+                       "ranges": [[{"subnet": "192.0.2.0/24"}]]},
+            "builtin": {"type": "vfplug", "subnet": f"{BUILTIN_PREFIX}0/24", "blockSize": 4,
+                        "rangeEnd": f"{BUILTIN_PREFIX}{last}", "spare": 0,
+                        "reclaimAfter": f"{self.reclaim_seconds}s"}}
+
     def write_config(self, bench: Bench, edition: int) -> None:
-        """The label net=N asks for N interfaces, and an annotation may choose their MACs.
-        net=bond asks for a bond."""
-        ipam = {"type": "host-local", "dataDir": str(self.ipam_dir),
-                "ranges": [[{"subnet": "192.0.2.0/24"}]]}
+        """The label net=N-IPAM asks for N interfaces, and an annotation may choose their MACs.
+        net=bond-IPAM asks for a bond."""
+        ipams = self.ipams(bench)
+        common = {"pool": "soak", **bench.settings(edition)}
         wishes = {"podRequest": {"allow": ["mac"]}} if bench.takes_macs else {}
         shapes: dict[str, Json] = {str(count): {"count": count, **wishes} for count in (1, 2)}
         if bench.bonds:
             shapes["bond"] = {"bond": {}}
-        self.configure({"sources": {"nri": False, "cni": True}, "pools": [bench.pool], "policies": [
-            {"name": f"net{label}", "cni": True,
-             "match": {"namespaces": ["_local"], "matchLabels": {"net": label}},
-             "interfaces": [{"pool": "soak", "ipam": ipam, **shape, **bench.settings(edition)}]}
-            for label, shape in shapes.items()]})
+        policies: list[Json] = [
+            {"name": f"{label}-{kind}", "cni": True,
+             "match": {"namespaces": ["_local", "ml"], "matchLabels": {"net": f"{label}-{kind}"}},
+             "interfaces": [{"ipam": ipam, **shape, **common}]}
+            for label, shape in shapes.items() for kind, ipam in ipams.items()]
+        policies += [
+            {"name": name, "live": True,
+             "match": {"namespaces": ["ml"], "matchLabels": {name: "yes"}},
+             "interfaces": [{"name": link, "ipam": ipams["builtin" if name == "tap" else "plugin"],
+                             "sourceRouting": True, **common} for link in links]}
+            for name, links in LIVE_LINKS.items() if "api" in self.sources]
+        self.configure({"sources": self.sources, "attachTimeout": PATIENCE_SECONDS,
+                        "pools": [bench.pool], "policies": policies})
 
     def inject(self, *lines: str) -> None:
         self.set_faults(*self.standing_faults, *lines)
 
     def call(self, command: str, **fields: object) -> Call:
-        return Call(self.runtime_dir / "control.sock", {"command": command, **fields})
+        return SocketCall(self.runtime_dir / "control.sock", {"command": command, **fields})
 
     def status(self) -> Json:
         answer = self.call("status").answer()
         assert answer and answer["ok"], f"the answer to status is {answer}"
         result: Json = answer["result"]
         return result
+
+    def is_connected(self, source: str) -> bool:
+        return any(each["name"] == source and each["connected"]
+                   for each in self.status()["sources"])
 
     def reserved_addresses(self) -> dict[str, str]:
         """What host-local's store holds: the container id for each address."""

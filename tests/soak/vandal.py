@@ -27,7 +27,7 @@ def add_programs(pod: Pod, link: str, act: str) -> None:
 
 def vandalise(pod: Pod, chance: random.Random, home: Path) -> list[str]:
     """Returns what it had `ip` do."""
-    link = chance.choice(sorted({"net1", *pod.links}))
+    link = chance.choice(["net1", *pod.links] if pod.bonded else pod.links)
     altname, name = chance.sample(HOST_NAMES, 2)
     acts = chance.sample(sorted(IP_ACTS), chance.randint(2, len(IP_ACTS)))
     commands = [command.format(link=link, host=altname) for act in acts for command in IP_ACTS[act]]

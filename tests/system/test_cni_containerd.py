@@ -1,12 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 """The CNI plugin, chained after ptp and called by a real containerd 2."""
-import json
 from contextlib import closing
 
 import pytest
 
 from harness import veth
-from harness.cni import ANNOTATIONS
 from harness.containerd import NRI_SOCKET, Containerd
 from harness.daemon import Daemon, sample
 from harness.net import Json
@@ -14,16 +12,6 @@ from harness.nri_wire import Refused, field
 from harness.shell import wait_for
 
 STORAGE = {"vfplug.io/policies": "storage"}
-
-
-def chain_plugin(containerd: Containerd, daemon: Daemon) -> None:
-    (containerd.home / "bin").mkdir()
-    (containerd.home / "bin/vfplug").symlink_to(daemon.build / "vfplug-cni")
-    file = containerd.home / "cni/10-pods.conflist"
-    network = json.loads(file.read_text())
-    network["plugins"].append({"type": "vfplug", "runtimeDir": str(daemon.runtime_dir),
-                               "capabilities": {ANNOTATIONS: True}})
-    file.write_text(json.dumps(network))
 
 
 def config(daemon: Daemon, nri: bool) -> Json:
@@ -41,7 +29,7 @@ def test_pods_get_their_policies_with_nri_off_and_once_with_it_on(wire: veth.Wir
                                                                   daemon: Daemon) -> None:
     wire.plug()
     with closing(Containerd()) as containerd:
-        chain_plugin(containerd, daemon)
+        containerd.chain_plugin(daemon)
         containerd.start()
         containerd.run_pod("plain", {})
         with pytest.raises(Refused, match="no answer from vfplugd"):
