@@ -38,4 +38,4 @@ const struct point *series_match(const struct series *series, const struct point
 bool point_same_pod(const struct point *a, const struct point *b);
 
 #define SERIES_EACH(item, series, name, device) \
-	for (const struct point *item = NULL; (item = series_next(series, item, name, device));)
+	for (const struct point *(item) = NULL; ((item) = series_next(series, item, name, device));)
