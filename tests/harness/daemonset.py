@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 """The DaemonSet of packaging/kubernetes, through the API."""
+import json
 import secrets
 from pathlib import Path
 
 import yaml
 
-from harness.image import PACKAGING
+from harness.image import NAME, PACKAGING
 from harness.kubernetes import PATIENCE_SEC, Api, Pod
 from harness.net import Json
 from harness.shell import wait_for
@@ -34,6 +35,15 @@ class DaemonSet:
 
     def __init__(self, api: Api) -> None:
         self.api = api
+
+    def create(self, config: Json, image: str = NAME) -> None:
+        """With its namespace and ConfigMap. Does not wait."""
+        wanted = manifest("daemonset.yaml")
+        wanted["spec"]["template"]["spec"]["containers"][0]["image"] = image
+        self.api.request("POST", "namespaces", manifest("namespace.yaml"), tolerated=409)
+        self.api.request("POST", CONFIG_MAPS, {"metadata": {"name": "vfplug"},
+                                               "data": {"00-common.yaml": json.dumps(config)}})
+        self.api.request("POST", f"{DAEMON_SETS}?fieldValidation=Strict", wanted)
 
     def patch(self, path: str, change: Json) -> None:
         self.api.request("PATCH", path, change, kind="merge-patch+json")

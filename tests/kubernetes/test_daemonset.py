@@ -12,7 +12,7 @@ from urllib.request import urlopen
 import pytest
 
 from harness.daemon import sample
-from harness.daemonset import CONFIG_MAPS, DAEMON_SETS, DaemonSet, logged, manifest
+from harness.daemonset import DaemonSet, logged
 from harness.datagrams import FRAME, NO_IPV6, Flow, wait_announced
 from harness.image import load_image
 from harness.kubernetes import PATIENCE_SEC, Pods
@@ -57,10 +57,7 @@ def daemonset(api, node):
         PLUGIN.parent.mkdir(parents=True, exist_ok=True)
         PLUGIN.write_text(GATED)
         PLUGIN.chmod(0o755)
-        api.request("POST", "namespaces", manifest("namespace.yaml"), tolerated=409)
-        api.request("POST", CONFIG_MAPS, {"metadata": {"name": "vfplug"},
-                                          "data": {"00-common.yaml": json.dumps(COMMON)}})
-        api.request("POST", f"{DAEMON_SETS}?fieldValidation=Strict", manifest("daemonset.yaml"))
+        own.create(COMMON)
 
         pod, = wait_for(own.pods, "the daemon's pod", PATIENCE_SEC)
         wait_for(lambda: "waiting for the other vfplugd" in logged(pod),

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 """The DaemonSet from an earlier release's image, through the upgrade, to its uninstall."""
-import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ import pytest
 
 from harness import lab
 from harness.daemon import RELEASES, ROOT, sample
-from harness.daemonset import CONFIG_MAPS, DAEMON_SETS, DaemonSet, manifest
+from harness.daemonset import DaemonSet, manifest
 from harness.datagrams import NO_IPV6, Flow, wait_announced
 from harness.image import NAME, load_image
 from harness.kubernetes import PATIENCE_SEC, Pods
@@ -47,12 +46,7 @@ def daemonset(request, api, node):
         node.service.stop()
         run(node.service.build / "vfplugd", "--release-all")
 
-        wanted = manifest("daemonset.yaml")
-        wanted["spec"]["template"]["spec"]["containers"][0]["image"] = OLD_NAME
-        api.request("POST", "namespaces", manifest("namespace.yaml"), tolerated=409)
-        api.request("POST", CONFIG_MAPS, {"metadata": {"name": "vfplug"},
-                                          "data": {"00-common.yaml": json.dumps(COMMON)}})
-        api.request("POST", DAEMON_SETS, wanted)
+        own.create(COMMON, OLD_NAME)
         own.wait_ready()
         node.wait_connected()
         yield own
