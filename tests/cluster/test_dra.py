@@ -145,8 +145,9 @@ def test_a_pod_that_is_created_while_the_daemon_is_down_starts_whole_when_it_is_
     assert pod.phase() == "Pending" and cluster.runs(pod) == []
     machine.run("systemctl", "start", "vfplug")
     assert len(cluster.placement(pod)[1]) == 1
-    wait_for(lambda: '"Healthy"' in json.dumps(status(pod)), "the device's health", PATIENCE_SEC,
-             interval=0.5)
+    # 1.34's kubelet puts it in the status of no pod whose claim is from a template.
+    wait_for(lambda: '"Healthy"' in machine.sh("cat /var/lib/kubelet/dra_health_state || true"),
+             "the device's health", PATIENCE_SEC, interval=0.5)
     assert_undisturbed(cluster, pod)
 
 
