@@ -115,8 +115,8 @@ static struct source_value descend(const struct source_value *parent, const stru
 	if (reader->result < 0 || node_is_null(node))
 		return child;
 	visit = malloc(sizeof(*visit));
-	if (!reader_has_memory(reader, visit && ARRAY_APPEND(reader->visits, reader->visit_count,
-							     visit) == 0)) {
+	if (!visit || ARRAY_APPEND(reader->visits, reader->visit_count, visit) < 0) {
+		reader_has_memory(reader, false);
 		free(visit);
 		return child;
 	}
@@ -399,7 +399,7 @@ void source_copy(const struct source_value *source, struct json *parent, const c
 	if (source->reader->work > WORK_MAX)
 		source_fail(source, TOO_MUCH);
 	source_ignore(source);
-	if (!is_there(source)) {
+	if (!source->node || !is_there(source)) {
 		json_add_null(parent, key);
 	} else if (source->node->kind == NODE_SCALAR) {
 		copy_scalar(source->node, parent, key);
