@@ -23,6 +23,9 @@ struct candidates {
 
 /* In availability.c. */
 int candidates_list(const struct core *core, struct candidates *candidates);
+/* Makes one unavailable, for that reason. */
+int candidates_withhold(struct candidates *candidates, size_t index, const char *format, ...)
+	PRINTF(3, 4);
 void candidates_clear(struct candidates *candidates);
 
 /* The caller's, and in the core's list until it is removed. The address of a workload's owner

@@ -23,7 +23,8 @@ const char *pool_rdma_reason(const struct core *core, const struct pool *pool)
 	return NULL;
 }
 
-const char *device_closed_reason(const struct core *core, const struct device *device)
+/* Why it is not for new workloads, whoever has it now, or NULL. */
+static const char *device_closed_reason(const struct core *core, const struct device *device)
 {
 	const char *cordon = cordon_reason(core, device);
 
@@ -187,6 +188,21 @@ int candidates_list(const struct core *core, struct candidates *candidates)
 			holder->problem || device_closed_reason(core, device) ||
 			!text_equal(device->pool ? device->pool->name : "", candidate->pool);
 	}
+	return 0;
+}
+
+int candidates_withhold(struct candidates *candidates, size_t index, const char *format, ...)
+{
+	struct candidate *candidate = &candidates->items[index];
+	struct strv *texts = &candidates->reasons;
+	struct error reason;
+
+	TEXT_FORMAT_ARGUMENTS(reason.message, format);
+	if (strv_add(texts, reason.message) < 0)
+		return -ENOMEM;
+	candidate->availability = CANDIDATE_UNAVAILABLE;
+	candidate->reason = texts->items[texts->count - 1];
+	candidate->booked_mbps = 0;
 	return 0;
 }
 

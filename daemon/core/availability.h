@@ -12,7 +12,5 @@ enum device_state device_state(const struct core *core, const struct device *dev
 /* Adds the number of an HCA's shares in each state. */
 void shares_count(const struct core *core, const struct device *hca,
 		  size_t counts[DEVICE_STATE_COUNT]);
-/* Why it is not for new workloads, whoever has it now, or NULL. */
-const char *device_closed_reason(const struct core *core, const struct device *device);
 /* Why the kernel cannot serve the pool's RDMA at all, or NULL. */
 const char *pool_rdma_reason(const struct core *core, const struct pool *pool);

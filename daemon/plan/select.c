@@ -113,7 +113,7 @@ static bool has_pf_names(const struct pool *pool)
 
 /* A VF has its PF's vendor and link type, so a pool that could never take the VFs changes no PF.
  * The config allows the other selectors, which describe VFs alone, only beside names. */
-bool pool_is_for_pf(const struct pool *pool, const struct hardware *pf)
+static bool pool_is_for_pf(const struct pool *pool, const struct hardware *pf)
 {
 	const struct selectors *selectors = &pool->selectors;
 

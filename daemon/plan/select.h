@@ -35,7 +35,6 @@ uint32_t select_rail(const struct pool *pool, const struct hardware *hardware);
 
 /* These ask one pool, whatever comes before it. */
 bool pool_would_select(const struct pool *pool, const struct hardware *hardware);
-bool pool_is_for_pf(const struct pool *pool, const struct hardware *pf);
 int32_t pool_num_vfs_on(const struct pool *pool, const struct hardware *pf);
 
 struct settings;

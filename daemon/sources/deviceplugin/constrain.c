@@ -153,22 +153,6 @@ static void rate_nearness(const char *root, const struct pod_lookup *lookup,
 	}
 }
 
-static int withhold_device(const struct device_usage *device, struct candidates *candidates,
-			   struct candidate *candidate)
-{
-	struct strv *texts = &candidates->reasons;
-	struct error reason;
-
-	error_write(&reason, 0, "it is kept for %s, which holds a slot",
-		    device->pod->title ? device->pod->title : "a new pod");
-	if (strv_add(texts, reason.message) < 0)
-		return -ENOMEM;
-	candidate->availability = CANDIDATE_UNAVAILABLE;
-	candidate->reason = texts->items[texts->count - 1];
-	candidate->booked_mbps = 0;
-	return 0;
-}
-
 static void withhold_bandwidth(const struct device_usage *device, struct candidate *candidate)
 {
 	/* What is booked on a device that is leaving counts as leaving with it. */
@@ -191,7 +175,8 @@ static int withhold(const struct choice *choice, const struct usage *usage,
 
 		if (device->state == USAGE_PENDING &&
 		    (!choice || lacks(choice, device->pool, RESOURCE_SLOTS)) &&
-		    withhold_device(device, candidates, &candidates->items[i]) < 0)
+		    candidates_withhold(candidates, i, "it is kept for %s, which holds a slot",
+					device->pod->title ?: "a new pod") < 0)
 			return -ENOMEM;
 		if (bandwidth)
 			withhold_bandwidth(device, &candidates->items[i]);

@@ -231,22 +231,6 @@ static int check_supply(const struct ledger *ledger, const struct offer *offer, 
 			 sample->holder ?: sample->reason ?: "another interface needs it");
 }
 
-static int withhold_device(const struct promise *promise, struct candidates *candidates,
-			   struct candidate *candidate)
-{
-	struct strv *texts = &candidates->reasons;
-	struct error reason;
-
-	error_write(&reason, 0, "it is kept for the claim of %s/%s", promise->claim->namespace,
-		    promise->claim->pod_name);
-	if (strv_add(texts, reason.message) < 0)
-		return -ENOMEM;
-	candidate->availability = CANDIDATE_UNAVAILABLE;
-	candidate->reason = texts->items[texts->count - 1];
-	candidate->booked_mbps = 0;
-	return 0;
-}
-
 /* The scheduler has weighed the claims against each other, and knows better than a claim that is
  * still here. Were they kept from each other after a loss of devices, none would get the rest. So
  * only a VF that another claim names is kept from a grant of its PF. */
@@ -270,7 +254,8 @@ static int withhold(const struct ledger *ledger, const struct owner *owner,
 		if (!promise || promise_is_for(promise, owner))
 			continue;
 		if (!promise->held && is_kept(promise, candidate, pairing) &&
-		    withhold_device(promise, candidates, candidate) < 0)
+		    candidates_withhold(candidates, i, "it is kept for the claim of %s/%s",
+					promise->claim->namespace, promise->claim->pod_name) < 0)
 			return -ENOMEM;
 		if (bandwidth)
 			candidate->booked_mbps = MAX(candidate->booked_mbps, promise->grant->mbps);
