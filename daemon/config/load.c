@@ -326,6 +326,9 @@ int config_relabel(const struct config *config, const struct labels *labels, str
 	    memcmp(other->selections, config->selections,
 		   config->selection_count * sizeof(*config->selections)) == 0)
 		config_free(&other);
+	/* Until the files have been compared under the new labels. */
+	if (other)
+		other->disk->compared.changed = disk->compared.changed;
 	*ret = TAKE_PTR(other);
 	return 0;
 }

@@ -286,6 +286,30 @@ static void test_the_examples_in_the_docs_load(void **state)
 	assert_true(count >= 5);
 }
 
+static void test_edited_files_stay_changed_over_a_relabel(void **state)
+{
+	CLEANUP(labels_clear) struct labels labels = { 0 };
+	struct config_comparison comparison = { 0 };
+	struct error error = { "" };
+	CONFIG config = NULL;
+	CONFIG relabelled = NULL;
+
+	(void)state;
+	put("main.yaml", "sources: {api: true}");
+	put("conf.d/a.yaml", "nodeSelector: {matchLabels: {card: a}}\n" NAMED_POOL("a"));
+	config = load_path("main.yaml", "here");
+	put("main.yaml", "broken: [");
+	config_compare_files(config, &comparison);
+	config_note_comparison(config, &comparison);
+	assert_true(config_files_changed(config));
+
+	assert_int_equal(labels_set(&labels, "card", "a"), 0);
+	assert_int_equal(config_relabel(config, &labels, &relabelled, &error), 0);
+	assert_non_null(relabelled);
+	assert_true(config_files_changed(relabelled));
+	assert_true(config_needs_comparing(relabelled));
+}
+
 #define SCRATCH_TEST(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)
 
 int main(void)
@@ -299,6 +323,7 @@ int main(void)
 		SCRATCH_TEST(test_files_of_other_nodes_are_still_checked),
 		SCRATCH_TEST(test_a_duplicate_name_shows_both_places),
 		SCRATCH_TEST(test_what_is_not_a_readable_file_is_refused),
+		SCRATCH_TEST(test_edited_files_stay_changed_over_a_relabel),
 		cmocka_unit_test(test_the_packaged_file_selects_nothing),
 		SCRATCH_TEST(test_the_packaged_file_loads_uncommented),
 		SCRATCH_TEST(test_the_examples_in_the_docs_load),
