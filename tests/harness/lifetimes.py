@@ -59,7 +59,10 @@ class Lifetimes:
             if name in self.ended:
                 continue
             assert phase != "Failed", pod["status"]
-            if phase == ("Succeeded" if name.endswith("exits") else "Running"):
+            # The phase is Running also while a container that was refused waits for its next try.
+            runs = any("running" in container["state"]
+                       for container in pod["status"].get("containerStatuses", []))
+            if phase == "Succeeded" if name.endswith("exits") else runs:
                 self.ended.add(name)
                 self.api.request("DELETE", f"{PODS}/{name}", {
                     "gracePeriodSeconds": 0 if name.endswith("forced") else 30})
