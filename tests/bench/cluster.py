@@ -117,15 +117,16 @@ class Node:
                 self.runtime.run_pod(pod)
 
     def start(self, pods: Sequence[Pod]) -> None:
-        """Returns when the API server has been told of all their interfaces."""
+        for first in range(0, len(pods), BURST):
+            self.burst(pods[first:first + BURST])
+
+    def wait_told(self, pods: Sequence[Pod]) -> None:
+        """Until the API server has been told of all their interfaces."""
         def are_told() -> bool:
             return len(pods) == sum(NETWORK_STATUS in pod["metadata"]["annotations"]
                                     for pod in self.server.items(dra.PODS)) == sum(
                 "devices" in claim["status"] for claim in self.server.items(dra.CLAIMS))
 
-        for first in range(0, len(pods), BURST):
-            self.burst(pods[first:first + BURST])
-        self.wait_quiet()
         wait_for(are_told, "the status of every pod and claim", timeout=120 + len(pods),
                  interval=4 * POLL_SECONDS)
         assert int(crowd.READY.findall(self.daemon.metrics().encode())[0]) == len(pods)
@@ -175,6 +176,8 @@ def costs(build: Path, rounds: int, count: int) -> list[list[float]]:
         pods = node.add(count + 2)
         before = rig.cpu_seconds(daemon)
         node.start(pods[:count])
+        node.wait_quiet()
+        node.wait_told(pods[:count])
         cpu = (rig.cpu_seconds(daemon) - before) * 1000 / count
         node.wait_quiet()
         memory = rig.resident_mib(daemon) * 1024 / count

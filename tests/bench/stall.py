@@ -122,6 +122,7 @@ def measure(build: Path, rounds: int, count: int) -> list[Result]:
             pods = node.add(count)
             with turns.during(node, f"a burst of {count}"):
                 node.start(pods)
+                node.wait_told(pods)
             for number in range(4 * count):
                 node.server.create(NAMESPACES, {"metadata": {
                     "name": f"other{number}", "labels": {"team": f"other{number}"}}})
