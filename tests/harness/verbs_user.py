@@ -34,6 +34,7 @@ class VerbsUser:
     def __init__(self, pod: str, device: str, build: Path = BUILD) -> None:
         self.process = subprocess.Popen(inside(pod, build / "tests/lab/verbs_user", device),
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.device = device
         self.cgroup: Optional[Path] = None
 
     def tell(self, *words: object) -> None:
@@ -69,6 +70,8 @@ class VerbsUser:
         with self.process:
             self.process.kill()
         if self.cgroup:
+            # The kernel keeps a limit that outlives its cgroup, and may crash when the device goes.
+            (self.cgroup / "rdma.max").write_text(f"{self.device} hca_handle=max hca_object=max")
             self.cgroup.rmdir()
             self.cgroup = None
 
