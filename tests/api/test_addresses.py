@@ -128,7 +128,7 @@ def test_pods_of_two_nodes_talk_with_one_config_and_their_blocks_come_back(api, 
 
 
 def test_a_node_that_is_cut_off_serves_from_its_blocks_even_over_a_reboot(api, start):
-    node = start("a", blockSize=2, spare=2, timeout="2s")
+    node = start("a", blockSize=2, spare=2)
     node.wait_stored(1)
     before = blocks(api)
     node.access.cut()
@@ -136,6 +136,7 @@ def test_a_node_that_is_cut_off_serves_from_its_blocks_even_over_a_reboot(api, s
     node.reboot()
     pods = node.pod(), node.pod()
     assert are_covered(api, [(address, "a") for address in held(*pods)])
+    node.reload(blockSize=2, spare=2, timeout="2s")
     assert "without the API server" in node.refusal()
     assert sample(node.metrics(), "vfplug_ipam_free_addresses") is None
     assert blocks(api) == before
