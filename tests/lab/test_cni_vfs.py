@@ -46,8 +46,10 @@ def test_vf_is_told_to_multus_and_a_bond_is_one_interface(namespaces: Namespaces
     assert vf.settings()["vlan_list"][0]["vlan"] == 31
 
     result = bond.call("ADD")
-    assert [(each["name"], each["mac"]) for each in result["interfaces"]] \
-        == [("up", links("a")["up"]["address"])]
+    interface, = result["interfaces"]
+    assert interface["name"] == "up"
+    # While the legs get their carrier, the active one can change, and the bond's MAC with it.
+    assert interface["mac"] in (links("a")["upa"]["address"], links("a")["upb"]["address"])
     assert [each["address"] for each in result["ips"]] == ["192.0.2.31/24"]
     assert one.call("CHECK") == bond.call("CHECK") == {}
     ip("address flush dev up", "a")
