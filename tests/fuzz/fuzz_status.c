@@ -6,9 +6,9 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "ctl/command.h"
 #include "ctl/diagnose/checks.h"
+#include "terminal.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -41,10 +41,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	ctl_status.print(&(struct ctl_arguments){ 0 }, status, &output);
 	add_diagnosis(status, input.data + strlen(input.data) + 1, &output);
 
-	if (output.failed || !text_is_utf8(output.data))
-		abort();
-	for (const unsigned char *c = (const unsigned char *)output.data; *c; c++)
-		if ((*c < 0x20 && *c != '\n') || *c == 0x7f || (c[0] == 0xc2 && c[1] < 0xa0))
-			abort();
+	require_printable(&output);
 	return 0;
 }

@@ -6,12 +6,12 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "ctl/diagnose/series.h"
 #include "ctl/diagnose/shortage.h"
 #include "ctl/render.h"
 #include "ctl/top/report.h"
 #include "ctl/top/scrape.h"
+#include "terminal.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -61,10 +61,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	rows_clear(&report.rows);
 	add_shortages(input.data, &output);
 
-	if (output.failed || !text_is_utf8(output.data))
-		abort();
-	for (const unsigned char *c = (const unsigned char *)output.data; *c; c++)
-		if ((*c < 0x20 && *c != '\n') || *c == 0x7f || (c[0] == 0xc2 && c[1] < 0xa0))
-			abort();
+	require_printable(&output);
 	return 0;
 }
