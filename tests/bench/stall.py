@@ -3,8 +3,6 @@
 import itertools
 import re
 import tempfile
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
@@ -14,7 +12,7 @@ from bench.result import Result
 from harness.apiserver import NAMESPACES
 from harness.control import encode, send
 from harness.net import Json
-from harness.shell import run, wait_for
+from harness.shell import repeating, run, wait_for
 
 TARGET_MS = 50
 FILE_BYTES_MAX = 4 << 20
@@ -52,7 +50,8 @@ class Turns:
         """Of several times, the worst counts."""
         node.wait_quiet()
         self.file.write_text("")
-        with probed(node):
+        # An idle loop would not show that a worker holds a lock which it needs, such as malloc's.
+        with repeating(lambda: ask(node, "log-level"), PROBE_SECONDS):
             yield
         node.wait_quiet()
         turns = [line.split() for line in self.file.read_text().splitlines()]
@@ -79,24 +78,6 @@ def ask(node: cluster.Node, command: str) -> Json:
     assert answer["ok"], answer
     result: Json = answer["result"]
     return result
-
-
-@contextmanager
-def probed(node: cluster.Node) -> Iterator[None]:
-    """An idle loop would not show that a worker holds a lock which it needs, such as malloc's."""
-    ended = threading.Event()
-
-    def probe() -> None:
-        while not ended.wait(PROBE_SECONDS):
-            ask(node, "log-level")
-
-    with ThreadPoolExecutor(1) as threads:
-        prober = threads.submit(probe)
-        try:
-            yield
-        finally:
-            ended.set()
-        prober.result()
 
 
 def count_lists(node: cluster.Node) -> list[int]:

@@ -6,7 +6,6 @@ import select
 import shutil
 import socket
 import struct
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -17,7 +16,7 @@ from harness.daemon import LABEL, SAMPLE, Client, Daemon, sample
 from harness.datagrams import Counts, Flow, counts
 from harness.net import addresses, links
 from harness.netns_socket import frames_of, socket_in
-from harness.shell import run, wait_for
+from harness.shell import repeating, run, wait_for
 
 CLOSED_PORT = 9
 TCP_REPAIR = 19
@@ -92,18 +91,8 @@ def carry(source: str, target: str, to: bytes, count: int, size: int = 100) -> N
 @contextmanager
 def meanwhile(flow: Flow) -> Iterator[None]:
     """Keeps datagrams flowing."""
-    stop = threading.Event()
-
-    def send() -> None:
-        while not stop.wait(0.0002):
-            flow.send()
-    with ThreadPoolExecutor(1) as thread:
-        sending = thread.submit(send)
-        try:
-            yield
-        finally:
-            stop.set()
-        sending.result()
+    with repeating(flow.send, 0.0002):
+        yield
 
 
 class Sent(NamedTuple):

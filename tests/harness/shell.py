@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Running commands, and waiting for conditions."""
+"""Running commands, waiting for conditions, and repeating something meanwhile."""
 import subprocess
+import threading
 import time
-from typing import Callable, Optional, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Callable, Iterator, Optional, TypeVar
 
 T = TypeVar("T")
 
@@ -30,3 +33,20 @@ def wait_for(condition: Callable[[], Optional[T]], what: str, timeout: float = 3
             raise AssertionError(f"waited {timeout} s for {what}")
         time.sleep(interval)
         interval = min(interval * 1.3, 0.5)
+
+
+@contextmanager
+def repeating(action: Callable[[], object], interval: float) -> Iterator[None]:
+    """On a thread, until the block ends. The action's failure is raised then."""
+    stop = threading.Event()
+
+    def repeat() -> None:
+        while not stop.wait(interval):
+            action()
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(repeat)
+        try:
+            yield
+        finally:
+            stop.set()
+        running.result()

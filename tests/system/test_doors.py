@@ -2,15 +2,13 @@
 """Clients that are not allowed, wrong, slow or many, on the test's own daemon."""
 import contextlib
 import os
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness.control import (Request, begin_attach, connect, encode, paused, refused_attach, send,
                              wait_paused)
 from harness.net import ip, ip_json, links
-from harness.shell import run
+from harness.shell import repeating, run
 from harness.veth import config, policy
 
 NOBODY = 65534
@@ -129,21 +127,11 @@ def flood(path, connections):
 def crowd(path, behave):
     """More clients than a socket takes, which keep at it until the block ends."""
     connections = []
-    done = threading.Event()
-
-    def keep_at_it():
-        while not done.wait(0.01):
-            behave(path, connections)
     try:
         connections.extend(connect(path) for _ in range(CROWD))
         behave(path, connections)
-        with ThreadPoolExecutor(1) as thread:
-            running = thread.submit(keep_at_it)
-            try:
-                yield
-            finally:
-                done.set()
-            running.result()
+        with repeating(lambda: behave(path, connections), 0.01):
+            yield
     finally:
         for connection in connections:
             connection.close()
