@@ -2,12 +2,16 @@
 """The DaemonSet of packaging/kubernetes, through the API."""
 import json
 import secrets
+import shutil
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Iterator
 
 import yaml
 
-from harness.image import NAME, PACKAGING
+from harness.image import NAME, PACKAGING, load_image
 from harness.kubernetes import PATIENCE_SEC, Api, Pod
+from harness.kubernetes_node import Node
 from harness.net import Json
 from harness.shell import wait_for
 
@@ -91,3 +95,17 @@ class DaemonSet:
         """The kubelet updates a pod's volumes when the pod changes, or else once a minute."""
         for pod in self.pods():
             self.patch(pod.path, touched())
+
+
+@contextmanager
+def in_place_of_service(api: Api, node: Node) -> Iterator[DaemonSet]:
+    """One to create, with today's image loaded. The service has the node again afterwards."""
+    own = DaemonSet(api)
+    with ExitStack() as undo:
+        for folder in ("/opt/vfplug", "/opt/cni"):
+            undo.callback(shutil.rmtree, folder, ignore_errors=True)
+        undo.callback(node.wait_connected)
+        undo.callback(node.service.start)
+        undo.callback(own.remove)
+        load_image()
+        yield own

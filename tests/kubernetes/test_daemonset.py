@@ -2,19 +2,17 @@
 """The manifests of packaging/kubernetes under the real DaemonSet controller. The DaemonSet takes
 the node over from the service, and hands it back at the end."""
 import json
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
 
 from harness.daemon import sample
-from harness.daemonset import DaemonSet, logged
+from harness.daemonset import in_place_of_service, logged
 from harness.datagrams import FRAME, NO_IPV6, Flow, wait_announced
-from harness.image import load_image
 from harness.kubernetes import PATIENCE_SEC, Pods
 from harness.kubernetes_node import POOLS, policy
 from harness.selftest import Outcome
@@ -46,14 +44,7 @@ def scrape():
 
 @pytest.fixture(scope="module")
 def daemonset(api, node):
-    own = DaemonSet(api)
-    with ExitStack() as undo:
-        for folder in ("/opt/vfplug", "/opt/cni"):
-            undo.callback(shutil.rmtree, folder, ignore_errors=True)
-        undo.callback(node.wait_connected)
-        undo.callback(node.service.start)
-        undo.callback(own.remove)
-        load_image()
+    with in_place_of_service(api, node) as own:
         PLUGIN.parent.mkdir(parents=True, exist_ok=True)
         PLUGIN.write_text(GATED)
         PLUGIN.chmod(0o755)

@@ -1,16 +1,15 @@
 # SPDX-License-Identifier: Apache-2.0
 """The DaemonSet from an earlier release's image, through the upgrade, to its uninstall."""
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from harness import lab
 from harness.daemon import RELEASES, ROOT, sample
-from harness.daemonset import DaemonSet, manifest
+from harness.daemonset import in_place_of_service, manifest
 from harness.datagrams import NO_IPV6, Flow, wait_announced
 from harness.image import NAME, load_image
 from harness.kubernetes import PATIENCE_SEC, Pods
@@ -33,14 +32,7 @@ COMMON = {
 @pytest.fixture(params=RELEASES, ids=[commit[:7] for commit in RELEASES])
 def daemonset(request, api, node):
     """Today's manifest with the release's programs, on a node that today's daemon has left."""
-    own = DaemonSet(api)
-    with ExitStack() as undo:
-        for folder in ("/opt/vfplug", "/opt/cni"):
-            undo.callback(shutil.rmtree, folder, ignore_errors=True)
-        undo.callback(node.wait_connected)
-        undo.callback(node.service.start)
-        undo.callback(own.remove)
-        load_image()
+    with in_place_of_service(api, node) as own:
         load_image(OLD_NAME, ROOT / "build/releases" / request.param)
         run("systemctl", "stop", SOCKET_UNIT)
         node.service.stop()
