@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+import struct
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -333,7 +334,15 @@ def test_vhost_net_must_be_there_if_a_pool_wants_it(node):
     node.expect("vhost-net", "ok")
 
 
-def test_rdma_limits_need_the_controller(node):
+def types_with_function(name):
+    """BTF with a prototype and a function."""
+    types = struct.pack("=6I", 0, 13 << 24, 0, 1, 12 << 24, 1)
+    names = f"\0{name}\0".encode()
+    return struct.pack("=HBB5I", 0xeb9f, 1, 0, 24, 0, len(types), len(types), len(names)) + (
+        types + names)
+
+
+def test_rdma_limits_need_the_controller_and_a_kernel_that_frees_them(node):
     node.configure({"isRdma": True})
     node.expect("rdma-cgroup")
     node.configure({"mode": "shared", "selectors": {"ifNames": ["dev0"]}, "rdmaHcaMax": 4,
@@ -342,6 +351,9 @@ def test_rdma_limits_need_the_controller(node):
     node.write("sys/fs/cgroup/cgroup.controllers", "cpu memory\n")
     node.expect("rdma-cgroup", "error: no rdma controller")
     node.write("sys/fs/cgroup/cgroup.controllers", "cpu memory rdma\n")
+    (node.root / "sys/kernel/btf/vmlinux").write_bytes(types_with_function("rdmacg_css_offline"))
+    node.expect("rdma-cgroup", "warning: this kernel may crash")
+    (node.root / "sys/kernel/btf/vmlinux").write_bytes(types_with_function("rdmacg_events_show"))
     node.expect("rdma-cgroup", "ok")
 
 

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "kernel/ns/cgroup.h"
 #include "pci_tree.h"
 
@@ -27,6 +29,32 @@ static void assert_holds(const char *root, const char *file, const char *expecte
 
 	assert_int_equal(file_read_value(value, sizeof(value), "%s/%s", root, file), 0);
 	assert_string_equal(value, expected);
+}
+
+static size_t count_warnings(void)
+{
+	CLEANUP(buffer_clear) struct buffer lines = { 0 };
+	size_t count = 0;
+
+	log_recent(&lines);
+	for (const char *at = buffer_text(&lines); (at = strstr(at, "may crash")); at++)
+		count++;
+	return count;
+}
+
+/* It runs first, since a process warns only once. */
+static void test_a_kernel_that_keeps_stale_limits_gets_one_warning(void **state)
+{
+	const char *root = *state;
+
+	add_hierarchy(root, "/pods/a");
+	shell("touch %s/pods/a/rdma.peak", root);
+	assert_int_equal(limit(root, "rxe0", 1, 1), 0);
+	assert_int_equal(count_warnings(), 0);
+	shell("rm %s/pods/a/rdma.peak", root);
+	assert_int_equal(limit(root, "rxe0", 1, 1), 0);
+	assert_int_equal(limit(root, "rxe1", 1, 1), 0);
+	assert_int_equal(count_warnings(), 1);
 }
 
 static void test_the_controller_is_turned_on_above_the_cgroup_only(void **state)
@@ -84,6 +112,7 @@ static void test_what_is_lacking_is_named(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TREE_TEST(test_a_kernel_that_keeps_stale_limits_gets_one_warning),
 		TREE_TEST(test_the_controller_is_turned_on_above_the_cgroup_only),
 		TREE_TEST(test_zero_and_what_the_kernel_cannot_count_are_no_limit),
 		TREE_TEST(test_the_hosts_cgroups_are_refused),

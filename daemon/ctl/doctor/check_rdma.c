@@ -152,36 +152,3 @@ bool check_rdma(struct doctor *doctor)
 			check_pool(doctor, &config->pools[i]);
 	return true;
 }
-
-static void check_controller(struct doctor *doctor, const struct pool *pool)
-{
-	char list[256], padded[sizeof(list) + 2];
-
-	if (file_read_value(list, sizeof(list), "/sys/fs/cgroup/cgroup.controllers") < 0) {
-		doctor_find(doctor, SEVERITY_ERROR,
-			    "pool %s has rdmaLimits, and /sys/fs/cgroup is not cgroup v2",
-			    pool->name);
-		doctor_advise(doctor, "boot with `systemd.unified_cgroup_hierarchy=1`");
-		return;
-	}
-	TEXT_FORMAT(padded, " %s ", list);
-	if (strstr(padded, " rdma "))
-		return;
-	doctor_find(doctor, SEVERITY_ERROR,
-		    "pool %s has rdmaLimits, and cgroup v2 has no rdma controller", pool->name);
-	doctor_advise(doctor,
-		      "boot a kernel that has CONFIG_CGROUP_RDMA, without `cgroup_disable=rdma`");
-}
-
-bool check_rdma_cgroup(struct doctor *doctor)
-{
-	for (size_t i = 0; i < doctor->config->pool_count; i++) {
-		const struct pool *pool = &doctor->config->pools[i];
-
-		if (pool->rdma_limits.hca_handles || pool->rdma_limits.hca_objects) {
-			check_controller(doctor, pool);
-			return true;
-		}
-	}
-	return false;
-}

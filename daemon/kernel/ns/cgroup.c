@@ -2,10 +2,12 @@
 #include "kernel/ns/cgroup.h"
 
 #include <limits.h>
+#include <stdatomic.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 
 #define MEMBERSHIP_MAX 65536U
@@ -105,6 +107,15 @@ static struct limit_text limit_text(uint32_t limit)
 	return result;
 }
 
+static void warn_of_stale_limits(const char *mount, const char *path)
+{
+	static atomic_flag warned = ATOMIC_FLAG_INIT;
+
+	if (!file_exists("%s%s/rdma.peak", mount, path) && !atomic_flag_test_and_set(&warned))
+		log_warning("a pool has hcaHandles or hcaObjects, and " CGROUP_STALE_LIMIT_RISK
+			    "; " CGROUP_STALE_LIMIT_ADVICE);
+}
+
 int cgroup_limit_rdma_under(const char *proc, const char *mount, pid_t pid, const char *device,
 			    uint32_t hca_handles, uint32_t hca_objects, struct error *error)
 {
@@ -135,6 +146,7 @@ int cgroup_limit_rdma_under(const char *proc, const char *mount, pid_t pid, cons
 	if (r < 0)
 		return error_errno(error, r, "cannot limit %s in %s%s/rdma.max", device, mount,
 				   target.path);
+	warn_of_stale_limits(mount, target.path);
 	return 0;
 }
 

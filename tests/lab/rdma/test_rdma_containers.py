@@ -223,6 +223,7 @@ def test_shared_hca_gives_each_a_macvlan_and_holds_each_to_its_limits(node: Node
             container.environment()["NCCL_CONF_FILE"])
         assert container.memlock() == ["1048576", "1048576"]
         assert container.cgroup_file("rdma.max").strip() == "rxe0 hca_handle=3 hca_object=10"
+    assert "may crash" not in node.service.journal()
     said = first.shell(f"nc -w 30 {IPS[1]} 1; ibv_devinfo -v")
     assert "Connection refused" in said.stderr and f"::ffff:{IPS[0]}" in said.stdout
 
