@@ -343,6 +343,11 @@ static const struct job_type release_job = { sizeof(struct op_job), 32, run, don
 /* After a restart every lease is checked, and each job has a copy of one. */
 static const struct job_type check_job = { sizeof(struct op_job), 8, run, done, NULL };
 
+size_t attachment_jobs_count(const struct core *core)
+{
+	return jobs_count(core->jobs, &attach_job) + jobs_count(core->jobs, &release_job);
+}
+
 /* This bounds the wait for a turn. A call that has begun has its own timeout. */
 static void expire_ipam_call(const struct attachment *attachment)
 {

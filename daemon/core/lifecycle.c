@@ -2,6 +2,7 @@
 #include "core/lifecycle.h"
 
 #include <malloc.h>
+#include <sys/param.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -39,9 +40,19 @@
 #define TICKS_PER_LINK_CHECK 6
 #define TICKS_PER_SCAN 12
 
+/* A pass looks at every workload and device. The kernel moves one link at a time, so while this
+ * many wait for it, events gather for one pass, the longer the more there is to look at. */
+#define BACKLOG_JOBS 16
+#define GATHER_USEC_PER_ITEM 20
+#define GATHER_MAX_USEC (100 * USEC_PER_MSEC)
+
 void core_schedule(struct core *core)
 {
-	watch_arm_within(core->reconcile_timer, 0);
+	const uint64_t items = core->workload_count + core->device_count;
+	const uint64_t gather_usec = MIN(items * GATHER_USEC_PER_ITEM, GATHER_MAX_USEC);
+
+	watch_arm_within(core->reconcile_timer,
+			 attachment_jobs_count(core) < BACKLOG_JOBS ? 0 : gather_usec);
 }
 
 bool core_is_due(struct core *core, uint64_t due_usec)

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "base/jobs.h"
 #include "base/loop.h"
 #include "base/text.h"
 #include "core/attachment_list.h"
@@ -88,6 +89,7 @@ static int set_up(void **state)
 			      .paths.state_dir = mkdtemp(state_dir),
 			      .sources = no_sources };
 	assert_int_equal(loop_new(&core.loop), 0);
+	assert_int_equal(jobs_new(NULL, NULL, NULL, &core.jobs), 0);
 	assert_int_equal(watch_new_timer(core.loop, ignore, NULL, &core.reconcile_timer), 0);
 	reload(VFS(1));
 	plug(PF);
@@ -100,6 +102,7 @@ static int tear_down(void **state)
 	inventory_clear(&core);
 	cordons_clear(&core.cordons);
 	watch_free(&core.reconcile_timer);
+	jobs_free(&core.jobs);
 	loop_free(&core.loop);
 	config_free(&config);
 	shell("rm -r %s", state_dir);

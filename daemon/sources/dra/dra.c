@@ -20,8 +20,10 @@
 #define TICK_USEC USEC_PER_SEC
 /* Lets a burst of changes make one update. */
 #define UPDATE_DELAY_USEC (10 * USEC_PER_MSEC)
-/* With thousands of devices, updates still get only a part of the loop's time. */
+/* With thousands of devices, updates still get only a part of the loop's time, and less of it while
+ * neither the kubelet nor the scheduler waits for one. */
 #define REST_FACTOR 10
+#define UNHURRIED_REST_FACTOR 40
 /* A pod waits for each step of a prepare, so those do not wait for an update. */
 #define PREPARE_DELAY_USEC USEC_PER_MSEC
 
@@ -188,14 +190,19 @@ static void advance_prepares(void *userdata)
 	preparer_advance_prepares(&((struct dra *)userdata)->service.preparer);
 }
 
+static bool is_awaited(const struct dra *dra)
+{
+	return !dra->publisher.settled || dra->service.preparer.count > 0;
+}
+
 static void on_changed(void *userdata)
 {
 	const struct dra *dra = userdata;
+	const uint64_t factor = is_awaited(dra) ? REST_FACTOR : UNHURRIED_REST_FACTOR;
 
 	if (dra->ending)
 		return;
-	watch_arm_within(dra->update_timer,
-			 MAX(UPDATE_DELAY_USEC, REST_FACTOR * dra->update_cost_usec));
+	watch_arm_within(dra->update_timer, MAX(UPDATE_DELAY_USEC, factor * dra->update_cost_usec));
 	if (dra->service.preparer.count > 0)
 		watch_arm_within(dra->prepare_timer, PREPARE_DELAY_USEC);
 }
@@ -210,7 +217,7 @@ static void tick(void *userdata)
 	if (cdi_write(dra->context, view_config(dra->context->core), &dra->cdi_problem) == 0)
 		dra->cdi_problem.message[0] = '\0';
 	service_listen(&dra->service);
-	if (!dra->publisher.settled || dra->service.preparer.count > 0)
+	if (is_awaited(dra))
 		update(dra);
 	else
 		report(dra);
