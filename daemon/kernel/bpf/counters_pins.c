@@ -9,6 +9,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "counters_map.h"
+#include "kernel/bpf/pinned_map.h"
 
 #define INSTANCES "counters"
 #define STAMP_SIZE 64
@@ -96,21 +97,15 @@ int pins_list(const char *bpf_dir, struct strv *ids)
 
 int pins_open_map(const struct pins *pins, enum pinned_map map, uint32_t *ret_id)
 {
-	CLEANUP(fd_close) int fd = bpf_obj_get(pins->maps[map]);
-	const size_t value_size = map == PINNED_TOTALS ? sizeof(struct counters_value)
-						       : sizeof(struct counters_details);
-	struct bpf_map_info info = { 0 };
-	uint32_t size = sizeof(info);
-	const int r = fd < 0 ? fd : bpf_obj_get_info_by_fd(fd, &info, &size);
+	const struct map_layout layout = {
+		.type = BPF_MAP_TYPE_PERCPU_ARRAY,
+		.key_size = sizeof(uint32_t),
+		.value_size = map == PINNED_TOTALS ? sizeof(struct counters_value)
+						   : sizeof(struct counters_details),
+		.max_entries = 1,
+	};
 
-	if (r < 0)
-		return r;
-	if (info.type != BPF_MAP_TYPE_PERCPU_ARRAY || info.max_entries != 1 ||
-	    info.value_size != value_size)
-		return -ENOENT;
-	if (ret_id)
-		*ret_id = info.id;
-	return TAKE_FD(fd);
+	return pinned_map_open(pins->maps[map], &layout, ret_id);
 }
 
 int pins_link_id(const struct pins *pins, enum tc_side side, uint32_t *ret)

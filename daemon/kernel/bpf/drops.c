@@ -17,6 +17,7 @@
 #include "drops_map.h"
 #include "kernel/bpf/counters_log.h"
 #include "kernel/bpf/drops_reasons.h"
+#include "kernel/bpf/pinned_map.h"
 
 #define BATCH_SIZE 1024
 
@@ -96,25 +97,16 @@ int drops_remove(const char *bpf_dir)
 	return TEXT_FORMAT(folder, FOLDER, bpf_dir) ? directory_remove(folder) : -ENAMETOOLONG;
 }
 
-/* Returns a descriptor. -ENOENT also for a map of another layout. */
 static int open_pinned(const struct drops *drops, enum drops_map map, const struct bpf_map *wanted)
 {
-	CLEANUP(fd_close) int fd = -1;
-	struct bpf_map_info info = { 0 };
-	uint32_t size = sizeof(info);
+	const struct map_layout layout = { .type = bpf_map__type(wanted),
+					   .key_size = bpf_map__key_size(wanted),
+					   .value_size = bpf_map__value_size(wanted) };
 	char path[PATH_MAX];
-	int r;
 
 	if (!TEXT_FORMAT(path, "%s/%s", drops->folder, map_names[map]))
 		return -ENAMETOOLONG;
-	fd = bpf_obj_get(path);
-	r = fd < 0 ? fd : bpf_obj_get_info_by_fd(fd, &info, &size);
-	if (r < 0)
-		return r;
-	if (info.type != bpf_map__type(wanted) || info.key_size != bpf_map__key_size(wanted) ||
-	    info.value_size != bpf_map__value_size(wanted))
-		return -ENOENT;
-	return TAKE_FD(fd);
+	return pinned_map_open(path, &layout, NULL);
 }
 
 /* Takes all of the pinned maps, or else removes what there is. */

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "kernel/bpf/counters_log.h"
 #include "kernel/bpf/object_hash.h"
+#include "kernel/bpf/pinned_map.h"
 #include "rdma.skel.h"
 
 /* It has the maps `counts` and `calls`, and a link PROGRAM-BUILD for each hook. */
@@ -303,23 +304,13 @@ int rdma_probes_remove(const char *bpf_dir)
 
 int rdma_accounts_open(const char *bpf_dir)
 {
-	CLEANUP(fd_close) int fd = -1;
-	struct bpf_map_info info = { 0 };
-	uint32_t size = sizeof(info);
+	static const struct map_layout layout = { BPF_MAP_TYPE_HASH, sizeof(struct rdma_account),
+						  sizeof(struct rdma_counts), RDMA_ACCOUNTS_MAX };
 	char path[PATH_MAX];
-	int r;
 
 	if (!TEXT_FORMAT(path, FOLDER "/counts", bpf_dir))
 		return -ENAMETOOLONG;
-	fd = bpf_obj_get(path);
-	r = fd < 0 ? fd : bpf_obj_get_info_by_fd(fd, &info, &size);
-	if (r < 0)
-		return r;
-	if (info.type != BPF_MAP_TYPE_HASH || info.max_entries != RDMA_ACCOUNTS_MAX ||
-	    info.key_size != sizeof(struct rdma_account) ||
-	    info.value_size != sizeof(struct rdma_counts))
-		return -ENOENT;
-	return TAKE_FD(fd);
+	return pinned_map_open(path, &layout, NULL);
 }
 
 int rdma_account_add(int fd, const struct rdma_account *account)
