@@ -77,17 +77,17 @@ int rdma_counters_read(int netns_fd, const struct rdma_device *device, struct rd
 	r = visit(card, error);
 
 	const struct rdma_counter all[] = {
-		{ "rx_bytes", false, 1 },      { "port_rcv_data", true, card->port_words },
-		{ "port_xmit_data", true, 0 }, { "rcvd_pkts", false, 0 },
-		{ "sent_pkts", false, 0 },     { "np_cnp_sent", false, card->congestion },
-		{ "lifespan", false, 12 },     { "odd\"name\xff", false, 0 },
-		{ "odd name!", false, 0 },
+		{ "rx_bytes", 1 },	 { "port_rcv_data", card->port_words },
+		{ "port_xmit_data", 0 }, { "rcvd_pkts", 0 },
+		{ "sent_pkts", 0 },	 { "np_cnp_sent", card->congestion },
+		{ "lifespan", 12 },	 { "odd\"name\xff", 0 },
+		{ "odd name!", 0 },
 	};
 
 	const struct rdma_counter intel[] = {
-		{ "ip4InOctets", false, card->octets_by_version[0] },
-		{ "ip6InOctets", false, card->octets_by_version[1] },
-		{ "ip4OutOctets", false, 7 },
+		{ "ip4InOctets", card->octets_by_version[0] },
+		{ "ip6InOctets", card->octets_by_version[1] },
+		{ "ip4OutOctets", 7 },
 	};
 	const bool is_intel = intel[0].value;
 

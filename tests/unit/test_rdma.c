@@ -503,7 +503,6 @@ static void test_counters_are_read_by_name(void **state)
 	assert_int_equal(counters.count, 2);
 	assert_string_equal(counters.items[1].name, "np_cnp_sent");
 	assert_int_equal(counters.items[1].value, UINT64_MAX - 2);
-	assert_false(counters.items[1].standard);
 }
 
 static void test_standard_counters_come_from_the_sysfs_of_the_owner(void **state)

@@ -44,7 +44,6 @@ static void test_counter_that_cannot_be_read_is_left_out(void **state)
 	assert_int_equal(counters.count, 1);
 	assert_string_equal(counters.items[0].name, "port_xmit_data");
 	assert_int_equal(counters.items[0].value, UINT64_MAX);
-	assert_true(counters.items[0].standard);
 }
 
 int main(void)

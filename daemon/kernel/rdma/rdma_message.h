@@ -37,9 +37,6 @@ struct rdma_device {
 
 struct rdma_counter {
 	char name[RDMA_COUNTER_NAME_SIZE]; /* the kernel's, so any text */
-	/* From the port's `counters`, where port_xmit_data and port_rcv_data count in units of 4
-	 * bytes. Otherwise it is one of the driver's `hw_counters`. */
-	bool standard;
 	uint64_t value;
 };
 

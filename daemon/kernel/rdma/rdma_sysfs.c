@@ -50,7 +50,7 @@ int rdma_sysfs_counters(const char *sysfs, const struct rdma_device *device,
 	if (r < 0)
 		return r == -ENOMEM ? r : 0;
 	for (size_t i = 0; i < names.count; i++) {
-		struct rdma_counter counter = { .standard = true };
+		struct rdma_counter counter = { 0 };
 		char value[32];
 
 		/* A port without a performance agent fails the read, or says "N/A (no PMA)". */

@@ -22,7 +22,8 @@ bool rdma_sysfs_may_have_device(const char *sysfs, const char *address);
 /* The device's PCI function. Empty if it has none, or the mount does not show it. */
 void rdma_sysfs_pci(const char *sysfs, const char *name, char ret[PCI_ADDRESS_SIZE]);
 
-/* Adds those of the port's standard counters that can be read. Fails only for lack of memory. */
+/* Adds those of the port's standard counters that can be read. port_xmit_data and port_rcv_data
+ * count in units of 4 bytes. Fails only for lack of memory. */
 int rdma_sysfs_counters(const char *sysfs, const struct rdma_device *device,
 			struct rdma_counters *counters);
 
