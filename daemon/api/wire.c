@@ -182,9 +182,7 @@ static bool find_items(struct wire_page *page, const char *at, const char *end)
 
 static const char *text_in_metadata(const struct json *object, const char *key)
 {
-	const char *text = json_get_text(json_get(object, "metadata"), key);
-
-	return text && text[0] ? text : NULL;
+	return json_get_nonempty(json_get(object, "metadata"), key);
 }
 
 int wire_page_open(struct wire_page *page, const char *text, size_t length, struct error *error)

@@ -82,3 +82,11 @@ static inline const char *json_get_text(const struct json *object, const char *k
 {
 	return json_text(json_get(object, key));
 }
+
+/* NULL for an empty text too. */
+static inline const char *json_get_nonempty(const struct json *object, const char *key)
+{
+	const char *text = json_get_text(object, key);
+
+	return text && text[0] ? text : NULL;
+}

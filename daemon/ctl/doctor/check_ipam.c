@@ -97,9 +97,7 @@ static bool is_new(struct plugin *plugin, const char *need)
 
 static const char *setting(const struct json *object, const char *key, const char *fallback)
 {
-	const char *text = json_get_text(object, key);
-
-	return text && text[0] ? text : fallback;
+	return json_get_nonempty(object, key) ?: fallback;
 }
 
 static void check_visible(struct plugin *plugin, const char *path)

@@ -9,13 +9,6 @@
 
 #include "vfplug.h"
 
-static const char *filled_text(const struct json *object, const char *key)
-{
-	const char *text = json_get_text(object, key);
-
-	return text && text[0] ? text : NULL;
-}
-
 /* The first object in the list that has that text under the key. */
 static const struct json *find_entry(const struct json *list, const char *key, const char *text)
 {
@@ -36,8 +29,8 @@ struct oci_wishes oci_spec_wishes(const struct json *spec)
 
 	return (struct oci_wishes){
 		.own_network = network != NULL,
-		.netns_path = filled_text(network, "path"),
-		.cpus = filled_text(json_get(json_get(platform, "resources"), "cpu"), "cpus"),
+		.netns_path = json_get_nonempty(network, "path"),
+		.cpus = json_get_nonempty(json_get(json_get(platform, "resources"), "cpu"), "cpus"),
 		.user_namespace = find_entry(namespaces, "type", "user") != NULL,
 	};
 }
