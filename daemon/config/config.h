@@ -189,6 +189,11 @@ enum dra_shape {
 
 const char *dra_shape_name(enum dra_shape shape);
 
+struct config_comparison {
+	struct buffer description; /* of the files, just before they were read */
+	bool changed;
+};
+
 struct config {
 	struct strv metrics_listen; /* "HOST:PORT" with a numeric host, IPv6 in brackets */
 	struct metrics_tls metrics_tls;
@@ -228,7 +233,8 @@ struct config {
 	char *written; /* config/written.h */
 	uint64_t hash; /* of that */
 	struct strv files; /* that went into it; the first is the main one */
-	struct config_disk *disk; /* what config_files_changed() remembers */
+	struct config_disk *disk; /* what config_relabel() reads */
+	struct config_comparison compared; /* config/comparison.h */
 };
 
 /* Loads the file and the conf.d beside it, for the node of that name, or for this host with NULL.
@@ -254,20 +260,6 @@ void config_free(struct config **config);
 
 /* What the files of a config from config_load() hold now. */
 int config_load_again(const struct config *config, struct config **ret, struct error *error);
-/* Whether that was another config, or none, at the last comparison. */
-bool config_files_changed(const struct config *config);
-/* Whether the files have been touched since then. It opens none. */
-bool config_needs_comparing(const struct config *config);
-
-struct config_comparison {
-	struct buffer description; /* of the files, just before they were read */
-	bool changed;
-};
-
-/* Leaves the result alone if there is no need, or if the files cannot be read at the moment. */
-void config_compare_files(const struct config *config, struct config_comparison *ret);
-/* Takes it, unless it is all zeroes. */
-void config_note_comparison(struct config *config, struct config_comparison *comparison);
 
 /* NULL if there is none. */
 const struct pool *config_pool(const struct config *config, const char *name);

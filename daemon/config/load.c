@@ -23,7 +23,6 @@ struct config_disk {
 	struct kept_file *files;
 	size_t file_count;
 	char *host;
-	struct config_comparison compared;
 };
 
 struct loader {
@@ -292,7 +291,7 @@ int config_load_labelled(const char *path, const char *node, const struct labels
 	r = begin_for_node(&loader, node, labels);
 	if (r < 0)
 		return r;
-	input_describe(path, &loader.draft.config->disk->compared.description);
+	input_describe(path, &loader.draft.config->compared.description);
 	return load_files(&loader, path) ?: finish(&loader, path, ret);
 }
 
@@ -328,53 +327,9 @@ int config_relabel(const struct config *config, const struct labels *labels, str
 		config_free(&other);
 	/* Until the files have been compared under the new labels. */
 	if (other)
-		other->disk->compared.changed = disk->compared.changed;
+		other->compared.changed = config->compared.changed;
 	*ret = TAKE_PTR(other);
 	return 0;
-}
-
-bool config_files_changed(const struct config *config)
-{
-	return config->disk && config->disk->compared.changed;
-}
-
-/* Returns whether that is news. */
-static bool describe_files(const struct config *config, struct buffer *now)
-{
-	input_describe(config->files.items[0], now);
-	return !now->failed &&
-	       !text_equal(buffer_text(now), buffer_text(&config->disk->compared.description));
-}
-
-bool config_needs_comparing(const struct config *config)
-{
-	CLEANUP(buffer_clear) struct buffer now = { 0 };
-
-	return describe_files(config, &now);
-}
-
-void config_compare_files(const struct config *config, struct config_comparison *ret)
-{
-	CLEANUP(buffer_clear) struct buffer now = { 0 };
-	CLEANUP(config_free) struct config *other = NULL;
-	struct error error;
-	int r;
-
-	if (!describe_files(config, &now))
-		return;
-	r = config_load_again(config, &other, &error);
-	/* These say nothing about the files. */
-	if (r != -ENOMEM && r != -EMFILE && r != -ENFILE)
-		*ret = (struct config_comparison){ TAKE_STRUCT(now),
-						   !other || other->hash != config->hash };
-}
-
-void config_note_comparison(struct config *config, struct config_comparison *comparison)
-{
-	if (comparison->description.length == 0)
-		return;
-	buffer_clear(&config->disk->compared.description);
-	config->disk->compared = TAKE_STRUCT(*comparison);
 }
 
 int config_load_all_nodes(const char *path, struct config **ret, struct error *error)
@@ -436,8 +391,8 @@ void config_free(struct config **config)
 	if (old->disk) {
 		drop_kept_files(old->disk);
 		free(old->disk->host);
-		buffer_clear(&old->disk->compared.description);
 	}
 	free(old->disk);
+	buffer_clear(&old->compared.description);
 	free(old);
 }

@@ -10,6 +10,7 @@
 #include "base/jobs.h"
 #include "base/json.h"
 #include "base/loop.h"
+#include "config/comparison.h"
 #include "config/config.h"
 #include "config/written.h"
 

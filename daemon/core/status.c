@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "config/comparison.h"
 #include "core/allocator.h"
 #include "core/attachment.h"
 #include "core/availability.h"

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "config/comparison.h"
 #include "metrics/scrape.h"
 
 #include "vfplug.h"

@@ -12,6 +12,7 @@
 #include "base/loop.h"
 #include "base/strv.h"
 #include "base/text.h"
+#include "config/comparison.h"
 #include "config/config.h"
 #include "config/reloader.h"
 #include "metrics/scrape.h"

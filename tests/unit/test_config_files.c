@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "config/comparison.h"
 
 #define NAMED_POOL(name) "pools: [{name: " name ", selectors: {pfNames: x}}]\n"
 #define USES(pool) "policies: [{name: q, match: {namespaces: a}, interfaces: {pool: " pool "}}]\n"

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "config/comparison.h"
 #include "core/commands.h"
 #include "core/view.h"
 #include "kernel/ns/process.h"
