@@ -96,6 +96,11 @@ bool ip_equal(const struct ip *a, const struct ip *b)
 	return a->family == b->family && memcmp(a->bytes, b->bytes, ip_size(a)) == 0;
 }
 
+int ip_order(const struct ip *a, const struct ip *b)
+{
+	return a->family - b->family ?: memcmp(a->bytes, b->bytes, ip_size(a));
+}
+
 bool ip_is_link_local(const struct ip *ip)
 {
 	if (ip->family == AF_INET)

@@ -45,6 +45,8 @@ int ip_parse(const char *text, struct ip *ret);
 struct net_text ip_text(const struct ip *ip);
 size_t ip_size(const struct ip *ip);
 bool ip_equal(const struct ip *a, const struct ip *b);
+/* IPv4 comes before IPv6. */
+int ip_order(const struct ip *a, const struct ip *b);
 bool ip_is_link_local(const struct ip *ip);
 
 /* ADDRESS/LENGTH. The host bits are kept. */

@@ -62,18 +62,12 @@ static int add_ranges(struct ranges *ranges, const struct settings *settings,
 	return r;
 }
 
-static int compare_ip(const struct ip *a, const struct ip *b)
-{
-	return a->family != b->family ? a->family - b->family
-				      : memcmp(a->bytes, b->bytes, ip_size(a));
-}
-
 static int compare_start(const void *a, const void *b)
 {
 	const struct range *first = a, *second = b;
 
 	return (int)settings_vlan(first->settings) - (int)settings_vlan(second->settings) ?:
-	       compare_ip(&first->first, &second->first) ?:
+	       ip_order(&first->first, &second->first) ?:
 	       (first->position > second->position) - (first->position < second->position);
 }
 
@@ -100,7 +94,7 @@ int draft_warn_of_overlaps(const struct draft *draft)
 		const bool overlaps =
 			furthest &&
 			settings_vlan(furthest->settings) == settings_vlan(range->settings) &&
-			compare_ip(&range->first, &furthest->last) <= 0;
+			ip_order(&range->first, &furthest->last) <= 0;
 
 		if (overlaps && !text_equal(furthest->settings->network, range->settings->network))
 			r = draft_warn(
@@ -110,7 +104,7 @@ int draft_warn_of_overlaps(const struct draft *draft)
 				QUOTED(range->settings->network),
 				QUOTED(furthest->settings->network),
 				PLACE_ARGUMENTS(furthest->subnet->place));
-		if (!overlaps || compare_ip(&range->last, &furthest->last) > 0)
+		if (!overlaps || ip_order(&range->last, &furthest->last) > 0)
 			furthest = range;
 	}
 	free(ranges.items);

@@ -3,11 +3,6 @@
 
 #include <string.h>
 
-int ip_order(const struct ip *a, const struct ip *b)
-{
-	return a->family - b->family ?: memcmp(a->bytes, b->bytes, ip_size(a));
-}
-
 struct ip ip_plus(const struct ip *ip, uint64_t offset)
 {
 	struct ip sum = *ip;

@@ -22,8 +22,6 @@ struct ip_set {
 
 DEFINE_LIST_CLEAR(ip_set)
 
-/* IPv4 comes before IPv6. */
-int ip_order(const struct ip *a, const struct ip *b);
 /* It wraps at the end of the family. */
 struct ip ip_plus(const struct ip *ip, uint64_t offset);
 /* `last` less `first`, or UINT64_MAX if that is more. */
