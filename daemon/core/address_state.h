@@ -4,6 +4,7 @@
 #include "core/state.h"
 #include "ipam/builtin.h"
 #include "ipam/space.h"
+#include "ipam/space_addresses.h"
 
 struct attachment;
 

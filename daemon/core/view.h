@@ -6,7 +6,7 @@
 #include "core/observer.h"
 #include "core/statistics.h"
 #include "core/unused_slots.h"
-#include "ipam/space.h"
+#include "ipam/space_addresses.h"
 #include "kernel/scan/scan.h"
 #include "model/paths.h"
 #include "model/states.h"

@@ -17,6 +17,7 @@
 #include "config/config.h"
 #include "ipam/builtin.h"
 #include "ipam/space.h"
+#include "ipam/space_addresses.h"
 
 static struct {
 	struct loop *loop;
