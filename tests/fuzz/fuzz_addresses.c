@@ -11,7 +11,7 @@
 #include "kernel/ip/pod_probe.h"
 #include "store/address_record.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 /* Whatever is accepted gives an address of its own, and a block that lies in it. */
 static void use_settings(const char *text)

@@ -11,7 +11,7 @@
 #include "kernel/ip/pod_routing.h"
 #include "model/settings.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 /* Addresses that a pod chose stay as they are, and get no gateway of the other family. */
 static void apply_network(const uint8_t *data, size_t size)

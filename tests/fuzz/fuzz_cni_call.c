@@ -8,12 +8,11 @@
 #include "sources/cni/cni_request.h"
 #include "store/lease.h"
 
+#include "fuzz.h"
 #include "vfplug.h"
 
 /* A line each for CNI_COMMAND and CNI_ARGS, and then the plugin's stdin. It goes through the plugin
  * to the daemon's plan. The second line is also tried as a pod's networks annotation. */
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void check_plan(const struct subject *subject, bool allowed)
 {

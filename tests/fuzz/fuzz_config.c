@@ -7,15 +7,8 @@
 #include "config/config.h"
 #include "config/scalar.h"
 #include "config/written.h"
+#include "fuzz.h"
 #include "vfplug.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void require(bool condition)
-{
-	if (!condition)
-		abort();
-}
 
 /* What the rest of the daemon relies on. */
 static void check_interface(const struct config *config, const struct interface *interface)

@@ -11,12 +11,11 @@
 #include "sources/oci/oci_spec.h"
 #include "sources/oci/oci_request.h"
 
+#include "fuzz.h"
 #include "vfplug.h"
 
 /* The input is a request line. One that is refused has a reason, and one that is accepted has all
  * that its command will use. */
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static bool is_filled(const char *text)
 {

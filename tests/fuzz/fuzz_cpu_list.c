@@ -7,7 +7,7 @@
 #include "base/cpus.h"
 #include "kernel/pci/numa.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 /* A list is stored in its shortest form, which must name the same CPUs. */
 static void require_round_trip(const char *list)

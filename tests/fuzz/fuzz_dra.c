@@ -9,7 +9,7 @@
 #include "sources/dra/pairing.h"
 #include "sources/dra/shape.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 static const char config_text[] =
 	"sources: {dra: true, api: true}\n"

@@ -14,7 +14,7 @@
 #include "oci.h"
 #include "podman.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 static void check_line(const struct exchange_request *request, const char *key)
 {

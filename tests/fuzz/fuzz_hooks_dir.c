@@ -5,7 +5,7 @@
 #include "base/strv.h"
 #include "ctl/doctor/doctor.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

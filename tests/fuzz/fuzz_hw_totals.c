@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "counters/hw_totals.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 /* Whatever loads must never fall with a reading, and must load again once it is stored. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -5,13 +5,13 @@
 #include "sources/deviceplugin/plugin_service.h"
 #include "sources/deviceplugin/pod_list.h"
 
+#include "fuzz.h"
+
 /* The first byte says what the rest is: the bytes that a plugin receives, those that a call
  * receives, the answer to List, or the request of Allocate. */
 
 #define RESOURCE "vfplug.io/fast"
 #define READ_SIZE 61
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 struct slots {
 	struct pod_resources pods;

@@ -6,10 +6,10 @@
 #include "store/ipam_record.h"
 #include "store/lease.h"
 
+#include "fuzz.h"
+
 /* The input is a lease file or an IPAM IPAM record. What loads must be written in a form that
  * loads, and that is written the same way again: every job works on such a copy. */
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Loads the text and appends what would be stored. Returns whether it loaded. */
 typedef bool rewrite_function(const char *text, size_t length, struct buffer *stored);

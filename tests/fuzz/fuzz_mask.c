@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "ctl/selftest/mask.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

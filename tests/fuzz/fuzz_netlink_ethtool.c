@@ -8,7 +8,7 @@
 #include "kernel/link/features.h"
 #include "kernel/link/tunables.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 static void check_features(const struct nlmsghdr *message)
 {
@@ -40,12 +40,8 @@ static void check_tunables(const struct nlmsghdr *message, enum tunable_group gr
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	CLEANUP(pointer_free) struct nlmsghdr *message = malloc(NLMSG_LENGTH(size));
+	CLEANUP(pointer_free) struct nlmsghdr *message = message_of(0, data, size);
 
-	if (!message)
-		return 0;
-	*message = (struct nlmsghdr){ .nlmsg_len = NLMSG_LENGTH(size) };
-	memcpy(NLMSG_DATA(message), data, size);
 	check_features(message);
 	for (enum tunable_group group = 0; group < TUNE_LINK; group++)
 		check_tunables(message, group);

@@ -12,7 +12,7 @@
 #include "kernel/pci/vf_message.h"
 #include "kernel/pci/vf_statistics.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 /* Whatever is read from the kernel must load again once it is stored. */
 static void check_attributes(const struct nlmsghdr *message)
@@ -31,15 +31,10 @@ static void check_attributes(const struct nlmsghdr *message)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	CLEANUP(pointer_free) struct nlmsghdr *message = malloc(NLMSG_LENGTH(size));
+	CLEANUP(pointer_free) struct nlmsghdr *message = message_of(RTM_NEWLINK, data, size);
 	CLEANUP(vf_list_clear) struct vf_list list = { 0 };
 	CLEANUP(link_clear) struct link link = { 0 };
 	struct error error;
-
-	if (!message)
-		return 0;
-	*message = (struct nlmsghdr){ .nlmsg_len = NLMSG_LENGTH(size), .nlmsg_type = RTM_NEWLINK };
-	memcpy(NLMSG_DATA(message), data, size);
 
 	if (link_parse(message, &link) == 0 && strlen(link.name) >= sizeof(link.name))
 		abort();

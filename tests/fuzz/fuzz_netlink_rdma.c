@@ -8,22 +8,17 @@
 #include "kernel/rdma/rdma_counters.h"
 #include "kernel/rdma/rdma_message.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	CLEANUP(pointer_free) struct nlmsghdr *message = malloc(NLMSG_LENGTH(size));
+	CLEANUP(pointer_free)
+	struct nlmsghdr *message = message_of(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, 1), data, size);
 	CLEANUP(rdma_counters_clear) struct rdma_counters counters = { 0 };
 	CLEANUP(rdma_users_clear) struct rdma_users users = { 0 };
 	struct rdma_device device;
 	struct device_node node;
 	bool flag;
-
-	if (!message)
-		return 0;
-	*message = (struct nlmsghdr){ .nlmsg_len = NLMSG_LENGTH(size),
-				      .nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, 1) };
-	memcpy(NLMSG_DATA(message), data, size);
 
 	(void)rdma_parse_exclusive(message, &flag);
 	if (rdma_parse_device(message, &device, &flag) == 0 &&

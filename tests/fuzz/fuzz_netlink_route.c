@@ -13,7 +13,7 @@
 #include "kernel/ip/ip_route.h"
 #include "kernel/ip/route_ties.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 static void try_address(struct nlmsghdr *message)
 {

@@ -7,7 +7,7 @@
 #include "sources/pods/objects.h"
 #include "sources/pods/status_merge.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 /* What has been merged needs no second write, or the daemon would write without end. */
 static void merge(const char *annotation, const char *entries)

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "ctl/redact.h"
 
-#define SECRET "Zq7xK"
+#include "fuzz.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#define SECRET "Zq7xK"
 
 static void redact(const struct json *value, struct buffer *output)
 {

@@ -4,12 +4,12 @@
 #include "base/error.h"
 #include "plan/plan.h"
 
+#include "fuzz.h"
+
 /* The first byte says what the policy allows, and the rest is the pod's annotation. */
 
 #define MIN_MBPS 1000
 #define MAX_MBPS 5000
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static bool is_within_policy(const struct settings *got, const struct interface *interface)
 {

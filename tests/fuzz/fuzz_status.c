@@ -8,9 +8,8 @@
 #include "base/json.h"
 #include "ctl/command.h"
 #include "ctl/diagnose/checks.h"
-#include "terminal.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 static void add_diagnosis(const struct json *status, const char *before, struct buffer *output)
 {

@@ -15,17 +15,11 @@
 #include "store/original_driver.h"
 #include "store/workload_file.h"
 
+#include "fuzz.h"
+
 #define ADDRESS "0000:41:10.0"
 #define BOOT_ID "boot"
 #define COOKIE 7
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void require(bool condition)
-{
-	if (!condition)
-		abort();
-}
 
 static bool rewrite_workload(const char *home, struct error *error)
 {

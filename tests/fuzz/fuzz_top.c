@@ -11,9 +11,8 @@
 #include "ctl/render.h"
 #include "ctl/top/report.h"
 #include "ctl/top/scrape.h"
-#include "terminal.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 static void read_answer(const char *answer, uint64_t now_usec, struct reading *reading)
 {

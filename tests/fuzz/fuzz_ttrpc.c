@@ -4,10 +4,10 @@
 #include "sources/nri/nri.h"
 #include "sources/nri/nri_session.h"
 
+#include "fuzz.h"
+
 /* The first byte sets how the core behaves, the second how the rest is cut into reads. With its top
  * bit set, the rest is one request's payload, which spares the fuzzer three nested lengths. */
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void ignore(void *userdata)
 {
