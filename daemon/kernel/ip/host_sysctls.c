@@ -51,9 +51,13 @@ static bool is_ipv6_key(const struct host_sysctl_key *key, const char *name)
 	return key->family == AF_INET6 && text_equal(key->name, name);
 }
 
-static int take_conf(struct nlmsghdr *message, void *userdata)
+struct host_sysctls *host_sysctls_new(void)
 {
-	struct host_sysctls *sysctls = userdata;
+	return sysctls_new(host_sysctl_key_count);
+}
+
+int host_sysctls_parse(struct nlmsghdr *message, struct host_sysctls *sysctls)
+{
 	const struct nlattr *families, *ipv4, *ipv6;
 
 	if (!link_reply_header(message))
@@ -70,6 +74,11 @@ static int take_conf(struct nlmsghdr *message, void *userdata)
 					     (key->in_seconds ? MSEC_PER_SEC : 1);
 	}
 	return 0;
+}
+
+static int take_conf(struct nlmsghdr *message, void *sysctls)
+{
+	return host_sysctls_parse(message, sysctls);
 }
 
 static void directory_close(struct directory *directory)
@@ -107,8 +116,7 @@ static int read_file(struct directory *directory, const struct link *link,
 int host_sysctls_read(struct netlink *host, const struct link *link, struct host_sysctls **ret,
 		      struct error *error)
 {
-	CLEANUP(host_sysctls_free)
-	struct host_sysctls *sysctls = sysctls_new(host_sysctl_key_count);
+	CLEANUP(host_sysctls_free) struct host_sysctls *sysctls = host_sysctls_new();
 	CLEANUP(directory_close) struct directory directory = { .fd = -1 };
 	int r;
 

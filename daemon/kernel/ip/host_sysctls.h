@@ -7,11 +7,16 @@ struct error;
 struct json;
 struct link;
 struct netlink;
+struct nlmsghdr;
 
 /* A host link's own IPv4 and IPv6 sysctls, under conf and neigh, which a move sets to the
  * namespace's defaults. The calling thread must be in the host's namespace. */
 struct host_sysctls;
 
+/* All zeroes, or NULL. */
+struct host_sysctls *host_sysctls_new(void);
+/* Takes those that an RTM_NEWLINK message has. -EBADMSG. */
+int host_sysctls_parse(struct nlmsghdr *message, struct host_sysctls *sysctls);
 int host_sysctls_read(struct netlink *host, const struct link *link, struct host_sysctls **ret,
 		      struct error *error);
 /* Writes only what differs. Tries everything, and returns the first error. */
