@@ -129,3 +129,17 @@ def test_a_cordon_holds_a_new_member_that_cannot_be_stored_yet(node):
         wait_for(lambda: "not stored yet" in node.daemon.log(), "the warning")
         assert "dev1" in file.read_text() and "dev2" not in file.read_text()
     wait_for(lambda: "dev2" in file.read_text(), "the file to follow")
+
+
+def test_a_reload_needs_no_room_and_the_hooks_label_keys_follow(node):
+    config = node.config()
+    for policy in config["policies"]:
+        policy["match"] = {"namespaces": ["ml"], "matchLabels": {"x": "y"}}
+    node.daemon.configure(config)
+    files = [folder / "label-keys" for folder in (node.daemon.runtime_dir, node.daemon.state_dir)]
+    before = [file.read_text() for file in files]
+    with full(node.daemon.runtime_dir), full(node.daemon.state_dir):
+        node.daemon.ctl("reload")
+        wait_for(lambda: f"label-keys: {NO_SPACE}" in node.daemon.log(), "the warning")
+        assert [file.read_text() for file in files] == before != ["x\n", "x\n"]
+    wait_for(lambda: [file.read_text() for file in files] == ["x\n", "x\n"], "the files to follow")

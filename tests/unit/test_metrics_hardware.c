@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <regex.h>
+#include <signal.h>
+#include <sys/resource.h>
 
+#include "base/log.h"
 #include "metrics_node.h"
 
 #define RECEIVED "vfplug_hw_receive_bytes_total"
@@ -126,6 +129,39 @@ static void test_totals_outlast_restarts_and_resets(void **state)
 	*bytes = 2000;
 	node_start(node);
 	scrape_until(node, RECEIVED, POD("a"), 7500);
+}
+
+/* The limit on a file's size would also cut this program's own output, so nothing asserts under it.
+ */
+static void test_counting_goes_on_over_a_full_disk(void **state)
+{
+	CLEANUP(buffer_clear) struct buffer log = { 0 };
+	struct node *node = *state;
+	struct rlimit limit;
+	int64_t served = 0;
+
+	node_start(node);
+	cards[0].vfs[0][VF_RX_BYTES] = 1000;
+	attach(node, 0, 0, "a");
+	cards[0].vfs[0][VF_RX_BYTES] = 1500;
+	signal(SIGXFSZ, SIG_IGN);
+	assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
+	assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0, limit.rlim_max }), 0);
+	for (const uint64_t end = clock_now_usec() + PATIENCE_USEC;
+	     served != 500 && clock_now_usec() < end; node_turn(node)) {
+		note_scrape(node);
+		served = node_value(node, RECEIVED, POD("a"));
+	}
+	assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+	assert_int_equal(served, 500);
+	log_recent(&log);
+	assert_contains(buffer_text(&log), "counters may fall at a restart");
+
+	/* The older file still has the starting point. */
+	node_stop(node);
+	cards[0].vfs[0][VF_RX_BYTES] = 1600;
+	node_start(node);
+	scrape_until(node, RECEIVED, POD("a"), 600);
 }
 
 static void test_a_blank_reading_is_not_taken_for_a_reset(void **state)
@@ -518,6 +554,7 @@ int main(void)
 		TEST(test_counting_starts_at_the_attach_with_nobody_scraping),
 		TEST(test_a_read_from_before_the_attach_is_no_starting_point),
 		TEST(test_totals_outlast_restarts_and_resets),
+		TEST(test_counting_goes_on_over_a_full_disk),
 		TEST(test_a_blank_reading_is_not_taken_for_a_reset),
 		TEST(test_a_counter_that_the_driver_leaves_at_zero_is_left_out),
 		TEST(test_stale_and_damaged_files_are_dealt_with),
