@@ -14,6 +14,7 @@ from harness import lab, veth
 from harness.bench import differences, ipam, leased_addresses
 from harness.cni import Failed, delegated
 from harness.daemon import Daemon, fault_points, sample
+from harness.diagnosis import diagnose, found
 from harness.net import Namespaces, addresses, fingerprint, ip, ip_json, links
 from harness.netns_socket import socket_in
 from harness.nri import Pod, Runtime
@@ -136,6 +137,7 @@ def test_a_pods_bond_outlives_a_cable_a_leg_and_the_daemon(node, namespaces, pul
             traffic.wait_flowing()
             assert "net1a has no carrier" in node.wait_workload(pod.title, "degraded")["reason"]
             wait_for(lambda: legs(node) == [0, 1], "the metrics to show net1b")
+            assert "warning carrier" in found(diagnose(node, pod.title))
             wait_for(lambda: has_neighbour("a"), "the neighbour to be added again")
             wait_for(lambda: container.network_status()[0]["mac"] == links("a")["net1"]["address"],
                      "the status to have the bond's new MAC")

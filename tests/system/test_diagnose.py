@@ -163,6 +163,25 @@ def test_a_second_share_and_a_bond_that_is_down_are_not_misread(tmp_path):
     assert {entry["what"] for entry in result["unchecked"]} == {"the kernel's drops"}
 
 
+def test_a_link_that_keeps_its_carrier_shows_that_the_one_below_has_none(tmp_path):
+    unplugged = {"name": "ens1", "carrier": False}
+    workload = {"name": "ml/a", "state": "degraded", "reason": "net1 has no carrier",
+                "interfaces": [{**interface("net1", "h1:0"), "no_carrier": True},
+                               {**interface("net2a", "v1", pf=unplugged), "no_carrier": True},
+                               interface("net2b", "v2", pf={"name": "ens2", "carrier": True}),
+                               interface("net3", "v3", pf=unplugged)]}
+    scrape = (series("bond_active", 0, "v1", bond="net2")
+              + series("bond_active", 1, "v2", bond="net2"))
+    with played_daemon(tmp_path, {"workload": workload}, scrape) as client:
+        result = diagnose(client, "ml/a")
+    assert [f"{one['severity']} {one['interface']}: {one['message']}"
+            for one in result["findings"]] == [
+        "error net1: it has no carrier",
+        "warning net2a: it has no carrier, so the bond net2 has no spare",
+        "warning net3: its PF has no carrier, so it reaches nothing beyond the card"]
+    assert all("switch port of ens1" in one["fix"] for one in result["findings"][1:])
+
+
 def test_what_only_a_card_shows_is_put_worst_first(tmp_path):
     addresses = [{"value": f"192.0.2.{index}/24", "origin": "lease"} for index in (1, 2)]
     workload = {

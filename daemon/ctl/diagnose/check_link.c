@@ -25,12 +25,18 @@ static const char *surviving_bond(const struct diagnosis *diagnosis)
 	return NULL;
 }
 
+static bool shows_no_carrier(const struct json *link)
+{
+	const struct json *carrier = json_get(link, "carrier");
+
+	return carrier && !json_is_true(carrier);
+}
+
+/* The daemon also counts a leg or a share that keeps its carrier while the link below has none. */
 static bool lacks_carrier(const struct diagnosis *diagnosis)
 {
-	const struct json *carrier = json_get(diagnosis->live, "carrier");
-
-	return carrier ? !json_is_true(carrier)
-		       : json_is_true(json_get(diagnosis->interface, "no_carrier"));
+	return shows_no_carrier(diagnosis->live) ||
+	       json_is_true(json_get(diagnosis->interface, "no_carrier"));
 }
 
 /* A bond's first leg also shows as down if the bond is. */
@@ -54,14 +60,18 @@ static void check_carrier(struct diagnosis *diagnosis)
 	const struct json *up = json_get(diagnosis->live, "up");
 	const struct json *pf = json_get(diagnosis->live, "pf");
 	const char *bond = surviving_bond(diagnosis);
+	const bool lacks = lacks_carrier(diagnosis);
 
 	if (up && !json_is_true(up)) {
 		report_down(diagnosis);
 		return;
 	}
-	if (!lacks_carrier(diagnosis))
+	if (!lacks && !shows_no_carrier(pf))
 		return;
-	if (bond)
+	if (!lacks)
+		diagnosis_find(diagnosis, GRAVITY_WARNING, "carrier",
+			       "its PF has no carrier, so it reaches nothing beyond the card");
+	else if (bond)
 		diagnosis_find(diagnosis, GRAVITY_WARNING, "carrier",
 			       "it has no carrier, so the bond %s has no spare", bond);
 	else
