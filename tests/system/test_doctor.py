@@ -191,6 +191,14 @@ def test_the_pfs_must_be_able_to_make_their_vfs(node):
     node.expect("sriov", "error: cannot make VFs")
 
 
+def test_so_must_the_pfs_that_a_pool_takes_by_their_ids(node):
+    node.write(node.pci(PF) / "sriov_vf_device", "10ca\n")
+    for device, count, *wanted in (("10c9", 7, "ok"), ("10c9", 8, "error: write `numVfs: 7`"),
+                                   ("159b", 8)):
+        node.configure({"selectors": {"pfDevices": [device]}, "numVfs": count})
+        node.expect("sriov", *wanted)
+
+
 def test_a_setting_that_the_card_cannot_do_is_named_with_its_driver(node):
     qinq = {"vlan": 100, "vlanProto": "802.1ad"}
     for driver, pool, interface, *wanted in (

@@ -29,6 +29,15 @@ static bool is_first_mention(const struct pf_selectors *selectors, size_t index)
 	return true;
 }
 
+static void report_too_many(struct doctor *doctor, const struct pool *pool,
+			    const struct device_info *pf, const char *name)
+{
+	doctor_find(doctor, SEVERITY_ERROR, "pool %s asks for %d VFs, and %s can make %u",
+		    pool->name, pool->num_vfs, name, pf->total_vfs);
+	doctor_advise(doctor, "write `numVfs: %u`, or raise the limit in the card's firmware",
+		      pf->total_vfs);
+}
+
 static void check_pf(struct doctor *doctor, const struct pool *pool, const char *name)
 {
 	const struct device_info *pf = find_pf(&doctor->scan, name);
@@ -47,11 +56,7 @@ static void check_pf(struct doctor *doctor, const struct pool *pool, const char 
 			doctor,
 			"turn SR-IOV on in the firmware of the machine and of the card, or use `mode: hostDevice`");
 	} else if (pool_num_vfs_on(pool, &pf->hardware) > (int32_t)pf->total_vfs) {
-		doctor_find(doctor, SEVERITY_ERROR, "pool %s asks for %d VFs, and %s can make %u",
-			    pool->name, pool->num_vfs, name, pf->total_vfs);
-		doctor_advise(doctor,
-			      "write `numVfs: %u`, or raise the limit in the card's firmware",
-			      pf->total_vfs);
+		report_too_many(doctor, pool, pf, name);
 	} else if (pf->num_vfs == 0 && select_num_vfs(doctor->config, &pf->hardware) <= 0) {
 		doctor_find(doctor, SEVERITY_WARNING, "pool %s names %s, which has no VFs",
 			    pool->name, name);
@@ -67,6 +72,35 @@ static void check_pfs(struct doctor *doctor, const struct pool *pool,
 			check_pf(doctor, pool, selectors->items[i].pf);
 }
 
+/* Whether the pool's numVfs reaches the PF by its ids alone. */
+static bool sets_num_vfs_unnamed(const struct config *config, const struct pool *pool,
+				 const struct device_info *pf)
+{
+	const struct pool *owner = select_pool(config, &pf->hardware);
+	const int32_t count = pool_num_vfs_on(pool, &pf->hardware);
+
+	return count >= 0 && count == select_num_vfs(config, &pf->hardware) &&
+	       !pool->selectors.pf_names.count && !pool->selectors.root_devices.count &&
+	       (select_names_pf(config, &pf->hardware) ||
+		!(pf->default_route || pf->enslaved || (owner && owner->mode == POOL_HOST_DEVICE)));
+}
+
+static bool check_unnamed_pfs(struct doctor *doctor, const struct pool *pool)
+{
+	bool needed = false;
+
+	for (size_t i = 0; i < doctor->scan.count; i++) {
+		const struct device_info *pf = &doctor->scan.items[i];
+
+		if (!sets_num_vfs_unnamed(doctor->config, pool, pf))
+			continue;
+		needed = true;
+		if (pool->num_vfs > (int32_t)pf->total_vfs)
+			report_too_many(doctor, pool, pf, name_of(&pf->hardware));
+	}
+	return needed;
+}
+
 bool check_sriov(struct doctor *doctor)
 {
 	bool needed = false;
@@ -79,6 +113,7 @@ bool check_sriov(struct doctor *doctor)
 		check_pfs(doctor, pool, &pool->selectors.pf_names);
 		check_pfs(doctor, pool, &pool->selectors.root_devices);
 		needed |= pool->selectors.pf_names.count + pool->selectors.root_devices.count > 0;
+		needed |= check_unnamed_pfs(doctor, pool);
 	}
 	return needed;
 }
