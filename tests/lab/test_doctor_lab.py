@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from harness import lab
+from harness.containers import local_policy
 from harness.net import ip
 from harness.shell import run, wait_for
 
@@ -42,6 +43,21 @@ def test_the_advice_readies_a_node_for_dpdk(daemon):
         PAGES.write_text(pages)
         run("modprobe", "vfio-pci")
         lab.ENS2.bring_up()
+
+
+def test_an_mtu_above_the_pfs_is_a_warning_unless_pf_mtu_raises_them(daemon):
+    def warnings(mtu, **pool):
+        daemon.configure({
+            "pools": [{"name": "fast", "selectors": {"pfNames": ["ens1", "ens2"]}, **pool}],
+            "policies": [local_policy("big", pool="fast", mtu=mtu)]})
+        return [found["message"] for found in findings(daemon, "cards")
+                if found["severity"] == "warning"]
+
+    lab.ensure_vfs(2)
+    expected = ["policy big asks pool fast for mtu: 4200, which is above that of the PF ens1 "
+                "and 1 more"]
+    assert warnings(4200) == warnings(4200, pfMtu=4000) == expected
+    assert warnings(1500) == warnings(4200, pfMtu=4200) == []
 
 
 def test_the_advice_takes_a_vf_from_network_manager(daemon):

@@ -214,6 +214,48 @@ static bool check_mtu(struct doctor *doctor, const struct policy *policy,
 	return true;
 }
 
+/* Some drivers let a VF have such an MTU, and then drop its large packets. */
+static void check_pf_mtu(struct doctor *doctor, const struct pool *pool,
+			 const struct policy *policy, uint32_t mtu)
+{
+	struct device_list below = { 0 };
+
+	for (size_t i = 0; i < doctor->scan.count; i++) {
+		const struct device_info *pf = &doctor->scan.items[i];
+
+		if (!pf->mtu || mtu <= pf->mtu || pf->hardware.link_type != ARPHRD_ETHER ||
+		    mtu <= select_pf_mtu(doctor->config, &pf->hardware) ||
+		    !has_vfs_in(doctor, pf, pool))
+			continue;
+		device_list_add(&below, pf->hardware.name);
+	}
+	if (!below.count)
+		return;
+	doctor_find(doctor, SEVERITY_WARNING,
+		    "policy %s asks pool %s for mtu: %u, which is above that of the PF %s",
+		    policy->name, pool->name, mtu, below.text);
+	doctor_advise(doctor, "give the pool `pfMtu: %u`, or lower the policy's mtu", mtu);
+}
+
+static void check_pf_mtus(struct doctor *doctor, const struct pool *pool)
+{
+	if (pool->mode != POOL_SRIOV || (pool_flags(pool) & KIND_USER_DRIVER))
+		return;
+	for (size_t i = 0; i < doctor->config->policy_count; i++) {
+		const struct policy *policy = &doctor->config->policies[i];
+		uint32_t mtu = 0;
+
+		for (size_t k = 0; k < policy->interface_count; k++) {
+			const struct interface *interface = &policy->interfaces[k];
+
+			if (text_equal(interface->pool, pool->name) &&
+			    interface->settings.mtu > mtu)
+				mtu = interface->settings.mtu;
+		}
+		check_pf_mtu(doctor, pool, policy, mtu);
+	}
+}
+
 bool check_cards(struct doctor *doctor)
 {
 	bool needed = false;
@@ -227,6 +269,7 @@ bool check_cards(struct doctor *doctor)
 	for (size_t i = 0; i < doctor->config->pool_count; i++) {
 		const struct pool *pool = &doctor->config->pools[i];
 
+		check_pf_mtus(doctor, pool);
 		for (size_t k = 0; k < doctor->scan.count; k++) {
 			const struct device_info *pf = &doctor->scan.items[k];
 
