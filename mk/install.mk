@@ -97,3 +97,4 @@ INSTALLED := $(foreach f,$(PROGRAMS),$(call program_path,$f)) \
 uninstall:
 	$(check_places)
 	@rm -fv $(foreach f,$(INSTALLED),'$(DESTDIR)$f')
+	@rmdir $(foreach d,/prometheus /grafana /hooks.d /,'$(DESTDIR)$(PKGDATADIR)$d') 2>/dev/null || :

@@ -82,6 +82,7 @@ def test_config_alone_outlives_a_second_install_and_an_uninstall(tmp_path: Path)
     make("uninstall", f"DESTDIR={root}")
 
     assert list(files(root)) == [CONFIG]
+    assert not (root / "usr/local/share/vfplug").exists()
     assert (root / CONFIG).read_text() == "attachTimeout: 5s\n"
 
 
