@@ -38,6 +38,7 @@ DATA_FILES := \
 	hooks/vfplug-precreate.json.in:$(PKGDATADIR)/hooks.d/vfplug-precreate.json \
 	hooks/containers.conf.in:$(PKGDATADIR)/containers.conf \
 	hooks/vfplug-cdi.json.in:$(CDIDIR)/vfplug.json
+# Any change to packaging/vfplug.yaml makes dpkg ask, at the upgrade, everyone who has edited theirs.
 CONFIG_FILE := $(SYSCONFDIR)/vfplug/vfplug.yaml
 MAN_PAGES := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
 

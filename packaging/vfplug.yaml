@@ -39,4 +39,4 @@ policies:
 #      - pool: fast
 #        numa: prefer            # or require, or ignore
 #        vlan: 100
-#        ipam: {type: vfplug, ranges: [[{subnet: 192.0.2.0/24}]]}
+#        ipam: {type: host-local, ranges: [[{subnet: 192.0.2.0/24}]]}
