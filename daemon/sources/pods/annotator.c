@@ -24,6 +24,14 @@ static void write_clear(struct status_write *write)
 	pointer_free(&write->uid);
 }
 
+static struct status_write *free_write(struct annotator *annotator)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(annotator->writes); i++)
+		if (!annotator->writes[i].call)
+			return &annotator->writes[i];
+	return NULL;
+}
+
 static void on_written(void *userdata, const struct api_reply *reply)
 {
 	struct status_write *write = userdata;
@@ -39,8 +47,10 @@ static void on_written(void *userdata, const struct api_reply *reply)
 			log_warning("cannot annotate pod %s/%s yet: %s", pod->namespace, pod->name,
 				    reply->message);
 	}
+	/* After a write that went through, the watch brings the next pass. */
+	if (reply->result < 0 || !free_write(annotator))
+		watch_arm_within(annotator->timer, 0);
 	write_clear(write);
-	watch_arm_within(annotator->timer, 0);
 }
 
 /* The UID keeps it off a namesake, and the version from undoing another's write. */
@@ -74,14 +84,6 @@ static void start(struct annotator *annotator, struct status_write *write, struc
 	if (text_replace(&write->uid, pod->key) < 0 ||
 	    api_send(annotator->api, &request, &write->call) < 0)
 		write_clear(write);
-}
-
-static struct status_write *free_write(struct annotator *annotator)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(annotator->writes); i++)
-		if (!annotator->writes[i].call)
-			return &annotator->writes[i];
-	return NULL;
 }
 
 /* `workload` is NULL for a pod that has no interfaces. */
@@ -136,7 +138,7 @@ void annotator_advance(struct annotator *annotator)
 		    (view.state == WORKLOAD_STATE_READY || view.state == WORKLOAD_STATE_DEGRADED))
 			workloads[pod - pods->items] = view.handle;
 	}
-	/* The end of each write brings a pass, which goes on where the last one had to stop. */
+	/* If it has to stop, the end of a write brings the next pass, which goes on from there. */
 	for (size_t done = 0; done < pods->count && free_write(annotator); done++) {
 		const size_t i = annotator->next % pods->count;
 
