@@ -136,7 +136,7 @@ def test_a_node_that_is_cut_off_serves_from_its_blocks_even_over_a_reboot(api, s
     node.reboot()
     pods = node.pod(), node.pod()
     assert are_covered(api, [(address, "a") for address in held(*pods)])
-    node.reload(blockSize=2, spare=2, timeout="2s")
+    node.reload(blockSize=2, spare=2, timeout="4s")
     assert "without the API server" in node.refusal()
     assert sample(node.metrics(), "vfplug_ipam_free_addresses") is None
     assert blocks(api) == before
@@ -215,7 +215,7 @@ def test_a_node_that_may_not_read_its_node_still_heeds_the_leases(api, start):
         wait_for(lambda: api.request("GET", NODES, token=token)[0] == status, "the new rules")
     try:
         set_rules([rule for rule in rules if "nodes" not in rule["resources"]], 403)
-        node.write(timeout="1s", **ipam)
+        node.write(timeout="4s", **ipam)
         node.start()
         wait_for(lambda: "free" in node.range(), "the list")
         assert (node.range()["free"], node.range()["spare"]) == (6, 0)

@@ -9,7 +9,7 @@ from harness import veth
 from harness.bench import VethBench
 from harness.daemon import Daemon
 from harness.net import Json, Namespaces, ip_json
-from harness.shell import run
+from harness.shell import run, wait_for
 from harness.veth import Wire
 from harness.workload import Workload
 
@@ -62,7 +62,8 @@ def test_tuning_lasts_as_long_as_the_lease(bench: VethBench) -> None:
     Workload("a").ip("link delete net1")
     bench.replug(device)
     bench.start()
-    bench.daemon.wait_workload("_local/a", "ready")
+    # Until its first check, the daemon reports what the lease says.
+    wait_for(lambda: "net1 is back" in bench.daemon.log(), "net1 to be back")
     bench.daemon.wait_device(device, "attached")
     assert_tuned(Workload("a"))
     bench.daemon.ctl("detach", "a")
