@@ -117,12 +117,14 @@ def test_a_refused_setting_degrades_the_workload(
     assert findings(daemon) == ["error"]
     assert "cannot be put back" in daemon.ctl("repair", check=False).stderr
     assert daemon.log().count("cannot be put back") == 1
-    assert daemon.log().count("the PF ens1 is down or has no carrier, with 1 of its VFs") == 1
+    no_carrier = "the PF ens1 is down or has no carrier, with 1 of its VFs"
+    wait_for(lambda: no_carrier in daemon.log(), "the scan to find no carrier")
+    assert daemon.log().count(no_carrier) == 1
 
     vf.pf.set_cable(True)
     daemon.wait_workload("_local/a", "ready")
     bench.assert_settings(vf.address)
-    assert "the PF ens1 has carrier again" in daemon.log()
+    wait_for(lambda: "the PF ens1 has carrier again" in daemon.log(), "the scan to find carrier")
 
 
 def test_a_vfio_vf_is_guarded_and_shows_its_mac(daemon: Daemon, namespaces: Namespaces) -> None:
