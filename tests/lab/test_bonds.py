@@ -15,6 +15,7 @@ from harness.bench import differences, ipam, leased_addresses
 from harness.cni import Failed, delegated
 from harness.daemon import Daemon, fault_points, sample
 from harness.diagnosis import diagnose, found
+from harness.families import ZERO_MAC
 from harness.net import Namespaces, addresses, fingerprint, ip, ip_json, links
 from harness.netns_socket import socket_in
 from harness.nri import Pod, Runtime
@@ -106,7 +107,12 @@ def node(cards, namespaces) -> Iterator[Daemon]:
     for vf in vfs:
         cards.wait_device(vf.address, "free")
     for vf, baseline in zip(vfs, before):
-        assert not (changed := differences(vf.fingerprint(), baseline)), changed
+        now = vf.fingerprint()
+        # Where no admin MAC is set, igb reports the link's own once the VF has told it.
+        if (baseline["settings"]["address"], now["settings"]["address"]) == (
+                ZERO_MAC, baseline["link"]["address"]):
+            now["settings"]["address"] = ZERO_MAC
+        assert not (changed := differences(now, baseline)), changed
     assert not links("a") and "rebinding" not in cards.log()
 
 
