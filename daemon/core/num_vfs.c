@@ -23,18 +23,8 @@ static const struct job_type num_vfs_job;
 
 const char *num_vfs_why_kept(const struct config *config, const struct device *pf)
 {
-	const struct pool *pool;
-
-	if (select_names_pf(config, &pf->info.hardware))
-		return NULL;
-	if (pf->info.default_route)
-		return "it carries a default route, so only a pool that has it in pfNames or rootDevices may change it";
-	if (pf->info.enslaved)
-		return "it is enslaved, so only a pool that has it in pfNames or rootDevices may change it";
-	pool = select_pool(config, &pf->info.hardware);
-	if (pool && pool->mode == POOL_HOST_DEVICE)
-		return "a hostDevice pool lends it whole, so only a pool that has it in pfNames or rootDevices may change it";
-	return NULL;
+	return select_why_pf_kept(config, &pf->info.hardware, pf->info.default_route,
+				  pf->info.enslaved);
 }
 
 /* The config's number if the PF has another, or else -1. */

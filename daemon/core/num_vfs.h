@@ -6,7 +6,7 @@
 /* Gives each PF the number of VFs that the config asks for, but never while one is in use. */
 
 void num_vfs_advance(struct core *core, struct device *pf);
-/* Why a PF that pools match only by its ids is left as it is, or NULL. */
+/* select_why_pf_kept(), by the last scan. */
 const char *num_vfs_why_kept(const struct config *config, const struct device *pf);
 /* Whether only the daemon's own binding of VFs to VFIO keeps this one's PF from being changed. */
 bool num_vfs_wants_back(const struct core *core, const struct device *vf);

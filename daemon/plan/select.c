@@ -169,6 +169,23 @@ bool select_names_pf(const struct config *config, const struct hardware *pf)
 	return false;
 }
 
+const char *select_why_pf_kept(const struct config *config, const struct hardware *pf,
+			       bool default_route, bool enslaved)
+{
+	const struct pool *pool;
+
+	if (select_names_pf(config, pf))
+		return NULL;
+	if (default_route)
+		return "it carries a default route, so only a pool that has it in pfNames or rootDevices may change it";
+	if (enslaved)
+		return "it is enslaved, so only a pool that has it in pfNames or rootDevices may change it";
+	pool = select_pool(config, pf);
+	if (pool && pool->mode == POOL_HOST_DEVICE)
+		return "a hostDevice pool lends it whole, so only a pool that has it in pfNames or rootDevices may change it";
+	return NULL;
+}
+
 uint32_t select_rail(const struct pool *pool, const struct hardware *hardware)
 {
 	const char *name = pool->rails_are_pfs ? hardware->pf_name : hardware->name;

@@ -25,6 +25,9 @@ int32_t select_num_vfs(const struct config *config, const struct hardware *pf);
 uint32_t select_pf_mtu(const struct config *config, const struct hardware *pf);
 /* Whether a pool with numVfs or pfMtu has it in pfNames or rootDevices. */
 bool select_names_pf(const struct config *config, const struct hardware *pf);
+/* Why a PF that pools match only by its ids is left as it is, or NULL. */
+const char *select_why_pf_kept(const struct config *config, const struct hardware *pf,
+			       bool default_route, bool enslaved);
 
 #define RAIL_BY_ADDRESS 0
 #define RAIL_NONE UINT32_MAX

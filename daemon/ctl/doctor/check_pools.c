@@ -76,13 +76,11 @@ static void check_pfs(struct doctor *doctor, const struct pool *pool,
 static bool sets_num_vfs_unnamed(const struct config *config, const struct pool *pool,
 				 const struct device_info *pf)
 {
-	const struct pool *owner = select_pool(config, &pf->hardware);
 	const int32_t count = pool_num_vfs_on(pool, &pf->hardware);
 
 	return count >= 0 && count == select_num_vfs(config, &pf->hardware) &&
 	       !pool->selectors.pf_names.count && !pool->selectors.root_devices.count &&
-	       (select_names_pf(config, &pf->hardware) ||
-		!(pf->default_route || pf->enslaved || (owner && owner->mode == POOL_HOST_DEVICE)));
+	       !select_why_pf_kept(config, &pf->hardware, pf->default_route, pf->enslaved);
 }
 
 static bool check_unnamed_pfs(struct doctor *doctor, const struct pool *pool)
