@@ -64,6 +64,7 @@ def test_tuning_lasts_as_long_as_the_lease(bench: VethBench) -> None:
     bench.start()
     # Until its first check, the daemon reports what the lease says.
     wait_for(lambda: "net1 is back" in bench.daemon.log(), "net1 to be back")
+    bench.daemon.wait_workload("_local/a", "ready")
     bench.daemon.wait_device(device, "attached")
     assert_tuned(Workload("a"))
     bench.daemon.ctl("detach", "a")
